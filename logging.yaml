@@ -1,0 +1,1 @@
+service/infoant/logging.yaml

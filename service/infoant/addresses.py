@@ -1,0 +1,102 @@
+"""Decides which network addresses the service may connect to."""
+
+import re
+import socket
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+
+from infoant.errors import InfoantError
+
+Address = IPv4Address | IPv6Address
+Network = IPv4Network | IPv6Network
+
+_HOST_NAME = re.compile(r"\w[\w.-]{0,252}")
+_NAT64 = IPv6Network("64:ff9b::/96")
+
+
+class AddressRefused(InfoantError):
+    def __init__(self, host: str, address: str, setting: str) -> None:
+        place = host if host == address else f"{host} ({address})"
+        super().__init__(f"{setting} does not allow {place}")
+
+
+def parse_address(text: str) -> Address:
+    """Raises ValueError. An IPv4 address in IPv6 dress is judged as the IPv4 address it is."""
+    address = ip_address(text)
+    return (isinstance(address, IPv6Address) and address.ipv4_mapped) or address
+
+
+def is_host(text: str) -> bool:
+    try:
+        ip_address(text)
+    except ValueError:
+        return bool(_HOST_NAME.fullmatch(text))
+    return "%" not in text or bool(_HOST_NAME.fullmatch(text.partition("%")[2]))
+
+
+def is_public(address: Address) -> bool:
+    if isinstance(address, IPv6Address):
+        if address in _NAT64:
+            return is_public(IPv4Address(address.packed[-4:]))
+        if address.sixtofour:
+            return is_public(address.sixtofour)
+        if address.is_site_local or address.is_reserved:
+            return False
+    return address.is_global and not address.is_multicast
+
+
+@dataclass(frozen=True)
+class Guard:
+    """Allows the listed host names and networks and, if asked, whole classes of address."""
+
+    setting: str
+    names: tuple[str, ...] = ()
+    networks: tuple[Network, ...] = ()
+    public: bool = False
+    private: bool = False
+    link_local: bool = False
+
+    @classmethod
+    def from_list(cls, setting: str, entries: Iterable[str]) -> "Guard":
+        """Host names (`*.example.org` too), addresses and ranges. None: any but link-local."""
+        names: list[str] = []
+        networks: list[Network] = []
+        for entry in entries:
+            try:
+                networks.append(ip_network(entry, strict=False))
+            except ValueError:
+                if not is_host(entry.removeprefix("*.")) or entry.replace(".", "").isdigit():
+                    raise ValueError(f"{entry!r} is not a host name, address or range") from None
+                names.append(entry.lower().rstrip("."))
+        anywhere = not names and not networks
+        return cls(setting, tuple(names), tuple(networks), public=anywhere, private=anywhere)
+
+    def allows_name(self, host: str) -> bool:
+        return any(fnmatchcase(host.lower().rstrip("."), pattern) for pattern in self.names)
+
+    def allows(self, host: str, address: Address) -> bool:
+        if self.allows_name(host) or any(address in network for network in self.networks):
+            return True
+        if address.is_link_local:
+            return self.link_local
+        return self.public if is_public(address) else self.private
+
+    def resolve(self, host: str) -> list[str]:
+        """The allowed addresses of `host`. Connect to these: a second look-up may differ.
+
+        Raises AddressRefused when there is none, and OSError when the name does not resolve.
+        """
+        try:
+            found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+        except UnicodeError:
+            raise socket.gaierror(socket.EAI_NONAME, "not a valid host name") from None
+        addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
+        allowed = [text for text in addresses if self.allows(host, parse_address(text))]
+        if not allowed:
+            raise AddressRefused(host, addresses[0], self.setting)
+        return allowed
+
+
+ANYWHERE = Guard("", public=True, private=True, link_local=True)

@@ -1,0 +1,31 @@
+"""Errors that cross layers. Each words its own message, which is safe to show and to log."""
+
+
+class InfoantError(Exception):
+    """The work failed, for a reason that a user can act on."""
+
+
+class UsageError(InfoantError):
+    """What the user gave is wrong, so trying again will not help."""
+
+
+class BadSetting(UsageError):
+    def __init__(self, name: str, problem: str) -> None:
+        super().__init__(f"{name}: {problem}")
+        self.name = name
+
+
+class BadParameter(UsageError):
+    def __init__(self, name: str, problem: str) -> None:
+        super().__init__(f"{name}: {problem}")
+        self.name = name
+        self.problem = problem
+
+
+class DatabaseUnusable(InfoantError):
+    """A database cannot be reached, or is not one that this service may write to."""
+
+
+class QueueFull(InfoantError):
+    def __init__(self, limit: int) -> None:
+        super().__init__(f"the queue is full ({limit:,} unfinished items); try again later")

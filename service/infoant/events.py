@@ -1,0 +1,118 @@
+"""The log events: one line each, as `name sessionId=7 key=value ...`."""
+
+import json
+import logging
+import re
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from logging import DEBUG, ERROR, INFO, WARNING
+from pathlib import Path
+
+from infoant.text import shorten
+
+log = logging.getLogger("infoant")
+notify_log = logging.getLogger("infoant.notify")
+
+_MAX_VALUE_LENGTH = 1000
+_NEEDS_QUOTES = re.compile(r"""[\s"'=\\]|^$""")
+_session_id: ContextVar[int | None] = ContextVar("session_id", default=None)
+
+
+@contextmanager
+def in_session(session_id: int) -> Iterator[None]:
+    """Adds `sessionId` to the events that this thread logs meanwhile."""
+    token = _session_id.set(session_id)
+    try:
+        yield
+    finally:
+        _session_id.reset(token)
+
+
+@dataclass(frozen=True)
+class Event:
+    name: str
+    level: int
+    notify: bool = False
+
+    @property
+    def enabled(self) -> bool:
+        return log.isEnabledFor(self.level)
+
+    def __call__(self, **fields: object) -> None:
+        if self.notify:
+            notify_log.log(self.level, self._line(fields))
+            if notify_log.propagate:  # which has taken it to the main log
+                return
+        if self.enabled:
+            log.log(self.level, self._line(fields))
+
+    def _line(self, fields: dict[str, object]) -> str:
+        fields = {"sessionId": _session_id.get(), **fields}
+        pairs = [f"{key}={_quote(value)}" for key, value in fields.items() if value is not None]
+        return " ".join([self.name, *pairs])
+
+
+def _quote(value: object) -> str:
+    """Outside text can neither start a line nor pass for another field."""
+    text = shorten(str(value), _MAX_VALUE_LENGTH)
+    printable = text.isprintable()
+    if printable and not _NEEDS_QUOTES.search(text):
+        return text
+    return json.dumps(text, ensure_ascii=not printable)
+
+
+def unexpected(error: BaseException, doing: str) -> str:
+    """Logs a bug, with where it arose, and words it for whoever is waiting."""
+    cause = f"internal error ({type(error).__name__}) while {doing}"
+    frames = traceback.extract_tb(error.__traceback__)
+    trace = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames[::-1])
+    service_error(cause=cause, detail=error, trace=trace)
+    return cause
+
+
+@contextmanager
+def surviving(doing: str) -> Iterator[None]:
+    """For a step whose failure only delays things: logs it, and goes on."""
+    try:
+        yield
+    except Exception as error:
+        unexpected(error, doing)
+
+
+soap_called = Event("soap.called", INFO)
+soap_fault = Event("soap.fault", INFO)
+auth_failed = Event("auth.failed", WARNING)
+db_pool = Event("db.pool", INFO)
+db_connect_failed = Event("db.connect_failed", ERROR, notify=True)
+db_connected = Event("db.connected", INFO)
+db_migrated = Event("db.migrated", INFO)
+job_started = Event("job.started", DEBUG)
+job_resumed = Event("job.resumed", WARNING)
+job_succeeded = Event("job.succeeded", INFO)
+job_failed = Event("job.failed", WARNING)
+item_crashed = Event("item.crashed", ERROR, notify=True)
+fetch_started = Event("fetch.started", INFO)
+fetch_timeout = Event("fetch.timeout", WARNING)
+fetch_error = Event("fetch.error", WARNING)
+fetch_failed = Event("fetch.failed", ERROR, notify=True)
+fetch_succeeded = Event("fetch.succeeded", DEBUG)
+cache_missed = Event("cache.missed", DEBUG)
+cache_resting = Event("cache.resting", WARNING)
+cache_recovered = Event("cache.recovered", INFO)
+match_started = Event("match.started", INFO)
+match_undecodable = Event("match.undecodable", WARNING)
+match_failed = Event("match.failed", ERROR, notify=True)
+match_succeeded = Event("match.succeeded", DEBUG)
+store_started = Event("store.started", INFO)
+store_sql = Event("store.sql", DEBUG)
+store_retry = Event("store.retry", WARNING)
+store_finished = Event("store.finished", DEBUG)
+store_failed = Event("store.failed", ERROR, notify=True)
+callback_delivered = Event("callback.delivered", INFO)
+callback_retry = Event("callback.retry", WARNING)
+callback_abandoned = Event("callback.abandoned", ERROR, notify=True)
+notify_failed = Event("notify.failed", WARNING)
+service_error = Event("service.error", ERROR, notify=True)

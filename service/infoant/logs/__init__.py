@@ -1,0 +1,6 @@
+"""Sets up logging from `logging.yaml`, and sends notifications."""
+
+from infoant.logs.config import configure_logging
+from infoant.logs.webhook import WebhookHandler
+
+__all__ = ["WebhookHandler", "configure_logging"]

@@ -1,0 +1,26 @@
+"""Sends log records to a web hook."""
+
+import logging
+from urllib.parse import urlsplit
+
+import requests
+
+from infoant import events
+
+
+class WebhookHandler(logging.Handler):
+    """Posts each record as the JSON `{"text": "..."}`."""
+
+    def __init__(self, url: str, timeout: float = 10) -> None:
+        super().__init__()
+        self._url = url
+        self._timeout = timeout
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            message = {"text": self.format(record)}
+            requests.post(self._url, json=message, timeout=self._timeout).raise_for_status()
+        except requests.RequestException as error:
+            # A web hook's path is its password, and the error's own text would repeat it.
+            cause = type(error).__name__ if error.response is None else error.response.status_code
+            events.notify_failed(host=urlsplit(self._url).hostname, cause=cause)

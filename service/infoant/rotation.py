@@ -1,0 +1,34 @@
+"""A queue in which jobs take turns."""
+
+from collections import deque
+from collections.abc import Hashable
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class Rotation(Generic[T]):
+    """First in, first out for each owner; one value from each owner in turn. Not thread-safe."""
+
+    def __init__(self) -> None:
+        self._queues: dict[Hashable, deque[T]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._queues)
+
+    def push(self, owner: Hashable, value: T) -> None:
+        self._queues.setdefault(owner, deque()).append(value)
+
+    def pop(self) -> T:
+        owner = next(iter(self._queues))
+        queue = self._queues.pop(owner)
+        value = queue.popleft()
+        if queue:
+            self._queues[owner] = queue
+        return value
+
+    def count(self, owner: Hashable) -> int:
+        return len(self._queues.get(owner, ()))
+
+    def discard(self, owner: Hashable) -> None:
+        self._queues.pop(owner, None)

@@ -1,0 +1,218 @@
+"""The operator's settings, from the environment and `infoant.toml`."""
+
+import json
+import os
+import re
+import tomllib
+from difflib import get_close_matches
+from ipaddress import ip_network
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+from urllib.parse import urlsplit
+
+import platformdirs
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
+
+from infoant.addresses import Guard, Network
+from infoant.errors import BadSetting
+
+T = TypeVar("T")
+ServerType = Literal["mssql", "postgresql", "mysql"]
+
+_PREFIX = "INFOANT_"
+
+
+def _split(value: object) -> object:
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    return value
+
+
+def _lower(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _network(value: object) -> Network:
+    return ip_network(str(value), strict=False)
+
+
+def _host_entry(entry: str) -> str:
+    Guard.from_list("", [entry])
+    return entry
+
+
+def _http_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("needs an address that starts with http:// or https://")
+    return url
+
+
+def _cache_template(template: str) -> str:
+    fields = set(re.findall(r"\{(.*?)\}", template))
+    if unknown := fields - {"HASH", "hash", "HEAD", "TAIL"}:
+        raise ValueError(f"{{{min(unknown)}}} is not one of {{HASH}}, {{hash}}, {{HEAD}}, {{TAIL}}")
+    if not fields & {"HASH", "hash"}:
+        raise ValueError("each template needs {HASH} or {hash}")
+    _http_url(template.format(HASH="0", hash="0", HEAD="0", TAIL="0"))
+    return template
+
+
+def _token_table(value: object) -> object:
+    pairs = _split(value)
+    if not isinstance(pairs, list):
+        return value
+    table = dict(str(pair).partition(":")[::2] for pair in pairs)
+    if not all(name and token for name, token in table.items()):
+        raise ValueError("each entry must be name:token")
+    if len(table) < len(pairs):
+        raise ValueError("a name is given twice")
+    return table
+
+
+def _option_table(value: object) -> object:
+    """JSON, or `type.option=value` pairs."""
+    if not isinstance(value, str):
+        return value
+    if value.lstrip().startswith("{"):
+        return json.loads(value)
+    table: dict[str, dict[str, object]] = {}
+    for pair in filter(str.strip, value.split(",")):
+        if not (match := re.fullmatch(r"\s*(\w+)\.(\w+)=(.*?)\s*", pair)):
+            raise ValueError("each entry must be type.option=value, as postgresql.sslmode=require")
+        table.setdefault(match[1], {})[match[2]] = _plain_value(match[3])
+    return table
+
+
+def _plain_value(text: str) -> bool | int | str:
+    """Drivers want real numbers and booleans: to them, the string "false" is true."""
+    return int(text) if text.isdecimal() else {"true": True, "false": False}.get(text, text)
+
+
+def _absolute(path: Path) -> Path:
+    return path.expanduser().absolute()
+
+
+def _existing(path: Path) -> Path:
+    if not path.is_file():
+        raise ValueError(f"there is no file {path}")
+    return path
+
+
+Listed = Annotated[tuple[T, ...], NoDecode, BeforeValidator(_split)]
+Networks = Listed[Annotated[Network, BeforeValidator(_network)]]
+Hosts = Listed[Annotated[str, AfterValidator(_host_entry)]]
+Folder = Annotated[Path, AfterValidator(_absolute)]
+File = Annotated[Path, AfterValidator(_absolute), AfterValidator(_existing)]
+Seconds = Annotated[float, Field(gt=0, le=86_400)]
+
+
+class Settings(BaseSettings):
+    """`Settings(...)` holds only what it is given; `load_settings` reads the operator's."""
+
+    model_config = SettingsConfigDict(
+        env_prefix=_PREFIX, frozen=True, extra="forbid", allow_inf_nan=False
+    )
+
+    data_dir: Folder = Field(default_factory=lambda: platformdirs.user_data_path("infoant"))
+    secret_key: Annotated[SecretStr, Field(min_length=16)] | None = None
+
+    masters: Networks = (ip_network("127.0.0.0/8"), ip_network("::1"))
+    tokens: Annotated[dict[str, SecretStr], NoDecode, BeforeValidator(_token_table)] = {}
+    trusted_proxies: Networks = ()
+    public_url: Annotated[str, AfterValidator(_http_url)] | None = None
+    tls_cert: File | None = None
+    tls_key: File | None = None
+
+    db_type: Annotated[ServerType, BeforeValidator(_lower)] = "mssql"
+    db_options: Annotated[
+        dict[ServerType, dict[str, bool | int | str]], NoDecode, BeforeValidator(_option_table)
+    ] = {}
+    db_hosts: Hosts = ()
+    # Longer rides out a slower restart; shorter tells the master sooner.
+    db_patience: Seconds = 60
+    auto_migrate: bool = True
+
+    callback_detail: bool = True
+    callback_hosts: Hosts = ()
+
+    caches: Listed[Annotated[str, AfterValidator(_cache_template)]] = (
+        "https://itorrents.net/torrent/{HASH}.torrent",
+    )
+    crawl_private: bool = False
+    host_connections: Annotated[int, Field(ge=1, le=4096)] = 8
+    host_rate: Annotated[float, Field(ge=0)] = 10
+    fetch_timeout: Seconds = 20
+    retries: Annotated[int, Field(ge=0, le=100)] = 2
+
+    max_files: Annotated[int, Field(ge=0)] = 200
+    over_max_files: Annotated[Literal["skip", "truncate"], BeforeValidator(_lower)] = "skip"
+
+    max_queue: Annotated[int, Field(ge=1)] = 5_000_000
+    keep_jobs_days: Annotated[float, Field(gt=0, le=3650)] = 7
+
+    logging: File | None = None
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error", "critical"], BeforeValidator(_lower)
+    ] = "info"
+    notify_interval: Seconds = 60
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _empty_means_default(cls, value: object, info: ValidationInfo) -> object:
+        """`INFOANT_X=` is how an env file leaves a value unset. For a list it means none."""
+        field = cls.model_fields[str(info.field_name)]
+        if value == "" and not isinstance(field.default, tuple):
+            return field.get_default(call_default_factory=True)
+        return value
+
+    @classmethod
+    def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple[Any, ...]:
+        return (sources["init_settings"],)
+
+
+def load_settings() -> Settings:
+    """Raises BadSetting, which names the setting but never repeats a secret."""
+    path = _settings_file()
+    from_file = _read_toml(path) if path else {}
+    from_environment = EnvSettingsSource(Settings)()
+    try:
+        return Settings(**(from_file | from_environment))
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        key = str(error["loc"][0])
+        problem = error["msg"].removeprefix("Value error, ")
+        name = _PREFIX + key.upper()
+        raise BadSetting(
+            name if key in from_environment else f"{key} in {path} ({name})", problem
+        ) from None
+
+
+def _settings_file() -> Path | None:
+    if named := os.environ.get(f"{_PREFIX}CONFIG"):
+        return Path(named)
+    folders = (Path(), platformdirs.user_config_path("infoant"))
+    return next((path for folder in folders if (path := folder / "infoant.toml").exists()), None)
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise BadSetting(str(path), "is not UTF-8 text; save it as UTF-8") from None
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise BadSetting(str(path), str(error)) from None
+    for key in table.keys() - Settings.model_fields.keys():
+        close = get_close_matches(key.lower().removeprefix(_PREFIX.lower()), Settings.model_fields)
+        hint = f"; did you mean {close[0]}?" if close else ""
+        raise BadSetting(f"{key} in {path}", f"there is no such setting{hint}")
+    return table

@@ -1,0 +1,38 @@
+"""Makes outside text fit for the place where it is going."""
+
+import re
+
+MAX_UTF16_UNITS = 2000
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_USERINFO = re.compile(r"^(\s*[\w+.-]*:?/+)?.*@", re.DOTALL)
+
+
+def storable(text: str) -> str:
+    """The text as every database can hold it: no NUL, no lone surrogate, not too long."""
+    text = text.replace("\0", "")[:MAX_UTF16_UNITS]
+    if text.isascii():
+        return text
+    text = _SURROGATE.sub("\ufffd", text)
+    if len(text) * 2 <= MAX_UTF16_UNITS:
+        return text
+    # "ignore" drops the half of a surrogate pair that the cut may leave.
+    return text.encode("utf-16-le")[: MAX_UTF16_UNITS * 2].decode("utf-16-le", "ignore")
+
+
+def xml_safe(text: str) -> str:
+    return _NOT_XML.sub("\ufffd", text)
+
+
+def shorten(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def without_credentials(url: str) -> str:
+    """Masks all before the last "@", so that a password is hidden even in a malformed URL."""
+    return _USERINFO.sub(r"\1***@", url) if "@" in url else url
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
