@@ -1,0 +1,169 @@
+"""Makes one HTTP request, on a kept-alive connection, within a deadline."""
+
+import os
+import socket
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from http.client import HTTPException
+from typing import Any
+from urllib.parse import SplitResult, unquote
+
+import requests
+import urllib3
+from requests.adapters import HTTPAdapter
+from urllib3.exceptions import HTTPError
+
+from infoant import __version__
+from infoant.addresses import AddressRefused, Guard
+from infoant.fetch.connections import POOL_CLASSES, Terms, current_terms
+from infoant.fetch.errors import Miss, PassingFault, TimedOut
+from infoant.text import shorten
+
+USER_AGENT = f"infoant/{__version__}"
+
+_MAX_ORIGINS = 256
+_READ_BYTES = 1024 * 1024
+
+
+@dataclass(slots=True)
+class Response:
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+
+@dataclass(frozen=True)
+class _Route:
+    pool: urllib3.HTTPConnectionPool
+    proxied: bool
+
+
+class _Adapter(HTTPAdapter):
+    def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:
+        super().init_poolmanager(*args, **kwargs)
+        self.poolmanager.pool_classes_by_scheme = POOL_CLASSES
+
+    def proxy_manager_for(self, proxy: str, **kwargs: Any) -> Any:
+        manager = super().proxy_manager_for(proxy, **kwargs)
+        if not isinstance(manager, urllib3.ProxyManager):
+            raise requests.exceptions.InvalidProxyURL("only HTTP proxies are supported")
+        manager.pool_classes_by_scheme = POOL_CLASSES
+        return manager
+
+
+class HttpClient:
+    """Thread-safe. Follows no redirect and tries nothing twice.
+
+    requests picks the proxy, the CA bundle and the pool, once for each origin. Requests then go
+    straight to that pool, at under half the CPU cost of going through a Session.
+    """
+
+    def __init__(self, guard: Guard, *, connections: int = 8, use_proxies: bool = True) -> None:
+        self._guard = guard
+        self._use_proxies = use_proxies
+        self._adapter = _Adapter(pool_connections=_MAX_ORIGINS, pool_maxsize=connections)
+        self._route = lru_cache(_MAX_ORIGINS)(self._find_route)
+
+    def request(
+        self,
+        url: SplitResult,
+        *,
+        timeout: float,
+        limit: int,
+        headers: Mapping[str, str],
+        body: bytes | None = None,
+        withdrawn: Callable[[], bool] = lambda: False,
+    ) -> Response:
+        """GETs, or POSTs `body`. Reads at most one byte past `limit`.
+
+        Raises Miss, PassingFault, or Withdrawn as soon as `withdrawn()` is true.
+        """
+        terms = Terms(self._guard, time.monotonic() + timeout, withdrawn)
+        current_terms.set(terms)
+        try:
+            return self._exchange(url, {"User-Agent": USER_AGENT, **headers}, body, timeout, limit)
+        except AddressRefused as refusal:
+            raise Miss(str(refusal)) from None
+        except (OSError, HTTPError, HTTPException, ValueError) as error:
+            cause = _root_cause(error)
+            if isinstance(cause, TimeoutError):
+                raise TimedOut(timeout) from None
+            raise PassingFault(_describe(cause)) from None
+
+    def close(self) -> None:
+        self._route.cache_clear()
+        self._adapter.close()
+
+    def _exchange(
+        self,
+        url: SplitResult,
+        headers: dict[str, str],
+        body: bytes | None,
+        timeout: float,
+        limit: int,
+    ) -> Response:
+        userinfo, _, host = url.netloc.rpartition("@")
+        if userinfo:
+            headers |= urllib3.make_headers(
+                basic_auth=unquote(userinfo), basic_auth_encoding="utf-8"
+            )
+        origin = f"{url.scheme}://{host}"
+        target = (url.path or "/") + (url.query and f"?{url.query}")
+        route = self._route(origin)
+        if route.proxied:
+            with suppress(socket.gaierror):  # a name that only the proxy knows is left to it
+                self._guard.resolve(url.hostname or "")
+            if url.scheme == "http":
+                target = origin + target
+
+        reply = route.pool.urlopen(
+            "GET" if body is None else "POST",
+            target,
+            body=body,
+            headers=headers,
+            timeout=timeout,
+            retries=False,
+            redirect=False,
+            assert_same_host=False,
+            preload_content=False,
+            decode_content=False,
+        )
+        try:
+            return Response(reply.status, reply.headers, _read(reply, limit + 1))
+        finally:
+            reply.close()  # a reply that was read to its end has given its connection back already
+            reply.release_conn()
+
+    def _find_route(self, origin: str) -> _Route:
+        with requests.Session() as session:
+            chosen = session.merge_environment_settings(origin, {}, None, None, None)
+        proxies = chosen["proxies"] if self._use_proxies else {}
+        request = requests.Request("GET", origin).prepare()
+        pool = self._adapter.get_connection_with_tls_context(request, chosen["verify"], proxies)
+        self._adapter.cert_verify(pool, origin, chosen["verify"], None)
+        return _Route(pool, proxied=pool.proxy is not None)
+
+
+def _read(reply: urllib3.BaseHTTPResponse, most: int) -> bytes:
+    pieces = []
+    while most and not reply.closed and (piece := reply.read(min(most, _READ_BYTES))):
+        pieces.append(piece)
+        most -= len(piece)
+    return b"".join(pieces)
+
+
+def _root_cause(error: BaseException) -> BaseException:
+    """urllib3 wraps an error in its own, sometimes twice."""
+    inner = next((each for each in error.args if isinstance(each, Exception)), error.__cause__)
+    return _root_cause(inner) if inner and isinstance(error, HTTPError) else error
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, ConnectionError) and error.errno:
+        return os.strerror(error.errno).lower()
+    if isinstance(error, HTTPException) and not isinstance(error, OSError):
+        return f"a broken reply ({type(error).__name__})"
+    return shorten(getattr(error, "strerror", None) or str(error) or type(error).__name__, 200)

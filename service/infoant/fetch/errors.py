@@ -1,0 +1,32 @@
+"""The ways in which one request fails."""
+
+from infoant.errors import InfoantError
+
+
+class FetchError(InfoantError):
+    """The request gave nothing usable."""
+
+
+class Miss(FetchError):
+    """The server has answered, and asking again would change nothing."""
+
+
+class PassingFault(FetchError):
+    """Worth another try, but not within `retry_after` seconds."""
+
+    def __init__(self, cause: str, *, retry_after: float = 0) -> None:
+        super().__init__(cause)
+        self.retry_after = retry_after
+
+
+class TimedOut(PassingFault):
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"timed out after {seconds:g} s")
+
+
+class Throttled(PassingFault):
+    """The server wants fewer requests from us, whatever they are for."""
+
+
+class Withdrawn(Exception):
+    """The caller no longer wants the answer, so this is nobody's fault."""

@@ -1,0 +1,108 @@
+"""Gets one document politely: within the host's limits, through redirects, inflated."""
+
+import time
+import zlib
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from string import punctuation
+from urllib.parse import SplitResult, quote, urljoin, urlsplit
+
+from urllib3 import Retry
+from urllib3.exceptions import InvalidHeader
+
+from infoant import events
+from infoant.fetch.client import HttpClient, Response
+from infoant.fetch.errors import Miss, PassingFault, Throttled
+from infoant.fetch.limits import HostLimits
+from infoant.text import without_credentials
+
+_MAX_REDIRECTS = 5
+_REDIRECTS = frozenset({301, 302, 303, 307, 308})
+_HEADERS = {"Accept-Encoding": "gzip"}
+_GZIP_MAGIC = b"\x1f\x8b"
+
+
+class Fetcher:
+    def __init__(self, client: HttpClient, limits: HostLimits, *, timeout: float) -> None:
+        self._client = client
+        self._limits = limits
+        self._timeout = timeout
+
+    def get(
+        self,
+        url: str,
+        *,
+        limit: int,
+        job: Hashable,
+        withdrawn: Callable[[], bool],
+        unwanted: Callable[[], bool],
+    ) -> bytes:
+        """The body, of at most `limit` bytes after inflating.
+
+        Raises Miss or PassingFault. Raises Withdrawn when `unwanted()` while waiting for a permit,
+        or `withdrawn()` during a request. Waiting for a permit does not count as fetch time.
+        """
+        seconds_left = self._timeout
+        parts = urlsplit(url)
+        for _ in range(_MAX_REDIRECTS + 1):
+            with self._limits.permit(host_of(parts), job, unwanted):
+                events.fetch_started(url=without_credentials(url))
+                began = time.monotonic()
+                reply = self._client.request(
+                    parts, timeout=seconds_left, limit=limit, headers=_HEADERS, withdrawn=withdrawn
+                )
+            if reply.status not in _REDIRECTS:
+                return _content(reply, limit)
+            seconds_left = max(round(seconds_left - (time.monotonic() - began), 2), 0.01)
+            url, parts = _redirect(url, reply)
+            if parts.path in ("", "/") and not parts.query:
+                raise Miss("redirects to a home page")
+        raise Miss(f"more than {_MAX_REDIRECTS} redirects")
+
+
+def host_of(url: SplitResult) -> str:
+    """What the limits count as one host: its name, and its port unless that is a usual one."""
+    return url.netloc.rpartition("@")[2].lower().removesuffix(":80").removesuffix(":443")
+
+
+def _redirect(url: str, reply: Response) -> tuple[str, SplitResult]:
+    with suppress(ValueError):
+        # Headers arrive as Latin-1, whatever the server meant; quoting keeps their bytes.
+        location = quote(reply.headers.get("Location", ""), punctuation, "latin-1")
+        target = urljoin(url, location)
+        parts = urlsplit(target)
+        if location and parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return target, parts
+    raise Miss(f"HTTP {reply.status} without a usable address")
+
+
+def _content(reply: Response, limit: int) -> bytes:
+    cause = f"HTTP {reply.status}"
+    if reply.status == 429:
+        raise Throttled(cause, retry_after=_retry_after(reply))
+    if reply.status >= 500 or reply.status in (408, 425):
+        raise PassingFault(cause, retry_after=_retry_after(reply))
+    if reply.status not in (200, 203):
+        raise Miss(cause)
+    body = reply.body
+    # Caches send gzip with or without saying so, and some gzip their gzipped files.
+    for _ in range(2):
+        if len(body) <= limit and body.startswith(_GZIP_MAGIC):
+            body = _inflate(body, limit + 1)
+    if len(body) > limit:
+        raise Miss(f"the answer is larger than {limit // 2**20} MiB")
+    return body
+
+
+def _inflate(data: bytes, most: int) -> bytes:
+    try:
+        return zlib.decompressobj(wbits=zlib.MAX_WBITS | 16).decompress(data, most)
+    except zlib.error:
+        raise Miss("the answer is damaged gzip") from None
+
+
+def _retry_after(reply: Response) -> float:
+    try:
+        return Retry().parse_retry_after(reply.headers.get("Retry-After", "0"))
+    except (InvalidHeader, ValueError, OverflowError):
+        return 0

@@ -1,0 +1,55 @@
+import contextlib
+import os
+
+import hypothesis
+import pytest
+
+from tests.support.service import Service
+from tests.support.web import Cache, Receiver, Server
+
+hypothesis.settings.register_profile(
+    "quick", derandomize=True, deadline=None, database=None, max_examples=200
+)
+hypothesis.settings.load_profile("quick")
+os.environ["no_proxy"] = "*"
+
+
+@pytest.fixture
+def stack():
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def web(stack):
+    return lambda answer, **options: stack.enter_context(Server(answer, **options))
+
+
+@pytest.fixture
+def cache(stack):
+    return stack.enter_context(Cache())
+
+
+@pytest.fixture
+def receiver(stack):
+    return stack.enter_context(Receiver())
+
+
+@pytest.fixture
+def serve(stack, tmp_path, cache, receiver):
+    """Starts a service of this test's own, with the given settings."""
+    return lambda **settings: stack.enter_context(
+        Service(tmp_path, receiver, **{"caches": cache.template} | settings)
+    )
+
+
+@pytest.fixture(scope="session")
+def service(tmp_path_factory):
+    """A service that tests share. They keep apart by their hashes and session ids."""
+    with Cache() as cache, Receiver() as receiver:
+        settings = {"caches": cache.template, "log_level": "DEBUG", "max_files": 0, "retries": 1}
+        with Service(tmp_path_factory.mktemp("shared"), receiver, **settings) as service:
+            service.cache = cache
+            yield service
+            assert "Traceback" not in service.log
+            assert not service.events("service.error")

@@ -1,0 +1,48 @@
+"""Real parts for the tests, all on loopback."""
+
+import itertools
+import os
+import shutil
+import socket
+import time
+from pathlib import Path
+
+import pytest
+
+PROJECT = Path(__file__).parents[2]
+SAMPLES = PROJECT.parent / "shared" / "samples"
+
+needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason=f"there is no folder {SAMPLES}")
+
+
+def missing(reason):
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+def program(name, package, *folders):
+    path = os.pathsep.join([*map(str, folders), os.environ["PATH"], "/usr/sbin"])
+    return shutil.which(name, path=path) or missing(f"{name} is not installed (Debian: {package})")
+
+
+def wait_for(condition, seconds=30):
+    give_up_at = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < give_up_at, f"still not so after {seconds} s"
+        time.sleep(0.02)
+    return value
+
+
+def free_port():
+    """Below the ephemeral range, so that no outgoing connection takes it meanwhile."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+    while True:
+        port = 10_000 + worker % 20 * 1000 + next(_ports) % 1000
+        with socket.socket() as probe:
+            try:
+                probe.bind(("127.0.0.1", port))
+            except OSError:
+                continue
+        return port
+
+
+_ports = itertools.count(os.getpid())

@@ -1,0 +1,182 @@
+"""The real service under gunicorn, and the real command."""
+
+import contextlib
+import itertools
+import os
+import re
+import signal
+import socket
+import sqlite3
+import subprocess
+import sys
+from functools import cached_property
+from pathlib import Path
+
+import requests
+import zeep
+
+from tests.support import free_port, wait_for
+
+INFOANT = [sys.executable, "-m", "infoant"]
+
+_session_ids = itertools.count(1000)
+
+
+def environment(folder, **settings):
+    """Nothing of the developer's own settings, and never the default cache."""
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("INFOANT_") and not name.lower().endswith("_proxy")
+    }
+    settings = {"data_dir": Path(folder, "data"), "caches": "", "host_rate": 0} | settings
+    named = {(k if k.isupper() else f"INFOANT_{k.upper()}"): str(v) for k, v in settings.items()}
+    return inherited | {"XDG_CONFIG_HOME": str(folder)} | named
+
+
+def infoant(folder, *arguments, stdin="", **settings):
+    return subprocess.run(
+        [*INFOANT, *map(str, arguments)],
+        env=environment(folder, **settings),
+        cwd=folder,
+        input=stdin,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+
+
+def sqlite_rows(path, sql, *parameters):
+    with contextlib.closing(sqlite3.connect(path, timeout=30)) as connection, connection:
+        connection.row_factory = lambda cursor, row: {
+            column[0]: value for column, value in zip(cursor.description, row, strict=True)
+        }
+        return connection.execute(sql, parameters).fetchall()
+
+
+class Service:
+    def __init__(self, folder, receiver=None, *, workers=2, **settings):
+        self.folder = Path(folder)
+        self.receiver = receiver
+        self.settings = settings
+        self.port = free_port()
+        self.base = f"{'https' if 'tls_cert' in settings else 'http'}://127.0.0.1:{self.port}"
+        self.url = f"{self.base}/soap"
+        self._workers = workers
+
+    def start(self):
+        with (self.folder / "log").open("ab") as log:
+            self.process = subprocess.Popen(
+                [
+                    *INFOANT,
+                    "serve",
+                    "--bind",
+                    f"127.0.0.1:{self.port}",
+                    f"--workers={self._workers}",
+                ],
+                env=environment(self.folder, **self.settings),
+                cwd=self.folder,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        wait_for(self._answers, 60)
+        return self
+
+    def kill(self):
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+        wait_for(self._is_gone)
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.kill()
+
+    def workers(self):
+        listing = subprocess.run(["pgrep", "-P", str(self.process.pid)], capture_output=True)
+        return [int(pid) for pid in listing.stdout.split()]
+
+    def client(self, auth=None):
+        session = requests.Session()
+        session.trust_env, session.auth = False, auth
+        session.headers["Connection"] = "close"  # so that calls reach every worker
+        return zeep.Client(f"{self.url}?wsdl", transport=zeep.Transport(session=session)).service
+
+    @cached_property
+    def soap(self):
+        return self.client()
+
+    def request(self, infohashes, **overrides):
+        """The arguments of a `run` into an embedded catalogue, with a new session id."""
+        return {
+            "dbip": "",
+            "dbport": 0,
+            "dbname": "catalogue",
+            "infohashes": list(infohashes),
+            "sessionId": next(_session_ids),
+            "timeout": 0,
+            "callbackAddr": self.receiver and f"{self.receiver.url}/callback",
+        } | overrides
+
+    def submit(self, infohashes, **overrides):
+        request = self.request(infohashes, **overrides)
+        assert self.soap.run(**request) == 0, self.log[-2000:]
+        return request["sessionId"]
+
+    def crawl(self, infohashes, **overrides):
+        """Runs a job to its end, and gives its callback."""
+        return self.receiver.wait(self.submit(infohashes, **overrides))
+
+    def post(self, body, path="/soap", **options):
+        headers = {"Content-Type": "text/xml"} | options.pop("headers", {})
+        return requests.post(self.base + path, data=body, headers=headers, timeout=30, **options)
+
+    def rows(self, sql, *parameters, dbname="catalogue"):
+        return sqlite_rows(self.folder / f"data/catalogues/{dbname}.sqlite3", sql, *parameters)
+
+    def ledger(self, sql, *parameters):
+        return sqlite_rows(self.folder / "data/ledger.sqlite3", sql, *parameters)
+
+    def command(self, *arguments, **options):
+        return infoant(self.folder, *arguments, **self.settings | options)
+
+    @property
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def events(self, name, session_id=None):
+        """The level and the rest of each line of that event."""
+        session = "" if session_id is None else f" sessionId={session_id}"
+        pattern = rf"^\S+ \S+ (\w+) \[\d+\] {re.escape(name)}{session}\b(.*)$"
+        return re.findall(pattern, self.log, re.MULTILINE)
+
+    def _answers(self):
+        assert self.process.poll() is None, self.log
+        with contextlib.suppress(requests.RequestException):
+            return requests.get(
+                f"{self.base}/healthz", timeout=5, verify=self.settings.get("tls_cert", True)
+            ).ok
+        return False
+
+    def _is_gone(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) != 0
+
+
+def envelope(operation, inner=""):
+    return (
+        '<s:Envelope xmlns:s="http://schemas.xmlsoap.org/soap/envelope/"><s:Body>'
+        f'<{operation} xmlns="urn:infoant:crawl:1">{inner}</{operation}></s:Body></s:Envelope>'
+    ).encode()
+
+
+def elements(**values):
+    return "".join(
+        f"<{name}>{each}</{name}>"
+        for name, value in values.items()
+        for each in (value if isinstance(value, list) else [value])
+        if each is not None
+    )
