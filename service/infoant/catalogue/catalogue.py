@@ -1,0 +1,131 @@
+"""One catalogue's connection pool, and transactions on it that ride out passing faults."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import AbstractContextManager
+from contextvars import copy_context
+from typing import TypeVar
+
+from sqlalchemy import Connection, Engine, false, update
+from sqlalchemy.exc import IntegrityError, SQLAlchemyError
+
+from infoant import events
+from infoant.backoff import backoff
+from infoant.catalogue.faults import HostUnreachable, WriteRefused, describe, is_passing
+from infoant.catalogue.schema import MIGRATIONS, schema_version
+from infoant.catalogue.tables import receipt
+from infoant.catalogue.target import Target
+from infoant.errors import DatabaseUnusable, InfoantError
+from infoant.sql.database import Database
+
+T = TypeVar("T")
+
+# A unique key fails when another job stored the same torrent first; the next try finds it known.
+_RACES_BEFORE_REFUSAL = 10
+
+
+class Catalogue:
+    def __init__(self, target: Target, engine: Engine, *, patience: float) -> None:
+        self.target = target
+        self.database = Database(engine)
+        self._patience = patience
+
+    def check(
+        self,
+        *,
+        migrate: bool,
+        create: bool = True,
+        writable: bool = True,
+        within: float | None = None,
+    ) -> None:
+        """Raises DatabaseUnusable, after `within` seconds at the latest."""
+        try:
+            _call_within(within, lambda: self._check(migrate, create, writable))
+        except (SQLAlchemyError, InfoantError, OSError, TypeError) as error:
+            # TypeError is how a driver refuses an unknown option.
+            raise DatabaseUnusable(describe(error, self.target.password)) from None
+
+    def _check(self, migrate: bool, create: bool, writable: bool) -> None:
+        with self.database.read() as connection:
+            version = schema_version(connection)
+        if version != MIGRATIONS.head:
+            if not migrate or not (version or create):
+                state = f"its schema is at version {version}" if version else "it has no catalogue"
+                raise DatabaseUnusable(f"{state}; run `infoant migrate`")
+            MIGRATIONS.upgrade(self.database)
+            events.db_migrated(database=self.target, version=MIGRATIONS.head)
+        if writable and not self.database.is_sqlite:  # where this would wait for other writers
+            with self.database.write() as connection:
+                connection.execute(update(receipt).where(false()).values(outcomes=""))
+
+    def close(self) -> None:
+        """Closes the idle connections. A job that still holds this catalogue can go on using it."""
+        self.database.engine.dispose()
+
+    def read(self, step: Callable[[Connection], T], stopped: threading.Event | None = None) -> T:
+        """As `write`, for a step that changes nothing."""
+        return self._persist(self.database.read, step, stopped or threading.Event())
+
+    def write(self, step: Callable[[Connection], T], stopped: threading.Event | None = None) -> T:
+        """Runs `step` in a transaction, again after a deadlock, a lost race or a lost connection.
+
+        Raises WriteRefused for a lasting fault, and DatabaseUnusable when patience runs out or
+        `stopped` is set. A commit whose answer was lost is run again too, so `step` must bear that.
+        """
+        return self._persist(self.database.write, step, stopped or threading.Event())
+
+    def _persist(
+        self,
+        transaction: Callable[[], AbstractContextManager[Connection]],
+        step: Callable[[Connection], T],
+        stopped: threading.Event,
+    ) -> T:
+        def once() -> T:
+            with transaction() as connection:
+                return step(connection)
+
+        give_up_at = time.monotonic() + self._patience
+        races = failures = 0
+        while True:
+            try:
+                return _call_within(max(give_up_at - time.monotonic(), 1), once)
+            except (SQLAlchemyError, InfoantError) as error:
+                cause = describe(error, self.target.password)
+                statement = getattr(error, "statement", None)
+                if isinstance(error, IntegrityError) and races < _RACES_BEFORE_REFUSAL:
+                    races += 1
+                    continue
+                if not is_passing(error, self.database.engine.dialect.name):
+                    events.store_failed(database=self.target, cause=cause, statement=statement)
+                    raise WriteRefused(cause) from None
+
+            failures += 1
+            if time.monotonic() >= give_up_at:
+                events.db_connect_failed(database=self.target, cause=cause)
+                events.store_failed(database=self.target, cause=cause, statement=statement)
+                raise DatabaseUnusable(f"gave up after {self._patience:g} s: {cause}")
+            events.store_retry(database=self.target, retry=failures, cause=cause)
+            if stopped.wait(backoff(failures, first=0.05, longest=2)):
+                raise DatabaseUnusable(cause)
+
+
+def _call_within(seconds: float | None, call: Callable[[], T]) -> T:
+    """Drivers cannot all be interrupted, so a call that is late is left behind on its thread."""
+    if seconds is None:
+        return call()
+    answer: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            answer.set_result(call())
+        except Exception as error:
+            answer.set_exception(error)
+
+    thread = threading.Thread(target=copy_context().run, args=(run,), name="sql", daemon=True)
+    thread.start()
+    thread.join(seconds)
+    if not answer.done():
+        raise HostUnreachable(f"no answer within {seconds:.0f} s")
+    return answer.result()

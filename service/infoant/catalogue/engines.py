@@ -1,0 +1,131 @@
+"""Builds the connection pool for a target, with each driver's particulars."""
+
+import os
+import socket
+from pathlib import Path
+from typing import Any, cast
+
+from sqlalchemy import URL, Dialect, Engine, create_engine, event
+
+from infoant import events
+from infoant.addresses import Guard
+from infoant.catalogue.faults import HostUnreachable
+from infoant.catalogue.target import EMBEDDED, SQLITE_FILE, Target
+from infoant.errors import DatabaseUnusable
+from infoant.settings import ServerType, Settings
+from infoant.sql.sqlite import sqlite_engine
+
+DRIVERS = {"mssql": "mssql+pymssql", "postgresql": "postgresql+psycopg", "mysql": "mysql+pymysql"}
+
+_CONNECT_SECONDS = 6
+_DEFAULT_OPTIONS: dict[str, dict[str, Any]] = {
+    "mssql": {"login_timeout": _CONNECT_SECONDS, "appname": "infoant", "charset": "UTF-8"},
+    "postgresql": {
+        "connect_timeout": _CONNECT_SECONDS,
+        "application_name": "infoant",
+        "client_encoding": "utf8",
+        # A master logs in with its own password, never with one from the operator's ~/.pgpass.
+        "passfile": f"{os.devnull}/none",
+    },
+    "mysql": {"connect_timeout": _CONNECT_SECONDS, "charset": "utf8mb4", "read_timeout": 600},
+}
+
+
+def embedded_path(folder: Path, target: Target) -> Path:
+    return folder / f"{target.name}.sqlite3" if target.type == EMBEDDED else Path(target.name)
+
+
+def build_engine(target: Target, settings: Settings, *, folder: Path, guard: Guard) -> Engine:
+    """`folder` holds the embedded catalogues. Connects to nothing yet."""
+    if target.type in (EMBEDDED, SQLITE_FILE):
+        engine = sqlite_engine(embedded_path(folder, target))
+    else:
+        engine = _server_engine(target, settings)
+        _guard_connections(engine, target, guard)
+    # Many rows to a statement. Row by row, each costs a round trip or a wait for the GIL.
+    engine.dialect.use_insertmanyvalues_wo_returning = True
+
+    if events.store_sql.enabled:
+
+        @event.listens_for(engine, "before_cursor_execute", named=True)
+        def log_statement(statement: str, **_: object) -> None:
+            events.store_sql(statement=" ".join(statement[:2000].split()))
+
+    return engine
+
+
+def _server_engine(target: Target, settings: Settings) -> Engine:
+    options = _DEFAULT_OPTIONS[target.type] | settings.db_options.get(
+        cast(ServerType, target.type), {}
+    )
+    try:
+        return create_engine(
+            URL.create(DRIVERS[target.type]),
+            connect_args=options | _login(target),
+            # MySQL's default level locks gaps, so that jobs with different hashes would deadlock.
+            isolation_level="READ COMMITTED",
+            pool_size=4,
+            max_overflow=4,
+            pool_timeout=_CONNECT_SECONDS,
+            pool_recycle=1800,
+            pool_pre_ping=True,
+            pool_use_lifo=True,
+            hide_parameters=True,
+        )
+    except ImportError:
+        raise DatabaseUnusable(
+            f"the {target.type} driver is not installed; install the extra infoant[{target.type}]"
+        ) from None
+
+
+def _login(target: Target) -> dict[str, Any]:
+    login: dict[str, Any] = {"user": target.user, "password": target.password}
+    if target.type == "mssql":
+        return login | {"database": target.name}
+    if target.type == "mysql":  # whose driver would send the password as Latin-1
+        login["password"] = target.password.encode()
+    name_key = "dbname" if target.type == "postgresql" else "database"
+    return login | {"host": target.host, "port": target.port, name_key: target.name}
+
+
+def _guard_connections(engine: Engine, target: Target, guard: Guard) -> None:
+    """Each new connection goes to an address that was just checked. TLS still sees the name."""
+    host, _, instance = target.host.partition("\\")
+
+    @event.listens_for(engine, "do_connect")
+    def connect(dialect: Dialect, _: object, __: object, options: dict[str, Any]) -> Any:
+        try:
+            addresses = guard.resolve(host)
+        except OSError as error:
+            raise HostUnreachable(f"cannot find the host {host}: {error.strerror}") from None
+        driver = dialect.loaded_dbapi
+        if target.type == "postgresql":
+            hosts = ",".join([host] * len(addresses))
+            return driver.connect(**options | {"host": hosts, "hostaddr": ",".join(addresses)})
+        if target.type == "mysql":
+            connection = driver.connect(**options, defer_connect=True)
+            connection.connect(_open_socket(addresses, target.port))
+            return connection
+        # FreeTDS cannot be given a name and an address apart, and Azure SQL needs the name. So the
+        # address replaces the name only where the operator's list of ranges is what allowed it.
+        server = (
+            min(addresses, key=lambda each: ":" in each)
+            if guard.networks and not guard.allows_name(host)
+            else host
+        )
+        server = f"[{server}]" if ":" in server else server
+        if target.port:
+            return driver.connect(**options | {"server": server, "port": str(target.port)})
+        return driver.connect(**options | {"server": f"{server}\\{instance}"})
+
+
+def _open_socket(addresses: list[str], port: int) -> socket.socket:
+    for address in addresses:
+        try:
+            sock = socket.create_connection((address, port), _CONNECT_SECONDS)
+        except OSError as error:
+            cause = error.strerror or "timed out"
+            continue
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return sock
+    raise HostUnreachable(f"cannot connect to {addresses[-1]} port {port}: {cause}")

@@ -1,0 +1,79 @@
+"""A bounded cache of connection pools, one for each database and login."""
+
+import threading
+from collections import OrderedDict
+from pathlib import Path
+
+from infoant import events
+from infoant.addresses import Guard
+from infoant.catalogue.catalogue import Catalogue
+from infoant.catalogue.engines import build_engine
+from infoant.catalogue.target import EMBEDDED, Target
+from infoant.errors import DatabaseUnusable
+from infoant.settings import Settings
+
+MAX_POOLS = 16
+
+_CHECK_SECONDS = 8
+
+
+class Catalogues:
+    """The password is part of the key, so a pool never serves a caller who has a wrong one."""
+
+    def __init__(self, settings: Settings, *, folder: Path, guard: Guard) -> None:
+        self._settings = settings
+        self._folder = folder
+        self._guard = guard
+        self._pools: OrderedDict[Target, Catalogue] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def check(self, target: Target) -> Catalogue:
+        """Makes sure, now, that a job could write there. Raises DatabaseUnusable within 10 s."""
+        catalogue = cached = self._cached(target)
+        try:
+            catalogue = cached or self.build(target)
+            catalogue.check(migrate=self._settings.auto_migrate, within=_CHECK_SECONDS)
+        except DatabaseUnusable as error:
+            if catalogue and not cached:
+                catalogue.close()
+            events.db_connect_failed(database=target, cause=error)
+            raise
+        events.db_connected(database=target)
+        return self._keep(catalogue)  # only now, so that failed logins push out no working pool
+
+    def get(self, target: Target) -> Catalogue:
+        """For a job whose database was checked when it was accepted."""
+        return self._cached(target) or self._keep(self.build(target))
+
+    def build(self, target: Target) -> Catalogue:
+        """A new pool, outside the cache."""
+        if target.type == EMBEDDED:
+            try:
+                self._folder.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise DatabaseUnusable(f"cannot make {self._folder}: {error.strerror}") from None
+        engine = build_engine(target, self._settings, folder=self._folder, guard=self._guard)
+        events.db_pool(database=target)
+        return Catalogue(target, engine, patience=self._settings.db_patience)
+
+    def close(self) -> None:
+        with self._lock:
+            catalogues, self._pools = list(self._pools.values()), OrderedDict()
+        for catalogue in catalogues:
+            catalogue.close()
+
+    def _cached(self, target: Target) -> Catalogue | None:
+        with self._lock:
+            if target in self._pools:
+                self._pools.move_to_end(target)
+            return self._pools.get(target)
+
+    def _keep(self, catalogue: Catalogue) -> Catalogue:
+        with self._lock:
+            kept = self._pools.setdefault(catalogue.target, catalogue)
+            spare = self._pools.popitem(last=False)[1] if len(self._pools) > MAX_POOLS else None
+        if kept is not catalogue:
+            catalogue.close()
+        if spare:
+            spare.close()
+        return kept

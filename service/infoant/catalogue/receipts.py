@@ -1,0 +1,65 @@
+"""Receipts make a replay harmless.
+
+The catalogue and the ledger cannot commit together. So each catalogue transaction also notes what
+it did for which of a job's items, and a replay takes their outcomes from the notes. Receipts are
+only ever inserted, numbered in series: of two workers that hold one chunk, the second to commit
+fails on the key, and reads again.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from datetime import timedelta
+
+from sqlalchemy import Connection, delete, insert, select
+
+from infoant.catalogue.tables import receipt, utc_now
+
+KEEP_FOR = timedelta(days=30)
+
+_BLANK = "."
+
+
+class Receipts:
+    """One job's receipts within one transaction. A subject is a chunk's number, or an infohash."""
+
+    def __init__(self, connection: Connection, job: str) -> None:
+        self._connection = connection
+        self._job = job
+        self._serials: Counter[str] = Counter()
+        self._marks: dict[tuple[str, int], str] = {}
+        self._new: defaultdict[str, dict[int, str]] = defaultdict(dict)
+
+    def load(self, subjects: Collection[str]) -> None:
+        if not subjects:
+            return
+        query = select(receipt.c.subject, receipt.c.outcomes).where(
+            receipt.c.job == self._job, receipt.c.subject.in_(subjects)
+        )
+        for subject, marks in self._connection.execute(query):
+            self._serials[subject] += 1
+            self._marks |= {(subject, at): mark for at, mark in enumerate(marks) if mark != _BLANK}
+
+    def get(self, subject: str, position: int = 0) -> str | None:
+        return self._marks.get((subject, position))
+
+    def put(self, subject: str, position: int, mark: str) -> None:
+        self._marks[subject, position] = self._new[subject][position] = mark
+
+    def save(self) -> None:
+        now = utc_now()
+        rows = [
+            {
+                "job": self._job,
+                "subject": subject,
+                "serial": self._serials[subject],
+                "outcomes": "".join(marks.get(at, _BLANK) for at in range(max(marks) + 1)),
+                "written_at": now,
+            }
+            for subject, marks in sorted(self._new.items())
+        ]
+        if rows:
+            self._connection.execute(insert(receipt), rows)
+
+
+def prune_receipts(connection: Connection) -> None:
+    connection.execute(delete(receipt).where(receipt.c.written_at < utc_now() - KEEP_FOR))

@@ -1,0 +1,26 @@
+"""A torrent as it is stored."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class FileRecord(NamedTuple):
+    position: int
+    raw_path: str
+    path: str
+    size: int
+
+
+@dataclass(frozen=True, slots=True)
+class TorrentRecord:
+    infohash: str
+    infohash_v2: str | None
+    raw_name: str
+    name: str
+    category: str | None
+    language: str | None
+    total_size: int
+    file_count: int
+    private: bool
+    source: str
+    files: list[FileRecord]

@@ -1,0 +1,74 @@
+"""The catalogue's tables as they are today. A change here needs a migration."""
+
+from datetime import UTC, datetime
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    DateTime,
+    ForeignKey,
+    Integer,
+    MetaData,
+    Table,
+    Unicode,
+)
+from sqlalchemy.dialects import mssql, mysql
+
+from infoant.text import MAX_UTF16_UNITS
+
+# Even hashes are Unicode: pymssql sends all text as N'...', and SQL Server would scan a VARCHAR
+# index to compare with that.
+TEXT = Unicode(MAX_UTF16_UNITS)
+ID = BigInteger().with_variant(Integer(), "sqlite")
+MOMENT = DateTime().with_variant(mysql.DATETIME(fsp=3), "mysql")
+MOMENT = MOMENT.with_variant(mssql.DATETIME2(3), "mssql")  # type: ignore[no-untyped-call]
+
+metadata = MetaData()
+
+torrent = Table(
+    "torrent",
+    metadata,
+    Column("id", ID, primary_key=True),
+    Column("infohash", Unicode(40), nullable=False, unique=True, index=True),
+    Column("infohash_v2", Unicode(64)),
+    Column("infohash_v2_short", Unicode(40), index=True),  # the form in which the DHT knows it
+    Column("raw_name", TEXT, nullable=False),
+    Column("name", TEXT, nullable=False),
+    Column("category", Unicode(16)),
+    Column("language", Unicode(16)),
+    Column("total_size", BigInteger, nullable=False),
+    Column("file_count", Integer, nullable=False),
+    Column("private", Boolean, nullable=False),
+    Column("hits", Integer, nullable=False),
+    Column("first_seen", MOMENT, nullable=False),
+    Column("last_seen", MOMENT, nullable=False),
+    Column("source", Unicode(300), nullable=False),
+    implicit_returning=False,  # SQL Server refuses OUTPUT on a table with a master's trigger
+)
+
+torrent_file = Table(
+    "torrent_file",
+    metadata,
+    Column("torrent_id", ID, ForeignKey("torrent.id", ondelete="CASCADE"), primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("raw_path", TEXT, nullable=False),
+    Column("path", TEXT, nullable=False),
+    Column("size", BigInteger, nullable=False),
+)
+
+receipt = Table(
+    "infoant_receipt",
+    metadata,
+    Column("job", Unicode(36), primary_key=True),
+    Column("subject", Unicode(40), primary_key=True),
+    Column("serial", Integer, primary_key=True),
+    Column("outcomes", Unicode(1000), nullable=False),
+    Column("written_at", MOMENT, nullable=False, index=True),
+)
+
+
+def utc_now() -> datetime:
+    """Naive and in whole milliseconds, which is what every database gives back."""
+    now = datetime.now(UTC)
+    return now.replace(tzinfo=None, microsecond=now.microsecond // 1000 * 1000)

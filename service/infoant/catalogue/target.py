@@ -1,0 +1,133 @@
+"""Which database a job's results go to."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sqlalchemy import make_url
+from sqlalchemy.exc import ArgumentError
+
+from infoant.addresses import is_host
+from infoant.errors import BadParameter
+
+EMBEDDED = "embedded"
+SQLITE_FILE = "sqlite"
+USUAL_PORTS = {"mssql": 1433, "postgresql": 5432, "mysql": 3306}
+
+_EMBEDDED_NAME = re.compile(r"[\w-]{1,100}")
+_INSTANCE = re.compile(r"[\w$#]{1,128}")
+_MAX_LENGTH = 256
+_TYPE_ALIASES = {"postgres": "postgresql", "mariadb": "mysql"}
+
+
+@dataclass(frozen=True)
+class Target:
+    type: str  # a server type, EMBEDDED, or SQLITE_FILE (for the operator's commands only)
+    name: str
+    host: str = ""
+    port: int = 0
+    user: str = ""
+    password: str = field(default="", repr=False)
+
+    def __str__(self) -> str:
+        if not self.host:
+            return f"{self.type}:{self.name}"
+        user = f"{self.user}@" if self.user else ""
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        port = f":{self.port}" if self.port else ""
+        return f"{self.type}://{user}{host}{port}/{self.name}"
+
+    @classmethod
+    def from_request(
+        cls,
+        dbip: str,
+        dbport: int,
+        dbname: str,
+        dbuser: str,
+        dbpw: str,
+        db_type: str,
+        *,
+        default_type: str,
+    ) -> "Target":
+        """Raises BadParameter."""
+        dbip, dbname, dbuser = dbip.strip(), dbname.strip(), dbuser.strip()
+        db_type = db_type.strip().lower()
+        if not dbip:
+            if dbuser or db_type:
+                raise BadParameter(
+                    "dbip", f"is empty, though {'dbuser' if dbuser else 'dbType'} is given"
+                )
+            return cls._embedded(dbname, "dbname")
+
+        db_type = db_type or default_type
+        if db_type not in USUAL_PORTS:
+            raise BadParameter("dbType", f"must be one of {', '.join(USUAL_PORTS)}")
+        if not 0 <= dbport <= 65535:
+            raise BadParameter("dbport", "must be from 0 to 65535")
+        if not dbname:
+            raise BadParameter("dbname", "is empty")
+        for parameter, value in (("dbname", dbname), ("dbuser", dbuser)):
+            if len(value) > _MAX_LENGTH or not value.isprintable():
+                raise BadParameter(parameter, "is too long, or holds a control character")
+        host = _checked_host(dbip, db_type)
+        port = dbport if "\\" in host else dbport or USUAL_PORTS[db_type]
+        return cls(db_type, dbname, host, port, dbuser, dbpw)
+
+    @classmethod
+    def from_option(cls, value: str) -> "Target":
+        """From `--db`: an embedded catalogue's name, or an SQLAlchemy URL. Raises BadParameter."""
+        if "://" not in value:
+            return cls._embedded(value, "--db")
+        try:
+            url = make_url(value)
+        except (ArgumentError, ValueError):
+            raise BadParameter(
+                "--db", "is not a URL like postgresql://user:password@host/name"
+            ) from None
+        backend = url.drivername.partition("+")[0]
+        if url.query:
+            raise BadParameter("--db", "takes no options after '?'; set INFOANT_DB_OPTIONS")
+        if backend == SQLITE_FILE:
+            if not url.database or url.database == ":memory:":
+                raise BadParameter("--db", "needs a file, as in sqlite:///catalogue.sqlite3")
+            return cls(SQLITE_FILE, str(Path(url.database).expanduser().absolute()))
+        if "@" in (url.host or ""):
+            raise BadParameter("--db", "has an '@' in its password; write it as %40")
+        try:
+            return cls.from_request(
+                url.host or "",
+                url.port or 0,
+                url.database or "",
+                url.username or "",
+                url.password or "",
+                _TYPE_ALIASES.get(backend, backend),
+                default_type="",
+            )
+        except BadParameter as error:
+            part = {"dbip": "host", "dbType": "scheme"}.get(
+                error.name, error.name.removeprefix("db")
+            )
+            raise BadParameter("--db", f"the {part} {error.problem}") from None
+
+    @classmethod
+    def _embedded(cls, name: str, parameter: str) -> "Target":
+        if not _EMBEDDED_NAME.fullmatch(name) or len(name.encode()) > 200:
+            raise BadParameter(
+                parameter, "an embedded catalogue's name is 1 to 100 letters, digits, '_' or '-'"
+            )
+        return cls(EMBEDDED, name)
+
+
+def _checked_host(dbip: str, db_type: str) -> str:
+    """Drivers would take other text for a socket path, a list of hosts, or options."""
+    host, separator, instance = dbip.partition("\\")
+    host = host.removeprefix("[").removesuffix("]")
+    if db_type == "mssql" and host in (".", "(local)"):
+        host = "localhost"
+    if not is_host(host) or (
+        separator and not (db_type == "mssql" and _INSTANCE.fullmatch(instance))
+    ):
+        raise BadParameter(
+            "dbip", "is not a host name or an IP address (a port goes apart from it)"
+        )
+    return host + separator + instance

@@ -1,0 +1,151 @@
+"""The one way in which torrents enter a catalogue, on every database."""
+
+from collections.abc import Collection, Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from sqlalchemy import Connection, insert, select, update
+
+from infoant.catalogue.receipts import Receipts
+from infoant.catalogue.records import TorrentRecord
+from infoant.catalogue.tables import torrent, torrent_file, utc_now
+
+# SQL Server takes 2,100 parameters a statement, and each entry may cost two.
+MAX_BATCH = 500
+
+
+class Filed(StrEnum):
+    """What became of an entry. The values stand in receipts."""
+
+    STORED = "s"
+    KNOWN = "k"
+
+
+class Entry(NamedTuple):
+    """One item of a job. Without a record, it only asks whether the hash is known."""
+
+    chunk: int
+    position: int
+    infohash: str
+    record: TorrentRecord | None = None
+
+
+class _Row(NamedTuple):
+    id: int
+    infohash: str
+    infohash_v2: str | None
+
+
+def any_known(connection: Connection, hashes: Collection[str]) -> bool:
+    return bool(_find(connection, hashes))
+
+
+def file_entries(connection: Connection, job: str, entries: Sequence[Entry]) -> list[Filed | None]:
+    """Counts a hit for each known torrent, and stores each new one that has a record.
+
+    None stands for an unknown hash without a record. Filing an entry twice changes nothing.
+    """
+    receipts = Receipts(connection, job)
+    receipts.load({str(entry.chunk) for entry in entries})
+    rows = _find(connection, {_key(entry) for entry in entries})
+    # A v2 torrent has several hashes. A job may name them all, and is still one hit.
+    records = [entry.record for entry in entries if entry.record]
+    candidates: list[_Row | TorrentRecord] = [*rows.values(), *records]
+    receipts.load({each.infohash for each in candidates if each.infohash_v2})
+
+    hits: set[int] = set()
+    new: dict[str, TorrentRecord] = {}
+
+    def file(entry: Entry) -> Filed | None:
+        if mark := receipts.get(str(entry.chunk), entry.position):
+            return Filed(mark)
+        row = rows.get(_key(entry))
+        if not (subject := row or entry.record):
+            return None
+        counted = subject.infohash in new or receipts.get(subject.infohash)
+        filed = Filed.KNOWN if row or subject.infohash in new else Filed.STORED
+        if row and not counted:
+            hits.add(row.id)
+        elif entry.record and not row:
+            new.setdefault(subject.infohash, entry.record)
+        if subject.infohash_v2 and not counted:
+            receipts.put(subject.infohash, 0, filed)
+        receipts.put(str(entry.chunk), entry.position, filed)
+        return filed
+
+    outcomes = [file(entry) for entry in entries]
+    # Keys are taken in order, so that jobs which overlap wait for each other and do not deadlock.
+    _count_hits(connection, sorted(hits))
+    _insert(connection, [new[infohash] for infohash in sorted(new)])
+    receipts.save()
+    return outcomes
+
+
+def _key(entry: Entry) -> str:
+    return entry.record.infohash if entry.record else entry.infohash
+
+
+def _find(connection: Connection, hashes: Collection[str]) -> dict[str, _Row]:
+    """The catalogued torrents among `hashes`, under each of their hashes."""
+    short = list({infohash[:40] for infohash in hashes})
+    columns = select(torrent.c.id, torrent.c.infohash, torrent.c.infohash_v2)
+    rows: dict[str, _Row] = {}
+    for key in (torrent.c.infohash, torrent.c.infohash_v2_short):
+        for row in map(_Row._make, connection.execute(columns.where(key.in_(short))).all()):
+            rows[row.infohash] = row
+            if row.infohash_v2:
+                rows[row.infohash_v2] = rows[row.infohash_v2[:40]] = row
+    return rows
+
+
+def _count_hits(connection: Connection, ids: list[int]) -> None:
+    if not ids:
+        return
+    chosen = torrent.c.id.in_(ids)
+    if connection.dialect.name == "postgresql":  # whose UPDATE locks rows in no set order
+        connection.execute(
+            select(torrent.c.id)
+            .where(chosen)
+            .order_by(torrent.c.id)
+            .with_for_update(key_share=True)
+        )
+    connection.execute(
+        update(torrent).where(chosen).values(hits=torrent.c.hits + 1, last_seen=utc_now())
+    )
+
+
+def _insert(connection: Connection, records: list[TorrentRecord]) -> None:
+    if not records:
+        return
+    now = utc_now()
+    connection.execute(
+        insert(torrent).inline(),
+        [
+            {
+                "infohash": record.infohash,
+                "infohash_v2": record.infohash_v2,
+                "infohash_v2_short": record.infohash_v2 and record.infohash_v2[:40],
+                "raw_name": record.raw_name,
+                "name": record.name,
+                "category": record.category,
+                "language": record.language,
+                "total_size": record.total_size,
+                "file_count": record.file_count,
+                "private": record.private,
+                "hits": 1,
+                "first_seen": now,
+                "last_seen": now,
+                "source": record.source,
+            }
+            for record in records
+        ],
+    )
+    inserted = torrent.c.infohash.in_([record.infohash for record in records])
+    ids = dict(connection.execute(select(torrent.c.infohash, torrent.c.id).where(inserted)).all())
+    files = [
+        {"torrent_id": ids[record.infohash], **file._asdict()}
+        for record in records
+        for file in record.files
+    ]
+    if files:
+        connection.execute(insert(torrent_file), files)

@@ -1,0 +1,1 @@
+"""What the ledger and the catalogues share: transactions, SQLite files and migrations."""

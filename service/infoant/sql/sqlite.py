@@ -1,0 +1,57 @@
+"""SQLite files that several processes share, and that survive a power cut."""
+
+import sqlite3
+import time
+from pathlib import Path
+
+from sqlalchemy import URL, Engine, create_engine, event
+from sqlalchemy.exc import DisconnectionError, OperationalError
+from sqlalchemy.pool import ConnectionPoolEntry
+
+BUSY_SECONDS = 5
+
+
+def sqlite_engine(path: Path, *, secure_delete: bool = False) -> Engine:
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)),
+        connect_args={"timeout": BUSY_SECONDS, "isolation_level": None},
+        max_overflow=-1,
+        pool_use_lifo=True,
+        hide_parameters=True,
+    )
+
+    @event.listens_for(engine, "connect")
+    def prepare(connection: sqlite3.Connection, entry: ConnectionPoolEntry) -> None:
+        entry.info["inode"] = _inode(path)
+        connection.execute("PRAGMA synchronous = FULL")
+        connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute(f"PRAGMA secure_delete = {'ON' if secure_delete else 'OFF'}")
+
+    @event.listens_for(engine, "checkout")
+    def follow_the_file(_: object, entry: ConnectionPoolEntry, __: object) -> None:
+        # A connection to a deleted or replaced file would go on writing where no one can read.
+        if entry.info["inode"] != _inode(path):
+            raise DisconnectionError
+
+    return engine
+
+
+def use_write_ahead_log(engine: Engine) -> None:
+    """Lets readers and the writer work together. The file remembers it."""
+    give_up_at = time.monotonic() + BUSY_SECONDS
+    with engine.connect() as connection:
+        while True:
+            try:
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+                return
+            except OperationalError as error:  # this pragma does not wait for its lock
+                if "locked" not in str(error.orig) or time.monotonic() > give_up_at:
+                    raise
+                time.sleep(0.01)
+
+
+def _inode(path: Path) -> int | None:
+    try:
+        return path.stat().st_ino
+    except OSError:
+        return None
