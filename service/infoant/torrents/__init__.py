@@ -1,0 +1,1 @@
+"""The torrent work: from a hash to a verified, parsed and stored torrent."""

@@ -1,0 +1,145 @@
+"""Asks the torrent caches for a hash, in order, until one gives the right bytes."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from infoant import events
+from infoant.backoff import backoff
+from infoant.fetch.errors import Miss, PassingFault, TimedOut, Withdrawn
+from infoant.fetch.fetcher import Fetcher, host_of
+from infoant.fetch.health import Health
+from infoant.torrents.envelope import MAX_TORRENT_BYTES, Envelope, NotATorrent, open_envelope
+from infoant.work import Item, Job, Later, Outcome, Result
+
+OUTAGE_PATIENCE_SECONDS = 300
+
+_LOOK_AGAIN_SECONDS = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class Verified:
+    envelope: Envelope
+    source: str
+
+
+class Cache:
+    def __init__(self, template: str) -> None:
+        self._template = template
+        self.name = host_of(urlsplit(template))
+        self.health = Health(self.name)
+
+    def url(self, infohash: str) -> str:
+        short = infohash[:40]
+        upper = short.upper()
+        return self._template.format(HASH=upper, hash=short, HEAD=upper[:2], TAIL=upper[-2:])
+
+
+@dataclass(slots=True)
+class _Inquiry:
+    """How one item stands with one cache."""
+
+    cache: Cache
+    faults: int = 0
+    retry_at: float = 0
+    closed: bool = False
+    missed: bool = False
+    reason: str = "resting after repeated faults"
+
+
+class Caches:
+    def __init__(self, templates: Sequence[str], fetcher: Fetcher, *, retries: int) -> None:
+        self._caches = [Cache(template) for template in templates]
+        self._fetcher = fetcher
+        self._retries = retries
+
+    def find(self, item: Item, job: Job) -> Verified | Later | Result:
+        """One pass over the caches. A faulty one is left for a later pass, not waited for."""
+        if item.notes is None:
+            item.notes = [_Inquiry(cache) for cache in self._caches]
+        inquiries: list[_Inquiry] = item.notes
+        for inquiry in inquiries:
+            if verified := self._inquire(inquiry, item.text, job):
+                return verified
+
+        now = time.time()
+        if waits := [each.retry_at - now for each in inquiries if self._worth_waiting(each, job)]:
+            return Later(min(waits) if min(waits) > 0 else _LOOK_AGAIN_SECONDS)
+        reason = "; ".join(f"{each.cache.name}: {each.reason}" for each in inquiries)
+        if all(each.missed for each in inquiries):
+            return Result(item, Outcome.NOT_FOUND, reason or "no cache is set in INFOANT_CACHES")
+        events.fetch_failed(infohash=item.text, cause=reason)
+        return Result(item, Outcome.NETWORK_ERROR, reason)
+
+    def _inquire(self, inquiry: _Inquiry, infohash: str, job: Job) -> Verified | None:
+        cache, health = inquiry.cache, inquiry.cache.health
+        if inquiry.closed or health.paused or time.time() < inquiry.retry_at:
+            return None
+        # A resting cache is still asked by the few items that it failed, and by one probe.
+        insists = inquiry.faults > 0 or (not health.available and health.take_probe())
+        if not (insists or health.available):
+            return None
+        try:
+            body = self._fetcher.get(
+                cache.url(infohash),
+                limit=MAX_TORRENT_BYTES,
+                job=job.uuid,
+                withdrawn=job.stopped.is_set,
+                unwanted=lambda: (
+                    job.stopped.is_set() or health.paused or not (insists or health.available)
+                ),
+            )
+            envelope = _verify(body, infohash)
+        except Withdrawn:
+            return None
+        except PassingFault as fault:
+            self._note_fault(inquiry, infohash, fault)
+            return None
+        except Miss as miss:
+            health.answered()
+            inquiry.closed, inquiry.missed, inquiry.reason = True, True, str(miss)
+            events.cache_missed(infohash=infohash, cache=cache.name, cause=miss)
+            return None
+        health.answered()
+        events.fetch_succeeded(infohash=infohash, cache=cache.name, bytes=len(body))
+        return Verified(envelope, cache.name)
+
+    def _note_fault(self, inquiry: _Inquiry, infohash: str, fault: PassingFault) -> None:
+        event = events.fetch_timeout if isinstance(fault, TimedOut) else events.fetch_error
+        event(infohash=infohash, cache=inquiry.cache.name, retry=inquiry.faults, cause=fault)
+        health = inquiry.cache.health
+        health.failed(fault, first_try=not inquiry.faults)
+        inquiry.faults += 1
+        inquiry.reason = str(fault)
+        inquiry.closed = (
+            inquiry.faults > self._retries or fault.retry_after > OUTAGE_PATIENCE_SECONDS
+        )
+        pause = max(backoff(inquiry.faults, first=1, longest=30), fault.retry_after)
+        inquiry.retry_at = max(time.time() + pause, health.rests_until)
+
+    def _worth_waiting(self, inquiry: _Inquiry, job: Job) -> bool:
+        if inquiry.closed:
+            return False
+        health = inquiry.cache.health
+        down_since = health.down_since
+        if health.paused_until > time.time() + OUTAGE_PATIENCE_SECONDS:
+            inquiry.reason = "asks for a long pause (Retry-After)"
+            return False
+        if down_since is None:
+            return True
+        outages = [cache.health.down_since for cache in self._caches]
+        if None in outages and not health.paused:  # another cache is up, and has had its say
+            return False
+        began = max(job.accepted_at, *filter(None, outages), down_since)
+        return inquiry.faults > 0 or time.time() < began + OUTAGE_PATIENCE_SECONDS
+
+
+def _verify(body: bytes, infohash: str) -> Envelope:
+    try:
+        envelope = open_envelope(body)
+    except NotATorrent as error:
+        raise Miss(f"the answer is {error}") from None
+    if not envelope.matches(infohash):
+        raise Miss("the answer is a different torrent")
+    return envelope

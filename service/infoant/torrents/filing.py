@@ -1,0 +1,54 @@
+"""Files a job's torrents in its catalogue, and gives each item its outcome."""
+
+from collections.abc import Sequence
+
+from infoant import events
+from infoant.catalogue.catalogue import Catalogue
+from infoant.catalogue.faults import WriteRefused
+from infoant.catalogue.records import TorrentRecord
+from infoant.catalogue.writes import Entry, Filed, any_known, file_entries
+from infoant.work import Found, Item, Job, Outcome, Result
+
+# By then the fault lies with the database, such as a missing right, and not with the rows.
+_REFUSALS_TO_GIVE_UP = 50
+_OUTCOMES = {Filed.STORED: Outcome.STORED, Filed.KNOWN: Outcome.KNOWN}
+
+
+class Filing:
+    """Raises DatabaseUnusable or WriteRefused when the job as a whole cannot go on."""
+
+    def __init__(self, catalogue: Catalogue, job: Job) -> None:
+        self._catalogue = catalogue
+        self._job = job
+        self._refusals = 0
+
+    def settle_known(self, items: Sequence[Item]) -> list[Result]:
+        hashes = [item.text for item in items]
+        # Looking first spares a batch of new hashes the write lock.
+        if not self._catalogue.read(lambda db: any_known(db, hashes), self._job.stopped):
+            return []
+        return self._file([(item, None) for item in items])
+
+    def store(self, found: Sequence[Found]) -> list[Result]:
+        events.store_started(torrents=len(found), database=self._catalogue.target)
+        results = self._file([(each.item, each.value) for each in found])
+        events.store_finished(torrents=len(found))
+        return results
+
+    def _file(self, batch: Sequence[tuple[Item, TorrentRecord | None]]) -> list[Result]:
+        entries = [Entry(item.chunk, item.position, item.text, record) for item, record in batch]
+        try:
+            filed = self._catalogue.write(
+                lambda db: file_entries(db, self._job.uuid, entries), self._job.stopped
+            )
+        except WriteRefused as refusal:
+            if len(batch) > 1:  # one bad row must not fail its neighbours
+                return [result for each in batch for result in self._file([each])]
+            self._refusals += 1
+            if self._refusals >= _REFUSALS_TO_GIVE_UP:
+                raise
+            return [Result(batch[0][0], Outcome.DATABASE_ERROR, str(refusal))]
+        self._refusals = 0
+        return [
+            Result(item, _OUTCOMES[how]) for (item, _), how in zip(batch, filed, strict=True) if how
+        ]

@@ -1,0 +1,75 @@
+"""Reads infohashes in the forms that people write them. The result is lower-case hex."""
+
+import base64
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from urllib.parse import quote, unquote
+
+from infoant.text import shorten
+
+MAX_BATCH = 100_000
+
+_WORD = re.compile(r"[^\s\ufeff]+")
+_HEX = re.compile(r"[0-9a-fA-F]{40}(?:[0-9a-fA-F]{24})?")
+_BASE32 = re.compile(r"[a-zA-Z2-7]{32}")
+_MAGNET_V1 = re.compile(r"[?&;]xt(?:\.\d+)?=urn:btih:([a-z0-9]+)", re.IGNORECASE | re.ASCII)
+_MAGNET_V2 = re.compile(
+    r"[?&;]xt(?:\.\d+)?=urn:btmh:1220([0-9a-f]{64})\b", re.IGNORECASE | re.ASCII
+)
+_TRACKER_PART = re.compile(r"(&|\btr(\.\d+)?=|(?<=://)).*", re.IGNORECASE | re.DOTALL)
+
+
+def parse_infohash(text: str) -> str | None:
+    """40 or 64 hex digits from hex, base32 or a magnet link; None if `text` is none of these."""
+    if _HEX.fullmatch(text):
+        return text.lower()
+    if _BASE32.fullmatch(text):
+        return base64.b32decode(text.upper()).hex()
+    if text[:8].lower() == "magnet:?":
+        link = unquote(text)
+        for pattern in (_MAGNET_V1, _MAGNET_V2):
+            if (match := pattern.search(link)) and (infohash := parse_infohash(match[1])):
+                return infohash
+    return None
+
+
+def batch_items(texts: Iterable[str]) -> list[str]:
+    """A batch's distinct items, in order. What is not a hash stays, to be reported as invalid.
+
+    Stops reading once the batch is surely larger than MAX_BATCH.
+    """
+    items: dict[str, None] = {}
+    for word in _words(texts):
+        items[parse_infohash(word) or _reportable(word)] = None
+        if len(items) > 2 * MAX_BATCH:
+            break
+    for item in [item for item in items if len(item) == 64 and _HEX.fullmatch(item)]:
+        items.pop(item[:40], None)  # the same hash, cut short
+    return list(items)
+
+
+def batch_summary(texts: Iterable[str]) -> str:
+    """For the log: how many words the batch has, and its first few items."""
+    words = _words(texts)
+    first = [parse_infohash(word) or _reportable(word) for word in islice(words, 3)]
+    rest = sum(1 for _ in islice(words, 2 * MAX_BATCH))
+    return f"{len(first) + rest} [{', '.join(first)}{', ...' if rest else ''}]"
+
+
+def _words(texts: Iterable[str]) -> Iterator[str]:
+    return (match[0] for text in texts for match in _WORD.finditer(text))
+
+
+def _reportable(word: str) -> str:
+    """Enough to recognise the word by, without any tracker address: those hold passkeys."""
+    return shorten(_TRACKER_PART.sub("…", word, count=1), 200)
+
+
+def magnet_link(infohash: str, infohash_v2: str | None, name: str) -> str:
+    topics = []
+    if not (infohash_v2 and infohash_v2.startswith(infohash)):
+        topics.append(f"xt=urn:btih:{infohash}")
+    if infohash_v2:
+        topics.append(f"xt=urn:btmh:1220{infohash_v2}")
+    return f"magnet:?{'&'.join(topics)}&dn={quote(name, safe='')}"

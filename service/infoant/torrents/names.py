@@ -1,0 +1,58 @@
+"""Turns the bytes of a torrent's names into text, without guessing."""
+
+import codecs
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+# Windows clients write these labels for the larger sets that go by them there.
+_SUPERSETS = {
+    "gb2312": "gb18030",
+    "gbk": "gb18030",
+    "big5": "cp950",
+    "shift_jis": "cp932",
+    "euc_kr": "cp949",
+}
+# Python knows these as text encodings, but they are not character sets.
+_NOT_CHARSETS = frozenset({"idna", "punycode", "unicode-escape", "raw-unicode-escape", "undefined"})
+
+
+class RawName(NamedTuple):
+    parts: list[bytes]
+    is_twin: bool  # from a `.utf-8` key, to which no declared encoding applies
+
+
+def decode_names(names: Sequence[RawName], declared: bytes) -> tuple[list[str], bool]:
+    """Each name's parts joined by "/", and whether any bytes became U+FFFD.
+
+    The declared encoding is often wrong, so it counts only when UTF-8 fails. It then applies to
+    the whole torrent, because a short legacy name may be valid UTF-8 by chance.
+    """
+    with suppress(UnicodeDecodeError):
+        return [b"/".join(name.parts).decode() for name in names], False
+
+    plain_names_are_utf8 = all(_is_utf8(name) for name in names if not name.is_twin)
+    charset = "utf-8" if plain_names_are_utf8 else _charset(declared)
+    texts = [
+        "/".join(part.decode("utf-8" if is_twin else charset, "replace") for part in parts)
+        for parts, is_twin in names
+    ]
+    return texts, any("\ufffd" in text for text in texts)
+
+
+def _is_utf8(name: RawName) -> bool:
+    try:
+        b"/".join(name.parts).decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _charset(declared: bytes) -> str:
+    with suppress(LookupError, ValueError):
+        label = declared[:40].decode("ascii").strip().lower()
+        charset = codecs.lookup(label.replace("windows-", "cp").replace("cp31j", "cp932")).name
+        if charset not in _NOT_CHARSETS:
+            b"a".decode(charset, "replace")  # refuses codecs such as zlib
+            return _SUPERSETS.get(charset, charset)
+    return "utf-8"

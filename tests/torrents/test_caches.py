@@ -1,0 +1,168 @@
+import gzip
+import time
+
+import pytest
+
+from infoant.addresses import ANYWHERE
+from infoant.catalogue.target import Target
+from infoant.fetch.client import HttpClient
+from infoant.fetch.fetcher import Fetcher
+from infoant.fetch.limits import HostLimits
+from infoant.torrents import caches as module
+from infoant.torrents.caches import Caches, Verified
+from infoant.work import Item, Job, Later, Outcome
+from tests.support import free_port
+from tests.support.torrents import torrent, torrents, unknown_hash
+from tests.support.web import Cache, cut_short, redirect, reply, reset
+
+
+@pytest.fixture
+def second(stack):
+    return stack.enter_context(Cache())
+
+
+@pytest.fixture
+def search(tmp_path):
+    class Search:
+        def __init__(self, *templates, retries=2):
+            limits = HostLimits(tmp_path, connections=8, rate=0)
+            fetcher = Fetcher(HttpClient(ANYWHERE), limits, timeout=5)
+            self.caches = Caches(templates, fetcher, retries=retries)
+            self.job = Job("job", 1, time.time(), Target("embedded", "x"))
+
+        def once(self, infohash):
+            return self.caches.find(Item(0, 0, infohash), self.job)
+
+        def __call__(self, infohash):
+            item = Item(0, 0, infohash)
+            while isinstance(answer := self.caches.find(item, self.job), Later):
+                time.sleep(answer.seconds)
+            return answer
+
+    return Search
+
+
+def test_a_template_is_filled_in_every_way(search, cache):
+    infohash = "ab" + "0" * 36 + "cd"
+    search(cache.url + "/{HEAD}/{TAIL}/{hash}?h={HASH}")(infohash + "e" * 24)
+    assert cache.seen[0].path == f"/AB/CD/{infohash}?h={infohash.upper()}"
+
+
+@pytest.mark.parametrize(
+    ("behaviour", "reason"),
+    [
+        (reply(404), "HTTP 404"),
+        (reply(403), "HTTP 403"),
+        (reply(200, torrent("decoy").data), "a different torrent"),
+        (reply(200, b"<html>Sorry</html>"), "a web page"),
+        (reply(200, b"\x1f\x8bnot really"), "damaged gzip"),
+        (redirect("/"), "redirects to a home page"),
+        (redirect("/again"), "more than 5 redirects"),
+        (redirect("file:///etc/passwd"), "without a usable address"),
+        (redirect("http://[broken"), "without a usable address"),
+    ],
+)
+def test_a_miss_is_not_retried_and_the_next_cache_is_asked(
+    search, cache, second, behaviour, reason
+):
+    cache.always = behaviour
+    [there], nowhere = second.add(torrent()), unknown_hash()
+    find = search(cache.template, second.template)
+    assert find(there).source == f"127.0.0.1:{second.server_port}"
+    result = find(nowhere)
+    assert result.outcome == Outcome.NOT_FOUND
+    assert reason in result.reason
+    assert len(cache.asked(nowhere)) == 1
+
+
+def test_a_hit_spares_the_later_caches(search, cache, second):
+    [infohash] = cache.add(torrent())
+    assert isinstance(search(cache.template, second.template)(infohash), Verified)
+    assert not second.seen
+
+
+def test_a_redirect_to_the_torrent_is_followed(search, cache, second):
+    [infohash] = second.add(torrent())
+    cache.always = redirect(f"{second.url}/种子/{infohash}")
+    assert isinstance(search(cache.template)(infohash), Verified)
+    assert second.seen[0].path == f"/%E7%A7%8D%E5%AD%90/{infohash}"
+
+
+@pytest.mark.parametrize(("layers", "announced"), [(1, True), (1, False), (2, True), (0, True)])
+def test_gzip_is_inflated_whatever_the_header_says(search, cache, layers, announced):
+    made = torrent()
+    body = made.data
+    for _ in range(layers):
+        body = gzip.compress(body)
+    cache.always = reply(200, body, {"Content-Encoding": "gzip"} if announced else {})
+    assert search(cache.template)(made.hash).envelope.info_bytes == made.info
+
+
+@pytest.mark.parametrize("fault", [reply(503), reset, cut_short])
+def test_a_passing_fault_is_retried(search, cache, fault):
+    [infohash] = cache.add(torrent())
+    cache.script[infohash] = [fault]
+    assert isinstance(search(cache.template)(infohash), Verified)
+
+
+def test_tries_back_off_and_run_out(search, cache):
+    cache.always = reply(500)
+    result = search(cache.template)(unknown_hash())
+    assert (result.outcome, result.reason[-8:]) == (Outcome.NETWORK_ERROR, "HTTP 500")
+    first, second, third = (each.at for each in cache.seen)
+    assert second - first >= 1
+    assert third - second >= 2
+
+
+def test_retry_after_delays_the_item(search, cache):
+    [infohash] = cache.add(torrent())
+    cache.script[infohash] = [reply(503, headers={"Retry-After": "2"})]
+    assert isinstance(search(cache.template)(infohash), Verified)
+    assert cache.seen[1].at - cache.seen[0].at >= 2
+
+
+def test_429_pauses_the_cache_for_every_item(search, cache):
+    first, other = cache.add(*torrents(2))
+    cache.script[first] = [reply(429, headers={"Retry-After": "1"})]
+    find = search(cache.template)
+    find.once(first)
+    assert isinstance(find(other), Verified)
+    assert cache.seen[1].at - cache.seen[0].at >= 1
+
+
+def test_a_retry_after_of_hours_is_not_waited_for(search, cache):
+    cache.always = reply(429, headers={"Retry-After": "7200"})
+    find = search(cache.template)
+    assert [find.once(unknown_hash()).outcome for _ in range(2)] == [Outcome.NETWORK_ERROR] * 2
+    assert len(cache.seen) == 1
+
+
+def test_a_dead_cache_is_rested_while_the_next_one_serves(search, cache, second):
+    cache.always = reply(503)
+    find = search(cache.template, second.template)
+    assert all(isinstance(find.once(each), Verified) for each in second.add(*torrents(40)))
+    assert len(cache.seen) <= 7
+    # Nobody knows whether the resting cache has it, so it is not called missing.
+    assert find.once(unknown_hash()).outcome == Outcome.NETWORK_ERROR
+
+
+def test_untried_items_wait_out_an_outage(search, stack):
+    port = free_port()
+    find = search(f"http://127.0.0.1:{port}/{{HASH}}", retries=0)
+    assert all("refused" in find.once(unknown_hash()).reason for _ in range(5))
+    made = torrent()
+    assert isinstance(find.once(made.hash), Later)
+    stack.enter_context(Cache(port=port)).add(made)
+    assert isinstance(find(made.hash), Verified)
+
+
+def test_the_wait_for_an_outage_ends(search, monkeypatch):
+    monkeypatch.setattr(module, "OUTAGE_PATIENCE_SECONDS", 0.5)
+    find = search(f"http://127.0.0.1:{free_port()}/{{HASH}}", retries=0)
+    results = [find(unknown_hash()) for _ in range(7)]
+    assert {each.outcome for each in results} == {Outcome.NETWORK_ERROR}
+    assert "resting" in results[-1].reason
+
+
+def test_without_caches_the_miss_names_the_setting(search):
+    assert "INFOANT_CACHES" in search()(unknown_hash()).reason
