@@ -1,0 +1,1 @@
+"""The job machinery: the ledger, the runner and the callback outbox."""

@@ -1,0 +1,41 @@
+"""A step that a background thread repeats, and that no error ends."""
+
+import threading
+from collections.abc import Callable
+
+from infoant import events
+
+_PAUSE_AFTER_ERROR_SECONDS = 1
+_STOP_SECONDS = 2
+
+
+class Chore:
+    def __init__(self, doing: str, step: Callable[[], object], *, every: float) -> None:
+        self._doing = doing
+        self._step = step
+        self._interval = every
+        self._woken = threading.Event()
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._repeat, name=doing, daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._woken.set()
+        self._thread.join(_STOP_SECONDS)
+
+    def _repeat(self) -> None:
+        while not self._stopping.is_set():
+            self._woken.clear()
+            try:
+                self._step()
+            except Exception as error:
+                events.unexpected(error, self._doing)
+                self._stopping.wait(_PAUSE_AFTER_ERROR_SECONDS)
+            if not self._stopping.is_set():
+                self._woken.wait(self._interval)

@@ -1,0 +1,106 @@
+"""The crawl threads of one process. Jobs take turns at them, an item at a time."""
+
+import heapq
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Hashable, Sequence
+from itertools import count
+from typing import NamedTuple, Protocol
+
+from infoant.rotation import Rotation
+from infoant.work import Item
+
+
+class Employer(Hashable, Protocol):
+    def attempt(self, item: Item) -> None:
+        """Never raises."""
+
+
+class _Task(NamedTuple):
+    employer: Employer
+    item: Item
+    alone: bool
+
+
+class Crew:
+    """`when_running_low` is called as an employer's backlog nears its end."""
+
+    def __init__(self, size: int, when_running_low: Callable[[], None]) -> None:
+        self._size = size
+        self._low_backlog = max(size * 2, 64)
+        self._when_running_low = when_running_low
+        self._changed = threading.Condition(threading.Lock())
+        self._ready: Rotation[_Task] = Rotation()
+        self._solos: deque[_Task] = deque()
+        self._later: list[tuple[float, int, _Task]] = []
+        self._serial = count()
+        self._threads = self._busy = 0
+        self._solo_running = False
+
+    def assign(
+        self, employer: Employer, items: Sequence[Item], *, alone: bool = False, after: float = 0
+    ) -> None:
+        """An item assigned `alone` runs while no other does."""
+        with self._changed:
+            for item in items:
+                task = _Task(employer, item, alone)
+                if after:
+                    heapq.heappush(
+                        self._later, (time.monotonic() + after, next(self._serial), task)
+                    )
+                else:
+                    self._enqueue(task)
+            self._changed.notify(len(items))
+            hired = min(len(items), self._size - self._threads)
+            self._threads += hired
+        for _ in range(hired):
+            threading.Thread(target=self._work, name="crawl", daemon=True).start()
+
+    def backlog(self, employer: Employer) -> int:
+        with self._changed:
+            return self._ready.count(employer)
+
+    def is_running_low(self, employer: Employer) -> bool:
+        return self.backlog(employer) <= self._low_backlog
+
+    def dismiss(self, employer: Employer) -> None:
+        with self._changed:
+            self._ready.discard(employer)
+            self._solos = deque(task for task in self._solos if task.employer is not employer)
+            self._later = sorted(each for each in self._later if each[2].employer is not employer)
+            self._changed.notify_all()
+
+    def _work(self) -> None:
+        while True:
+            with self._changed:
+                task = self._next_task()
+                self._busy += 1
+                running_low = self._ready.count(task.employer) == self._low_backlog
+            if running_low:
+                self._when_running_low()
+            task.employer.attempt(task.item)
+            with self._changed:
+                self._busy -= 1
+                if task.alone:
+                    self._solo_running = False
+                    self._changed.notify_all()
+
+    def _next_task(self) -> _Task:
+        while True:
+            now = time.monotonic()
+            while self._later and self._later[0][0] <= now:
+                self._enqueue(heapq.heappop(self._later)[2])
+                self._changed.notify()
+            if self._solos and not self._busy:
+                self._solo_running = True
+                return self._solos.popleft()
+            if self._ready and not self._solos and not self._solo_running:
+                return self._ready.pop()
+            self._changed.wait(self._later[0][0] - now if self._later else None)
+
+    def _enqueue(self, task: _Task) -> None:
+        if task.alone:
+            self._solos.append(task)
+        else:
+            self._ready.push(task.employer, task)

@@ -1,0 +1,176 @@
+"""Accepts jobs into the ledger, cuts them short, and prunes them."""
+
+import json
+import time
+import uuid
+from collections.abc import Callable
+from dataclasses import asdict, astuple, dataclass, field
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, delete, exists, func, insert, select, update
+
+from infoant.catalogue.target import Target
+from infoant.errors import BadParameter, QueueFull
+from infoant.jobs.endings import finish_early, lock_job
+from infoant.jobs.outbox import post_callback, split_credentials
+from infoant.jobs.outcomes import OPEN, status_of
+from infoant.jobs.tables import chunk, job, outbox
+from infoant.jobs.tally import add_to_tally
+from infoant.jobs.vault import Vault
+from infoant.sql.database import Database
+from infoant.work import Outcome
+
+CHUNK_SIZE = 250
+SMALL_JOB_ITEMS = 1000
+REPEAT_WINDOW_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Submission:
+    master: str
+    session_id: int
+    kind: str
+    items: list[str]
+    database: Target
+    timeout: int
+    callback: str = field(repr=False)
+
+
+class Ledger:
+    def __init__(self, database: Database, vault: Vault, *, max_queue: int) -> None:
+        self._database = database
+        self._vault = vault
+        self._max_queue = max_queue
+        self._writable_until = 0.0
+
+    def accept(self, submission: Submission, vet: Callable[[], object] = lambda: None) -> None:
+        """When this returns, the job is on disk, or was already. `vet` may refuse a new one.
+
+        Raises BadParameter when the session id belongs to another unfinished job, and QueueFull.
+        """
+        fingerprint = self._fingerprint(submission)
+        with self._database.read() as connection:
+            is_new = self._earlier_job(connection, submission, fingerprint) is None
+        if is_new:  # outside any transaction, since this may take seconds
+            vet()
+        with self._database.write() as connection:
+            earlier = self._earlier_job(connection, submission, fingerprint)
+            if earlier is None:
+                self._insert(connection, submission, fingerprint)
+            elif earlier.finished_at is not None and submission.callback:
+                url, credentials = split_credentials(submission.callback)
+                secret = self._vault.seal(credentials)
+                connection.execute(
+                    update(job).where(job.c.id == earlier.id).values(callback_secret=secret)
+                )
+                post_callback(connection, earlier.id, url)
+
+    def cut_short(self, job_id: int, outcome: Outcome, reason: str) -> None:
+        """Finishes a job now: its open items get `outcome`. A finished job stays as it is."""
+        with self._database.write() as connection:
+            row = lock_job(connection, job_id)
+            ending = finish_early(connection, row, outcome, reason) if row else None
+        if ending:
+            ending.announce()
+
+    def expire_overdue(self) -> bool:
+        """Finishes the jobs whose deadline has passed, and says whether there were any."""
+        query = select(job.c.id, job.c.deadline - job.c.accepted_at).where(
+            job.c.finished_at.is_(None), job.c.deadline <= time.time()
+        )
+        with self._database.read() as connection:
+            overdue = connection.execute(query).all()
+        for job_id, seconds in overdue:
+            self.cut_short(job_id, Outcome.TIMEOUT, f"the job's {seconds:.0f} s ran out")
+        return bool(overdue)
+
+    def prune(self, older_than: float, most: int = 20) -> int:
+        """Forgets a few finished jobs, never one whose callback is pending. Returns how many."""
+        pending = exists().where(outbox.c.job_id == job.c.id, outbox.c.due_at.is_not(None))
+        old: ColumnElement[bool] = (job.c.finished_at < time.time() - older_than) & ~pending
+        with self._database.read() as connection:
+            ids = connection.scalars(select(job.c.id).where(old).limit(most)).all()
+        for job_id in ids:  # one at a time, so that `run` never waits long for the lock
+            with self._database.write() as connection:
+                connection.execute(delete(job).where(job.c.id == job_id, old))
+        return len(ids)
+
+    def check_writable(self) -> None:
+        """Commits a real write, at most once a second, since anyone may ask."""
+        if time.monotonic() > self._writable_until:
+            with self._database.write() as connection:
+                add_to_tally(connection, "health", {"checks": 1})
+            self._writable_until = time.monotonic() + 1
+
+    def _fingerprint(self, submission: Submission) -> str:
+        request = [
+            submission.kind,
+            astuple(submission.database),
+            submission.timeout,
+            submission.callback,
+        ]
+        return self._vault.sign(json.dumps([request, sorted(submission.items)]))
+
+    def _earlier_job(
+        self, connection: Connection, submission: Submission, fingerprint: str
+    ) -> Row[Any] | None:
+        """The job that this request repeats, if it does."""
+        row = connection.execute(
+            select(*job.c["id", "fingerprint", "finished_at", "counts"])
+            .where(job.c.master == submission.master, job.c.session_id == submission.session_id)
+            .order_by(job.c.id.desc())
+            .limit(1)
+        ).first()
+        if row is None:
+            return None
+        same = row.fingerprint == fingerprint
+        if row.finished_at is None:
+            if not same:
+                problem = f"{submission.session_id} is an unfinished job with a different request"
+                raise BadParameter("sessionId", problem)
+            return row
+        recent = time.time() - row.finished_at < REPEAT_WINDOW_SECONDS
+        return row if same and recent and status_of(row.counts) == 0 else None
+
+    def _insert(self, connection: Connection, submission: Submission, fingerprint: str) -> None:
+        items, now = submission.items, time.time()
+        queued = connection.scalar(select(func.sum(job.c.open)).where(job.c.finished_at.is_(None)))
+        # An empty queue takes any job: "try again later" would never come true.
+        if queued and queued + len(items) > self._max_queue:
+            raise QueueFull(self._max_queue)
+        url, credentials = split_credentials(submission.callback)
+        job_id = connection.scalar(
+            insert(job).returning(job.c.id),
+            {
+                "uuid": str(uuid.uuid4()),
+                "master": submission.master,
+                "session_id": submission.session_id,
+                "kind": submission.kind,
+                "fingerprint": fingerprint,
+                "database": asdict(submission.database) | {"password": ""},
+                "database_secret": self._vault.seal(submission.database.password),
+                "callback_url": url,
+                "callback_secret": self._vault.seal(credentials),
+                "large": len(items) > SMALL_JOB_ITEMS,
+                "total": len(items),
+                "open": len(items),
+                "counts": {},
+                "causes": {},
+                "accepted_at": now,
+                "deadline": now + submission.timeout if submission.timeout else None,
+            },
+        )
+        pieces = [items[start : start + CHUNK_SIZE] for start in range(0, len(items), CHUNK_SIZE)]
+        connection.execute(
+            insert(chunk),
+            [
+                {
+                    "job_id": job_id,
+                    "number": number,
+                    "free_at": 0,
+                    "outcomes": OPEN * len(piece),
+                    "items": piece,
+                }
+                for number, piece in enumerate(pieces)
+            ],
+        )

@@ -1,0 +1,171 @@
+"""Reads from the ledger how jobs and their items stand."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from itertools import islice
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, select
+
+from infoant.catalogue.target import Target
+from infoant.jobs.outcomes import (
+    FAILURES,
+    OPEN,
+    OUTCOME_OF_LETTER,
+    RETRYABLE,
+    message_of,
+    status_of,
+)
+from infoant.jobs.tables import chunk, job, outbox
+from infoant.jobs.tally import read_figures
+from infoant.sql.database import Database
+
+PENDING = "pending"  # what an item is reported as until it has an outcome
+
+
+class JobState(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    FINISHED = "finished"
+
+
+@dataclass(frozen=True)
+class ItemReport:
+    item: str
+    outcome: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class JobReport:
+    id: int
+    uuid: str
+    master: str
+    session_id: int
+    state: JobState
+    status: int | None  # None until it has finished
+    message: str
+    total: int
+    counts: Counter[str]
+    database: str
+    accepted_at: float
+    finished_at: float | None
+    callback_url: str
+    callback_state: str
+    callback_attempts: int
+    callback_error: str
+
+    @property
+    def failed(self) -> int:
+        return sum(self.counts[outcome] for outcome in FAILURES)
+
+    @property
+    def retryable(self) -> int:
+        return sum(self.counts[outcome] for outcome in RETRYABLE)
+
+
+_IN_STATE = {
+    JobState.QUEUED: job.c.finished_at.is_(None) & job.c.started_at.is_(None),
+    JobState.RUNNING: job.c.finished_at.is_(None) & job.c.started_at.is_not(None),
+    JobState.FINISHED: job.c.finished_at.is_not(None),
+}
+
+
+class Reports:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def job(self, job_id: int) -> JobReport:
+        return self._select([job.c.id == job_id], 0, 1)[0]
+
+    def jobs(
+        self,
+        *,
+        master: str | None = None,
+        session_id: int | None = None,
+        state: JobState | None = None,
+        offset: int = 0,
+        limit: int,
+    ) -> list[JobReport]:
+        """Newest first. With no `master`, everyone's."""
+        wanted = [
+            job.c.master == master if master is not None else None,
+            job.c.session_id == session_id if session_id is not None else None,
+            _IN_STATE[state] if state else None,
+        ]
+        return self._select([each for each in wanted if each is not None], offset, limit)
+
+    def items(
+        self, job_id: int, outcomes: Collection[str] | None = None, *, offset: int = 0, limit: int
+    ) -> list[ItemReport]:
+        """In the batch's order; all of them, or those with one of `outcomes`."""
+        with self._database.read() as connection:
+            return list(islice(_items(connection, job_id, outcomes, offset), limit))
+
+    def failures(self, report: JobReport, *, limit: int) -> list[ItemReport]:
+        return self.items(report.id, FAILURES, limit=limit) if report.failed else []
+
+    def figures(self) -> dict[str, Counter[str]]:
+        with self._database.read() as connection:
+            return read_figures(connection)
+
+    def _select(
+        self, conditions: list[ColumnElement[bool]], offset: int, limit: int
+    ) -> list[JobReport]:
+        query = (
+            select(job, *outbox.c["state", "attempts", "last_error"])
+            .outerjoin_from(job, outbox)
+            .where(*conditions)
+            .order_by(job.c.id.desc())
+            .offset(offset)
+            .limit(limit)
+        )
+        with self._database.read() as connection:
+            return [_report(row) for row in connection.execute(query)]
+
+
+def _report(row: Row[Any]) -> JobReport:
+    unfinished = JobState.RUNNING if row.started_at else JobState.QUEUED
+    return JobReport(
+        id=row.id,
+        uuid=row.uuid,
+        master=row.master,
+        session_id=row.session_id,
+        state=JobState.FINISHED if row.finished_at else unfinished,
+        status=status_of(row.counts) if row.finished_at else None,
+        message=message_of(row.counts, row.causes, row.total),
+        total=row.total,
+        counts=Counter(row.counts),
+        database=str(Target(**row.database)),
+        accepted_at=row.accepted_at,
+        finished_at=row.finished_at,
+        callback_url=row.callback_url,
+        callback_state=row.state or ("waiting" if row.callback_url else "none"),
+        callback_attempts=row.attempts or 0,
+        callback_error=row.last_error or "",
+    )
+
+
+def _items(
+    connection: Connection, job_id: int, outcomes: Collection[str] | None, skip: int
+) -> Iterator[ItemReport]:
+    cut = connection.execute(
+        select(*job.c["cut_outcome", "cut_reason"]).where(job.c.id == job_id)
+    ).one()
+    names: dict[str, str] = {**OUTCOME_OF_LETTER, OPEN: cut.cut_outcome or PENDING}
+    letters = {letter for letter, name in names.items() if outcomes is None or name in outcomes}
+    ours = chunk.c.job_id == job_id
+    overview = select(*chunk.c["number", "outcomes"]).where(ours).order_by(chunk.c.number)
+    for number, marks in connection.execute(overview).all():
+        if skip >= (matches := sum(map(marks.count, letters))):
+            skip -= matches
+            continue
+        items, reasons = connection.execute(
+            select(*chunk.c["items", "reasons"]).where(ours, chunk.c.number == number)
+        ).one()
+        for position in [at for at, letter in enumerate(marks) if letter in letters][skip:]:
+            reason = cut.cut_reason if marks[position] == OPEN else reasons.get(str(position))
+            yield ItemReport(items[position], str(names[marks[position]]), reason or "")
+        skip = 0
