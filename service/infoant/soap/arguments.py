@@ -1,0 +1,93 @@
+"""Reads a call's arguments by its operation's signature, in any of the styles that clients use.
+
+spyne's own reader is no help here: it silently drops what it does not expect.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+from lxml.etree import _Element as Element
+from spyne import Integer
+
+from infoant.errors import BadParameter
+from infoant.soap.envelope import local_name
+from infoant.text import shorten
+
+_INTEGER = re.compile(r"[+-]?0*[0-9]{1,19}")
+_POSITIONAL = re.compile(r"v([1-9][0-9]?)")  # SOAPpy's names for unnamed arguments
+_MAX_TEXT = 4096
+_BITS = {"int": 32, "long": 64}
+# A toolkit may leave out a port that means nothing for the embedded catalogue.
+_DEFAULTS = {"dbport": 0}
+
+
+def read_arguments(call: Element, signature: Mapping[str, Any]) -> dict[str, Any]:
+    """A value for each parameter: a list, an int, None for an absent int, or text.
+
+    Raises BadParameter.
+    """
+    names = {name.lower(): name for name in signature}
+    shared = {each.get("id"): each for each in call.xpath("/*/*/descendant::*[@id]")}
+    given: defaultdict[str, list[str]] = defaultdict(list)
+    for element in call:
+        written = local_name(element)
+        name = names.get(written.lower()) or _by_position(written, list(signature))
+        if name is None:
+            known = ", ".join(signature) or "nothing"
+            raise BadParameter(
+                shorten(written, 40), f"is not a parameter; {local_name(call)} takes {known}"
+            )
+        value = _resolve(element, shared, name)
+        members = list(value) if len(value) and _repeats(signature[name]) else [value]
+        for member in members:  # an rpc/encoded array wraps its values
+            given[name] += _text(_resolve(member, shared, name), name)
+    return {name: _convert(name, kind, given[name]) for name, kind in signature.items()}
+
+
+def _by_position(written: str, names: list[str]) -> str | None:
+    match = _POSITIONAL.fullmatch(written)
+    return names[int(match[1]) - 1] if match and int(match[1]) <= len(names) else None
+
+
+def _resolve(element: Element, shared: dict[str, Element], name: str) -> Element:
+    """Follows an rpc/encoded `href` to the value that it stands for."""
+    if (reference := element.get("href")) is None:
+        return element
+    if (target := shared.get(reference.removeprefix("#"))) is None:
+        raise BadParameter(name, "refers to a value that is not in the request")
+    if len(target) or len(target.text or "") > _MAX_TEXT:
+        del shared[reference.removeprefix("#")]  # used over and over, it would fill the memory
+    return target
+
+
+def _text(element: Element, name: str) -> list[str]:
+    if len(element):
+        raise BadParameter(name, "holds elements, where text is expected")
+    return [element.text] if element.text else []
+
+
+def _repeats(kind: Any) -> bool:
+    return bool(kind.Attributes.max_occurs > 1)
+
+
+def _convert(name: str, kind: Any, texts: list[str]) -> Any:
+    if _repeats(kind):
+        return texts
+    if len(texts) > 1:
+        raise BadParameter(name, "is given more than once")
+    text = texts[0] if texts else ""
+    if len(text) > _MAX_TEXT:
+        raise BadParameter(name, f"is longer than {_MAX_TEXT:,} characters")
+    if not issubclass(kind, Integer):
+        return text
+    if not (text := text.strip()):
+        if kind.Attributes.min_occurs and name not in _DEFAULTS:
+            raise BadParameter(name, "is missing")
+        return _DEFAULTS.get(name)
+    bits = _BITS[kind.get_type_name()]
+    # The value is not repeated: a client that mixed up its arguments may have sent a password.
+    if not _INTEGER.fullmatch(text) or not -(2 ** (bits - 1)) <= int(text) < 2 ** (bits - 1):
+        raise BadParameter(name, f"is not a whole number of {bits} bits")
+    return int(text)

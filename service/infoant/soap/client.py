@@ -1,0 +1,91 @@
+"""Calls a running service, as a master does."""
+
+from collections.abc import Mapping
+from urllib.parse import urlsplit
+
+from lxml.etree import _Element as Element
+
+from infoant.addresses import ANYWHERE
+from infoant.catalogue.target import EMBEDDED, Target
+from infoant.errors import InfoantError
+from infoant.fetch.client import HttpClient
+from infoant.fetch.errors import FetchError
+from infoant.soap.envelope import (
+    CONTENT_TYPE,
+    BadEnvelope,
+    fault_in,
+    local_name,
+    read_body,
+    write_call,
+)
+from infoant.soap.types import NAMESPACE
+from infoant.text import without_credentials
+
+_TIMEOUT_SECONDS = 60
+_MAX_REPLY_BYTES = 32 * 2**20
+
+
+class SoapFault(InfoantError):
+    def __init__(self, code: str, text: str) -> None:
+        super().__init__(f"the service says: {text}")
+        self.code = code
+
+
+class ServiceAway(InfoantError):
+    """No SOAP answer came. The call may or may not have taken effect."""
+
+
+class SoapClient:
+    """`url` may hold a master's `name:token@`."""
+
+    def __init__(self, url: str, *, use_proxies: bool = True) -> None:
+        parts = urlsplit(url)
+        self._url = parts._replace(path=parts.path.rstrip("/") or "/soap", query="")
+        self._name = without_credentials(self._url.geturl())
+        self._http = HttpClient(ANYWHERE, use_proxies=use_proxies)
+
+    def close(self) -> None:
+        self._http.close()
+
+    def code(self, operation: str, **arguments: object) -> int:
+        return int(self._call(operation, arguments)[0].text or "")
+
+    def records(self, operation: str, **arguments: object) -> list[dict[str, str]]:
+        """The simple fields of each record in the reply."""
+        return [
+            {local_name(field): field.text or "" for field in record if not len(field)}
+            for record in self._call(operation, arguments)
+        ]
+
+    def _call(self, operation: str, arguments: Mapping[str, object]) -> Element:
+        try:
+            reply = self._http.request(
+                self._url,
+                body=write_call(NAMESPACE, operation, arguments),
+                headers={"Content-Type": CONTENT_TYPE, "SOAPAction": f'"{operation}"'},
+                timeout=_TIMEOUT_SECONDS,
+                limit=_MAX_REPLY_BYTES,
+            )
+        except FetchError as error:
+            raise ServiceAway(f"cannot reach {self._name}: {error}") from None
+        if reply.status == 401:
+            raise InfoantError(f"{self._name} wants a token; set INFOANT_TOKEN to name:token")
+        try:
+            answer = read_body(reply.body)
+        except BadEnvelope:
+            kind = ServiceAway if reply.status >= 500 else InfoantError
+            raise kind(f"{self._name} gave HTTP {reply.status} and no SOAP reply") from None
+        if fault := fault_in(answer):
+            raise SoapFault(*fault)
+        return answer
+
+
+def database_arguments(target: Target) -> dict[str, object]:
+    return {
+        "dbip": target.host,
+        "dbport": target.port,
+        "dbname": target.name,
+        "dbuser": target.user,
+        "dbpw": target.password,
+        "dbType": None if target.type == EMBEDDED else target.type,
+    }

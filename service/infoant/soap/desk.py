@@ -1,0 +1,130 @@
+"""Checks what a master asks for, and takes it to the ledger."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from infoant.addresses import AddressRefused, Guard, is_host
+from infoant.catalogue.pools import Catalogues
+from infoant.catalogue.target import Target
+from infoant.errors import BadParameter
+from infoant.jobs.ledger import Ledger, Submission
+from infoant.jobs.outcomes import FAILURES
+from infoant.jobs.reports import PENDING, ItemReport, JobReport, JobState, Reports
+from infoant.torrents import crawl
+from infoant.torrents.infohash import MAX_BATCH, batch_items
+from infoant.work import Outcome
+
+
+@dataclass(frozen=True)
+class Desk:
+    """The parts of the service that operations use."""
+
+    ledger: Ledger
+    reports: Reports
+    catalogues: Catalogues
+    callback_guard: Guard
+    default_db_type: str
+    when_changed: Callable[[], None]
+
+
+@dataclass(frozen=True)
+class Visit:
+    """One master's call. Its methods raise BadParameter, with the parameter's name in the WSDL."""
+
+    desk: Desk
+    master: str
+
+    def target(
+        self, dbip: str, dbport: int, dbname: str, dbuser: str, dbpw: str, db_type: str
+    ) -> Target:
+        default = self.desk.default_db_type
+        return Target.from_request(
+            dbip, dbport, dbname, dbuser, dbpw, db_type, default_type=default
+        )
+
+    def run(
+        self,
+        database: Target,
+        infohashes: list[str],
+        video_id: int | None,
+        session_id: int,
+        timeout: int,
+        callback: str,
+    ) -> None:
+        if video_id:
+            raise BadParameter("videoId", "this version does not crawl videos; give infohashes")
+        items = batch_items(infohashes)
+        if len(items) > MAX_BATCH:
+            raise BadParameter("infohashes", f"holds more than {MAX_BATCH:,} items")
+        if not items:
+            raise BadParameter("infohashes", "is empty, and there is no videoId")
+        if timeout < 0:
+            raise BadParameter("timeout", "is negative; give seconds, or 0 for no deadline")
+        submission = Submission(
+            self.master, session_id, crawl.KIND, items, database, timeout, self._callback(callback)
+        )
+        self.desk.ledger.accept(submission, vet=lambda: self.desk.catalogues.check(database))
+        self.desk.when_changed()
+
+    def job(self, session_id: int) -> JobReport:
+        for report in self.desk.reports.jobs(master=self.master, session_id=session_id, limit=1):
+            return report
+        raise BadParameter("sessionId", f"you have no job {session_id}")
+
+    def jobs(self, state: str, offset: int | None, limit: int | None) -> list[JobReport]:
+        chosen = _one_of("state", state, list(JobState))
+        start, size = _page(offset, limit, usual=100, most=1000)
+        return self.desk.reports.jobs(
+            master=self.master, state=JobState(chosen) if chosen else None, offset=start, limit=size
+        )
+
+    def results(
+        self, session_id: int, outcome: str, offset: int | None, limit: int | None
+    ) -> list[ItemReport]:
+        chosen = _one_of("outcome", outcome, [*Outcome, "failed", PENDING])
+        outcomes = {"": None, "failed": list(map(str, FAILURES))}.get(chosen, [chosen])
+        start, size = _page(offset, limit, usual=1000, most=10_000)
+        return self.desk.reports.items(self.job(session_id).id, outcomes, offset=start, limit=size)
+
+    def cancel(self, session_id: int) -> None:
+        self.desk.ledger.cut_short(
+            self.job(session_id).id, Outcome.CANCELLED, "cancelled by its master"
+        )
+        self.desk.when_changed()
+
+    def _callback(self, address: str) -> str:
+        address = re.sub(r"\?wsdl=?$", "", address.strip(), flags=re.IGNORECASE)
+        if not address:
+            return ""
+        host = None
+        with suppress(ValueError):
+            parts = urlsplit(address)
+            if parts.scheme in ("http", "https") and parts.port != 0 and address.isprintable():
+                host = parts.hostname
+        if not host or not is_host(host):
+            problem = "is not an http(s) address (in a password, write / ? # as %2F %3F %23)"
+            raise BadParameter("callbackAddr", problem)
+        try:
+            with suppress(OSError):  # a name that does not resolve yet is checked when it does
+                self.desk.callback_guard.resolve(host)
+        except AddressRefused as refusal:
+            raise BadParameter("callbackAddr", str(refusal)) from None
+        return address
+
+
+def _one_of(parameter: str, value: str, choices: list[str]) -> str:
+    if (value := value.strip().lower()) and value not in choices:
+        raise BadParameter(parameter, f"must be empty or one of {', '.join(choices)}")
+    return value
+
+
+def _page(offset: int | None, limit: int | None, *, usual: int, most: int) -> tuple[int, int]:
+    for parameter, value in (("offset", offset), ("limit", limit)):
+        if value and value < 0:
+            raise BadParameter(parameter, "is negative")
+    if limit and limit > most:  # a shorter page than was asked for would pass for the last
+        raise BadParameter("limit", f"is more than {most:,}")
+    return offset or 0, limit or usual

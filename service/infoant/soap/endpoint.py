@@ -1,0 +1,157 @@
+"""Turns an HTTP request into a call of an operation, and its result into a reply."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import nullcontext, suppress
+from typing import Any
+
+from spyne import MethodContext, MethodDescriptor
+from spyne.server import ServerBase
+from sqlalchemy.exc import SQLAlchemyError
+from werkzeug import Request, Response
+from werkzeug.exceptions import ClientDisconnected
+
+from infoant import events
+from infoant.access import CHALLENGE, SOLE_MASTER, Access, Caller
+from infoant.errors import BadParameter, QueueFull
+from infoant.soap.arguments import read_arguments
+from infoant.soap.desk import Desk, Visit
+from infoant.soap.envelope import (
+    CONTENT_TYPE,
+    BadEnvelope,
+    local_name,
+    peek_operation,
+    read_body,
+    write_fault,
+)
+from infoant.soap.operations import ANSWER_WITH_CODES, NOT_A_MASTER, OPEN_TO_ALL, CrawlService
+from infoant.soap.wsdl import CRAWL, wsdl
+from infoant.text import shorten, without_credentials
+from infoant.torrents.infohash import batch_summary
+
+PATHS = ("/soap", "/netvideo/bokecc/vinfoant/version", "/netvideo/bokecc/vinfoant/run")
+MAX_REQUEST_BYTES = 16 * 2**20
+
+_PEEK_BYTES = 32 * 1024
+_OPERATIONS = {name.lower(): each for name, each in CrawlService.public_methods.items()}
+
+
+class _Replies(ServerBase):
+    transport = CRAWL.transport
+
+
+class SoapEndpoint:
+    def __init__(self, desk: Desk, access: Access) -> None:
+        self._desk = desk
+        self._access = access
+        self._replies = _Replies(CRAWL)
+
+    def __call__(self, request: Request) -> Response:
+        if request.method in ("GET", "HEAD"):
+            return Response(
+                wsdl(CRAWL, self._access.public_url(request)), content_type=CONTENT_TYPE
+            )
+        if request.method != "POST":
+            return Response("POST a SOAP envelope here\n", 405, {"Allow": "GET, HEAD, POST"})
+        caller = self._access.identify(request)
+        response = self._answer(request, caller)
+        response.response = _then_drain(response.get_data(), request)
+        return response
+
+    def _answer(self, request: Request, caller: Caller) -> Response:
+        try:
+            if caller.master is None:
+                return self._turn_away(request, caller)
+            return self._serve(request, caller.address, caller.master)
+        except BadEnvelope as error:
+            code, text = error.code, str(error)
+        except BadParameter as error:
+            code, text = "Client", str(error)
+        except QueueFull as error:
+            code, text = "Server.Busy", str(error)
+        except SQLAlchemyError as error:
+            events.unexpected(error, "using the job ledger")
+            code, text = "Server", "the job ledger cannot be used just now, so nothing was changed"
+        except Exception as error:
+            code, text = "Server", events.unexpected(error, "answering a call")
+        events.soap_fault(ip=caller.address, code=code, cause=text)
+        return _fault(code, text)
+
+    def _serve(self, request: Request, address: str, master: str) -> Response:
+        call = read_body(_whole_body(request), request.mimetype_params.get("charset"))
+        if not (operation := _OPERATIONS.get(local_name(call).lower())):
+            names = ", ".join(each.name for each in _OPERATIONS.values())
+            raise BadEnvelope(
+                f"there is no operation {shorten(local_name(call), 40)}; there are {names}"
+            )
+        arguments = read_arguments(call, operation.in_message._type_info)
+        session_id = arguments.get("sessionId")
+        with nullcontext() if session_id is None else events.in_session(session_id):
+            events.soap_called(
+                operation=operation.name, ip=address, master=master or None, **_loggable(arguments)
+            )
+            return self._reply(
+                operation, operation.function(Visit(self._desk, master), **arguments)
+            )
+
+    def _turn_away(self, request: Request, caller: Caller) -> Response:
+        """Reads only enough of a stranger's request to know in which form to say no."""
+        name = peek_operation(_read(request, _PEEK_BYTES), request.mimetype_params.get("charset"))
+        operation = _OPERATIONS.get((name or "").lower())
+        if operation and operation.name in OPEN_TO_ALL:
+            events.soap_called(operation=operation.name, ip=caller.address)
+            return self._reply(operation, operation.function(Visit(self._desk, SOLE_MASTER)))
+        if caller.challenge:
+            return Response("Send a token by HTTP Basic\n", 401, CHALLENGE)
+        events.soap_called(operation=operation and operation.name, ip=caller.address)
+        events.auth_failed(ip=caller.address, cause=caller.refusal)
+        if operation and operation.name in ANSWER_WITH_CODES:
+            return self._reply(operation, NOT_A_MASTER)
+        return _fault("Client.AccessDenied", "the caller is not a master")
+
+    def _reply(self, operation: MethodDescriptor, result: object) -> Response:
+        context = MethodContext(self._replies, MethodContext.SERVER)
+        context.descriptor, context.out_object = operation, [result]
+        self._replies.get_out_string(context)
+        return Response(b"".join(context.out_string), content_type=CONTENT_TYPE)
+
+
+def _fault(code: str, text: str) -> Response:
+    return Response(write_fault(code, text), 500, content_type=CONTENT_TYPE)
+
+
+def _whole_body(request: Request) -> bytes:
+    announced = request.content_length or 0
+    body = b"" if announced > MAX_REQUEST_BYTES else _read(request, MAX_REQUEST_BYTES + 1)
+    if max(announced, len(body)) > MAX_REQUEST_BYTES:
+        raise BadEnvelope(
+            f"the request is larger than {MAX_REQUEST_BYTES // 2**20} MiB; send fewer infohashes"
+        )
+    return body
+
+
+def _read(request: Request, most: int) -> bytes:
+    try:
+        return request.stream.read(most)
+    except (OSError, ClientDisconnected):
+        raise BadEnvelope("the request is cut short") from None
+
+
+def _then_drain(reply: bytes, request: Request) -> Iterator[bytes]:
+    """Many clients read no reply until they have sent their whole request."""
+    yield reply
+    with suppress(BadEnvelope):
+        for _ in range(4 * MAX_REQUEST_BYTES // _PEEK_BYTES):
+            if not _read(request, _PEEK_BYTES):
+                return
+
+
+def _loggable(arguments: Mapping[str, Any]) -> dict[str, object]:
+    masks: dict[str, Any] = {
+        "dbpw": lambda password: "***" if password else "",
+        "dbip": without_credentials,  # a master may mistake it for a URL
+        "callbackAddr": without_credentials,
+        "infohashes": batch_summary,
+    }
+    return {
+        name: masks[name](value) if name in masks else value for name, value in arguments.items()
+    }

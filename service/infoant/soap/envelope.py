@@ -1,0 +1,171 @@
+"""Reads and writes SOAP 1.1 envelopes. Reading is lenient about style and strict about XML."""
+
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from lxml import etree
+from lxml.etree import _Element as Element
+
+from infoant.errors import UsageError
+from infoant.text import shorten, xml_safe
+
+SOAP_11 = "http://schemas.xmlsoap.org/soap/envelope/"
+SOAP_12 = "http://www.w3.org/2003/05/soap-envelope"
+CONTENT_TYPE = "text/xml; charset=utf-8"
+MAX_ELEMENTS = 250_000
+MAX_DEPTH = 32
+
+_FEED_BYTES = 16 * 1024
+_ERRORS = etree.ErrorTypes
+_CAUSES: dict[int, str] = {
+    _ERRORS.ERR_DOCUMENT_EMPTY: "it does not start with an element",
+    _ERRORS.ERR_DOCUMENT_END: "it is cut short, or goes on after the envelope",
+    _ERRORS.ERR_TAG_NOT_FINISHED: "it is cut short",
+    _ERRORS.ERR_GT_REQUIRED: "a tag is cut short",
+    _ERRORS.ERR_TAG_NAME_MISMATCH: "a closing tag does not match its opening tag",
+    _ERRORS.ERR_INVALID_CHAR: "a character that XML forbids, or bytes in the wrong encoding",
+    _ERRORS.ERR_INVALID_ENCODING: "its bytes are not in the encoding that it declares",
+    _ERRORS.ERR_UNSUPPORTED_ENCODING: "it declares an encoding that is not known",
+    _ERRORS.NS_ERR_UNDEFINED_NAMESPACE: "a namespace prefix is not declared",
+}
+
+
+class BadEnvelope(UsageError):
+    def __init__(self, problem: str, code: str = "Client") -> None:
+        super().__init__(problem)
+        self.code = code
+
+
+def local_name(element: Element) -> str:
+    return str(element.tag).rpartition("}")[2]
+
+
+def read_body(document: bytes, charset: str | None = None) -> Element:
+    """The first element of the Body: a call, a reply or a fault. Raises BadEnvelope."""
+    if not document.strip():
+        raise BadEnvelope("the request is empty; POST a SOAP 1.1 envelope")
+    elements = _parse(document, charset)
+    envelope = next(elements)
+    deque(elements, maxlen=0)
+    for header in envelope.iterfind(f"{{{SOAP_11}}}Header/*"):
+        if header.get(f"{{{SOAP_11}}}mustUnderstand") in ("1", "true"):
+            name = shorten(local_name(header), 60)
+            raise BadEnvelope(f"the header {name} is not supported", "MustUnderstand")
+    # rpc/encoded toolkits may put the values that a call refers to before it.
+    parts = envelope.findall(f"{{{SOAP_11}}}Body/*")
+    if not parts:
+        raise BadEnvelope("the envelope has no Body, or an empty one")
+    return next((part for part in parts if "id" not in part.attrib), parts[0])
+
+
+def peek_operation(beginning: bytes, charset: str | None = None) -> str | None:
+    """What a request calls, from its first bytes. The rest is not looked at."""
+    with suppress(BadEnvelope):
+        for element in _parse(beginning, charset):
+            parent = element.getparent()
+            if parent is not None and parent.tag == f"{{{SOAP_11}}}Body":
+                return local_name(element)
+    return None
+
+
+def _parse(document: bytes, charset: str | None) -> Iterator[Element]:
+    """Each element as it opens. Fed in pieces, so that a limit stops the parser early."""
+    try:
+        parser = etree.XMLPullParser(
+            events=("start", "end"),
+            encoding=charset,
+            resolve_entities=False,
+            no_network=True,
+            remove_comments=True,
+            remove_pis=True,
+            huge_tree=True,  # one element may hold a whole batch; the limits here are ours
+        )
+    except (LookupError, ValueError):
+        raise BadEnvelope(f"the charset {shorten(str(charset), 40)} is not known") from None
+    depth = elements = 0
+    document = document.lstrip(b" \t\r\n")
+    for start in range(0, len(document) + _FEED_BYTES, _FEED_BYTES):
+        failure = _feed(parser, document[start : start + _FEED_BYTES])
+        for event, element in parser.read_events():
+            if event == "end":
+                depth -= 1
+                continue
+            if not elements:
+                _check_root(element)
+            depth, elements = depth + 1, elements + 1
+            if depth > MAX_DEPTH:
+                raise BadEnvelope(f"elements are nested more than {MAX_DEPTH} deep")
+            if elements > MAX_ELEMENTS:
+                raise BadEnvelope(
+                    f"more than {MAX_ELEMENTS:,} elements; infohashes takes 100,000 at most"
+                )
+            yield element
+        if failure:
+            raise failure
+
+
+def _feed(parser: "etree.XMLPullParser[Any]", piece: bytes) -> BadEnvelope | None:
+    """An empty piece ends the document."""
+    try:
+        if piece:
+            parser.feed(piece)
+        else:
+            parser.close()
+    except etree.XMLSyntaxError as error:
+        # libxml2's own message quotes the text near the fault, which may be a password.
+        line, column = error.position
+        cause = _CAUSES.get(error.code, "a syntax error; are '<' and '&' in values escaped?")
+        return BadEnvelope(f"not well-formed XML at line {line}, column {column}: {cause}")
+    return None
+
+
+def _check_root(root: Element) -> None:
+    if root.getroottree().docinfo.doctype:
+        raise BadEnvelope("a SOAP message must not have a DOCTYPE")
+    if root.tag == f"{{{SOAP_12}}}Envelope":
+        raise BadEnvelope("this is SOAP 1.2; the service speaks SOAP 1.1", "VersionMismatch")
+    if root.tag != f"{{{SOAP_11}}}Envelope":
+        raise BadEnvelope(f"the root element is not an Envelope in the namespace {SOAP_11}")
+
+
+def fault_in(element: Element) -> tuple[str, str] | None:
+    """The code and text, if `element` is a fault."""
+    if element.tag != f"{{{SOAP_11}}}Fault":
+        return None
+    code = element.findtext("{*}faultcode") or ""
+    return code.rpartition(":")[2], element.findtext("{*}faultstring") or ""
+
+
+def write_call(namespace: str, operation: str, arguments: Mapping[str, object]) -> bytes:
+    """Document/literal. A list repeats its element, a mapping nests, and None is left out."""
+    envelope, body = _new_envelope()
+    call = etree.SubElement(body, f"{{{namespace}}}{operation}", nsmap={None: namespace})
+    _append(call, namespace, arguments)
+    return etree.tostring(envelope, xml_declaration=True, encoding="UTF-8")
+
+
+def write_fault(code: str, text: str) -> bytes:
+    envelope, body = _new_envelope()
+    fault = etree.SubElement(body, f"{{{SOAP_11}}}Fault")
+    etree.SubElement(fault, "faultcode").text = f"soap:{code}"
+    etree.SubElement(fault, "faultstring").text = xml_safe(text)
+    return etree.tostring(envelope, xml_declaration=True, encoding="UTF-8")
+
+
+def _new_envelope() -> tuple[Element, Element]:
+    envelope = etree.Element(f"{{{SOAP_11}}}Envelope", nsmap={"soap": SOAP_11})
+    return envelope, etree.SubElement(envelope, f"{{{SOAP_11}}}Body")
+
+
+def _append(parent: Element, namespace: str, fields: Mapping[str, object]) -> None:
+    for name, given in fields.items():
+        for value in given if isinstance(given, list) else [given]:
+            if value is None:
+                continue
+            child = etree.SubElement(parent, f"{{{namespace}}}{name}")
+            if isinstance(value, Mapping):
+                _append(child, namespace, value)
+            else:
+                child.text = xml_safe(str(value))

@@ -1,0 +1,129 @@
+"""The service's operations. Their docstrings go into the WSDL, so they speak to masters."""
+
+from typing import Any
+
+from spyne import Service, rpc
+
+from infoant import __version__
+from infoant.errors import DatabaseUnusable
+from infoant.jobs.courier import MAX_FAILURES_REPORTED
+from infoant.soap.desk import Visit
+from infoant.soap.types import (
+    DatabaseCheck,
+    Int,
+    ItemResult,
+    JobStatus,
+    Long,
+    OptionalInt,
+    OptionalLong,
+    Text,
+    Texts,
+    item_values,
+    repeated,
+    status_values,
+)
+from infoant.text import xml_safe
+
+ACCEPTED = 0
+NOT_A_MASTER = -1
+DATABASE_UNUSABLE = -2
+
+OPEN_TO_ALL = frozenset({"version"})
+ANSWER_WITH_CODES = frozenset({"run"})
+
+_DATABASE = (Text, Int, Text, Text, Text)
+
+
+class CrawlService(Service):
+    """Each operation gets its caller's Visit in place of `self`."""
+
+    @rpc(_returns=Text)
+    def version(visit: Visit) -> str:
+        """The service's version. Anyone may call this."""
+        return __version__
+
+    @rpc(*_DATABASE, Texts, Long, Int, Text, Text, OptionalLong, _returns=Int)
+    def run(
+        visit: Visit,
+        dbip: str,
+        dbport: int,
+        dbname: str,
+        dbuser: str,
+        dbpw: str,
+        infohashes: list[str],
+        sessionId: int,
+        timeout: int,
+        callbackAddr: str,
+        dbType: str,
+        videoId: int | None,
+    ) -> int:
+        """Starts a job that catalogues a batch of torrents, and answers at once.
+
+        Answers: 0, accepted and on disk; -1, the caller is not a master; -2, the database cannot
+        be reached or used (checkDatabase says why). Any other mistake is a Client fault that names
+        the parameter. A full queue is the fault Server.Busy.
+
+        dbip, dbport, dbname, dbuser, dbpw, dbType (mssql, postgresql or mysql): where results go.
+        An empty dbip means the embedded catalogue dbname, and dbport 0 the type's usual port.
+        infohashes: up to 100,000, as 40 or 64 hex digits, base32 or magnet links.
+        sessionId: the master's id for the job. timeout: seconds for the whole job, or 0 for none.
+        callbackAddr: the http(s) address to call at the end, or empty.
+
+        The callback's status: 0, all went well; -1, a torrent could not be fetched in time; -2, an
+        item was not a hash or could not be read; -3, a write failed; -4, cancelled.
+        """
+        database = visit.target(dbip, dbport, dbname, dbuser, dbpw, dbType)
+        try:
+            visit.run(database, infohashes, videoId, sessionId, timeout, callbackAddr)
+        except DatabaseUnusable:
+            return DATABASE_UNUSABLE
+        return ACCEPTED
+
+    @rpc(*_DATABASE, Text, _returns=DatabaseCheck)
+    def checkDatabase(
+        visit: Visit, dbip: str, dbport: int, dbname: str, dbuser: str, dbpw: str, dbType: str
+    ) -> dict[str, Any]:
+        """Tries a database as run does. Gives status 0, or -2 with the cause in message."""
+        database = visit.target(dbip, dbport, dbname, dbuser, dbpw, dbType)
+        try:
+            visit.desk.catalogues.check(database)
+        except DatabaseUnusable as error:
+            return {"status": DATABASE_UNUSABLE, "message": xml_safe(f"{database}: {error}")}
+        return {"status": ACCEPTED, "message": xml_safe(f"{database} is ready")}
+
+    @rpc(Long, _returns=JobStatus)
+    def status(visit: Visit, sessionId: int) -> dict[str, Any]:
+        """How the master's latest job with this id stands: its state (queued, running or
+        finished), the callback's fields, its database, and how the callback's delivery stands.
+        """
+        report = visit.job(sessionId)
+        return status_values(
+            report, visit.desk.reports.failures(report, limit=MAX_FAILURES_REPORTED)
+        )
+
+    @rpc(Text, OptionalInt, OptionalInt, _returns=repeated(JobStatus))
+    def jobs(
+        visit: Visit, state: str, offset: int | None, limit: int | None
+    ) -> list[dict[str, Any]]:
+        """The master's own jobs, newest first, without their failures. state is queued, running,
+        finished, or empty for all. limit is 100 unless given, and 1,000 at most.
+        """
+        return [status_values(report) for report in visit.jobs(state, offset, limit)]
+
+    @rpc(Long, Text, OptionalInt, OptionalInt, _returns=repeated(ItemResult))
+    def results(
+        visit: Visit, sessionId: int, outcome: str, offset: int | None, limit: int | None
+    ) -> list[dict[str, str]]:
+        """A job's items in the batch's order, each with its outcome and reason. outcome picks one
+        outcome, or failed, or pending; empty picks all. limit is 1,000 unless given, and 10,000
+        at most.
+        """
+        return [item_values(each) for each in visit.results(sessionId, outcome, offset, limit)]
+
+    @rpc(Long, _returns=Int)
+    def cancel(visit: Visit, sessionId: int) -> int:
+        """Stops a job, whose callback then carries -4. A job that has finished stays as it is.
+        Answers 0.
+        """
+        visit.cancel(sessionId)
+        return ACCEPTED

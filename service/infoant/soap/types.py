@@ -1,0 +1,100 @@
+"""The schema types of replies and of the callback, and how reports fill them."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from spyne import ComplexModel, DateTime, Integer32, Integer64, Unicode
+
+from infoant.jobs.reports import ItemReport, JobReport
+from infoant.text import xml_safe
+from infoant.work import Outcome
+
+NAMESPACE = "urn:infoant:crawl:1"
+CALLBACK_NAMESPACE = "urn:infoant:callback:1"
+
+# Mono leaves out an integer unless the schema requires it.
+Int = Integer32(min_occurs=1, nillable=False)
+Long = Integer64(min_occurs=1, nillable=False)
+OptionalInt = Integer32(nillable=False)
+OptionalLong = Integer64(nillable=False)
+Text = Unicode(nillable=False)
+Texts = Unicode(max_occurs="unbounded", nillable=False)
+Moment = DateTime(nillable=False)
+
+Fields = list[tuple[str, Any]]
+
+ITEM_FIELDS: Fields = [("item", Text), ("outcome", Text), ("reason", Text)]
+COUNTS = ("total", "stored", "known", "skipped", "failed", "notFound", "retryable")
+
+
+def record(name: str, fields: Fields, namespace: str = NAMESPACE) -> Any:
+    return type(ComplexModel)(
+        name, (ComplexModel,), {"__namespace__": namespace, "_type_info": fields}
+    )
+
+
+def repeated(kind: Any) -> Any:
+    return kind.customize(max_occurs="unbounded", nillable=False)
+
+
+ItemResult = record("ItemResult", ITEM_FIELDS)
+DatabaseCheck = record("DatabaseCheck", [("status", Int), ("message", Text)])
+JobStatus = record(
+    "JobStatus",
+    [
+        ("state", Text),
+        ("sessionId", Long),
+        ("status", OptionalInt),
+        ("jobId", Text),
+        ("message", Text),
+        *((name, Int) for name in COUNTS),
+        ("failures", repeated(ItemResult)),
+        ("database", Text),
+        ("acceptedAt", Moment),
+        ("finishedAt", Moment),
+        ("callbackAddr", Text),
+        ("callbackState", Text),
+        ("callbackAttempts", Int),
+        ("callbackError", Text),
+    ],
+)
+
+
+def item_values(item: ItemReport) -> dict[str, str]:
+    return {"item": xml_safe(item.item), "outcome": item.outcome, "reason": xml_safe(item.reason)}
+
+
+def callback_values(report: JobReport, failures: Sequence[ItemReport]) -> dict[str, Any]:
+    return {
+        "sessionId": report.session_id,
+        "status": report.status,
+        "jobId": report.uuid,
+        "message": xml_safe(report.message),
+        "total": report.total,
+        "stored": report.counts[Outcome.STORED],
+        "known": report.counts[Outcome.KNOWN],
+        "skipped": report.counts[Outcome.SKIPPED],
+        "failed": report.failed,
+        "notFound": report.counts[Outcome.NOT_FOUND],
+        "retryable": report.retryable,
+        "failures": [item_values(each) for each in failures],
+    }
+
+
+def status_values(report: JobReport, failures: Sequence[ItemReport] = ()) -> dict[str, Any]:
+    return {
+        "state": report.state.value,
+        **callback_values(report, failures),
+        "database": xml_safe(report.database),
+        "acceptedAt": _moment(report.accepted_at),
+        "finishedAt": _moment(report.finished_at),
+        "callbackAddr": xml_safe(report.callback_url) or None,
+        "callbackState": report.callback_state,
+        "callbackAttempts": report.callback_attempts,
+        "callbackError": xml_safe(report.callback_error) or None,
+    }
+
+
+def _moment(seconds: float | None) -> datetime | None:
+    return datetime.fromtimestamp(seconds, UTC) if seconds else None

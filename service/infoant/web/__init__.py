@@ -1,0 +1,1 @@
+"""The plain HTTP door: routing, health and metrics."""

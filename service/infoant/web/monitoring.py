@@ -1,0 +1,62 @@
+"""`/healthz` and `/metrics`."""
+
+from collections.abc import Iterator
+
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from sqlalchemy.exc import SQLAlchemyError
+from werkzeug import Request, Response
+
+from infoant import events
+from infoant.access import CHALLENGE, Access
+from infoant.jobs.ledger import Ledger
+from infoant.jobs.outcomes import FAILURES
+from infoant.jobs.reports import Reports
+from infoant.work import Outcome
+
+_STATUSES = [str(status) for status in sorted({0, *FAILURES.values()})]
+_COUNTERS = {
+    "items": ("Items that have ended", "outcome", list(map(str, Outcome))),
+    "jobs": ("Jobs that have finished", "status", _STATUSES),
+    "callbacks": ("Tries to deliver a callback", "result", ["delivered", "retried", "abandoned"]),
+    "chunks": ("Chunks whose worker was lost", "event", ["taken_over"]),
+}
+_GAUGES = {
+    "items": ("infoant_queue_items", "Items without an outcome"),
+    "queued": ("infoant_queued_jobs", "Jobs not yet begun"),
+    "running": ("infoant_running_jobs", "Jobs under way"),
+    "callbacks": ("infoant_pending_callbacks", "Callbacks not yet acknowledged"),
+}
+
+
+class Monitoring:
+    def __init__(self, ledger: Ledger, reports: Reports, access: Access) -> None:
+        self._ledger = ledger
+        self._reports = reports
+        self._access = access
+
+    def health(self, _: Request) -> Response:
+        try:
+            self._ledger.check_writable()
+        except SQLAlchemyError:
+            return Response("the job ledger cannot be written\n", 503)
+        return Response("ok\n")
+
+    def metrics(self, request: Request) -> Response:
+        caller = self._access.identify(request)
+        if caller.challenge:
+            return Response("Send a token by HTTP Basic\n", 401, CHALLENGE)
+        if caller.master is None:
+            events.auth_failed(ip=caller.address, cause=caller.refusal)
+            return Response("The caller is not a master\n", 403)
+        return Response(generate_latest(self), content_type=CONTENT_TYPE_LATEST)
+
+    def collect(self) -> Iterator[Metric]:
+        figures = self._reports.figures()
+        for name, (meaning, label, values) in _COUNTERS.items():
+            family = CounterMetricFamily(f"infoant_{name}", meaning, labels=[label])
+            for value in values:
+                family.add_metric([value], figures[name][value])
+            yield family
+        for key, (name, meaning) in _GAUGES.items():
+            yield GaugeMetricFamily(name, meaning, figures["now"][key])
