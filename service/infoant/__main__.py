@@ -1,0 +1,3 @@
+from infoant.cli import main
+
+main(prog_name="infoant")

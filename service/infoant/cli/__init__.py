@@ -1,0 +1,37 @@
+"""The `infoant` command."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from infoant import __version__
+from infoant.errors import InfoantError, UsageError
+
+# Each is a module here with a `command`. Only the one that is called is imported.
+_COMMANDS = {name: name for name in ("serve", "crawl", "show", "jobs", "demo")}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = import_module(f"{__name__}.{_COMMANDS[cmd_name]}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InfoantError as error:
+            failure = click.ClickException(str(error))
+            failure.exit_code = 2 if isinstance(error, UsageError) else 1  # type: ignore[misc]
+            raise failure from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="infoant")
+def main() -> None:
+    """Catalogue torrent metadata, as a SOAP service or from the command line."""

@@ -1,0 +1,61 @@
+"""What several commands share: options, settings, and opening a catalogue."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+
+from infoant.addresses import ANYWHERE
+from infoant.catalogue.catalogue import Catalogue
+from infoant.catalogue.engines import embedded_path
+from infoant.catalogue.pools import Catalogues
+from infoant.catalogue.target import Target
+from infoant.errors import DatabaseUnusable
+from infoant.logs import configure_logging
+from infoant.places import Places
+from infoant.settings import Settings, load_settings
+
+db_option = click.option(
+    "--db",
+    "target",
+    default="catalogue",
+    show_default=True,
+    envvar="INFOANT_DB",
+    metavar="NAME_OR_URL",
+    callback=lambda _context, _option, value: Target.from_option(value),
+    help="An embedded catalogue's name, or an SQLAlchemy URL.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+
+def quiet_settings() -> Settings:
+    settings = load_settings()
+    configure_logging(settings, quiet=True)
+    return settings
+
+
+@contextmanager
+def open_catalogue(
+    settings: Settings,
+    target: Target,
+    *,
+    writable: bool,
+    create: bool = False,
+    migrate: bool | None = None,
+) -> Iterator[Catalogue]:
+    """Only with `create` does a mistyped name make a new, empty catalogue."""
+    folder = Places.within(settings.data_dir).catalogues
+    if not (create or target.host or (path := embedded_path(folder, target)).exists()):
+        raise DatabaseUnusable(f"there is no catalogue at {path}")
+    catalogue = Catalogues(settings, folder=folder, guard=ANYWHERE).build(target)
+    try:
+        catalogue.check(
+            migrate=settings.auto_migrate if migrate is None else migrate,
+            create=create,
+            writable=writable,
+        )
+        yield catalogue
+    except DatabaseUnusable as error:
+        raise DatabaseUnusable(f"{target}: {error}") from None
+    finally:
+        catalogue.close()

@@ -1,0 +1,161 @@
+"""Acts as a master: submits batches as jobs, and follows them to their end."""
+
+import secrets
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
+from typing import TextIO, TypeVar
+
+from infoant.catalogue.target import Target
+from infoant.cli.output import note
+from infoant.errors import InfoantError
+from infoant.jobs.outcomes import RETRYABLE, status_of
+from infoant.soap.client import ServiceAway, SoapClient, SoapFault, database_arguments
+from infoant.soap.operations import DATABASE_UNUSABLE, NOT_A_MASTER
+from infoant.soap.types import COUNTS
+from infoant.work import Outcome
+
+T = TypeVar("T")
+
+_JOBS_AT_ONCE = 2  # so that the service has the next in hand as one ends
+_FAILURES_KEPT = 1000
+_PAGE = 10_000
+_BUSY_SECONDS = 1.0
+_AWAY_PATIENCE_SECONDS = 120
+_WORTH_ANOTHER_TRY = {*RETRYABLE, Outcome.NOT_FOUND}  # new torrents reach the caches hours late
+
+
+@dataclass
+class Summary:
+    counts: Counter[str] = field(default_factory=Counter)  # the callback's
+    failed_as: Counter[str] = field(default_factory=Counter)  # by outcome
+    failures: list[dict[str, str]] = field(default_factory=list)
+    session_ids: list[int] = field(default_factory=list)
+
+    @property
+    def status(self) -> int:
+        return status_of(self.failed_as)
+
+
+class Master:
+    def __init__(
+        self, client: SoapClient, target: Target, *, timeout: int, again: TextIO | None
+    ) -> None:
+        self.summary = Summary()
+        self._client = client
+        self._database = database_arguments(target)
+        self._timeout = timeout
+        self._again = again
+        self._unfinished: dict[int, list[str]] = {}  # each batch taken in hand, by session id
+        self._has_answered = self._was_busy = False
+
+    def crawl(self, batches: Iterator[list[str]], progress: Callable[[int], None]) -> None:
+        """Ctrl-C cancels what is left. However it ends, `again` gets all that is not done."""
+        try:
+            self._follow(batches, progress)
+        except KeyboardInterrupt:
+            note("Cancelling; press Ctrl-C again to leave at once.")
+            for session_id in list(self._unfinished):
+                with suppress(SoapFault):  # the service never had it
+                    self._client.code("cancel", sessionId=session_id)
+                    self._look(session_id)
+        finally:
+            for batch in chain(self._unfinished.values(), batches):
+                self._note_abandoned(batch)
+
+    def _follow(self, batches: Iterator[list[str]], progress: Callable[[int], None]) -> None:
+        def look_at(running: list[int], pause: float) -> None:
+            time.sleep(pause)
+            under_way = sum(self._look(each) for each in running if each in self._unfinished)
+            progress(self.summary.counts["total"] + under_way)
+
+        def wait_until_fewer_than(jobs: int) -> None:
+            pause = 0.02
+            while len(self._unfinished) >= jobs:
+                look_at(list(self._unfinished), pause)
+                pause = min(pause * 1.2, 1.0)
+
+        for batch in batches:
+            running, session_id = list(self._unfinished), secrets.randbits(48)
+            self._unfinished[session_id] = batch
+            while not self._submit(session_id, batch):
+                look_at(running, _BUSY_SECONDS)
+            wait_until_fewer_than(_JOBS_AT_ONCE)
+        wait_until_fewer_than(1)
+
+    def _submit(self, session_id: int, batch: list[str]) -> bool:
+        """False when the service is busy."""
+        job = {"infohashes": batch, "sessionId": session_id, "timeout": self._timeout}
+        try:
+            answer = self._patiently(lambda: self._client.code("run", **self._database, **job))
+        except SoapFault as fault:
+            if fault.code != "Server.Busy":
+                raise
+            if not self._was_busy:
+                note("The service is busy; waiting for room in its queue.")
+            self._was_busy = True
+            return False
+        if answer == NOT_A_MASTER:
+            raise InfoantError(
+                "the service refuses this caller; check its INFOANT_MASTERS, and the token"
+            )
+        if answer == DATABASE_UNUSABLE:
+            cause = self._client.records("checkDatabase", **self._database)[0]["message"]
+            raise InfoantError(f"the database cannot be used: {cause}")
+        return True
+
+    def _look(self, session_id: int) -> int:
+        """Takes a finished job into the summary; of another, gives the number of items done."""
+        job = self._patiently(lambda: self._client.records("status", sessionId=session_id))[0]
+        if job["state"] != "finished":
+            return sum(int(job[name]) for name in ("stored", "known", "skipped", "failed"))
+        failures: list[dict[str, str]] = []
+        while len(failures) < int(job["failed"]):
+            page = {
+                "sessionId": session_id,
+                "outcome": "failed",
+                "offset": len(failures),
+                "limit": _PAGE,
+            }
+            failures += self._patiently(partial(self._client.records, "results", **page))
+        del self._unfinished[session_id]
+        self.summary.session_ids.append(session_id)
+        self.summary.counts.update({name: int(job[name]) for name in COUNTS})
+        self._note_failures(failures)
+        return 0
+
+    def _note_abandoned(self, batch: list[str]) -> None:
+        self.summary.counts.update(dict.fromkeys(("total", "failed", "retryable"), len(batch)))
+        self._note_failures(
+            [
+                {"item": each, "outcome": Outcome.CANCELLED, "reason": "the crawl was stopped"}
+                for each in batch
+            ]
+        )
+
+    def _note_failures(self, failures: list[dict[str, str]]) -> None:
+        self.summary.failed_as.update(each["outcome"] for each in failures)
+        self.summary.failures += failures[: _FAILURES_KEPT - len(self.summary.failures)]
+        if self._again:
+            self._again.writelines(
+                f"{each['item']}\n" for each in failures if each["outcome"] in _WORTH_ANOTHER_TRY
+            )
+            self._again.flush()
+
+    def _patiently(self, call: Callable[[], T]) -> T:
+        """Rides out a restart of a service that has answered before. Every call bears repeating."""
+        give_up_at = time.monotonic() + _AWAY_PATIENCE_SECONDS
+        while True:
+            try:
+                answer = call()
+            except ServiceAway:
+                if not self._has_answered or time.monotonic() > give_up_at:
+                    raise
+                time.sleep(1)
+            else:
+                self._has_answered = True
+                return answer

@@ -1,0 +1,101 @@
+"""Results for people and for programs. Outside text is never taken for markup or an escape code."""
+
+import json
+import time
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from datetime import UTC, datetime, timedelta
+
+import click
+from rich import box
+from rich.console import Console
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    TimeRemainingColumn,
+)
+from rich.table import Table
+from rich.text import Text
+
+_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
+_PROGRESS_LINE_SECONDS = 10
+_PIPE_WIDTH = 100_000  # a line that is piped on must stay whole
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, ensure_ascii=False, indent=2, default=_json_time).encode())
+
+
+def print_table(rows: Iterable[Sequence[object]], headers: Sequence[str] = ()) -> None:
+    """A header that starts with ">" aligns its column right; with "=", it is never folded."""
+    table = Table(
+        box=box.SIMPLE_HEAD if headers else None,
+        show_header=bool(headers),
+        show_edge=False,
+        pad_edge=False,
+    )
+    for header in headers or ("=", ""):
+        table.add_column(
+            header.lstrip(">="),
+            justify="right" if header.startswith(">") else "left",
+            no_wrap=header.startswith((">", "=")),
+            overflow="fold",
+        )
+    for row in rows:
+        table.add_row(*(Text(plain(cell)) for cell in row))
+    console = Console()
+    if console.is_terminal:
+        console.print(table)
+        return
+    console.width = _PIPE_WIDTH
+    with console.capture() as captured:
+        console.print(table)
+    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def note(message: str) -> None:
+    click.echo(plain(message), err=True)
+
+
+@contextmanager
+def progress_bar(doing: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Gives a function to call with the number done. In a log file it is a line now and then."""
+    console = Console(stderr=True)
+    columns = (doing, BarColumn(), MofNCompleteColumn(), "ETA", TimeRemainingColumn())
+    bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
+    bar.add_task(doing, total=total)
+    [task] = bar.tasks
+    next_line_at = time.monotonic() + _PROGRESS_LINE_SECONDS
+
+    def advance_to(done: int) -> None:
+        nonlocal next_line_at
+        bar.update(task.id, completed=done)
+        if not console.is_terminal and time.monotonic() > next_line_at:
+            next_line_at = time.monotonic() + _PROGRESS_LINE_SECONDS
+            eta = timedelta(seconds=task.time_remaining) if task.time_remaining else "unknown"
+            note(f"{doing}: {done:,} of {total:,}, ETA {eta}")
+
+    with bar if console.is_terminal else nullcontext():
+        yield advance_to
+
+
+def plain(value: object) -> str:
+    if isinstance(value, datetime):
+        return f"{value:%Y-%m-%d %H:%M:%S} UTC"
+    text = "" if value is None else str(value)
+    if text.isprintable():
+        return text
+    return "".join(
+        "\ufffd" if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") else c for c in text
+    )
+
+
+def size(count: int) -> str:
+    power = min((max(count, 1).bit_length() - 1) // 10, len(_UNITS) - 1)
+    return f"{count / 1024**power:.1f} {_UNITS[power]}" if power else f"{count} B"
+
+
+def _json_time(moment: datetime) -> str:
+    return moment.replace(tzinfo=UTC).isoformat()

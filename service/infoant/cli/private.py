@@ -1,0 +1,73 @@
+"""A service that a command starts for itself, and that ends with it."""
+
+import multiprocessing
+import os
+import secrets
+import signal
+import socket
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from ipaddress import ip_network
+from pathlib import Path
+
+from pydantic import SecretStr
+
+from infoant import server
+from infoant.catalogue.target import EMBEDDED, SQLITE_FILE, Target
+from infoant.places import Places
+from infoant.settings import Settings
+from infoant.soap.client import SoapClient
+
+
+@contextmanager
+def private_service(settings: Settings, target: Target) -> Iterator[tuple[SoapClient, Target]]:
+    """A client for the service, and the name by which that service knows `target`.
+
+    It shares the catalogues and the per-host limits with a running `infoant serve`, but has a
+    ledger of its own, so that neither takes the other's jobs.
+    """
+    token = secrets.token_hex()  # keeps out the machine's other users
+    private = {
+        "masters": (ip_network("127.0.0.1"),),
+        "tokens": {"cli": SecretStr(token)},
+        "secret_key": SecretStr(secrets.token_hex()),
+        "tls_cert": None,
+        "tls_key": None,
+        "db_hosts": (),  # that list binds masters, and this caller is the operator
+    }
+    settings = settings.model_copy(update=private)
+    with tempfile.TemporaryDirectory(prefix="infoant-") as scratch:
+        places = replace(Places.within(settings.data_dir), ledger=Path(scratch, "ledger.sqlite3"))
+        if target.type == SQLITE_FILE:  # `run` cannot name a file
+            Path(scratch, "file.sqlite3").symlink_to(target.name)
+            places, target = replace(places, catalogues=Path(scratch)), Target(EMBEDDED, "file")
+        server.prepare(settings, places)
+        with server.listen("127.0.0.1", 0) as listener:
+            url = f"http://cli:{token}@127.0.0.1:{listener.getsockname()[1]}/soap"
+            process = multiprocessing.get_context("fork").Process(
+                target=_serve, args=(settings, places, listener)
+            )
+            process.start()
+        client = SoapClient(url, use_proxies=False)
+        try:
+            yield client, target
+        finally:
+            client.close()
+            process.terminate()
+            process.join()
+
+
+def _serve(settings: Settings, places: Places, listener: socket.socket) -> None:
+    os.setsid()  # Ctrl-C is for the command, which needs the service to cancel its jobs
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    server.serve(settings, places, listener, workers=server.default_workers())
+
+
+def _end_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    os.kill(os.getpid(), signal.SIGTERM)

@@ -1,0 +1,39 @@
+"""`infoant show`"""
+
+import click
+
+from infoant.catalogue.reads import read_torrent
+from infoant.catalogue.target import Target
+from infoant.cli.common import db_option, json_option, open_catalogue, quiet_settings
+from infoant.cli.output import print_json, print_table, size
+from infoant.errors import InfoantError
+from infoant.torrents.infohash import magnet_link, parse_infohash
+
+
+@click.command("show")
+@click.argument("given", metavar="HASH")
+@db_option
+@json_option
+def command(given: str, target: Target, as_json: bool) -> None:
+    """Show one catalogued torrent and its files."""
+    if not (infohash := parse_infohash(given.strip())):
+        raise click.BadParameter(
+            "is not 40 or 64 hex digits, base32, or a magnet link", param_hint="HASH"
+        )
+    with open_catalogue(quiet_settings(), target, writable=False) as catalogue:
+        torrent = catalogue.read(lambda connection: read_torrent(connection, infohash))
+    if torrent is None:
+        raise InfoantError(f"{infohash} is not in {target}")
+    torrent["magnet"] = magnet_link(torrent["infohash"], torrent["infohash_v2"], torrent["name"])
+    if as_json:
+        print_json(torrent)
+        return
+
+    files = torrent.pop("files")
+    torrent["total_size"] = f"{size(torrent['total_size'])} ({torrent['total_size']:,} bytes)"
+    torrent["private"] = "yes" if torrent["private"] else "no"
+    print_table(
+        (name, value) for name, value in torrent.items() if value is not None and name != "id"
+    )
+    click.echo()
+    print_table(((size(file["size"]), file["path"]) for file in files), (">size", "path"))

@@ -1,0 +1,71 @@
+import base64
+import gzip
+import io
+
+import pytest
+
+from infoant.cli.hashfile import HashFile
+from infoant.errors import UsageError
+
+A = "c9e15763f722f23e98a29decdfae341b98d53056"
+B = "08ada5a7a6183aae1e09d831df6748d566095a10"
+OTHER = "f" * 40
+B32 = base64.b32encode(bytes.fromhex(B)).decode()
+
+
+def opened(content):
+    return HashFile(
+        "list",
+        io.BufferedReader(io.BytesIO(content.encode() if isinstance(content, str) else content)),
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "lines_without_hash"),
+    [
+        (f"{A}\n{B}\n", 0),
+        (f"\ufeff{A.upper()}\r\n\r\n  {B32}  ", 0),
+        (f"{A}\r{B}\r\x1a", 0),
+        (f"# {OTHER}\r\n{A}\r\n{B}".encode("utf-16"), 0),
+        (f"\ufeff# {OTHER}\n// {OTHER}\n{A} # not {OTHER}\n{B}", 0),
+        (f"我的种子\n{A} 长江\n源头{B}".encode("gbk"), 1),
+        (f"{A}, {B}", 0),
+        (f'["{A}","{B}"]', 0),
+        (f"magnet:?dn=My File&xt=urn:btih:{A}&tr=http://t/{OTHER}\nmagnet:?xt=urn:btih:{B32}", 0),
+        (f"magnet:?xt=urn:btih:{A} magnet:?xt=urn:btih:{B}\nmagnet:?tr=http://t/{OTHER}", 1),
+        (
+            f"Hash[{A.upper()}] Time#2013-08-01 12:00:00# ip:192.0.2.1:6881.1#\n"
+            f"node {OTHER} info_hash={B}",
+            0,
+        ),
+        (f'Export\nsha1,name,Info Hash\n{OTHER},"a, b",{A}\n,,\n{OTHER},x,{B}', 2),
+        (f'"name";"infohash"\n#1 Hits;"{A}"\n# old;{OTHER}\n"two\nlines";{B}', 2),
+        (
+            f"Issue #5\t{A}\t{'2' * 32}\nhttps://cache.example/{B}.torrent\nAVeryLongCamelCaseNameOfThirtyTw",
+            1,
+        ),
+    ],
+)
+def test_files_as_people_have_them(content, lines_without_hash):
+    file = opened(content)
+    assert list(file) == [A, B]
+    assert file.lines_without_hash == lines_without_hash
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "empty"),
+        ("# nothing yet\n", "all comments"),
+        ("just some words", "no line has 40 or 64 hex digits"),
+        (f"hash\n{A[:-1]}", "line 2 has 39 hex digits"),
+        (A[:32], "MD5"),
+        ("1.23457E+39", "spreadsheet has rounded"),
+        (b"PK\x03\x04....", "save it as CSV"),
+        (gzip.compress(A.encode(), mtime=0), "gzip"),
+        (f"d8:announce49:http://t/{OTHER}4:infodee", "infoant import"),
+    ],
+)
+def test_a_file_without_hashes_names_the_likely_cause(content, cause):
+    with pytest.raises(UsageError, match=cause):
+        list(opened(content))
