@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SCRIPT_DOM := .venv/share/Microsoft.SqlServer.TransactSql.ScriptDom.dll
 
-.PHONY: demo install test lint check-installs wsdl clean
+.PHONY: demo install test lint check-installs scriptdom wsdl clean
 
 demo: install
 	$(BIN)/infoant demo
@@ -20,11 +21,20 @@ lint: .venv/installed-dev
 check-installs: .venv/installed-dev
 	bash .ci/check-installs
 
+scriptdom: $(SCRIPT_DOM)
+
 wsdl: install
 	$(BIN)/python -m infoant.soap.wsdl wsdl
 
 clean:
 	rm -rf .venv build dist service/*.egg-info
+
+# Microsoft's T-SQL parser, which its mssql-cli wheel carries.
+$(SCRIPT_DOM): | $(BIN)/python
+	$(BIN)/pip download --quiet --no-deps --platform manylinux1_x86_64 --dest .venv/cli mssql-cli==1.0.0
+	$(BIN)/python -m zipfile --extract .venv/cli/*.whl .venv/cli
+	mkdir -p $(@D) && mv .venv/cli/mssqlcli/mssqltoolsservice/bin/$(@F) $@
+	rm -r .venv/cli
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

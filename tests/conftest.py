@@ -1,9 +1,11 @@
 import contextlib
+import functools
 import os
 
 import hypothesis
 import pytest
 
+from tests.support import databases
 from tests.support.service import Service
 from tests.support.web import Cache, Receiver, Server
 
@@ -12,6 +14,24 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("quick")
 os.environ["no_proxy"] = "*"
+
+
+@pytest.fixture(scope="session")
+def database_servers():
+    """Gives the session's server of a type, started when it is first asked for."""
+    with contextlib.ExitStack() as stack:
+        yield functools.cache(lambda kind: stack.enter_context(databases.SERVERS[kind]()))
+
+
+@pytest.fixture(params=["sqlite", *databases.SERVERS])
+def db(request, database_servers, tmp_path):
+    """An empty database of each type in turn."""
+    with (
+        database_servers(request.param).database()
+        if request.param != "sqlite"
+        else databases.sqlite(tmp_path) as database
+    ):
+        yield database
 
 
 @pytest.fixture

@@ -12,7 +12,9 @@ from infoant.app import App, open_vault
 from infoant.errors import BadSetting, InfoantError
 from infoant.jobs.storage import open_ledger
 from infoant.places import Places
+from infoant.rules import load_rules
 from infoant.settings import Settings
+from infoant.torrents.archive import open_archive
 from infoant.web.router import Router
 
 # A call spends nearly all its time waiting, up to 10 s for a silent database.
@@ -40,6 +42,8 @@ def prepare(settings: Settings, places: Places) -> None:
     places.create()
     open_ledger(places.ledger).engine.dispose()
     open_vault(settings, places)
+    open_archive(settings)
+    load_rules(settings.rules)
     if settings.tls_key and not settings.tls_cert:
         raise BadSetting("INFOANT_TLS_KEY", "needs INFOANT_TLS_CERT too")
     if settings.tls_cert:
@@ -68,6 +72,7 @@ class _Server(BaseApplication):
     ) -> None:
         self._settings = settings
         self._places = places
+        self._rules = load_rules(settings.rules)  # once, so that all workers have the same
         self._app: App | None = None
         self._options = {
             "bind": f"fd://{listener.detach()}",
@@ -90,8 +95,8 @@ class _Server(BaseApplication):
             self.cfg.set(name, value)
 
     def load(self) -> Router:
-        self._app = App(self._settings, self._places)
-        self._app.runner.start()
+        self._app = App(self._settings, self._places, self._rules)
+        self._app.start()
         return self._app.wsgi
 
     def _hand_over(self) -> None:

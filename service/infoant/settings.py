@@ -156,6 +156,8 @@ class Settings(BaseSettings):
 
     max_files: Annotated[int, Field(ge=0)] = 200
     over_max_files: Annotated[Literal["skip", "truncate"], BeforeValidator(_lower)] = "skip"
+    rules: File | None = None
+    archive_dir: Folder | None = None
 
     max_queue: Annotated[int, Field(ge=1)] = 5_000_000
     keep_jobs_days: Annotated[float, Field(gt=0, le=3650)] = 7

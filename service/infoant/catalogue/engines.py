@@ -35,6 +35,12 @@ def embedded_path(folder: Path, target: Target) -> Path:
     return folder / f"{target.name}.sqlite3" if target.type == EMBEDDED else Path(target.name)
 
 
+def dialect_of(target: Target) -> Dialect:
+    """For writing SQL without a connection, or even a driver."""
+    kind: Any = URL.create(DRIVERS.get(target.type, "sqlite")).get_dialect()
+    return cast(Dialect, kind(paramstyle="named"))
+
+
 def build_engine(target: Target, settings: Settings, *, folder: Path, guard: Guard) -> Engine:
     """`folder` holds the embedded catalogues. Connects to nothing yet."""
     if target.type in (EMBEDDED, SQLITE_FILE):
@@ -43,7 +49,8 @@ def build_engine(target: Target, settings: Settings, *, folder: Path, guard: Gua
         engine = _server_engine(target, settings)
         _guard_connections(engine, target, guard)
     # Many rows to a statement. Row by row, each costs a round trip or a wait for the GIL.
-    engine.dialect.use_insertmanyvalues_wo_returning = True
+    # PyMySQL does that by itself, and keeps within the server's packet size.
+    engine.dialect.use_insertmanyvalues_wo_returning = target.type != "mysql"
 
     if events.store_sql.enabled:
 

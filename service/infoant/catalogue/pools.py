@@ -56,6 +56,10 @@ class Catalogues:
         events.db_pool(database=target)
         return Catalogue(target, engine, patience=self._settings.db_patience)
 
+    def in_use(self) -> list[Catalogue]:
+        with self._lock:
+            return list(self._pools.values())
+
     def close(self) -> None:
         with self._lock:
             catalogues, self._pools = list(self._pools.values()), OrderedDict()

@@ -17,8 +17,8 @@ class TorrentRecord:
     infohash_v2: str | None
     raw_name: str
     name: str
-    category: str | None
-    language: str | None
+    category: str
+    language: str
     total_size: int
     file_count: int
     private: bool

@@ -8,6 +8,7 @@ from sqlalchemy import (
     Column,
     DateTime,
     ForeignKey,
+    Identity,
     Integer,
     MetaData,
     Table,
@@ -29,7 +30,7 @@ metadata = MetaData()
 torrent = Table(
     "torrent",
     metadata,
-    Column("id", ID, primary_key=True),
+    Column("id", ID, Identity(), primary_key=True),
     Column("infohash", Unicode(40), nullable=False, unique=True, index=True),
     Column("infohash_v2", Unicode(64)),
     Column("infohash_v2_short", Unicode(40), index=True),  # the form in which the DHT knows it
@@ -65,6 +66,23 @@ receipt = Table(
     Column("serial", Integer, primary_key=True),
     Column("outcomes", Unicode(1000), nullable=False),
     Column("written_at", MOMENT, nullable=False, index=True),
+)
+
+block = Table(
+    "infoant_block",
+    metadata,
+    Column("id", Unicode(64), primary_key=True),
+    Column("kind", Unicode(16), nullable=False, index=True),
+    Column("value", Unicode(400), nullable=False),
+    Column("added_at", MOMENT, nullable=False),
+)
+
+backfill = Table(
+    "infoant_backfill",
+    metadata,
+    Column("name", Unicode(64), primary_key=True),
+    Column("after_id", BigInteger, nullable=False),
+    Column("until_id", BigInteger, nullable=False),
 )
 
 

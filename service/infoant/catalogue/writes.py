@@ -2,16 +2,15 @@
 
 from collections.abc import Collection, Sequence
 from enum import StrEnum
+from itertools import chain
 from typing import NamedTuple
 
 from sqlalchemy import Connection, insert, select, update
 
+from infoant.catalogue.blocks import blocked_among, blocked_keywords
 from infoant.catalogue.receipts import Receipts
 from infoant.catalogue.records import TorrentRecord
 from infoant.catalogue.tables import torrent, torrent_file, utc_now
-
-# SQL Server takes 2,100 parameters a statement, and each entry may cost two.
-MAX_BATCH = 500
 
 
 class Filed(StrEnum):
@@ -19,6 +18,7 @@ class Filed(StrEnum):
 
     STORED = "s"
     KNOWN = "k"
+    BLOCKED = "b"
 
 
 class Entry(NamedTuple):
@@ -37,13 +37,17 @@ class _Row(NamedTuple):
 
 
 def any_known(connection: Connection, hashes: Collection[str]) -> bool:
-    return bool(_find(connection, hashes))
+    """Whether any of them is catalogued or blocked."""
+    return bool(
+        _find(connection, hashes) or blocked_among(connection, [each[:40] for each in hashes])
+    )
 
 
 def file_entries(connection: Connection, job: str, entries: Sequence[Entry]) -> list[Filed | None]:
     """Counts a hit for each known torrent, and stores each new one that has a record.
 
     None stands for an unknown hash without a record. Filing an entry twice changes nothing.
+    An entry may cost three of SQL Server's 2,100 parameters, so give no more than 600.
     """
     receipts = Receipts(connection, job)
     receipts.load({str(entry.chunk) for entry in entries})
@@ -53,12 +57,15 @@ def file_entries(connection: Connection, job: str, entries: Sequence[Entry]) -> 
     candidates: list[_Row | TorrentRecord] = [*rows.values(), *records]
     receipts.load({each.infohash for each in candidates if each.infohash_v2})
 
+    blocked = _blocked(connection, entries)
     hits: set[int] = set()
     new: dict[str, TorrentRecord] = {}
 
     def file(entry: Entry) -> Filed | None:
         if mark := receipts.get(str(entry.chunk), entry.position):
             return Filed(mark)
+        if (entry.chunk, entry.position) in blocked:
+            return Filed.BLOCKED
         row = rows.get(_key(entry))
         if not (subject := row or entry.record):
             return None
@@ -79,6 +86,28 @@ def file_entries(connection: Connection, job: str, entries: Sequence[Entry]) -> 
     _insert(connection, [new[infohash] for infohash in sorted(new)])
     receipts.save()
     return outcomes
+
+
+def _blocked(connection: Connection, entries: Sequence[Entry]) -> set[tuple[int, int]]:
+    """The places of the entries that a blocked hash or keyword keeps out."""
+
+    def hashes(entry: Entry) -> set[str]:
+        others = (entry.record.infohash, entry.record.infohash_v2) if entry.record else ()
+        return {each[:40] for each in (entry.infohash, *others) if each}
+
+    listed = blocked_among(connection, set().union(*map(hashes, entries)))
+    keywords = blocked_keywords(connection)
+    return {
+        (entry.chunk, entry.position)
+        for entry in entries
+        if (listed and listed & hashes(entry))
+        or (
+            entry.record
+            and keywords.occur_in(
+                chain([entry.record.raw_name], (file.raw_path for file in entry.record.files))
+            )
+        )
+    }
 
 
 def _key(entry: Entry) -> str:

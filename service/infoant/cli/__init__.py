@@ -1,6 +1,7 @@
 """The `infoant` command."""
 
 from importlib import import_module
+from keyword import iskeyword
 from typing import Any
 
 import click
@@ -9,7 +10,18 @@ from infoant import __version__
 from infoant.errors import InfoantError, UsageError
 
 # Each is a module here with a `command`. Only the one that is called is imported.
-_COMMANDS = {name: name for name in ("serve", "crawl", "show", "jobs", "demo")}
+_COMMANDS = (
+    "serve",
+    "crawl",
+    "import",
+    "show",
+    "block",
+    "reclassify",
+    "rules",
+    "migrate",
+    "jobs",
+    "demo",
+)
 
 
 class _Commands(click.Group):
@@ -19,7 +31,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = import_module(f"{__name__}.{_COMMANDS[cmd_name]}").command
+        module = f"{cmd_name}_" if iskeyword(cmd_name) else cmd_name
+        command: click.Command = import_module(f"{__name__}.{module}").command
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -1,7 +1,6 @@
 """Gets one document politely: within the host's limits, through redirects, inflated."""
 
 import time
-import zlib
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from string import punctuation
@@ -13,13 +12,13 @@ from urllib3.exceptions import InvalidHeader
 from infoant import events
 from infoant.fetch.client import HttpClient, Response
 from infoant.fetch.errors import Miss, PassingFault, Throttled
+from infoant.fetch.inflate import BadContent, inflated
 from infoant.fetch.limits import HostLimits
 from infoant.text import without_credentials
 
 _MAX_REDIRECTS = 5
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
 _HEADERS = {"Accept-Encoding": "gzip"}
-_GZIP_MAGIC = b"\x1f\x8b"
 
 
 class Fetcher:
@@ -84,21 +83,10 @@ def _content(reply: Response, limit: int) -> bytes:
         raise PassingFault(cause, retry_after=_retry_after(reply))
     if reply.status not in (200, 203):
         raise Miss(cause)
-    body = reply.body
-    # Caches send gzip with or without saying so, and some gzip their gzipped files.
-    for _ in range(2):
-        if len(body) <= limit and body.startswith(_GZIP_MAGIC):
-            body = _inflate(body, limit + 1)
-    if len(body) > limit:
-        raise Miss(f"the answer is larger than {limit // 2**20} MiB")
-    return body
-
-
-def _inflate(data: bytes, most: int) -> bytes:
     try:
-        return zlib.decompressobj(wbits=zlib.MAX_WBITS | 16).decompress(data, most)
-    except zlib.error:
-        raise Miss("the answer is damaged gzip") from None
+        return inflated(reply.body, limit)
+    except BadContent as error:
+        raise Miss(f"the answer is {error}") from None
 
 
 def _retry_after(reply: Response) -> float:

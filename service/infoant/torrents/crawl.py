@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from infoant.catalogue.faults import WriteRefused
 from infoant.catalogue.pools import Catalogues
 from infoant.errors import DatabaseUnusable
+from infoant.torrents.archive import ARCHIVE, Archive
 from infoant.torrents.caches import Caches, Verified
 from infoant.torrents.filing import Filing
 from infoant.torrents.infohash import parse_infohash
@@ -18,12 +19,21 @@ _NOT_A_HASH = "not 40 or 64 hex digits, 32 base32 characters, or a magnet link w
 
 
 class TorrentCrawl:
-    def __init__(self, job: Job, *, catalogues: Catalogues, caches: Caches, reader: Reader) -> None:
+    def __init__(
+        self,
+        job: Job,
+        *,
+        catalogues: Catalogues,
+        caches: Caches,
+        reader: Reader,
+        archive: Archive | None,
+    ) -> None:
         self._job = job
         self._caches = caches
         self._reader = reader
+        self._archive = archive
         with _database_ends_job():
-            self._filing = Filing(catalogues.get(job.database), job)
+            self._filing = Filing(catalogues.get(job.database), job, archive)
 
     def screen(self, items: Sequence[Item]) -> list[Result]:
         hashes, invalid = [], []
@@ -36,6 +46,8 @@ class TorrentCrawl:
             return invalid + self._filing.settle_known(hashes)
 
     def attempt(self, item: Item) -> Result | Found | Later:
+        if self._archive and item.notes is None and (kept := self._archive.find(item.text)):
+            return self._reader.read(item, kept, ARCHIVE)
         answer = self._caches.find(item, self._job)
         if not isinstance(answer, Verified):
             return answer

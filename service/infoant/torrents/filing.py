@@ -7,19 +7,25 @@ from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.faults import WriteRefused
 from infoant.catalogue.records import TorrentRecord
 from infoant.catalogue.writes import Entry, Filed, any_known, file_entries
+from infoant.torrents.archive import Archive
 from infoant.work import Found, Item, Job, Outcome, Result
 
 # By then the fault lies with the database, such as a missing right, and not with the rows.
 _REFUSALS_TO_GIVE_UP = 50
-_OUTCOMES = {Filed.STORED: Outcome.STORED, Filed.KNOWN: Outcome.KNOWN}
+_OUTCOMES = {
+    Filed.STORED: (Outcome.STORED, ""),
+    Filed.KNOWN: (Outcome.KNOWN, ""),
+    Filed.BLOCKED: (Outcome.SKIPPED, "blocked"),
+}
 
 
 class Filing:
     """Raises DatabaseUnusable or WriteRefused when the job as a whole cannot go on."""
 
-    def __init__(self, catalogue: Catalogue, job: Job) -> None:
+    def __init__(self, catalogue: Catalogue, job: Job, archive: Archive | None) -> None:
         self._catalogue = catalogue
         self._job = job
+        self._archive = archive
         self._refusals = 0
 
     def settle_known(self, items: Sequence[Item]) -> list[Result]:
@@ -31,8 +37,15 @@ class Filing:
 
     def store(self, found: Sequence[Found]) -> list[Result]:
         events.store_started(torrents=len(found), database=self._catalogue.target)
-        results = self._file([(each.item, each.value) for each in found])
+        results = self._file([(each.item, each.value.record) for each in found])
         events.store_finished(torrents=len(found))
+        if self._archive:  # only now, so that what is blocked never reaches the disk
+            catalogued = {
+                each.item for each in results if each.outcome in (Outcome.STORED, Outcome.KNOWN)
+            }
+            for record, content in (each.value for each in found if each.item in catalogued):
+                if content:
+                    self._archive.keep(content, record.infohash, record.infohash_v2)
         return results
 
     def _file(self, batch: Sequence[tuple[Item, TorrentRecord | None]]) -> list[Result]:
@@ -50,5 +63,7 @@ class Filing:
             return [Result(batch[0][0], Outcome.DATABASE_ERROR, str(refusal))]
         self._refusals = 0
         return [
-            Result(item, _OUTCOMES[how]) for (item, _), how in zip(batch, filed, strict=True) if how
+            Result(item, *_OUTCOMES[how])
+            for (item, _), how in zip(batch, filed, strict=True)
+            if how
         ]

@@ -1,16 +1,30 @@
 """Turns a verified torrent into the record to store, or into the reason for storing none."""
 
+from typing import NamedTuple
+
 from infoant import events
-from infoant.catalogue.records import FileRecord, TorrentRecord
+from infoant.catalogue.records import TorrentRecord
+from infoant.rules import Rules
+from infoant.settings import Settings
+from infoant.torrents.archive import ARCHIVE, archive_content
 from infoant.torrents.envelope import Envelope
 from infoant.torrents.metadata import UnreadableTorrent, read_metadata
 from infoant.work import Found, Item, Outcome, Result
 
 
+class Reading(NamedTuple):
+    """The value of a torrent's `Found`."""
+
+    record: TorrentRecord
+    for_archive: bytes | None
+
+
 class Reader:
-    def __init__(self, *, max_files: int, truncate: bool) -> None:
-        self._max_files = max_files
-        self._truncate = truncate
+    def __init__(self, rules: Rules, settings: Settings) -> None:
+        self._rules = rules
+        self._max_files = settings.max_files
+        self._truncate = settings.over_max_files == "truncate"
+        self._archiving = settings.archive_dir is not None
 
     def read(self, item: Item, envelope: Envelope, source: str) -> Found | Result:
         events.match_started(infohash=item.text)
@@ -19,27 +33,31 @@ class Reader:
         except UnreadableTorrent as error:
             events.match_failed(infohash=item.text, field=error.field, cause=error.problem)
             return Result(item, Outcome.PARSE_ERROR, str(error))
+        if self._rules.refuse(metadata.name, (path for path, _ in metadata.files)):
+            return Result(item, Outcome.SKIPPED, "blocked by the rules")
         if metadata.undecodable:
             cause = "some bytes of its names are neither UTF-8 nor in its declared encoding"
             events.match_undecodable(infohash=item.text, cause=cause)
-        count = len(metadata.files)
+        count, total_size = len(metadata.files), metadata.total_size
         events.match_succeeded(infohash=item.text, files=count)
-
         if 0 < self._max_files < count and not self._truncate:
             reason = f"{count:,} files, more than INFOANT_MAX_FILES ({self._max_files:,})"
             return Result(item, Outcome.SKIPPED, reason)
-        files = [FileRecord(at, path, path, size) for at, (path, size) in enumerate(metadata.files)]
+
+        files = [(position, *file) for position, file in enumerate(metadata.files)]
+        description = self._rules.describe(metadata.name, files, total_size)
         record = TorrentRecord(
             infohash=metadata.infohash,
             infohash_v2=metadata.infohash_v2,
             raw_name=metadata.name,
-            name=metadata.name or metadata.infohash,
-            category=None,
-            language=None,
-            total_size=metadata.total_size,
+            name=description.name or metadata.infohash,
+            category=description.category,
+            language=description.language,
+            total_size=total_size,
             file_count=count,
             private=metadata.private,
             source=source,
-            files=files[: self._max_files or None],
+            files=description.files[: self._max_files or None],
         )
-        return Found(item, record)
+        archiving = self._archiving and source != ARCHIVE
+        return Found(item, Reading(record, archive_content(envelope) if archiving else None))

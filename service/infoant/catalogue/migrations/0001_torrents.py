@@ -14,7 +14,8 @@ def upgrade(op: Operations) -> None:
     create_table(
         op,
         "torrent",
-        sa.Column("id", ID, primary_key=True),
+        # On PostgreSQL an identity, unlike a serial, needs no grant of its own.
+        sa.Column("id", ID, sa.Identity(), primary_key=True),
         sa.Column("infohash", sa.Unicode(40), nullable=False),
         sa.Column("infohash_v2", sa.Unicode(64)),
         sa.Column("infohash_v2_short", sa.Unicode(40)),

@@ -1,0 +1,54 @@
+"""Long passes over all torrents, made a page at a time so that they can stop and go on.
+
+A migration only notes that one is due. Its place is kept in the catalogue, and moves in the same
+transaction as each page's changes.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+from sqlalchemy import Connection, delete, insert, select, update
+
+from infoant.catalogue.revisions import Stored, last_id, page_after
+from infoant.catalogue.tables import backfill
+
+T = TypeVar("T")
+
+CLASSIFY = "classify"
+
+
+class Place(NamedTuple):
+    after_id: int
+    until_id: int
+
+
+def pending_backfills(connection: Connection) -> dict[str, Place]:
+    return {name: Place(*place) for name, *place in connection.execute(select(backfill))}
+
+
+def begin_backfill(connection: Connection, name: str, *, replacing: str) -> None:
+    """Goes on with `name` if it is under way. Drops others that start with `replacing`."""
+    pending = pending_backfills(connection)
+    if stale := [each for each in pending if each.startswith(replacing) and each != name]:
+        connection.execute(delete(backfill).where(backfill.c.name.in_(stale)))
+    if name not in pending:
+        connection.execute(
+            insert(backfill), {"name": name, "after_id": 0, "until_id": last_id(connection)}
+        )
+
+
+def advance_backfill(
+    connection: Connection, name: str, treat: Callable[[Connection, list[Stored]], T]
+) -> tuple[Place, T] | None:
+    """Treats the next page. None when the pass is over."""
+    ours = backfill.c.name == name
+    # This takes the row's lock, on every database, so two processes never treat the same page.
+    connection.execute(update(backfill).where(ours).values(after_id=backfill.c.after_id))
+    if not (place := pending_backfills(connection).get(name)):
+        return None
+    page = [each for each in page_after(connection, place.after_id) if each.id <= place.until_id]
+    if not page:
+        connection.execute(delete(backfill).where(ours))
+        return None
+    connection.execute(update(backfill).where(ours).values(after_id=page[-1].id))
+    return place._replace(after_id=page[-1].id), treat(connection, page)

@@ -1,0 +1,65 @@
+"""The hashes and keywords that a catalogue keeps out."""
+
+import hashlib
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, delete, insert, select
+
+from infoant.catalogue.tables import block, utc_now
+from infoant.terms import Terms, words
+
+HASH = "hash"
+KEYWORD = "keyword"
+
+
+class Block(NamedTuple):
+    """A hybrid torrent's two hashes are two blocks with one value, and are lifted together."""
+
+    id: str
+    kind: str
+    value: str
+
+    @classmethod
+    def of_hash(cls, infohash: str, known_as: str | None = None) -> "Block":
+        return cls(infohash[:40], HASH, known_as or infohash)
+
+    @classmethod
+    def of_keyword(cls, keyword: str) -> "Block":
+        return cls(hashlib.sha256(" ".join(words(keyword)).encode()).hexdigest(), KEYWORD, keyword)
+
+
+def blocked_among(connection: Connection, ids: Collection[str]) -> set[str]:
+    """A hash's id is its first 40 digits."""
+    return set(connection.scalars(select(block.c.id).where(block.c.id.in_(ids))))
+
+
+def blocked_keywords(connection: Connection) -> Terms:
+    return Terms(connection.scalars(select(block.c.value).where(block.c.kind == KEYWORD)).all())
+
+
+def add_blocks(connection: Connection, blocks: Iterable[Block]) -> None:
+    new = {each.id: each for each in blocks}
+    now, present = utc_now(), blocked_among(connection, new)
+    if rows := [
+        each._asdict() | {"added_at": now} for each in new.values() if each.id not in present
+    ]:
+        connection.execute(insert(block), rows)
+
+
+def lift_blocks(connection: Connection, blocks: Iterable[Block]) -> int:
+    """Returns how many of them there were."""
+    ids = [each.id for each in blocks]
+    found = connection.execute(select(block.c.kind, block.c.value).where(block.c.id.in_(ids))).all()
+    hashes = [value for kind, value in found if kind == HASH]
+    twins = (block.c.kind == HASH) & block.c.value.in_(hashes)
+    connection.execute(delete(block).where(block.c.id.in_(ids) | twins))
+    return len(set(found))
+
+
+def list_blocks(connection: Connection) -> list[dict[str, Any]]:
+    query = select(block.c.kind, block.c.value, block.c.added_at).order_by(
+        block.c.added_at, block.c.id
+    )
+    rows = connection.execute(query).mappings()
+    return list({(row["kind"], row["value"]): dict(row) for row in rows}.values())

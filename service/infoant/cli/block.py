@@ -1,0 +1,123 @@
+"""`infoant block`"""
+
+import click
+
+from infoant.catalogue.blocks import list_blocks
+from infoant.catalogue.catalogue import Catalogue
+from infoant.catalogue.target import Target
+from infoant.cli.common import db_option, json_option, open_catalogue, quiet_settings
+from infoant.cli.output import note, print_json, print_table, progress_bar
+from infoant.cli.sources import Hashes
+from infoant.errors import InfoantError
+from infoant.terms import words
+from infoant.text import counted, storable
+from infoant.torrents.archive import Archive, open_archive
+from infoant.torrents.blocking import Blocking
+
+_MATCHES_SHOWN = 20
+_MAX_KEYWORD_LENGTH = 200
+
+
+def _checked_keywords(
+    _context: click.Context, _option: click.Parameter, given: tuple[str, ...]
+) -> list[str]:
+    keywords = [" ".join(storable(each).split()) for each in given]
+    if not all(words(each) and len(each) <= _MAX_KEYWORD_LENGTH for each in keywords):
+        raise click.BadParameter(
+            f"needs a letter or a digit, and {_MAX_KEYWORD_LENGTH} characters at most"
+        )
+    return keywords
+
+
+@click.command("block")
+@click.argument("sources", metavar="[HASH]...", nargs=-1)
+@click.option(
+    "--keyword",
+    "-k",
+    "keywords",
+    multiple=True,
+    metavar="WORDS",
+    callback=_checked_keywords,
+    help="A word or phrase in a name or path. May be repeated.",
+)
+@click.option("--remove", is_flag=True, help="Lift these blocks instead.")
+@click.option("--list", "listing", is_flag=True, help="List the blocks, as with no arguments.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+@db_option
+@json_option
+def command(
+    sources: tuple[str, ...],
+    keywords: list[str],
+    remove: bool,
+    listing: bool,
+    yes: bool,
+    target: Target,
+    as_json: bool,
+) -> None:
+    """Delete torrents from a catalogue, and keep them out.
+
+    A HASH may also be a magnet link or a hash file.
+    """
+    changing = bool(sources or keywords)
+    if listing and changing:
+        raise click.UsageError("--list takes no hash or keyword")
+    if remove and not changing:
+        raise click.UsageError("--remove needs a hash or a --keyword")
+    settings = quiet_settings()
+    hashes = [each for batch in Hashes(sources).batches(1000) for each in batch]
+    with open_catalogue(
+        settings, target, writable=changing, create=changing and not remove
+    ) as catalogue:
+        if not changing:
+            _list(catalogue, as_json)
+            return
+        blocking = Blocking(catalogue, hashes, keywords)
+        if remove:
+            _lift(blocking, as_json)
+            return
+        what = f"{counted(len(hashes), 'hash', 'hashes')} and {counted(len(keywords), 'keyword')}"
+        deleted = _add(blocking, open_archive(settings), f"Block {what} in {target}", ask=not yes)
+    if as_json:
+        print_json({"hashes": len(hashes), "keywords": len(keywords), "deleted": deleted})
+    else:
+        click.echo(f"Blocked {what}; deleted {counted(len(deleted), 'torrent')}.")
+
+
+def _add(blocking: Blocking, archive: Archive | None, question: str, *, ask: bool) -> list[str]:
+    with progress_bar("Looking", blocking.last_id) as advance_to:
+        matches = blocking.look(advance_to)
+    for match in matches[:_MATCHES_SHOWN]:
+        note(f"{match.infohash}  {match.name}")
+    if len(matches) > _MATCHES_SHOWN:
+        note(f"... and {len(matches) - _MATCHES_SHOWN:,} more")
+    if ask:
+        try:
+            click.confirm(
+                f"{question}, and delete {counted(len(matches), 'torrent')}?", abort=True, err=True
+            )
+        except click.Abort:
+            raise InfoantError(
+                "nothing was changed; to go ahead without being asked, give --yes"
+            ) from None
+    return [each.infohash for each in blocking.enforce(archive)]
+
+
+def _lift(blocking: Blocking, as_json: bool) -> None:
+    if not (lifted := blocking.lift()):
+        raise InfoantError("none of these is blocked")
+    if as_json:
+        print_json({"lifted": lifted})
+    else:
+        click.echo(
+            f"Lifted {counted(lifted, 'block')}. Crawl deleted torrents again to get them back."
+        )
+
+
+def _list(catalogue: Catalogue, as_json: bool) -> None:
+    blocks = catalogue.read(list_blocks)
+    if as_json:
+        print_json(blocks)
+    elif blocks:
+        print_table((list(each.values()) for each in blocks), ("=kind", "value", "=added"))
+    else:
+        click.echo("Nothing is blocked.")

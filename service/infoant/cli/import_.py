@@ -1,0 +1,67 @@
+"""`infoant import`"""
+
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from infoant.catalogue.target import Target
+from infoant.cli.common import db_option, json_option, open_catalogue, quiet_settings
+from infoant.cli.output import note, print_json, progress_bar
+from infoant.jobs.outcomes import FAILURES, status_of
+from infoant.rules import load_rules
+from infoant.text import counted, storable
+from infoant.torrents.archive import open_archive
+from infoant.torrents.local import import_files, torrent_files
+from infoant.torrents.reading import Reader
+from infoant.work import Outcome
+
+
+@click.command("import")
+@click.argument(
+    "paths",
+    metavar="PATH...",
+    nargs=-1,
+    required=True,
+    type=click.Path(exists=True, path_type=Path),
+)
+@db_option
+@json_option
+def command(paths: tuple[Path, ...], target: Target, as_json: bool) -> None:
+    """Catalogue local .torrent files, and folders of them."""
+    settings = quiet_settings()
+    reader, archive = Reader(load_rules(settings.rules), settings), open_archive(settings)
+    files = torrent_files(paths)
+    outcomes: Counter[str] = Counter()
+    failures = []
+    with (
+        open_catalogue(settings, target, writable=True, create=True) as catalogue,
+        progress_bar("Importing", len(files)) as advance_to,
+    ):
+        for path, result in import_files(files, catalogue, reader, archive):
+            outcomes[result.outcome] += 1
+            advance_to(outcomes.total())
+            if result.outcome in FAILURES:
+                note(f"{path}: {result.reason}")
+                failures.append(
+                    {
+                        "item": storable(str(path)),
+                        "outcome": result.outcome,
+                        "reason": result.reason,
+                    }
+                )
+            elif result.outcome == Outcome.SKIPPED:  # by its hash, since its name may be why
+                note(f"{result.item.text}: skipped: {result.reason}")
+
+    counts = {name: outcomes[name] for name in ("stored", "known", "skipped")} | {
+        "failed": len(failures)
+    }
+    if as_json:
+        print_json(
+            {"status": status_of(outcomes), "total": len(files), **counts, "failures": failures}
+        )
+    else:
+        parts = ", ".join(f"{count:,} {name}" for name, count in counts.items())
+        click.echo(f"{counted(len(files), 'file')}: {parts}")
+    if failures:
+        raise SystemExit(1)

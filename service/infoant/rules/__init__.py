@@ -1,0 +1,5 @@
+"""Cleans and classifies torrents by the rules in `rules.yaml`."""
+
+from infoant.rules.book import BUILT_IN, Rules, load_rules
+
+__all__ = ["BUILT_IN", "Rules", "load_rules"]

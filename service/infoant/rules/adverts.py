@@ -1,0 +1,41 @@
+"""Picks out the files that only advertise, or that a system left behind."""
+
+from collections.abc import Sequence
+
+from infoant.rules.files import File
+from infoant.rules.model import Advert
+from infoant.rules.sites import Sites
+
+
+class Adverts:
+    def __init__(self, rules: Sequence[Advert], sites: Sites) -> None:
+        self._rules = rules
+        self._sites = sites
+
+    def remove(self, files: list[File], total_size: int) -> list[File]:
+        """No rule takes all that is left: then those files are the content."""
+        extensions = {file.extension for file in files}
+        for rule in self._rules:
+            if len(files) == 1:
+                break
+            if rule.extensions and rule.extensions.isdisjoint(extensions):
+                continue
+            picked = {file for file in files if self._picks(rule, file)}
+            few = len(picked) <= min(rule.max_files, len(files) - 1)
+            if picked and few and sum(file.size for file in picked) <= rule.max_share * total_size:
+                files = [file for file in files if file not in picked]
+        return files
+
+    def _picks(self, rule: Advert, file: File) -> bool:
+        if file.size > rule.max_size or (rule.extensions and file.extension not in rule.extensions):
+            return False
+        if rule.path and not rule.path.search(file.path):
+            return False
+        name = file.path.rpartition("/")[2]
+        stem = name.rpartition(".")[0] or name
+        if rule.name and not rule.name.search(stem):
+            return False
+        if rule.beside_site:
+            rest = self._sites.beside_domain(stem)
+            return rest is not None and bool(rule.beside_site.search(rest))
+        return True

@@ -1,0 +1,106 @@
+"""The form of a rules file."""
+
+from typing import Annotated, Literal
+
+import regex
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    field_validator,
+    model_validator,
+)
+
+from infoant.terms import words
+
+Category = Literal["movie", "music", "picture", "book", "program", "other"]
+Language = Literal["zh", "ja", "ko", "en", "other"]
+
+
+def compile_pattern(text: object) -> regex.Pattern[str]:
+    if not isinstance(text, str) or not text:
+        raise ValueError("needs a pattern, in single quotes")
+    try:
+        # A long pattern may be folded before a "|", where YAML leaves a space.
+        return regex.compile(text.replace(" |", "|"), regex.IGNORECASE | regex.VERSION1)
+    except regex.error as error:
+        raise ValueError(f"is not a valid pattern: {error}") from None
+
+
+def _has_words(term: str) -> str:
+    if not words(term):
+        raise ValueError("has no letter or digit")
+    return term
+
+
+Pattern = Annotated[regex.Pattern[str], PlainValidator(compile_pattern)]
+Label = Annotated[str, Field(min_length=1), AfterValidator(lambda text: text.lower().strip(" ."))]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Release(_Section):
+    category: Category
+    pattern: Pattern
+
+
+class Archives(_Section):
+    extensions: list[Label]
+    releases: list[Release]
+    otherwise: Category
+
+
+class Script(_Section):
+    language: Language
+    pattern: Pattern
+
+
+class SiteNames(_Section):
+    prefixes: list[Label]
+    endings: list[Label]
+    doubtful_endings: list[Label]
+    brackets: list[Annotated[str, Field(min_length=2, max_length=2)]]
+    keep: list[Label]
+
+
+class Advert(_Section):
+    what: str = ""
+    extensions: frozenset[Label] = frozenset()
+    path: Pattern | None = None
+    name: Pattern | None = None
+    beside_site: Pattern | None = None
+    max_size: int = Field(2**63, ge=0)
+    max_files: int = Field(2**63, ge=0)
+    max_share: float = Field(1, ge=0, le=1)
+
+    @model_validator(mode="after")
+    def _picks_something(self) -> "Advert":
+        if not (self.extensions or self.path or self.name or self.beside_site):
+            raise ValueError("needs extensions, path, name or beside_site")
+        return self
+
+
+class RulesFile(_Section):
+    categories: dict[Category, list[Label]]
+    program_data: list[Label]
+    archives: Archives
+    languages: list[Script]
+    site_names: SiteNames
+    advertising: list[Advert]
+    refused_terms: list[Annotated[str, AfterValidator(_has_words)]]
+
+    @field_validator("categories")
+    @classmethod
+    def _one_category_each(cls, categories: dict[Category, list[str]]) -> dict[Category, list[str]]:
+        owners: dict[str, Category] = {}
+        for category, extensions in categories.items():
+            for extension in extensions:
+                if owners.setdefault(extension, category) != category:
+                    raise ValueError(
+                        f"{extension} is under both {owners[extension]} and {category}"
+                    )
+        return categories

@@ -1,0 +1,34 @@
+"""Finds words and phrases in names, whatever their case, their width and what parts them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+# Scripts that are written without spaces, so that each character stands as a word.
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\W\d_{_UNSPACED}]+|\d+|\n")
+
+
+def words(text: str) -> list[str]:
+    return _WORD.findall(_fold(text))
+
+
+class Terms:
+    def __init__(self, terms: Iterable[str]) -> None:
+        phrases = filter(None, map(words, terms))
+        self._phrases = [(max(phrase, key=len), f" {' '.join(phrase)} ") for phrase in phrases]
+
+    def occur_in(self, names: Iterable[str]) -> bool:
+        """A phrase must lie within one name."""
+        if not self._phrases:
+            return False
+        text = _fold("\n".join(name.replace("\n", " ") for name in names))
+        # Splitting into words is the dear part, and is seldom needed.
+        if not (likely := [phrase for clue, phrase in self._phrases if clue in text]):
+            return False
+        spaced = f" {' '.join(_WORD.findall(text))} "
+        return any(phrase in spaced for phrase in likely)
+
+
+def _fold(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()

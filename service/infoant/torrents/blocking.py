@@ -1,0 +1,91 @@
+"""Finds the stored torrents that new blocks match, and removes them for good."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+from infoant.catalogue.blocks import Block, add_blocks, lift_blocks
+from infoant.catalogue.catalogue import Catalogue
+from infoant.catalogue.revisions import (
+    PAGE,
+    Stored,
+    delete_torrents,
+    last_id,
+    page_after,
+    with_hashes,
+)
+from infoant.terms import Terms
+from infoant.torrents.archive import Archive
+
+T = TypeVar("T")
+
+# Ids are given out before their rows commit, so the second look starts this far back.
+_IDS_IN_FLIGHT = 10_000
+
+
+class Blocking:
+    def __init__(
+        self, catalogue: Catalogue, hashes: Sequence[str], keywords: Sequence[str]
+    ) -> None:
+        self._catalogue = catalogue
+        self._hashes = hashes
+        self._keywords = keywords
+        self._blocks = [*map(Block.of_hash, hashes), *map(Block.of_keyword, keywords)]
+        self._matches: dict[int, Stored] = {}
+        self.last_id = catalogue.read(last_id)
+
+    def look(
+        self, progress: Callable[[int], None] = lambda _: None, after_id: int = 0
+    ) -> list[Stored]:
+        """What would go, without its files. A keyword takes a scan of the whole catalogue."""
+        for some in _pages(self._hashes):
+            self._note(self._catalogue.read(partial(with_hashes, hashes=some)))
+        terms = Terms(self._keywords)
+        while self._keywords and (
+            page := self._catalogue.read(partial(page_after, after_id=after_id))
+        ):
+            self._note(
+                [
+                    each
+                    for each in page
+                    if terms.occur_in([each.raw_name, *(file.raw_path for file in each.files)])
+                ]
+            )
+            progress(after_id := page[-1].id)
+        return list(self._matches.values())
+
+    def enforce(self, archive: Archive | None) -> list[Stored]:
+        """After `look`: adds the blocks, and deletes what they match, even if it came meanwhile."""
+        named = {each[:40] for each in self._hashes}
+        twins = [
+            Block.of_hash(each, known_as=match.infohash)
+            for match in self._matches.values()
+            if match.infohash_v2 and named & {match.infohash, match.infohash_v2[:40]}
+            for each in (match.infohash, match.infohash_v2)
+        ]
+        for blocks in _pages(list({each.id: each for each in [*self._blocks, *twins]}.values())):
+            self._catalogue.write(partial(add_blocks, blocks=blocks))
+        doomed = self.look(after_id=max(self.last_id - _IDS_IN_FLIGHT, 0))
+        if archive:
+            archive.remove(
+                *self._hashes,
+                *(name for each in doomed for name in (each.infohash, each.infohash_v2)),
+            )
+        for ids in _pages([each.id for each in doomed]):
+            self._catalogue.write(partial(delete_torrents, ids=ids))
+        return doomed
+
+    def lift(self) -> int:
+        """Returns how many of the blocks there were."""
+        return sum(
+            self._catalogue.write(partial(lift_blocks, blocks=some))
+            for some in _pages(self._blocks)
+        )
+
+    def _note(self, matches: list[Stored]) -> None:
+        self._matches |= {each.id: replace(each, files=[]) for each in matches}
+
+
+def _pages(values: Sequence[T]) -> Iterator[Sequence[T]]:
+    return (values[start : start + PAGE] for start in range(0, len(values), PAGE))

@@ -1,0 +1,66 @@
+"""Applies the rules to torrents that are already stored."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from sqlalchemy import Connection
+
+from infoant.catalogue.backfills import CLASSIFY, Place, advance_backfill, begin_backfill
+from infoant.catalogue.catalogue import Catalogue
+from infoant.catalogue.revisions import Stored, delete_torrents, revise
+from infoant.rules import Rules
+from infoant.torrents.archive import Archive
+
+_RECLASSIFY = "reclassify "
+# Below this share of a torrent's bytes, its rows are a truncated sample, and say too little.
+_ENOUGH_OF_THE_BYTES = 0.9
+
+Progress = Iterator[tuple[Place, Counter[str]]]
+
+
+class Reclassifier:
+    """Its passes give, for each page, the place reached and what was seen, changed and deleted."""
+
+    def __init__(self, rules: Rules, archive: Archive | None) -> None:
+        self._rules = rules
+        self._archive = archive
+
+    def reclassify(self, catalogue: Catalogue) -> Progress:
+        """Goes on where an interrupted pass with the same rules stopped."""
+        name = _RECLASSIFY + self._rules.digest
+        catalogue.write(lambda db: begin_backfill(db, name, replacing=_RECLASSIFY))
+        return self._pages(catalogue, name)
+
+    def backfill(self, catalogue: Catalogue) -> Progress:
+        """The pass that a migration asked for, if it is not over."""
+        return self._pages(catalogue, CLASSIFY)
+
+    def _pages(self, catalogue: Catalogue, name: str) -> Progress:
+        while step := catalogue.write(lambda db: advance_backfill(db, name, self._treat)):
+            yield step
+
+    def _treat(self, connection: Connection, page: list[Stored]) -> Counter[str]:
+        refused, changes = [], []
+        for old in page:
+            if self._rules.refuse(old.raw_name, (file.raw_path for file in old.files)):
+                refused.append(old)
+            elif (new := self._redescribe(old)) != old:
+                changes.append((old, new))
+        if self._archive:  # first, so that no file outlives the row by which it could be found
+            self._archive.remove(*(each.infohash for each in refused))
+        delete_torrents(connection, [each.id for each in refused])
+        revise(connection, changes)
+        return Counter(seen=len(page), changed=len(changes), deleted=len(refused))
+
+    def _redescribe(self, old: Stored) -> Stored:
+        truncated = sum(file.size for file in old.files) < _ENOUGH_OF_THE_BYTES * old.total_size
+        files = [(file.position, file.raw_path, file.size) for file in old.files]
+        new = self._rules.describe(old.raw_name, files, old.total_size, keep_adverts=truncated)
+        return replace(
+            old,
+            name=new.name or old.infohash,
+            category=(truncated and old.category) or new.category,
+            language=new.language,
+            files=new.files,
+        )

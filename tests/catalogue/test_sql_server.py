@@ -1,0 +1,211 @@
+"""What can be checked of SQL Server without one.
+
+The catalogue's operations run on SQLite. Each statement is also run, with its values, on the real
+pymssql dialect over a connection that only records what pymssql would send.
+"""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from unittest import mock
+
+import pymssql
+import pytest
+import sqlalchemy as sa
+from pymssql import _mssql
+
+from infoant.catalogue import reads, tables
+from infoant.catalogue.blocks import list_blocks
+from infoant.catalogue.engines import dialect_of
+from infoant.catalogue.faults import describe, is_passing
+from infoant.catalogue.receipts import prune_receipts
+from infoant.catalogue.schema import MIGRATIONS
+from infoant.catalogue.target import Target
+from infoant.jobs.shift import FLUSH_RESULTS
+from infoant.rules import load_rules
+from infoant.sql.migrations import LOCK_STATEMENTS
+from infoant.torrents.blocking import Blocking
+from infoant.torrents.reclassify import Reclassifier
+from tests.support import free_port, missing, program
+from tests.support.catalogues import found, new_filing, pools, store
+from tests.support.torrents import hashes, torrent, v2_torrent
+
+SERVER = Target("mssql", "db", "127.0.0.1", 1433, "sa", "secret")
+SCRIPT_DOM = Path(sys.prefix, "share/Microsoft.SqlServer.TransactSql.ScriptDom.dll")
+
+
+class Recorder:
+    """A pymssql connection and cursor in one."""
+
+    description, rowcount, lastrowid = None, 1, 1
+
+    def __init__(self):
+        self.sent = []
+
+    def cursor(self):
+        return self
+
+    def execute(self, statement, values=()):
+        self.sent.append(
+            (_mssql.substitute_params(statement, values or _mssql.NoParams).decode(), len(values))
+        )
+
+    def executemany(self, statement, rows):
+        for values in rows:
+            self.execute(statement, values)
+
+    def commit(self):
+        pass
+
+    rollback = close = commit
+
+
+@pytest.fixture(scope="module")
+def sent(tmp_path_factory):
+    """Each statement of every operation at its largest batch, and its number of parameters."""
+    folder, recorder = tmp_path_factory.mktemp("tsql"), Recorder()
+    mirror = sa.create_engine("mssql+pymssql://", creator=lambda: recorder, _initialize=False)
+    mirror.dialect.server_version_info = (11, 0)
+    mirror.dialect._setup_version_attributes()
+    catalogue = pools(folder).check(Target("embedded", "mirrored"))
+
+    @sa.event.listens_for(catalogue.database.engine, "before_execute")
+    def repeat(_connection, statement, rows, row, _options):
+        with mirror.begin() as connection:
+            connection.execute(statement, rows or row)
+
+    hybrids = [
+        v2_torrent(f"x {n}", [("[example.com]a.log", 1), ("b", 9)], hybrid=True)
+        for n in range(FLUSH_RESULTS)
+    ]
+    awkward = torrent("it's 100% 🎬 %s ]", [(f"长 {n}'.jpg", 2**40) for n in range(3000)])
+    store(catalogue, hybrids)
+    store(catalogue, hybrids)
+    store(catalogue, [awkward])
+    new_filing(catalogue).settle_known([each.item for each in found(hybrids)])
+    (folder / "rules.yaml").write_text(
+        "advertising: [{path: ^b$}]\nrefused_terms: [x 7]\n"
+        "site_names: {prefixes: [], endings: [], doubtful_endings: [], brackets: [], keep: []}"
+    )
+    reclassifier = Reclassifier(load_rules(folder / "rules.yaml"), None)
+    list(reclassifier.backfill(catalogue))
+    list(reclassifier.reclassify(catalogue))
+    blocking = Blocking(catalogue, hashes(hybrids), ["it's"])
+    blocking.look()
+    blocking.enforce(None)
+    blocking.lift()
+    store(catalogue, [awkward])
+    for step in (list_blocks, prune_receipts, reads.list_torrents, MIGRATIONS.version):
+        catalogue.write(step)
+    catalogue.read(lambda db: reads.read_torrent(db, awkward.hash))
+    with mock.patch.object(catalogue.database, "is_sqlite", False):  # for the test of write rights
+        catalogue.check(migrate=False)
+
+    migrations = MIGRATIONS.as_sql(dialect_of(SERVER))
+    return [*recorder.sent, (LOCK_STATEMENTS["mssql"], 0), (migrations, 0)]
+
+
+@pytest.fixture(scope="module")
+def parse(tmp_path_factory):
+    mcs, mono = program("mcs", "mono-devel"), program("mono", "mono-devel")
+    if not SCRIPT_DOM.exists():
+        missing("ScriptDom is not installed; run `make scriptdom`")
+    parser = tmp_path_factory.mktemp("scriptdom") / "parse.exe"
+    source = Path(__file__).with_name("ParseTsql.cs")
+    subprocess.run(
+        [mcs, f"-r:{SCRIPT_DOM}", "-r:Facades/netstandard.dll", f"-out:{parser}", source],
+        check=True,
+    )
+
+    def parse(statements):
+        options = {"env": os.environ | {"MONO_PATH": str(SCRIPT_DOM.parent)}, "text": True}
+        return subprocess.check_output(
+            [mono, parser], input="\0".join(statements), **options
+        ).splitlines()
+
+    return parse
+
+
+def test_microsofts_parser_takes_every_statement_and_migration(sent, parse):
+    statements = list(dict.fromkeys(statement for statement, _ in sent))
+    *verdicts, control = parse([*statements, "SELECT id FROM torrent WHERE private IS 1 LIMIT 5"])
+    assert control.startswith("error")
+    for statement, verdict in zip(statements, verdicts, strict=True):
+        assert verdict.startswith("ok"), statement[:500]
+    assert 100 < max(int(each.split()[1]) for each in verdicts) <= 1000  # rows in a VALUES list
+
+
+def test_every_table_is_read_and_written_in_that_check(sent):
+    text = "\n".join(statement[:300] for statement, _ in sent)
+    for name in tables.metadata.tables:
+        assert f"INSERT INTO {name} " in text
+        assert f"FROM {name} " in text
+
+
+def test_batches_stay_under_the_parameter_limit(sent):
+    assert 1000 < max(count for _, count in sent) < 2100
+
+
+def test_text_is_sent_and_stored_as_unicode(sent):
+    assert any("N'it''s 100% 🎬 %s ]'" in statement for statement, _ in sent)
+    catalogue_ddl = sent[-1][0].replace("version_num VARCHAR", "")
+    assert " VARCHAR" not in catalogue_ddl
+    assert " TEXT" not in catalogue_ddl
+
+
+def test_keys_stay_under_900_bytes():
+    for table in tables.metadata.tables.values():
+        for key in (table.primary_key, *table.indexes):
+            assert sum(2 * getattr(column.type, "length", 4) for column in key.columns) <= 900
+
+
+@pytest.mark.parametrize(
+    ("dbip", "dbport", "where"),
+    [
+        ("127.0.0.1", 0, {"server": "127.0.0.1", "port": "1433"}),
+        ("localhost\\SQLEXPRESS", 0, {"server": "localhost\\SQLEXPRESS"}),
+        (".\\SQLEXPRESS", 1500, {"server": "localhost", "port": "1500"}),
+    ],
+)
+def test_instances_and_domain_logins_reach_the_driver(dbip, dbport, where):
+    target = Target.from_request(dbip, dbport, "db", "CORP\\me", "p@/%", "", default_type="mssql")
+    with mock.patch("pymssql.connect", side_effect=OSError) as connect, pytest.raises(OSError):  # noqa: PT011
+        pools().build(target).database.engine.connect()
+    login = {"user": "CORP\\me", "password": "p@/%", "database": "db"}
+    assert connect.call_args.kwargs.items() >= (where | login).items()
+    assert ("port" in connect.call_args.kwargs) == ("port" in where)
+
+
+@pytest.mark.parametrize(("number", "passing"), [(1205, True), (20047, True), (229, False)])
+def test_deadlocks_and_dead_connections_are_passing_faults(number, passing):
+    error = sa.exc.OperationalError(
+        "UPDATE", None, pymssql.OperationalError(number, b"the cause\n")
+    )
+    assert (is_passing(error, "mssql"), describe(error)) == (passing, "the cause")
+
+
+@pytest.mark.parametrize("kind", ["mssql", "postgresql", "mysql"])
+def test_a_closed_port_gives_minus_two_with_the_cause(service, kind):
+    check = service.soap.checkDatabase("127.0.0.1", free_port(), "db", "sa", "secret", kind)
+    assert check.status == -2
+    assert "refused" in check.message.lower()
+
+
+def test_a_silent_host_gives_minus_two_within_ten_seconds_and_holds_up_no_one(service):
+    with socket.create_server(("127.0.0.1", 0)) as silent, ThreadPoolExecutor(6) as pool:
+        where = {"dbip": "127.0.0.1", "dbport": silent.getsockname()[1], "dbuser": "sa"}
+        requests = [
+            service.request(["x"], **where, dbType=kind)
+            for kind in ["mssql", "postgresql", "mysql"] * 2
+        ]
+        run, began = service.soap.run, time.monotonic()
+        answers = [pool.submit(run, **each) for each in requests]
+        time.sleep(0.5)
+        assert service.crawl(["x"])["status"] == -2
+        assert not any(each.done() for each in answers)
+        assert [each.result() for each in answers] == [-2] * 6
+        assert time.monotonic() - began < 10

@@ -1,0 +1,36 @@
+"""Uses a catalogue in this process, as the service's work does."""
+
+import time
+import uuid
+
+from infoant.addresses import ANYWHERE
+from infoant.catalogue.pools import Catalogues
+from infoant.rules import load_rules
+from infoant.settings import Settings
+from infoant.torrents.envelope import open_envelope
+from infoant.torrents.filing import Filing
+from infoant.torrents.reading import Reader
+from infoant.work import Item, Job
+
+RULES = load_rules()
+
+
+def pools(folder=None, **settings):
+    return Catalogues(Settings(**settings), folder=folder, guard=ANYWHERE)
+
+
+def new_filing(catalogue, archive=None):
+    return Filing(catalogue, Job(str(uuid.uuid4()), 1, time.time(), catalogue.target), archive)
+
+
+def found(torrents, **settings):
+    reader = Reader(RULES, Settings(**{"max_files": 0} | settings))
+    return [
+        reader.read(Item(0, position, each.hash), open_envelope(each.data), "test")
+        for position, each in enumerate(torrents)
+    ]
+
+
+def store(catalogue, torrents, **settings):
+    """As one job. Gives each torrent's outcome."""
+    return [each.outcome for each in new_filing(catalogue).store(found(torrents, **settings))]
