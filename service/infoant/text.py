@@ -7,6 +7,9 @@ MAX_UTF16_UNITS = 2000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _USERINFO = re.compile(r"^(\s*[\w+.-]*:?/+)?.*@", re.DOTALL)
+_SECRET_VALUE = re.compile(
+    r"((?:pass(?:word)?|pwd?|key|token|secret|auth)\s?=)[^&;]*", re.IGNORECASE
+)
 
 
 def storable(text: str) -> str:
@@ -29,9 +32,11 @@ def shorten(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
-def without_credentials(url: str) -> str:
-    """Masks all before the last "@", so that a password is hidden even in a malformed URL."""
-    return _USERINFO.sub(r"\1***@", url) if "@" in url else url
+def without_credentials(address: str) -> str:
+    """For a URL or a connection string. All before the last "@" goes, in case it is malformed."""
+    if "@" in address:
+        address = _USERINFO.sub(r"\1***@", address, count=1)
+    return _SECRET_VALUE.sub(r"\1***", address) if "=" in address else address
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

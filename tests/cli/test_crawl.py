@@ -74,6 +74,7 @@ def test_crawl_into_an_sqlite_file(tmp_path, cache):
         (["crawl", "a" * 40, "--db", "oracle://h/x"], 2, "--db: the scheme must be one of"),
         (["crawl", "a" * 40, "--server", "127.0.0.1:{port}"], 1, "connection refused"),
         (["crawl", "a" * 40, "--db", "postgresql://u:hush@127.0.0.1:{port}/x"], 1, "refused"),
+        (["crawl", "a" * 40, "--db", "sqlite:///no/folder.db"], 1, "no/folder.db: unable to open"),
         (["show", "abc"], 2, "not 40 or 64 hex digits"),
         (["show", "a" * 40, "--db", "typo"], 1, "there is no catalogue"),
         (["serve", "--bind", "nowhere"], 2, "HOST:PORT"),
@@ -87,7 +88,8 @@ def test_errors_name_their_cause(tmp_path, arguments, code, cause):
     assert "hush" not in result.stderr
 
 
-def test_ctrl_c_cancels_the_job_and_keeps_what_is_left(tmp_path, cache):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_cancels_the_job_and_keeps_what_is_left(tmp_path, cache, stop):
     cache.always = hang
     listed = [unknown_hash() for _ in range(30)]
     command = [*INFOANT, "crawl", *listed, "--batch-size=10", "--failed=again.txt", "--json"]
@@ -98,7 +100,7 @@ def test_ctrl_c_cancels_the_job_and_keeps_what_is_left(tmp_path, cache):
         stdout=subprocess.PIPE,
     ) as crawl:
         wait_for(lambda: cache.seen)
-        crawl.send_signal(signal.SIGINT)
+        crawl.send_signal(stop)
         summary = json.loads(crawl.communicate(timeout=15)[0])
     assert (crawl.returncode, summary["status"], summary["failed"]) == (1, -4, 30)
     assert summary["failures"][0]["reason"] == "cancelled by its master"

@@ -163,3 +163,8 @@ endless = stream(b"HTTP/1.1 200 X\r\n\r\n", b"d" * 2**20)
 def cut_short(handler):
     handler.wfile.write(b"HTTP/1.1 200 X\r\nContent-Length: 9999\r\n\r\nd4:info")
     handler.close_connection = True
+
+
+def cut_short_without_length(handler):
+    handler.wfile.write(b"HTTP/1.1 200 X\r\n\r\nd4:info")
+    handler.close_connection = True

@@ -13,7 +13,7 @@ from infoant.torrents.caches import Caches, Verified
 from infoant.work import Item, Job, Later, Outcome
 from tests.support import free_port
 from tests.support.torrents import torrent, torrents, unknown_hash
-from tests.support.web import Cache, cut_short, redirect, reply, reset
+from tests.support.web import Cache, cut_short, cut_short_without_length, redirect, reply, reset
 
 
 @pytest.fixture
@@ -98,7 +98,7 @@ def test_gzip_is_inflated_whatever_the_header_says(search, cache, layers, announ
     assert search(cache.template)(made.hash).envelope.info_bytes == made.info
 
 
-@pytest.mark.parametrize("fault", [reply(503), reset, cut_short])
+@pytest.mark.parametrize("fault", [reply(503), reset, cut_short, cut_short_without_length])
 def test_a_passing_fault_is_retried(search, cache, fault):
     [infohash] = cache.add(torrent())
     cache.script[infohash] = [fault]
@@ -137,13 +137,23 @@ def test_a_retry_after_of_hours_is_not_waited_for(search, cache):
     assert len(cache.seen) == 1
 
 
-def test_a_dead_cache_is_rested_while_the_next_one_serves(search, cache, second):
+def test_a_dead_cache_is_rested_while_the_next_one_serves(search, cache, second, monkeypatch):
+    monkeypatch.setattr(module, "_BLIP_SECONDS", 0)
     cache.always = reply(503)
     find = search(cache.template, second.template)
     assert all(isinstance(find.once(each), Verified) for each in second.add(*torrents(40)))
     assert len(cache.seen) <= 7
     # Nobody knows whether the resting cache has it, so it is not called missing.
     assert find.once(unknown_hash()).outcome == Outcome.NETWORK_ERROR
+
+
+def test_a_blip_in_one_cache_does_not_fail_what_only_it_has(search, cache, second):
+    *unlucky, untried = cache.add(*torrents(6))
+    find = search(cache.template, second.template)
+    for each in unlucky:
+        cache.script[each] = [reply(503)]
+        assert isinstance(find.once(each), Later)
+    assert isinstance(find(untried), Verified)
 
 
 def test_untried_items_wait_out_an_outage(search, stack):

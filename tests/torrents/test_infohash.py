@@ -42,6 +42,11 @@ def test_a_batch_counts_repeats_once_and_keeps_what_is_not_a_hash():
     assert batch_items(batch) == [V1, "oops", V2]
 
 
+def test_a_magnet_links_name_may_have_raw_spaces():
+    batch = [f"magnet:?xt=urn:btih:{V1}&dn=Big Buck Bunny&tr=udp://t {V2}\noops"]
+    assert batch_items(batch) == [V1, V2, "oops"]
+
+
 @pytest.mark.parametrize(
     "text", ["magnet:?xt=urn:btih:12&tr=http://t/PASSKEY", "magnet:?tr=PASSKEY", "http://t/PASSKEY"]
 )

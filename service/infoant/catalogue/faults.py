@@ -57,7 +57,8 @@ def is_passing(error: Exception, dialect: str) -> bool:
 def describe(error: Exception, password: str = "") -> str:
     """The driver's own words, on one line, without the statement's values or the password."""
     text = " ".join(_code_and_text(error)[1].split()) or type(error).__name__
-    return shorten(text.replace(password, "***") if password else text, 500)
+    # No driver is known to repeat a password. Masking a short one would show it, by its gaps.
+    return shorten(text.replace(password, "***") if len(password) >= 10 else text, 500)
 
 
 def _code_and_text(error: Exception) -> tuple[int | None, str]:

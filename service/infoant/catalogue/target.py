@@ -69,6 +69,8 @@ class Target:
         for parameter, value in (("dbname", dbname), ("dbuser", dbuser)):
             if len(value) > _MAX_LENGTH or not value.isprintable():
                 raise BadParameter(parameter, "is too long, or holds a control character")
+        if "://" in dbname or "password=" in dbname.lower():  # it would be shown in the log
+            raise BadParameter("dbname", "is a connection string, where a name is expected")
         host = _checked_host(dbip, db_type)
         port = dbport if "\\" in host else dbport or USUAL_PORTS[db_type]
         return cls(db_type, dbname, host, port, dbuser, dbpw)

@@ -1,5 +1,8 @@
 """`infoant crawl`"""
 
+import shutil
+import signal
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -75,8 +78,11 @@ def command(
     settings = quiet_settings()
     with ExitStack() as stack:
         client, target = stack.enter_context(_service(settings, target, server, token))
+        for stop in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(stop) != signal.SIG_IGN:  # as it is under nohup
+                signal.signal(stop, signal.default_int_handler)
         hashes = Hashes(sources)
-        again = stack.enter_context(_open_for_writing(failed)) if failed else None
+        again = stack.enter_context(_replacing(failed)) if failed else None
         master = Master(client, target, timeout=timeout, again=again)
         bar = stack.enter_context(progress_bar("Crawling", hashes.count))
         master.crawl(hashes.batches(batch_size), bar)
@@ -123,11 +129,20 @@ def _service(
     yield SoapClient(parts.geturl()), target
 
 
-def _open_for_writing(path: Path) -> TextIO:
+@contextmanager
+def _replacing(path: Path) -> Iterator[TextIO]:
+    """The file may be the one that is being crawled, so it changes only at the end."""
     try:
-        return path.open("w", encoding="utf-8")
+        path.open("a").close()
     except OSError as error:
         raise UsageError(f"--failed: cannot write {path}: {error.strerror}") from None
+    with tempfile.TemporaryFile("w+") as draft:
+        try:
+            yield draft
+        finally:
+            draft.seek(0)
+            with path.open("w") as file:
+                shutil.copyfileobj(draft, file)
 
 
 def _print_summary(summary: Summary, seconds: float) -> None:

@@ -4,22 +4,22 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from infoant.errors import UsageError
 from infoant.torrents.infohash import parse_infohash
 
 _HEX = r"[0-9a-f]{40}(?:[0-9a-f]{24})?"
+_MAGNET = re.compile(rf"""magnet:\?(?:(?!magnet:\?|[ ,;]{_HEX})[^\t"<>])*""", re.IGNORECASE)
 # In order of certainty. A line gives all that the first pattern to match finds in it.
 _PATTERNS = [
-    re.compile(r"""magnet:\?(?:(?!magnet:\?)[^\t"<>])*""", re.IGNORECASE),
     re.compile(rf"""(?:hash|btih)["']?\s?[\[=:(]\s?["']?({_HEX})(?![0-9a-z])""", re.IGNORECASE),
-    re.compile(rf"(?<![0-9a-z]){_HEX}(?![0-9a-z])", re.IGNORECASE),
+    re.compile(rf"(?<![0-9a-z])(?:0?x)?({_HEX})(?![0-9a-z])", re.IGNORECASE),
     # Words and MD5 sums may look like base32, so it must be in one case, and not all hex.
     re.compile(r"(?<![0-9A-Za-z])(?![0-9A-Fa-f]{32})(?:[A-Z2-7]{32}|[a-z2-7]{32})(?![0-9A-Za-z])"),
 ]
 _BOM_BYTES = "\xef\xbb\xbf\xff\xfe"
-_COMMENT = re.compile(r"#|//|--|;\s")
+_COMMENT = re.compile(r"\s*(?:#(?!\d{1,9}\b)|//|--|;\s)")  # but "#1 Hits" may start a row
 _TRAILING_COMMENT = re.compile(r"\s(?:#|//)")
 _HASH_HEADERS = (
     "infohash",
@@ -49,7 +49,7 @@ class HashFile:
         self.lines_without_hash = 0
         self.first_line_without_hash = 0
         self._stream = stream
-        self._column: tuple[str, int] | None = None
+        self._header: _Header | None = None
         self._likely_cause = "it is empty, or all comments"
 
     def __iter__(self) -> Iterator[str]:
@@ -62,10 +62,11 @@ class HashFile:
             if hashes := self._hashes_on(line):
                 any_found = True
                 yield from hashes
-            elif line.strip(',;\t"') and not _COMMENT.match(line.lstrip()):
+                continue
+            if not any_found:
+                self._header = _Header.read(line) or self._header
+            if line.strip(',;\t"') and not _COMMENT.match(line):
                 self._note_line_without_hash(number, line)
-                if not any_found:
-                    self._column = _hash_column(line) or self._column
         if not any_found:
             raise UsageError(f"{self.name} holds no infohash: {self._likely_cause}")
 
@@ -82,14 +83,10 @@ class HashFile:
     def _hashes_on(self, line: str) -> list[str]:
         if len(line) == 40 and (infohash := parse_infohash(line)):
             return [infohash]
-        if self._column:
-            delimiter, index = self._column
-            # A name such as "#1 Hits" may start a row; a comment has a space after its mark.
-            is_row = not _COMMENT.match(line) or (index > 0 and not line.startswith(("# ", "// ")))
-            if is_row and (hashes := _hashes_in(_cell(line, delimiter, index))):
-                return hashes
-        if _COMMENT.match(line.lstrip()):
+        if _COMMENT.match(line):
             return []
+        if self._header and (hashes := self._header.hashes_in_row(line)) is not None:
+            return hashes
         return _hashes_in(_TRAILING_COMMENT.split(line, maxsplit=1)[0]) or _hashes_in(line)
 
     def _note_line_without_hash(self, number: int, line: str) -> None:
@@ -101,27 +98,42 @@ class HashFile:
             self._likely_cause = f"line {number} has {cause}"
 
 
+class _Header(NamedTuple):
+    """Says which columns hold hashes, so that the checksums beside them are left alone."""
+
+    delimiter: str
+    width: int
+    columns: list[int]
+
+    @classmethod
+    def read(cls, line: str) -> "_Header | None":
+        delimiter = max(",;\t|", key=line.count)
+        names = [re.sub(r"[^a-z0-9]", "", name.lower()) for name in line.split(delimiter)]
+        columns = [names.index(name) for name in _HASH_HEADERS if name in names]
+        if len(columns) > 1 and "hash" in names:  # beside an infohash, that is a checksum
+            columns.remove(names.index("hash"))
+        return cls(delimiter, len(names), columns) if columns and len(names) > 1 else None
+
+    def hashes_in_row(self, line: str) -> list[str] | None:
+        """None for a line that is not a row of this table."""
+        try:
+            cells = next(csv.reader([line], delimiter=self.delimiter), [])
+        except csv.Error:
+            return None
+        if len(cells) != self.width:
+            return None
+        return next(filter(None, (_hashes_in(cells[column]) for column in self.columns)), [])
+
+
 def _hashes_in(text: str) -> list[str]:
-    for pattern in _PATTERNS:
-        if hashes := [each for match in pattern.findall(text) if (each := parse_infohash(match))]:
-            return hashes
-        if pattern is _PATTERNS[0]:  # a broken link's tracker passkey is no hash
-            text = pattern.sub("", text)
-    return []
+    linked = _parsed(_MAGNET.findall(text))
+    text = _MAGNET.sub(" ", text)  # a tracker's passkey is no hash
+    bare = next(filter(None, (_parsed(pattern.findall(text)) for pattern in _PATTERNS)), [])
+    return list(dict.fromkeys(linked + bare))
 
 
-def _hash_column(header: str) -> tuple[str, int] | None:
-    """Where a header names the hashes' column, so that checksums beside them are left alone."""
-    delimiter = max(",;\t|", key=header.count)
-    names = [re.sub(r"[^a-z0-9]", "", name.lower()) for name in header.split(delimiter)]
-    return next(((delimiter, names.index(name)) for name in _HASH_HEADERS if name in names), None)
-
-
-def _cell(line: str, delimiter: str, index: int) -> str:
-    try:
-        return next(csv.reader([line], delimiter=delimiter))[index]
-    except (csv.Error, IndexError, StopIteration):
-        return ""
+def _parsed(texts: list[str]) -> list[str]:
+    return [infohash for text in texts if (infohash := parse_infohash(text))]
 
 
 def _near_miss(line: str) -> str | None:
@@ -129,5 +141,7 @@ def _near_miss(line: str) -> str | None:
         return "a number like 1.2E+39; a spreadsheet has rounded the hashes, so export them as text"
     if run := re.search(r"[0-9a-fA-F]{24,}", line):
         kind = " (an MD5 sum?)" if len(run[0]) == 32 else ""
+        if len(run[0]) in (40, 64):
+            return "a hash with letters or digits joined on to it"
         return f"{len(run[0])} hex digits{kind}, where a hash has 40 or 64"
     return None

@@ -58,7 +58,8 @@ class Master:
         try:
             self._follow(batches, progress)
         except KeyboardInterrupt:
-            note("Cancelling; press Ctrl-C again to leave at once.")
+            with suppress(OSError):  # the terminal may be gone
+                note("Cancelling; press Ctrl-C again to leave at once.")
             for session_id in list(self._unfinished):
                 with suppress(SoapFault):  # the service never had it
                     self._client.code("cancel", sessionId=session_id)
@@ -144,7 +145,6 @@ class Master:
             self._again.writelines(
                 f"{each['item']}\n" for each in failures if each["outcome"] in _WORTH_ANOTHER_TRY
             )
-            self._again.flush()
 
     def _patiently(self, call: Callable[[], T]) -> T:
         """Rides out a restart of a service that has answered before. Every call bears repeating."""

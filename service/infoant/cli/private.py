@@ -17,6 +17,7 @@ from pydantic import SecretStr
 
 from infoant import server
 from infoant.catalogue.target import EMBEDDED, SQLITE_FILE, Target
+from infoant.cli.common import open_catalogue
 from infoant.places import Places
 from infoant.settings import Settings
 from infoant.soap.client import SoapClient
@@ -42,6 +43,8 @@ def private_service(settings: Settings, target: Target) -> Iterator[tuple[SoapCl
     with tempfile.TemporaryDirectory(prefix="infoant-") as scratch:
         places = replace(Places.within(settings.data_dir), ledger=Path(scratch, "ledger.sqlite3"))
         if target.type == SQLITE_FILE:  # `run` cannot name a file
+            with open_catalogue(settings, target, writable=True, create=True):
+                pass  # so that an error names the file, and not its link
             Path(scratch, "file.sqlite3").symlink_to(target.name)
             places, target = replace(places, catalogues=Path(scratch)), Target(EMBEDDED, "file")
         server.prepare(settings, places)

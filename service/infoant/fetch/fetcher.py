@@ -1,9 +1,10 @@
 """Gets one document politely: within the host's limits, through redirects, inflated."""
 
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from string import punctuation
+from typing import NamedTuple
 from urllib.parse import SplitResult, quote, urljoin, urlsplit
 
 from urllib3 import Retry
@@ -21,6 +22,17 @@ _REDIRECTS = frozenset({301, 302, 303, 307, 308})
 _HEADERS = {"Accept-Encoding": "gzip"}
 
 
+class Document(NamedTuple):
+    url: str  # after redirects
+    headers: Mapping[str, str]
+    body: bytes
+
+    @property
+    def is_surely_whole(self) -> bool:
+        """Without these, a broken connection looks like the body's end."""
+        return "Content-Length" in self.headers or "Transfer-Encoding" in self.headers
+
+
 class Fetcher:
     def __init__(self, client: HttpClient, limits: HostLimits, *, timeout: float) -> None:
         self._client = client
@@ -35,8 +47,8 @@ class Fetcher:
         job: Hashable,
         withdrawn: Callable[[], bool],
         unwanted: Callable[[], bool],
-    ) -> bytes:
-        """The body, of at most `limit` bytes after inflating.
+    ) -> Document:
+        """Its body has at most `limit` bytes after inflating.
 
         Raises Miss or PassingFault. Raises Withdrawn when `unwanted()` while waiting for a permit,
         or `withdrawn()` during a request. Waiting for a permit does not count as fetch time.
@@ -51,7 +63,7 @@ class Fetcher:
                     parts, timeout=seconds_left, limit=limit, headers=_HEADERS, withdrawn=withdrawn
                 )
             if reply.status not in _REDIRECTS:
-                return _content(reply, limit)
+                return Document(url, reply.headers, _content(reply, limit))
             seconds_left = max(round(seconds_left - (time.monotonic() - began), 2), 0.01)
             url, parts = _redirect(url, reply)
             if parts.path in ("", "/") and not parts.query:

@@ -148,8 +148,8 @@ def _then_drain(reply: bytes, request: Request) -> Iterator[bytes]:
 def _loggable(arguments: Mapping[str, Any]) -> dict[str, object]:
     masks: dict[str, Any] = {
         "dbpw": lambda password: "***" if password else "",
-        "dbip": without_credentials,  # a master may mistake it for a URL
-        "callbackAddr": without_credentials,
+        # A master may mistake these for a URL or a connection string.
+        **dict.fromkeys(("dbip", "dbname", "callbackAddr"), without_credentials),
         "infohashes": batch_summary,
     }
     return {

@@ -8,13 +8,15 @@ from urllib.parse import urlsplit
 from infoant import events
 from infoant.backoff import backoff
 from infoant.fetch.errors import Miss, PassingFault, TimedOut, Withdrawn
-from infoant.fetch.fetcher import Fetcher, host_of
+from infoant.fetch.fetcher import Document, Fetcher, host_of
 from infoant.fetch.health import Health
 from infoant.torrents.envelope import MAX_TORRENT_BYTES, Envelope, NotATorrent, open_envelope
 from infoant.work import Item, Job, Later, Outcome, Result
 
 OUTAGE_PATIENCE_SECONDS = 300
 
+# While another cache is up, a resting one is waited for only this long into its outage.
+_BLIP_SECONDS = 8
 _LOOK_AGAIN_SECONDS = 0.5
 
 
@@ -81,7 +83,7 @@ class Caches:
         if not (insists or health.available):
             return None
         try:
-            body = self._fetcher.get(
+            document = self._fetcher.get(
                 cache.url(infohash),
                 limit=MAX_TORRENT_BYTES,
                 job=job.uuid,
@@ -90,7 +92,7 @@ class Caches:
                     job.stopped.is_set() or health.paused or not (insists or health.available)
                 ),
             )
-            envelope = _verify(body, infohash)
+            envelope = _verify(document, infohash)
         except Withdrawn:
             return None
         except PassingFault as fault:
@@ -102,7 +104,7 @@ class Caches:
             events.cache_missed(infohash=infohash, cache=cache.name, cause=miss)
             return None
         health.answered()
-        events.fetch_succeeded(infohash=infohash, cache=cache.name, bytes=len(body))
+        events.fetch_succeeded(infohash=infohash, cache=cache.name, bytes=len(document.body))
         return Verified(envelope, cache.name)
 
     def _note_fault(self, inquiry: _Inquiry, infohash: str, fault: PassingFault) -> None:
@@ -129,16 +131,18 @@ class Caches:
         if down_since is None:
             return True
         outages = [cache.health.down_since for cache in self._caches]
-        if None in outages and not health.paused:  # another cache is up, and has had its say
-            return False
+        if None in outages and not health.paused:  # another is up, and has had its say
+            return time.time() < down_since + _BLIP_SECONDS
         began = max(job.accepted_at, *filter(None, outages), down_since)
         return inquiry.faults > 0 or time.time() < began + OUTAGE_PATIENCE_SECONDS
 
 
-def _verify(body: bytes, infohash: str) -> Envelope:
+def _verify(document: Document, infohash: str) -> Envelope:
     try:
-        envelope = open_envelope(body)
+        envelope = open_envelope(document.body)
     except NotATorrent as error:
+        if document.body.startswith(b"d") and not document.is_surely_whole:
+            raise PassingFault(f"the answer is {error}") from None
         raise Miss(f"the answer is {error}") from None
     if not envelope.matches(infohash):
         raise Miss("the answer is a different torrent")

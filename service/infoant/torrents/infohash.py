@@ -10,7 +10,10 @@ from infoant.text import shorten
 
 MAX_BATCH = 100_000
 
-_WORD = re.compile(r"[^\s\ufeff]+")
+# A word, or a magnet link whose name has raw spaces: it runs on to the next hash or line.
+_WORD = re.compile(
+    r"magnet:\?\S*?\bdn=\S*+(?: ++(?!magnet:|[0-9a-z]{32})\S++)*+|[^\s\ufeff]+", re.IGNORECASE
+)
 _HEX = re.compile(r"[0-9a-fA-F]{40}(?:[0-9a-fA-F]{24})?")
 _BASE32 = re.compile(r"[a-zA-Z2-7]{32}")
 _MAGNET_V1 = re.compile(r"[?&;]xt(?:\.\d+)?=urn:btih:([a-z0-9]+)", re.IGNORECASE | re.ASCII)
