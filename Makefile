@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SCRIPT_DOM := .venv/share/Microsoft.SqlServer.TransactSql.ScriptDom.dll
 
-.PHONY: demo install test lint check-installs scriptdom wsdl clean
+.PHONY: demo install test lint check-installs scriptdom soak wsdl clean
 
 demo: install
 	$(BIN)/infoant demo
@@ -22,6 +22,9 @@ check-installs: .venv/installed-dev
 	bash .ci/check-installs
 
 scriptdom: $(SCRIPT_DOM)
+
+soak: .venv/installed-dev
+	$(BIN)/python -m benchmarks.soak
 
 wsdl: install
 	$(BIN)/python -m infoant.soap.wsdl wsdl
