@@ -117,7 +117,8 @@ def main() -> int:
             **problems,
             "Callbacks repeated": len(receiver.acknowledged) - len(callbacks),
             f"Largest worker in the {len(memory)} s after the kills": (
-                f"{middle:.0f} MB in the middle third, {last:.0f} MB in the last; peak {max(memory):.0f} MB"
+                f"{middle:.0f} MB in the middle third, {last:.0f} MB in the last; "
+                f"peak {max(memory):.0f} MB"
             ),
         }
     )

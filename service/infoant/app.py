@@ -11,6 +11,7 @@ from infoant.fetch.fetcher import Fetcher
 from infoant.fetch.limits import HostLimits
 from infoant.jobs.chore import Chore
 from infoant.jobs.courier import Courier
+from infoant.jobs.lane import Lane
 from infoant.jobs.ledger import Ledger
 from infoant.jobs.outbox import Outbox
 from infoant.jobs.reports import Reports
@@ -63,11 +64,12 @@ class App:
             ledger,
             vault,
             Courier(Outbox(database), reports, vault, sender),
-            {crawl.KIND: torrents},
-            threads=min(threads, _MAX_CRAWL_THREADS),
             keep_seconds=settings.keep_jobs_days * 86_400,
         )
 
+        self._lanes = [
+            Lane(crawl.LANE, torrents, self._runner.shop, threads=min(threads, _MAX_CRAWL_THREADS))
+        ]
         access = Access(settings)
         desk = Desk(
             ledger, reports, self._catalogues, callback_guard, settings.db_type, self._runner.wake
@@ -82,7 +84,7 @@ class App:
         )
 
     def start(self) -> None:
-        self._runner.start()
+        self._runner.start(self._lanes)
         self._upkeep.start()
 
     def stop(self) -> None:

@@ -1,7 +1,7 @@
 """A queue in which jobs take turns."""
 
 from collections import deque
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -13,14 +13,19 @@ class Rotation(Generic[T]):
     def __init__(self) -> None:
         self._queues: dict[Hashable, deque[T]] = {}
 
-    def __bool__(self) -> bool:
-        return bool(self._queues)
+    def __len__(self) -> int:
+        """The number of owners."""
+        return len(self._queues)
 
     def push(self, owner: Hashable, value: T) -> None:
         self._queues.setdefault(owner, deque()).append(value)
 
-    def pop(self) -> T:
-        owner = next(iter(self._queues))
+    def pop(self, passing_over: Container[Hashable] = ()) -> T | None:
+        for owner in self._queues:
+            if owner not in passing_over:
+                break
+        else:
+            return None
         queue = self._queues.pop(owner)
         value = queue.popleft()
         if queue:

@@ -1,10 +1,11 @@
 """What the job machinery and the work say to each other: items in, an outcome for each out."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from infoant.catalogue.target import Target
 
@@ -31,6 +32,7 @@ class Job:
     session_id: int
     accepted_at: float
     database: Target
+    options: Mapping[str, Any] = field(default_factory=dict)
     stopped: threading.Event = field(default_factory=threading.Event)
 
 
@@ -39,14 +41,25 @@ class Item:
     chunk: int
     position: int
     text: str
+    brief: Any = None  # from the NewItem that it was
     notes: Any = None  # the work's own, kept between attempts but not across a crash
+
+
+class NewItem(NamedTuple):
+    lane: str  # names the work that will get it
+    text: str
+    brief: Any = None  # what else that work must know, as JSON values
+    page: bool = False  # it leads to other items, and is counted apart from them
+    next_level: bool = False  # it waits until all of its lane's present items have ended
 
 
 @dataclass(slots=True)
 class Result:
     item: Item
-    outcome: Outcome
+    outcome: Outcome | None  # None: the item goes on as what follows from it
     reason: str = ""
+    follow: Sequence[NewItem] = ()  # added to the job in the same transaction
+    decisive: bool = False  # a page's outcome bears on the job's status only if so
 
 
 @dataclass(slots=True)
@@ -59,9 +72,10 @@ class Found:
 
 @dataclass(slots=True)
 class Later:
-    """Attempt the item again after this long. No thread waits for it meanwhile."""
+    """Attempt the item again after this long, or once this is done. No thread waits meanwhile."""
 
-    seconds: float
+    seconds: float = 0
+    until: Future[Any] | None = None
 
 
 class GiveUp(Exception):

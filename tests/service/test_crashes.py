@@ -5,6 +5,7 @@ import os
 import random
 import signal
 import sqlite3
+import threading
 import time
 
 import pytest
@@ -81,12 +82,17 @@ def test_killed_between_the_catalogues_commit_and_the_ledgers(serve, cache):
 
 
 def test_a_frozen_worker_that_wakes_late_counts_nothing_twice(serve, cache):
-    service, cache.delay = serve(host_connections=32), 0.5
-    session_id = service.submit(cache.add(*torrents(8)))
+    service, go = serve(host_connections=32), threading.Event()
+    batch = cache.add(*torrents(8))
+    for infohash in batch:
+        cache.script[infohash] = [lambda handler: go.wait() and cache.answer(handler)]
+    session_id = service.submit(batch)
     wait_for(lambda: len(cache.seen) == 8)
     frozen = int(service.ledger("SELECT owner FROM chunk")[0]["owner"].split()[1])
     with ledger_locked(service):  # so that it is not frozen in the middle of a write
         os.kill(frozen, signal.SIGSTOP)
+        time.sleep(0.3)
+    go.set()
     service.receiver.wait(session_id)
     os.kill(frozen, signal.SIGCONT)
     time.sleep(1.5)

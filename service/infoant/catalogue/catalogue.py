@@ -54,8 +54,8 @@ class Catalogue:
             if not migrate or not (version or create):
                 state = f"its schema is at version {version}" if version else "it has no catalogue"
                 raise DatabaseUnusable(f"{state}; run `infoant migrate`")
-            MIGRATIONS.upgrade(self.database)
-            events.db_migrated(database=self.target, version=MIGRATIONS.head)
+            if MIGRATIONS.upgrade(self.database):
+                events.db_migrated(database=self.target, version=MIGRATIONS.head)
         if writable and not self.database.is_sqlite:  # where this would wait for other writers
             with self.database.write() as connection:
                 connection.execute(update(receipt).where(false()).values(outcomes=""))

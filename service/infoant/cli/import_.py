@@ -39,7 +39,7 @@ def command(paths: tuple[Path, ...], target: Target, as_json: bool) -> None:
         progress_bar("Importing", len(files)) as advance_to,
     ):
         for path, result in import_files(files, catalogue, reader, archive):
-            outcomes[result.outcome] += 1
+            outcomes[str(result.outcome)] += 1
             advance_to(outcomes.total())
             if result.outcome in FAILURES:
                 note(f"{path}: {result.reason}")

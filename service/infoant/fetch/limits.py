@@ -159,7 +159,7 @@ class _Turns:
 
     def pass_on(self) -> None:
         with self._lock:
-            if self._waiting:
-                self._waiting.pop().release()
+            if signal := self._waiting.pop():
+                signal.release()
             else:
                 self._taken = False

@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 from infoant import events
 
+POLL_SECONDS = 0.2  # how soon a process sees what another has written to the ledger
+
 _PAUSE_AFTER_ERROR_SECONDS = 1
 _STOP_SECONDS = 2
 

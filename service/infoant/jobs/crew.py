@@ -3,7 +3,7 @@
 import heapq
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Hashable, Sequence
 from itertools import count
 from typing import NamedTuple, Protocol
@@ -24,18 +24,24 @@ class _Task(NamedTuple):
 
 
 class Crew:
-    """`when_running_low` is called as an employer's backlog nears its end."""
+    """Up to `size` threads, started as they are needed, of which one employer gets `share`.
 
-    def __init__(self, size: int, when_running_low: Callable[[], None]) -> None:
+    `when_running_low` is called as an employer's backlog nears its end.
+    """
+
+    def __init__(self, size: int, share: int, when_running_low: Callable[[], None]) -> None:
         self._size = size
-        self._low_backlog = max(size * 2, 64)
+        self._share = share
+        self._low_backlog = max(share * 2, 64)
         self._when_running_low = when_running_low
         self._changed = threading.Condition(threading.Lock())
         self._ready: Rotation[_Task] = Rotation()
         self._solos: deque[_Task] = deque()
         self._later: list[tuple[float, int, _Task]] = []
         self._serial = count()
-        self._threads = self._busy = 0
+        self._threads = 0
+        self._busy: Counter[Hashable] = Counter()  # threads, by employer
+        self._sated: set[Hashable] = set()  # employers that have their share
         self._solo_running = False
 
     def assign(
@@ -52,7 +58,8 @@ class Crew:
                 else:
                     self._enqueue(task)
             self._changed.notify(len(items))
-            hired = min(len(items), self._size - self._threads)
+            wanted = min(self._share * (len(self._busy) + len(self._ready) or 1), self._size)
+            hired = max(min(len(items), wanted - self._threads), 0)
             self._threads += hired
         for _ in range(hired):
             threading.Thread(target=self._work, name="crawl", daemon=True).start()
@@ -75,13 +82,13 @@ class Crew:
         while True:
             with self._changed:
                 task = self._next_task()
-                self._busy += 1
+                self._occupy(task.employer, +1)
                 running_low = self._ready.count(task.employer) == self._low_backlog
             if running_low:
                 self._when_running_low()
             task.employer.attempt(task.item)
             with self._changed:
-                self._busy -= 1
+                self._occupy(task.employer, -1)
                 if task.alone:
                     self._solo_running = False
                     self._changed.notify_all()
@@ -95,9 +102,18 @@ class Crew:
             if self._solos and not self._busy:
                 self._solo_running = True
                 return self._solos.popleft()
-            if self._ready and not self._solos and not self._solo_running:
-                return self._ready.pop()
+            if not (self._solos or self._solo_running) and (task := self._ready.pop(self._sated)):
+                return task
             self._changed.wait(self._later[0][0] - now if self._later else None)
+
+    def _occupy(self, employer: Employer, change: int) -> None:
+        self._busy[employer] += change
+        if self._busy[employer] < self._share:
+            self._sated.discard(employer)
+        else:
+            self._sated.add(employer)
+        if not self._busy[employer]:
+            del self._busy[employer]
 
     def _enqueue(self, task: _Task) -> None:
         if task.alone:

@@ -1,8 +1,6 @@
-"""Counts outcomes on a job, and finishes it together with posting its callback."""
+"""Keeps a job's score, and finishes the job together with posting its callback."""
 
 import time
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +8,11 @@ from sqlalchemy import Connection, Row, select, update
 
 from infoant import events
 from infoant.jobs.outbox import post_callback
-from infoant.jobs.outcomes import message_of, status_of
+from infoant.jobs.score import Score
 from infoant.jobs.tables import chunk, job
 from infoant.jobs.tally import add_to_tally
 from infoant.text import counted
-from infoant.work import Outcome, Result
+from infoant.work import Outcome
 
 
 @dataclass(frozen=True)
@@ -23,20 +21,17 @@ class Ending:
 
     uuid: str
     session_id: int
-    counts: dict[str, int]
-    causes: dict[str, str]
+    score: Score
 
     def announce(self) -> None:
-        status = status_of(self.counts)
-        message = message_of(self.counts, self.causes, sum(self.counts.values()))
+        score = self.score
         with events.in_session(self.session_id):
-            if misses := self.counts.get(Outcome.NOT_FOUND):
+            if misses := (score.counts + score.verdicts)[Outcome.NOT_FOUND]:
                 cause = f"no source has {counted(misses, 'item')}"
-                events.fetch_failed(
-                    notFound=misses, cause=cause, first=self.causes.get(Outcome.NOT_FOUND)
-                )
-            event = events.job_failed if status else events.job_succeeded
-            event(jobId=self.uuid, status=status, message=message)
+                first = score.causes.get(Outcome.NOT_FOUND)
+                events.fetch_failed(notFound=misses, cause=cause, first=first)
+            event = events.job_failed if score.status else events.job_succeeded
+            event(jobId=self.uuid, status=score.status, message=score.message)
 
 
 def lock_job(connection: Connection, job_id: int) -> Row[Any] | None:
@@ -45,43 +40,29 @@ def lock_job(connection: Connection, job_id: int) -> Row[Any] | None:
     return connection.execute(query).first()
 
 
-def count_results(
-    connection: Connection, row: Row[Any], results: Sequence[Result]
-) -> Ending | None:
+def save_score(connection: Connection, row: Row[Any], score: Score) -> Ending | None:
     """The last outcome finishes the job."""
-    counts = dict(Counter(row.counts) + Counter(result.outcome.value for result in results))
-    causes = {each.outcome.value: each.reason for each in results[::-1] if each.reason} | row.causes
-    left = row.open - len(results)
-    connection.execute(
-        update(job).where(job.c.id == row.id), {"counts": counts, "causes": causes, "open": left}
-    )
-    return None if left else _close(connection, row, counts, causes)
-
-
-def finish_early(connection: Connection, row: Row[Any], outcome: Outcome, reason: str) -> Ending:
-    counts = dict(Counter(row.counts) + Counter({outcome.value: row.open}))
-    causes = row.causes | {outcome.value: reason}
-    changes = {
-        "counts": counts,
-        "causes": causes,
-        "open": 0,
-        "cut_outcome": outcome,
-        "cut_reason": reason,
-    }
+    changes: dict[str, object] = {"score": score.to_json(), "open": score.open}
+    if not score.open:
+        changes |= {"finished_at": time.time(), "database_secret": None}
     connection.execute(update(job).where(job.c.id == row.id), changes)
-    held = (chunk.c.job_id == row.id) & chunk.c.owner.is_not(None)
-    connection.execute(update(chunk).where(held).values(owner=None, on_trial_alone=False))
-    return _close(connection, row, counts, causes)
-
-
-def _close(
-    connection: Connection, row: Row[Any], counts: dict[str, int], causes: dict[str, str]
-) -> Ending:
-    connection.execute(
-        update(job).where(job.c.id == row.id), {"finished_at": time.time(), "database_secret": None}
-    )
+    if score.open:
+        return None
     if row.callback_url:
         post_callback(connection, row.id, row.callback_url)
-    add_to_tally(connection, "items", counts)
-    add_to_tally(connection, "jobs", {str(status_of(counts)): 1})
-    return Ending(row.uuid, row.session_id, counts, causes)
+    add_to_tally(connection, "items", score.counts)
+    add_to_tally(connection, "jobs", {str(score.status): 1})
+    return Ending(row.uuid, row.session_id, score)
+
+
+def finish_early(
+    connection: Connection, row: Row[Any], outcome: Outcome, reason: str
+) -> Ending | None:
+    score = Score.from_json(row.score)
+    score.cut(outcome, reason)
+    connection.execute(
+        update(job).where(job.c.id == row.id), {"cut_outcome": outcome, "cut_reason": reason}
+    )
+    held = (chunk.c.job_id == row.id) & chunk.c.owner.is_not(None)
+    connection.execute(update(chunk).where(held).values(owner=None, on_trial_alone=False))
+    return save_score(connection, row, score)

@@ -11,16 +11,16 @@ from sqlalchemy import ColumnElement, Connection, Row, delete, exists, func, ins
 
 from infoant.catalogue.target import Target
 from infoant.errors import BadParameter, QueueFull
+from infoant.jobs.chunks import add_items
 from infoant.jobs.endings import finish_early, lock_job
 from infoant.jobs.outbox import post_callback, split_credentials
-from infoant.jobs.outcomes import OPEN, status_of
-from infoant.jobs.tables import chunk, job, outbox
+from infoant.jobs.score import Score
+from infoant.jobs.tables import job, outbox
 from infoant.jobs.tally import add_to_tally
 from infoant.jobs.vault import Vault
 from infoant.sql.database import Database
-from infoant.work import Outcome
+from infoant.work import NewItem, Outcome
 
-CHUNK_SIZE = 250
 SMALL_JOB_ITEMS = 1000
 REPEAT_WINDOW_SECONDS = 600
 
@@ -29,11 +29,12 @@ REPEAT_WINDOW_SECONDS = 600
 class Submission:
     master: str
     session_id: int
-    kind: str
-    items: list[str]
+    items: list[NewItem]
     database: Target
     timeout: int
     callback: str = field(repr=False)
+    options: dict[str, Any] = field(default_factory=dict)
+    may_grow: bool = False  # so it waits its turn as a large job, however small it starts
 
 
 class Ledger:
@@ -104,19 +105,21 @@ class Ledger:
 
     def _fingerprint(self, submission: Submission) -> str:
         request = [
-            submission.kind,
+            submission.options,
             astuple(submission.database),
             submission.timeout,
             submission.callback,
         ]
-        return self._vault.sign(json.dumps([request, sorted(submission.items)]))
+        return self._vault.sign(
+            json.dumps([request, sorted(item[:2] for item in submission.items)])
+        )
 
     def _earlier_job(
         self, connection: Connection, submission: Submission, fingerprint: str
     ) -> Row[Any] | None:
         """The job that this request repeats, if it does."""
         row = connection.execute(
-            select(*job.c["id", "fingerprint", "finished_at", "counts"])
+            select(*job.c["id", "fingerprint", "finished_at", "score"])
             .where(job.c.master == submission.master, job.c.session_id == submission.session_id)
             .order_by(job.c.id.desc())
             .limit(1)
@@ -130,7 +133,7 @@ class Ledger:
                 raise BadParameter("sessionId", problem)
             return row
         recent = time.time() - row.finished_at < REPEAT_WINDOW_SECONDS
-        return row if same and recent and status_of(row.counts) == 0 else None
+        return row if same and recent and Score.from_json(row.score).status == 0 else None
 
     def _insert(self, connection: Connection, submission: Submission, fingerprint: str) -> None:
         items, now = submission.items, time.time()
@@ -139,38 +142,25 @@ class Ledger:
         if queued and queued + len(items) > self._max_queue:
             raise QueueFull(self._max_queue)
         url, credentials = split_credentials(submission.callback)
-        job_id = connection.scalar(
+        job_id = connection.execute(
             insert(job).returning(job.c.id),
             {
                 "uuid": str(uuid.uuid4()),
                 "master": submission.master,
                 "session_id": submission.session_id,
-                "kind": submission.kind,
+                "options": submission.options,
                 "fingerprint": fingerprint,
                 "database": asdict(submission.database) | {"password": ""},
                 "database_secret": self._vault.seal(submission.database.password),
                 "callback_url": url,
                 "callback_secret": self._vault.seal(credentials),
-                "large": len(items) > SMALL_JOB_ITEMS,
-                "total": len(items),
+                "large": submission.may_grow or len(items) > SMALL_JOB_ITEMS,
                 "open": len(items),
-                "counts": {},
-                "causes": {},
+                "score": {},
                 "accepted_at": now,
                 "deadline": now + submission.timeout if submission.timeout else None,
             },
-        )
-        pieces = [items[start : start + CHUNK_SIZE] for start in range(0, len(items), CHUNK_SIZE)]
-        connection.execute(
-            insert(chunk),
-            [
-                {
-                    "job_id": job_id,
-                    "number": number,
-                    "free_at": 0,
-                    "outcomes": OPEN * len(piece),
-                    "items": piece,
-                }
-                for number, piece in enumerate(pieces)
-            ],
-        )
+        ).scalar_one()
+        score = Score()
+        add_items(connection, job_id, items, score)
+        connection.execute(update(job).where(job.c.id == job_id), {"score": score.to_json()})

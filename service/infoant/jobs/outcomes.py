@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from infoant.text import counted
 from infoant.work import Outcome
 
-OPEN = "."
 # These letters are stored, so they never change.
+OPEN = "."
+MOVED = ">"  # it goes on as another item
 LETTERS = {
     Outcome.STORED: "s",
     Outcome.KNOWN: "k",
@@ -38,12 +38,3 @@ RETRYABLE = (Outcome.NETWORK_ERROR, Outcome.TIMEOUT, Outcome.DATABASE_ERROR, Out
 
 def status_of(counts: Mapping[str, int]) -> int:
     return next((status for outcome, status in FAILURES.items() if counts.get(outcome)), 0)
-
-
-def message_of(counts: Mapping[str, int], causes: Mapping[str, str], total: int) -> str:
-    parts = [f"{counts[each]:,} {each}" for each in Outcome if counts.get(each)]
-    if left := total - sum(counts.values()):
-        parts.append(f"{left:,} to go")
-    message = f"{counted(total, 'item')}: {', '.join(parts)}"
-    worst = next((outcome for outcome in FAILURES if counts.get(outcome)), None)
-    return f"{message}. First {worst}: {causes[worst]}" if worst and worst in causes else message

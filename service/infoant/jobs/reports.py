@@ -14,10 +14,8 @@ from infoant.jobs.outcomes import (
     FAILURES,
     OPEN,
     OUTCOME_OF_LETTER,
-    RETRYABLE,
-    message_of,
-    status_of,
 )
+from infoant.jobs.score import Score
 from infoant.jobs.tables import chunk, job, outbox
 from infoant.jobs.tally import read_figures
 from infoant.sql.database import Database
@@ -45,10 +43,7 @@ class JobReport:
     master: str
     session_id: int
     state: JobState
-    status: int | None  # None until it has finished
-    message: str
-    total: int
-    counts: Counter[str]
+    score: Score
     database: str
     accepted_at: float
     finished_at: float | None
@@ -58,12 +53,8 @@ class JobReport:
     callback_error: str
 
     @property
-    def failed(self) -> int:
-        return sum(self.counts[outcome] for outcome in FAILURES)
-
-    @property
-    def retryable(self) -> int:
-        return sum(self.counts[outcome] for outcome in RETRYABLE)
+    def status(self) -> int | None:
+        return self.score.status if self.finished_at else None
 
 
 _IN_STATE = {
@@ -100,12 +91,16 @@ class Reports:
     def items(
         self, job_id: int, outcomes: Collection[str] | None = None, *, offset: int = 0, limit: int
     ) -> list[ItemReport]:
-        """In the batch's order; all of them, or those with one of `outcomes`."""
+        """In the order in which they came; all of them, or those with one of `outcomes`.
+
+        Of pages, only those that failed are listed.
+        """
         with self._database.read() as connection:
             return list(islice(_items(connection, job_id, outcomes, offset), limit))
 
     def failures(self, report: JobReport, *, limit: int) -> list[ItemReport]:
-        return self.items(report.id, FAILURES, limit=limit) if report.failed else []
+        any_failed = report.score.failed or report.score.pages_failed
+        return self.items(report.id, FAILURES, limit=limit) if any_failed else []
 
     def figures(self) -> dict[str, Counter[str]]:
         with self._database.read() as connection:
@@ -134,10 +129,7 @@ def _report(row: Row[Any]) -> JobReport:
         master=row.master,
         session_id=row.session_id,
         state=JobState.FINISHED if row.finished_at else unfinished,
-        status=status_of(row.counts) if row.finished_at else None,
-        message=message_of(row.counts, row.causes, row.total),
-        total=row.total,
-        counts=Counter(row.counts),
+        score=Score.from_json(row.score),
         database=str(Target(**row.database)),
         accepted_at=row.accepted_at,
         finished_at=row.finished_at,
@@ -155,10 +147,12 @@ def _items(
         select(*job.c["cut_outcome", "cut_reason"]).where(job.c.id == job_id)
     ).one()
     names: dict[str, str] = {**OUTCOME_OF_LETTER, OPEN: cut.cut_outcome or PENDING}
-    letters = {letter for letter, name in names.items() if outcomes is None or name in outcomes}
+    wanted = {letter for letter, name in names.items() if outcomes is None or name in outcomes}
+    failed = {letter for letter in wanted if names[letter] in FAILURES}
     ours = chunk.c.job_id == job_id
-    overview = select(*chunk.c["number", "outcomes"]).where(ours).order_by(chunk.c.number)
-    for number, marks in connection.execute(overview).all():
+    overview = select(*chunk.c["number", "pages", "outcomes"]).where(ours).order_by(chunk.c.number)
+    for number, pages, marks in connection.execute(overview).all():
+        letters = failed if pages else wanted
         if skip >= (matches := sum(map(marks.count, letters))):
             skip -= matches
             continue

@@ -11,7 +11,9 @@ from infoant import events
 from infoant.jobs.crew import Crew
 from infoant.jobs.leases import Lease, Leases
 from infoant.jobs.ledger import Ledger
+from infoant.jobs.recording import Recorder
 from infoant.jobs.suspects import STRIKES_TO_CONVICT, Trials
+from infoant.jobs.vault import Vault
 from infoant.work import Found, GiveUp, Item, Job, Later, Outcome, Result, Work
 
 FLUSH_RESULTS = 250
@@ -27,10 +29,11 @@ class Workshop:
     """What all the shifts of a process share."""
 
     ledger: Ledger
+    vault: Vault
     leases: Leases
+    recorder: Recorder
     trials: Trials
-    crew: Crew
-    when_progressed: Callable[[], None]
+    when_shift_ends: Callable[[], None]
 
 
 class Shift:
@@ -38,12 +41,24 @@ class Shift:
     stalls holds up no other job. Items are attempted on the crew's threads.
     """
 
-    def __init__(self, job_id: int, job: Job, work: Work, shop: Workshop, *, large: bool) -> None:
+    def __init__(
+        self,
+        job_id: int,
+        job: Job,
+        work: Work,
+        shop: Workshop,
+        crew: Crew,
+        when_progressed: Callable[[], None],
+        *,
+        large: bool,
+    ) -> None:
         self.job = job
         self.large = large
         self._job_id = job_id
         self._work = work
         self._shop = shop
+        self._crew = crew
+        self._when_progressed = when_progressed
         self._changed = threading.Condition(threading.Lock())
         self._leases: dict[int, Lease] = {}  # by chunk number
         self._unscreened: deque[Lease] = deque()
@@ -61,14 +76,12 @@ class Shift:
     def is_busy(self) -> bool:
         """Whether it has items ready for the crew, rather than only waiting."""
         screening = bool(self._unscreened) and time.monotonic() < self._taken_at + 1
-        return screening or self._shop.crew.backlog(self) > 0
+        return screening or self._crew.backlog(self) > 0
 
     @property
     def wants_more(self) -> bool:
         held = sum(len(lease.open_items) for lease in self.leases)
-        return (
-            not self._unscreened and held < _MAX_OPEN_ITEMS and self._shop.crew.is_running_low(self)
-        )
+        return not self._unscreened and held < _MAX_OPEN_ITEMS and self._crew.is_running_low(self)
 
     def take(self, lease: Lease) -> None:
         with self._changed:
@@ -86,7 +99,7 @@ class Shift:
     def stop(self) -> None:
         """Drops whatever has not been recorded. Receipts make it safe to do that again."""
         self.job.stopped.set()
-        self._shop.crew.dismiss(self)
+        self._crew.dismiss(self)
         with self._changed:
             self._changed.notify()
 
@@ -101,11 +114,18 @@ class Shift:
             ):
                 answer = self._try_watched(lease, item) if lease.watched else self._try(item)
             if lease and isinstance(answer, Later):
-                self._shop.crew.assign(
-                    self, [item], alone=item.position in lease.strikes, after=answer.seconds
-                )
+                self._put_off(item, answer, alone=item.position in lease.strikes)
             elif not isinstance(answer, Later):
                 self._hand_in(answer)
+
+    def _put_off(self, item: Item, later: Later, *, alone: bool) -> None:
+        def again(_: object = None) -> None:
+            self._crew.assign(self, [item], alone=alone, after=later.seconds)
+
+        if later.until:
+            later.until.add_done_callback(again)
+        else:
+            again()
 
     def _try(self, item: Item) -> Result | Found | Later:
         try:
@@ -143,7 +163,7 @@ class Shift:
                     self._screen(self._unscreened[0])
                     self._unscreened.popleft()
                 self._flush(batch)
-                self._shop.when_progressed()
+                self._when_progressed()
 
     def _wait_for_work(self) -> list[Result | Found]:
         """Returns when there is a chunk to screen or a batch to flush, with that batch."""
@@ -178,8 +198,8 @@ class Shift:
                 results.append(Result(item, Outcome.CRASHED, reason))
         with self._changed:
             self._awaited += len(healthy) + len(suspects)
-        self._shop.crew.assign(self, suspects, alone=True)
-        self._shop.crew.assign(self, healthy)
+        self._crew.assign(self, suspects, alone=True)
+        self._crew.assign(self, healthy)
         self._record(results)
 
     def _flush(self, batch: Sequence[Result | Found]) -> None:
@@ -196,7 +216,7 @@ class Shift:
         results = [result for result in results if result.item.chunk in leases]
         if not results or self.job.stopped.is_set():
             return
-        self._shop.leases.record(leases, results)
+        self._shop.recorder.record(leases, results)
         with self._changed:
             for result in results:
                 lease = leases[result.item.chunk]

@@ -9,7 +9,7 @@ then dies three more times ends as `crashed`.
 import time
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, exists, select, update
+from sqlalchemy import ColumnElement, Connection, Row, exists, select, update
 
 from infoant.jobs.outcomes import OPEN
 from infoant.jobs.tables import chunk
@@ -38,7 +38,8 @@ class Trials:
         another = exists().where(
             chunk.c.owner.is_not(None), chunk.c.on_trial_alone, chunk.c.free_at > time.time(), ~held
         )
-        with self._database.write() as connection:
+
+        def step(connection: Connection) -> bool:
             trial = connection.scalar(select(chunk.c.trial).where(held).with_for_update())
             if trial is None or (alone and connection.scalar(select(another))):
                 return False
@@ -47,12 +48,16 @@ class Trials:
                 "on_trial_alone": alone,
             }
             connection.execute(update(chunk).where(held), changes)
-        return True
+            return True
+
+        return self._database.write_together(step)
 
     def end(self, held: ColumnElement[bool], position: int) -> None:
-        with self._database.write() as connection:
+        def step(connection: Connection) -> None:
             trial = connection.scalar(select(chunk.c.trial).where(held).with_for_update()) or []
             others = [each for each in trial if each != position]
             connection.execute(
                 update(chunk).where(held), {"trial": others, "on_trial_alone": False}
             )
+
+        self._database.write_together(step)

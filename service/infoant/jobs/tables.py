@@ -24,17 +24,15 @@ job = Table(
     Column("uuid", Text, nullable=False),
     Column("master", Text, nullable=False),
     Column("session_id", BigInteger, nullable=False),
-    Column("kind", Text, nullable=False),
+    Column("options", JSON, nullable=False),  # for its work
     Column("fingerprint", Text, nullable=False),
     Column("database", JSON, nullable=False),  # without its password
     Column("database_secret", Text),
     Column("callback_url", Text, nullable=False),  # without its credentials
     Column("callback_secret", Text),
     Column("large", Boolean, nullable=False),
-    Column("total", Integer, nullable=False),
     Column("open", Integer, nullable=False),
-    Column("counts", JSON, nullable=False),  # items, by outcome
-    Column("causes", JSON, nullable=False),  # the first reason given, by outcome
+    Column("score", JSON, nullable=False),  # see score.py
     Column("accepted_at", Double, nullable=False),
     Column("deadline", Double),
     Column("started_at", Double),
@@ -60,6 +58,8 @@ chunk = Table(
     metadata,
     Column("job_id", Integer, ForeignKey("job.id", ondelete="CASCADE"), primary_key=True),
     Column("number", Integer, primary_key=True),
+    Column("lane", Text, nullable=False),
+    Column("pages", Boolean, nullable=False),
     Column("free_at", Double),  # when it may be claimed; null once every item has its outcome
     Column("owner", Text),
     Column("fence", Integer, nullable=False, default=0),  # goes up with each claim
@@ -70,7 +70,8 @@ chunk = Table(
     Column("outcomes", Text, nullable=False),  # a letter for each item
     Column("reasons", JSON, nullable=False, default={}),  # by position
     Column("items", JSON, nullable=False),
-    Index("ix_chunk_free", "job_id", "free_at", "number"),
+    Column("briefs", JSON, nullable=False),  # by position
+    Index("ix_chunk_free", "job_id", "lane", "free_at", "number"),
     Index("ix_chunk_owner", "owner"),
 )
 

@@ -15,7 +15,8 @@ _ADD = text(
 
 def add_to_tally(connection: Connection, name: str, amounts: Mapping[str, int]) -> None:
     rows = [{"name": name, "label": label, "value": amounts[label]} for label in sorted(amounts)]
-    connection.execute(_ADD, rows)
+    if rows:
+        connection.execute(_ADD, rows)
 
 
 def read_figures(connection: Connection) -> dict[str, Counter[str]]:
@@ -23,9 +24,9 @@ def read_figures(connection: Connection) -> dict[str, Counter[str]]:
     figures: dict[str, Counter[str]] = defaultdict(Counter)
     for name, label, value in connection.execute(select(tally)):
         figures[name][label] = value
-    unfinished = select(*job.c["counts", "open", "started_at"]).where(job.c.finished_at.is_(None))
-    for counts, still_open, started_at in connection.execute(unfinished):
-        figures["items"].update(counts)
+    unfinished = select(*job.c["score", "open", "started_at"]).where(job.c.finished_at.is_(None))
+    for score, still_open, started_at in connection.execute(unfinished):
+        figures["items"].update(score["counts"])
         figures["now"].update({"items": still_open, "running" if started_at else "queued": 1})
     pending = select(func.count()).where(outbox.c.due_at.is_not(None))
     figures["now"]["callbacks"] = connection.scalar(pending) or 0

@@ -15,7 +15,7 @@ from infoant.jobs.outcomes import FAILURES
 from infoant.jobs.reports import PENDING, ItemReport, JobReport, JobState, Reports
 from infoant.torrents import crawl
 from infoant.torrents.infohash import MAX_BATCH, batch_items
-from infoant.work import Outcome
+from infoant.work import NewItem, Outcome
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,12 @@ class Visit:
         if timeout < 0:
             raise BadParameter("timeout", "is negative; give seconds, or 0 for no deadline")
         submission = Submission(
-            self.master, session_id, crawl.KIND, items, database, timeout, self._callback(callback)
+            self.master,
+            session_id,
+            [NewItem(crawl.LANE, each) for each in items],
+            database,
+            timeout,
+            self._callback(callback),
         )
         self.desk.ledger.accept(submission, vet=lambda: self.desk.catalogues.check(database))
         self.desk.when_changed()

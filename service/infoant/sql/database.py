@@ -1,13 +1,18 @@
 """Transactions that behave alike on SQLite and on servers."""
 
 import threading
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from infoant.sql.sqlite import BUSY_SECONDS
+
+T = TypeVar("T")
 
 
 class Database:
@@ -15,7 +20,8 @@ class Database:
         self.engine = engine
         self.is_sqlite = engine.dialect.name == "sqlite"
         # SQLite has one writer, and those who wait for it poll. Threads can queue instead.
-        self._writer = threading.Lock()
+        self._writer = threading.RLock()
+        self._steps: deque[tuple[Callable[[Connection], Any], Future[Any]]] = deque()
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -30,12 +36,47 @@ class Database:
             with self.engine.begin() as connection:
                 yield connection
             return
+        with self._turn(), self.engine.begin() as connection:
+            # A transaction that began by reading could not wait for the write lock.
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def write_together(self, step: Callable[[Connection], T]) -> T:
+        """For frequent, small writes. On SQLite, steps that wait together commit or fail together,
+        so that they share one wait for the disk.
+        """
+        if not self.is_sqlite:
+            with self.write() as connection:
+                return step(connection)
+        answer: Future[T] = Future()
+        self._steps.append((step, answer))
+        try:
+            with self._turn():
+                if not answer.done():
+                    self._run_waiting_steps()
+        except PoolTimeout:
+            if answer.cancel():
+                raise
+        return answer.result()
+
+    def _run_waiting_steps(self) -> None:
+        waiting = [self._steps.popleft() for _ in range(len(self._steps))]
+        steps = {answer: step for step, answer in waiting if answer.set_running_or_notify_cancel()}
+        try:
+            with self.write() as connection:
+                results = [step(connection) for step in steps.values()]
+        except Exception as error:
+            for answer in steps:
+                answer.set_exception(error)
+        else:
+            for answer, result in zip(steps, results, strict=True):
+                answer.set_result(result)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
         if not self._writer.acquire(timeout=BUSY_SECONDS):
             raise PoolTimeout("database is locked")
         try:
-            with self.engine.begin() as connection:
-                # A transaction that began by reading could not wait for the write lock.
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
-                yield connection
+            yield
         finally:
             self._writer.release()

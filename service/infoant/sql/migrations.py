@@ -48,11 +48,14 @@ class Migrations:
             )
         return version
 
-    def upgrade(self, database: Database, to: str = "head") -> None:
+    def upgrade(self, database: Database, to: str = "head") -> bool:
+        """False if another had done it all."""
         if database.is_sqlite:
             use_write_ahead_log(database.engine)
         with database.write() as connection, _alone(connection):
-            self._run(to, connection=connection)
+            applied: list[object] = []
+            self._run(to, connection, on_version_apply=[lambda step, **_: applied.append(step)])
+        return bool(applied)
 
     def as_sql(self, dialect: Dialect, since: str | None = None) -> str:
         """The script that brings a database from version `since`, or from nothing, up to date."""

@@ -13,7 +13,7 @@ from infoant.torrents.infohash import parse_infohash
 from infoant.torrents.reading import Reader
 from infoant.work import Found, GiveUp, Item, Job, Later, Outcome, Result
 
-KIND = "torrents"
+LANE = "torrents"
 
 _NOT_A_HASH = "not 40 or 64 hex digits, 32 base32 characters, or a magnet link with a hash"
 

@@ -33,7 +33,7 @@ def import_files(
 ) -> Iterator[tuple[Path, Result]]:
     """An import is one job: a torrent that is in two files gets one hit."""
     filing = Filing(catalogue, Job(str(uuid.uuid4()), 0, time.time(), catalogue.target), archive)
-    done: dict[str, Outcome] = {}
+    done: dict[str, Outcome | None] = {}
     for chunk, start in enumerate(range(0, len(paths), PAGE)):
         page = paths[start : start + PAGE]
         answers = [

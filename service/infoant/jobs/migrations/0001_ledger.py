@@ -14,17 +14,15 @@ def upgrade(op: Operations) -> None:
         sa.Column("uuid", sa.Text, nullable=False),
         sa.Column("master", sa.Text, nullable=False),
         sa.Column("session_id", sa.BigInteger, nullable=False),
-        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("options", sa.JSON, nullable=False),
         sa.Column("fingerprint", sa.Text, nullable=False),
         sa.Column("database", sa.JSON, nullable=False),
         sa.Column("database_secret", sa.Text),
         sa.Column("callback_url", sa.Text, nullable=False),
         sa.Column("callback_secret", sa.Text),
         sa.Column("large", sa.Boolean, nullable=False),
-        sa.Column("total", sa.Integer, nullable=False),
         sa.Column("open", sa.Integer, nullable=False),
-        sa.Column("counts", sa.JSON, nullable=False),
-        sa.Column("causes", sa.JSON, nullable=False),
+        sa.Column("score", sa.JSON, nullable=False),
         sa.Column("accepted_at", sa.Double, nullable=False),
         sa.Column("deadline", sa.Double),
         sa.Column("started_at", sa.Double),
@@ -50,6 +48,8 @@ def upgrade(op: Operations) -> None:
             "job_id", sa.Integer, sa.ForeignKey("job.id", ondelete="CASCADE"), primary_key=True
         ),
         sa.Column("number", sa.Integer, primary_key=True),
+        sa.Column("lane", sa.Text, nullable=False),
+        sa.Column("pages", sa.Boolean, nullable=False),
         sa.Column("free_at", sa.Double),
         sa.Column("owner", sa.Text),
         sa.Column("fence", sa.Integer, nullable=False),
@@ -60,8 +60,9 @@ def upgrade(op: Operations) -> None:
         sa.Column("outcomes", sa.Text, nullable=False),
         sa.Column("reasons", sa.JSON, nullable=False),
         sa.Column("items", sa.JSON, nullable=False),
+        sa.Column("briefs", sa.JSON, nullable=False),
     )
-    op.create_index("ix_chunk_free", "chunk", ["job_id", "free_at", "number"])
+    op.create_index("ix_chunk_free", "chunk", ["job_id", "lane", "free_at", "number"])
     op.create_index("ix_chunk_owner", "chunk", ["owner"])
     op.create_table(
         "outbox",

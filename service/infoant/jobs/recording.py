@@ -1,0 +1,68 @@
+"""Writes outcomes to the ledger, with the items that follow from them, in one transaction."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, select, update
+
+from infoant.jobs.chunks import add_items, open_next_level
+from infoant.jobs.endings import Ending, lock_job, save_score
+from infoant.jobs.leases import NO_TRIAL, Lease
+from infoant.jobs.outcomes import LETTERS, MOVED, OPEN
+from infoant.jobs.score import Score
+from infoant.jobs.tables import chunk
+from infoant.sql.database import Database
+from infoant.text import storable
+from infoant.work import NewItem, Result
+
+
+class Recorder:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def record(self, leases: Mapping[int, Lease], results: Sequence[Result]) -> None:
+        """One shift's results, and its `leases` by chunk number. Lost chunks' are dropped."""
+        by_lease: defaultdict[Lease, list[Result]] = defaultdict(list)
+        for result in results:
+            result.reason = storable(result.reason)
+            by_lease[leases[result.item.chunk]].append(result)
+        if ending := self._database.write_together(lambda db: self._write(db, by_lease)):
+            ending.announce()
+
+    def _write(
+        self, connection: Connection, by_lease: Mapping[Lease, list[Result]]
+    ) -> Ending | None:
+        first = next(iter(by_lease))
+        if not (job_row := lock_job(connection, first.job_id)):
+            return None
+        score = Score.from_json(job_row.score)
+        following: list[NewItem] = []
+        for lease, results in by_lease.items():
+            for result in _write_outcomes(connection, lease, results):
+                score.count(result, page=lease.pages)
+                following += result.follow
+        add_items(connection, first.job_id, following, score)
+        if first.pages:
+            open_next_level(connection, first.job_id, first.lane)
+        return save_score(connection, job_row, score)
+
+
+def _write_outcomes(connection: Connection, lease: Lease, results: list[Result]) -> list[Result]:
+    """Returns the results that were news to the chunk."""
+    row = connection.execute(select(chunk.c.outcomes, chunk.c.reasons).where(lease.held)).first()
+    if row is None:
+        return []
+    letters, reasons, new = list(row.outcomes), row.reasons, []
+    for result in results:
+        position = result.item.position
+        if letters[position] == OPEN:
+            letters[position] = LETTERS[result.outcome] if result.outcome else MOVED
+            new.append(result)
+            if result.reason:
+                reasons[str(position)] = result.reason
+    changes: dict[str, Any] = {"outcomes": "".join(letters), "reasons": reasons}
+    if OPEN not in letters:
+        changes |= {"owner": None, "free_at": None} | NO_TRIAL
+    connection.execute(update(chunk).where(lease.held), changes)
+    return new
