@@ -36,6 +36,14 @@ def is_host(text: str) -> bool:
     return "%" not in text or bool(_HOST_NAME.fullmatch(text.partition("%")[2]))
 
 
+def split_endpoint(text: str) -> tuple[str, int]:
+    """Raises ValueError."""
+    match = re.fullmatch(r"(?:\[(.+)\]|([^:]+)):(\d{1,5})", text)
+    if not match or not is_host(host := match[1] or match[2]) or int(match[3]) > 65535:
+        raise ValueError(f"{text!r} is not HOST:PORT, as in 127.0.0.1:8710 or [::]:8710")
+    return host, int(match[3])
+
+
 def is_public(address: Address) -> bool:
     if isinstance(address, IPv6Address):
         if address in _NAT64:

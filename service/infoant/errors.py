@@ -22,7 +22,11 @@ class BadParameter(UsageError):
         self.problem = problem
 
 
-class DatabaseUnusable(InfoantError):
+class DatabaseFault(InfoantError):
+    """A job cannot go on with its database."""
+
+
+class DatabaseUnusable(DatabaseFault):
     """A database cannot be reached, or is not one that this service may write to."""
 
 

@@ -12,6 +12,12 @@ class Places:
     secret_key: Path
     catalogues: Path
     locks: Path
+    routing_tables: Path
+
+    @property
+    def peers_lock(self) -> Path:
+        """Beside the ledger, since each ledger's peers lane needs a worker."""
+        return self.ledger.with_name("peers.lock")
 
     @classmethod
     def within(cls, data_dir: Path) -> "Places":
@@ -20,10 +26,11 @@ class Places:
             secret_key=data_dir / "secret.key",
             catalogues=data_dir / "catalogues",
             locks=data_dir / "locks",
+            routing_tables=data_dir / "dht",
         )
 
     def create(self) -> None:
-        for folder in (self.ledger.parent, self.catalogues, self.locks):
+        for folder in (self.ledger.parent, self.catalogues, self.locks, self.routing_tables):
             try:
                 folder.mkdir(parents=True, exist_ok=True)
             except OSError as error:

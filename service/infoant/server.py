@@ -10,6 +10,7 @@ from gunicorn.glogging import Logger
 from infoant import events
 from infoant.app import App, open_vault
 from infoant.errors import BadSetting, InfoantError
+from infoant.fetch.dht.node import libtorrent
 from infoant.jobs.storage import open_ledger
 from infoant.places import Places
 from infoant.rules import load_rules
@@ -43,6 +44,8 @@ def prepare(settings: Settings, places: Places) -> None:
     open_ledger(places.ledger).engine.dispose()
     open_vault(settings, places)
     open_archive(settings)
+    if settings.dht:
+        libtorrent()
     load_rules(settings.rules)
     if settings.tls_key and not settings.tls_cert:
         raise BadSetting("INFOANT_TLS_KEY", "needs INFOANT_TLS_CERT too")

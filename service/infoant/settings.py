@@ -22,7 +22,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
-from infoant.addresses import Guard, Network
+from infoant.addresses import Guard, Network, parse_address, split_endpoint
 from infoant.errors import BadSetting
 
 T = TypeVar("T")
@@ -48,6 +48,16 @@ def _network(value: object) -> Network:
 def _host_entry(entry: str) -> str:
     Guard.from_list("", [entry])
     return entry
+
+
+def _endpoint(text: str) -> str:
+    split_endpoint(text)
+    return text
+
+
+def _own_endpoint(text: str) -> str:
+    parse_address(split_endpoint(text)[0])
+    return text
 
 
 def _http_url(url: str) -> str:
@@ -154,6 +164,17 @@ class Settings(BaseSettings):
     fetch_timeout: Seconds = 20
     retries: Annotated[int, Field(ge=0, le=100)] = 2
 
+    dht: bool = False
+    dht_listen: Listed[Annotated[str, AfterValidator(_own_endpoint)]] = ()
+    dht_bootstrap: Listed[Annotated[str, AfterValidator(_endpoint)]] = (
+        "dht.libtorrent.org:25401",
+        "router.bittorrent.com:6881",
+        "dht.transmissionbt.com:6881",
+    )
+    # Most lookups fail, and take the whole time limit. So these two set the rate.
+    dht_lookups: Annotated[int, Field(ge=1, le=1500)] = 500
+    dht_timeout: Seconds = 40
+
     max_files: Annotated[int, Field(ge=0)] = 200
     over_max_files: Annotated[Literal["skip", "truncate"], BeforeValidator(_lower)] = "skip"
     rules: File | None = None
@@ -167,6 +188,11 @@ class Settings(BaseSettings):
         Literal["debug", "info", "warning", "error", "critical"], BeforeValidator(_lower)
     ] = "info"
     notify_interval: Seconds = 60
+
+    def on_any_dht_port(self) -> "Settings":
+        """For a second node on this machine."""
+        listen = tuple(f"{each.rpartition(':')[0]}:0" for each in self.dht_listen)
+        return self.model_copy(update={"dht_listen": listen})
 
     @field_validator("*", mode="before")
     @classmethod

@@ -78,16 +78,11 @@ class Later:
     until: Future[Any] | None = None
 
 
-class GiveUp(Exception):
-    """Ends the whole job: every item still open gets this outcome."""
-
-    def __init__(self, outcome: Outcome, reason: str) -> None:
-        super().__init__(reason)
-        self.outcome = outcome
-
-
 class Work(Protocol):
-    """One job's work in one process. Any step may be repeated after a crash, and must bear it."""
+    """One job's work in one process. Any step may be repeated after a crash, and must bear it.
+
+    A step that raises DatabaseFault ends the job.
+    """
 
     def screen(self, items: Sequence[Item]) -> list[Result]:
         """Settles those of a chunk's items that need no attempt."""

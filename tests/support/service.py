@@ -23,13 +23,19 @@ _session_ids = itertools.count(1000)
 
 
 def environment(folder, **settings):
-    """Nothing of the developer's own settings, and never the default cache."""
+    """Nothing of the developer's own settings, and never the default cache or DHT routers."""
     inherited = {
         name: value
         for name, value in os.environ.items()
         if not name.startswith("INFOANT_") and not name.lower().endswith("_proxy")
     }
-    settings = {"data_dir": Path(folder, "data"), "caches": "", "host_rate": 0} | settings
+    settings = {
+        "data_dir": Path(folder, "data"),
+        "caches": "",
+        "dht_bootstrap": "",
+        "dht_listen": "127.0.0.1:0",
+        "host_rate": 0,
+    } | settings
     named = {(k if k.isupper() else f"INFOANT_{k.upper()}"): str(v) for k, v in settings.items()}
     return inherited | {"XDG_CONFIG_HOME": str(folder)} | named
 

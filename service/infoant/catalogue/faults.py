@@ -5,7 +5,7 @@ import sqlite3
 from sqlalchemy.exc import DBAPIError, InterfaceError, StatementError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from infoant.errors import DatabaseUnusable, InfoantError
+from infoant.errors import DatabaseFault, DatabaseUnusable
 from infoant.text import shorten
 
 # Classes: connection, rolled back (deadlock), out of resources, operator intervention.
@@ -35,7 +35,7 @@ class HostUnreachable(DatabaseUnusable):
     """No connection could be made, or the server stopped answering."""
 
 
-class WriteRefused(InfoantError):
+class WriteRefused(DatabaseFault):
     """The database is there, and will not take this statement."""
 
 

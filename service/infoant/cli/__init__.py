@@ -13,6 +13,7 @@ from infoant.errors import InfoantError, UsageError
 _COMMANDS = (
     "serve",
     "crawl",
+    "harvest",
     "import",
     "show",
     "block",

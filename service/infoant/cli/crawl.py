@@ -1,51 +1,39 @@
 """`infoant crawl`"""
 
 import shutil
-import signal
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TextIO
-from urllib.parse import quote, urlsplit
 
 import click
 
-from infoant.catalogue.target import SQLITE_FILE, Target
+from infoant.catalogue.target import Target
 from infoant.cli.common import db_option, json_option, quiet_settings
-from infoant.cli.master import Master, Summary
-from infoant.cli.output import plain, print_json, progress_bar
-from infoant.cli.private import private_service
+from infoant.cli.master import Master
+from infoant.cli.output import print_json, progress_bar
+from infoant.cli.service import (
+    on_stop_signals,
+    print_summary,
+    reach_service,
+    server_option,
+    timeout_option,
+    token_option,
+)
 from infoant.cli.sources import Hashes
 from infoant.errors import UsageError
-from infoant.settings import Settings
-from infoant.soap.client import SoapClient
 from infoant.soap.types import COUNTS
-from infoant.text import counted
 from infoant.torrents.infohash import MAX_BATCH
-
-_FAILURES_SHOWN = 5
 
 
 @click.command("crawl")
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @db_option
-@click.option("--server", metavar="URL", help="A running service.  [default: start a private one]")
-@click.option(
-    "--token",
-    metavar="NAME:TOKEN",
-    envvar="INFOANT_TOKEN",
-    show_envvar=True,
-    help="For a server that asks for one.",
-)
-@click.option(
-    "--timeout",
-    type=click.IntRange(0, 2**31 - 1),
-    default=0,
-    metavar="SECONDS",
-    help="A deadline for each job.  [default: none]",
-)
+@server_option
+@token_option
+@timeout_option
 @click.option(
     "--batch-size",
     type=click.IntRange(1, MAX_BATCH),
@@ -77,10 +65,8 @@ def command(
     began = time.monotonic()
     settings = quiet_settings()
     with ExitStack() as stack:
-        client, target = stack.enter_context(_service(settings, target, server, token))
-        for stop in (signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(stop) != signal.SIG_IGN:  # as it is under nohup
-                signal.signal(stop, signal.default_int_handler)
+        client, target = stack.enter_context(reach_service(settings, target, server, token))
+        on_stop_signals()
         hashes = Hashes(sources)
         again = stack.enter_context(_replacing(failed)) if failed else None
         master = Master(client, target, timeout=timeout, again=again)
@@ -100,33 +86,9 @@ def command(
             }
         )
     else:
-        _print_summary(summary, seconds)
+        print_summary(summary, seconds)
     if summary.status:
         raise SystemExit(1)
-
-
-@contextmanager
-def _service(
-    settings: Settings, target: Target, server: str | None, token: str | None
-) -> Iterator[tuple[SoapClient, Target]]:
-    if not server:
-        with private_service(settings, target) as service:
-            yield service
-        return
-    if target.type == SQLITE_FILE:
-        raise UsageError(
-            "--db: a server cannot be sent a file; name one of its embedded catalogues"
-        )
-    try:
-        parts = urlsplit(server if "://" in server else f"http://{server}")
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable:
-        raise UsageError("--server: is not an address like http://127.0.0.1:8710/soap")
-    if token and not parts.username:
-        parts = parts._replace(netloc=f"{quote(token, safe=':')}@{parts.netloc}")
-    yield SoapClient(parts.geturl()), target
 
 
 @contextmanager
@@ -143,17 +105,3 @@ def _replacing(path: Path) -> Iterator[TextIO]:
             draft.seek(0)
             with path.open("w") as file:
                 shutil.copyfileobj(draft, file)
-
-
-def _print_summary(summary: Summary, seconds: float) -> None:
-    counts = summary.counts
-    parts = ", ".join(
-        f"{counts[name]:,} {name}" for name in ("stored", "known", "skipped", "failed")
-    )
-    click.echo(f"{counted(counts['total'], 'hash', 'hashes')} in {seconds:.1f} s: {parts}")
-    for outcome, count in summary.failed_as.most_common():
-        click.echo(f"  {count:,} {outcome}")
-        for each in [each for each in summary.failures if each["outcome"] == outcome][
-            :_FAILURES_SHOWN
-        ]:
-            click.echo(plain(f"    {each['item']}  {each['reason']}"))

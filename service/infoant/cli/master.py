@@ -46,6 +46,7 @@ class Master:
         self, client: SoapClient, target: Target, *, timeout: int, again: TextIO | None
     ) -> None:
         self.summary = Summary()
+        self.is_leaving = False  # when set, it waits for no job: the service will finish them
         self._client = client
         self._database = database_arguments(target)
         self._timeout = timeout
@@ -53,7 +54,18 @@ class Master:
         self._unfinished: dict[int, list[str]] = {}  # each batch taken in hand, by session id
         self._has_answered = self._was_busy = False
 
-    def crawl(self, batches: Iterator[list[str]], progress: Callable[[int], None]) -> None:
+    def check_database(self) -> None:
+        check = self._client.records("checkDatabase", **self._database)[0]
+        if int(check["status"]):
+            raise InfoantError(f"the database cannot be used: {check['message']}")
+
+    def crawl(
+        self,
+        batches: Iterator[list[str]],
+        progress: Callable[[int], None],
+        *,
+        endless: bool = False,
+    ) -> None:
         """Ctrl-C cancels what is left. However it ends, `again` gets all that is not done."""
         try:
             self._follow(batches, progress)
@@ -65,7 +77,7 @@ class Master:
                     self._client.code("cancel", sessionId=session_id)
                     self._look(session_id)
         finally:
-            for batch in chain(self._unfinished.values(), batches):
+            for batch in chain(self._unfinished.values(), () if endless else batches):
                 self._note_abandoned(batch)
 
     def _follow(self, batches: Iterator[list[str]], progress: Callable[[int], None]) -> None:
@@ -76,17 +88,18 @@ class Master:
 
         def wait_until_fewer_than(jobs: int) -> None:
             pause = 0.02
-            while len(self._unfinished) >= jobs:
+            while len(self._unfinished) >= jobs and not self.is_leaving:
                 look_at(list(self._unfinished), pause)
                 pause = min(pause * 1.2, 1.0)
 
-        for batch in batches:
+        for batch in filter(None, batches):
             running, session_id = list(self._unfinished), secrets.randbits(48)
             self._unfinished[session_id] = batch
             while not self._submit(session_id, batch):
                 look_at(running, _BUSY_SECONDS)
             wait_until_fewer_than(_JOBS_AT_ONCE)
         wait_until_fewer_than(1)
+        self._unfinished.clear()
 
     def _submit(self, session_id: int, batch: list[str]) -> bool:
         """False when the service is busy."""
@@ -105,8 +118,8 @@ class Master:
                 "the service refuses this caller; check its INFOANT_MASTERS, and the token"
             )
         if answer == DATABASE_UNUSABLE:
-            cause = self._client.records("checkDatabase", **self._database)[0]["message"]
-            raise InfoantError(f"the database cannot be used: {cause}")
+            self.check_database()
+            return False  # it has come back meanwhile
         return True
 
     def _look(self, session_id: int) -> int:

@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 import click
 from rich import box
 from rich.console import Console
+from rich.live import Live
 from rich.progress import (
     BarColumn,
     MofNCompleteColumn,
@@ -67,18 +68,38 @@ def progress_bar(doing: str, total: int) -> Iterator[Callable[[int], None]]:
     bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
     bar.add_task(doing, total=total)
     [task] = bar.tasks
-    next_line_at = time.monotonic() + _PROGRESS_LINE_SECONDS
+    log_now_and_then = _now_and_then()
 
     def advance_to(done: int) -> None:
-        nonlocal next_line_at
         bar.update(task.id, completed=done)
-        if not console.is_terminal and time.monotonic() > next_line_at:
-            next_line_at = time.monotonic() + _PROGRESS_LINE_SECONDS
+        if not console.is_terminal:
             eta = timedelta(seconds=task.time_remaining) if task.time_remaining else "unknown"
-            note(f"{doing}: {done:,} of {total:,}, ETA {eta}")
+            log_now_and_then(f"{doing}: {done:,} of {total:,}, ETA {eta}")
 
     with bar if console.is_terminal else nullcontext():
         yield advance_to
+
+
+@contextmanager
+def live_line() -> Iterator[Callable[[str], None]]:
+    """Gives a function to call with the new text. In a log file it is a line now and then."""
+    console = Console(stderr=True)
+    live = Live(console=console, transient=True, redirect_stdout=False)
+    log_now_and_then = _now_and_then()
+    with live if console.is_terminal else nullcontext():
+        yield (lambda text: live.update(Text(text))) if console.is_terminal else log_now_and_then
+
+
+def _now_and_then() -> Callable[[str], None]:
+    next_at = time.monotonic() + _PROGRESS_LINE_SECONDS
+
+    def write(line: str) -> None:
+        nonlocal next_at
+        if time.monotonic() > next_at:
+            next_at = time.monotonic() + _PROGRESS_LINE_SECONDS
+            note(line)
+
+    return write
 
 
 def plain(value: object) -> str:

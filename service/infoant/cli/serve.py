@@ -1,10 +1,9 @@
 """`infoant serve`"""
 
-import re
-
 import click
 
 from infoant import server
+from infoant.addresses import split_endpoint
 from infoant.logs import configure_logging
 from infoant.places import Places
 from infoant.settings import load_settings
@@ -13,10 +12,10 @@ from infoant.settings import load_settings
 def _host_and_port(
     _context: click.Context, _option: click.Parameter, value: str
 ) -> tuple[str, int]:
-    match = re.fullmatch(r"\[(.+)\]:(\d+)|([^:]*):(\d+)", value)
-    if not match or (port := int(match[2] or match[4])) > 65535:
-        raise click.BadParameter("must be HOST:PORT, as in 0.0.0.0:8710 or [::]:8710")
-    return match[1] or match[3] or "0.0.0.0", port
+    try:
+        return split_endpoint(f"0.0.0.0{value}" if value.startswith(":") else value)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 @click.command("serve")

@@ -12,10 +12,18 @@ _STOP_SECONDS = 2
 
 
 class Chore:
-    def __init__(self, doing: str, step: Callable[[], object], *, every: float) -> None:
+    def __init__(
+        self,
+        doing: str,
+        step: Callable[[], object],
+        *,
+        every: float,
+        finally_: Callable[[], object] = lambda: None,
+    ) -> None:
         self._doing = doing
         self._step = step
         self._interval = every
+        self._finally = finally_
         self._woken = threading.Event()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._repeat, name=doing, daemon=True)
@@ -41,3 +49,5 @@ class Chore:
                 self._stopping.wait(_PAUSE_AFTER_ERROR_SECONDS)
             if not self._stopping.is_set():
                 self._woken.wait(self._interval)
+        with events.surviving(self._doing):
+            self._finally()

@@ -11,12 +11,13 @@ from sqlalchemy import Row
 
 from infoant import events
 from infoant.catalogue.target import Target
+from infoant.errors import DatabaseFault
 from infoant.jobs.chore import POLL_SECONDS, Chore
 from infoant.jobs.crew import Crew
 from infoant.jobs.leases import Lease
 from infoant.jobs.shift import Shift, Workshop
 from infoant.jobs.vault import WrongKey
-from infoant.work import GiveUp, Job, Outcome, WorkFactory
+from infoant.work import Job, Outcome, WorkFactory
 
 _MAX_JOBS = 100
 # Large jobs go oldest first, but a few at once, so that one huge job does not hold all the rest.
@@ -73,10 +74,8 @@ class Lane:
         try:
             if row.id not in self._shifts:
                 self._shifts[row.id] = self._begin_shift(row)
-        except WrongKey as error:
+        except (WrongKey, DatabaseFault) as error:
             self._shop.ledger.cut_short(row.id, Outcome.DATABASE_ERROR, str(error))
-        except GiveUp as cause:
-            self._shop.ledger.cut_short(row.id, cause.outcome, str(cause))
         else:
             self._shifts[row.id].take(lease)
 

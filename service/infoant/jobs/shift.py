@@ -8,13 +8,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from infoant import events
+from infoant.errors import DatabaseFault
 from infoant.jobs.crew import Crew
 from infoant.jobs.leases import Lease, Leases
 from infoant.jobs.ledger import Ledger
 from infoant.jobs.recording import Recorder
 from infoant.jobs.suspects import STRIKES_TO_CONVICT, Trials
 from infoant.jobs.vault import Vault
-from infoant.work import Found, GiveUp, Item, Job, Later, Outcome, Result, Work
+from infoant.work import Found, Item, Job, Later, Outcome, Result, Work
 
 FLUSH_RESULTS = 250
 FLUSH_SECONDS = 0.2
@@ -130,6 +131,8 @@ class Shift:
     def _try(self, item: Item) -> Result | Found | Later:
         try:
             return self._work.attempt(item)
+        except DatabaseFault:
+            raise
         except Exception as error:
             return Result(item, Outcome.CRASHED, events.unexpected(error, "reading an item"))
 
@@ -231,9 +234,11 @@ class Shift:
             try:
                 try:
                     yield
-                except GiveUp as cause:
+                except DatabaseFault as cause:
                     if not self.job.stopped.is_set():
-                        self._shop.ledger.cut_short(self._job_id, cause.outcome, str(cause))
+                        self._shop.ledger.cut_short(
+                            self._job_id, Outcome.DATABASE_ERROR, str(cause)
+                        )
                     self.stop()
             except Exception as error:  # most likely the ledger; the chunks will be claimed again
                 events.unexpected(error, "working on a job")

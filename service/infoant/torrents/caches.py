@@ -51,10 +51,19 @@ class _Inquiry:
 
 
 class Caches:
-    def __init__(self, templates: Sequence[str], fetcher: Fetcher, *, retries: int) -> None:
+    def __init__(
+        self,
+        templates: Sequence[str],
+        fetcher: Fetcher,
+        *,
+        retries: int,
+        has_fallback: bool = False,
+    ) -> None:
+        """With a fallback, such as peers, items do not wait long for caches that are all down."""
         self._caches = [Cache(template) for template in templates]
         self._fetcher = fetcher
         self._retries = retries
+        self._has_fallback = has_fallback
 
     def find(self, item: Item, job: Job) -> Verified | Later | Result:
         """One pass over the caches. A faulty one is left for a later pass, not waited for."""
@@ -71,7 +80,6 @@ class Caches:
         reason = "; ".join(f"{each.cache.name}: {each.reason}" for each in inquiries)
         if all(each.missed for each in inquiries):
             return Result(item, Outcome.NOT_FOUND, reason or "no cache is set in INFOANT_CACHES")
-        events.fetch_failed(infohash=item.text, cause=reason)
         return Result(item, Outcome.NETWORK_ERROR, reason)
 
     def _inquire(self, inquiry: _Inquiry, infohash: str, job: Job) -> Verified | None:
@@ -131,7 +139,7 @@ class Caches:
         if down_since is None:
             return True
         outages = [cache.health.down_since for cache in self._caches]
-        if None in outages and not health.paused:  # another is up, and has had its say
+        if (None in outages or self._has_fallback) and not health.paused:
             return time.time() < down_since + _BLIP_SECONDS
         began = max(job.accepted_at, *filter(None, outages), down_since)
         return inquiry.faults > 0 or time.time() < began + OUTAGE_PATIENCE_SECONDS

@@ -1,17 +1,14 @@
-"""The work of a `run` job."""
+"""The work of the torrents lane: hashes, from the archive or the caches."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
-from infoant.catalogue.faults import WriteRefused
-from infoant.catalogue.pools import Catalogues
-from infoant.errors import DatabaseUnusable
 from infoant.torrents.archive import ARCHIVE, Archive
 from infoant.torrents.caches import Caches, Verified
 from infoant.torrents.filing import Filing
 from infoant.torrents.infohash import parse_infohash
+from infoant.torrents.peers import NOT_ASKED, given_up, to_peers
 from infoant.torrents.reading import Reader
-from infoant.work import Found, GiveUp, Item, Job, Later, Outcome, Result
+from infoant.work import Found, Item, Job, Later, Outcome, Result
 
 LANE = "torrents"
 
@@ -22,18 +19,19 @@ class TorrentCrawl:
     def __init__(
         self,
         job: Job,
-        *,
-        catalogues: Catalogues,
-        caches: Caches,
+        filing: Filing,
         reader: Reader,
         archive: Archive | None,
+        caches: Caches,
+        *,
+        ask_peers: bool,
     ) -> None:
         self._job = job
-        self._caches = caches
+        self._filing = filing
         self._reader = reader
         self._archive = archive
-        with _database_ends_job():
-            self._filing = Filing(catalogues.get(job.database), job, archive)
+        self._caches = caches
+        self._ask_peers = ask_peers
 
     def screen(self, items: Sequence[Item]) -> list[Result]:
         hashes, invalid = [], []
@@ -42,25 +40,20 @@ class TorrentCrawl:
                 hashes.append(item)
             else:
                 invalid.append(Result(item, Outcome.INVALID, _NOT_A_HASH))
-        with _database_ends_job():
-            return invalid + self._filing.settle_known(hashes)
+        return invalid + self._filing.settle_known(hashes)
 
     def attempt(self, item: Item) -> Result | Found | Later:
         if self._archive and item.notes is None and (kept := self._archive.find(item.text)):
             return self._reader.read(item, kept, ARCHIVE)
-        answer = self._caches.find(item, self._job)
-        if not isinstance(answer, Verified):
-            return answer
-        return self._reader.read(item, answer.envelope, answer.source)
+        match self._caches.find(item, self._job):
+            case Verified(envelope, source):
+                return self._reader.read(item, envelope, source)
+            case Result() as missed if self._ask_peers:
+                return to_peers(missed)
+            case Result(outcome=outcome, reason=reason):
+                return given_up(item, outcome or Outcome.NOT_FOUND, reason, NOT_ASKED)
+            case later:
+                return later
 
     def store(self, found: Sequence[Found]) -> list[Result]:
-        with _database_ends_job():
-            return self._filing.store(found)
-
-
-@contextmanager
-def _database_ends_job() -> Iterator[None]:
-    try:
-        yield
-    except (DatabaseUnusable, WriteRefused) as error:
-        raise GiveUp(Outcome.DATABASE_ERROR, str(error)) from None
+        return self._filing.store(found)

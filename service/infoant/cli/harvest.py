@@ -1,0 +1,196 @@
+"""`infoant harvest`"""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack
+
+import click
+
+from infoant.catalogue.target import Target
+from infoant.cli.common import db_option, json_option, quiet_settings
+from infoant.cli.master import Master
+from infoant.cli.output import live_line, note, print_json
+from infoant.cli.service import (
+    on_stop_signals,
+    print_summary,
+    reach_service,
+    server_option,
+    token_option,
+)
+from infoant.errors import BadSetting, UsageError
+from infoant.fetch.dht.harvester import Harvester
+from infoant.fetch.dht.node import Node, libtorrent
+from infoant.places import Places
+from infoant.settings import Settings
+from infoant.soap.types import COUNTS
+
+_MAX_BATCH = 10_000
+_MAX_BACKLOG = 2 * _MAX_BATCH
+_BATCH_SECONDS = 3
+
+
+class _Harvest:
+    """Collects on a thread of its own, so that it goes on while the service is busy."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        when_over: Callable[[], None],
+        *,
+        rate: float,
+        duration: float | None,
+        limit: int | None,
+    ) -> None:
+        places = Places.within(settings.data_dir)
+        places.create()
+        self._node = Node(settings, places.routing_tables, "harvest", hears_dht=True)
+        self.harvester = Harvester(self._node, samples_a_second=rate)
+        self._when_over = when_over
+        self.backlog: deque[str] = deque()
+        self._end_at = time.monotonic() + (duration or float("inf"))
+        self._limit = limit or 2**63
+
+    def batches(self) -> Iterator[list[str]]:
+        """What has gathered, every few seconds; at times that is nothing."""
+        with ThreadPoolExecutor(1) as thread:
+            collecting = thread.submit(self._collect)
+            try:
+                while not collecting.done() or self.backlog:
+                    wait([collecting], _BATCH_SECONDS if len(self.backlog) < _MAX_BATCH else 0)
+                    yield [
+                        self.backlog.popleft() for _ in range(min(len(self.backlog), _MAX_BATCH))
+                    ]
+            finally:
+                self.end()
+        collecting.result()
+
+    def end(self) -> None:
+        self._end_at = 0
+
+    def _collect(self) -> None:
+        counts = self.harvester.counts
+        with live_line() as show:
+            while time.monotonic() < self._end_at and counts["new"] < self._limit:
+                room = min(_MAX_BACKLOG - len(self.backlog), self._limit - counts["new"])
+                self.backlog.extend(self.harvester.step(room=room))
+                show(f"{_in_words(counts)}, {len(self.backlog):,} waiting")
+        self._when_over()
+        self._node.close()
+
+
+@click.command("harvest")
+@db_option
+@server_option
+@token_option
+@click.option(
+    "--output",
+    "-o",
+    type=click.Path(dir_okay=False, allow_dash=True),
+    help="Append the hashes to this file, or -, and submit none.",
+)
+@click.option(
+    "--duration",
+    type=click.FloatRange(0, min_open=True),
+    metavar="SECONDS",
+    help="Stop after this long.  [default: at Ctrl-C]",
+)
+@click.option(
+    "--limit", type=click.IntRange(1), metavar="N", help="Stop after this many new hashes."
+)
+@click.option(
+    "--rate",
+    type=click.FloatRange(0),
+    default=20,
+    show_default=True,
+    metavar="N",
+    help="Nodes to ask for a sample each second; 0 only listens.",
+)
+@json_option
+def command(
+    target: Target,
+    server: str | None,
+    token: str | None,
+    output: str | None,
+    duration: float | None,
+    limit: int | None,
+    rate: float,
+    as_json: bool,
+) -> None:
+    """Collect hashes from the DHT, and submit them to the service or write them to a file."""
+    if output and server:
+        raise click.UsageError("give --output or --server, not both")
+    settings = quiet_settings()
+    if not settings.dht:
+        raise BadSetting(
+            "INFOANT_DHT",
+            "is off. Joining the DHT shows your address to strangers; set it to true to do so",
+        )
+    libtorrent()
+    with ExitStack() as stack:
+        deliver = _writer(stack, output) if output else None
+        master = None
+        if not deliver:
+            # A private service runs a node of its own, which must leave the port to this one.
+            client, target = stack.enter_context(
+                reach_service(settings.on_any_dht_port(), target, server, token)
+            )
+            master = Master(client, target, timeout=0, again=None)
+            master.check_database()
+
+        def when_over() -> None:
+            if master and server:
+                master.is_leaving = True
+
+        harvest = _Harvest(settings, when_over, rate=rate, duration=duration, limit=limit)
+
+        def wind_up(*_: object) -> None:
+            harvest.end()
+            on_stop_signals()
+            note("Stopping; press Ctrl-C again to cancel what is left.")
+
+        on_stop_signals(wind_up)
+        stack.callback(harvest.end)
+        began = time.monotonic()
+        if master:
+            master.crawl(harvest.batches(), lambda _: None, endless=True)
+        elif deliver:
+            deque(map(deliver, harvest.batches()), maxlen=0)
+
+    counts = {
+        name: harvest.harvester.counts[name] for name in ("new", "announced", "sampled", "nodes")
+    }
+    if as_json:
+        print_json(
+            counts
+            | (
+                {name: master.summary.counts[name] for name in COUNTS}
+                if master and not server
+                else {}
+            )
+        )
+        return
+    click.echo(_in_words(counts), err=output == "-")
+    if master and not server:
+        print_summary(master.summary, time.monotonic() - began)
+
+
+def _writer(stack: ExitStack, output: str) -> Callable[[list[str]], None]:
+    try:
+        file = stack.enter_context(click.open_file(output, "a"))
+    except OSError as error:
+        raise UsageError(f"--output: cannot write {output}: {error.strerror}") from None
+
+    def write(batch: list[str]) -> None:
+        file.writelines(f"{each}\n" for each in batch)
+        file.flush()
+
+    return write
+
+
+def _in_words(counts: dict[str, int]) -> str:
+    return (
+        f"{counts['new']:,} new hashes, of {counts['announced']:,} announced and "
+        f"{counts['sampled']:,} sampled; {counts['nodes']:,} nodes known"
+    )

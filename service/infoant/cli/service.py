@@ -1,0 +1,86 @@
+"""For commands that act as a master: their options, their way to a service, and their summary."""
+
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+from urllib.parse import quote, urlsplit
+
+import click
+
+from infoant.catalogue.target import SQLITE_FILE, Target
+from infoant.cli.master import Summary
+from infoant.cli.output import plain
+from infoant.cli.private import private_service
+from infoant.errors import UsageError
+from infoant.settings import Settings
+from infoant.soap.client import SoapClient
+from infoant.text import counted
+
+_FAILURES_SHOWN = 5
+
+server_option = click.option(
+    "--server", metavar="URL", help="A running service.  [default: start a private one]"
+)
+token_option = click.option(
+    "--token",
+    metavar="NAME:TOKEN",
+    envvar="INFOANT_TOKEN",
+    show_envvar=True,
+    help="For a server that asks for one.",
+)
+timeout_option = click.option(
+    "--timeout",
+    type=click.IntRange(0, 2**31 - 1),
+    default=0,
+    metavar="SECONDS",
+    help="A deadline for each job.  [default: none]",
+)
+
+
+def on_stop_signals(
+    handler: Callable[[int, FrameType | None], object] = signal.default_int_handler,
+) -> None:
+    """Makes TERM and a closed terminal count as Ctrl-C. Call it after `reach_service`."""
+    signal.signal(signal.SIGINT, handler)
+    signal.signal(signal.SIGTERM, handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        signal.signal(signal.SIGHUP, handler)
+
+
+@contextmanager
+def reach_service(
+    settings: Settings, target: Target, server: str | None, token: str | None
+) -> Iterator[tuple[SoapClient, Target]]:
+    if not server:
+        with private_service(settings, target) as service:
+            yield service
+        return
+    if target.type == SQLITE_FILE:
+        raise UsageError(
+            "--db: a server cannot be sent a file; name one of its embedded catalogues"
+        )
+    try:
+        parts = urlsplit(server if "://" in server else f"http://{server}")
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise UsageError("--server: is not an address like http://127.0.0.1:8710/soap")
+    if token and not parts.username:
+        parts = parts._replace(netloc=f"{quote(token, safe=':')}@{parts.netloc}")
+    yield SoapClient(parts.geturl()), target
+
+
+def print_summary(summary: Summary, seconds: float) -> None:
+    counts = summary.counts
+    parts = ", ".join(
+        f"{counts[name]:,} {name}" for name in ("stored", "known", "skipped", "failed")
+    )
+    click.echo(f"{counted(counts['total'], 'hash', 'hashes')} in {seconds:.1f} s: {parts}")
+    for outcome, count in summary.failed_as.most_common():
+        click.echo(f"  {count:,} {outcome}")
+        for each in [each for each in summary.failures if each["outcome"] == outcome][
+            :_FAILURES_SHOWN
+        ]:
+            click.echo(plain(f"    {each['item']}  {each['reason']}"))

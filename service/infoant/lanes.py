@@ -1,0 +1,105 @@
+"""Wires each kind of work to its lane, in one worker process."""
+
+from urllib.parse import urlsplit
+
+from infoant.addresses import Guard
+from infoant.catalogue.pools import Catalogues
+from infoant.fetch.client import HttpClient
+from infoant.fetch.dht.election import Election
+from infoant.fetch.dht.node import Node
+from infoant.fetch.dht.swarm import Swarm
+from infoant.fetch.fetcher import Fetcher
+from infoant.fetch.limits import HostLimits
+from infoant.jobs.chore import Chore
+from infoant.jobs.lane import Lane
+from infoant.jobs.shift import Workshop
+from infoant.places import Places
+from infoant.rules import Rules
+from infoant.settings import Settings
+from infoant.torrents import crawl, peers
+from infoant.torrents.archive import open_archive
+from infoant.torrents.caches import Caches
+from infoant.torrents.filing import Filing
+from infoant.torrents.reading import Reader
+from infoant.torrents.reclassify import Reclassifier
+from infoant.torrents.upkeep import Upkeep
+from infoant.work import Job
+
+_MAX_THREADS = 256
+
+
+class Lanes:
+    def __init__(
+        self, settings: Settings, places: Places, rules: Rules, catalogues: Catalogues
+    ) -> None:
+        self._settings = settings
+        self._places = places
+        self._catalogues = catalogues
+        self._archive = open_archive(settings)
+        self._reader = Reader(rules, settings)
+        self._limits = HostLimits(
+            places.locks, connections=settings.host_connections, rate=settings.host_rate
+        )
+        self._election = Election(places.peers_lock, self._make_swarm) if settings.dht else None
+        upkeep = Upkeep(catalogues, Reclassifier(rules, self._archive))
+        self._chores = [Chore("tending catalogues", upkeep, every=0.5)]
+        if self._election:
+            self._chores.append(
+                Chore("asking peers", self._election.step, every=0, finally_=self._election.resign)
+            )
+
+    def start(self, shop: Workshop) -> list[Lane]:
+        for chore in self._chores:
+            chore.start()
+        return [self._torrents(shop), self._peers(shop)]
+
+    def stop(self) -> None:
+        for chore in self._chores:
+            chore.stop()
+
+    def _torrents(self, shop: Workshop) -> Lane:
+        settings = self._settings
+        own_hosts = tuple(urlsplit(template).hostname or "" for template in settings.caches)
+        caches = Caches(
+            settings.caches,
+            self._fetcher(own_hosts),
+            retries=settings.retries,
+            has_fallback=settings.dht,
+        )
+
+        def work(job: Job) -> crawl.TorrentCrawl:
+            return crawl.TorrentCrawl(
+                job, self._filing(job), self._reader, self._archive, caches, ask_peers=settings.dht
+            )
+
+        # A few more than the caches can keep busy, so that a slow one leaves threads for the rest.
+        threads = settings.host_connections * len(settings.caches) + 4
+        return Lane(crawl.LANE, work, shop, threads=min(threads, _MAX_THREADS))
+
+    def _peers(self, shop: Workshop) -> Lane:
+        election = self._election
+
+        def work(job: Job) -> peers.PeerCrawl:
+            return peers.PeerCrawl(
+                job, self._filing(job), self._reader, election.swarm if election else None
+            )
+
+        return Lane(
+            peers.LANE, work, shop, threads=2, is_open=lambda: not election or bool(election.swarm)
+        )
+
+    def _filing(self, job: Job) -> Filing:
+        return Filing(self._catalogues.get(job.database), job, self._archive)
+
+    def _fetcher(self, allowed_hosts: tuple[str, ...]) -> Fetcher:
+        settings = self._settings
+        guard = Guard(
+            "INFOANT_CRAWL_PRIVATE", allowed_hosts, public=True, private=settings.crawl_private
+        )
+        client = HttpClient(guard, connections=settings.host_connections)
+        return Fetcher(client, self._limits, timeout=settings.fetch_timeout)
+
+    def _make_swarm(self) -> Swarm:
+        settings = self._settings
+        node = Node(settings, self._places.routing_tables, "service")
+        return Swarm(node, lookups=settings.dht_lookups, timeout=settings.dht_timeout)

@@ -1,0 +1,68 @@
+"""The work of the peers lane: hashes that the archive and the caches do not have."""
+
+from collections.abc import Sequence
+from concurrent.futures import Future
+
+from infoant import events
+from infoant.fetch.dht.swarm import Swarm, UnreadableMetadata
+from infoant.fetch.errors import FetchError, Miss
+from infoant.torrents.envelope import open_envelope
+from infoant.torrents.filing import Filing
+from infoant.torrents.reading import Reader
+from infoant.work import Found, Item, Job, Later, NewItem, Outcome, Result
+
+LANE = "peers"
+SOURCE = "peers"
+NOT_ASKED = "peers were not asked, since INFOANT_DHT is off"
+
+
+def to_peers(missed: Result) -> Result:
+    brief = [missed.outcome, missed.reason]
+    return Result(missed.item, None, follow=[NewItem(LANE, missed.item.text, brief)])
+
+
+def given_up(item: Item, outcome: Outcome, *reasons: str) -> Result:
+    reason = "; ".join(reasons)
+    if outcome != Outcome.NOT_FOUND:  # plain misses are counted at the job's end
+        events.fetch_failed(infohash=item.text, cause=reason)
+    return Result(item, outcome, reason)
+
+
+class PeerCrawl:
+    """Without a swarm, it ends what was left in this lane when the DHT was switched off."""
+
+    def __init__(self, job: Job, filing: Filing, reader: Reader, swarm: Swarm | None) -> None:
+        self._job = job
+        self._filing = filing
+        self._reader = reader
+        self._swarm = swarm
+
+    def screen(self, items: Sequence[Item]) -> list[Result]:
+        """Again, since a hash may have been stored or blocked while it waited."""
+        return self._filing.settle_known(items)
+
+    def attempt(self, item: Item) -> Result | Found | Later:
+        caches_said, caches_reason = Outcome(item.brief[0]), item.brief[1]
+        if not self._swarm:
+            return given_up(item, caches_said, caches_reason, NOT_ASKED)
+        if item.notes is None:
+            events.fetch_started(url=f"dht:{item.text}")
+            item.notes = self._swarm.look_up(item.text, self._job.uuid, self._job.stopped.is_set)
+            return Later(until=item.notes)
+
+        answer: Future[bytes] = item.notes
+        try:
+            envelope = open_envelope(b"d4:info" + answer.result() + b"e")
+            if not envelope.matches(item.text):
+                raise Miss("they gave a different torrent")
+        except UnreadableMetadata as error:
+            events.match_failed(infohash=item.text, field="info", cause=error)
+            return Result(item, Outcome.PARSE_ERROR, f"info is refused by libtorrent: {error}")
+        except FetchError as error:
+            outcome = caches_said if isinstance(error, Miss) else Outcome.NETWORK_ERROR
+            return given_up(item, outcome, caches_reason, f"peers: {error}")
+        events.fetch_succeeded(infohash=item.text, cache=SOURCE, bytes=len(envelope.info_bytes))
+        return self._reader.read(item, envelope, SOURCE)
+
+    def store(self, found: Sequence[Found]) -> list[Result]:
+        return self._filing.store(found)
