@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SCRIPT_DOM := .venv/share/Microsoft.SqlServer.TransactSql.ScriptDom.dll
 
-.PHONY: demo install test lint check-installs scriptdom soak wsdl clean
+.PHONY: demo install test lint check-installs scriptdom wsdl clean
 
 demo: install
 	$(BIN)/infoant demo
@@ -10,6 +10,7 @@ demo: install
 install: .venv/installed
 
 test: lint
+	$(BIN)/python -m compileall -q service  # the tests start hundreds of processes
 	$(BIN)/pytest -n 4
 
 lint: .venv/installed-dev
@@ -23,8 +24,10 @@ check-installs: .venv/installed-dev
 
 scriptdom: $(SCRIPT_DOM)
 
-soak: .venv/installed-dev
-	$(BIN)/python -m benchmarks.soak
+# make bench-soak, bench-peers, bench-site or bench-bloom
+bench-%: .venv/installed-dev
+	$(BIN)/pip install --quiet --editable '.[bench]'
+	$(BIN)/python -m benchmarks.$*
 
 wsdl: install
 	$(BIN)/python -m infoant.soap.wsdl wsdl

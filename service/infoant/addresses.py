@@ -3,9 +3,11 @@
 import re
 import socket
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+from urllib.parse import SplitResult, urlsplit
 
 from infoant.errors import InfoantError
 
@@ -42,6 +44,15 @@ def split_endpoint(text: str) -> tuple[str, int]:
     if not match or not is_host(host := match[1] or match[2]) or int(match[3]) > 65535:
         raise ValueError(f"{text!r} is not HOST:PORT, as in 127.0.0.1:8710 or [::]:8710")
     return host, int(match[3])
+
+
+def http_parts(url: str) -> SplitResult | None:
+    """None for what is not an absolute http(s) address."""
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return parts
+    return None
 
 
 def is_public(address: Address) -> bool:

@@ -12,6 +12,7 @@ from infoant.jobs.runner import Runner
 from infoant.jobs.storage import open_ledger
 from infoant.jobs.vault import Vault, key_from_file
 from infoant.lanes import Lanes
+from infoant.pages.profiles import Profiles
 from infoant.places import Places
 from infoant.rules import Rules
 from infoant.settings import Settings
@@ -23,14 +24,16 @@ from infoant.web.router import Router
 
 
 class App:
-    def __init__(self, settings: Settings, places: Places, rules: Rules) -> None:
+    def __init__(
+        self, settings: Settings, places: Places, rules: Rules, profiles: Profiles
+    ) -> None:
         database = open_ledger(places.ledger)
         vault = open_vault(settings, places)
         ledger = Ledger(database, vault, max_queue=settings.max_queue)
         reports = Reports(database)
         db_guard = Guard.from_list("INFOANT_DB_HOSTS", settings.db_hosts)
         self._catalogues = Catalogues(settings, folder=places.catalogues, guard=db_guard)
-        self._lanes = Lanes(settings, places, rules, self._catalogues)
+        self._lanes = Lanes(settings, places, rules, profiles, self._catalogues)
 
         callback_guard = Guard.from_list("INFOANT_CALLBACK_HOSTS", settings.callback_hosts)
         sender = CallbackSender(HttpClient(callback_guard), detail=settings.callback_detail)

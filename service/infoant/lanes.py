@@ -8,11 +8,14 @@ from infoant.fetch.client import HttpClient
 from infoant.fetch.dht.election import Election
 from infoant.fetch.dht.node import Node
 from infoant.fetch.dht.swarm import Swarm
-from infoant.fetch.fetcher import Fetcher
+from infoant.fetch.fetcher import Fetcher, host_of
 from infoant.fetch.limits import HostLimits
 from infoant.jobs.chore import Chore
 from infoant.jobs.lane import Lane
 from infoant.jobs.shift import Workshop
+from infoant.pages import downloads, site, video
+from infoant.pages.profiles import Profiles
+from infoant.pages.visits import Visits
 from infoant.places import Places
 from infoant.rules import Rules
 from infoant.settings import Settings
@@ -23,23 +26,28 @@ from infoant.torrents.filing import Filing
 from infoant.torrents.reading import Reader
 from infoant.torrents.reclassify import Reclassifier
 from infoant.torrents.upkeep import Upkeep
-from infoant.work import Job
+from infoant.work import Job, Work
 
 _MAX_THREADS = 256
 
 
 class Lanes:
     def __init__(
-        self, settings: Settings, places: Places, rules: Rules, catalogues: Catalogues
+        self,
+        settings: Settings,
+        places: Places,
+        rules: Rules,
+        profiles: Profiles,
+        catalogues: Catalogues,
     ) -> None:
         self._settings = settings
         self._places = places
         self._catalogues = catalogues
         self._archive = open_archive(settings)
         self._reader = Reader(rules, settings)
-        self._limits = HostLimits(
-            places.locks, connections=settings.host_connections, rate=settings.host_rate
-        )
+        self._limits = host_limits(settings, places)
+        self._profiles = profiles
+        self._pages = page_fetcher(settings, self._limits)
         self._election = Election(places.peers_lock, self._make_swarm) if settings.dht else None
         upkeep = Upkeep(catalogues, Reclassifier(rules, self._archive))
         self._chores = [Chore("tending catalogues", upkeep, every=0.5)]
@@ -51,7 +59,7 @@ class Lanes:
     def start(self, shop: Workshop) -> list[Lane]:
         for chore in self._chores:
             chore.start()
-        return [self._torrents(shop), self._peers(shop)]
+        return [self._torrents(shop), self._peers(shop), *self._page_lanes(shop)]
 
     def stop(self) -> None:
         for chore in self._chores:
@@ -59,10 +67,12 @@ class Lanes:
 
     def _torrents(self, shop: Workshop) -> Lane:
         settings = self._settings
-        own_hosts = tuple(urlsplit(template).hostname or "" for template in settings.caches)
+        fetcher = Fetcher(
+            _client(settings, for_caches=True), self._limits, timeout=settings.fetch_timeout
+        )
         caches = Caches(
             settings.caches,
-            self._fetcher(own_hosts),
+            fetcher,
             retries=settings.retries,
             has_fallback=settings.dht,
         )
@@ -88,18 +98,53 @@ class Lanes:
             peers.LANE, work, shop, threads=2, is_open=lambda: not election or bool(election.swarm)
         )
 
+    def _page_lanes(self, shop: Workshop) -> list[Lane]:
+        def visits(job: Job, *, obey_robots: bool = True) -> Visits:
+            return Visits(self._pages, job, retries=self._settings.retries, obey_robots=obey_robots)
+
+        def videos(job: Job) -> Work:
+            catalogue = self._catalogues.get(job.database)
+            return video.VideoCrawl(job, catalogue, visits(job, obey_robots=False), self._profiles)
+
+        def pages(job: Job) -> Work:
+            return site.SiteCrawl(
+                job, self._catalogues.get(job.database), visits(job), self._profiles
+            )
+
+        def torrent_files(job: Job) -> Work:
+            return downloads.Downloads(visits(job), self._filing(job), self._reader)
+
+        # Jobs here have different hosts, so each gets threads of its own to wait with.
+        share = min(self._settings.host_connections, _MAX_THREADS)
+        kinds = {video.LANE: videos, site.LANE: pages, downloads.LANE: torrent_files}
+        return [
+            Lane(name, work, shop, threads=_MAX_THREADS, threads_a_job=share)
+            for name, work in kinds.items()
+        ]
+
     def _filing(self, job: Job) -> Filing:
         return Filing(self._catalogues.get(job.database), job, self._archive)
-
-    def _fetcher(self, allowed_hosts: tuple[str, ...]) -> Fetcher:
-        settings = self._settings
-        guard = Guard(
-            "INFOANT_CRAWL_PRIVATE", allowed_hosts, public=True, private=settings.crawl_private
-        )
-        client = HttpClient(guard, connections=settings.host_connections)
-        return Fetcher(client, self._limits, timeout=settings.fetch_timeout)
 
     def _make_swarm(self) -> Swarm:
         settings = self._settings
         node = Node(settings, self._places.routing_tables, "service")
         return Swarm(node, lookups=settings.dht_lookups, timeout=settings.dht_timeout)
+
+
+def host_limits(settings: Settings, places: Places) -> HostLimits:
+    return HostLimits(places.locks, connections=settings.host_connections, rate=settings.host_rate)
+
+
+def page_fetcher(settings: Settings, limits: HostLimits) -> Fetcher:
+    """A cache's host is allowed only at the cache's port, since masters choose these addresses."""
+    caches = [host_of(urlsplit(template)) for template in settings.caches]
+    special = dict.fromkeys(caches, _client(settings, for_caches=True))
+    return Fetcher(
+        _client(settings, for_caches=False), limits, timeout=settings.fetch_timeout, special=special
+    )
+
+
+def _client(settings: Settings, *, for_caches: bool) -> HttpClient:
+    names = tuple(urlsplit(each).hostname or "" for each in settings.caches) if for_caches else ()
+    guard = Guard("INFOANT_CRAWL_PRIVATE", names, public=True, private=settings.crawl_private)
+    return HttpClient(guard, connections=settings.host_connections)

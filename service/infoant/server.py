@@ -12,6 +12,7 @@ from infoant.app import App, open_vault
 from infoant.errors import BadSetting, InfoantError
 from infoant.fetch.dht.node import libtorrent
 from infoant.jobs.storage import open_ledger
+from infoant.pages.profiles import Profiles
 from infoant.places import Places
 from infoant.rules import load_rules
 from infoant.settings import Settings
@@ -47,6 +48,7 @@ def prepare(settings: Settings, places: Places) -> None:
     if settings.dht:
         libtorrent()
     load_rules(settings.rules)
+    Profiles(settings.profiles)
     if settings.tls_key and not settings.tls_cert:
         raise BadSetting("INFOANT_TLS_KEY", "needs INFOANT_TLS_CERT too")
     if settings.tls_cert:
@@ -76,6 +78,7 @@ class _Server(BaseApplication):
         self._settings = settings
         self._places = places
         self._rules = load_rules(settings.rules)  # once, so that all workers have the same
+        self._profiles = Profiles(settings.profiles)  # so that a bad edit stops no new worker
         self._app: App | None = None
         self._options = {
             "bind": f"fd://{listener.detach()}",
@@ -98,7 +101,7 @@ class _Server(BaseApplication):
             self.cfg.set(name, value)
 
     def load(self) -> Router:
-        self._app = App(self._settings, self._places, self._rules)
+        self._app = App(self._settings, self._places, self._rules, self._profiles)
         self._app.start()
         return self._app.wsgi
 

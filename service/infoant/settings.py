@@ -8,7 +8,6 @@ from difflib import get_close_matches
 from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
-from urllib.parse import urlsplit
 
 import platformdirs
 from pydantic import (
@@ -22,7 +21,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
-from infoant.addresses import Guard, Network, parse_address, split_endpoint
+from infoant.addresses import Guard, Network, http_parts, parse_address, split_endpoint
 from infoant.errors import BadSetting
 
 T = TypeVar("T")
@@ -61,8 +60,7 @@ def _own_endpoint(text: str) -> str:
 
 
 def _http_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+    if not http_parts(url):
         raise ValueError("needs an address that starts with http:// or https://")
     return url
 
@@ -178,6 +176,7 @@ class Settings(BaseSettings):
     max_files: Annotated[int, Field(ge=0)] = 200
     over_max_files: Annotated[Literal["skip", "truncate"], BeforeValidator(_lower)] = "skip"
     rules: File | None = None
+    profiles: Listed[Folder] = ()
     archive_dir: Folder | None = None
 
     max_queue: Annotated[int, Field(ge=1)] = 5_000_000

@@ -51,6 +51,7 @@ class NewItem(NamedTuple):
     brief: Any = None  # what else that work must know, as JSON values
     page: bool = False  # it leads to other items, and is counted apart from them
     next_level: bool = False  # it waits until all of its lane's present items have ended
+    key: bytes | None = None  # of items with one key, a job takes only the first
 
 
 @dataclass(slots=True)

@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 import sqlalchemy as sa
@@ -11,6 +10,7 @@ from infoant.catalogue import pools as pools_module
 from infoant.catalogue import tables
 from infoant.catalogue.schema import MIGRATIONS
 from infoant.catalogue.target import Target
+from infoant.catalogue.videos import video
 from infoant.errors import DatabaseUnusable
 from tests.support import PROJECT, wait_for
 from tests.support.catalogues import pools, store
@@ -24,7 +24,9 @@ VERSION = "SELECT version_num FROM infoant_version"
 def drift(db):
     with db.connect() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": "infoant_version"})
-        return compare_metadata(context, tables.metadata)
+        return compare_metadata(
+            context, [tables.metadata, *([video.metadata] if "video" in db.tables() else [])]
+        )
 
 
 def test_the_migrations_make_the_tables_that_the_code_expects(catalogue, db):
@@ -98,10 +100,7 @@ def test_mysql_finishes_a_migration_that_was_cut_off(database_servers):
 
 def test_an_older_catalogue_opens_whole_and_is_backfilled_in_the_background(db, service):
     if db.target.type == "sqlite":
-        path = service.folder / "data/catalogues/older.sqlite3"
-        db = replace(
-            db, target=replace(db.target, name=str(path)), url=db.url.set(database=str(path))
-        )
+        db = db.embedded_in(service, "older")
     old = pools().build(db.target)
     MIGRATIONS.upgrade(old.database, to="0001")
     old.close()
@@ -124,8 +123,7 @@ def test_an_older_catalogue_opens_whole_and_is_backfilled_in_the_background(db, 
         )
         connection.execute(sa.insert(tables.torrent_file).from_select(tables.torrent_file.c, files))
 
-    where = {"dbname": "older"} if db.target.type == "sqlite" else db.arguments
-    assert service.crawl(["f" * 39], **where)["status"] == -2
+    assert service.crawl(["f" * 39], **db.arguments)["status"] == -2
     wait_for(lambda: not db.rows("SELECT name FROM infoant_backfill"))
     columns = "name, category, language, hits"
     summary = f"SELECT {columns}, count(*) FROM torrent GROUP BY {columns}"

@@ -10,21 +10,26 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 from pathlib import Path
 from unittest import mock
 
 import pymssql
 import pytest
 import sqlalchemy as sa
+from alembic.operations import Operations
+from alembic.runtime.migration import MigrationContext
 from pymssql import _mssql
 
 from infoant.catalogue import reads, tables
 from infoant.catalogue.blocks import list_blocks
 from infoant.catalogue.engines import dialect_of
 from infoant.catalogue.faults import describe, is_passing
+from infoant.catalogue.page_records import PageRecord, write_page_records
 from infoant.catalogue.receipts import prune_receipts
 from infoant.catalogue.schema import MIGRATIONS
 from infoant.catalogue.target import Target
+from infoant.catalogue.videos import video, video_table_sql, write_video
 from infoant.jobs.shift import FLUSH_RESULTS
 from infoant.rules import load_rules
 from infoant.sql.migrations import LOCK_STATEMENTS
@@ -102,10 +107,21 @@ def sent(tmp_path_factory):
     for step in (list_blocks, prune_receipts, reads.list_torrents, MIGRATIONS.version):
         catalogue.write(step)
     catalogue.read(lambda db: reads.read_torrent(db, awkward.hash))
+    pages = [PageRecord(f"http://x/{n}", "p/v", "{}") for n in range(FLUSH_RESULTS)]
+    catalogue.write(lambda db: write_page_records(db, pages))
+    sa.event.remove(catalogue.database.engine, "before_execute", repeat)
+    catalogue.extend_video_table()
+    sa.event.listen(catalogue.database.engine, "before_execute", repeat)
+    catalogue.write(lambda db: write_video(db, 1, {"upload_date": date(2020, 1, 2), "tags": None}))
+    with mirror.begin() as connection:
+        for column in video.c:
+            Operations(MigrationContext.configure(connection)).add_column(
+                "video", sa.Column(column.name, column.type)
+            )
     with mock.patch.object(catalogue.database, "is_sqlite", False):  # for the test of write rights
         catalogue.check(migrate=False)
 
-    migrations = MIGRATIONS.as_sql(dialect_of(SERVER))
+    migrations = MIGRATIONS.as_sql(dialect_of(SERVER)) + video_table_sql(dialect_of(SERVER))
     return [*recorder.sent, (LOCK_STATEMENTS["mssql"], 0), (migrations, 0)]
 
 
@@ -154,7 +170,7 @@ def test_text_is_sent_and_stored_as_unicode(sent):
     assert any("N'it''s 100% 🎬 %s ]'" in statement for statement, _ in sent)
     catalogue_ddl = sent[-1][0].replace("version_num VARCHAR", "")
     assert " VARCHAR" not in catalogue_ddl
-    assert " TEXT" not in catalogue_ddl
+    assert "TEXT" not in catalogue_ddl
 
 
 def test_keys_stay_under_900_bytes():

@@ -17,7 +17,7 @@ def test_crawl_starts_its_own_service_and_show_reads_the_result(tmp_path, cache)
     sources = (f"magnet:?xt=urn:btih:{first}", "list.txt", "-")
     result = infoant(tmp_path, "crawl", *sources, stdin=third, caches=cache.template)
     assert result.returncode == 0, result.stderr
-    assert result.stdout.startswith("3 hashes in ")
+    assert result.stdout.startswith("3 items in ")
     assert "3 stored, 0 known, 0 skipped, 0 failed" in result.stdout
     assert result.stderr == "list.txt: 1 line held no hash (first: line 1)\n"
 

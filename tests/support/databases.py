@@ -32,7 +32,14 @@ class Database:
 
     @property
     def arguments(self):
-        return database_arguments(self.target)
+        path = Path(self.target.name)
+        return database_arguments(
+            self.target if self.target.host else Target("embedded", path.stem)
+        )
+
+    def embedded_in(self, service, name):
+        path = str(service.folder / f"data/catalogues/{name}.sqlite3")
+        return Database(replace(self.target, name=path), self.url.set(database=path))
 
     @contextlib.contextmanager
     def connect(self):

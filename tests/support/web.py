@@ -112,6 +112,28 @@ class Receiver(Server):
         return wait_for(lambda: self.callbacks(session_id)[nth - 1 :], seconds)[0]
 
 
+class Site(Server):
+    """`pages` maps a path to HTML, or to a behaviour."""
+
+    def __init__(self, pages=None, **options):
+        super().__init__(**options)
+        self.pages = pages or {}
+
+    @property
+    def paths(self):
+        return [each.path for each in self.seen if each.path != "/robots.txt"]
+
+    def answer(self, handler):
+        page = self.pages.get(handler.path, reply(404))
+        (page if callable(page) else typed("text/html; charset=utf-8", page))(handler)
+
+
+def typed(content_type, body):
+    return reply(
+        200, body.encode() if isinstance(body, str) else body, {"Content-Type": content_type}
+    )
+
+
 def read_callback(body):
     call = etree.fromstring(body).find("{*}Body/{urn:infoant:callback:1}callback")
     values = {}

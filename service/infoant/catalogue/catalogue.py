@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from contextvars import copy_context
 from typing import TypeVar
 
@@ -17,6 +17,7 @@ from infoant.catalogue.faults import HostUnreachable, WriteRefused, describe, is
 from infoant.catalogue.schema import MIGRATIONS, schema_version
 from infoant.catalogue.tables import receipt
 from infoant.catalogue.target import Target
+from infoant.catalogue.videos import prepare_video_table, video_table_problem
 from infoant.errors import DatabaseUnusable, InfoantError
 from infoant.sql.database import Database
 
@@ -38,11 +39,18 @@ class Catalogue:
         migrate: bool,
         create: bool = True,
         writable: bool = True,
+        videos: bool = False,
         within: float | None = None,
     ) -> None:
         """Raises DatabaseUnusable, after `within` seconds at the latest."""
+
+        def check() -> None:
+            self._check(migrate, create, writable)
+            if videos:
+                prepare_video_table(self.database, create=migrate, alter=False)
+
         try:
-            _call_within(within, lambda: self._check(migrate, create, writable))
+            _call_within(within, check)
         except (SQLAlchemyError, InfoantError, OSError, TypeError) as error:
             # TypeError is how a driver refuses an unknown option.
             raise DatabaseUnusable(describe(error, self.target.password)) from None
@@ -59,6 +67,19 @@ class Catalogue:
         if writable and not self.database.is_sqlite:  # where this would wait for other writers
             with self.database.write() as connection:
                 connection.execute(update(receipt).where(false()).values(outcomes=""))
+
+    def video_problem(self) -> str:
+        """What is wrong with the master's own `video` table, if it has one."""
+        with suppress(SQLAlchemyError, InfoantError):
+            return _call_within(1.5, lambda: video_table_problem(self.database))
+        return ""
+
+    def extend_video_table(self) -> None:
+        """Makes it, or adds the service's columns to the master's. Raises DatabaseUnusable."""
+        try:
+            prepare_video_table(self.database, create=True, alter=True)
+        except SQLAlchemyError as error:
+            raise DatabaseUnusable(describe(error, self.target.password)) from None
 
     def close(self) -> None:
         """Closes the idle connections. A job that still holds this catalogue can go on using it."""

@@ -27,12 +27,14 @@ class Catalogues:
         self._pools: OrderedDict[Target, Catalogue] = OrderedDict()
         self._lock = threading.Lock()
 
-    def check(self, target: Target) -> Catalogue:
+    def check(self, target: Target, *, videos: bool = False) -> Catalogue:
         """Makes sure, now, that a job could write there. Raises DatabaseUnusable within 10 s."""
         catalogue = cached = self._cached(target)
         try:
             catalogue = cached or self.build(target)
-            catalogue.check(migrate=self._settings.auto_migrate, within=_CHECK_SECONDS)
+            catalogue.check(
+                migrate=self._settings.auto_migrate, videos=videos, within=_CHECK_SECONDS
+            )
         except DatabaseUnusable as error:
             if catalogue and not cached:
                 catalogue.close()

@@ -13,6 +13,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Unicode,
+    UnicodeText,
 )
 from sqlalchemy.dialects import mssql, mysql
 
@@ -21,6 +22,11 @@ from infoant.text import MAX_UTF16_UNITS
 # Even hashes are Unicode: pymssql sends all text as N'...', and SQL Server would scan a VARCHAR
 # index to compare with that.
 TEXT = Unicode(MAX_UTF16_UNITS)
+JSON_TEXT = (
+    UnicodeText()
+    .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mysql")
+    .with_variant(Unicode(), "mssql")
+)
 ID = BigInteger().with_variant(Integer(), "sqlite")
 MOMENT = DateTime().with_variant(mysql.DATETIME(fsp=3), "mysql")
 MOMENT = MOMENT.with_variant(mssql.DATETIME2(3), "mssql")  # type: ignore[no-untyped-call]
@@ -56,6 +62,16 @@ torrent_file = Table(
     Column("raw_path", TEXT, nullable=False),
     Column("path", TEXT, nullable=False),
     Column("size", BigInteger, nullable=False),
+)
+
+page_record = Table(
+    "page_record",
+    metadata,
+    Column("url_hash", Unicode(64), primary_key=True),  # SHA-256, since a URL is too long for a key
+    Column("url", TEXT, nullable=False),
+    Column("profile", Unicode(300), nullable=False),
+    Column("fields", JSON_TEXT, nullable=False),
+    Column("crawled_at", MOMENT, nullable=False),
 )
 
 receipt = Table(

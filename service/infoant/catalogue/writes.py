@@ -43,7 +43,9 @@ def any_known(connection: Connection, hashes: Collection[str]) -> bool:
     )
 
 
-def file_entries(connection: Connection, job: str, entries: Sequence[Entry]) -> list[Filed | None]:
+def file_entries(
+    connection: Connection, job: str, entries: Sequence[Entry], *, aliases: bool = False
+) -> list[Filed | None]:
     """Counts a hit for each known torrent, and stores each new one that has a record.
 
     None stands for an unknown hash without a record. Filing an entry twice changes nothing.
@@ -52,10 +54,11 @@ def file_entries(connection: Connection, job: str, entries: Sequence[Entry]) -> 
     receipts = Receipts(connection, job)
     receipts.load({str(entry.chunk) for entry in entries})
     rows = _find(connection, {_key(entry) for entry in entries})
-    # A v2 torrent has several hashes. A job may name them all, and is still one hit.
+    # A v2 torrent has several hashes, and with `aliases` any torrent may have several names.
+    # A job that uses them all is still one hit.
     records = [entry.record for entry in entries if entry.record]
     candidates: list[_Row | TorrentRecord] = [*rows.values(), *records]
-    receipts.load({each.infohash for each in candidates if each.infohash_v2})
+    receipts.load({each.infohash for each in candidates if aliases or each.infohash_v2})
 
     blocked = _blocked(connection, entries)
     hits: set[int] = set()
@@ -75,7 +78,7 @@ def file_entries(connection: Connection, job: str, entries: Sequence[Entry]) -> 
             hits.add(row.id)
         elif entry.record and not row:
             new.setdefault(subject.infohash, entry.record)
-        if subject.infohash_v2 and not counted:
+        if (aliases or subject.infohash_v2) and not counted:
             receipts.put(subject.infohash, 0, filed)
         receipts.put(str(entry.chunk), entry.position, filed)
         return filed

@@ -12,24 +12,31 @@ import click
 
 from infoant.catalogue.target import Target
 from infoant.cli.common import db_option, json_option, quiet_settings
-from infoant.cli.master import Master
-from infoant.cli.output import print_json, progress_bar
+from infoant.cli.master import Call, Master, run_hashes
+from infoant.cli.output import progress_bar
 from infoant.cli.service import (
     on_stop_signals,
-    print_summary,
     reach_service,
+    report,
     server_option,
     timeout_option,
     token_option,
 )
 from infoant.cli.sources import Hashes
 from infoant.errors import UsageError
-from infoant.soap.types import COUNTS
 from infoant.torrents.infohash import MAX_BATCH
 
 
 @click.command("crawl")
-@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@click.argument("sources", metavar="SOURCE...", nargs=-1)
+@click.option(
+    "--video",
+    "videos",
+    multiple=True,
+    type=click.IntRange(-(2**63), 2**63 - 1),
+    metavar="ID",
+    help="In place of hashes: fill this row of the table video from its page.",
+)
 @db_option
 @server_option
 @token_option
@@ -50,6 +57,7 @@ from infoant.torrents.infohash import MAX_BATCH
 @json_option
 def command(
     sources: tuple[str, ...],
+    videos: tuple[int, ...],
     target: Target,
     server: str | None,
     token: str | None,
@@ -62,33 +70,35 @@ def command(
 
     A SOURCE is a hash, a magnet link, a file of them, or - for standard input.
     """
+    if bool(sources) == bool(videos) or (videos and failed):
+        raise click.UsageError("give either a SOURCE, or --video without --failed")
     began = time.monotonic()
-    settings = quiet_settings()
     with ExitStack() as stack:
-        client, target = stack.enter_context(reach_service(settings, target, server, token))
+        client, target = stack.enter_context(reach_service(quiet_settings(), target, server, token))
         on_stop_signals()
         hashes = Hashes(sources)
         again = stack.enter_context(_replacing(failed)) if failed else None
-        master = Master(client, target, timeout=timeout, again=again)
-        bar = stack.enter_context(progress_bar("Crawling", hashes.count))
-        master.crawl(hashes.batches(batch_size), bar)
-
-    summary, seconds = master.summary, time.monotonic() - began
-    if as_json:
-        print_json(
-            {
-                "status": summary.status,
-                **{name: summary.counts[name] for name in COUNTS},
-                "linesWithoutHash": hashes.lines_without_hash,
-                "seconds": round(seconds, 2),
-                "sessionIds": summary.session_ids,
-                "failures": summary.failures,
-            }
+        master = Master(
+            client,
+            target,
+            timeout=timeout,
+            again=again,
+            request=_run_video if videos else run_hashes,
         )
-    else:
-        print_summary(summary, seconds)
-    if summary.status:
-        raise SystemExit(1)
+        batches = ([str(each)] for each in videos) if videos else hashes.batches(batch_size)
+        advance_to = stack.enter_context(progress_bar("Crawling", len(videos) or hashes.count))
+        master.crawl(batches, lambda counts: advance_to(counts["done"]))
+    report(
+        master.summary,
+        time.monotonic() - began,
+        as_json=as_json,
+        in_its_own_words=len(videos) == 1,
+        linesWithoutHash=hashes.lines_without_hash,
+    )
+
+
+def _run_video(batch: list[str]) -> Call:
+    return "run", {"videoId": batch[0]}
 
 
 @contextmanager

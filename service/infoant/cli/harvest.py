@@ -136,7 +136,7 @@ def command(
             client, target = stack.enter_context(
                 reach_service(settings.on_any_dht_port(), target, server, token)
             )
-            master = Master(client, target, timeout=0, again=None)
+            master = Master(client, target, timeout=0)
             master.check_database()
 
         def when_over() -> None:

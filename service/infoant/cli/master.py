@@ -13,13 +13,14 @@ from typing import TextIO, TypeVar
 from infoant.catalogue.target import Target
 from infoant.cli.output import note
 from infoant.errors import InfoantError
-from infoant.jobs.outcomes import RETRYABLE, status_of
+from infoant.jobs.outcomes import FAILURES, RETRYABLE
 from infoant.soap.client import ServiceAway, SoapClient, SoapFault, database_arguments
 from infoant.soap.operations import DATABASE_UNUSABLE, NOT_A_MASTER
-from infoant.soap.types import COUNTS
+from infoant.soap.types import COUNTS, PAGE_COUNTS
 from infoant.work import Outcome
 
 T = TypeVar("T")
+Call = tuple[str, dict[str, object]]  # an operation, and the arguments that are its own
 
 _JOBS_AT_ONCE = 2  # so that the service has the next in hand as one ends
 _FAILURES_KEPT = 1000
@@ -31,20 +32,33 @@ _WORTH_ANOTHER_TRY = {*RETRYABLE, Outcome.NOT_FOUND}  # new torrents reach the c
 
 @dataclass
 class Summary:
-    counts: Counter[str] = field(default_factory=Counter)  # the callback's
+    counts: Counter[str] = field(default_factory=lambda: Counter(dict.fromkeys(COUNTS, 0)))
     failed_as: Counter[str] = field(default_factory=Counter)  # by outcome
     failures: list[dict[str, str]] = field(default_factory=list)
     session_ids: list[int] = field(default_factory=list)
+    statuses: set[int] = field(default_factory=set)
+    message: str = ""  # the last job's
 
     @property
     def status(self) -> int:
-        return status_of(self.failed_as)
+        return next((status for status in FAILURES.values() if status in self.statuses), 0)
+
+
+def run_hashes(batch: list[str]) -> Call:
+    return "run", {"infohashes": batch}
 
 
 class Master:
     def __init__(
-        self, client: SoapClient, target: Target, *, timeout: int, again: TextIO | None
+        self,
+        client: SoapClient,
+        target: Target,
+        *,
+        timeout: int,
+        request: Callable[[list[str]], Call] = run_hashes,
+        again: TextIO | None = None,
     ) -> None:
+        self._request = request
         self.summary = Summary()
         self.is_leaving = False  # when set, it waits for no job: the service will finish them
         self._client = client
@@ -54,15 +68,16 @@ class Master:
         self._unfinished: dict[int, list[str]] = {}  # each batch taken in hand, by session id
         self._has_answered = self._was_busy = False
 
-    def check_database(self) -> None:
+    def check_database(self) -> str:
         check = self._client.records("checkDatabase", **self._database)[0]
         if int(check["status"]):
             raise InfoantError(f"the database cannot be used: {check['message']}")
+        return check["message"]
 
     def crawl(
         self,
         batches: Iterator[list[str]],
-        progress: Callable[[int], None],
+        progress: Callable[[Counter[str]], None],
         *,
         endless: bool = False,
     ) -> None:
@@ -80,11 +95,15 @@ class Master:
             for batch in chain(self._unfinished.values(), () if endless else batches):
                 self._note_abandoned(batch)
 
-    def _follow(self, batches: Iterator[list[str]], progress: Callable[[int], None]) -> None:
+    def _follow(
+        self, batches: Iterator[list[str]], progress: Callable[[Counter[str]], None]
+    ) -> None:
         def look_at(running: list[int], pause: float) -> None:
             time.sleep(pause)
-            under_way = sum(self._look(each) for each in running if each in self._unfinished)
-            progress(self.summary.counts["total"] + under_way)
+            under_way = [self._look(each) for each in running if each in self._unfinished]
+            counts = sum(under_way, self.summary.counts)
+            done = sum(counts[name] for name in ("stored", "known", "skipped", "failed"))
+            progress(counts + Counter(done=done))
 
         def wait_until_fewer_than(jobs: int) -> None:
             pause = 0.02
@@ -103,9 +122,10 @@ class Master:
 
     def _submit(self, session_id: int, batch: list[str]) -> bool:
         """False when the service is busy."""
-        job = {"infohashes": batch, "sessionId": session_id, "timeout": self._timeout}
+        operation, arguments = self._request(batch)
+        job = arguments | {"sessionId": session_id, "timeout": self._timeout}
         try:
-            answer = self._patiently(lambda: self._client.code("run", **self._database, **job))
+            answer = self._patiently(lambda: self._client.code(operation, **self._database, **job))
         except SoapFault as fault:
             if fault.code != "Server.Busy":
                 raise
@@ -118,17 +138,17 @@ class Master:
                 "the service refuses this caller; check its INFOANT_MASTERS, and the token"
             )
         if answer == DATABASE_UNUSABLE:
-            self.check_database()
-            return False  # it has come back meanwhile
+            raise InfoantError(f"the database cannot be used: {self.check_database()}")
         return True
 
-    def _look(self, session_id: int) -> int:
-        """Takes a finished job into the summary; of another, gives the number of items done."""
+    def _look(self, session_id: int) -> Counter[str]:
+        """Takes a finished job into the summary; of another, gives the counts so far."""
         job = self._patiently(lambda: self._client.records("status", sessionId=session_id))[0]
+        counts = Counter({name: int(job[name]) for name in (*COUNTS, *PAGE_COUNTS) if name in job})
         if job["state"] != "finished":
-            return sum(int(job[name]) for name in ("stored", "known", "skipped", "failed"))
+            return counts
         failures: list[dict[str, str]] = []
-        while len(failures) < int(job["failed"]):
+        while len(failures) < counts["failed"] + counts["pagesFailed"]:
             page = {
                 "sessionId": session_id,
                 "outcome": "failed",
@@ -138,11 +158,14 @@ class Master:
             failures += self._patiently(partial(self._client.records, "results", **page))
         del self._unfinished[session_id]
         self.summary.session_ids.append(session_id)
-        self.summary.counts.update({name: int(job[name]) for name in COUNTS})
+        self.summary.counts.update(counts)
+        self.summary.statuses.add(int(job["status"]))
+        self.summary.message = job["message"]
         self._note_failures(failures)
-        return 0
+        return Counter()
 
     def _note_abandoned(self, batch: list[str]) -> None:
+        self.summary.statuses.add(FAILURES[Outcome.CANCELLED])
         self.summary.counts.update(dict.fromkeys(("total", "failed", "retryable"), len(batch)))
         self._note_failures(
             [

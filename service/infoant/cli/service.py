@@ -4,17 +4,19 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 import click
 
+from infoant.addresses import http_parts
 from infoant.catalogue.target import SQLITE_FILE, Target
 from infoant.cli.master import Summary
-from infoant.cli.output import plain
+from infoant.cli.output import plain, print_json
 from infoant.cli.private import private_service
 from infoant.errors import UsageError
 from infoant.settings import Settings
 from infoant.soap.client import SoapClient
+from infoant.soap.types import COUNTS, PAGE_COUNTS
 from infoant.text import counted
 
 _FAILURES_SHOWN = 5
@@ -60,27 +62,51 @@ def reach_service(
         raise UsageError(
             "--db: a server cannot be sent a file; name one of its embedded catalogues"
         )
-    try:
-        parts = urlsplit(server if "://" in server else f"http://{server}")
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable:
+    if not (parts := http_parts(server if "://" in server else f"http://{server}")):
         raise UsageError("--server: is not an address like http://127.0.0.1:8710/soap")
     if token and not parts.username:
         parts = parts._replace(netloc=f"{quote(token, safe=':')}@{parts.netloc}")
     yield SoapClient(parts.geturl()), target
 
 
-def print_summary(summary: Summary, seconds: float) -> None:
+def report(
+    summary: Summary,
+    seconds: float,
+    *,
+    as_json: bool,
+    in_its_own_words: bool = False,
+    **more: object,
+) -> None:
+    """Prints the summary, and exits with 1 if the work failed."""
+    if as_json:
+        counts = {
+            name: summary.counts[name] for name in (*COUNTS, *PAGE_COUNTS) if name in summary.counts
+        }
+        print_json(
+            {
+                "status": summary.status,
+                **counts,
+                **more,
+                **({"message": summary.message} if in_its_own_words else {}),
+                "seconds": round(seconds, 2),
+                "sessionIds": summary.session_ids,
+                "failures": summary.failures,
+            }
+        )
+    else:
+        print_summary(summary, seconds, heading=summary.message if in_its_own_words else "")
+    if summary.status:
+        raise SystemExit(1)
+
+
+def print_summary(summary: Summary, seconds: float, *, heading: str = "") -> None:
     counts = summary.counts
     parts = ", ".join(
         f"{counts[name]:,} {name}" for name in ("stored", "known", "skipped", "failed")
     )
-    click.echo(f"{counted(counts['total'], 'hash', 'hashes')} in {seconds:.1f} s: {parts}")
+    click.echo(plain(heading) or f"{counted(counts['total'], 'item')} in {seconds:.1f} s: {parts}")
     for outcome, count in summary.failed_as.most_common():
         click.echo(f"  {count:,} {outcome}")
-        for each in [each for each in summary.failures if each["outcome"] == outcome][
-            :_FAILURES_SHOWN
-        ]:
+        examples = [each for each in summary.failures if each["outcome"] == outcome]
+        for each in examples[:_FAILURES_SHOWN]:
             click.echo(plain(f"    {each['item']}  {each['reason']}"))

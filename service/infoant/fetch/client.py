@@ -76,15 +76,18 @@ class HttpClient:
         headers: Mapping[str, str],
         body: bytes | None = None,
         withdrawn: Callable[[], bool] = lambda: False,
+        reads: Callable[[str], bool] = lambda _: True,
     ) -> Response:
-        """GETs, or POSTs `body`. Reads at most one byte past `limit`.
+        """GETs, or POSTs `body`. Reads at most one byte past `limit`, of a type that it `reads`.
 
         Raises Miss, PassingFault, or Withdrawn as soon as `withdrawn()` is true.
         """
         terms = Terms(self._guard, time.monotonic() + timeout, withdrawn)
         current_terms.set(terms)
         try:
-            return self._exchange(url, {"User-Agent": USER_AGENT, **headers}, body, timeout, limit)
+            return self._exchange(
+                url, {"User-Agent": USER_AGENT, **headers}, body, timeout, limit, reads
+            )
         except AddressRefused as refusal:
             raise Miss(str(refusal)) from None
         except (OSError, HTTPError, HTTPException, ValueError) as error:
@@ -104,6 +107,7 @@ class HttpClient:
         body: bytes | None,
         timeout: float,
         limit: int,
+        reads: Callable[[str], bool],
     ) -> Response:
         userinfo, _, host = url.netloc.rpartition("@")
         if userinfo:
@@ -132,7 +136,8 @@ class HttpClient:
             decode_content=False,
         )
         try:
-            return Response(reply.status, reply.headers, _read(reply, limit + 1))
+            wanted = reply.status != 200 or reads(reply.headers.get("Content-Type", ""))
+            return Response(reply.status, reply.headers, _read(reply, limit + 1) if wanted else b"")
         finally:
             reply.close()  # a reply that was read to its end has given its connection back already
             reply.release_conn()

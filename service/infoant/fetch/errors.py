@@ -30,3 +30,11 @@ class Throttled(PassingFault):
 
 class Withdrawn(Exception):
     """The caller no longer wants the answer, so this is nobody's fault."""
+
+
+class Redirected(FetchError):
+    """To an address that the caller does not want followed."""
+
+    def __init__(self, url: str) -> None:
+        super().__init__("it redirects elsewhere")
+        self.url = url

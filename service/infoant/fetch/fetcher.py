@@ -11,15 +11,16 @@ from urllib3 import Retry
 from urllib3.exceptions import InvalidHeader
 
 from infoant import events
+from infoant.addresses import http_parts
 from infoant.fetch.client import HttpClient, Response
-from infoant.fetch.errors import Miss, PassingFault, Throttled
+from infoant.fetch.errors import Miss, PassingFault, Redirected, Throttled
 from infoant.fetch.inflate import BadContent, inflated
 from infoant.fetch.limits import HostLimits
 from infoant.text import without_credentials
 
 _MAX_REDIRECTS = 5
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
-_HEADERS = {"Accept-Encoding": "gzip"}
+_HEADERS = {"Accept": "*/*", "Accept-Encoding": "gzip"}
 
 
 class Document(NamedTuple):
@@ -28,13 +29,26 @@ class Document(NamedTuple):
     body: bytes
 
     @property
+    def content_type(self) -> str:
+        return self.headers.get("Content-Type", "")
+
+    @property
     def is_surely_whole(self) -> bool:
         """Without these, a broken connection looks like the body's end."""
         return "Content-Length" in self.headers or "Transfer-Encoding" in self.headers
 
 
 class Fetcher:
-    def __init__(self, client: HttpClient, limits: HostLimits, *, timeout: float) -> None:
+    def __init__(
+        self,
+        client: HttpClient,
+        limits: HostLimits,
+        *,
+        timeout: float,
+        special: Mapping[str, HttpClient] | None = None,
+    ) -> None:
+        """`special` has the hosts that get another client, with another guard."""
+        self._special = special or {}
         self._client = client
         self._limits = limits
         self._timeout = timeout
@@ -47,27 +61,41 @@ class Fetcher:
         job: Hashable,
         withdrawn: Callable[[], bool],
         unwanted: Callable[[], bool],
+        follows: Callable[[str], bool],
+        reads: Callable[[str], bool] = lambda _: True,
+        gap: float = 0,
     ) -> Document:
-        """Its body has at most `limit` bytes after inflating.
+        """Its body has at most `limit` bytes after inflating, and none unless it `reads` that type.
 
-        Raises Miss or PassingFault. Raises Withdrawn when `unwanted()` while waiting for a permit,
-        or `withdrawn()` during a request. Waiting for a permit does not count as fetch time.
+        `gap` is the least time since the host's last request. Waiting for that, or for a permit,
+        does not count as fetch time.
+
+        Raises Miss, PassingFault, or Redirected unless it `follows` the new address. Raises
+        Withdrawn when `unwanted()` while waiting, or `withdrawn()` during a request.
         """
         seconds_left = self._timeout
         parts = urlsplit(url)
         for _ in range(_MAX_REDIRECTS + 1):
-            with self._limits.permit(host_of(parts), job, unwanted):
+            with self._limits.permit(host := host_of(parts), job, unwanted, gap):
                 events.fetch_started(url=without_credentials(url))
                 began = time.monotonic()
-                reply = self._client.request(
-                    parts, timeout=seconds_left, limit=limit, headers=_HEADERS, withdrawn=withdrawn
+                reply = self._special.get(host, self._client).request(
+                    parts,
+                    timeout=seconds_left,
+                    limit=limit,
+                    headers=_HEADERS,
+                    withdrawn=withdrawn,
+                    reads=reads,
                 )
             if reply.status not in _REDIRECTS:
                 return Document(url, reply.headers, _content(reply, limit))
             seconds_left = max(round(seconds_left - (time.monotonic() - began), 2), 0.01)
-            url, parts = _redirect(url, reply)
-            if parts.path in ("", "/") and not parts.query:
-                raise Miss("redirects to a home page")
+            url = _location(url, reply)
+            if not follows(url):
+                raise Redirected(url)
+            if not (target := http_parts(url)):
+                raise Miss(f"HTTP {reply.status} without a usable address")
+            parts = target
         raise Miss(f"more than {_MAX_REDIRECTS} redirects")
 
 
@@ -76,15 +104,12 @@ def host_of(url: SplitResult) -> str:
     return url.netloc.rpartition("@")[2].lower().removesuffix(":80").removesuffix(":443")
 
 
-def _redirect(url: str, reply: Response) -> tuple[str, SplitResult]:
+def _location(url: str, reply: Response) -> str:
     with suppress(ValueError):
         # Headers arrive as Latin-1, whatever the server meant; quoting keeps their bytes.
-        location = quote(reply.headers.get("Location", ""), punctuation, "latin-1")
-        target = urljoin(url, location)
-        parts = urlsplit(target)
-        if location and parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return target, parts
-    raise Miss(f"HTTP {reply.status} without a usable address")
+        if location := quote(reply.headers.get("Location", ""), punctuation, "latin-1"):
+            return urljoin(url, location)
+    return ""
 
 
 def _content(reply: Response, limit: int) -> bytes:

@@ -17,6 +17,7 @@ from infoant.fetch.errors import Withdrawn
 from infoant.rotation import Rotation
 
 _POLL_SECONDS = 0.005
+_NAP_SECONDS = 0.25
 # How long one pass through the turnstile lasts when there is no rate to keep. Longer saves
 # system calls; shorter lets another process in sooner.
 _PASS_SECONDS = 0.02
@@ -34,14 +35,16 @@ class HostLimits:
         self._lock = threading.Lock()
 
     @contextmanager
-    def permit(self, host: str, job: Hashable, withdrawn: Callable[[], bool]) -> Iterator[None]:
-        """Waits until `host` may be sent a request. Waiting jobs take turns.
+    def permit(
+        self, host: str, job: Hashable, withdrawn: Callable[[], bool], gap: float = 0
+    ) -> Iterator[None]:
+        """Waits until `host` may be sent a request, at least `gap` after the last. Jobs take turns.
 
         Raises Withdrawn once `withdrawn()` is true.
         """
         gate = self._join(host)
         try:
-            slot = gate.enter(job, withdrawn)
+            slot = gate.enter(job, withdrawn, max(gap, self._interval))
             try:
                 yield
             finally:
@@ -56,7 +59,7 @@ class HostLimits:
                 if len(self._hosts) >= _MAX_IDLE_HOSTS:
                     self._close_idle_hosts()
                 stem = self._folder / hashlib.sha256(host.encode()).hexdigest()[:24]
-                self._hosts[host] = _Host(stem, self._connections, self._interval)
+                self._hosts[host] = _Host(stem, self._connections)
             gate = self._hosts[host]
             gate.users += 1
             return gate
@@ -71,24 +74,24 @@ class _Host:
     of the last request: a process waits inside it, so a busy neighbour cannot starve it.
     """
 
-    def __init__(self, stem: Path, connections: int, interval: float) -> None:
+    def __init__(self, stem: Path, connections: int) -> None:
         self.users = 0
         self._slots = os.open(stem.with_suffix(".slots"), os.O_RDWR | os.O_CREAT, 0o600)
         self._turnstile = os.open(stem.with_suffix(".turn"), os.O_RDWR | os.O_CREAT, 0o600)
-        self._interval = interval
         self._passed_until = 0.0
         self._not_ours = list(range(connections))  # the slot freed last is the likeliest free
         self._freed = threading.Event()
         self._turns = _Turns()
 
-    def enter(self, job: Hashable, withdrawn: Callable[[], bool]) -> int:
+    def enter(self, job: Hashable, withdrawn: Callable[[], bool], gap: float) -> int:
         self._turns.wait(job)
         try:
             if withdrawn():
                 raise Withdrawn
-            if time.monotonic() < self._passed_until and (slot := self._try_slots()) is not None:
+            has_pass = not gap and time.monotonic() < self._passed_until
+            if has_pass and (slot := self._try_slots()) is not None:
                 return slot
-            return self._pass_turnstile(withdrawn)
+            return self._pass_turnstile(withdrawn, gap)
         finally:
             self._turns.pass_on()
 
@@ -101,11 +104,12 @@ class _Host:
         os.close(self._slots)
         os.close(self._turnstile)
 
-    def _pass_turnstile(self, withdrawn: Callable[[], bool]) -> int:
+    def _pass_turnstile(self, withdrawn: Callable[[], bool], gap: float) -> int:
         fcntl.flock(self._turnstile, fcntl.LOCK_EX)
         try:
-            if self._interval:
-                time.sleep(self._seconds_to_next_request())
+            due = time.monotonic() + self._seconds_to_next_request(gap)
+            while (left := due - time.monotonic()) > 0 and not withdrawn():
+                time.sleep(min(left, _NAP_SECONDS))
             while not withdrawn():
                 self._freed.clear()
                 if (slot := self._try_slots()) is not None:
@@ -126,15 +130,13 @@ class _Host:
             return slot
         return None
 
-    def _seconds_to_next_request(self) -> float:
+    def _seconds_to_next_request(self, gap: float) -> float:
         saved = os.pread(self._turnstile, _MOMENT.size, 0)
         last: float = _MOMENT.unpack(saved)[0] if saved else 0
-        return min(max(last + self._interval - time.time(), 0), self._interval)  # clocks jump
+        return min(max(last + gap - time.time(), 0), gap)  # clocks jump
 
     def _note_request(self) -> None:
-        if not self._interval:
-            self._passed_until = time.monotonic() + _PASS_SECONDS
-            return
+        self._passed_until = time.monotonic() + _PASS_SECONDS
         with suppress(OSError):  # a full disk must not leak the slot
             os.pwrite(self._turnstile, _MOMENT.pack(time.time()), 0)
 

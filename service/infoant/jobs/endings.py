@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Row, select, update
 
 from infoant import events
 from infoant.jobs.outbox import post_callback
-from infoant.jobs.score import Score
+from infoant.jobs.score import SMALL_JOB_ITEMS, Score
 from infoant.jobs.tables import chunk, job
 from infoant.jobs.tally import add_to_tally
 from infoant.text import counted
@@ -43,6 +43,8 @@ def lock_job(connection: Connection, job_id: int) -> Row[Any] | None:
 def save_score(connection: Connection, row: Row[Any], score: Score) -> Ending | None:
     """The last outcome finishes the job."""
     changes: dict[str, object] = {"score": score.to_json(), "open": score.open}
+    if score.total + score.pages_total > SMALL_JOB_ITEMS:  # as a crawl may grow to be
+        changes["large"] = True
     if not score.open:
         changes |= {"finished_at": time.time(), "database_secret": None}
     connection.execute(update(job).where(job.c.id == row.id), changes)

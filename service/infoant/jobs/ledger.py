@@ -11,17 +11,17 @@ from sqlalchemy import ColumnElement, Connection, Row, delete, exists, func, ins
 
 from infoant.catalogue.target import Target
 from infoant.errors import BadParameter, QueueFull
+from infoant.jobs.admission import admit
 from infoant.jobs.chunks import add_items
 from infoant.jobs.endings import finish_early, lock_job
 from infoant.jobs.outbox import post_callback, split_credentials
-from infoant.jobs.score import Score
+from infoant.jobs.score import SMALL_JOB_ITEMS, Score
 from infoant.jobs.tables import job, outbox
 from infoant.jobs.tally import add_to_tally
 from infoant.jobs.vault import Vault
 from infoant.sql.database import Database
 from infoant.work import NewItem, Outcome
 
-SMALL_JOB_ITEMS = 1000
 REPEAT_WINDOW_SECONDS = 600
 
 
@@ -34,7 +34,6 @@ class Submission:
     timeout: int
     callback: str = field(repr=False)
     options: dict[str, Any] = field(default_factory=dict)
-    may_grow: bool = False  # so it waits its turn as a large job, however small it starts
 
 
 class Ledger:
@@ -154,7 +153,7 @@ class Ledger:
                 "database_secret": self._vault.seal(submission.database.password),
                 "callback_url": url,
                 "callback_secret": self._vault.seal(credentials),
-                "large": submission.may_grow or len(items) > SMALL_JOB_ITEMS,
+                "large": len(items) > SMALL_JOB_ITEMS,
                 "open": len(items),
                 "score": {},
                 "accepted_at": now,
@@ -162,5 +161,8 @@ class Ledger:
             },
         ).scalar_one()
         score = Score()
+        items, _ = admit(connection, job_id, items, score, submission.options.get("caps", {}))
         add_items(connection, job_id, items, score)
-        connection.execute(update(job).where(job.c.id == job_id), {"score": score.to_json()})
+        connection.execute(
+            update(job).where(job.c.id == job_id), {"score": score.to_json(), "open": score.open}
+        )

@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, select, update
 
+from infoant.jobs.admission import Filters, admit
 from infoant.jobs.chunks import add_items, open_next_level
 from infoant.jobs.endings import Ending, lock_job, save_score
 from infoant.jobs.leases import NO_TRIAL, Lease
@@ -20,6 +21,7 @@ from infoant.work import NewItem, Result
 class Recorder:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._filters = Filters()
 
     def record(self, leases: Mapping[int, Lease], results: Sequence[Result]) -> None:
         """One shift's results, and its `leases` by chunk number. Lost chunks' are dropped."""
@@ -27,25 +29,38 @@ class Recorder:
         for result in results:
             result.reason = storable(result.reason)
             by_lease[leases[result.item.chunk]].append(result)
-        if ending := self._database.write_together(lambda db: self._write(db, by_lease)):
+        job_id = next(iter(by_lease)).job_id
+        # Outside the transaction, since this is most of the work for a densely linked site.
+        repeats = self._filters.repeats(
+            job_id, (item for result in results for item in result.follow)
+        )
+        for result in results:
+            result.follow = [item for item in result.follow if item.key not in repeats]
+        ending, keys = self._database.write_together(lambda db: _write(db, by_lease))
+        self._filters.remember(job_id, keys)
+        if ending:
             ending.announce()
 
-    def _write(
-        self, connection: Connection, by_lease: Mapping[Lease, list[Result]]
-    ) -> Ending | None:
-        first = next(iter(by_lease))
-        if not (job_row := lock_job(connection, first.job_id)):
-            return None
-        score = Score.from_json(job_row.score)
-        following: list[NewItem] = []
-        for lease, results in by_lease.items():
-            for result in _write_outcomes(connection, lease, results):
-                score.count(result, page=lease.pages)
-                following += result.follow
-        add_items(connection, first.job_id, following, score)
-        if first.pages:
-            open_next_level(connection, first.job_id, first.lane)
-        return save_score(connection, job_row, score)
+
+def _write(
+    connection: Connection, by_lease: Mapping[Lease, list[Result]]
+) -> tuple[Ending | None, set[bytes]]:
+    first = next(iter(by_lease))
+    if not (job_row := lock_job(connection, first.job_id)):
+        return None, set()
+    score = Score.from_json(job_row.score)
+    following: list[NewItem] = []
+    for lease, results in by_lease.items():
+        for result in _write_outcomes(connection, lease, results):
+            score.count(result, page=lease.pages)
+            following += result.follow
+    following, keys = admit(
+        connection, first.job_id, following, score, job_row.options.get("caps", {})
+    )
+    add_items(connection, first.job_id, following, score)
+    if first.pages:
+        open_next_level(connection, first.job_id, first.lane)
+    return save_score(connection, job_row, score), keys
 
 
 def _write_outcomes(connection: Connection, lease: Lease, results: list[Result]) -> list[Result]:

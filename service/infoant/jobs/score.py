@@ -8,6 +8,8 @@ from infoant.jobs.outcomes import FAILURES, RETRYABLE, status_of
 from infoant.text import counted
 from infoant.work import Outcome, Result
 
+SMALL_JOB_ITEMS = 1000
+
 
 @dataclass
 class Score:
@@ -19,6 +21,7 @@ class Score:
     pages: Counter[str] = field(default_factory=Counter)
     verdicts: Counter[str] = field(default_factory=Counter)  # of the pages that do decide
     causes: dict[str, str] = field(default_factory=dict)  # the first reason for each outcome
+    has_pages: bool = False
     caps_met: list[str] = field(default_factory=list)
 
     @classmethod
@@ -57,7 +60,7 @@ class Score:
         if left := self.total - self.counts.total():
             parts.append(f"{left:,} to go")
         sentences = [f"{counted(self.total, 'item')}: {', '.join(parts)}" if parts else "No items"]
-        if self.pages_total:
+        if self.has_pages:
             read = counted(self.pages[Outcome.STORED], "page")
             sentences.append(f"{read} read, {self.pages_failed:,} failed")
         sentences += [f"The cap of {cap} was met" for cap in self.caps_met]
@@ -71,6 +74,7 @@ class Score:
     def add(self, items: int, *, pages: bool) -> None:
         if pages:
             self.pages_total += items
+            self.has_pages = True
         else:
             self.total += items
 

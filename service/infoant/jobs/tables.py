@@ -9,6 +9,7 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
@@ -73,6 +74,15 @@ chunk = Table(
     Column("briefs", JSON, nullable=False),  # by position
     Index("ix_chunk_free", "job_id", "lane", "free_at", "number"),
     Index("ix_chunk_owner", "owner"),
+)
+
+# The keys of the items that a job has taken: see admission.py.
+admitted = Table(
+    "admitted",
+    metadata,
+    Column("job_id", Integer, ForeignKey("job.id", ondelete="CASCADE"), primary_key=True),
+    Column("key", LargeBinary, primary_key=True),
+    sqlite_with_rowid=False,
 )
 
 outbox = Table(

@@ -3,16 +3,18 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from urllib.parse import urlsplit
+from dataclasses import dataclass, replace
+from typing import Any
 
-from infoant.addresses import AddressRefused, Guard, is_host
+from infoant.addresses import AddressRefused, Guard, http_parts, is_host
 from infoant.catalogue.pools import Catalogues
 from infoant.catalogue.target import Target
 from infoant.errors import BadParameter
 from infoant.jobs.ledger import Ledger, Submission
 from infoant.jobs.outcomes import FAILURES
 from infoant.jobs.reports import PENDING, ItemReport, JobReport, JobState, Reports
+from infoant.pages import site, video
+from infoant.pages.links import Link
 from infoant.torrents import crawl
 from infoant.torrents.infohash import MAX_BATCH, batch_items
 from infoant.work import NewItem, Outcome
@@ -54,25 +56,33 @@ class Visit:
         timeout: int,
         callback: str,
     ) -> None:
-        if video_id:
-            raise BadParameter("videoId", "this version does not crawl videos; give infohashes")
-        items = batch_items(infohashes)
-        if len(items) > MAX_BATCH:
+        if len(hashes := batch_items(infohashes)) > MAX_BATCH:
             raise BadParameter("infohashes", f"holds more than {MAX_BATCH:,} items")
-        if not items:
+        if hashes and video_id:  # some toolkits send 0 for a number that was left out
+            raise BadParameter("videoId", "goes in place of infohashes, not with them")
+        if not hashes and video_id is None:
             raise BadParameter("infohashes", "is empty, and there is no videoId")
-        if timeout < 0:
-            raise BadParameter("timeout", "is negative; give seconds, or 0 for no deadline")
-        submission = Submission(
-            self.master,
-            session_id,
-            [NewItem(crawl.LANE, each) for each in items],
-            database,
-            timeout,
-            self._callback(callback),
+        items = [NewItem(crawl.LANE, each) for each in hashes] or [
+            NewItem(video.LANE, str(video_id))
+        ]
+        self._accept(
+            Submission(self.master, session_id, items, database, timeout, callback),
+            videos=not hashes,
         )
-        self.desk.ledger.accept(submission, vet=lambda: self.desk.catalogues.check(database))
-        self.desk.when_changed()
+
+    def discover(
+        self,
+        database: Target,
+        starts: list[Link],
+        options: dict[str, Any],
+        session_id: int,
+        timeout: int,
+        callback: str,
+    ) -> None:
+        items = list(map(site.start_item, starts))
+        self._accept(
+            Submission(self.master, session_id, items, database, timeout, callback, options)
+        )
 
     def job(self, session_id: int) -> JobReport:
         for report in self.desk.reports.jobs(master=self.master, session_id=session_id, limit=1):
@@ -100,15 +110,21 @@ class Visit:
         )
         self.desk.when_changed()
 
+    def _accept(self, submission: Submission, *, videos: bool = False) -> None:
+        if submission.timeout < 0:
+            raise BadParameter("timeout", "is negative; give seconds, or 0 for no deadline")
+        self.desk.ledger.accept(
+            replace(submission, callback=self._callback(submission.callback)),
+            vet=lambda: self.desk.catalogues.check(submission.database, videos=videos),
+        )
+        self.desk.when_changed()
+
     def _callback(self, address: str) -> str:
         address = re.sub(r"\?wsdl=?$", "", address.strip(), flags=re.IGNORECASE)
         if not address:
             return ""
-        host = None
-        with suppress(ValueError):
-            parts = urlsplit(address)
-            if parts.scheme in ("http", "https") and parts.port != 0 and address.isprintable():
-                host = parts.hostname
+        parts = http_parts(address) if address.isprintable() else None
+        host = parts and parts.hostname
         if not host or not is_host(host):
             problem = "is not an http(s) address (in a password, write / ? # as %2F %3F %23)"
             raise BadParameter("callbackAddr", problem)

@@ -151,6 +151,7 @@ def _loggable(arguments: Mapping[str, Any]) -> dict[str, object]:
         # A master may mistake these for a URL or a connection string.
         **dict.fromkeys(("dbip", "dbname", "callbackAddr"), without_credentials),
         "infohashes": batch_summary,
+        "startUrls": lambda urls: f"{len(urls)} {list(map(without_credentials, urls[:3]))}",
     }
     return {
         name: masks[name](value) if name in masks else value for name, value in arguments.items()

@@ -1,5 +1,6 @@
 """The service's operations. Their docstrings go into the WSDL, so they speak to masters."""
 
+from collections.abc import Callable
 from typing import Any
 
 from spyne import Service, rpc
@@ -7,6 +8,7 @@ from spyne import Service, rpc
 from infoant import __version__
 from infoant.errors import DatabaseUnusable
 from infoant.jobs.courier import MAX_FAILURES_REPORTED
+from infoant.pages.scope import scope_options, start_links
 from infoant.soap.desk import Visit
 from infoant.soap.types import (
     DatabaseCheck,
@@ -29,9 +31,17 @@ NOT_A_MASTER = -1
 DATABASE_UNUSABLE = -2
 
 OPEN_TO_ALL = frozenset({"version"})
-ANSWER_WITH_CODES = frozenset({"run"})
+ANSWER_WITH_CODES = frozenset({"run", "discover"})
 
 _DATABASE = (Text, Int, Text, Text, Text)
+
+
+def _answer(submit: Callable[[], None]) -> int:
+    try:
+        submit()
+    except DatabaseUnusable:
+        return DATABASE_UNUSABLE
+    return ACCEPTED
 
 
 class CrawlService(Service):
@@ -68,16 +78,47 @@ class CrawlService(Service):
         infohashes: up to 100,000, as 40 or 64 hex digits, base32 or magnet links.
         sessionId: the master's id for the job. timeout: seconds for the whole job, or 0 for none.
         callbackAddr: the http(s) address to call at the end, or empty.
+        videoId, in place of infohashes: fill that row of the table video from its url's page.
 
         The callback's status: 0, all went well; -1, a torrent could not be fetched in time; -2, an
         item was not a hash or could not be read; -3, a write failed; -4, cancelled.
         """
         database = visit.target(dbip, dbport, dbname, dbuser, dbpw, dbType)
-        try:
-            visit.run(database, infohashes, videoId, sessionId, timeout, callbackAddr)
-        except DatabaseUnusable:
-            return DATABASE_UNUSABLE
-        return ACCEPTED
+        return _answer(
+            lambda: visit.run(database, infohashes, videoId, sessionId, timeout, callbackAddr)
+        )
+
+    @rpc(*_DATABASE, Texts, Int, Int, Long, Int, Text, Text, Texts, Texts, _returns=Int)
+    def discover(
+        visit: Visit,
+        dbip: str,
+        dbport: int,
+        dbname: str,
+        dbuser: str,
+        dbpw: str,
+        startUrls: list[str],
+        maxDepth: int,
+        maxPages: int,
+        sessionId: int,
+        timeout: int,
+        callbackAddr: str,
+        dbType: str,
+        allow: list[str],
+        deny: list[str],
+    ) -> int:
+        """Starts a job that crawls sites and feeds for torrents. It answers and calls back as run.
+
+        It goes level by level from startUrls, which are depth 0, on their hosts, to maxDepth and
+        maxPages (0 or more than 100,000 means 100,000). allow and deny are regular expressions
+        for the links to follow. The callback's counts are of torrents, with pages and pagesFailed
+        added. Of the pages, only the start pages affect the status.
+        """
+        database = visit.target(dbip, dbport, dbname, dbuser, dbpw, dbType)
+        starts = start_links(startUrls)
+        options = scope_options(starts, maxDepth, maxPages, allow, deny)
+        return _answer(
+            lambda: visit.discover(database, starts, options, sessionId, timeout, callbackAddr)
+        )
 
     @rpc(*_DATABASE, Text, _returns=DatabaseCheck)
     def checkDatabase(
@@ -86,10 +127,13 @@ class CrawlService(Service):
         """Tries a database as run does. Gives status 0, or -2 with the cause in message."""
         database = visit.target(dbip, dbport, dbname, dbuser, dbpw, dbType)
         try:
-            visit.desk.catalogues.check(database)
+            catalogue = visit.desk.catalogues.check(database)
         except DatabaseUnusable as error:
             return {"status": DATABASE_UNUSABLE, "message": xml_safe(f"{database}: {error}")}
-        return {"status": ACCEPTED, "message": xml_safe(f"{database} is ready")}
+        message = f"{database} is ready"
+        if problem := catalogue.video_problem():
+            message += f", but not for videoId: {problem}"
+        return {"status": ACCEPTED, "message": xml_safe(message)}
 
     @rpc(Long, _returns=JobStatus)
     def status(visit: Visit, sessionId: int) -> dict[str, Any]:

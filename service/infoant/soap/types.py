@@ -26,6 +26,7 @@ Fields = list[tuple[str, Any]]
 
 ITEM_FIELDS: Fields = [("item", Text), ("outcome", Text), ("reason", Text)]
 COUNTS = ("total", "stored", "known", "skipped", "failed", "notFound", "retryable")
+PAGE_COUNTS = ("pages", "pagesFailed")  # only for `discover`
 
 
 def record(name: str, fields: Fields, namespace: str = NAMESPACE) -> Any:
@@ -50,6 +51,7 @@ JobStatus = record(
         ("message", Text),
         *((name, Int) for name in COUNTS),
         ("failures", repeated(ItemResult)),
+        *((name, OptionalInt) for name in PAGE_COUNTS),
         ("database", Text),
         ("acceptedAt", Moment),
         ("finishedAt", Moment),
@@ -79,6 +81,8 @@ def callback_values(report: JobReport, failures: Sequence[ItemReport]) -> dict[s
         "notFound": report.score.counts[Outcome.NOT_FOUND],
         "retryable": report.score.retryable,
         "failures": [item_values(each) for each in failures],
+        "pages": report.score.pages[Outcome.STORED] if report.score.has_pages else None,
+        "pagesFailed": report.score.pages_failed if report.score.has_pages else None,
     }
 
 

@@ -52,7 +52,7 @@ class Migrations:
         """False if another had done it all."""
         if database.is_sqlite:
             use_write_ahead_log(database.engine)
-        with database.write() as connection, _alone(connection):
+        with database.write() as connection, alone(connection):
             applied: list[object] = []
             self._run(to, connection, on_version_apply=[lambda step, **_: applied.append(step)])
         return bool(applied)
@@ -89,7 +89,8 @@ class Migrations:
 
 
 @contextmanager
-def _alone(connection: Connection) -> Iterator[None]:
+def alone(connection: Connection) -> Iterator[None]:
+    """Keeps other processes from changing this database's schema meanwhile."""
     dialect = connection.dialect.name
     if dialect in LOCK_STATEMENTS:
         connection.execute(text(LOCK_STATEMENTS[dialect]))

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from infoant import events
-from infoant.backoff import backoff
-from infoant.fetch.errors import Miss, PassingFault, TimedOut, Withdrawn
+from infoant.addresses import http_parts
+from infoant.fetch.errors import Miss, PassingFault, Withdrawn
 from infoant.fetch.fetcher import Document, Fetcher, host_of
 from infoant.fetch.health import Health
+from infoant.fetch.retries import Tries
 from infoant.torrents.envelope import MAX_TORRENT_BYTES, Envelope, NotATorrent, open_envelope
 from infoant.work import Item, Job, Later, Outcome, Result
 
@@ -43,7 +44,7 @@ class _Inquiry:
     """How one item stands with one cache."""
 
     cache: Cache
-    faults: int = 0
+    tries: Tries
     retry_at: float = 0
     closed: bool = False
     missed: bool = False
@@ -68,7 +69,7 @@ class Caches:
     def find(self, item: Item, job: Job) -> Verified | Later | Result:
         """One pass over the caches. A faulty one is left for a later pass, not waited for."""
         if item.notes is None:
-            item.notes = [_Inquiry(cache) for cache in self._caches]
+            item.notes = [_Inquiry(cache, Tries(self._retries)) for cache in self._caches]
         inquiries: list[_Inquiry] = item.notes
         for inquiry in inquiries:
             if verified := self._inquire(inquiry, item.text, job):
@@ -87,7 +88,7 @@ class Caches:
         if inquiry.closed or health.paused or time.time() < inquiry.retry_at:
             return None
         # A resting cache is still asked by the few items that it failed, and by one probe.
-        insists = inquiry.faults > 0 or (not health.available and health.take_probe())
+        insists = inquiry.tries.faults > 0 or (not health.available and health.take_probe())
         if not (insists or health.available):
             return None
         try:
@@ -95,6 +96,7 @@ class Caches:
                 cache.url(infohash),
                 limit=MAX_TORRENT_BYTES,
                 job=job.uuid,
+                follows=_unless_home,
                 withdrawn=job.stopped.is_set,
                 unwanted=lambda: (
                     job.stopped.is_set() or health.paused or not (insists or health.available)
@@ -116,17 +118,12 @@ class Caches:
         return Verified(envelope, cache.name)
 
     def _note_fault(self, inquiry: _Inquiry, infohash: str, fault: PassingFault) -> None:
-        event = events.fetch_timeout if isinstance(fault, TimedOut) else events.fetch_error
-        event(infohash=infohash, cache=inquiry.cache.name, retry=inquiry.faults, cause=fault)
         health = inquiry.cache.health
-        health.failed(fault, first_try=not inquiry.faults)
-        inquiry.faults += 1
-        inquiry.reason = str(fault)
-        inquiry.closed = (
-            inquiry.faults > self._retries or fault.retry_after > OUTAGE_PATIENCE_SECONDS
-        )
-        pause = max(backoff(inquiry.faults, first=1, longest=30), fault.retry_after)
-        inquiry.retry_at = max(time.time() + pause, health.rests_until)
+        first_try = not inquiry.tries.faults
+        pause = inquiry.tries.after(fault, infohash=infohash, cache=inquiry.cache.name)
+        health.failed(fault, first_try=first_try)
+        inquiry.reason, inquiry.closed = str(fault), pause is None
+        inquiry.retry_at = max(time.time() + (pause or 0), health.rests_until)
 
     def _worth_waiting(self, inquiry: _Inquiry, job: Job) -> bool:
         if inquiry.closed:
@@ -142,7 +139,13 @@ class Caches:
         if (None in outages or self._has_fallback) and not health.paused:
             return time.time() < down_since + _BLIP_SECONDS
         began = max(job.accepted_at, *filter(None, outages), down_since)
-        return inquiry.faults > 0 or time.time() < began + OUTAGE_PATIENCE_SECONDS
+        return inquiry.tries.faults > 0 or time.time() < began + OUTAGE_PATIENCE_SECONDS
+
+
+def _unless_home(url: str) -> bool:
+    if (parts := http_parts(url)) and parts.path in ("", "/") and not parts.query:
+        raise Miss("redirects to a home page")
+    return True
 
 
 def _verify(document: Document, infohash: str) -> Envelope:

@@ -50,9 +50,11 @@ class Filing:
 
     def _file(self, batch: Sequence[tuple[Item, TorrentRecord | None]]) -> list[Result]:
         entries = [Entry(item.chunk, item.position, item.text, record) for item, record in batch]
+        aliases = self._job.options.get("aliases", False)
         try:
             filed = self._catalogue.write(
-                lambda db: file_entries(db, self._job.uuid, entries), self._job.stopped
+                lambda db: file_entries(db, self._job.uuid, entries, aliases=aliases),
+                self._job.stopped,
             )
         except WriteRefused as refusal:
             if len(batch) > 1:  # one bad row must not fail its neighbours

@@ -65,6 +65,14 @@ def upgrade(op: Operations) -> None:
     op.create_index("ix_chunk_free", "chunk", ["job_id", "lane", "free_at", "number"])
     op.create_index("ix_chunk_owner", "chunk", ["owner"])
     op.create_table(
+        "admitted",
+        sa.Column(
+            "job_id", sa.Integer, sa.ForeignKey("job.id", ondelete="CASCADE"), primary_key=True
+        ),
+        sa.Column("key", sa.LargeBinary, primary_key=True),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
         "outbox",
         sa.Column(
             "job_id", sa.Integer, sa.ForeignKey("job.id", ondelete="CASCADE"), primary_key=True

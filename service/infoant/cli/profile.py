@@ -1,0 +1,136 @@
+"""`infoant profile`"""
+
+import time
+import uuid
+from pathlib import Path
+
+import click
+
+from infoant.catalogue.target import EMBEDDED, Target
+from infoant.cli.common import json_option, quiet_settings
+from infoant.cli.output import plain, print_json, print_table
+from infoant.errors import InfoantError, UsageError
+from infoant.fetch.fetcher import Document
+from infoant.lanes import host_limits, page_fetcher
+from infoant.pages.links import fetchable
+from infoant.pages.markup import read_markup
+from infoant.pages.page import MAX_PAGE_BYTES, Page
+from infoant.pages.profiles import Profile, Profiles, Trial
+from infoant.pages.visits import Visits
+from infoant.places import Places
+from infoant.settings import Settings
+from infoant.work import Item, Job, Later
+
+
+@click.group("profile")
+def command() -> None:
+    """Work on site profiles."""
+
+
+@command.command("test")
+@click.argument("source", metavar="URL_OR_FILE")
+@click.option("--url", help="The address that a file was saved from, which picks its profile.")
+@click.option("--profile", "name", help="Use this profile, whatever the address.")
+@click.option("--title", default="", help="Picks among several videos, as a row's title does.")
+@click.option("--charset", help="A file's encoding, if it does not declare its own.")
+@json_option
+def test(
+    source: str, url: str | None, name: str | None, title: str, charset: str | None, as_json: bool
+) -> None:
+    """Show what the profiles, or else the markup, make of a page.
+
+    A file without --url or --profile is tried with every profile.
+    """
+    settings = quiet_settings()
+    profiles = Profiles(settings.profiles).all()
+    if "://" in source:
+        page, url = _fetch(source, settings), url or source
+    else:
+        page = _open(Path(source), url or "http://localhost/", charset)
+    trials = _trials(
+        page, profiles, name, [url, page.url] if url else [], has_own=bool(settings.profiles)
+    )
+    if not trials:
+        extraction = read_markup(page, title)
+        absent = {
+            field: "not in the markup"
+            for field, value in extraction.fields.items()
+            if value is None
+        }
+        trials = [Trial(extraction.profile, extraction.fields, absent, [])]
+
+    last = trials[-1]
+    if as_json:
+        tried = [
+            {"profile": each.name, "missing": each.missing, "problems": each.problems}
+            for each in trials
+        ]
+        print_json(
+            {"profile": None if last.missing else last.name, "fields": last.values, "tried": tried}
+        )
+    else:
+        for trial in trials:
+            _print_trial(trial)
+    if last.missing:
+        raise SystemExit(1)
+
+
+def _trials(
+    page: Page, profiles: list[Profile], name: str | None, urls: list[str], *, has_own: bool
+) -> list[Trial]:
+    if name:
+        for profile in profiles:
+            if profile.name == name:
+                return profile.trials(page)
+        names = ", ".join(each.name for each in profiles)
+        raise UsageError(f"--profile: there is none called {name}; there are {names}")
+    if urls:
+        return next((each.trials(page) for each in profiles if any(map(each.is_for, urls))), [])
+    everyones = [each.trials(page) for each in profiles]
+    # Where none matches, the operator will want to see why the first of their own does not.
+    own = everyones[0] if has_own else []
+    return next((trials for trials in everyones if not trials[-1].missing), own)
+
+
+def _print_trial(trial: Trial) -> None:
+    click.echo(plain(f"{trial.name}: {'does not match' if trial.missing else 'matches'}"))
+    print_table(
+        (
+            f"  {name}",
+            f"{'FAILED' if name in trial.missing else 'absent'}: {trial.problems[name]}"
+            if name in trial.problems
+            else value,
+        )
+        for name, value in trial.values.items()
+    )
+
+
+def _open(path: Path, url: str, charset: str | None) -> Page:
+    try:
+        with path.open("rb") as file:
+            body = file.read(MAX_PAGE_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    if len(body) > MAX_PAGE_BYTES:
+        raise UsageError(f"{path} is larger than {MAX_PAGE_BYTES // 2**20} MiB")
+    return Page(url, f"text/html; charset={charset or ''}", body)
+
+
+def _fetch(source: str, settings: Settings) -> Page:
+    if not (url := fetchable(source)):
+        raise UsageError("that is not an http(s) address")
+    job = Job(str(uuid.uuid4()), 0, time.time(), Target(EMBEDDED, ""))
+    visits, item = (
+        Visits(
+            page_fetcher(settings, host_limits(settings, Places.within(settings.data_dir))),
+            job,
+            retries=settings.retries,
+            obey_robots=False,
+        ),
+        Item(0, 0, url),
+    )
+    while isinstance(answer := visits.get(item, url), Later):
+        time.sleep(answer.seconds)
+    if not isinstance(answer, Document):
+        raise InfoantError(f"cannot fetch the page: {answer.reason}")
+    return Page(answer.url, answer.content_type, answer.body)

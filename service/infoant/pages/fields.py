@@ -1,0 +1,130 @@
+"""One field of a profile: where it is in a page, and its type."""
+
+import re
+import time
+from functools import cached_property
+from itertools import islice
+from typing import Any, Literal, Self
+
+import regex
+from cssselect import SelectorError
+from lxml import etree
+from parsel import css2xpath
+from pydantic import BaseModel, ConfigDict, model_validator
+from regex import Pattern
+
+from infoant.pages.page import Page, absolute
+from infoant.pages.values import (
+    read_date,
+    read_duration,
+    read_integer,
+    read_number,
+    read_text,
+    unescape,
+)
+
+EXPRESSION_SECONDS = 2
+
+_MAX_VALUES = 100
+_QUOTED_OR_BRACKET = re.compile(r"""'[^']*'|"[^"]*"|\[""")
+_SEARCHING_PREDICATE = re.compile(r"\[[^\]]*(/|::)")
+
+FieldType = Literal["text", "int", "float", "duration", "date", "url"]
+
+
+class Field(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    css: str | None = None
+    xpath: str | None = None
+    regex: str | None = None  # over the page's source, or over what `css` or `xpath` found
+    type: FieldType | None = None
+    format: str | None = None  # of a date, for strptime
+    many: bool = False
+    required: bool = False
+
+    @model_validator(mode="after")
+    def _compiles(self) -> Self:
+        if (self.css and self.xpath) or not (self.css or self.xpath or self.regex):
+            raise ValueError("needs css, xpath or regex; regex may also follow one of the others")
+        try:  # some faults of an XPath show only when it runs
+            self._texts(Page("http://example.org/", "", b"<p>"))
+        except (regex.error, etree.XPathError, SelectorError) as error:
+            raise ValueError(f"is not a valid expression: {error}") from None
+        return self
+
+    def read(self, page: Page) -> Any:
+        """Raises ValueError, which says why there is no value."""
+        try:
+            texts = [each for each in self._texts(page) if each.strip()]
+        except TimeoutError:
+            raise ValueError(f"its expression timed out after {EXPRESSION_SECONDS} s") from None
+        except etree.XPathError as error:
+            raise ValueError(f"its expression failed: {error}") from None
+        if not texts:
+            raise ValueError("no match")
+        values = [self._typed(each, page) for each in texts[: _MAX_VALUES if self.many else 1]]
+        return values if self.many else values[0]
+
+    @cached_property
+    def _pattern(self) -> Pattern[str] | None:
+        return regex.compile(self.regex) if self.regex else None
+
+    @cached_property
+    def _path(self) -> str | None:
+        path = css2xpath(self.css) if self.css else self.xpath
+        if path and _SEARCHING_PREDICATE.search(path):
+            # lxml cannot be interrupted, but a predicate that is always true can look at the clock.
+            return _QUOTED_OR_BRACKET.sub(lambda m: "[in-time()][" if m[0] == "[" else m[0], path)
+        return path
+
+    def _texts(self, page: Page) -> list[str]:
+        deadline = time.monotonic() + EXPRESSION_SECONDS
+
+        def seconds_left(_: object = None) -> float:
+            if (left := deadline - time.monotonic()) <= 0:
+                raise TimeoutError
+            return left
+
+        texts = [page.text]
+        if self._path:
+            clock = {(None, "in-time"): lambda _: bool(seconds_left())}
+            found = etree.XPath(self._path, extensions=clock, regexp=False, smart_strings=False)(
+                page.root
+            )
+            texts = [
+                _text_of(each)
+                for each in (found[: 10 * _MAX_VALUES] if isinstance(found, list) else [found])
+            ]
+        if not (pattern := self._pattern):
+            return texts
+        matches = (
+            match for text in texts for match in pattern.finditer(text, timeout=seconds_left())
+        )
+        groups = [
+            next(filter(None, match.groups()), "") if pattern.groups else match[0]
+            for match in islice(matches, _MAX_VALUES if self.many else 1)
+        ]
+        return groups if self._path else list(map(unescape, groups))
+
+    def _typed(self, text: str, page: Page) -> object:
+        match self.type:
+            case "int":
+                return read_integer(text)
+            case "float":
+                return read_number(text)
+            case "duration":
+                return read_duration(text)
+            case "date":
+                return read_date(text, self.format)
+            case "url":
+                if not (url := absolute(text, page.base_url)):
+                    raise ValueError("is not an http(s) address")
+                return read_text(url)
+        return read_text(text)
+
+
+def _text_of(found: Any) -> str:
+    if isinstance(found, etree._Element):
+        return str(found.xpath("string()"))
+    return f"{found:.15g}" if isinstance(found, float) else str(found)

@@ -1,0 +1,117 @@
+"""Finds the links in a page or a feed, and says which address each is."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import urljoin, urlsplit
+
+from w3lib.url import canonicalize_url, safe_url_string
+
+from infoant.fetch.fetcher import host_of
+from infoant.pages.page import Page, absolute
+from infoant.pages.values import unescape
+from infoant.torrents.infohash import parse_infohash
+
+TORRENT_TYPE = "application/x-bittorrent"
+MAX_URL_LENGTH = 2000
+
+_MAGNET = re.compile(r"""magnet:\?[^\s"'<>]{1,4000}""", re.IGNORECASE)
+_TORRENT_NAME = re.compile(r"\.torrent(?:$|[?&])", re.IGNORECASE)
+_LINK_ATTRIBUTES = {"a": "href", "area": "href", "link": "href", "frame": "src", "iframe": "src"}
+_FOLLOWED_RELATIONS = {"next", "prev", "alternate"}
+_NOT_A_PAGE = re.compile(
+    r"\.(?:jpe?g|png|gif|webp|svg|ico|css|js|woff2?|pdf|zip|rar|7z|gz|iso|exe|dmg|apk|mp[34]|mkv|avi|webm)$",
+    re.IGNORECASE,
+)
+
+
+class Link(NamedTuple):
+    url: str  # as it is asked for
+    canonical: str  # as it is known
+    key: bytes
+    host: str
+    is_torrent: bool
+    may_be_page: bool
+
+
+def fetchable(url: str, encoding: str = "utf-8") -> str | None:
+    """`url` as a browser would ask for it, if it is an absolute http(s) address."""
+    try:
+        parts = urlsplit(safe_url_string(absolute(url, "") or "", encoding))
+    except ValueError:
+        return None
+    return parts._replace(path=parts.path or "/", fragment="").geturl() if parts.netloc else None
+
+
+@lru_cache(2**16)
+def read_link(text: str, base: str = "", encoding: str = "utf-8") -> Link | None:
+    """Sites repeat their links, and this is most of the cost of a page."""
+    if not (url := fetchable(absolute(text, base) or "", encoding)) or len(url) > MAX_URL_LENGTH:
+        return None
+    parts = urlsplit(url)
+    usual_port = ":443" if parts.scheme == "https" else ":80"
+    parts = parts._replace(netloc=parts.netloc.rpartition("@")[2].lower().removesuffix(usual_port))
+    # Joining resolves "." and ".." in a link that is absolute, too.
+    url = (
+        urljoin(f"{parts.scheme}://{parts.netloc}", parts._replace(scheme="", netloc="").geturl())
+        if "/." in parts.path and not parts.path.startswith("//")
+        else parts.geturl()
+    )
+    canonical = canonicalize_url(url)
+    is_torrent, may_be_page = bool(_TORRENT_NAME.search(url)), not _NOT_A_PAGE.search(parts.path)
+    return Link(url, canonical, key_of(canonical), host_of(parts), is_torrent, may_be_page)
+
+
+def key_of(name: str) -> bytes:
+    return hashlib.blake2b(name.encode(), digest_size=16).digest()
+
+
+def magnet_hashes(page: Page) -> list[str]:
+    """Wherever they stand: sites also put them in text, form fields and feeds' own elements."""
+    in_source = map(unescape, _MAGNET.findall(page.text))
+    # Only the tree shows where a link with raw spaces ends.
+    in_tree = (text.strip() for text, _ in _written_links(page)) if "magnet:" in page.text else ()
+    links = (each for each in (*in_source, *in_tree) if each[:7].lower() == "magnet:")
+    return list(dict.fromkeys(filter(None, map(parse_infohash, links))))
+
+
+def links_in(page: Page) -> Iterator[Link]:
+    base = page.base_url
+    origin = "/".join(base.split("/", 3)[:3])
+    for text, is_torrent in dict.fromkeys(_written_links(page)):
+        if len(text) <= 2 * MAX_URL_LENGTH:
+            # The less of the base that a link depends on, the more pages share its cached reading.
+            link = read_link(
+                text,
+                origin if text.startswith(("/", "http://", "https://")) else base,
+                page.encoding,
+            )
+            if link:
+                yield link._replace(is_torrent=True) if is_torrent else link
+
+
+def _written_links(page: Page) -> Iterator[tuple[str, bool]]:
+    """Each link's text, and whether the page says that it is a torrent."""
+    if page.is_feed:
+        for element in page.root.iter("{*}enclosure", "{*}link"):
+            text = element.get("url") or element.get("href") or element.text or ""
+            kind = element.get("type", "").lower()
+            if str(element.tag).endswith("enclosure") or element.get("rel") == "enclosure":
+                if (
+                    "torrent" in kind
+                    or _TORRENT_NAME.search(text)
+                    or (not kind and not _NOT_A_PAGE.search(text))
+                ):
+                    yield text, True
+            elif element.get("rel") != "self":
+                yield text, "torrent" in kind
+        return
+    for element in page.root.iter(*_LINK_ATTRIBUTES):
+        text = element.get(_LINK_ATTRIBUTES[str(element.tag)]) or ""
+        if text and (
+            element.tag != "link"
+            or _FOLLOWED_RELATIONS & set(element.get("rel", "").lower().split())
+        ):
+            yield text, element.get("type") == TORRENT_TYPE

@@ -1,0 +1,74 @@
+"""A fetched page, as text and as a tree."""
+
+import re
+from contextlib import suppress
+from functools import cached_property
+from urllib.parse import urljoin
+
+from lxml import etree, html
+from lxml.etree import _Element as Element
+from w3lib.encoding import html_to_unicode
+
+from infoant.addresses import http_parts
+
+MAX_PAGE_BYTES = 10 * 2**20
+
+_FEED_ROOT = re.compile(r"\s*(?:<[?!][^>]{0,500}>\s*){0,5}<(?:rss|feed|rdf:RDF)\b")
+_HTML_TYPES = ("", "text/html", "application/xhtml+xml")
+_FEED_TYPES = (
+    "application/rss+xml",
+    "application/atom+xml",
+    "application/rdf+xml",
+    "application/xml",
+    "text/xml",
+)
+
+
+def media_type(content_type: str) -> str:
+    return content_type.partition(";")[0].strip().lower()
+
+
+def is_html(content_type: str) -> bool:
+    return media_type(content_type) in _HTML_TYPES
+
+
+def is_html_or_feed(content_type: str) -> bool:
+    return media_type(content_type) in _HTML_TYPES + _FEED_TYPES
+
+
+class Page:
+    def __init__(self, url: str, content_type: str, body: bytes) -> None:
+        self.url = url
+        self.encoding, self.text = html_to_unicode(content_type, body)
+        self._is_html = is_html(content_type)
+
+    @cached_property
+    def is_feed(self) -> bool:
+        """Some servers call a feed HTML, and some call XHTML XML."""
+        return bool(_FEED_ROOT.match(self.text)) or not (
+            self._is_html or "<html" in self.text[:2000]
+        )
+
+    @cached_property
+    def root(self) -> Element:
+        data = self.text.replace("\0", "").encode(errors="replace").strip()
+        parser = (
+            etree.XMLParser(encoding="utf-8", recover=True, resolve_entities=False)
+            if self.is_feed
+            else html.HTMLParser(encoding="utf-8", huge_tree=True)
+        )
+        root = etree.fromstring(data, parser) if data else None
+        return html.Element("html") if root is None else root
+
+    @cached_property
+    def base_url(self) -> str:
+        hrefs = (each.get("href") for each in self.root.iter("base"))
+        return absolute(next(filter(None, hrefs), ""), self.url) or self.url
+
+
+def absolute(link: str, base: str) -> str | None:
+    """None for what is not an http(s) address."""
+    with suppress(ValueError):
+        if parts := http_parts(urljoin(base, link.strip())):
+            return parts.geturl()
+    return None

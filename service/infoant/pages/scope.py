@@ -1,0 +1,90 @@
+"""What a `discover` job asks for: where it starts, and how far it may go."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+from urllib.parse import urlsplit
+
+from infoant.errors import BadParameter
+from infoant.pages.extraction import Mismatch
+from infoant.pages.links import MAX_URL_LENGTH, Link, fetchable, read_link
+from infoant.pages.profiles import url_pattern
+from infoant.text import shorten, without_credentials
+
+MAX_FOUND = 100_000
+MAX_START_URLS = 1000
+MAX_PATTERNS = 100
+
+_PATTERN_SECONDS = 0.5
+
+
+def start_links(urls: Sequence[str]) -> list[Link]:
+    """Raises BadParameter."""
+    urls = [each for each in urls if each.strip()]
+    if not 0 < len(urls) <= MAX_START_URLS:
+        raise BadParameter("startUrls", f"needs 1 to {MAX_START_URLS:,} addresses")
+    links = {}
+    for url in urls:
+        if len(url) > MAX_URL_LENGTH or not (link := read_link(url)):
+            shown = shorten(without_credentials(url), 100)
+            raise BadParameter("startUrls", f"{shown!r} is not an http(s) address")
+        if urlsplit(fetchable(url) or "").username:
+            raise BadParameter("startUrls", "cannot hold a user name or password")
+        links[link.key] = link
+    return list(links.values())
+
+
+def scope_options(
+    starts: Sequence[Link],
+    max_depth: int,
+    max_pages: int,
+    allow: Sequence[str],
+    deny: Sequence[str],
+) -> dict[str, Any]:
+    """The job's options. Raises BadParameter."""
+    for name, number in (("maxDepth", max_depth), ("maxPages", max_pages)):
+        if number < 0:
+            raise BadParameter(name, "is negative")
+    for name, patterns in (("allow", allow), ("deny", deny)):
+        if len(patterns) > MAX_PATTERNS or any(len(each) > MAX_URL_LENGTH for each in patterns):
+            raise BadParameter(
+                name, f"takes {MAX_PATTERNS} patterns of {MAX_URL_LENGTH:,} characters at most"
+            )
+        for pattern in patterns:
+            try:
+                url_pattern(pattern)
+            except ValueError as error:
+                raise BadParameter(name, f"{shorten(pattern, 60)!r} {error}") from None
+    return {
+        "hosts": sorted({link.host for link in starts}),
+        "max_depth": max_depth,
+        "allow": list(allow),
+        "deny": list(deny),
+        "caps": {"pages": min(max_pages or MAX_FOUND, MAX_FOUND), "torrents": MAX_FOUND},
+        "aliases": True,  # a torrent may be found under several names
+    }
+
+
+class Scope:
+    """Its checks raise Mismatch when a pattern runs away."""
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        self.max_depth: int = options["max_depth"]
+        self._hosts = frozenset(options["hosts"])
+        self._patterns = {name: list(map(url_pattern, options[name])) for name in ("allow", "deny")}
+
+    def takes_page(self, link: Link, from_host: str) -> bool:
+        """`from_host` counts too, since a start page may have redirected there."""
+        if not link.may_be_page or not (link.host == from_host or link.host in self._hosts):
+            return False
+        return (not self._patterns["allow"] or self._any("allow", link)) and not self.denies(link)
+
+    def denies(self, link: Link) -> bool:
+        return self._any("deny", link)
+
+    def _any(self, name: str, link: Link) -> bool:
+        try:
+            return any(
+                each.search(link.url, timeout=_PATTERN_SECONDS) for each in self._patterns[name]
+            )
+        except TimeoutError:
+            raise Mismatch(name, "a pattern timed out") from None

@@ -1,0 +1,44 @@
+import pytest
+
+from tests.support.service import Service
+from tests.support.web import Cache, Receiver, Site
+
+PROFILES = """
+profiles:
+  - name: tube
+    url: '/tube/'
+    versions:
+      - name: one
+        fields:
+          page_title: {css: h1, required: true}
+          likes: {css: .likes, type: int, required: true}
+  - name: books
+    url: '/book/'
+    record: true
+    versions:
+      - name: one
+        fields:
+          title: {css: h1, required: true}
+          price: {css: .price, type: float}
+"""
+
+
+@pytest.fixture(scope="session")
+def crawler(tmp_path_factory):
+    """A shared service that may crawl loopback sites."""
+    folder = tmp_path_factory.mktemp("crawler")
+    (folder / "profiles.yaml").write_text(PROFILES)
+    settings = {"crawl_private": True, "profiles": "profiles.yaml", "retries": 1}
+    with (
+        Cache() as cache,
+        Receiver() as receiver,
+        Service(folder, receiver, caches=cache.template, **settings) as service,
+    ):
+        service.cache = cache
+        yield service
+        assert not service.events("service.error")
+
+
+@pytest.fixture
+def site(stack):
+    return stack.enter_context(Site())
