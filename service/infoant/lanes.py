@@ -1,5 +1,7 @@
 """Wires each kind of work to its lane, in one worker process."""
 
+from collections.abc import Callable
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from infoant.addresses import Guard
@@ -15,7 +17,7 @@ from infoant.jobs.lane import Lane
 from infoant.jobs.shift import Workshop
 from infoant.pages import downloads, site, video
 from infoant.pages.profiles import Profiles
-from infoant.pages.visits import Visits
+from infoant.pages.visits import Sites, Visits
 from infoant.places import Places
 from infoant.rules import Rules
 from infoant.settings import Settings
@@ -99,8 +101,17 @@ class Lanes:
         )
 
     def _page_lanes(self, shop: Workshop) -> list[Lane]:
+        # This outlasts a shift, or robots.txt would be fetched again at each level of a site.
+        sites_of: Callable[[str], Sites] = lru_cache(64)(lambda _job: {})
+
         def visits(job: Job, *, obey_robots: bool = True) -> Visits:
-            return Visits(self._pages, job, retries=self._settings.retries, obey_robots=obey_robots)
+            return Visits(
+                self._pages,
+                job,
+                sites_of(job.uuid),
+                retries=self._settings.retries,
+                obey_robots=obey_robots,
+            )
 
         def videos(job: Job) -> Work:
             catalogue = self._catalogues.get(job.database)

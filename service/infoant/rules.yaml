@@ -21,8 +21,8 @@ categories:
             vmdk, vdi, vhd, vhdx, qcow2, nsp, xci, nds, 3ds, cia, gba, nes, wbfs, cso]
   other: []
 
-# These count as `program` in a torrent that has a program, and otherwise as `other`.
-program_data: [dat, data, pak, pck, big, bsa, ba2, vpk, wad, mpq, rpa, rpf, arc, assets, ress,
+# These count as `program` in a torrent that has a program, whatever they would be alone.
+program_data: [bin, dat, data, pak, pck, big, bsa, ba2, vpk, wad, mpq, rpa, rpf, arc, assets, ress,
                resource, bundle, ucas, upk, forge]
 
 # What an archive or a disc image holds can only be told from its name, or its torrent's.
@@ -32,11 +32,12 @@ archives:
   releases:  # the first that matches; \b stands between words, and "_" counts as a space
     - category: movie
       pattern: '\b(s\d{1,2}[ .]?e\d{1,3}|(480|576|720|1080|2160)[pi]|(bd|br|dvd|web|hd|tv|vhs)-?rip
-        |web-?dl|[hp]dtv|dvdscr|hdcam|bdremux)\b'
+        |web-?dl|[hp]dtv|dvdscr|hdcam|bdremux
+        |(19|20)\d\d\b.{0,60}\b(blu-?ray|[xh]\.?26[45]|xvid))\b'
     - category: program  # so that "MP3 Converter" and "Blu-ray Player" are not taken for releases
       pattern: '\b(setup|installer|portable|keygen|x64|x86|amd64|i[36]86|arm64|win(32|64|dows)|linux
         |macos|v\d+\.\d+|converter|ripper|player|editor|encoder|decoder|codec|burner|downloader
-        |cutter|tagger|maker)\b|软件|播放器|转换器|安装'
+        |cutter|tagger|maker|fitgirl|codex|skidrow|plaza|gog)\b|软件|播放器|转换器|安装'
     - category: movie
       pattern: '\b([xh]\.?26[45]|hevc|xvid|divx|blu-?ray|bd(25|50|mv|iso)|uhd|(ntsc|pal)[ .-]dvd[59r]?
         |dvd[59r][ .-](ntsc|pal)|(19|20)\d\d\)?[ .-]+dvd-?[59r]|season[ .]?\d+|s\d\d|complete[ .]series)\b
@@ -55,8 +56,8 @@ languages:
   - {language: other, pattern: '[\p{Letter}--[\p{Latin}\p{Common}\p{Han}]]'}
   - {language: en, pattern: '\p{Latin}'}
 
-# A domain leaves names and paths when it has a prefix, is in a URL, is joined on by "@", or is in
-# brackets. Brackets go with all that is in them.
+# A domain leaves names and paths when it has a prefix, is in a URL, is joined on by "@" or straight
+# to Chinese text, or is in brackets. Brackets go with all that is in them.
 site_names:
   prefixes: [www, bbs]
   endings: [com.cn, net.cn, org.cn, com.tw, com.hk, com.br, com.au, com.ua, org.ua, co.uk, org.uk,
@@ -66,24 +67,29 @@ site_names:
   # that titles do not have: "eztv.re" and "YTS.AM", but not "This.Is.Us" or "Kiss.Me".
   doubtful_endings: [info, tv, to, me, us, in, it, is, io, co, am, re, se, ch, la, li, st, pl, de,
                      fr, es, nl, uk, jp, kr, top, vip, pro, club, site, online, live, life, fun,
-                     one, app, win, red, lol, link, world, today]
-  brackets: ["[]", "()", "{}", "<>", "【】", "（）", "［］", "〖〗", "〔〕", "「」", "『』", "《》"]
+                     one, app, win, red, lol, link, world, today, sh, ph, art, pics, gg, fm, bz, vc,
+                     ms, im]
+  brackets: ["[]", "()", "{}", "<>", "【】", "（）", "［］", "〖〗", "〔〕"]
+  title_brackets: ["「」", "『』", "《》"]  # these go only for a prefix or a URL
   keep: [asp.net, vb.net, ado.net, ml.net, paint.net, microsoft.net, studio.net, basic.net, the.net,
          dot.net, battle.net, socket.io, draw.io, openoffice.org, last.fm, rom.com]
 
 # Files that get no row, unless a torrent has nothing else. A file must meet all that a rule asks:
 #   extensions; path, a pattern for the whole path; max_size, in bytes;
-#   name, a pattern for its name without the extension;
+#   name and except_name, patterns for its name without the extension;
 #   beside_site, a pattern for what its name has beside a domain.
-# A rule lapses where it would take more than max_files files, or max_share of the bytes.
+# A rule lapses where it would take more than max_files files or max_share of the bytes, and in a
+# torrent that has any of the extensions in lapses_beside.
 advertising:
   - what: system litter
     path: '(^|/)((eh)?thumbs\.db(:encryptable)?|desktop\.ini|\.ds_store|\.directory|\._[^/]*)$
-      |(^|/)__macosx/'
+      |(^|/)__macosx/|(^|/)rarbg_do_not_mirror\.exe$'
   - what: link files
     extensions: [url, lnk, webloc, website]
   - what: saved pages
     extensions: [htm, html, mht, mhtml]
+    except_name: '^\d{1,3}[ ._-]|(chapter|lesson|lecture|part|page)[ ._-]*\d|第.{1,4}[章课課节節]'
+    lapses_beside: [css, js]
     max_files: 5
     max_share: 0.25
   - what: notes that say where it came from
@@ -96,13 +102,19 @@ advertising:
   - what: notes named after a site
     extensions: *notes
     max_size: 20000
-    beside_site: '^[\W_]*$|visit|more|torrent|download|upload|tracked|shared|free|join|support|from
+    beside_site: '^[\W_]*$|visit|more|torrent|download|upload|tracked|shared|free|join|support
       |[论論][坛壇]|影[视視]|[电電]影|下[载載]|[发發]布|[资資]源|更多|[访訪][问問]|地址|首[发發]|天堂|社[区區]'
     max_files: 5
+  - what: small pictures and clips that only name a site
+    extensions: [jpg, jpeg, png, gif, mp4, mkv, avi, wmv, doc, docx, pdf]
+    max_size: 2000000
+    beside_site: '^[\W_]*$|更多.{0,12}[请請]|(最新|永久|[发發]布)(地址|[网網]址)'
+    max_files: 10
+    max_share: 0.02
 
 # A torrent with one of these in its name or in a path is skipped, and nothing but its hash is kept
 # or logged. They match as whole words, whatever parts the words; Chinese and Japanese match
-# anywhere. These plainly advertise child sexual abuse. Add your own.
+# anywhere. These plainly advertise child sexual abuse. Your file's terms are added to them.
 refused_terms:
   - child porn
   - child porno

@@ -88,6 +88,12 @@ def test_reclassify_applies_changed_rules(catalogue, db, tmp_path):
     assert db.rows("SELECT path FROM torrent_file") == [("[example.com]a.dump",)]
 
 
+def test_unchanged_rules_change_nothing_in_what_is_left_of_a_torrent(catalogue):
+    pages = [(f"{name}.html", 900) for name in ("a", "b", "c", "d", "e", "Downloaded from a site")]
+    store(catalogue, [torrent("course", [("v.mp4", 10**9), *pages])])
+    assert reclassify(catalogue, RULES) == {"seen": 1}
+
+
 def test_a_truncated_torrent_keeps_the_category_of_all_its_files(catalogue, db):
     made = torrent("n", [("a.jpg", 10), ("b.jpg", 10), ("c.mkv", 9000)])
     store(catalogue, [made], max_files=2, over_max_files="truncate")

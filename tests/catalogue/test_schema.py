@@ -142,7 +142,7 @@ def test_an_up_to_date_database_needs_no_ddl_rights_but_does_need_write_rights(
         everything = (
             "ALL TABLES IN SCHEMA public" if kind == "postgresql" else f"{db.target.name}.*"
         )
-        db.run(f"CREATE USER {user} {login}", f"GRANT SELECT ON {everything} TO {user}")
+        db.run(f"CREATE USER {user} {login}", f"GRANT SELECT, UPDATE ON {everything} TO {user}")
         with pytest.raises(DatabaseUnusable, match="denied"):
             pools().check(db.as_user(user).target)
         db.run(f"GRANT INSERT, UPDATE, DELETE ON {everything} TO {user}")
@@ -161,7 +161,12 @@ def test_a_postgresql_database_that_is_not_unicode_is_refused(database_servers):
 def test_a_missing_driver_names_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
     with pytest.raises(DatabaseUnusable, match=r"infoant\[postgresql\]"):
-        pools().check(Target("postgresql", "x", "127.0.0.1", 1))
+        pools().check(Target("postgresql", "x", "127.0.0.1", 1, "me"))
+
+
+def test_a_login_without_a_user_is_not_the_services_own_account():
+    with pytest.raises(DatabaseUnusable, match="no user name"):
+        pools().check(Target("mysql", "x", "127.0.0.1", 1))
 
 
 def test_the_cache_of_pools_is_bounded(tmp_path, monkeypatch):

@@ -175,6 +175,12 @@ def test_robots_txt_and_its_crawl_delay_are_obeyed(crawler, site):
     assert "robots.txt forbids it" in discover(crawler, site.url + "/private")["message"]
 
 
+def test_robots_txt_is_read_once_by_each_worker_however_deep_the_site(crawler, site):
+    site.pages = {f"/{n}": links(f"/{n + 1}") for n in range(30)}
+    assert discover(crawler, site.url + "/0", maxDepth=29)["pages"] == 30
+    assert len(site.seen) - len(site.paths) <= 2
+
+
 def test_other_types_and_huge_pages_are_not_read(crawler, site):
     film = stream(b"HTTP/1.1 200 X\r\nContent-Type: video/mp4\r\n\r\n", b"x", 0.2)
     site.pages = {"/": links("/film", "/huge", "/text"), "/film": film, "/huge": endless}

@@ -60,6 +60,11 @@ def test_every_sample_name():
         ("Sintel_www.example.net.mp4", "Sintel.mp4"),
         ("长江www.example.com.rmvb", "长江.rmvb"),
         ("example.com@长江.mp4", "长江.mp4"),
+        ("[ Example.sh ] Sintel", "Sintel"),
+        ("[Example.Com]Sintel", "Sintel"),
+        ("www.1Example.zone.Leo.2023.mkv", "Leo.2023.mkv"),
+        ("电影dy.example.com.长江.mkv", "电影.长江.mkv"),
+        ("《www.example.com》长江", "长江"),
         ("forum.example.la@长江.mp4", "长江.mp4"),
         ("Sintel.2010@example.com.mkv", "Sintel.2010.mkv"),
         ("[a.example.com][bbs.example.cn]@长江", "长江"),
@@ -95,6 +100,14 @@ def test_site_names_leave(raw, clean):
             "Album [MP3@320]",
         ),
         *("Amazon.com - The Story.epub", "[v1.2.3] Tool", "Film (dir.cut) [en.srt]", " spaced - "),
+        *("Search.WWW.2019.Complete", "Search.WWW.E01.END.mkv", "WWW.What.a.Wonderful.World.avi"),
+        *(
+            "《Startup.com》2001",
+            "Film.[BDRip.1080p.RU].mkv",
+            "Adele [2011.LIVE]",
+            "C# (Json.NET)",
+            "透视Amazon.com",
+        ),
         *("www.example.com", "[www.example.com].mkv", "www.example.com.sqlite"),
     ],
 )
@@ -139,6 +152,8 @@ def test_cleaning_never_empties_or_lengthens(text):
         ("Sintel.2010.BluRay.ISO", None, "movie"),
         ("Sintel_2010_DVDRip_XviD", [("s.part1.rar", GB)], "movie"),
         ("长江1080p高清.rar", None, "movie"),
+        ("Ready.Player.One.2018.BluRay.x264-GRP.rar", None, "movie"),
+        ("Game + OST", [("setup.exe", 5), ("data.bin", GB)], "program"),
         ("长江 全12集.zip", None, "movie"),
         ("stuff", [("Show.S02E03.rar", GB), ("Show.S02E03.r00", GB)], "movie"),
         ("Artist - Album (2010) [FLAC].zip", None, "music"),
@@ -171,6 +186,8 @@ def test_language(name, language):
     "advert",
     [
         *(
+            "www.EXAMPLE.MX.jpg",
+            "【更多剧集请访问 www.example.com】.mp4",
             "Visit.URL",
             "a/site.lnk",
             "论坛.mht",
@@ -198,6 +215,8 @@ def test_what_rides_along_gets_no_row(advert):
     [
         [(f"[www.example.com]poem {n}.txt", 900) for n in range(3)] + [("cover.jpg", GB)],
         [(f"chapter {n}.html", 9000) for n in range(30)] + [("plates.png", GB)],
+        [("index.html", 900), ("style.css", 900), ("photo.jpg", GB)],
+        [("lesson 1.html", 900), ("v.mp4", GB), ("[www.example.com]cover.jpg", 900)],
         [("book.html", 900_000), ("cover.jpg", 90_000)],
         [("a.url", 100), ("b.url", 100)],
         [("Downloaded from the Sky.txt", 700_000), ("another novel.txt", 700_000)],
@@ -239,6 +258,11 @@ def test_an_operators_file_replaces_the_sections_that_it_has(tmp_path):
         "other",
     ]
     assert describe("[example.com]a", rules=rules).name == "a"
+
+
+def test_an_operators_terms_add_to_the_built_in_ones(tmp_path):
+    (tmp_path / "r.yaml").write_text("refused_terms: [zebra]")
+    assert all(load_rules(tmp_path / "r.yaml").refuse(each, []) for each in ("zebra", "child porn"))
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,7 @@ SETTINGS = {
     "connection_speed": 500,
     "min_reconnect_time": 3,
     "alert_queue_size": 100_000,
+    "recv_socket_buffer_size": 4 * 2**20,
 }
 KINDS = {"v1": lt.create_torrent.v1_only, "hybrid": 0, "v2": lt.create_torrent.v2_only}
 
@@ -80,9 +81,9 @@ class PrivateDht:
                 for h, each in zip(self.handles[first:], seeded, strict=True)
                 if each.infohash not in self._announced
             ]
-            for handle in late[:200]:
+            for number, handle in enumerate(late):
                 handle.force_dht_announce()
-            time.sleep(0.1 if late else 0)
+                time.sleep(0 if number % 10 else 0.02)  # a burst would overflow the UDP buffers
             return not late
 
         wait_for(all_are_known, 120)

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, suppress
 from contextvars import copy_context
 from typing import TypeVar
 
-from sqlalchemy import Connection, Engine, false, update
+from sqlalchemy import Connection, Engine, false, insert, select, update
 from sqlalchemy.exc import IntegrityError, SQLAlchemyError
 
 from infoant import events
@@ -66,6 +66,9 @@ class Catalogue:
                 events.db_migrated(database=self.target, version=MIGRATIONS.head)
         if writable and not self.database.is_sqlite:  # where this would wait for other writers
             with self.database.write() as connection:
+                connection.execute(
+                    insert(receipt).from_select(receipt.c.keys(), select(receipt).where(false()))
+                )
                 connection.execute(update(receipt).where(false()).values(outcomes=""))
 
     def video_problem(self) -> str:

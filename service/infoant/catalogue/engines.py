@@ -62,6 +62,8 @@ def build_engine(target: Target, settings: Settings, *, folder: Path, guard: Gua
 
 
 def _server_engine(target: Target, settings: Settings) -> Engine:
+    if not target.user:  # drivers would log in as the account that runs the service
+        raise DatabaseUnusable("the login has no user name")
     options = _DEFAULT_OPTIONS[target.type] | settings.db_options.get(
         cast(ServerType, target.type), {}
     )

@@ -22,11 +22,20 @@ class Stored:
     category: str | None
     language: str | None
     total_size: int
+    file_count: int
     files: list[FileRecord]
 
 
 _COLUMNS = torrent.c[
-    "id", "infohash", "infohash_v2", "raw_name", "name", "category", "language", "total_size"
+    "id",
+    "infohash",
+    "infohash_v2",
+    "raw_name",
+    "name",
+    "category",
+    "language",
+    "total_size",
+    "file_count",
 ]
 
 

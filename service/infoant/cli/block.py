@@ -26,6 +26,9 @@ def _checked_keywords(
         raise click.BadParameter(
             f"needs a letter or a digit, and {_MAX_KEYWORD_LENGTH} characters at most"
         )
+    for keyword in keywords:
+        if set(keyword) & set("+#&$%*?"):
+            note(f"Symbols are ignored: {keyword!r} matches {' '.join(words(keyword))!r}.")
     return keywords
 
 
@@ -72,6 +75,8 @@ def command(
             _list(catalogue, as_json)
             return
         blocking = Blocking(catalogue, hashes, keywords)
+        if not blocking.last_id:
+            note(f"{target} is new or empty. Is that the catalogue that you mean?")
         if remove:
             _lift(blocking, as_json)
             return

@@ -6,7 +6,7 @@ import click
 
 from infoant.app import open_vault
 from infoant.cli.common import json_option, quiet_settings
-from infoant.cli.output import plain, print_json, print_table
+from infoant.cli.output import note, plain, print_json, print_table
 from infoant.errors import InfoantError, UsageError
 from infoant.jobs.courier import MAX_FAILURES_REPORTED
 from infoant.jobs.ledger import Ledger
@@ -77,7 +77,9 @@ def command(
         raise UsageError(
             f"several masters have a job {session_id}; pick one with --master: {', '.join(masters)}"
         )
-    if cancel:
+    if cancel and found[0].finished_at:
+        note("It has finished already, so nothing was cancelled.")
+    elif cancel:
         ledger = Ledger(database, open_vault(settings, places), max_queue=settings.max_queue)
         ledger.cut_short(found[0].id, Outcome.CANCELLED, "cancelled by the operator")
     _show(reports, reports.job(found[0].id), as_json)

@@ -124,6 +124,7 @@ def _fetch(source: str, settings: Settings) -> Page:
         Visits(
             page_fetcher(settings, host_limits(settings, Places.within(settings.data_dir))),
             job,
+            {},
             retries=settings.retries,
             obey_robots=False,
         ),

@@ -19,6 +19,7 @@ from infoant.jobs.score import Score
 from infoant.jobs.tables import chunk, job, outbox
 from infoant.jobs.tally import read_figures
 from infoant.sql.database import Database
+from infoant.text import without_credentials
 
 PENDING = "pending"  # what an item is reported as until it has an outcome
 
@@ -133,7 +134,7 @@ def _report(row: Row[Any]) -> JobReport:
         database=str(Target(**row.database)),
         accepted_at=row.accepted_at,
         finished_at=row.finished_at,
-        callback_url=row.callback_url,
+        callback_url=without_credentials(row.callback_url),
         callback_state=row.state or ("waiting" if row.callback_url else "none"),
         callback_attempts=row.attempts or 0,
         callback_error=row.last_error or "",

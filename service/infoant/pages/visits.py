@@ -26,17 +26,22 @@ class _Site:
     paused_until: float = 0
 
 
+Sites = dict[str, _Site]  # what one job has learnt of each origin
+
+
 class Visits:
     """One job's, in one process. It uses each item's `notes`."""
 
-    def __init__(self, fetcher: Fetcher, job: Job, *, retries: int, obey_robots: bool) -> None:
+    def __init__(
+        self, fetcher: Fetcher, job: Job, sites: Sites, *, retries: int, obey_robots: bool
+    ) -> None:
         stopped = job.stopped.is_set
         self._get = partial(
             fetcher.get, job=job.uuid, withdrawn=stopped, unwanted=stopped, follows=lambda _: True
         )
         self._retries = retries
         self._obey_robots = obey_robots
-        self._sites: dict[str, _Site] = {}
+        self._sites = sites
 
     def get(
         self,

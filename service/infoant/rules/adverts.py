@@ -12,13 +12,18 @@ class Adverts:
         self._rules = rules
         self._sites = sites
 
-    def remove(self, files: list[File], total_size: int) -> list[File]:
-        """No rule takes all that is left: then those files are the content."""
+    def remove(self, files: list[File], total_size: int, *, complete: bool) -> list[File]:
+        """No rule takes all that is left: then those files are the content.
+
+        Unless `files` is `complete`, rules that judge by the whole are left out.
+        """
         extensions = {file.extension for file in files}
         for rule in self._rules:
             if len(files) == 1:
                 break
             if rule.extensions and rule.extensions.isdisjoint(extensions):
+                continue
+            if rule.lapses_beside & extensions or (rule.needs_all_files and not complete):
                 continue
             picked = {file for file in files if self._picks(rule, file)}
             few = len(picked) <= min(rule.max_files, len(files) - 1)
@@ -34,6 +39,8 @@ class Adverts:
         name = file.path.rpartition("/")[2]
         stem = name.rpartition(".")[0] or name
         if rule.name and not rule.name.search(stem):
+            return False
+        if rule.except_name and rule.except_name.search(stem):
             return False
         if rule.beside_site:
             rest = self._sites.beside_domain(stem)

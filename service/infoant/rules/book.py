@@ -42,7 +42,7 @@ class Rules:
         self._adverts = Adverts(rules.advertising, self._sites)
         self._categories = Categories(rules)
         self._languages = rules.languages
-        self._refused = Terms(rules.refused_terms)
+        self._refused = Terms(set(rules.refused_terms))
 
     def refuse(self, raw_name: str, raw_paths: Iterable[str]) -> bool:
         return self._refused.occur_in(chain([raw_name], raw_paths))
@@ -53,13 +53,12 @@ class Rules:
         raw_files: Sequence[tuple[int, str, int]],
         total_size: int,
         *,
-        keep_adverts: bool = False,
+        complete: bool = True,
     ) -> Description:
-        """`raw_files` are each file's position, path and size."""
+        """`raw_files` are each file's position, path and size; `complete` if they are all."""
         name = self._sites.clean_name(raw_name)
         files = [File(at, path, size, extension_of(path)) for at, path, size in raw_files]
-        if not keep_adverts:
-            files = self._adverts.remove(files, total_size)
+        files = self._adverts.remove(files, total_size, complete=complete)
         records = [
             FileRecord(at, path, self._sites.clean_path(path), size) for at, path, size, _ in files
         ]
@@ -86,6 +85,7 @@ class Rules:
 def load_rules(path: Path | None = None) -> Rules:
     """Raises BadSetting, with the place in the file."""
     sections = read_yaml(BUILT_IN, as_text=True)
+    built_in_terms = sections["refused_terms"]
     try:
         if path:
             sections |= read_yaml(path, as_text=True)
@@ -93,4 +93,5 @@ def load_rules(path: Path | None = None) -> Rules:
     except ValueError as error:
         problem = first_problem(error) if isinstance(error, ValidationError) else error
         raise BadSetting("INFOANT_RULES", f"{path}: {problem}") from None
+    rules.refused_terms.extend(built_in_terms)  # so that adding one term cannot drop the rest
     return Rules(rules, hashlib.sha256(repr(sections).encode()).hexdigest()[:16])

@@ -35,13 +35,13 @@ class Categories:
         for extension, weight in by_extension.items():
             if category := self._by_extension.get(extension):
                 weights[category] += weight
+            elif has_program and extension in self._program_data:
+                weights["program"] += weight
             elif self._is_archive(extension):
                 in_archives = in_archives or self._in_archives(name, files)
                 weights[in_archives] += weight
             else:
-                weights[
-                    "program" if has_program and extension in self._program_data else "other"
-                ] += weight
+                weights["other"] += weight
         return weights.most_common(1)[0][0] if weights else "other"
 
     def _in_archives(self, name: str, files: Sequence[File]) -> str:

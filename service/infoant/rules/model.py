@@ -36,6 +36,7 @@ def _has_words(term: str) -> str:
 
 
 Pattern = Annotated[regex.Pattern[str], PlainValidator(compile_pattern)]
+Pair = Annotated[str, Field(min_length=2, max_length=2)]
 Label = Annotated[str, Field(min_length=1), AfterValidator(lambda text: text.lower().strip(" ."))]
 
 
@@ -63,7 +64,8 @@ class SiteNames(_Section):
     prefixes: list[Label]
     endings: list[Label]
     doubtful_endings: list[Label]
-    brackets: list[Annotated[str, Field(min_length=2, max_length=2)]]
+    brackets: list[Pair]
+    title_brackets: list[Pair] = []
     keep: list[Label]
 
 
@@ -73,9 +75,15 @@ class Advert(_Section):
     path: Pattern | None = None
     name: Pattern | None = None
     beside_site: Pattern | None = None
+    except_name: Pattern | None = None
+    lapses_beside: frozenset[Label] = frozenset()
     max_size: int = Field(2**63, ge=0)
     max_files: int = Field(2**63, ge=0)
     max_share: float = Field(1, ge=0, le=1)
+
+    @property
+    def needs_all_files(self) -> bool:
+        return bool(self.model_fields_set & {"max_files", "max_share", "lapses_beside"})
 
     @model_validator(mode="after")
     def _picks_something(self) -> "Advert":

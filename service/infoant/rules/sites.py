@@ -9,6 +9,7 @@ from infoant.rules.model import SiteNames
 _LABEL = r"[a-z0-9][a-z0-9-]{0,62}"
 _START, _END = r"(?<![a-z0-9])", r"(?![a-z0-9])"
 _SEPARATORS = " \t\u3000\xa0._-–—@+~|:：,，·"
+_HAN = "[\u4e00-\u9fff]"
 _SLOGAN = "{0,60}"
 _FLAGS = re.IGNORECASE | re.ASCII
 _ONLY_AN_EXTENSION = re.compile(r"(\.[a-z0-9]{1,8})?", re.IGNORECASE)
@@ -19,12 +20,11 @@ class Sites:
         self._extensions = extensions
         marked, bare = _marked_domain(rules), _bare_domain(rules)
         domain = rf"{marked}|{bare}(?!\.[a-z0-9])"  # not the middle of a dotted title
-        bracketed = [
-            rf"{left}[^{left}{right}]{_SLOGAN}?(?:{domain})[^{left}{right}]{_SLOGAN}{right}"
-            for left, right in (map(re.escape, pair) for pair in rules.brackets)
-        ]
+        bracketed = [_within(pair, domain) for pair in rules.brackets]
+        bracketed += [_within(pair, marked) for pair in rules.title_brackets]
+        joined = rf"{bare}(?=@)|(?<=@){bare}|(?<={_HAN})(?-i:(?![A-Z])){bare}"
         endings = _any_of([*rules.endings, *rules.doubtful_endings])
-        self._site = re.compile("|".join([*bracketed, marked, f"{bare}(?=@)|(?<=@){bare}"]), _FLAGS)
+        self._site = re.compile("|".join([*bracketed, marked, joined]), _FLAGS)
         self._domain = re.compile(domain, _FLAGS)
         self._clue = re.compile(rf"\.(?:{endings}{_END}|(?<=www\.)|(?<=www\d\.))|://", _FLAGS)
 
@@ -65,25 +65,33 @@ class Sites:
         return first and first + name[cut:]
 
 
+def _within(brackets: str, domain: str) -> str:
+    left, right = map(re.escape, brackets)
+    return rf"{left}[^{left}{right}]{_SLOGAN}?(?:{domain})[^{left}{right}]{_SLOGAN}{right}"
+
+
 def _marked_domain(rules: SiteNames) -> str:
     """A pattern for the domains that a prefix or a URL's scheme puts beyond doubt."""
-    sure, ending = _any_of(rules.endings), _any_of([*rules.endings, *rules.doubtful_endings])
+    sure, doubtful = _any_of(rules.endings), _any_of(rules.doubtful_endings)
     # It may run on into a dotted title, so it stops at its first ending, unless another follows.
-    domain = rf"(?:{_LABEL}\.){{1,3}}?{ending}(?-i:\.{sure})?{_END}"
+    short = rf"{_LABEL}\.(?:{sure}|{doubtful})"
+    long = rf"(?:{_LABEL}\.){{2,3}}?(?:{sure}|(?-i:{doubtful}))"
+    domain = rf"(?:{short}|{long})(?-i:\.{sure})?{_END}"
     prefixed = rf"{_START}{_any_of(rules.prefixes)}\d?\.{domain}"
-    with_any_ending = rf"{_START}www\d?\.{_LABEL}\.[a-z]{{2,12}}(?![a-z0-9.])"
+    with_any_ending = rf"{_START}(?-i:www\d?\.){_LABEL}\.(?-i:[a-z]{{2,12}}(?!\.[a-z])){_END}"
     url = rf"(?:https?|ftp)://(?:{domain}|[a-z0-9.-]{{1,253}})(?::\d+)?(?:/[\w!#-'*-;=?~]*)?"
     return f"{url}|{prefixed}|{with_any_ending}"
 
 
 def _bare_domain(rules: SiteNames) -> str:
-    """A pattern for what looks like a domain, which counts only in brackets or beside an "@"."""
-    doubtful = _any_of(rules.doubtful_endings)
+    """A pattern for what looks like a domain. Letter case tells it from the words of a title."""
+    sure, doubtful = _any_of(rules.endings), _any_of(rules.doubtful_endings)
     subdomains = r"(?-i:[a-z][a-z0-9-]{0,62}\.){0,2}"
     forms = (
-        rf"{subdomains}{_LABEL}\.{_any_of(rules.endings)}",
+        rf"{subdomains}{_LABEL}\.(?-i:{sure})",
         rf"(?<!\.){subdomains}[a-z0-9][a-z0-9-]{{2,62}}\.(?-i:{doubtful})",
-        rf"(?<!\.)(?-i:[A-Z0-9]{{3,63}}\.{doubtful.upper()})",
+        rf"(?<!\.)(?-i:(?=\d*[A-Z])[A-Z0-9-]{{3,63}}\.(?:{sure.upper()}|{doubtful.upper()}))",
+        rf"(?<!\.){_LABEL}\.(?!(?-i:NET)){sure}",  # but "Json.NET" is a library
     )
     not_kept = "".join(rf"(?<!{_START}{re.escape(name)})" for name in rules.keep)
     return rf"{_START}(?:{'|'.join(forms)}){_END}{not_kept}"

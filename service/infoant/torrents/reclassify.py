@@ -56,7 +56,9 @@ class Reclassifier:
     def _redescribe(self, old: Stored) -> Stored:
         truncated = sum(file.size for file in old.files) < _ENOUGH_OF_THE_BYTES * old.total_size
         files = [(file.position, file.raw_path, file.size) for file in old.files]
-        new = self._rules.describe(old.raw_name, files, old.total_size, keep_adverts=truncated)
+        new = self._rules.describe(
+            old.raw_name, files, old.total_size, complete=len(files) == old.file_count
+        )
         return replace(
             old,
             name=new.name or old.infohash,

@@ -13,8 +13,10 @@ from infoant.fetch.dht.node import Node
 from infoant.fetch.errors import FetchError, Miss, PassingFault
 from infoant.rotation import Rotation
 
-_TICK_SECONDS = 0.02
-_SWEEP_SECONDS = 0.25
+_TICK_SECONDS = 0.01
+_SWEEP_SECONDS = 0.1
+# Lookups to start in one tick, or to repeat in a sweep. More would overflow nodes' UDP buffers.
+_BURST = 25
 _FIRST_REPEAT_SECONDS = 2
 _LONGEST_REPEAT_SECONDS = 8
 
@@ -47,7 +49,7 @@ class Swarm:
         self._waiting: Rotation[_Request] = Rotation()
         self._by_key: dict[str, _Lookup] = {}
         self._by_handle: dict[Any, _Lookup] = {}
-        self._sweep_at = 0.0
+        self._begin_at = self._sweep_at = 0.0
 
     def look_up(self, infohash: str, job: Hashable, withdrawn: Callable[[], bool]) -> Future[bytes]:
         """The bytes of `info`, or a FetchError. Once `withdrawn()`, the future is never done.
@@ -62,8 +64,10 @@ class Swarm:
     def step(self) -> None:
         """Call this over and over, from one thread."""
         lt = self._node.lt
-        self._begin_lookups()
-        for alert in self._node.alerts(_TICK_SECONDS if self._by_key else _SWEEP_SECONDS / 2):
+        if (now := time.monotonic()) > self._begin_at:
+            self._begin_at = now + _TICK_SECONDS
+            self._begin_lookups()
+        for alert in self._node.alerts(_TICK_SECONDS if self._by_key else _SWEEP_SECONDS):
             if isinstance(alert, lt.metadata_received_alert):
                 if alert.handle in self._by_handle:
                     self._deliver(alert.handle.torrent_file().info_section())
@@ -84,7 +88,8 @@ class Swarm:
         self._node.close()
 
     def _begin_lookups(self) -> None:
-        while len(self._by_key) < self._most:
+        most = min(self._most, len(self._by_key) + _BURST)
+        while len(self._by_key) < most:
             with self._lock:
                 if not (request := self._waiting.pop()):
                     return
@@ -125,6 +130,7 @@ class Swarm:
                 self._end(lookup, info)
 
     def _sweep(self, now: float) -> None:
+        repeats = 0
         for lookup in list(self._by_key.values()):
             age = now - lookup.began
             if all(request.withdrawn() for request in lookup.requests):
@@ -138,8 +144,9 @@ class Swarm:
                         "no DHT node answers; is UDP open, and INFOANT_DHT_BOOTSTRAP right?"
                     ),
                 )
-            elif age > lookup.repeat_after:  # packets get lost, and the routing table fills
-                lookup.repeat_after += min(lookup.repeat_after, _LONGEST_REPEAT_SECONDS)
+            elif age > lookup.repeat_after and repeats < _BURST:  # packets get lost
+                repeats += 1
+                lookup.repeat_after = age + min(age, _LONGEST_REPEAT_SECONDS)
                 lookup.handle.force_dht_announce()
 
     def _end(self, lookup: _Lookup, answer: bytes | FetchError | None) -> None:
