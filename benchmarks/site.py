@@ -18,7 +18,7 @@ from tests.support.web import Receiver
 
 PAGES, LINKS, CONNECTIONS = 20_000, 40, 16
 NGINX = """daemon off; pid nginx.pid; error_log stderr; events {{}}
-http {{ log_not_found off; log_format paths $request_uri; access_log asked.log paths; 
+http {{ log_not_found off; log_format paths $request_uri; access_log asked.log paths;
 default_type text/html; keepalive_requests 1000000;
 server {{ listen 127.0.0.1:{port}; root site; }} }}"""
 
