@@ -137,7 +137,7 @@ def test_a_private_dht_contacts_nothing_else(tmp_path):
         "test",
     )
     allowed = [
-        node.may_contact(each)
+        not node.session.get_ip_filter().access(each)
         for each in ("127.0.0.9", "10.0.0.1", "93.184.216.34", "2606:2800::1")
     ]
     settings = node.session.get_settings()

@@ -1,5 +1,6 @@
 """A torrent as it is stored."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -24,3 +25,9 @@ class TorrentRecord:
     private: bool
     source: str
     files: list[FileRecord]
+
+
+def raw_names(raw_name: str, files: Iterable[FileRecord]) -> Iterator[str]:
+    """The texts in which keywords are looked for."""
+    yield raw_name
+    yield from (file.raw_path for file in files)

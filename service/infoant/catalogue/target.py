@@ -126,9 +126,8 @@ def _checked_host(dbip: str, db_type: str) -> str:
     host = host.removeprefix("[").removesuffix("]")
     if db_type == "mssql" and host in (".", "(local)"):
         host = "localhost"
-    if not is_host(host) or (
-        separator and not (db_type == "mssql" and _INSTANCE.fullmatch(instance))
-    ):
+    names_instance = db_type == "mssql" and _INSTANCE.fullmatch(instance)
+    if not is_host(host) or (separator and not names_instance):
         raise BadParameter(
             "dbip", "is not a host name or an IP address (a port goes apart from it)"
         )

@@ -2,14 +2,13 @@
 
 from collections.abc import Collection, Sequence
 from enum import StrEnum
-from itertools import chain
 from typing import NamedTuple
 
 from sqlalchemy import Connection, insert, select, update
 
 from infoant.catalogue.blocks import blocked_among, blocked_keywords
 from infoant.catalogue.receipts import Receipts
-from infoant.catalogue.records import TorrentRecord
+from infoant.catalogue.records import TorrentRecord, raw_names
 from infoant.catalogue.tables import torrent, torrent_file, utc_now
 
 
@@ -105,10 +104,7 @@ def _blocked(connection: Connection, entries: Sequence[Entry]) -> set[tuple[int,
         for entry in entries
         if (listed and listed & hashes(entry))
         or (
-            entry.record
-            and keywords.occur_in(
-                chain([entry.record.raw_name], (file.raw_path for file in entry.record.files))
-            )
+            entry.record and keywords.occur_in(raw_names(entry.record.raw_name, entry.record.files))
         )
     }
 

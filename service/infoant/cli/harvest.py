@@ -24,8 +24,8 @@ from infoant.fetch.dht.harvester import Harvester
 from infoant.fetch.dht.node import Node, libtorrent
 from infoant.places import Places
 from infoant.settings import Settings
-from infoant.soap.types import COUNTS
 
+_COUNTS = ("new", "announced", "sampled", "nodes")
 _MAX_BATCH = 10_000
 _MAX_BACKLOG = 2 * _MAX_BATCH
 _BATCH_SECONDS = 3
@@ -156,24 +156,17 @@ def command(
         if master:
             master.crawl(harvest.batches(), lambda _: None, endless=True)
         elif deliver:
-            deque(map(deliver, harvest.batches()), maxlen=0)
+            for batch in harvest.batches():
+                deliver(batch)
 
-    counts = {
-        name: harvest.harvester.counts[name] for name in ("new", "announced", "sampled", "nodes")
-    }
+    counts = {name: harvest.harvester.counts[name] for name in _COUNTS}
+    summary = master.summary if master and not server else None  # a server's jobs go on
     if as_json:
-        print_json(
-            counts
-            | (
-                {name: master.summary.counts[name] for name in COUNTS}
-                if master and not server
-                else {}
-            )
-        )
+        print_json(counts | dict(summary.counts if summary else {}))
         return
     click.echo(_in_words(counts), err=output == "-")
-    if master and not server:
-        print_summary(master.summary, time.monotonic() - began)
+    if summary:
+        print_summary(summary, time.monotonic() - began)
 
 
 def _writer(stack: ExitStack, output: str) -> Callable[[list[str]], None]:

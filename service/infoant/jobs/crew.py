@@ -83,6 +83,8 @@ class Crew:
             with self._changed:
                 task = self._next_task()
                 self._occupy(task.employer, +1)
+                if self._later:  # this thread may have been the one that watched the clock
+                    self._changed.notify()
                 running_low = self._ready.count(task.employer) == self._low_backlog
             if running_low:
                 self._when_running_low()

@@ -107,17 +107,14 @@ class Shift:
     def attempt(self, item: Item) -> None:
         with self._guarded():
             lease = self._leases.get(item.chunk)
-            answer: Result | Found | Later | None = None
-            if (
-                lease
-                and lease.open_items.get(item.position) is item
-                and not self.job.stopped.is_set()
-            ):
+            if not lease or lease.open_items.get(item.position) is not item:  # the lease was lost
+                self._hand_in(None)
+            elif not self.job.stopped.is_set():
                 answer = self._try_watched(lease, item) if lease.watched else self._try(item)
-            if lease and isinstance(answer, Later):
-                self._put_off(item, answer, alone=item.position in lease.strikes)
-            elif not isinstance(answer, Later):
-                self._hand_in(answer)
+                if isinstance(answer, Later):
+                    self._put_off(item, answer, alone=item.position in lease.strikes)
+                else:
+                    self._hand_in(answer)
 
     def _put_off(self, item: Item, later: Later, *, alone: bool) -> None:
         def again(_: object = None) -> None:
@@ -172,15 +169,14 @@ class Shift:
         """Returns when there is a chunk to screen or a batch to flush, with that batch."""
         with self._changed:
             while not self.job.stopped.is_set():
-                wait = self._flush_at - time.monotonic() if self._done else None
-                if wait is not None and (
-                    wait <= 0 or len(self._done) >= FLUSH_RESULTS or not self._awaited
-                ):
+                wait = self._flush_at - time.monotonic()
+                is_complete = len(self._done) >= FLUSH_RESULTS or not self._awaited
+                if self._done and (is_complete or wait <= 0):
                     batch, self._done = self._done[:FLUSH_RESULTS], self._done[FLUSH_RESULTS:]
                     return batch
                 if self._unscreened:
                     break
-                self._changed.wait(wait)
+                self._changed.wait(wait if self._done else None)
         return []
 
     def _screen(self, lease: Lease) -> None:
@@ -208,9 +204,8 @@ class Shift:
     def _flush(self, batch: Sequence[Result | Found]) -> None:
         # Failures first: they are certain, whereas the database may keep the rest waiting.
         self._record([each for each in batch if isinstance(each, Result)])
-        if (
-            found := [each for each in batch if isinstance(each, Found)]
-        ) and not self.job.stopped.is_set():
+        found = [each for each in batch if isinstance(each, Found)]
+        if found and not self.job.stopped.is_set():
             self._record(self._work.store(found))
 
     def _record(self, results: Sequence[Result]) -> None:

@@ -53,12 +53,9 @@ def read_link(text: str, base: str = "", encoding: str = "utf-8") -> Link | None
     parts = urlsplit(url)
     usual_port = ":443" if parts.scheme == "https" else ":80"
     parts = parts._replace(netloc=parts.netloc.rpartition("@")[2].lower().removesuffix(usual_port))
-    # Joining resolves "." and ".." in a link that is absolute, too.
-    url = (
-        urljoin(f"{parts.scheme}://{parts.netloc}", parts._replace(scheme="", netloc="").geturl())
-        if "/." in parts.path and not parts.path.startswith("//")
-        else parts.geturl()
-    )
+    if "/." in parts.path:  # joining resolves "." and "..", but not in a link that is absolute
+        parts = parts._replace(path=urlsplit(urljoin("http://host", f"/.{parts.path}")).path)
+    url = parts.geturl()
     canonical = canonicalize_url(url)
     is_torrent, may_be_page = bool(_TORRENT_NAME.search(url)), not _NOT_A_PAGE.search(parts.path)
     return Link(url, canonical, key_of(canonical), host_of(parts), is_torrent, may_be_page)
@@ -94,24 +91,26 @@ def links_in(page: Page) -> Iterator[Link]:
 
 def _written_links(page: Page) -> Iterator[tuple[str, bool]]:
     """Each link's text, and whether the page says that it is a torrent."""
-    if page.is_feed:
-        for element in page.root.iter("{*}enclosure", "{*}link"):
-            text = element.get("url") or element.get("href") or element.text or ""
-            kind = element.get("type", "").lower()
-            if str(element.tag).endswith("enclosure") or element.get("rel") == "enclosure":
-                if (
-                    "torrent" in kind
-                    or _TORRENT_NAME.search(text)
-                    or (not kind and not _NOT_A_PAGE.search(text))
-                ):
-                    yield text, True
-            elif element.get("rel") != "self":
-                yield text, "torrent" in kind
-        return
+    return _feed_links(page) if page.is_feed else _html_links(page)
+
+
+def _html_links(page: Page) -> Iterator[tuple[str, bool]]:
     for element in page.root.iter(*_LINK_ATTRIBUTES):
-        text = element.get(_LINK_ATTRIBUTES[str(element.tag)]) or ""
-        if text and (
-            element.tag != "link"
-            or _FOLLOWED_RELATIONS & set(element.get("rel", "").lower().split())
+        if element.tag == "link" and _FOLLOWED_RELATIONS.isdisjoint(
+            element.get("rel", "").lower().split()
         ):
+            continue
+        if text := element.get(_LINK_ATTRIBUTES[str(element.tag)]):
             yield text, element.get("type") == TORRENT_TYPE
+
+
+def _feed_links(page: Page) -> Iterator[tuple[str, bool]]:
+    for element in page.root.iter("{*}enclosure", "{*}link"):
+        text = element.get("url") or element.get("href") or element.text or ""
+        kind, relation = element.get("type", "").lower(), element.get("rel")
+        if relation == "enclosure" or str(element.tag).endswith("enclosure"):
+            might_be = kind in ("", "application/octet-stream") and not _NOT_A_PAGE.search(text)
+            if might_be or "torrent" in kind or _TORRENT_NAME.search(text):
+                yield text, True
+        elif relation != "self":
+            yield text, "torrent" in kind

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from infoant.catalogue.blocks import Block, add_blocks, lift_blocks
 from infoant.catalogue.catalogue import Catalogue
+from infoant.catalogue.records import raw_names
 from infoant.catalogue.revisions import (
     PAGE,
     Stored,
@@ -42,16 +43,10 @@ class Blocking:
         for some in _pages(self._hashes):
             self._note(self._catalogue.read(partial(with_hashes, hashes=some)))
         terms = Terms(self._keywords)
-        while self._keywords and (
-            page := self._catalogue.read(partial(page_after, after_id=after_id))
-        ):
-            self._note(
-                [
-                    each
-                    for each in page
-                    if terms.occur_in([each.raw_name, *(file.raw_path for file in each.files)])
-                ]
-            )
+        while self._keywords:
+            if not (page := self._catalogue.read(partial(page_after, after_id=after_id))):
+                break
+            self._note([one for one in page if terms.occur_in(raw_names(one.raw_name, one.files))])
             progress(after_id := page[-1].id)
         return list(self._matches.values())
 

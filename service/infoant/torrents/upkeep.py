@@ -31,10 +31,8 @@ class Upkeep:
                     self._tend(catalogue)
 
     def _tend(self, catalogue: Catalogue) -> None:
-        if (
-            len(list(islice(self._reclassifier.backfill(catalogue), _PAGES_AT_A_TIME)))
-            == _PAGES_AT_A_TIME
-        ):
+        pages = list(islice(self._reclassifier.backfill(catalogue), _PAGES_AT_A_TIME))
+        if len(pages) == _PAGES_AT_A_TIME:
             self._due[catalogue] = 0
         else:
             catalogue.write(prune_receipts)

@@ -80,7 +80,7 @@ class Harvester:
 
     def _meet(self, endpoints: Iterable[Endpoint]) -> None:
         for endpoint in endpoints:
-            if endpoint not in self._due and self._node.may_contact(endpoint[0]):
+            if endpoint not in self._due and self._node.reach.allows(endpoint[0]):
                 self._schedule(endpoint, 0)
 
     def _schedule(self, endpoint: Endpoint, seconds: float) -> None:

@@ -1,7 +1,6 @@
 """A libtorrent session that is a DHT node and nothing more: no trackers, and no port mapping."""
 
 import hashlib
-import socket
 import time
 from contextlib import suppress
 from importlib import import_module
@@ -10,15 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from infoant import events
-from infoant.addresses import Address, is_public, parse_address, split_endpoint
 from infoant.errors import BadSetting
 from infoant.fetch.client import USER_AGENT
+from infoant.fetch.dht.reach import Reach
 from infoant.settings import Settings
 
-_LOOPBACK = ("127.0.0.0/8", "::1/128")
-_PRIVATE = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7")
-_LINK_LOCAL = ("0.0.0.0/8", "169.254.0.0/16", "fe80::/10")
-_EVERYTHING = ("0.0.0.0/0", "::/0")
+_EVERYTHING = [ip_network("0.0.0.0/0"), ip_network("::/0")]
 _CENSUS_SECONDS = 1
 _SAVE_SECONDS = 60
 
@@ -67,41 +63,23 @@ class Node:
         self, settings: Settings, folder: Path, name: str, *, hears_dht: bool = False
     ) -> None:
         self.lt = lt = libtorrent()
-        self._routers = [found for each in settings.dht_bootstrap for found in _resolve(each)]
-        listen = [found for each in settings.dht_listen for found in _resolve(each)]
-        named = [address for address, _ in (self._routers if settings.dht_bootstrap else listen)]
-        self.is_private = bool(named) and not any(
-            is_public(each) or each.is_unspecified for each in named
-        )
-        on_loopback = self.is_private and all(each.is_loopback for each in named)
+        self.reach = reach = Reach.of(settings)
         # A table from another DHT would lead out of this one.
         network = hashlib.sha256(repr(sorted(settings.dht_bootstrap)).encode()).hexdigest()[:8]
-        self._table = folder / f"{name}-{network if self.is_private else 'public'}.dht"
+        self._table = folder / f"{name}-{network if reach.is_private else 'public'}.dht"
 
-        anywhere = ["127.0.0.1:6881"] if on_loopback else ["0.0.0.0:6881", "[::]:6881"]
-        alerts = (
-            lt.alert_category.status | lt.alert_category.error | lt.alert_category.dht_operation
-        )
+        kinds = lt.alert_category
+        own = {
+            "listen_interfaces": ",".join(reach.listen),
+            "dht_bootstrap_nodes": ",".join(settings.dht_bootstrap),
+            "alert_mask": kinds.status
+            | kinds.error
+            | (kinds.dht | kinds.dht_operation if hears_dht else 0),
+        }
         parameters = self._saved_state()
-        parameters.settings = (
-            _ALWAYS
-            | (_IN_PRIVATE if self.is_private else {})
-            | {
-                "listen_interfaces": ",".join(settings.dht_listen or anywhere),
-                "dht_bootstrap_nodes": ",".join(settings.dht_bootstrap),
-                "alert_mask": alerts | (lt.alert_category.dht if hears_dht else 0),
-            }
-        )
+        parameters.settings = _ALWAYS | (_IN_PRIVATE if reach.is_private else {}) | own
         parameters.disk_io_constructor = "posix_disk_io_constructor"  # which starts no threads
-        if self.is_private:
-            self._rules = self._filter(
-                _EVERYTHING, _LOOPBACK if on_loopback else _LOOPBACK + _PRIVATE
-            )
-        else:  # where strangers say which addresses to contact
-            self._rules = self._filter(
-                _LINK_LOCAL + (() if settings.crawl_private else _LOOPBACK + _PRIVATE), ()
-            )
-        parameters.ip_filter = self._rules
+        parameters.ip_filter = self._ip_filter()
         self.session = lt.session(parameters)
         self.known_nodes = self._counted = 0  # a census has an answer from each interface
         self._census_at, self._save_at = 0.0, time.monotonic() + _SAVE_SECONDS
@@ -123,7 +101,9 @@ class Node:
                 isinstance(alert, self.lt.listen_succeeded_alert)
                 and alert.socket_type != self.lt.socket_type_t.tcp
             ):
-                events.dht_joined(address=alert.address, port=alert.port, private=self.is_private)
+                events.dht_joined(
+                    address=alert.address, port=alert.port, private=self.reach.is_private
+                )
         self._keep_house()
         return alerts
 
@@ -133,9 +113,6 @@ class Node:
         saved = self.lt.write_session_params(state).get(b"dht state", {})
         compact = saved.get(b"nodes", []) + saved.get(b"nodes6", [])
         return [(str(ip_address(each[:-2])), int.from_bytes(each[-2:])) for each in compact]
-
-    def may_contact(self, address: str) -> bool:
-        return not self._rules.access(address)
 
     def close(self) -> None:
         self._save()
@@ -147,18 +124,22 @@ class Node:
             self.known_nodes, self._counted = self._counted, 0
             self.session.post_dht_stats()
             # Routers never enter the routing table, but in a small DHT they are most of the nodes.
-            if self.is_private and self.known_nodes < len(self._routers):
-                for address, port in self._routers:
+            if self.reach.is_private and self.known_nodes < len(self.reach.routers):
+                for address, port in self.reach.routers:
                     self.session.add_dht_node((str(address), port))
         if now > self._save_at:
             self._save_at = now + _SAVE_SECONDS
             self._save()
 
-    def _filter(self, blocked: tuple[str, ...], but: tuple[str, ...]) -> Any:
+    def _ip_filter(self) -> Any:
         rules = self.lt.ip_filter()
-        for networks, flag in ((blocked, 1), (but, 0)):
-            for network in map(ip_network, networks):
-                rules.add_rule(str(network[0]), str(network[-1]), flag)
+        layers = (
+            (_EVERYTHING, self.reach.is_private),
+            (self.reach.networks, not self.reach.is_private),
+        )
+        for networks, blocked in layers:
+            for network in networks:
+                rules.add_rule(str(network[0]), str(network[-1]), int(blocked))
         return rules
 
     def _saved_state(self) -> Any:
@@ -178,13 +159,3 @@ class Node:
             )
         except OSError as error:
             events.dht_error(cause=f"cannot write {self._table}: {error.strerror}")
-
-
-def _resolve(endpoint: str) -> list[tuple[Address, int]]:
-    host, port = split_endpoint(endpoint)
-    try:
-        found = socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM)
-    except OSError as error:
-        events.dht_error(cause=f"cannot find {host}: {error.strerror}")
-        return []
-    return [(parse_address(str(entry[4][0])), port) for entry in found]
