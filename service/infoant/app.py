@@ -3,6 +3,7 @@
 from infoant.access import Access
 from infoant.addresses import Guard
 from infoant.catalogue.pools import Catalogues
+from infoant.desk import Desk
 from infoant.fetch.client import HttpClient
 from infoant.jobs.courier import Courier
 from infoant.jobs.ledger import Ledger
@@ -17,7 +18,6 @@ from infoant.places import Places
 from infoant.rules import Rules
 from infoant.settings import Settings
 from infoant.soap.callback import CallbackSender
-from infoant.soap.desk import Desk
 from infoant.soap.endpoint import PATHS, SoapEndpoint
 from infoant.web.monitoring import Monitoring
 from infoant.web.router import Router

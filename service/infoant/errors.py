@@ -30,6 +30,10 @@ class DatabaseUnusable(DatabaseFault):
     """A database cannot be reached, or is not one that this service may write to."""
 
 
-class QueueFull(InfoantError):
+class Busy(InfoantError):
+    """The same request will work later."""
+
+
+class QueueFull(Busy):
     def __init__(self, limit: int) -> None:
         super().__init__(f"the queue is full ({limit:,} unfinished items); try again later")

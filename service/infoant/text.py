@@ -4,6 +4,7 @@ import re
 
 MAX_UTF16_UNITS = 2000
 
+_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _USERINFO = re.compile(r"^(\s*[\w+.-]*:?/+)?.*@", re.DOTALL)
@@ -37,6 +38,11 @@ def without_credentials(address: str) -> str:
     if "@" in address:
         address = _USERINFO.sub(r"\1***@", address, count=1)
     return _SECRET_VALUE.sub(r"\1***", address) if "=" in address else address
+
+
+def size(count: int) -> str:
+    power = min((max(count, 1).bit_length() - 1) // 10, len(_UNITS) - 1)
+    return f"{count / 1024**power:.1f} {_UNITS[power]}" if power else f"{count} B"
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

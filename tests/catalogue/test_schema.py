@@ -21,9 +21,14 @@ from tests.support.torrents import torrents
 VERSION = "SELECT version_num FROM infoant_version"
 
 
+def is_portable(name, *_):
+    return not (name or "").startswith(("infoant_fts", "infoant_gin"))
+
+
 def drift(db):
     with db.connect() as connection:
-        context = MigrationContext.configure(connection, opts={"version_table": "infoant_version"})
+        options = {"version_table": "infoant_version", "include_name": is_portable}
+        context = MigrationContext.configure(connection, opts=options)
         return compare_metadata(
             context, [tables.metadata, *([video.metadata] if "video" in db.tables() else [])]
         )

@@ -28,6 +28,8 @@ from infoant.catalogue.faults import describe, is_passing
 from infoant.catalogue.page_records import PageRecord, write_page_records
 from infoant.catalogue.receipts import prune_receipts
 from infoant.catalogue.schema import MIGRATIONS
+from infoant.catalogue.search import finder
+from infoant.catalogue.search.query import Order
 from infoant.catalogue.target import Target
 from infoant.catalogue.videos import video, video_table_sql, write_video
 from infoant.jobs.shift import FLUSH_RESULTS
@@ -35,6 +37,7 @@ from infoant.rules import load_rules
 from infoant.sql.migrations import LOCK_STATEMENTS
 from infoant.torrents.blocking import Blocking
 from infoant.torrents.reclassify import Reclassifier
+from infoant.torrents.search import MAX_WORDS, Search
 from tests.support import free_port, missing, program
 from tests.support.catalogues import found, new_filing, pools, store
 from tests.support.torrents import hashes, torrent, v2_torrent
@@ -99,12 +102,17 @@ def sent(tmp_path_factory):
     reclassifier = Reclassifier(load_rules(folder / "rules.yaml"), None)
     list(reclassifier.backfill(catalogue))
     list(reclassifier.reclassify(catalogue))
+    for order in Order:
+        options = {"min_size": "1", "since": "2020-01-01", "category": "other", "limit": 1000}
+        with mock.patch.object(finder, "text_index", return_value=None):
+            Search.read('x "长" -y', order=order, **options).run(catalogue)
+            Search.read(" ".join(map(str, range(MAX_WORDS))), order=order).run(catalogue)
     blocking = Blocking(catalogue, hashes(hybrids), ["it's"])
     blocking.look()
     blocking.enforce(None)
     blocking.lift()
     store(catalogue, [awkward])
-    for step in (list_blocks, prune_receipts, reads.list_torrents, MIGRATIONS.version):
+    for step in (list_blocks, prune_receipts, reads.count_kinds, MIGRATIONS.version):
         catalogue.write(step)
     catalogue.read(lambda db: reads.read_torrent(db, awkward.hash))
     pages = [PageRecord(f"http://x/{n}", "p/v", "{}") for n in range(FLUSH_RESULTS)]

@@ -15,6 +15,7 @@ from infoant.catalogue.tables import backfill
 T = TypeVar("T")
 
 CLASSIFY = "classify"
+SEARCH = "search"
 
 
 class Place(NamedTuple):

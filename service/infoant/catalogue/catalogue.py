@@ -13,7 +13,13 @@ from sqlalchemy.exc import IntegrityError, SQLAlchemyError
 
 from infoant import events
 from infoant.backoff import backoff
-from infoant.catalogue.faults import HostUnreachable, WriteRefused, describe, is_passing
+from infoant.catalogue.faults import (
+    HostUnreachable,
+    NoCatalogue,
+    WriteRefused,
+    describe,
+    is_passing,
+)
 from infoant.catalogue.schema import MIGRATIONS, schema_version
 from infoant.catalogue.tables import receipt
 from infoant.catalogue.target import Target
@@ -51,6 +57,8 @@ class Catalogue:
 
         try:
             _call_within(within, check)
+        except NoCatalogue:
+            raise
         except (SQLAlchemyError, InfoantError, OSError, TypeError) as error:
             # TypeError is how a driver refuses an unknown option.
             raise DatabaseUnusable(describe(error, self.target.password)) from None
@@ -59,9 +67,11 @@ class Catalogue:
         with self.database.read() as connection:
             version = schema_version(connection)
         if version != MIGRATIONS.head:
-            if not migrate or not (version or create):
-                state = f"its schema is at version {version}" if version else "it has no catalogue"
-                raise DatabaseUnusable(f"{state}; run `infoant migrate`")
+            if not (version or (migrate and create)):
+                kind = DatabaseUnusable if create else NoCatalogue
+                raise kind("it has no catalogue; run `infoant migrate`")
+            if not migrate:
+                raise DatabaseUnusable(f"its schema is at version {version}; run `infoant migrate`")
             if MIGRATIONS.upgrade(self.database):
                 events.db_migrated(database=self.target, version=MIGRATIONS.head)
         if writable and not self.database.is_sqlite:  # where this would wait for other writers

@@ -15,10 +15,10 @@ def create_table(op: Operations, name: str, *items: SchemaItem) -> None:
         )
 
 
-def create_index(op: Operations, table: str, column: str, *, unique: bool = False) -> None:
-    name = f"ix_{table}_{column}"
+def create_index(op: Operations, table: str, *columns: str, unique: bool = False) -> None:
+    name = f"ix_{table}_{columns[0]}"
     if _offline(op) or not inspect(op.get_bind()).has_index(table, name):
-        op.create_index(name, table, [column], unique=unique)
+        op.create_index(name, table, columns, unique=unique)
 
 
 def _offline(op: Operations) -> bool:

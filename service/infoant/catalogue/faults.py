@@ -35,6 +35,10 @@ class HostUnreachable(DatabaseUnusable):
     """No connection could be made, or the server stopped answering."""
 
 
+class NoCatalogue(DatabaseUnusable):
+    """Nothing has been stored there yet."""
+
+
 class WriteRefused(DatabaseFault):
     """The database is there, and will not take this statement."""
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from infoant import events
 from infoant.addresses import Guard
 from infoant.catalogue.catalogue import Catalogue
-from infoant.catalogue.engines import build_engine
+from infoant.catalogue.engines import build_engine, embedded_path
+from infoant.catalogue.faults import NoCatalogue
 from infoant.catalogue.target import EMBEDDED, Target
 from infoant.errors import DatabaseUnusable
 from infoant.settings import Settings
@@ -27,21 +28,36 @@ class Catalogues:
         self._pools: OrderedDict[Target, Catalogue] = OrderedDict()
         self._lock = threading.Lock()
 
-    def check(self, target: Target, *, videos: bool = False) -> Catalogue:
-        """Makes sure, now, that a job could write there. Raises DatabaseUnusable within 10 s."""
+    def check(self, target: Target, *, videos: bool = False, reading: bool = False) -> Catalogue:
+        """Makes sure, now, that a job could write there, or that there is a catalogue for
+        `reading`. Raises DatabaseUnusable within 10 s.
+        """
         catalogue = cached = self._cached(target)
         try:
+            if reading:
+                self.require_file(target)
             catalogue = cached or self.build(target)
             catalogue.check(
-                migrate=self._settings.auto_migrate, videos=videos, within=_CHECK_SECONDS
+                migrate=self._settings.auto_migrate,
+                create=not reading,
+                writable=not reading,
+                videos=videos,
+                within=_CHECK_SECONDS,
             )
         except DatabaseUnusable as error:
             if catalogue and not cached:
                 catalogue.close()
-            events.db_connect_failed(database=target, cause=error)
+            if not isinstance(error, NoCatalogue):
+                events.db_connect_failed(database=target, cause=error)
             raise
-        events.db_connected(database=target)
+        if not (reading and cached):
+            events.db_connected(database=target)
         return self._keep(catalogue)  # only now, so that failed logins push out no working pool
+
+    def require_file(self, target: Target) -> None:
+        """SQLite would make an empty one for a mistyped name."""
+        if not (target.host or (path := embedded_path(self._folder, target)).exists()):
+            raise NoCatalogue(f"there is no catalogue at {path}")
 
     def get(self, target: Target) -> Catalogue:
         """For a job whose database was checked when it was accepted."""

@@ -9,6 +9,7 @@ from sqlalchemy import (
     DateTime,
     ForeignKey,
     Identity,
+    Index,
     Integer,
     MetaData,
     Table,
@@ -26,6 +27,13 @@ JSON_TEXT = (
     UnicodeText()
     .with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mysql")
     .with_variant(Unicode(), "mssql")
+)
+# Compared exactly: a collation's own ideas of equality differ from database to database.
+WORDS = (
+    UnicodeText()
+    .with_variant(mysql.MEDIUMTEXT(charset="utf8mb4", collation="utf8mb4_bin"), "mysql")
+    .with_variant(Unicode(collation="Latin1_General_BIN2"), "mssql")
+    .with_variant(UnicodeText(collation="C"), "postgresql")
 )
 ID = BigInteger().with_variant(Integer(), "sqlite")
 MOMENT = DateTime().with_variant(mysql.DATETIME(fsp=3), "mysql")
@@ -51,6 +59,7 @@ torrent = Table(
     Column("first_seen", MOMENT, nullable=False),
     Column("last_seen", MOMENT, nullable=False),
     Column("source", Unicode(300), nullable=False),
+    *(Index(f"ix_torrent_{key}", key, "id") for key in ("first_seen", "total_size", "hits")),
     implicit_returning=False,  # SQL Server refuses OUTPUT on a table with a master's trigger
 )
 
@@ -62,6 +71,21 @@ torrent_file = Table(
     Column("raw_path", TEXT, nullable=False),
     Column("path", TEXT, nullable=False),
     Column("size", BigInteger, nullable=False),
+)
+
+# Its text index is each database's own: see search/engines.py.
+search = Table(
+    "infoant_search",
+    metadata,
+    Column(
+        "torrent_id",
+        ID,
+        ForeignKey("torrent.id", ondelete="CASCADE"),
+        primary_key=True,
+        autoincrement=False,
+    ),
+    Column("name_words", WORDS, nullable=False),
+    Column("all_words", WORDS, nullable=False),
 )
 
 page_record = Table(

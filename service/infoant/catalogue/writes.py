@@ -9,6 +9,7 @@ from sqlalchemy import Connection, insert, select, update
 from infoant.catalogue.blocks import blocked_among, blocked_keywords
 from infoant.catalogue.receipts import Receipts
 from infoant.catalogue.records import TorrentRecord, raw_names
+from infoant.catalogue.search.index import add_words, words_of
 from infoant.catalogue.tables import torrent, torrent_file, utc_now
 
 
@@ -177,3 +178,10 @@ def _insert(connection: Connection, records: list[TorrentRecord]) -> None:
     ]
     if files:
         connection.execute(insert(torrent_file), files)
+    add_words(
+        connection,
+        {
+            ids[each.infohash]: words_of(each.name, each.files, each.category, each.language)
+            for each in records
+        },
+    )

@@ -16,6 +16,7 @@ _COMMANDS = (
     "discover",
     "harvest",
     "import",
+    "search",
     "show",
     "block",
     "reclassify",

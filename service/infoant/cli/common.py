@@ -7,7 +7,6 @@ import click
 
 from infoant.addresses import ANYWHERE
 from infoant.catalogue.catalogue import Catalogue
-from infoant.catalogue.engines import embedded_path
 from infoant.catalogue.pools import Catalogues
 from infoant.catalogue.target import Target
 from infoant.errors import DatabaseUnusable
@@ -45,9 +44,10 @@ def open_catalogue(
 ) -> Iterator[Catalogue]:
     """Only with `create` does a mistyped name make a new, empty catalogue."""
     folder = Places.within(settings.data_dir).catalogues
-    if not (create or target.host or (path := embedded_path(folder, target)).exists()):
-        raise DatabaseUnusable(f"there is no catalogue at {path}")
-    catalogue = Catalogues(settings, folder=folder, guard=ANYWHERE).build(target)
+    catalogues = Catalogues(settings, folder=folder, guard=ANYWHERE)
+    if not create:
+        catalogues.require_file(target)
+    catalogue = catalogues.build(target)
     try:
         catalogue.check(
             migrate=settings.auto_migrate if migrate is None else migrate,

@@ -5,13 +5,13 @@ import queue
 import tempfile
 import threading
 from pathlib import Path
+from typing import Any
 
 import click
 
-from infoant.catalogue.reads import list_torrents
 from infoant.catalogue.target import EMBEDDED, Target
 from infoant.cli.common import open_catalogue
-from infoant.cli.output import print_table, size
+from infoant.cli.output import print_table
 from infoant.cli.private import private_service
 from infoant.demo.parties import Parties
 from infoant.demo.torrents import demo_torrents
@@ -19,6 +19,8 @@ from infoant.errors import InfoantError
 from infoant.logs import configure_logging
 from infoant.settings import Settings
 from infoant.soap.client import database_arguments
+from infoant.text import size
+from infoant.torrents.search import Search
 
 _TARGET = Target(EMBEDDED, "demo")
 _TIMEOUT_SECONDS = 60
@@ -42,21 +44,16 @@ def command() -> None:
 
         click.echo("4. The catalogue now holds:\n")
         with open_catalogue(settings, _TARGET, writable=False) as catalogue:
-            rows = catalogue.read(list_torrents)
+            rows = Search.read("", order="size", limit=len(torrents)).run(catalogue).torrents
         print_table(
-            (
-                (
-                    row.infohash[:8],
-                    row.category,
-                    row.language,
-                    size(row.total_size),
-                    row.file_count,
-                    row.name,
-                )
-                for row in rows
-            ),
-            ("=infohash", "=category", "=language", ">size", ">files", "name"),
+            map(_row, rows), ("=infohash", "=category", "=language", ">size", ">files", "name")
         )
+
+
+def _row(torrent: dict[str, Any]) -> tuple[object, ...]:
+    kind = torrent["category"], torrent["language"]
+    amount = size(torrent["total_size"]), torrent["file_count"]
+    return torrent["infohash"][:8], *kind, *amount, torrent["name"]
 
 
 def _run_job(settings: Settings, parties: Parties) -> dict[str, str]:

@@ -1,5 +1,7 @@
 """Results for people and for programs. Outside text is never taken for markup or an escape code."""
 
+import csv
+import io
 import json
 import time
 import unicodedata
@@ -20,13 +22,18 @@ from rich.progress import (
 from rich.table import Table
 from rich.text import Text
 
-_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
 _PROGRESS_LINE_SECONDS = 10
 _PIPE_WIDTH = 100_000  # a line that is piped on must stay whole
 
 
 def print_json(value: object) -> None:
     click.echo(json.dumps(value, ensure_ascii=False, indent=2, default=_json_time).encode())
+
+
+def print_csv(rows: Iterable[Sequence[object]], headers: Sequence[str]) -> None:
+    text = io.StringIO()
+    csv.writer(text).writerows([headers, *(list(map(_csv_cell, row)) for row in rows)])
+    click.echo(text.getvalue().encode(), nl=False)
 
 
 def print_table(rows: Iterable[Sequence[object]], headers: Sequence[str] = ()) -> None:
@@ -113,9 +120,10 @@ def plain(value: object) -> str:
     )
 
 
-def size(count: int) -> str:
-    power = min((max(count, 1).bit_length() - 1) // 10, len(_UNITS) - 1)
-    return f"{count / 1024**power:.1f} {_UNITS[power]}" if power else f"{count} B"
+def _csv_cell(value: object) -> str:
+    """A spreadsheet would run a name that starts like a formula."""
+    text = _json_time(value) if isinstance(value, datetime) else plain(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def _json_time(moment: datetime) -> str:

@@ -5,9 +5,11 @@ import click
 from infoant.catalogue.reads import read_torrent
 from infoant.catalogue.target import Target
 from infoant.cli.common import db_option, json_option, open_catalogue, quiet_settings
-from infoant.cli.output import print_json, print_table, size
+from infoant.cli.output import print_json, print_table
 from infoant.errors import InfoantError
-from infoant.torrents.infohash import magnet_link, parse_infohash
+from infoant.text import size
+from infoant.torrents.infohash import parse_infohash
+from infoant.torrents.search import with_magnet
 
 
 @click.command("show")
@@ -24,7 +26,7 @@ def command(given: str, target: Target, as_json: bool) -> None:
         torrent = catalogue.read(lambda connection: read_torrent(connection, infohash))
     if torrent is None:
         raise InfoantError(f"{infohash} is not in {target}")
-    torrent["magnet"] = magnet_link(torrent["infohash"], torrent["infohash_v2"], torrent["name"])
+    torrent = with_magnet(torrent)
     if as_json:
         print_json(torrent)
         return

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, cast
 
-from infoant.cli.hashfile import HashFile
 from infoant.cli.output import note
 from infoant.errors import UsageError
 from infoant.text import counted, shorten
+from infoant.torrents.hashfile import HashFile
 from infoant.torrents.infohash import parse_infohash
 
 

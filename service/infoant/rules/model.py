@@ -1,6 +1,6 @@
 """The form of a rules file."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import regex
 from pydantic import (
@@ -17,6 +17,8 @@ from infoant.terms import words
 
 Category = Literal["movie", "music", "picture", "book", "program", "other"]
 Language = Literal["zh", "ja", "ko", "en", "other"]
+CATEGORIES: tuple[str, ...] = get_args(Category)
+LANGUAGES: tuple[str, ...] = get_args(Language)
 
 
 def compile_pattern(text: object) -> regex.Pattern[str]:

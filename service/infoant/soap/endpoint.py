@@ -12,9 +12,9 @@ from werkzeug.exceptions import ClientDisconnected
 
 from infoant import events
 from infoant.access import CHALLENGE, SOLE_MASTER, Access, Caller
-from infoant.errors import BadParameter, QueueFull
+from infoant.desk import Desk, Visit
+from infoant.errors import BadParameter, Busy, DatabaseFault
 from infoant.soap.arguments import read_arguments
-from infoant.soap.desk import Desk, Visit
 from infoant.soap.envelope import (
     CONTENT_TYPE,
     BadEnvelope,
@@ -66,8 +66,10 @@ class SoapEndpoint:
             code, text = error.code, str(error)
         except BadParameter as error:
             code, text = "Client", str(error)
-        except QueueFull as error:
+        except Busy as error:
             code, text = "Server.Busy", str(error)
+        except DatabaseFault as error:
+            code, text = "Server.Database", str(error)
         except SQLAlchemyError as error:
             events.unexpected(error, "using the job ledger")
             code, text = "Server", "the job ledger cannot be used just now, so nothing was changed"

@@ -6,10 +6,10 @@ from typing import Any
 from spyne import Service, rpc
 
 from infoant import __version__
+from infoant.desk import Visit
 from infoant.errors import DatabaseUnusable
 from infoant.jobs.courier import MAX_FAILURES_REPORTED
 from infoant.pages.scope import scope_options, start_links
-from infoant.soap.desk import Visit
 from infoant.soap.types import (
     DatabaseCheck,
     Int,
@@ -20,11 +20,14 @@ from infoant.soap.types import (
     OptionalLong,
     Text,
     Texts,
+    Torrent,
     item_values,
     repeated,
     status_values,
+    torrent_values,
 )
 from infoant.text import xml_safe
+from infoant.torrents.search import Search
 
 ACCEPTED = 0
 NOT_A_MASTER = -1
@@ -134,6 +137,54 @@ class CrawlService(Service):
         if problem := catalogue.video_problem():
             message += f", but not for videoId: {problem}"
         return {"status": ACCEPTED, "message": xml_safe(message)}
+
+    @rpc(
+        *_DATABASE,
+        *(Text, Text, Text, Text, OptionalLong, OptionalLong, Text, Text, Text),
+        *(OptionalInt, OptionalInt),
+        _returns=repeated(Torrent),
+    )
+    def search(
+        visit: Visit,
+        dbip: str,
+        dbport: int,
+        dbname: str,
+        dbuser: str,
+        dbpw: str,
+        query: str,
+        dbType: str,
+        category: str,
+        language: str,
+        minSize: int | None,
+        maxSize: int | None,
+        since: str,
+        until: str,
+        order: str,
+        offset: int | None,
+        limit: int | None,
+    ) -> list[dict[str, Any]]:
+        """Finds torrents whose names and paths hold all the words and "quoted phrases" of query,
+        and no -word. A hash or a magnet link finds its torrent, and an empty query finds all.
+
+        minSize and maxSize are bytes; 0 is no limit. since and until are ISO 8601 dates or times
+        that bound firstSeen. order is relevance (the default), newest, size or hits. limit is 20
+        unless given, and 1,000 at most. A database that cannot be read is the fault
+        Server.Database, and an index that is still being built is Server.Busy.
+        """
+        search = Search.read(
+            query,
+            category=category,
+            language=language,
+            min_size=str(minSize or ""),
+            max_size=str(maxSize or ""),
+            since=since,
+            until=until,
+            order=order,
+            offset=offset,
+            limit=limit,
+        )
+        database = visit.target(dbip, dbport, dbname, dbuser, dbpw, dbType)
+        return list(map(torrent_values, visit.search(database, search)))
 
     @rpc(Long, _returns=JobStatus)
     def status(visit: Visit, sessionId: int) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The schema types of replies and of the callback, and how reports fill them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -41,6 +41,18 @@ def repeated(kind: Any) -> Any:
 
 ItemResult = record("ItemResult", ITEM_FIELDS)
 DatabaseCheck = record("DatabaseCheck", [("status", Int), ("message", Text)])
+Torrent = record(
+    "Torrent",
+    [
+        *((name, Text) for name in ("infohash", "infohashV2", "magnet")),
+        *((name, Text) for name in ("name", "category", "language")),
+        ("totalSize", Long),
+        ("fileCount", Int),
+        ("hits", Int),
+        ("firstSeen", Moment),
+        ("lastSeen", Moment),
+    ],
+)
 JobStatus = record(
     "JobStatus",
     [
@@ -65,6 +77,18 @@ JobStatus = record(
 
 def item_values(item: ItemReport) -> dict[str, str]:
     return {"item": xml_safe(item.item), "outcome": item.outcome, "reason": xml_safe(item.reason)}
+
+
+def torrent_values(torrent: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        **{name: torrent[name] for name in ("infohash", "magnet", "category", "language", "hits")},
+        "infohashV2": torrent["infohash_v2"],
+        "name": xml_safe(torrent["name"]),
+        "totalSize": torrent["total_size"],
+        "fileCount": torrent["file_count"],
+        "firstSeen": torrent["first_seen"].replace(tzinfo=UTC),
+        "lastSeen": torrent["last_seen"].replace(tzinfo=UTC),
+    }
 
 
 def callback_values(report: JobReport, failures: Sequence[ItemReport]) -> dict[str, Any]:

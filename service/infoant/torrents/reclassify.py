@@ -1,14 +1,16 @@
 """Applies the rules to torrents that are already stored."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain
 
 from sqlalchemy import Connection
 
-from infoant.catalogue.backfills import CLASSIFY, Place, advance_backfill, begin_backfill
+from infoant.catalogue.backfills import CLASSIFY, SEARCH, Place, advance_backfill, begin_backfill
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.revisions import Stored, delete_torrents, revise
+from infoant.catalogue.search.index import reindex
 from infoant.rules import Rules
 from infoant.torrents.archive import Archive
 
@@ -30,27 +32,25 @@ class Reclassifier:
         """Goes on where an interrupted pass with the same rules stopped."""
         name = _RECLASSIFY + self._rules.digest
         catalogue.write(lambda db: begin_backfill(db, name, replacing=_RECLASSIFY))
-        return self._pages(catalogue, name)
+        return _pages(catalogue, name, self._treat)
 
     def backfill(self, catalogue: Catalogue) -> Progress:
-        """The pass that a migration asked for, if it is not over."""
-        return self._pages(catalogue, CLASSIFY)
-
-    def _pages(self, catalogue: Catalogue, name: str) -> Progress:
-        while step := catalogue.write(lambda db: advance_backfill(db, name, self._treat)):
-            yield step
+        """The passes that migrations asked for, if they are not over."""
+        return chain(_pages(catalogue, CLASSIFY, self._treat), _pages(catalogue, SEARCH, _index))
 
     def _treat(self, connection: Connection, page: list[Stored]) -> Counter[str]:
-        refused, changes = [], []
+        refused, kept = [], []
         for old in page:
             if self._rules.refuse(old.raw_name, (file.raw_path for file in old.files)):
                 refused.append(old)
-            elif (new := self._redescribe(old)) != old:
-                changes.append((old, new))
+            else:
+                kept.append((old, self._redescribe(old)))
+        changes = [(old, new) for old, new in kept if new != old]
         if self._archive:  # first, so that no file outlives the row by which it could be found
             self._archive.remove(*(each.infohash for each in refused))
         delete_torrents(connection, [each.id for each in refused])
         revise(connection, changes)
+        reindex(connection, [new for _, new in kept])
         return Counter(seen=len(page), changed=len(changes), deleted=len(refused))
 
     def _redescribe(self, old: Stored) -> Stored:
@@ -66,3 +66,15 @@ class Reclassifier:
             language=new.language,
             files=new.files,
         )
+
+
+def _pages(
+    catalogue: Catalogue, name: str, treat: Callable[[Connection, list[Stored]], Counter[str]]
+) -> Progress:
+    while step := catalogue.write(lambda db: advance_backfill(db, name, treat)):
+        yield step
+
+
+def _index(connection: Connection, page: list[Stored]) -> Counter[str]:
+    reindex(connection, page)
+    return Counter(seen=len(page))

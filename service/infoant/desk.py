@@ -9,7 +9,8 @@ from typing import Any
 from infoant.addresses import AddressRefused, Guard, http_parts, is_host
 from infoant.catalogue.pools import Catalogues
 from infoant.catalogue.target import Target
-from infoant.errors import BadParameter
+from infoant.choices import one_of, page
+from infoant.errors import BadParameter, Busy
 from infoant.jobs.ledger import Ledger, Submission
 from infoant.jobs.outcomes import FAILURES
 from infoant.jobs.reports import PENDING, ItemReport, JobReport, JobState, Reports
@@ -17,6 +18,7 @@ from infoant.pages import site, video
 from infoant.pages.links import Link
 from infoant.torrents import crawl
 from infoant.torrents.infohash import MAX_BATCH, batch_items
+from infoant.torrents.search import Search
 from infoant.work import NewItem, Outcome
 
 
@@ -90,8 +92,8 @@ class Visit:
         raise BadParameter("sessionId", f"you have no job {session_id}")
 
     def jobs(self, state: str, offset: int | None, limit: int | None) -> list[JobReport]:
-        chosen = _one_of("state", state, list(JobState))
-        start, size = _page(offset, limit, usual=100, most=1000)
+        chosen = one_of("state", state, list(JobState))
+        start, size = page(offset, limit, usual=100, most=1000)
         return self.desk.reports.jobs(
             master=self.master, state=JobState(chosen) if chosen else None, offset=start, limit=size
         )
@@ -99,9 +101,9 @@ class Visit:
     def results(
         self, session_id: int, outcome: str, offset: int | None, limit: int | None
     ) -> list[ItemReport]:
-        chosen = _one_of("outcome", outcome, [*Outcome, "failed", PENDING])
+        chosen = one_of("outcome", outcome, [*Outcome, "failed", PENDING])
         outcomes = {"": None, "failed": list(map(str, FAILURES))}.get(chosen, [chosen])
-        start, size = _page(offset, limit, usual=1000, most=10_000)
+        start, size = page(offset, limit, usual=1000, most=10_000)
         return self.desk.reports.items(self.job(session_id).id, outcomes, offset=start, limit=size)
 
     def cancel(self, session_id: int) -> None:
@@ -109,6 +111,12 @@ class Visit:
             self.job(session_id).id, Outcome.CANCELLED, "cancelled by its master"
         )
         self.desk.when_changed()
+
+    def search(self, database: Target, search: Search) -> list[dict[str, Any]]:
+        results = search.run(self.desk.catalogues.check(database, reading=True))
+        if results.indexed < 1:  # a program would take a part of the results for the whole
+            raise Busy(f"the search index is {results.indexed:.0%} built; try again later")
+        return results.torrents
 
     def _accept(self, submission: Submission, *, videos: bool = False) -> None:
         if submission.timeout < 0:
@@ -134,18 +142,3 @@ class Visit:
         except AddressRefused as refusal:
             raise BadParameter("callbackAddr", str(refusal)) from None
         return address
-
-
-def _one_of(parameter: str, value: str, choices: list[str]) -> str:
-    if (value := value.strip().lower()) and value not in choices:
-        raise BadParameter(parameter, f"must be empty or one of {', '.join(choices)}")
-    return value
-
-
-def _page(offset: int | None, limit: int | None, *, usual: int, most: int) -> tuple[int, int]:
-    for parameter, value in (("offset", offset), ("limit", limit)):
-        if value and value < 0:
-            raise BadParameter(parameter, "is negative")
-    if limit and limit > most:  # a shorter page than was asked for would pass for the last
-        raise BadParameter("limit", f"is more than {most:,}")
-    return offset or 0, limit or usual

@@ -4,8 +4,8 @@ import io
 
 import pytest
 
-from infoant.cli.hashfile import HashFile
 from infoant.errors import UsageError
+from infoant.torrents.hashfile import HashFile
 
 A = "c9e15763f722f23e98a29decdfae341b98d53056"
 B = "08ada5a7a6183aae1e09d831df6748d566095a10"

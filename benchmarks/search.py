@@ -1,0 +1,141 @@
+"""The time to a first page of results in a large catalogue, beside a LIKE scan."""
+
+import itertools
+import random
+import statistics
+import sys
+import tempfile
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from sqlalchemy import select, text
+
+from benchmarks.corpus import Corpus, Sketch
+from infoant.catalogue.catalogue import Catalogue
+from infoant.catalogue.records import FileRecord, TorrentRecord
+from infoant.catalogue.tables import torrent, torrent_file
+from infoant.catalogue.writes import Entry, file_entries
+from infoant.rules import CATEGORIES, LANGUAGES
+from infoant.torrents.search import Search
+from tests.support import databases
+from tests.support.catalogues import pools
+
+BATCH, EACH_KIND, SCANS = 500, 100, 5
+COMMON = ["mkv", "1080p", "x264", "flac", "jpg", "cover", "epub", "2020", "setup", "01", "hdtv"]
+
+Question = tuple[str, dict[str, str]]
+
+
+def record(sketch: Sketch) -> TorrentRecord:
+    name, category, language, files = sketch
+    rows = [FileRecord(at, path, path, size) for at, (path, size) in enumerate(files)]
+    infohash, total = random.randbytes(20).hex(), sum(size for _, size in files)
+    return TorrentRecord(
+        infohash, None, name, name, category, language, total, len(rows), False, "made up", rows
+    )
+
+
+def fill(catalogue: Catalogue, corpus: Corpus, count: int) -> None:
+    """Through the service's own write path."""
+    for _ in range(count // BATCH):
+        records = [record(corpus.sketch()) for _ in range(BATCH)]
+        entries = [Entry(0, at, each.infohash, each) for at, each in enumerate(records)]
+        with catalogue.database.write() as connection:
+            file_entries(connection, str(uuid.uuid4()), entries)
+    with catalogue.database.write() as connection:
+        connection.execute(text("UPDATE torrent SET hits = 2 + id % 97 WHERE id % 23 = 0"))
+    if not catalogue.database.is_sqlite:  # or autovacuum would do it during the measurement
+        with catalogue.database.engine.connect() as connection:
+            connection.execution_options(isolation_level="AUTOCOMMIT")
+            connection.exec_driver_sql("VACUUM ANALYZE")
+
+
+def questions(corpus: Corpus) -> dict[str, Callable[[], Question]]:
+    chance = random.Random(7)
+
+    def word(script: str = "en") -> str:
+        """Ranks 1 to 10 are as likely as 1,000 to 10,000."""
+        return corpus.words[script][int(10 ** chance.uniform(0, 5)) - 1]
+
+    def either() -> str:
+        return chance.choice([word(), chance.choice(COMMON)])
+
+    def filters() -> dict[str, str]:
+        all_of = {"category": chance.choice(CATEGORIES), "language": chance.choice(LANGUAGES)}
+        all_of |= {"min_size": "2G", "max_size": "100M", "since": "2020-01-01"}
+        return dict([chance.choice(list(all_of.items()))])
+
+    return {
+        "A common word": lambda: (chance.choice(COMMON), {}),
+        "Any word": lambda: (word(), {}),
+        "Two or three words": lambda: (" ".join(either() for _ in range(chance.randint(2, 3))), {}),
+        "A phrase": lambda: (f'"{word()} {either()}"', {}),
+        "A word without another": lambda: (f"{either()} -{either()}", {}),
+        "One to four CJK characters": lambda: (
+            word(chance.choice(["zh", "ja", "ko"]))[: chance.randint(1, 4)],
+            {},
+        ),
+        "With a filter": lambda: (either(), filters()),
+        "By date, size or hits": lambda: (
+            either(),
+            {"order": chance.choice(["newest", "size", "hits"])},
+        ),
+    }
+
+
+def timed(call: Callable[..., object], *arguments: object) -> float:
+    began = time.perf_counter()
+    call(*arguments)
+    return (time.perf_counter() - began) * 1000
+
+
+def like_scan(catalogue: Catalogue, word: str) -> None:
+    """What a master would write without an index: names first, then paths."""
+    by_name = torrent.c.name.icontains(word)
+    by_path = select(torrent_file.c.torrent_id).where(torrent_file.c.path.icontains(word))
+    query = select(torrent).where(by_name | torrent.c.id.in_(by_path))
+    with catalogue.database.read() as connection:
+        connection.execute(query.order_by(by_name.desc(), torrent.c.id.desc()).limit(20)).all()
+
+
+def measure(catalogue: Catalogue, corpus: Corpus, scans: int = SCANS) -> dict[str, list[float]]:
+    times, kinds = defaultdict(list), questions(corpus)
+    for _, (kind, ask) in itertools.product(range(EACH_KIND), kinds.items()):
+        words, options = ask()
+        times[kind].append(timed(Search.read(words, **options).run, catalogue))
+    times["All of these"] = list(itertools.chain(*times.values()))
+    for _ in range(scans):
+        times["`LIKE` scan"].append(timed(like_scan, catalogue, kinds["Any word"]()[0]))
+    return times
+
+
+def summary(times: list[float]) -> str:
+    slow = sorted(times)[int(len(times) * 0.95)]
+    return f"{statistics.median(times):,.0f} / {slow:,.0f} / {max(times):,.0f}"
+
+
+def empty_databases() -> Iterator[tuple[str, databases.Database]]:
+    with tempfile.TemporaryDirectory() as folder, databases.sqlite(Path(folder)) as database:
+        yield "SQLite", database
+    with databases.PostgreSQL() as server, server.database() as database:
+        yield "PostgreSQL", database
+
+
+def main(count: int = 1_000_000) -> None:
+    columns = {}
+    for name, database in empty_databases():
+        random.seed(2010)
+        catalogue, corpus = pools().check(database.target), Corpus()
+        fill(catalogue, corpus, count)
+        columns[name] = measure(catalogue, corpus)
+        catalogue.close()
+    print(f"| Median / 95% / worst, in ms | {' | '.join(columns)} |\n|---|---|---|")
+    for kind in columns["SQLite"]:
+        print(f"| {kind} | {' | '.join(summary(each[kind]) for each in columns.values())} |")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,44 @@
+"""Turns text into the words that are indexed and looked for.
+
+Catalogues hold its output, so a change here needs a migration that asks for a new backfill.
+"""
+
+import unicodedata
+
+import regex
+
+from infoant.terms import UNSPACED
+
+BREAK = "|"  # stands where no phrase may cross
+
+_MAX_WORD = 64
+_UNSPACED = f"[々〆〇{UNSPACED}]"
+_LETTER = r"[\p{L}\p{N}\p{M}]"
+_SPACED_WORD = f"[{_LETTER}--{_UNSPACED}]{{1,{_MAX_WORD}}}"
+_TOKEN = regex.compile(rf"{_SPACED_WORD}|{_UNSPACED}|\n", regex.V1)
+_RUN = regex.compile(f"({_SPACED_WORD})|{_UNSPACED}+", regex.V1)
+_GAP = regex.compile(rf"(?<={_UNSPACED})[^{_LETTER}\n]++(?={_UNSPACED})", regex.V1)
+
+# Accents and optional vowel points. The marks of kana and of Indic scripts make other letters.
+_ACCENTS = "\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u0640\u064b-\u065f\u0670\u20d0-\u20ff"
+_PLAIN = dict(zip("øłđðħıæœþ", [*"olddhi", "ae", "oe", "th"], strict=True))  # no accent to drop
+_UNPLAIN = regex.compile(rf"[{_ACCENTS}{''.join(_PLAIN)}\u00ad\p{{Variation_Selector}}]")
+
+
+def spell(text: str) -> str:
+    """Its words, apart by spaces. In a script without spaces each character is a word, so that a
+    phrase finds any substring. A line's end, or a gap in such a script, is a BREAK.
+    """
+    return " ".join(_TOKEN.findall(_GAP.sub("\n", _fold(text)))).replace("\n", BREAK)
+
+
+def spell_apart(text: str) -> list[str]:
+    """Each word by itself, and each run of a script without spaces as one phrase."""
+    return [run[1] or " ".join(run[0]) for run in _RUN.finditer(_fold(text))]
+
+
+def _fold(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    apart = unicodedata.normalize("NFKD", text.replace("™", " ")).casefold()
+    return unicodedata.normalize("NFC", _UNPLAIN.sub(lambda at: _PLAIN.get(at[0], ""), apart))
