@@ -3,17 +3,23 @@
 import hashlib
 import hmac
 import re
+import socket
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from ipaddress import ip_network
 from urllib.parse import urlsplit
 
 from werkzeug import Request
 
-from infoant.addresses import Network, parse_address
+from infoant.addresses import Guard, Network, parse_address
 from infoant.settings import Settings
+from infoant.text import shorten
 
 SOLE_MASTER = ""  # without tokens, all allowed callers are one master
 CHALLENGE = {"WWW-Authenticate": 'Basic realm="infoant", charset="UTF-8"'}
+
+_LOOPBACK = (ip_network("127.0.0.0/8"), ip_network("::1"))
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,7 @@ class Caller:
     master: str | None = None
     refusal: str = ""
     challenge: bool = False  # it may yet be a master, if it is asked for its token
+    wrong_token: bool = False
 
 
 class Access:
@@ -29,6 +36,16 @@ class Access:
         self._masters = settings.masters
         self._proxies = settings.trusted_proxies
         self._public_url = settings.public_url
+        self._operators = settings.operators
+        public = urlsplit(settings.public_url or "")
+        self._public_host = public.netloc.lower()
+        own = (
+            "localhost",
+            "*.localhost",
+            socket.gethostname().lower(),
+            public.hostname or "localhost",
+        )
+        self._own_names = Guard("", (*own, *Guard.from_list("", settings.host_names).names))
         self._tokens = {
             name: _digest(name, token.get_secret_value()) for name, token in settings.tokens.items()
         }
@@ -52,19 +69,66 @@ class Access:
         names = [
             name for name, known in self._tokens.items() if hmac.compare_digest(offered, known)
         ]
-        return Caller(origins[0], names[0]) if names else Caller(origins[0], refusal="wrong token")
+        if not names:
+            return Caller(origins[0], refusal="wrong token", wrong_token=True)
+        return Caller(origins[0], names[0])
+
+    def is_operator(self, caller: Caller) -> bool:
+        return not self._tokens or caller.master in self._operators
+
+    def console_refusal(self, request: Request, caller: Caller) -> str:
+        if self._operators and not self.is_operator(caller):
+            return "not in INFOANT_OPERATORS"
+        return self._foreign_name(request) or self._foreign_page(request)
+
+    def soap_refusal(self, request: Request) -> str:
+        """A web page can make a master's browser call, and so borrow that master's address."""
+        is_local = _within(request.remote_addr or "", _LOOPBACK) and not _is_forwarded(request)
+        may_be_browser = is_local or "Origin" in request.headers
+        return (self._foreign_name(request) if may_be_browser else "") or self._foreign_page(
+            request
+        )
+
+    def prefix(self, request: Request) -> str:
+        """The path under which a proxy serves this service."""
+        return self._told(request, "prefix").rstrip("/")
 
     def public_url(self, request: Request) -> str:
         """The address at which this caller reaches the path that it asked for."""
         if self._public_url:
             bare = urlsplit(self._public_url).path in ("", "/")
             return self._public_url.rstrip("/") + request.path if bare else self._public_url
-        scheme, host, prefix = request.scheme, request.host, ""
-        if _within(request.remote_addr or "", self._proxies):
-            scheme = _last_told(request, "proto") or scheme
-            host = _last_told(request, "host") or host
-            prefix = _last_told(request, "prefix").rstrip("/")
-        return f"{scheme}://{host}{prefix}{request.path}"
+        scheme = self._told(request, "proto") or request.scheme
+        host = self._told(request, "host") or request.host
+        return f"{scheme}://{host}{self.prefix(request)}{request.path}"
+
+    def _told(self, request: Request, name: str) -> str:
+        trusted = _within(request.remote_addr or "", self._proxies)
+        return _last_told(request, name) if trusted else ""
+
+    def _hosts(self, request: Request) -> set[str]:
+        return {request.headers.get("Host", "").lower(), self._told(request, "host").lower()} - {""}
+
+    def _foreign_name(self, request: Request) -> str:
+        """Another site can point its own name at this machine. It would get no token that way."""
+        for name in [] if self._tokens else map(_without_port, self._hosts(request)):
+            with suppress(ValueError):
+                parse_address(name)
+                continue
+            if not self._own_names.allows_name(name):
+                return f"the name {shorten(name, 100)} is not in INFOANT_HOST_NAMES"
+        return ""
+
+    def _foreign_page(self, request: Request) -> str:
+        if request.method in ("GET", "HEAD"):
+            return ""
+        origin = request.headers.get("Origin")
+        ours = {*self._hosts(request), self._public_host} - {""}
+        if site := request.headers.get("Sec-Fetch-Site"):
+            is_foreign = site not in ("same-origin", "none")
+        else:
+            is_foreign = origin is not None and origin.lower().partition("://")[2] not in ours
+        return "sent by a page of another site" if is_foreign else ""
 
     def _origin(self, hops: list[str]) -> str:
         """The nearest hop that is not a trusted proxy. Those before it are only its word."""
@@ -106,7 +170,7 @@ def _forwarding_chains(request: Request) -> list[list[str]]:
 
 
 def _without_port(hop: str) -> str:
-    match = re.fullmatch(r"\[(.*)\](?::\w+)?|([\d.]+):\w+", hop)
+    match = re.fullmatch(r"\[(.*)\](?::\w+)?|([^:]+):\w+", hop)
     return (match[1] or match[2] or "") if match else hop
 
 

@@ -1,25 +1,30 @@
-"""Checks what a master asks for, and takes it to the ledger."""
+"""Checks what a master asks for, by SOAP or in the console, and takes it to the ledger."""
 
 import re
+import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
+from urllib.parse import quote
 
 from infoant.addresses import AddressRefused, Guard, http_parts, is_host
 from infoant.catalogue.pools import Catalogues
 from infoant.catalogue.target import Target
 from infoant.choices import one_of, page
-from infoant.errors import BadParameter, Busy
+from infoant.errors import BadParameter, Busy, UsageError
 from infoant.jobs.ledger import Ledger, Submission
+from infoant.jobs.outbox import DeliveryState, join_credentials
 from infoant.jobs.outcomes import FAILURES
 from infoant.jobs.reports import PENDING, ItemReport, JobReport, JobState, Reports
 from infoant.pages import site, video
 from infoant.pages.links import Link
-from infoant.torrents import crawl
+from infoant.torrents import crawl, peers
 from infoant.torrents.infohash import MAX_BATCH, batch_items
 from infoant.torrents.search import Search
 from infoant.work import NewItem, Outcome
+
+Login = tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -98,17 +103,49 @@ class Visit:
             master=self.master, state=JobState(chosen) if chosen else None, offset=start, limit=size
         )
 
-    def results(
-        self, session_id: int, outcome: str, offset: int | None, limit: int | None
+    def items(
+        self, job: JobReport, outcome: str, offset: int | None, limit: int | None
     ) -> list[ItemReport]:
         chosen = one_of("outcome", outcome, [*Outcome, "failed", PENDING])
         outcomes = {"": None, "failed": list(map(str, FAILURES))}.get(chosen, [chosen])
         start, size = page(offset, limit, usual=1000, most=10_000)
-        return self.desk.reports.items(self.job(session_id).id, outcomes, offset=start, limit=size)
+        return self.desk.reports.items(job.id, outcomes, offset=start, limit=size)
 
-    def cancel(self, session_id: int) -> None:
-        self.desk.ledger.cut_short(
-            self.job(session_id).id, Outcome.CANCELLED, "cancelled by its master"
+    def stop(self, job: JobReport, reason: str) -> None:
+        self.desk.ledger.cut_short(job.id, Outcome.CANCELLED, reason)
+        self.desk.when_changed()
+
+    def submit(self, database: Target, hashes: list[str]) -> JobReport:
+        """For the console, which has no session id or callback to give."""
+        items, session_id = [NewItem(crawl.LANE, each) for each in hashes], new_session_id()
+        self._accept(Submission(self.master, session_id, items, database, 0, "", {"console": True}))
+        return self.job(session_id)
+
+    def retry(self, job: JobReport, password: str, *, call_back: bool, login: Login) -> JobReport:
+        """A finished job's counts never change, so its failed items become a new job."""
+        items = [
+            NewItem(crawl.LANE, item.text) if item.lane == peers.LANE else item
+            for item in (self.desk.reports.to_try_again(job.id) if job.finished_at else [])
+        ]
+        if not items:
+            raise UsageError("this job has not finished with failed items")
+        if call_back and self.job(job.session_id).id != job.id:
+            raise UsageError("a later job has this session id, so the master cannot be called back")
+        session_id = job.session_id if call_back else new_session_id()
+        callback = _callback_of(job, login) if call_back else ""
+        database = replace(job.target, password=password)
+        self._accept(
+            Submission(self.master, session_id, items, database, 0, callback, job.options),
+            videos=items[0].lane == video.LANE,
+        )
+        return self.job(session_id)
+
+    def resend(self, job: JobReport, login: Login) -> None:
+        if not (job.finished_at and job.callback_address):
+            raise UsageError("this job has no callback to send")
+        is_held = job.callback_state == DeliveryState.PENDING
+        self.desk.ledger.resend(
+            job.id, job.callback_address if is_held else _callback_of(job, login)
         )
         self.desk.when_changed()
 
@@ -142,3 +179,16 @@ class Visit:
         except AddressRefused as refusal:
             raise BadParameter("callbackAddr", str(refusal)) from None
         return address
+
+
+def new_session_id() -> int:
+    """For a caller that has no ids of its own."""
+    return secrets.randbits(48)
+
+
+def _callback_of(job: JobReport, login: Login) -> str:
+    if not job.callback_login:
+        return job.callback_address
+    if not any(login):
+        raise UsageError("the callback's user and password were not kept; give them again")
+    return join_credentials(job.callback_address, ":".join(quote(each, safe="") for each in login))

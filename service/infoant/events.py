@@ -84,6 +84,7 @@ def surviving(doing: str) -> Iterator[None]:
 
 soap_called = Event("soap.called", INFO)
 soap_fault = Event("soap.fault", INFO)
+console_used = Event("console.used", INFO)
 auth_failed = Event("auth.failed", WARNING)
 db_pool = Event("db.pool", INFO)
 db_connect_failed = Event("db.connect_failed", ERROR, notify=True)

@@ -12,7 +12,9 @@ from infoant.fetch.dht.node import Node
 from infoant.fetch.dht.swarm import Swarm
 from infoant.fetch.fetcher import Fetcher, host_of
 from infoant.fetch.limits import HostLimits
+from infoant.fetch.meter import Meter
 from infoant.jobs.chore import Chore
+from infoant.jobs.history import History
 from infoant.jobs.lane import Lane
 from infoant.jobs.shift import Workshop
 from infoant.pages import downloads, site, video
@@ -23,7 +25,7 @@ from infoant.rules import Rules
 from infoant.settings import Settings
 from infoant.torrents import crawl, peers
 from infoant.torrents.archive import open_archive
-from infoant.torrents.caches import Caches
+from infoant.torrents.caches import Cache, Caches
 from infoant.torrents.filing import Filing
 from infoant.torrents.reading import Reader
 from infoant.torrents.reclassify import Reclassifier
@@ -41,7 +43,9 @@ class Lanes:
         rules: Rules,
         profiles: Profiles,
         catalogues: Catalogues,
+        history: History,
     ) -> None:
+        self._meter = Meter()
         self._settings = settings
         self._places = places
         self._catalogues = catalogues
@@ -52,7 +56,11 @@ class Lanes:
         self._pages = page_fetcher(settings, self._limits)
         self._election = Election(places.peers_lock, self._make_swarm) if settings.dht else None
         upkeep = Upkeep(catalogues, Reclassifier(rules, self._archive))
-        self._chores = [Chore("tending catalogues", upkeep, every=0.5)]
+        self._chores = [
+            Chore("tending catalogues", upkeep, every=0.5),
+            Chore("noting sources", lambda: history.take_readings(self._meter), every=2),
+            Chore("pruning history", history.prune, every=3600),
+        ]
         if self._election:
             self._chores.append(
                 Chore("asking peers", self._election.step, every=0, finally_=self._election.resign)
@@ -75,6 +83,7 @@ class Lanes:
         caches = Caches(
             settings.caches,
             fetcher,
+            self._meter,
             retries=settings.retries,
             has_fallback=settings.dht,
         )
@@ -93,7 +102,11 @@ class Lanes:
 
         def work(job: Job) -> peers.PeerCrawl:
             return peers.PeerCrawl(
-                job, self._filing(job), self._reader, election.swarm if election else None
+                job,
+                self._filing(job),
+                self._reader,
+                election.swarm if election else None,
+                self._meter,
             )
 
         return Lane(
@@ -140,6 +153,10 @@ class Lanes:
         settings = self._settings
         node = Node(settings, self._places.routing_tables, "service")
         return Swarm(node, lookups=settings.dht_lookups, timeout=settings.dht_timeout)
+
+
+def source_names(settings: Settings) -> list[str]:
+    return [Cache(each).name for each in settings.caches] + [peers.SOURCE] * settings.dht
 
 
 def host_limits(settings: Settings, places: Places) -> HostLimits:

@@ -8,7 +8,7 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
 from infoant import events
-from infoant.app import App, open_vault
+from infoant.app import App, console_target, open_vault
 from infoant.errors import BadSetting, InfoantError
 from infoant.fetch.dht.node import libtorrent
 from infoant.jobs.storage import open_ledger
@@ -45,6 +45,7 @@ def prepare(settings: Settings, places: Places) -> None:
     open_ledger(places.ledger).engine.dispose()
     open_vault(settings, places)
     open_archive(settings)
+    console_target(settings)
     if settings.dht:
         libtorrent()
     load_rules(settings.rules)

@@ -137,6 +137,8 @@ class Settings(BaseSettings):
     masters: Networks = (ip_network("127.0.0.0/8"), ip_network("::1"))
     tokens: Annotated[dict[str, SecretStr], NoDecode, BeforeValidator(_token_table)] = {}
     trusted_proxies: Networks = ()
+    operators: Listed[str] = ()
+    host_names: Hosts = ()
     public_url: Annotated[str, AfterValidator(_http_url)] | None = None
     tls_cert: File | None = None
     tls_key: File | None = None
@@ -145,6 +147,7 @@ class Settings(BaseSettings):
     db_options: Annotated[
         dict[ServerType, dict[str, bool | int | str]], NoDecode, BeforeValidator(_option_table)
     ] = {}
+    console_db: SecretStr = SecretStr("catalogue")
     db_hosts: Hosts = ()
     # Longer rides out a slower restart; shorter tells the master sooner.
     db_patience: Seconds = 60
@@ -192,6 +195,13 @@ class Settings(BaseSettings):
         """For a second node on this machine."""
         listen = tuple(f"{each.rpartition(':')[0]}:0" for each in self.dht_listen)
         return self.model_copy(update={"dht_listen": listen})
+
+    @field_validator("operators")
+    @classmethod
+    def _have_tokens(cls, names: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        if unknown := set(names) - info.data.get("tokens", {}).keys():
+            raise ValueError(f"{min(unknown).partition(':')[0]} is not a name in INFOANT_TOKENS")
+        return names
 
     @field_validator("*", mode="before")
     @classmethod

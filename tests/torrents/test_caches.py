@@ -8,6 +8,7 @@ from infoant.catalogue.target import Target
 from infoant.fetch.client import HttpClient
 from infoant.fetch.fetcher import Fetcher
 from infoant.fetch.limits import HostLimits
+from infoant.fetch.meter import Meter
 from infoant.torrents import caches as module
 from infoant.torrents.caches import Caches, Verified
 from infoant.work import Item, Job, Later, Outcome
@@ -27,7 +28,7 @@ def search(tmp_path):
         def __init__(self, *templates, retries=2):
             limits = HostLimits(tmp_path, connections=8, rate=0)
             fetcher = Fetcher(HttpClient(ANYWHERE), limits, timeout=5)
-            self.caches = Caches(templates, fetcher, retries=retries)
+            self.caches = Caches(templates, fetcher, Meter(), retries=retries)
             self.job = Job("job", 1, time.time(), Target("embedded", "x"))
 
         def once(self, infohash):

@@ -5,7 +5,7 @@ from collections import OrderedDict
 from pathlib import Path
 
 from infoant import events
-from infoant.addresses import Guard
+from infoant.addresses import ANYWHERE, Guard
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.engines import build_engine, embedded_path
 from infoant.catalogue.faults import NoCatalogue
@@ -21,7 +21,11 @@ _CHECK_SECONDS = 8
 class Catalogues:
     """The password is part of the key, so a pool never serves a caller who has a wrong one."""
 
-    def __init__(self, settings: Settings, *, folder: Path, guard: Guard) -> None:
+    def __init__(
+        self, settings: Settings, *, folder: Path, guard: Guard, own: Target | None = None
+    ) -> None:
+        """`guard` binds masters, and so not the operator's `own` database."""
+        self._own = own
         self._settings = settings
         self._folder = folder
         self._guard = guard
@@ -70,7 +74,8 @@ class Catalogues:
                 self._folder.mkdir(parents=True, exist_ok=True)
             except OSError as error:
                 raise DatabaseUnusable(f"cannot make {self._folder}: {error.strerror}") from None
-        engine = build_engine(target, self._settings, folder=self._folder, guard=self._guard)
+        guard = ANYWHERE if target == self._own else self._guard
+        engine = build_engine(target, self._settings, folder=self._folder, guard=guard)
         events.db_pool(database=target)
         return Catalogue(target, engine, patience=self._settings.db_patience)
 

@@ -44,7 +44,7 @@ def read_torrent(connection: Connection, infohash: str) -> dict[str, Any] | None
 
 def count_kinds(connection: Connection) -> dict[str, Counter[str]]:
     """Torrents by category and by language. This reads the whole table."""
-    kinds = torrent.c["category", "language"]
+    kinds = torrent.c.category, torrent.c.language
     counts: dict[str, Counter[str]] = {"category": Counter(), "language": Counter()}
     for category, language, count in connection.execute(
         select(*kinds, func.count()).group_by(*kinds)

@@ -1,6 +1,5 @@
 """Acts as a master: submits batches as jobs, and follows them to their end."""
 
-import secrets
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -12,6 +11,7 @@ from typing import TextIO, TypeVar
 
 from infoant.catalogue.target import Target
 from infoant.cli.output import note
+from infoant.desk import new_session_id
 from infoant.errors import InfoantError
 from infoant.jobs.outcomes import FAILURES, RETRYABLE
 from infoant.soap.client import ServiceAway, SoapClient, SoapFault, database_arguments
@@ -112,7 +112,7 @@ class Master:
                 pause = min(pause * 1.2, 1.0)
 
         for batch in filter(None, batches):
-            running, session_id = list(self._unfinished), secrets.randbits(48)
+            running, session_id = list(self._unfinished), new_session_id()
             self._unfinished[session_id] = batch
             while not self._submit(session_id, batch):
                 look_at(running, _BUSY_SECONDS)

@@ -8,7 +8,7 @@ import socket
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from ipaddress import ip_network
 from pathlib import Path
@@ -34,6 +34,7 @@ def private_service(settings: Settings, target: Target) -> Iterator[tuple[SoapCl
     private = {
         "masters": (ip_network("127.0.0.1"),),
         "tokens": {"cli": SecretStr(token)},
+        "operators": (),
         "secret_key": SecretStr(secrets.token_hex()),
         "tls_cert": None,
         "tls_key": None,
@@ -47,20 +48,27 @@ def private_service(settings: Settings, target: Target) -> Iterator[tuple[SoapCl
                 pass  # so that an error names the file, and not its link
             Path(scratch, "file.sqlite3").symlink_to(target.name)
             places, target = replace(places, catalogues=Path(scratch)), Target(EMBEDDED, "file")
-        server.prepare(settings, places)
-        with server.listen("127.0.0.1", 0) as listener:
-            url = f"http://cli:{token}@127.0.0.1:{listener.getsockname()[1]}/soap"
-            process = multiprocessing.get_context("fork").Process(
-                target=_serve, args=(settings, places, listener)
-            )
-            process.start()
-        client = SoapClient(url, use_proxies=False)
-        try:
-            yield client, target
-        finally:
-            client.close()
-            process.terminate()
-            process.join()
+        with child_service(settings, places) as address:
+            client = SoapClient(f"http://cli:{token}@{address}/soap", use_proxies=False)
+            with closing(client):
+                yield client, target
+
+
+@contextmanager
+def child_service(settings: Settings, places: Places, port: int = 0) -> Iterator[str]:
+    """Gives its address, on loopback. Start it before any thread, since it forks."""
+    server.prepare(settings, places)
+    with server.listen("127.0.0.1", port) as listener:
+        address = f"127.0.0.1:{listener.getsockname()[1]}"
+        process = multiprocessing.get_context("fork").Process(
+            target=_serve, args=(settings, places, listener)
+        )
+        process.start()
+    try:
+        yield address
+    finally:
+        process.terminate()
+        process.join()
 
 
 def _serve(settings: Settings, places: Places, listener: socket.socket) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, select, update
 
 from infoant import events
+from infoant.jobs.history import NODE, add_to_history
 from infoant.jobs.outbox import post_callback
 from infoant.jobs.score import SMALL_JOB_ITEMS, Score
 from infoant.jobs.tables import chunk, job
@@ -40,8 +41,14 @@ def lock_job(connection: Connection, job_id: int) -> Row[Any] | None:
     return connection.execute(query).first()
 
 
-def save_score(connection: Connection, row: Row[Any], score: Score) -> Ending | None:
-    """The last outcome finishes the job."""
+def save_score(
+    connection: Connection, row: Row[Any], score: Score, node: str = ""
+) -> Ending | None:
+    """The last outcome finishes the job. `node` gets the credit for the new outcomes."""
+    before = Score.from_json(row.score)
+    add_to_history(
+        connection, NODE, node, score.counts + score.pages - before.counts - before.pages
+    )
     changes: dict[str, object] = {"score": score.to_json(), "open": score.open}
     if score.total + score.pages_total > SMALL_JOB_ITEMS:  # as a crawl may grow to be
         changes["large"] = True

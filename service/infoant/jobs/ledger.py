@@ -58,12 +58,12 @@ class Ledger:
             if earlier is None:
                 self._insert(connection, submission, fingerprint)
             elif earlier.finished_at is not None and submission.callback:
-                url, credentials = split_credentials(submission.callback)
-                secret = self._vault.seal(credentials)
-                connection.execute(
-                    update(job).where(job.c.id == earlier.id).values(callback_secret=secret)
-                )
-                post_callback(connection, earlier.id, url)
+                self._post_again(connection, earlier.id, submission.callback)
+
+    def resend(self, job_id: int, callback: str) -> None:
+        """A finished job's callback. Without credentials of its own, it gets any still held."""
+        with self._database.write() as connection:
+            self._post_again(connection, job_id, callback)
 
     def cut_short(self, job_id: int, outcome: Outcome, reason: str) -> None:
         """Finishes a job now: its open items get `outcome`. A finished job stays as it is."""
@@ -101,6 +101,12 @@ class Ledger:
             with self._database.write() as connection:
                 add_to_tally(connection, "health", {"checks": 1})
             self._writable_until = time.monotonic() + 1
+
+    def _post_again(self, connection: Connection, job_id: int, callback: str) -> None:
+        url, credentials = split_credentials(callback)
+        if secret := self._vault.seal(credentials):
+            connection.execute(update(job).where(job.c.id == job_id), {"callback_secret": secret})
+        post_callback(connection, job_id, url)
 
     def _fingerprint(self, submission: Submission) -> str:
         request = [
@@ -153,6 +159,7 @@ class Ledger:
                 "database_secret": self._vault.seal(submission.database.password),
                 "callback_url": url,
                 "callback_secret": self._vault.seal(credentials),
+                "callback_login": bool(credentials),
                 "large": len(items) > SMALL_JOB_ITEMS,
                 "open": len(items),
                 "score": {},

@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Any
 from urllib.parse import urlsplit
 
 from sqlalchemy import ColumnElement, Connection, insert, select, tuple_, update
@@ -15,6 +16,8 @@ from infoant.sql.database import Database
 
 GIVE_UP_SECONDS = 24 * 3600
 LEASE_SECONDS = 4
+
+_ATTEMPTS_LOGGED = 20
 
 
 class DeliveryState(StrEnum):
@@ -32,6 +35,7 @@ class Delivery:
     give_up_at: float
     url: str
     secret: str | None
+    log: list[Any] = field(compare=False)
 
 
 def split_credentials(url: str) -> tuple[str, str]:
@@ -96,6 +100,7 @@ class Outbox:
             row.give_up_at,
             row.callback_url,
             row.callback_secret,
+            row.log,
         )
 
     def hold(self, deliveries: Collection[Delivery], seconds: float = LEASE_SECONDS) -> None:
@@ -120,6 +125,7 @@ class Outbox:
             "state": state,
             "due_at": due_at,
             "last_error": error,
+            "log": [*delivery.log, (delivery.attempt, now, error)][-_ATTEMPTS_LOGGED:],
             "fence": delivery.fence + 1,
         }
         with self._database.write() as connection:

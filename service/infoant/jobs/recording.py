@@ -19,7 +19,8 @@ from infoant.work import NewItem, Result
 
 
 class Recorder:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, node: str = "") -> None:
+        self._node = node
         self._database = database
         self._filters = Filters()
 
@@ -36,14 +37,14 @@ class Recorder:
         )
         for result in results:
             result.follow = [item for item in result.follow if item.key not in repeats]
-        ending, keys = self._database.write_together(lambda db: _write(db, by_lease))
+        ending, keys = self._database.write_together(lambda db: _write(db, by_lease, self._node))
         self._filters.remember(job_id, keys)
         if ending:
             ending.announce()
 
 
 def _write(
-    connection: Connection, by_lease: Mapping[Lease, list[Result]]
+    connection: Connection, by_lease: Mapping[Lease, list[Result]], node: str
 ) -> tuple[Ending | None, set[bytes]]:
     first = next(iter(by_lease))
     if not (job_row := lock_job(connection, first.job_id)):
@@ -60,7 +61,7 @@ def _write(
     add_items(connection, first.job_id, following, score)
     if first.pages:
         open_next_level(connection, first.job_id, first.lane)
-    return save_score(connection, job_row, score), keys
+    return save_score(connection, job_row, score, node), keys
 
 
 def _write_outcomes(connection: Connection, lease: Lease, results: list[Result]) -> list[Result]:

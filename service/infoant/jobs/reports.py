@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import islice
 from typing import Any
@@ -10,16 +10,13 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, select
 
 from infoant.catalogue.target import Target
-from infoant.jobs.outcomes import (
-    FAILURES,
-    OPEN,
-    OUTCOME_OF_LETTER,
-)
+from infoant.jobs.outcomes import FAILURES, LETTERS, OPEN, OUTCOME_OF_LETTER
 from infoant.jobs.score import Score
 from infoant.jobs.tables import chunk, job, outbox
 from infoant.jobs.tally import read_figures
 from infoant.sql.database import Database
 from infoant.text import without_credentials
+from infoant.work import NewItem
 
 PENDING = "pending"  # what an item is reported as until it has an outcome
 
@@ -45,13 +42,25 @@ class JobReport:
     session_id: int
     state: JobState
     score: Score
-    database: str
+    target: Target  # without its password
+    options: dict[str, Any]
     accepted_at: float
     finished_at: float | None
-    callback_url: str
+    callback_address: str = field(repr=False)
+    callback_login: bool
     callback_state: str
     callback_attempts: int
     callback_error: str
+    callback_log: list[tuple[int, float, str]]  # the latest attempts: number, time and error
+
+    @property
+    def database(self) -> str:
+        return str(self.target)
+
+    @property
+    def callback_url(self) -> str:
+        """Fit to show."""
+        return without_credentials(self.callback_address)
 
     @property
     def status(self) -> int | None:
@@ -70,13 +79,14 @@ class Reports:
         self._database = database
 
     def job(self, job_id: int) -> JobReport:
-        return self._select([job.c.id == job_id], 0, 1)[0]
+        return self.jobs(job_id=job_id, limit=1)[0]
 
     def jobs(
         self,
         *,
         master: str | None = None,
         session_id: int | None = None,
+        job_id: int | None = None,
         state: JobState | None = None,
         offset: int = 0,
         limit: int,
@@ -85,6 +95,7 @@ class Reports:
         wanted = [
             job.c.master == master if master is not None else None,
             job.c.session_id == session_id if session_id is not None else None,
+            job.c.id == job_id if job_id is not None else None,
             _IN_STATE[state] if state else None,
         ]
         return self._select([each for each in wanted if each is not None], offset, limit)
@@ -103,6 +114,18 @@ class Reports:
         any_failed = report.score.failed or report.score.pages_failed
         return self.items(report.id, FAILURES, limit=limit) if any_failed else []
 
+    def to_try_again(self, job_id: int) -> list[NewItem]:
+        """All of a finished job's items that failed, or that it was cut short of."""
+        again = {OPEN, *(LETTERS[outcome] for outcome in FAILURES)}
+        query = select(chunk).where(chunk.c.job_id == job_id).order_by(chunk.c.number)
+        with self._database.read() as connection:
+            return [
+                NewItem(row["lane"], text, row["briefs"].get(str(at)), page=row["pages"])
+                for row in connection.execute(query).mappings()
+                for at, text in enumerate(row["items"])
+                if row["outcomes"][at] in again
+            ]
+
     def figures(self) -> dict[str, Counter[str]]:
         with self._database.read() as connection:
             return read_figures(connection)
@@ -111,7 +134,7 @@ class Reports:
         self, conditions: list[ColumnElement[bool]], offset: int, limit: int
     ) -> list[JobReport]:
         query = (
-            select(job, *outbox.c["state", "attempts", "last_error"])
+            select(job, *outbox.c["state", "attempts", "last_error", "log"])
             .outerjoin_from(job, outbox)
             .where(*conditions)
             .order_by(job.c.id.desc())
@@ -131,13 +154,16 @@ def _report(row: Row[Any]) -> JobReport:
         session_id=row.session_id,
         state=JobState.FINISHED if row.finished_at else unfinished,
         score=Score.from_json(row.score),
-        database=str(Target(**row.database)),
+        target=Target(**row.database),
+        options=row.options,
         accepted_at=row.accepted_at,
         finished_at=row.finished_at,
-        callback_url=without_credentials(row.callback_url),
+        callback_address=row.callback_url,
+        callback_login=row.callback_login,
         callback_state=row.state or ("waiting" if row.callback_url else "none"),
         callback_attempts=row.attempts or 0,
         callback_error=row.last_error or "",
+        callback_log=row.log or [],
     )
 
 

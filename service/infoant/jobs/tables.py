@@ -13,6 +13,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
     text,
 )
 
@@ -31,6 +32,7 @@ job = Table(
     Column("database_secret", Text),
     Column("callback_url", Text, nullable=False),  # without its credentials
     Column("callback_secret", Text),
+    Column("callback_login", Boolean, nullable=False, server_default=false()),  # it had a secret
     Column("large", Boolean, nullable=False),
     Column("open", Integer, nullable=False),
     Column("score", JSON, nullable=False),  # see score.py
@@ -96,6 +98,28 @@ outbox = Table(
     Column("fence", Integer, nullable=False),
     Column("attempts", Integer, nullable=False),
     Column("last_error", Text, nullable=False),
+    Column("log", JSON, nullable=False, server_default="[]"),  # of the latest attempts
+)
+
+# How many items ended, or how a source answered, in each few seconds of the last day.
+history = Table(
+    "history",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("moment", BigInteger, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("label", Text, primary_key=True),
+    Column("value", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+source = Table(
+    "source",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("heard_at", Double, nullable=False),
+    Column("fault", Text, nullable=False),
+    Column("resting", Boolean, nullable=False),
 )
 
 # Totals for the metrics, which must not fall when jobs are pruned.

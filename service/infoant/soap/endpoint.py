@@ -32,6 +32,8 @@ PATHS = ("/soap", "/netvideo/bokecc/vinfoant/version", "/netvideo/bokecc/vinfoan
 MAX_REQUEST_BYTES = 16 * 2**20
 
 _PEEK_BYTES = 32 * 1024
+# Any web page may send these, without the browser asking the service first.
+_FORM_TYPES = ("text/plain", "application/x-www-form-urlencoded", "multipart/form-data")
 _OPERATIONS = {name.lower(): each for name, each in CrawlService.public_methods.items()}
 
 
@@ -53,9 +55,21 @@ class SoapEndpoint:
         if request.method != "POST":
             return Response("POST a SOAP envelope here\n", 405, {"Allow": "GET, HEAD, POST"})
         caller = self._access.identify(request)
-        response = self._answer(request, caller)
+        response = self._keep_pages_out(request, caller) or self._answer(request, caller)
         response.response = _then_drain(response.get_data(), request)
         return response
+
+    def _keep_pages_out(self, request: Request, caller: Caller) -> Response | None:
+        if caller.master is None:
+            return None
+        if refusal := self._access.soap_refusal(request):
+            events.auth_failed(ip=caller.address, cause=refusal)
+            return _fault("Client.AccessDenied", refusal, 403)
+        if request.mimetype in _FORM_TYPES:
+            problem = f"the Content-Type is {request.mimetype}; send text/xml"
+            events.soap_fault(ip=caller.address, code="Client", cause=problem)
+            return _fault("Client", problem, 415)
+        return None
 
     def _answer(self, request: Request, caller: Caller) -> Response:
         try:
@@ -117,8 +131,8 @@ class SoapEndpoint:
         return Response(b"".join(context.out_string), content_type=CONTENT_TYPE)
 
 
-def _fault(code: str, text: str) -> Response:
-    return Response(write_fault(code, text), 500, content_type=CONTENT_TYPE)
+def _fault(code: str, text: str, status: int = 500) -> Response:
+    return Response(write_fault(code, text), status, content_type=CONTENT_TYPE)
 
 
 def _whole_body(request: Request) -> bytes:

@@ -213,12 +213,12 @@ class CrawlService(Service):
         outcome, or failed, or pending; empty picks all. limit is 1,000 unless given, and 10,000
         at most.
         """
-        return [item_values(each) for each in visit.results(sessionId, outcome, offset, limit)]
+        return list(map(item_values, visit.items(visit.job(sessionId), outcome, offset, limit)))
 
     @rpc(Long, _returns=Int)
     def cancel(visit: Visit, sessionId: int) -> int:
         """Stops a job, whose callback then carries -4. A job that has finished stays as it is.
         Answers 0.
         """
-        visit.cancel(sessionId)
+        visit.stop(visit.job(sessionId), "cancelled by its master")
         return ACCEPTED

@@ -10,6 +10,7 @@ from infoant.addresses import http_parts
 from infoant.fetch.errors import Miss, PassingFault, Withdrawn
 from infoant.fetch.fetcher import Document, Fetcher, host_of
 from infoant.fetch.health import Health
+from infoant.fetch.meter import Answer, Meter
 from infoant.fetch.retries import Tries
 from infoant.torrents.envelope import MAX_TORRENT_BYTES, Envelope, NotATorrent, open_envelope
 from infoant.work import Item, Job, Later, Outcome, Result
@@ -56,6 +57,7 @@ class Caches:
         self,
         templates: Sequence[str],
         fetcher: Fetcher,
+        meter: Meter,
         *,
         retries: int,
         has_fallback: bool = False,
@@ -63,6 +65,7 @@ class Caches:
         """With a fallback, such as peers, items do not wait long for caches that are all down."""
         self._caches = [Cache(template) for template in templates]
         self._fetcher = fetcher
+        self._meter = meter
         self._retries = retries
         self._has_fallback = has_fallback
 
@@ -110,10 +113,12 @@ class Caches:
             return None
         except Miss as miss:
             health.answered()
+            self._meter.note(cache.name, Answer.MISSED)
             inquiry.closed, inquiry.missed, inquiry.reason = True, True, str(miss)
             events.cache_missed(infohash=infohash, cache=cache.name, cause=miss)
             return None
         health.answered()
+        self._meter.note(cache.name, Answer.FOUND)
         events.fetch_succeeded(infohash=infohash, cache=cache.name, bytes=len(document.body))
         return Verified(envelope, cache.name)
 
@@ -122,6 +127,7 @@ class Caches:
         first_try = not inquiry.tries.faults
         pause = inquiry.tries.after(fault, infohash=infohash, cache=inquiry.cache.name)
         health.failed(fault, first_try=first_try)
+        self._meter.note(inquiry.cache.name, Answer.FAULT, str(fault), resting=not health.available)
         inquiry.reason, inquiry.closed = str(fault), pause is None
         inquiry.retry_at = max(time.time() + (pause or 0), health.rests_until)
 

@@ -6,6 +6,7 @@ from concurrent.futures import Future
 from infoant import events
 from infoant.fetch.dht.swarm import Swarm, UnreadableMetadata
 from infoant.fetch.errors import FetchError, Miss
+from infoant.fetch.meter import Answer, Meter
 from infoant.torrents.envelope import open_envelope
 from infoant.torrents.filing import Filing
 from infoant.torrents.reading import Reader
@@ -31,7 +32,10 @@ def given_up(item: Item, outcome: Outcome, *reasons: str) -> Result:
 class PeerCrawl:
     """Without a swarm, it ends what was left in this lane when the DHT was switched off."""
 
-    def __init__(self, job: Job, filing: Filing, reader: Reader, swarm: Swarm | None) -> None:
+    def __init__(
+        self, job: Job, filing: Filing, reader: Reader, swarm: Swarm | None, meter: Meter
+    ) -> None:
+        self._meter = meter
         self._job = job
         self._filing = filing
         self._reader = reader
@@ -58,9 +62,13 @@ class PeerCrawl:
         except UnreadableMetadata as error:
             events.match_failed(infohash=item.text, field="info", cause=error)
             return Result(item, Outcome.PARSE_ERROR, f"info is refused by libtorrent: {error}")
-        except FetchError as error:
-            outcome = caches_said if isinstance(error, Miss) else Outcome.NETWORK_ERROR
-            return given_up(item, outcome, caches_reason, f"peers: {error}")
+        except Miss as miss:
+            self._meter.note(SOURCE, Answer.MISSED)
+            return given_up(item, caches_said, caches_reason, f"peers: {miss}")
+        except FetchError as fault:
+            self._meter.note(SOURCE, Answer.FAULT, str(fault))
+            return given_up(item, Outcome.NETWORK_ERROR, caches_reason, f"peers: {fault}")
+        self._meter.note(SOURCE, Answer.FOUND)
         events.fetch_succeeded(infohash=item.text, cache=SOURCE, bytes=len(envelope.info_bytes))
         return self._reader.read(item, envelope, SOURCE)
 

@@ -1,1 +1,1 @@
-"""The plain HTTP door: routing, health and metrics."""
+"""The plain HTTP door: routing, health, metrics and the console."""

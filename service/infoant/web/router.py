@@ -1,7 +1,7 @@
 """The WSGI application: sends each request to the door for its path."""
 
 from collections.abc import Callable, Iterable, Mapping
-from wsgiref.types import StartResponse, WSGIEnvironment
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from werkzeug import Request, Response
 
@@ -11,16 +11,18 @@ _CLIENT_SILENCE_SECONDS = 30
 
 
 class Router:
-    def __init__(self, doors: Mapping[str, Door]) -> None:
+    def __init__(
+        self, doors: Mapping[str, Door], console: WSGIApplication, prefix: Callable[[Request], str]
+    ) -> None:
+        """`console` gets all other paths, and writes its links under `prefix`."""
         self._doors = doors
+        self._console = console
+        self._prefix = prefix
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         if client := environ.get("gunicorn.socket"):  # or a stalled upload holds a thread for ever
             client.settimeout(_CLIENT_SILENCE_SECONDS)
         request = Request(environ)
-        door = self._doors.get(request.path.rstrip("/"), _not_found)
-        return door(request)(environ, start_response)
-
-
-def _not_found(_: Request) -> Response:
-    return Response("Nothing here. The service is at /soap, and its WSDL at /soap?wsdl\n", 404)
+        if door := self._doors.get(request.path.rstrip("/")):
+            return door(request)(environ, start_response)
+        return self._console(environ | {"SCRIPT_NAME": self._prefix(request)}, start_response)

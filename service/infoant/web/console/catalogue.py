@@ -1,0 +1,88 @@
+"""Search, a torrent's page, and blocking."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from flask import Blueprint, abort, redirect, render_template, request, url_for
+from werkzeug import Response
+
+from infoant.catalogue.catalogue import Catalogue
+from infoant.catalogue.reads import read_torrent
+from infoant.catalogue.search.query import Order
+from infoant.errors import BadParameter, DatabaseFault
+from infoant.rules import CATEGORIES, LANGUAGES
+from infoant.torrents.blocking import Blocking
+from infoant.torrents.infohash import parse_infohash
+from infoant.torrents.search import PAGE_SIZE, Search, with_magnet
+from infoant.web.console.paging import Paging
+from infoant.web.console.parts import parts
+
+pages = Blueprint("catalogue", __name__)
+
+_OPTIONS = ("category", "language", "min_size", "max_size", "since", "until", "order")
+_FIELD_NAMES = {"query": "The search", "minSize": "“At least”", "maxSize": "“At most”"}
+_MAX_FILES_SHOWN = 2000
+_MAX_DEPTH = 10
+
+
+@dataclass
+class Folder:
+    size: int = 0
+    folders: dict[str, "Folder"] = field(default_factory=dict)
+    files: list[tuple[str, int]] = field(default_factory=list)
+
+    def add(self, path: str, size: int, depth: int = 0) -> None:
+        self.size += size
+        name, _, rest = path.partition("/")
+        if rest and depth < _MAX_DEPTH:
+            self.folders.setdefault(name, Folder()).add(rest, size, depth + 1)
+        else:
+            self.files.append((path, size))
+
+
+@pages.get("/search")
+def search() -> tuple[str, int]:
+    options = {name: request.args.get(name, "") for name in _OPTIONS}
+    paging, results, problem, status = Paging.asked(PAGE_SIZE), None, "", 200
+    try:
+        search = Search.read(request.args.get("q", ""), offset=paging.offset, limit=None, **options)
+        results = search.run(catalogue) if (catalogue := parts().catalogue()) else None
+    except BadParameter as error:
+        problem, status = f"{_FIELD_NAMES.get(error.name, error.name)} {error.problem}", 400
+    except DatabaseFault as error:
+        problem, status = f"{parts().target} cannot be read: {error}", 503
+    page = render_template(
+        "search.html",
+        results=results,
+        problem=problem,
+        paging=paging,
+        filtered=any(options.values()),
+        choices={"category": CATEGORIES, "language": LANGUAGES, "order": list(Order)[1:]},
+    )
+    return page, status
+
+
+@pages.get("/torrents/<given>")
+def torrent(given: str) -> str:
+    row, tree = with_magnet(_torrent(given)[1]), Folder()
+    for file in row["files"][:_MAX_FILES_SHOWN]:
+        tree.add(file["path"], file["size"])
+    shown = min(len(row["files"]), _MAX_FILES_SHOWN)
+    return render_template("torrent.html", torrent=row, tree=tree, shown=shown)
+
+
+@pages.post("/torrents/<given>/block")
+def block(given: str) -> Response:
+    catalogue, row = _torrent(given)
+    blocking = Blocking(catalogue, [row["infohash"]], [])
+    blocking.look()
+    blocking.enforce(parts().archive)
+    return redirect(url_for("catalogue.search", done="blocked"), 303)
+
+
+def _torrent(given: str) -> tuple[Catalogue, dict[str, Any]]:
+    infohash, catalogue = parse_infohash(given), parts().catalogue()
+    row = catalogue.read(lambda db: read_torrent(db, infohash)) if infohash and catalogue else None
+    if not (catalogue and row):
+        abort(404, "That torrent is not in the catalogue.")
+    return catalogue, row
