@@ -34,6 +34,7 @@ from infoant.catalogue.target import Target
 from infoant.catalogue.videos import video, video_table_sql, write_video
 from infoant.jobs.shift import FLUSH_RESULTS
 from infoant.rules import load_rules
+from infoant.sql import bulk
 from infoant.sql.migrations import LOCK_STATEMENTS
 from infoant.torrents.blocking import Blocking
 from infoant.torrents.reclassify import Reclassifier
@@ -73,6 +74,7 @@ class Recorder:
 
 
 @pytest.fixture(scope="module")
+@mock.patch.dict(bulk.FROM_JSON, clear=True)
 def sent(tmp_path_factory):
     """Each statement of every operation at its largest batch, and its number of parameters."""
     folder, recorder = tmp_path_factory.mktemp("tsql"), Recorder()

@@ -1,16 +1,23 @@
 """The one way in which torrents enter a catalogue, on every database."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import fields
 from enum import StrEnum
+from operator import attrgetter
 from typing import NamedTuple
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, select, update
 
 from infoant.catalogue.blocks import blocked_among, blocked_keywords
 from infoant.catalogue.receipts import Receipts
-from infoant.catalogue.records import TorrentRecord, raw_names
+from infoant.catalogue.records import FileRecord, TorrentRecord, raw_names
 from infoant.catalogue.search.index import add_words, words_of
 from infoant.catalogue.tables import torrent, torrent_file, utc_now
+from infoant.sql.bulk import insert_rows
+
+_GIVEN = tuple(each.name for each in fields(TorrentRecord) if each.name in torrent.c)
+_DERIVED = ("infohash_v2_short", "hits", "first_seen", "last_seen")
+_as_given = attrgetter(*_GIVEN)
 
 
 class Filed(StrEnum):
@@ -147,37 +154,15 @@ def _insert(connection: Connection, records: list[TorrentRecord]) -> None:
     if not records:
         return
     now = utc_now()
-    connection.execute(
-        insert(torrent).inline(),
-        [
-            {
-                "infohash": record.infohash,
-                "infohash_v2": record.infohash_v2,
-                "infohash_v2_short": record.infohash_v2 and record.infohash_v2[:40],
-                "raw_name": record.raw_name,
-                "name": record.name,
-                "category": record.category,
-                "language": record.language,
-                "total_size": record.total_size,
-                "file_count": record.file_count,
-                "private": record.private,
-                "hits": 1,
-                "first_seen": now,
-                "last_seen": now,
-                "source": record.source,
-            }
-            for record in records
-        ],
-    )
+    rows = [
+        (*_as_given(each), each.infohash_v2 and each.infohash_v2[:40], 1, now, now)
+        for each in records
+    ]
+    insert_rows(connection, torrent, (*_GIVEN, *_DERIVED), rows)
     inserted = torrent.c.infohash.in_([record.infohash for record in records])
     ids = dict(connection.execute(select(torrent.c.infohash, torrent.c.id).where(inserted)).all())
-    files = [
-        {"torrent_id": ids[record.infohash], **file._asdict()}
-        for record in records
-        for file in record.files
-    ]
-    if files:
-        connection.execute(insert(torrent_file), files)
+    files = [(ids[record.infohash], *file) for record in records for file in record.files]
+    insert_rows(connection, torrent_file, ("torrent_id", *FileRecord._fields), files)
     add_words(
         connection,
         {

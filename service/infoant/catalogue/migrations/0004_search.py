@@ -13,7 +13,7 @@ _TOKENS = "{row}.all_words || replace(rtrim({row}.name_words), ' ', ' ^')"
 _TEXT_INDEXES = {
     "sqlite": [
         "CREATE VIRTUAL TABLE infoant_fts USING fts5"
-        "(words, content='', detail=none, columnsize=0, tokenize=\"ascii tokenchars '^='\")",
+        "(words, content='', columnsize=0, tokenize=\"ascii tokenchars '^=|'\")",
         "CREATE TRIGGER infoant_fts_add AFTER INSERT ON infoant_search BEGIN "
         "INSERT INTO infoant_fts (rowid, words) "
         f"VALUES (new.torrent_id, {_TOKENS.format(row='new')}); END",

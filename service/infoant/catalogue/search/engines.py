@@ -1,4 +1,4 @@
-"""Asks each database's own index which torrents have all of some words."""
+"""Asks each database's own index for the torrents that may match."""
 
 from collections.abc import Collection
 from typing import Protocol
@@ -18,12 +18,23 @@ from sqlalchemy import (
     table,
 )
 
+from infoant.catalogue.search.query import Query
+from infoant.catalogue.search.spelling import BREAK
 from infoant.catalogue.tables import search, torrent
 
 
+def text_conditions(query: Query, *, by_name: bool) -> list[ColumnElement[bool]]:
+    """What a match is, on every database. Spelt text has none of LIKE's special characters."""
+    text = search.c.name_words if by_name else search.c.all_words
+    return [
+        *(text.like(f"% {term} %") for term in query.wanted),
+        *(search.c.all_words.not_like(f"% {term} %") for term in query.unwanted),
+    ]
+
+
 class TextIndex(Protocol):
-    def having(self, anywhere: Collection[str], in_name: Collection[str]) -> Select[int]:
-        """The torrents' ids."""
+    def candidates(self, query: Query, labels: Collection[str], *, by_name: bool) -> Select[int]:
+        """Their ids. There must be a label or a wanted term."""
 
     def among(self, ids: Select[int]) -> ColumnElement[bool]:
         """A condition on `torrent` that the planner will start from."""
@@ -34,9 +45,12 @@ class _Fts5:
 
     _fts = table("infoant_fts", column("rowid"), column("infoant_fts"))
 
-    def having(self, anywhere: Collection[str], in_name: Collection[str]) -> Select[int]:
-        words = [f'"{word}"' for word in anywhere] + [f'"^{word}"' for word in in_name]
-        return select(self._fts.c.rowid).where(self._fts.c.infoant_fts.match(" ".join(words)))
+    def candidates(self, query: Query, labels: Collection[str], *, by_name: bool) -> Select[int]:
+        wanted = [f" {term}".replace(" ", " ^") if by_name else term for term in query.wanted]
+        match = " AND ".join(f'"{term}"' for term in (*wanted, *labels))
+        if query.unwanted:
+            match += " NOT (" + " OR ".join(f'"{term}"' for term in query.unwanted) + ")"
+        return select(self._fts.c.rowid).where(self._fts.c.infoant_fts.match(match))
 
     def among(self, ids: Select[int]) -> ColumnElement[bool]:
         return torrent.c.id.in_(ids)
@@ -47,16 +61,18 @@ class _Gin:
         # The planner can only guess how common a set of words is; the finder knows.
         connection.exec_driver_sql("SET LOCAL enable_seqscan = off; SET LOCAL jit = off")
 
-    def having(self, anywhere: Collection[str], in_name: Collection[str]) -> Select[int]:
-        asked = ((search.c.all_words, anywhere), (search.c.name_words, in_name))
+    def candidates(self, query: Query, labels: Collection[str], *, by_name: bool) -> Select[int]:
+        words = {word for term in query.wanted for word in term.split()} - {BREAK}
+        anywhere, in_name = (labels, words) if by_name else ({*labels, *words}, ())
         return select(search.c.torrent_id).where(
             *(
                 func.string_to_array(text, literal_column("' '")).bool_op("@>")(
-                    bindparam(None, list(words), ARRAY(Text))
+                    bindparam(None, list(asked), ARRAY(Text))
                 )
-                for text, words in asked
-                if words
-            )
+                for text, asked in ((search.c.all_words, anywhere), (search.c.name_words, in_name))
+                if asked
+            ),
+            *text_conditions(query, by_name=by_name),
         )
 
     def among(self, ids: Select[int]) -> ColumnElement[bool]:

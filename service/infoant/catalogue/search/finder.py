@@ -11,10 +11,9 @@ from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Connection, func, literal_column, select, tuple_
 
-from infoant.catalogue.search.engines import text_index
+from infoant.catalogue.search.engines import text_conditions, text_index
 from infoant.catalogue.search.index import label
 from infoant.catalogue.search.query import Filters, Order, Query
-from infoant.catalogue.search.spelling import BREAK
 from infoant.catalogue.tables import search, torrent
 
 # Each is in torrents for each result that is wanted.
@@ -54,9 +53,8 @@ class Finder:
         self._order = order
         self._keys = _KEYS[order]
         self._conditions = conditions_of(filters)
-        self._words = {word for term in query.wanted for word in term.split()} - {BREAK}
         self._labels = {label(each) for each in (filters.category, filters.language) if each}
-        self._index = text_index(connection) if self._words or self._labels else None
+        self._index = text_index(connection) if query.wanted or self._labels else None
 
     def first(self, count: int) -> list[int]:
         """Their ids. By relevance, those that match by name alone come before the rest."""
@@ -73,10 +71,7 @@ class Finder:
             return self._ids(matching, count)
         if (ids := self._walk(matching, count, count * SHORT_WALK)) is not None:
             return ids
-        if by_name:
-            candidates = self._index.having(self._labels, self._words)
-        else:
-            candidates = self._index.having(self._labels | self._words, ())
+        candidates = self._index.candidates(self._query, self._labels, by_name=by_name)
         few = count * FEW_MATCHES
         some = select(func.count()).select_from(candidates.limit(few).subquery())
         is_common = self._connection.scalar(some) == few
@@ -96,10 +91,7 @@ class Finder:
         return ids if len(ids) == count else None
 
     def _matching(self, by_name: bool) -> Conditions:
-        text = search.c.name_words if by_name else search.c.all_words
-        # Spelt text has none of LIKE's special characters.
-        terms = [text.like(f"% {term} %") for term in self._query.wanted]
-        terms += [search.c.all_words.not_like(f"% {term} %") for term in self._query.unwanted]
+        terms = text_conditions(self._query, by_name=by_name)
         conditions = [each for some in self._conditions.values() for each in some]
         if terms:  # not a join, which a planner would be free to turn round
             one: ColumnElement[int] = literal_column("1")

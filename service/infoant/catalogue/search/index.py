@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, delete, select
 
 from infoant.catalogue.records import FileRecord
 from infoant.catalogue.revisions import Stored
 from infoant.catalogue.search.spelling import spell
 from infoant.catalogue.tables import search
+from infoant.sql.bulk import insert_rows
 
 MAX_CHARACTERS = 32_000  # of a torrent's name and its distinct folder and file names
 
@@ -33,9 +34,8 @@ def words_of(
 
 
 def add_words(connection: Connection, by_id: dict[int, Words]) -> None:
-    if by_id:
-        rows = [{"torrent_id": each, **by_id[each]._asdict()} for each in sorted(by_id)]
-        connection.execute(insert(search), rows)
+    rows = [(each, *by_id[each]) for each in sorted(by_id)]
+    insert_rows(connection, search, ("torrent_id", *Words._fields), rows)
 
 
 def reindex(connection: Connection, torrents: Sequence[Stored]) -> None:

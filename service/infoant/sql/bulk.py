@@ -1,0 +1,52 @@
+"""Inserts many rows in one step.
+
+On SQLite and PostgreSQL the rows go as one JSON text, to a statement that never changes. A long
+VALUES list would be built, parsed and planned anew for each batch, at several times the cost.
+"""
+
+import json
+from collections.abc import Sequence
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+from sqlalchemy import Connection, Dialect, Table, TextClause, insert, text
+
+# Where the rows come from, and how one of a row's values is read.
+FROM_JSON = {
+    "sqlite": ("json_each(:rows)", "json_extract(value, '$[{at}]')"),
+    "postgresql": ("jsonb_array_elements(CAST(:rows AS jsonb))", "CAST(value ->> {at} AS {kind})"),
+}
+
+
+def insert_rows(
+    connection: Connection, table: Table, columns: tuple[str, ...], rows: Sequence[Sequence[Any]]
+) -> None:
+    if not rows:
+        return
+    if connection.dialect.name in FROM_JSON:
+        statement = _from_json(connection.dialect, table, columns)
+        connection.execute(statement, {"rows": _ENCODER.encode(rows)})
+    else:
+        named = [dict(zip(columns, row, strict=True)) for row in rows]
+        connection.execute(insert(table).inline(), named)
+
+
+@lru_cache(128)
+def _from_json(dialect: Dialect, table: Table, columns: tuple[str, ...]) -> TextClause:
+    source, value = FROM_JSON[dialect.name]
+    # A cast to VARCHAR(n) would cut text that is too long, where the column refuses it.
+    kinds = [table.c[name].type.compile(dialect).partition("(")[0] for name in columns]
+    values = [value.format(at=at, kind=kind.split()[0]) for at, kind in enumerate(kinds)]
+    names = ", ".join(map(dialect.identifier_preparer.quote, columns))
+    return text(f"INSERT INTO {table.name} ({names}) SELECT {', '.join(values)} FROM {source}")
+
+
+def _moment(value: datetime) -> str:
+    """As SQLAlchemy writes it to SQLite."""
+    return value.isoformat(" ", "microseconds")
+
+
+_ENCODER = json.JSONEncoder(
+    ensure_ascii=False, check_circular=False, separators=(",", ":"), default=_moment
+)
