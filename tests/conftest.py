@@ -6,6 +6,7 @@ import hypothesis
 import pytest
 
 from tests.support import databases
+from tests.support.cluster import Cluster
 from tests.support.service import Service
 from tests.support.web import Cache, Receiver, Server
 
@@ -56,19 +57,59 @@ def receiver(stack):
 
 
 @pytest.fixture
-def serve(stack, tmp_path, cache, receiver):
+def mode():
+    """Tests marked `both_modes` get "cluster" too."""
+    return "embedded"
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("both_modes"):
+        metafunc.parametrize("mode", ["embedded", "cluster"])
+
+
+@pytest.fixture
+def cluster(stack, tmp_path, cache, receiver, database_servers):
+    """Starts a cluster of this test's own, with the given settings."""
+    return lambda **settings: stack.enter_context(
+        Cluster(
+            tmp_path,
+            receiver,
+            database_servers("postgresql"),
+            **{"caches": cache.template} | settings,
+        )
+    )
+
+
+@pytest.fixture
+def serve(mode, cluster, stack, tmp_path, cache, receiver):
     """Starts a service of this test's own, with the given settings."""
+    if mode == "cluster":
+        return cluster
     return lambda **settings: stack.enter_context(
         Service(tmp_path, receiver, **{"caches": cache.template} | settings)
     )
 
 
-@pytest.fixture(scope="session")
-def service(tmp_path_factory):
+@pytest.fixture
+def service(mode, request):
     """A service that tests share. They keep apart by their hashes and session ids."""
+    return request.getfixturevalue(f"shared_{mode}")
+
+
+@pytest.fixture(scope="session")
+def shared_embedded(tmp_path_factory):
+    yield from _shared(Service, tmp_path_factory.mktemp("shared"))
+
+
+@pytest.fixture(scope="session")
+def shared_cluster(tmp_path_factory, database_servers):
+    yield from _shared(Cluster, tmp_path_factory.mktemp("shared"), database_servers("postgresql"))
+
+
+def _shared(kind, folder, *arguments):
     with Cache() as cache, Receiver() as receiver:
         settings = {"caches": cache.template, "log_level": "DEBUG", "max_files": 0, "retries": 1}
-        with Service(tmp_path_factory.mktemp("shared"), receiver, **settings) as service:
+        with kind(folder, receiver, *arguments, **settings) as service:
             service.cache = cache
             yield service
             assert "Traceback" not in service.log

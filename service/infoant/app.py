@@ -1,5 +1,9 @@
 """Wires the parts of one worker process together from the settings."""
 
+from functools import partial
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
 from infoant.access import Access
 from infoant.addresses import Guard
 from infoant.catalogue.pools import Catalogues
@@ -7,74 +11,149 @@ from infoant.catalogue.target import Target
 from infoant.desk import Desk
 from infoant.errors import BadParameter, BadSetting
 from infoant.fetch.client import HttpClient
+from infoant.fetch.limits import HostLimits
+from infoant.fetch.meter import Meter
+from infoant.jobs.chore import Chore
 from infoant.jobs.courier import Courier
 from infoant.jobs.history import History
+from infoant.jobs.leases import Leases
 from infoant.jobs.ledger import Ledger
 from infoant.jobs.outbox import Outbox
+from infoant.jobs.recording import Recorder
 from infoant.jobs.reports import Reports
+from infoant.jobs.roster import Roster
 from infoant.jobs.runner import Runner
-from infoant.jobs.storage import open_ledger
+from infoant.jobs.shift import Workshop
+from infoant.jobs.storage import open_ledger, open_shared_ledger
+from infoant.jobs.suspects import Trials
 from infoant.jobs.vault import Vault, key_from_file
-from infoant.lanes import Lanes, source_names
+from infoant.lanes import Lanes, host_limits, source_names
 from infoant.pages.profiles import Profiles
 from infoant.places import Places
 from infoant.rules import Rules
 from infoant.settings import Settings
 from infoant.soap.callback import CallbackSender
 from infoant.soap.endpoint import PATHS, SoapEndpoint
+from infoant.sql.database import Database
 from infoant.torrents.archive import open_archive
+from infoant.torrents.reclassify import Reclassifier
+from infoant.torrents.upkeep import Upkeep
 from infoant.web.console import Parts, console_app
 from infoant.web.monitoring import Monitoring
-from infoant.web.router import Router
+from infoant.web.router import Door, Router
+
+if TYPE_CHECKING:
+    from infoant.cluster import Member
+
+# A cluster's chunks shrink to this fraction of what is left, so that nodes end together.
+_CLUSTER_SPREAD = 64
 
 
 class App:
-    def __init__(
-        self, settings: Settings, places: Places, rules: Rules, profiles: Profiles
-    ) -> None:
-        database = open_ledger(places.ledger)
-        vault = open_vault(settings, places)
-        ledger = Ledger(database, vault, max_queue=settings.max_queue)
-        reports = Reports(database)
-        db_guard = Guard.from_list("INFOANT_DB_HOSTS", settings.db_hosts)
-        self._catalogues = Catalogues(
-            settings, folder=places.catalogues, guard=db_guard, own=console_target(settings)
-        )
-        history = History(database)
-        self._lanes = Lanes(settings, places, rules, profiles, self._catalogues, history)
+    """It crawls, unless it is in a cluster and has no `node` name: then it is a front."""
 
+    def __init__(
+        self, settings: Settings, places: Places, rules: Rules, profiles: Profiles, node: str = ""
+    ) -> None:
+        database, vault = open_job_ledger(settings, places), open_vault(settings, places)
+        spread = _CLUSTER_SPREAD if settings.in_cluster else 1
+        ledger = Ledger(database, vault, max_queue=settings.max_queue, spread=spread)
+        reports, history, leases = Reports(database), History(database), Leases(database)
+        self._member = member = join_cluster(settings, places, database, leases, node)
+        self._catalogues = catalogues = Catalogues(
+            settings,
+            folder=None if member else places.catalogues,
+            guard=Guard.from_list("INFOANT_DB_HOSTS", settings.db_hosts),
+            own=console_target(settings),
+        )
         callback_guard = Guard.from_list("INFOANT_CALLBACK_HOSTS", settings.callback_hosts)
         sender = CallbackSender(HttpClient(callback_guard), detail=settings.callback_detail)
+        archive, meter = open_archive(settings), Meter()
+        shop = Workshop(
+            ledger,
+            vault,
+            leases,
+            member.queues if member else leases,
+            Recorder(database, node),
+            Trials(database),
+            self._wake,
+        )
+        chores = [
+            Chore(
+                "tending catalogues", Upkeep(catalogues, Reclassifier(rules, archive)), every=0.5
+            ),
+            Chore("noting sources", partial(history.take_readings, meter), every=2),
+            Chore("pruning history", history.prune, every=3600),
+            *(member.chores if member else []),
+        ]
+        lanes = []
+        if node or not member:
+            limits = (
+                HostLimits(member.gates, rate=settings.host_rate)
+                if member
+                else host_limits(settings, places)
+            )
+            work = Lanes(settings, places, rules, profiles, catalogues, limits, meter)
+            lanes, chores = work.lanes(shop), chores + work.chores
         courier = Courier(Outbox(database), reports, vault, sender)
         self._runner = Runner(
-            database, ledger, vault, courier, keep_seconds=settings.keep_jobs_days * 86_400
+            shop, courier, lanes, chores, keep_seconds=settings.keep_jobs_days * 86_400
         )
 
-        access = Access(settings)
-        desk = Desk(
-            ledger, reports, self._catalogues, callback_guard, settings.db_type, self._runner.wake
-        )
+        desk = Desk(ledger, reports, catalogues, callback_guard, settings.db_type, self._wake)
         console = Parts(
-            desk, history, console_target(settings), open_archive(settings), source_names(settings)
+            desk,
+            history,
+            console_target(settings),
+            archive,
+            source_names(settings),
+            roster=Roster(database) if member else None,
+            broker_is_up=lambda: not member or member.link.is_up,
         )
-        monitoring = Monitoring(ledger, reports, access)
-        self.wsgi = Router(
-            {
-                **dict.fromkeys(PATHS, SoapEndpoint(desk, access)),
-                "/healthz": monitoring.health,
-                "/metrics": monitoring.metrics,
-            },
-            console_app(console, access, vault.sign),
-            access.prefix,
-        )
+        self.wsgi = _doors(console, Access(settings), vault)
 
     def start(self) -> None:
-        self._runner.start(self._lanes.start(self._runner.shop))
+        self._runner.start()
 
     def stop(self) -> None:
         self._runner.stop()
-        self._lanes.stop()
         self._catalogues.close()
+
+    def _wake(self) -> None:
+        self._runner.wake()
+        if self._member:
+            self._member.wake()
+
+
+def _doors(parts: Parts, access: Access, vault: Vault) -> Router:
+    monitoring = Monitoring(parts.desk.ledger, parts.desk.reports, access)
+    doors: dict[str, Door] = {
+        **dict.fromkeys(PATHS, SoapEndpoint(parts.desk, access)),
+        "/healthz": monitoring.health,
+        "/metrics": monitoring.metrics,
+    }
+    return Router(doors, console_app(parts, access, vault.sign), access.prefix)
+
+
+def open_job_ledger(settings: Settings, places: Places) -> Database:
+    if not settings.ledger:
+        return open_ledger(places.ledger)
+    if not all(map(find_spec, ("dramatiq", "redis", "psycopg"))):
+        raise BadSetting("INFOANT_LEDGER", "a cluster needs the extra infoant[cluster]")
+    return open_shared_ledger(settings.ledger.get_secret_value())
+
+
+def join_cluster(
+    settings: Settings, places: Places, database: Database, leases: Leases, node: str = ""
+) -> "Member | None":
+    """Raises BadSetting for a process that does not belong there."""
+    if not settings.broker:
+        return None
+    from infoant.cluster import Member
+
+    (roster := Roster(database)).admit(open_vault(settings, places))
+    url, connections = settings.broker.get_secret_value(), settings.host_connections
+    return Member(url, roster, leases, node=node, locks=places.locks, connections=connections)
 
 
 def console_target(settings: Settings) -> Target:

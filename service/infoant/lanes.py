@@ -1,7 +1,7 @@
 """Wires each kind of work to its lane, in one worker process."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from urllib.parse import urlsplit
 
 from infoant.addresses import Guard
@@ -11,10 +11,10 @@ from infoant.fetch.dht.election import Election
 from infoant.fetch.dht.node import Node
 from infoant.fetch.dht.swarm import Swarm
 from infoant.fetch.fetcher import Fetcher, host_of
+from infoant.fetch.file_gate import FileGate
 from infoant.fetch.limits import HostLimits
 from infoant.fetch.meter import Meter
 from infoant.jobs.chore import Chore
-from infoant.jobs.history import History
 from infoant.jobs.lane import Lane
 from infoant.jobs.shift import Workshop
 from infoant.pages import downloads, site, video
@@ -28,11 +28,7 @@ from infoant.torrents.archive import open_archive
 from infoant.torrents.caches import Cache, Caches
 from infoant.torrents.filing import Filing
 from infoant.torrents.reading import Reader
-from infoant.torrents.reclassify import Reclassifier
-from infoant.torrents.upkeep import Upkeep
 from infoant.work import Job, Work
-
-_MAX_THREADS = 256
 
 
 class Lanes:
@@ -43,37 +39,27 @@ class Lanes:
         rules: Rules,
         profiles: Profiles,
         catalogues: Catalogues,
-        history: History,
+        limits: HostLimits,
+        meter: Meter,
     ) -> None:
-        self._meter = Meter()
+        self._meter = meter
         self._settings = settings
         self._places = places
         self._catalogues = catalogues
         self._archive = open_archive(settings)
         self._reader = Reader(rules, settings)
-        self._limits = host_limits(settings, places)
+        self._limits = limits
         self._profiles = profiles
         self._pages = page_fetcher(settings, self._limits)
         self._election = Election(places.peers_lock, self._make_swarm) if settings.dht else None
-        upkeep = Upkeep(catalogues, Reclassifier(rules, self._archive))
-        self._chores = [
-            Chore("tending catalogues", upkeep, every=0.5),
-            Chore("noting sources", lambda: history.take_readings(self._meter), every=2),
-            Chore("pruning history", history.prune, every=3600),
-        ]
-        if self._election:
-            self._chores.append(
-                Chore("asking peers", self._election.step, every=0, finally_=self._election.resign)
+        self.chores = []
+        if election := self._election:
+            self.chores.append(
+                Chore("asking peers", election.step, every=0, finally_=election.resign)
             )
 
-    def start(self, shop: Workshop) -> list[Lane]:
-        for chore in self._chores:
-            chore.start()
+    def lanes(self, shop: Workshop) -> list[Lane]:
         return [self._torrents(shop), self._peers(shop), *self._page_lanes(shop)]
-
-    def stop(self) -> None:
-        for chore in self._chores:
-            chore.stop()
 
     def _torrents(self, shop: Workshop) -> Lane:
         settings = self._settings
@@ -95,7 +81,7 @@ class Lanes:
 
         # A few more than the caches can keep busy, so that a slow one leaves threads for the rest.
         threads = settings.host_connections * len(settings.caches) + 4
-        return Lane(crawl.LANE, work, shop, threads=min(threads, _MAX_THREADS))
+        return Lane(crawl.LANE, work, shop, threads=min(threads, settings.threads))
 
     def _peers(self, shop: Workshop) -> Lane:
         election = self._election
@@ -139,10 +125,10 @@ class Lanes:
             return downloads.Downloads(visits(job), self._filing(job), self._reader)
 
         # Jobs here have different hosts, so each gets threads of its own to wait with.
-        share = min(self._settings.host_connections, _MAX_THREADS)
+        share = min(self._settings.host_connections, self._settings.threads)
         kinds = {video.LANE: videos, site.LANE: pages, downloads.LANE: torrent_files}
         return [
-            Lane(name, work, shop, threads=_MAX_THREADS, threads_a_job=share)
+            Lane(name, work, shop, threads=self._settings.threads, threads_a_job=share)
             for name, work in kinds.items()
         ]
 
@@ -160,7 +146,9 @@ def source_names(settings: Settings) -> list[str]:
 
 
 def host_limits(settings: Settings, places: Places) -> HostLimits:
-    return HostLimits(places.locks, connections=settings.host_connections, rate=settings.host_rate)
+    """Among this machine's processes."""
+    gates = partial(FileGate, places.locks, settings.host_connections)
+    return HostLimits(gates, rate=settings.host_rate)
 
 
 def page_fetcher(settings: Settings, limits: HostLimits) -> Fetcher:

@@ -1,4 +1,4 @@
-"""Runs the service under gunicorn. Every worker both answers calls and crawls."""
+"""Runs the service under gunicorn. It keeps the workers alive, on a node without a port too."""
 
 import os
 import socket
@@ -8,10 +8,10 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
 from infoant import events
-from infoant.app import App, console_target, open_vault
+from infoant.app import App, console_target, join_cluster, open_job_ledger, open_vault
 from infoant.errors import BadSetting, InfoantError
 from infoant.fetch.dht.node import libtorrent
-from infoant.jobs.storage import open_ledger
+from infoant.jobs.leases import Leases
 from infoant.pages.profiles import Profiles
 from infoant.places import Places
 from infoant.rules import load_rules
@@ -42,7 +42,10 @@ def listen(host: str, port: int) -> socket.socket:
 def prepare(settings: Settings, places: Places) -> None:
     """Finds what would stop the workers, while there is still one process to say so."""
     places.create()
-    open_ledger(places.ledger).engine.dispose()
+    database = open_job_ledger(settings, places)
+    if member := join_cluster(settings, places, database, Leases(database)):
+        member.link.check()
+    database.engine.dispose()
     open_vault(settings, places)
     open_archive(settings)
     console_target(settings)
@@ -61,9 +64,16 @@ def prepare(settings: Settings, places: Places) -> None:
             raise BadSetting("INFOANT_TLS_CERT", problem) from None
 
 
-def serve(settings: Settings, places: Places, listener: socket.socket, *, workers: int) -> None:
+def serve(
+    settings: Settings,
+    places: Places,
+    listener: socket.socket | None,
+    *,
+    workers: int,
+    node: str = "",
+) -> None:
     """Ends the process when it is told to stop. Call `prepare` first."""
-    _Server(settings, places, listener, workers).run()
+    _Server(settings, places, listener, workers, node).run()
 
 
 class _Log(Logger):
@@ -74,15 +84,21 @@ class _Log(Logger):
 
 class _Server(BaseApplication):
     def __init__(
-        self, settings: Settings, places: Places, listener: socket.socket, workers: int
+        self,
+        settings: Settings,
+        places: Places,
+        listener: socket.socket | None,
+        workers: int,
+        node: str,
     ) -> None:
+        self._node = node
         self._settings = settings
         self._places = places
         self._rules = load_rules(settings.rules)  # once, so that all workers have the same
         self._profiles = Profiles(settings.profiles)  # so that a bad edit stops no new worker
         self._app: App | None = None
         self._options = {
-            "bind": f"fd://{listener.detach()}",
+            "bind": [f"fd://{listener.detach()}"] if listener else [],
             "workers": workers,
             "worker_class": "gthread",
             "threads": _REQUEST_THREADS,
@@ -102,7 +118,7 @@ class _Server(BaseApplication):
             self.cfg.set(name, value)
 
     def load(self) -> Router:
-        self._app = App(self._settings, self._places, self._rules, self._profiles)
+        self._app = App(self._settings, self._places, self._rules, self._profiles, self._node)
         self._app.start()
         return self._app.wsgi
 

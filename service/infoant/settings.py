@@ -134,6 +134,9 @@ class Settings(BaseSettings):
     data_dir: Folder = Field(default_factory=lambda: platformdirs.user_data_path("infoant"))
     secret_key: Annotated[SecretStr, Field(min_length=16)] | None = None
 
+    ledger: SecretStr | None = None
+    broker: SecretStr | None = None
+
     masters: Networks = (ip_network("127.0.0.0/8"), ip_network("::1"))
     tokens: Annotated[dict[str, SecretStr], NoDecode, BeforeValidator(_token_table)] = {}
     trusted_proxies: Networks = ()
@@ -162,6 +165,7 @@ class Settings(BaseSettings):
     crawl_private: bool = False
     host_connections: Annotated[int, Field(ge=1, le=4096)] = 8
     host_rate: Annotated[float, Field(ge=0)] = 10
+    threads: Annotated[int, Field(ge=1, le=1024)] = 256
     fetch_timeout: Seconds = 20
     retries: Annotated[int, Field(ge=0, le=100)] = 2
 
@@ -190,6 +194,17 @@ class Settings(BaseSettings):
         Literal["debug", "info", "warning", "error", "critical"], BeforeValidator(_lower)
     ] = "info"
     notify_interval: Seconds = 60
+
+    @property
+    def in_cluster(self) -> bool:
+        return self.ledger is not None
+
+    def model_post_init(self, _: object) -> None:
+        if (self.ledger is None) != (self.broker is None):
+            unset = "BROKER" if self.ledger else "LEDGER"
+            raise BadSetting(
+                _PREFIX + unset, "is not set; a cluster needs both a ledger and a broker"
+            )
 
     def on_any_dht_port(self) -> "Settings":
         """For a second node on this machine."""

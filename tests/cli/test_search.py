@@ -13,7 +13,8 @@ FORMULA = '=HYPERLINK("x"),\x1b[31m film.mkv'
 
 
 @pytest.fixture(scope="module")
-def dbname(service):
+def dbname(shared_embedded):
+    service = shared_embedded
     batch = service.cache.add(torrent(FORMULA, size=2**40), torrent("长江 film hdtv.mkv"))
     service.crawl(batch, dbname=(name := new_name()))
     return name

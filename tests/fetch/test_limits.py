@@ -2,10 +2,12 @@ import subprocess
 import sys
 import threading
 import time
+from functools import partial
 
 import pytest
 
 from infoant.fetch.errors import Withdrawn
+from infoant.fetch.file_gate import FileGate
 from infoant.fetch.limits import HostLimits
 
 
@@ -21,13 +23,14 @@ def after(seconds):
 def test_a_killed_process_gives_its_permit_back(tmp_path):
     script = f"""
 import pathlib, time
+from infoant.fetch.file_gate import FileGate
 from infoant.fetch.limits import HostLimits
-limits = HostLimits(pathlib.Path({str(tmp_path)!r}), connections=1, rate=0)
+limits = HostLimits(lambda host: FileGate(pathlib.Path({str(tmp_path)!r}), 1, host), rate=0)
 with limits.permit("host", "job", lambda: False):
     print(flush=True)
     time.sleep(60)
 """
-    limits = HostLimits(tmp_path, connections=1, rate=0)
+    limits = HostLimits(partial(FileGate, tmp_path, 1), rate=0)
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()
         with pytest.raises(Withdrawn), limits.permit("host", "job", after(0.2)):
@@ -39,7 +42,7 @@ with limits.permit("host", "job", lambda: False):
 
 
 def test_waiting_jobs_take_turns(tmp_path):
-    limits, order = HostLimits(tmp_path, connections=1, rate=0), []
+    limits, order = HostLimits(partial(FileGate, tmp_path, 1), rate=0), []
 
     def request(job):
         with limits.permit("host", job, never):

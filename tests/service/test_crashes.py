@@ -4,7 +4,6 @@ import contextlib
 import os
 import random
 import signal
-import sqlite3
 import threading
 import time
 
@@ -12,11 +11,24 @@ import pytest
 import requests
 from zeep.exceptions import Fault
 
+from infoant.jobs.outbox import LEASE_SECONDS
 from tests.support import wait_for
 from tests.support.torrents import torrent, torrents
 from tests.support.web import hang
 
+pytestmark = pytest.mark.both_modes
+
 HITS = "SELECT hits, count(*) AS n FROM torrent GROUP BY hits ORDER BY hits"
+_REFUSING_ROWS = {
+    "embedded": (
+        "CREATE TRIGGER full_{0} BEFORE INSERT ON {0} BEGIN SELECT RAISE(ABORT, 'full'); END",
+        "DROP TRIGGER full_{0}",
+    ),
+    "cluster": (
+        "ALTER TABLE {0} ADD CONSTRAINT is_full CHECK (false) NOT VALID",
+        "ALTER TABLE {0} DROP CONSTRAINT is_full",
+    ),
+}
 
 
 def assert_whole(service, session_id, count):
@@ -29,15 +41,6 @@ def assert_whole(service, session_id, count):
 def kill(pid):
     with contextlib.suppress(ProcessLookupError):
         os.kill(pid, signal.SIGKILL)
-
-
-@contextlib.contextmanager
-def ledger_locked(service):
-    with contextlib.closing(
-        sqlite3.connect(service.folder / "data/ledger.sqlite3", timeout=30)
-    ) as lock:
-        lock.execute("BEGIN IMMEDIATE")
-        yield
 
 
 def test_workers_killed_at_random_lose_nothing_and_count_nothing_twice(serve, cache):
@@ -72,7 +75,7 @@ def test_killed_between_the_catalogues_commit_and_the_ledgers(serve, cache):
     batch = cache.add(*torrents(8))
     session_id = service.submit(batch)
     wait_for(lambda: cache.seen)
-    with ledger_locked(service):
+    with service.ledger_locked():
         stored = wait_for(lambda: service.rows("SELECT infohash FROM torrent"))
         service.kill()
     assert service.ledger("SELECT open FROM job") == [{"open": 8}]
@@ -89,7 +92,7 @@ def test_a_frozen_worker_that_wakes_late_counts_nothing_twice(serve, cache):
     session_id = service.submit(batch)
     wait_for(lambda: len(cache.seen) == 8)
     frozen = int(service.ledger("SELECT owner FROM chunk")[0]["owner"].split()[1])
-    with ledger_locked(service):  # so that it is not frozen in the middle of a write
+    with service.ledger_locked():  # so that it is not frozen in the middle of a write
         os.kill(frozen, signal.SIGSTOP)
         time.sleep(0.3)
     go.set()
@@ -107,13 +110,13 @@ def test_a_signal_hands_the_work_on_without_waiting_for_it(serve, cache, stop):
     cache.script[batch[0]] = [hang]
     session_id, before = service.submit(batch), set(service.workers())
     wait_for(lambda: len(cache.seen) > 100)
-    service.process.send_signal(stop)
+    service.crawler.process.send_signal(stop)
     if stop == signal.SIGHUP:
         wait_for(lambda: not before & set(service.workers()), 10)
     else:
-        assert service.process.wait(10) == 0
+        assert service.crawler.process.wait(10) == 0
         assert not service.ledger("SELECT 1 FROM chunk WHERE owner IS NOT NULL")
-        service.start()
+        service.crawler.launch()
     assert_whole(service, session_id, 600)
     assert not service.events("job.resumed")
 
@@ -127,14 +130,12 @@ def test_a_deadline_that_passed_while_the_service_was_down(serve, cache):
     assert service.receiver.wait(session_id)["failures"][0]["outcome"] == "timeout"
 
 
-def test_when_the_ledger_cannot_be_written_run_does_not_answer_zero(serve, cache):
+def test_when_the_ledger_cannot_be_written_run_does_not_answer_zero(serve, cache, mode):
     service = serve()
     request = service.request(cache.add(*torrents(3)))
+    refuse, allow = _REFUSING_ROWS[mode]
     for table in ("chunk", "tally"):
-        service.ledger(
-            f"CREATE TRIGGER full_{table} BEFORE INSERT ON {table} "
-            "BEGIN SELECT RAISE(ABORT, 'full'); END"
-        )
+        service.ledger(refuse.format(table))
     with pytest.raises(Fault, match="ledger") as caught:
         service.soap.run(**request)
     assert caught.value.code.endswith(":Server")
@@ -142,7 +143,7 @@ def test_when_the_ledger_cannot_be_written_run_does_not_answer_zero(serve, cache
     wait_for(lambda: requests.get(f"{service.base}/healthz").status_code == 503)
 
     for table in ("chunk", "tally"):
-        service.ledger(f"DROP TRIGGER full_{table}")
+        service.ledger(allow.format(table))
     assert service.soap.run(**request) == 0
     assert_whole(service, request["sessionId"], 3)
 
@@ -151,8 +152,8 @@ def test_a_job_outlasts_a_ledger_that_is_locked_for_a_while(serve, cache):
     service = serve(host_rate=100)
     session_id = service.submit(cache.add(*torrents(200)))
     wait_for(lambda: cache.seen)
-    with ledger_locked(service):
-        wait_for(lambda: "working on a job" in service.log)
+    with service.ledger_locked():
+        time.sleep(LEASE_SECONDS + 1.5)  # and longer than a write to SQLite waits
     assert_whole(service, session_id, 200)
 
 

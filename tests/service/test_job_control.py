@@ -12,6 +12,8 @@ from tests.support.service import INFOANT, environment
 from tests.support.torrents import torrent, torrents, unknown_hash
 from tests.support.web import hang, reply
 
+pytestmark = pytest.mark.both_modes
+
 
 def stuck(cache):
     infohash = unknown_hash()
@@ -25,7 +27,7 @@ def test_status_and_results_follow_a_job_to_its_cancellation(service):
     session_id = service.submit(batch)
     status = wait_for(lambda: (now := soap.status(session_id)).stored + now.failed == 301 and now)
     assert (status.state, status.status, status.callbackState) == ("running", None, "waiting")
-    assert (status.database, status.failures[0].item) == ("embedded:catalogue", "junk")
+    assert (status.database, status.failures[0].item) == (str(service.database), "junk")
     assert session_id in [each.sessionId for each in soap.jobs("running")]
     assert [each.item for each in soap.results(session_id, "pending")] == [waiting]
 
@@ -94,6 +96,7 @@ def test_a_full_queue_is_busy_and_crawl_waits_for_room(serve, cache, tmp_path):
     assert caught.value.code.endswith(":Server.Busy")
 
     command = [*INFOANT, "crawl", *cache.add(*torrents(2)), "--server", service.url]
+    command += ["--db", service.db.option] if service.database.host else []
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, env=environment(tmp_path), **pipes) as crawl:
         assert "busy" in crawl.stderr.readline()

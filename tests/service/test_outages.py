@@ -21,6 +21,8 @@ from tests.support.web import (
     trickle_headers,
 )
 
+pytestmark = pytest.mark.both_modes
+
 SOAP_FAULT = envelope("x").replace(
     b'<x xmlns="urn:infoant:crawl:1"></x>',
     b"<s:Fault><faultcode>s:Server</faultcode><faultstring>not now</faultstring></s:Fault>",
@@ -106,7 +108,7 @@ def test_a_dead_receiver_delays_no_other(serve, web):
         service.submit(["junk"], callbackAddr=dead.url)
     assert service.crawl(["junk"])["status"] == -2
     assert not service.events("callback.retry")  # none of the dead one's has even timed out yet
-    assert len(dead.seen) <= 16
+    assert len(dead.seen) <= 8 * 3  # for each process
 
 
 def test_giving_up_on_a_callback_notifies(service, web):

@@ -1,7 +1,9 @@
 """Uses a catalogue in this process, as the service's work does."""
 
+import os
 import time
 import uuid
+from pathlib import Path
 
 from infoant.addresses import ANYWHERE
 from infoant.catalogue.pools import Catalogues
@@ -16,7 +18,7 @@ RULES = load_rules()
 
 
 def pools(folder=None, **settings):
-    return Catalogues(Settings(**settings), folder=folder, guard=ANYWHERE)
+    return Catalogues(Settings(**settings), folder=folder or Path(os.devnull), guard=ANYWHERE)
 
 
 def new_filing(catalogue, archive=None):

@@ -65,6 +65,12 @@ class Database:
                 for row in connection.execute(sa.text(query) if isinstance(query, str) else query)
             ]
 
+    def dicts(self, sql, *parameters):
+        """As `sqlite_rows`, on PostgreSQL."""
+        with self.connect() as connection, connection.begin():
+            result = connection.exec_driver_sql(sql.replace("?", "%s"), parameters)
+            return list(map(dict, result.mappings())) if result.returns_rows else []
+
     def tables(self):
         with self.connect() as connection:
             return set(sa.inspect(connection).get_table_names())
@@ -151,6 +157,7 @@ class PostgreSQL(_Server):
         # The time zone is far from UTC, to show up any time that is not stored as UTC.
         options = (
             "-D data -h 127.0.0.1 -c fsync=off -c timezone=Asia/Tokyo -c shared_memory_type=mmap"
+            " -c max_connections=200"
         )
         return [self.bin / "postgres", *options.split(), "-k", "", "-p", str(self.port)]
 

@@ -9,12 +9,15 @@ import socket
 import sqlite3
 import subprocess
 import sys
+import time
 from functools import cached_property
 from pathlib import Path
 
 import requests
 import zeep
 
+from infoant.catalogue.target import Target
+from infoant.soap.client import database_arguments
 from tests.support import free_port, wait_for
 
 INFOANT = [sys.executable, "-m", "infoant"]
@@ -60,50 +63,78 @@ def sqlite_rows(path, sql, *parameters):
         return connection.execute(sql, parameters).fetchall()
 
 
-class Service:
-    def __init__(self, folder, receiver=None, *, workers=2, **settings):
-        self.folder = Path(folder)
-        self.receiver = receiver
-        self.settings = settings
-        self.port = free_port()
-        self.base = f"{'https' if 'tls_cert' in settings else 'http'}://127.0.0.1:{self.port}"
-        self.url = f"{self.base}/soap"
-        self._workers = workers
+class Process:
+    """A command that runs until it is killed, and logs to the file `log` in its folder."""
 
-    def start(self):
+    def __init__(self, folder, arguments, settings):
+        self.folder = Path(folder)
+        self.settings = settings
+        self._arguments = arguments
+
+    def launch(self):
+        self.launched_at = time.time()
         with (self.folder / "log").open("ab") as log:
             self.process = subprocess.Popen(
-                [
-                    *INFOANT,
-                    "serve",
-                    "--bind",
-                    f"127.0.0.1:{self.port}",
-                    f"--workers={self._workers}",
-                ],
+                [*INFOANT, *self._arguments],
                 env=environment(self.folder, **self.settings),
                 cwd=self.folder,
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
             )
-        wait_for(self._answers, 60)
         return self
+
+    def must_run(self):
+        assert self.process.poll() is None, self.log
+        return True
 
     def kill(self):
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
-        wait_for(self._is_gone)
-
-    def __enter__(self):
-        return self.start()
-
-    def __exit__(self, *_):
-        self.kill()
 
     def workers(self):
         listing = subprocess.run(["pgrep", "-P", str(self.process.pid)], capture_output=True)
         return [int(pid) for pid in listing.stdout.split()]
+
+    @property
+    def log(self):
+        return (self.folder / "log").read_text()
+
+
+class Service(Process):
+    database = Target("embedded", "catalogue")
+
+    def __init__(self, folder, receiver=None, *, workers=2, **settings):
+        self.receiver = receiver
+        self.port = free_port()
+        self.base = f"{'https' if 'tls_cert' in settings else 'http'}://127.0.0.1:{self.port}"
+        self.url = f"{self.base}/soap"
+        arguments = ["serve", "--bind", f"127.0.0.1:{self.port}", f"--workers={workers}"]
+        super().__init__(folder, arguments, settings)
+
+    @property
+    def crawler(self):
+        return self
+
+    def start(self):
+        self.launch()
+        wait_for(self._answers, 60)
+        return self
+
+    def kill(self):
+        super().kill()
+        wait_for(self._is_gone)
+
+    def __enter__(self):
+        try:
+            return self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+
+    def __exit__(self, *_):
+        self.kill()
 
     def client(self, auth=None):
         session = requests.Session()
@@ -116,11 +147,9 @@ class Service:
         return self.client()
 
     def request(self, infohashes, **overrides):
-        """The arguments of a `run` into an embedded catalogue, with a new session id."""
+        """The arguments of a `run` into its usual catalogue, with a new session id."""
         return {
-            "dbip": "",
-            "dbport": 0,
-            "dbname": "catalogue",
+            **database_arguments(self.database),
             "infohashes": list(infohashes),
             "sessionId": next(_session_ids),
             "timeout": 0,
@@ -149,9 +178,12 @@ class Service:
     def command(self, *arguments, **options):
         return infoant(self.folder, *arguments, **self.settings | options)
 
-    @property
-    def log(self):
-        return (self.folder / "log").read_text()
+    @contextlib.contextmanager
+    def ledger_locked(self):
+        path = self.folder / "data/ledger.sqlite3"
+        with contextlib.closing(sqlite3.connect(path, timeout=30)) as lock:
+            lock.execute("BEGIN IMMEDIATE")
+            yield
 
     def events(self, name, session_id=None):
         """The level and the rest of each line of that event."""
@@ -160,7 +192,7 @@ class Service:
         return re.findall(pattern, self.log, re.MULTILINE)
 
     def _answers(self):
-        assert self.process.poll() is None, self.log
+        self.must_run()
         with contextlib.suppress(requests.RequestException):
             return requests.get(
                 f"{self.base}/healthz", timeout=5, verify=self.settings.get("tls_cert", True)

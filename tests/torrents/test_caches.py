@@ -1,5 +1,6 @@
 import gzip
 import time
+from functools import partial
 
 import pytest
 
@@ -7,6 +8,7 @@ from infoant.addresses import ANYWHERE
 from infoant.catalogue.target import Target
 from infoant.fetch.client import HttpClient
 from infoant.fetch.fetcher import Fetcher
+from infoant.fetch.file_gate import FileGate
 from infoant.fetch.limits import HostLimits
 from infoant.fetch.meter import Meter
 from infoant.torrents import caches as module
@@ -26,7 +28,7 @@ def second(stack):
 def search(tmp_path):
     class Search:
         def __init__(self, *templates, retries=2):
-            limits = HostLimits(tmp_path, connections=8, rate=0)
+            limits = HostLimits(partial(FileGate, tmp_path, 8), rate=0)
             fetcher = Fetcher(HttpClient(ANYWHERE), limits, timeout=5)
             self.caches = Caches(templates, fetcher, Meter(), retries=retries)
             self.job = Job("job", 1, time.time(), Target("embedded", "x"))

@@ -9,7 +9,7 @@ from sqlalchemy import URL, Dialect, Engine, create_engine, event
 
 from infoant import events
 from infoant.addresses import Guard
-from infoant.catalogue.faults import HostUnreachable
+from infoant.catalogue.faults import HostUnreachable, NotShared
 from infoant.catalogue.target import EMBEDDED, SQLITE_FILE, Target
 from infoant.errors import DatabaseUnusable
 from infoant.settings import ServerType, Settings
@@ -31,7 +31,10 @@ _DEFAULT_OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
-def embedded_path(folder: Path, target: Target) -> Path:
+def embedded_path(folder: Path | None, target: Target) -> Path:
+    """A cluster has no `folder`."""
+    if not folder:
+        raise NotShared
     return folder / f"{target.name}.sqlite3" if target.type == EMBEDDED else Path(target.name)
 
 
@@ -41,7 +44,9 @@ def dialect_of(target: Target) -> Dialect:
     return cast(Dialect, kind(paramstyle="named"))
 
 
-def build_engine(target: Target, settings: Settings, *, folder: Path, guard: Guard) -> Engine:
+def build_engine(
+    target: Target, settings: Settings, *, folder: Path | None, guard: Guard
+) -> Engine:
     """`folder` holds the embedded catalogues. Connects to nothing yet."""
     if target.type in (EMBEDDED, SQLITE_FILE):
         engine = sqlite_engine(embedded_path(folder, target))

@@ -39,6 +39,14 @@ class NoCatalogue(DatabaseUnusable):
     """Nothing has been stored there yet."""
 
 
+class NotShared(DatabaseUnusable):
+    def __init__(self) -> None:
+        super().__init__(
+            "a cluster cannot use an embedded catalogue, since each node would fill its own; "
+            "name a database server"
+        )
+
+
 class WriteRefused(DatabaseFault):
     """The database is there, and will not take this statement."""
 

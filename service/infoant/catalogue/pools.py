@@ -8,7 +8,7 @@ from infoant import events
 from infoant.addresses import ANYWHERE, Guard
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.engines import build_engine, embedded_path
-from infoant.catalogue.faults import NoCatalogue
+from infoant.catalogue.faults import NoCatalogue, NotShared
 from infoant.catalogue.target import EMBEDDED, Target
 from infoant.errors import DatabaseUnusable
 from infoant.settings import Settings
@@ -22,7 +22,7 @@ class Catalogues:
     """The password is part of the key, so a pool never serves a caller who has a wrong one."""
 
     def __init__(
-        self, settings: Settings, *, folder: Path, guard: Guard, own: Target | None = None
+        self, settings: Settings, *, folder: Path | None, guard: Guard, own: Target | None = None
     ) -> None:
         """`guard` binds masters, and so not the operator's `own` database."""
         self._own = own
@@ -51,7 +51,7 @@ class Catalogues:
         except DatabaseUnusable as error:
             if catalogue and not cached:
                 catalogue.close()
-            if not isinstance(error, NoCatalogue):
+            if not isinstance(error, NoCatalogue | NotShared):
                 events.db_connect_failed(database=target, cause=error)
             raise
         if not (reading and cached):
@@ -69,7 +69,7 @@ class Catalogues:
 
     def build(self, target: Target) -> Catalogue:
         """A new pool, outside the cache."""
-        if target.type == EMBEDDED:
+        if target.type == EMBEDDED and self._folder:
             try:
                 self._folder.mkdir(parents=True, exist_ok=True)
             except OSError as error:

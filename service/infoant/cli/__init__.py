@@ -12,6 +12,7 @@ from infoant.errors import InfoantError, UsageError
 # Each is a module here with a `command`. Only the one that is called is imported.
 _COMMANDS = (
     "serve",
+    "worker",
     "crawl",
     "discover",
     "harvest",

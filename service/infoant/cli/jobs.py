@@ -4,14 +4,13 @@ from typing import Any
 
 import click
 
-from infoant.app import open_vault
+from infoant.app import open_job_ledger, open_vault
 from infoant.cli.common import json_option, quiet_settings
 from infoant.cli.output import note, plain, print_json, print_table
 from infoant.errors import InfoantError, UsageError
 from infoant.jobs.courier import MAX_FAILURES_REPORTED
 from infoant.jobs.ledger import Ledger
 from infoant.jobs.reports import JobReport, JobState, Reports
-from infoant.jobs.storage import open_ledger
 from infoant.places import Places
 from infoant.soap.types import status_values
 from infoant.work import Outcome
@@ -53,16 +52,16 @@ def command(
     cancel: bool,
     as_json: bool,
 ) -> None:
-    """List this machine's jobs, newest first, or show or cancel one."""
+    """List the ledger's jobs, newest first, or show or cancel one."""
     if cancel and session_id is None:
         raise click.UsageError("--cancel needs a SESSION_ID")
     settings = quiet_settings()
     places = Places.within(settings.data_dir)
-    if not places.ledger.exists():
+    if not (settings.in_cluster or places.ledger.exists()):
         raise InfoantError(
             f"there is no job ledger at {places.ledger}; is INFOANT_DATA_DIR that of the service?"
         )
-    database = open_ledger(places.ledger)
+    database = open_job_ledger(settings, places)
     reports = Reports(database)
     found = reports.jobs(
         master=master, session_id=session_id, state=JobState(state) if state else None, limit=limit
@@ -80,6 +79,7 @@ def command(
     if cancel and found[0].finished_at:
         note("It has finished already, so nothing was cancelled.")
     elif cancel:
+        places.create()
         ledger = Ledger(database, open_vault(settings, places), max_queue=settings.max_queue)
         ledger.cut_short(found[0].id, Outcome.CANCELLED, "cancelled by the operator")
     _show(reports, reports.job(found[0].id), as_json)

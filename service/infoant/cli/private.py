@@ -35,6 +35,8 @@ def private_service(settings: Settings, target: Target) -> Iterator[tuple[SoapCl
         "masters": (ip_network("127.0.0.1"),),
         "tokens": {"cli": SecretStr(token)},
         "operators": (),
+        "ledger": None,
+        "broker": None,
         "secret_key": SecretStr(secrets.token_hex()),
         "tls_cert": None,
         "tls_key": None,

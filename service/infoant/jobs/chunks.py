@@ -1,7 +1,7 @@
 """Packs a job's items into chunks: those that it starts with, and those that its work adds."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from sqlalchemy import Connection, exists, func, insert, select, update
@@ -15,10 +15,14 @@ CHUNK_SIZE = 250
 # A level of a site may be narrow, and its pages should still be spread over the workers.
 PAGE_CHUNK_SIZE = 100
 
+_SMALLEST = 20
 _NEXT_LEVEL = 1e18  # a `free_at` that never comes by itself
 
 
-def add_items(connection: Connection, job_id: int, items: Iterable[NewItem], score: Score) -> None:
+def add_items(
+    connection: Connection, job_id: int, items: Iterable[NewItem], score: Score, spread: int = 1
+) -> None:
+    """A chunk gets no more than one `spread`th of the items from it on."""
     groups: defaultdict[tuple[str, bool, bool], list[NewItem]] = defaultdict(list)
     for item in items:
         groups[item.lane, item.page, item.next_level].append(item)
@@ -30,7 +34,7 @@ def add_items(connection: Connection, job_id: int, items: Iterable[NewItem], sco
             "pages": pages,
             "free_at": _NEXT_LEVEL if next_level else 0,
         }
-        _pack(connection, kind, group, PAGE_CHUNK_SIZE if pages else CHUNK_SIZE)
+        _pack(connection, kind, group, PAGE_CHUNK_SIZE if pages else CHUNK_SIZE, spread)
 
 
 def open_next_level(connection: Connection, job_id: int, lane: str) -> None:
@@ -43,7 +47,7 @@ def open_next_level(connection: Connection, job_id: int, lane: str) -> None:
 
 
 def _pack(
-    connection: Connection, kind: dict[str, Any], items: Sequence[NewItem], size: int
+    connection: Connection, kind: dict[str, Any], items: Sequence[NewItem], size: int, spread: int
 ) -> None:
     """Items come a few at a time, so a chunk that nobody has yet claimed is filled up first."""
     alike = [chunk.c[name] == value for name, value in kind.items()]
@@ -57,12 +61,18 @@ def _pack(
         items = items[room:]
     if items:
         highest = connection.scalar(select(func.max(chunk.c.number)).where(alike[0]))
-        pieces = (items[start : start + size] for start in range(0, len(items), size))
-        numbered = enumerate(pieces, 0 if highest is None else highest + 1)
+        numbered = enumerate(_pieces(items, size, spread), 0 if highest is None else highest + 1)
         connection.execute(
             insert(chunk),
             [kind | {"number": number} | _content(piece, [], {}) for number, piece in numbered],
         )
+
+
+def _pieces(items: Sequence[NewItem], most: int, spread: int) -> Iterator[Sequence[NewItem]]:
+    start = 0
+    while (left := len(items) - start) > 0:
+        size = min(max(left // spread, _SMALLEST), most)
+        yield items[start : (start := start + size)]
 
 
 def _content(items: Sequence[NewItem], texts: list[str], briefs: dict[str, Any]) -> dict[str, Any]:

@@ -32,7 +32,7 @@ class Crew:
     def __init__(self, size: int, share: int, when_running_low: Callable[[], None]) -> None:
         self._size = size
         self._share = share
-        self._low_backlog = max(share * 2, 64)
+        self._low_backlog = max(share // 2, 32)
         self._when_running_low = when_running_low
         self._changed = threading.Condition(threading.Lock())
         self._ready: Rotation[_Task] = Rotation()

@@ -12,7 +12,7 @@ from infoant.jobs.outbox import post_callback
 from infoant.jobs.score import SMALL_JOB_ITEMS, Score
 from infoant.jobs.tables import chunk, job
 from infoant.jobs.tally import add_to_tally
-from infoant.text import counted
+from infoant.text import counted, storable
 from infoant.work import Outcome
 
 
@@ -70,7 +70,8 @@ def finish_early(
     score = Score.from_json(row.score)
     score.cut(outcome, reason)
     connection.execute(
-        update(job).where(job.c.id == row.id), {"cut_outcome": outcome, "cut_reason": reason}
+        update(job).where(job.c.id == row.id),
+        {"cut_outcome": outcome, "cut_reason": storable(reason)},
     )
     held = (chunk.c.job_id == row.id) & chunk.c.owner.is_not(None)
     connection.execute(update(chunk).where(held).values(owner=None, on_trial_alone=False))

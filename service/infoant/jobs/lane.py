@@ -51,15 +51,15 @@ class Lane:
     def _claim(self) -> None:
         if not self._is_open():
             return
-        leases = self._shop.leases
+        leases, supply = self._shop.leases, self._shop.supply
         unfinished = leases.unfinished(self._shifts.keys()) if self._shifts else set()
         for job_id, shift in list(self._shifts.items()):
             # One that an error has stopped leaves its leases to run out.
             if job_id not in unfinished or shift.job.stopped.is_set():
                 self._end_shift(job_id)
 
-        for job_id, large in leases.waiting_jobs(self._name, _MAX_JOBS * 2):
-            if self._has_room_for(job_id, large) and (claimed := leases.claim(job_id, self._name)):
+        for job_id, large in supply.waiting_jobs(self._name, _MAX_JOBS * 2):
+            if self._has_room_for(job_id, large) and (claimed := supply.claim(job_id, self._name)):
                 self._hand_out(*claimed)
         for job_id in [job_id for job_id, shift in self._shifts.items() if not shift.leases]:
             self._end_shift(job_id)

@@ -6,7 +6,7 @@ import time
 import uuid
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from sqlalchemy import ColumnElement, Connection, Row, exists, func, select, tuple_, update
 
@@ -21,6 +21,8 @@ from infoant.sql.database import Database
 from infoant.work import Item
 
 NO_TRIAL = {"trial": [], "on_trial_alone": False}
+
+_KEY = chunk.c.job_id, chunk.c.number, chunk.c.fence
 
 
 @dataclass(eq=False)
@@ -43,6 +45,16 @@ class Lease:
         )
 
 
+class Supply(Protocol):
+    """How chunks reach a process: straight from the ledger, or by way of a cluster's broker."""
+
+    def waiting_jobs(self, lane: str, most: int) -> Sequence[tuple[int, bool]]:
+        """Those with a chunk to claim, and whether they are large. Small first, then oldest."""
+
+    def claim(self, job_id: int, lane: str) -> tuple[Row[Any], Lease] | None:
+        """The job's row and its first free chunk in that lane, if it still has one."""
+
+
 class Leases:
     """One process's dealings with the ledger's chunks."""
 
@@ -51,8 +63,7 @@ class Leases:
         self._machine = socket.gethostname()
         self._owner = f"{self._machine} {os.getpid()} {uuid.uuid4().hex[:8]}"
 
-    def waiting_jobs(self, lane: str, most: int) -> Sequence[Row[int, bool]]:
-        """Jobs that have a chunk to claim: small ones first, then oldest first."""
+    def waiting_jobs(self, lane: str, most: int) -> Sequence[tuple[int, bool]]:
         claimable = exists().where(
             chunk.c.job_id == job.c.id, chunk.c.lane == lane, chunk.c.free_at <= time.time()
         )
@@ -60,13 +71,24 @@ class Leases:
         with self._database.read() as connection:
             return connection.execute(query.order_by(job.c.large, job.c.id).limit(most)).all()
 
+    def free_chunks(self) -> Sequence[tuple[str, int, bool, int]]:
+        """Lane, job, whether it is large, and how many, in the order of `waiting_jobs`."""
+        keys = chunk.c.lane, job.c.id, job.c.large
+        query = (
+            select(*keys, func.count())
+            .where(chunk.c.job_id == job.c.id, job.c.finished_at.is_(None))
+            .where(chunk.c.free_at <= time.time())
+            .group_by(*keys)
+        )
+        with self._database.read() as connection:
+            return connection.execute(query.order_by(job.c.large, job.c.id)).all()
+
     def unfinished(self, job_ids: Collection[int]) -> set[int]:
         query = select(job.c.id).where(job.c.id.in_(job_ids), job.c.finished_at.is_(None))
         with self._database.read() as connection:
             return set(connection.scalars(query))
 
     def claim(self, job_id: int, lane: str) -> tuple[Row[Any], Lease] | None:
-        """The job's row and its first free chunk in that lane, if it still has one."""
         if not (claimed := self._database.write_together(lambda db: self._take(db, job_id, lane))):
             return None
         job_row, row, strikes = claimed
@@ -91,14 +113,9 @@ class Leases:
         if not leases:
             return []
         with self._database.write() as connection:
-            renewal = (
-                update(chunk)
-                .where(self._among(leases))
-                .returning(chunk.c.job_id, chunk.c.number, chunk.c.fence)
-            )
-            kept = set(
-                map(tuple, connection.execute(renewal, {"free_at": time.time() + LEASE_SECONDS}))
-            )
+            renewal = {"free_at": time.time() + LEASE_SECONDS}
+            connection.execute(update(chunk).where(self._unlocked(leases)), renewal)
+            kept = set(map(tuple, connection.execute(select(*_KEY).where(self._among(leases)))))
         return [each for each in leases if (each.job_id, each.number, each.fence) not in kept]
 
     def release(self, leases: Collection[Lease]) -> None:
@@ -106,7 +123,7 @@ class Leases:
         if leases:
             changes = {"owner": None, "free_at": 0, "fence": chunk.c.fence + 1} | NO_TRIAL
             with self._database.write() as connection:
-                connection.execute(update(chunk).where(self._among(leases)).values(changes))
+                connection.execute(update(chunk).where(self._unlocked(leases)).values(changes))
 
     def expire_dead_neighbours(self) -> None:
         """Spares the chunks of this machine's dead processes the wait for their leases' end."""
@@ -122,15 +139,15 @@ class Leases:
         self, connection: Connection, job_id: int, lane: str
     ) -> tuple[Row[Any], Row[Any], dict[str, int]] | None:
         """The job's row and the chunk's as they were, and the chunk's strikes as they are now."""
-        now, ours = time.time(), chunk.c.job_id == job_id
         job_row = lock_job(connection, job_id)
+        now, ours = time.time(), chunk.c.job_id == job_id
         first = select(func.min(chunk.c.number)).where(
             ours, chunk.c.lane == lane, chunk.c.free_at <= now
         )
         row = connection.execute(
-            select(chunk).where(ours, chunk.c.number == first.scalar_subquery())
+            select(chunk).where(ours, chunk.c.number == first.scalar_subquery()).with_for_update()
         ).first()
-        if job_row is None or row is None:
+        if job_row is None or row is None or row.free_at > now:  # its owner renewed it just in time
             return None
         lost = row.owner is not None
         strikes = strikes_after_loss(row) if lost else row.strikes
@@ -152,9 +169,12 @@ class Leases:
 
     def _among(self, leases: Collection[Lease]) -> ColumnElement[bool]:
         keys = [(each.job_id, each.number, each.fence) for each in leases]
-        return (chunk.c.owner == self._owner) & tuple_(
-            chunk.c.job_id, chunk.c.number, chunk.c.fence
-        ).in_(keys)
+        return (chunk.c.owner == self._owner) & tuple_(*_KEY).in_(keys)
+
+    def _unlocked(self, leases: Collection[Lease]) -> ColumnElement[bool]:
+        """Waiting for several rows could deadlock. Recording, which locks them, also renews."""
+        ours = select(*_KEY).where(self._among(leases)).with_for_update(skip_locked=True)
+        return tuple_(*_KEY).in_(ours.correlate(None))
 
     def _is_dead(self, owner: str) -> bool:
         machine, pid, _ = owner.rsplit(" ", 2)

@@ -37,7 +37,11 @@ class Submission:
 
 
 class Ledger:
-    def __init__(self, database: Database, vault: Vault, *, max_queue: int) -> None:
+    def __init__(
+        self, database: Database, vault: Vault, *, max_queue: int, spread: int = 1
+    ) -> None:
+        """`spread` is as in `add_items`."""
+        self._spread = spread
         self._database = database
         self._vault = vault
         self._max_queue = max_queue
@@ -53,7 +57,7 @@ class Ledger:
             is_new = self._earlier_job(connection, submission, fingerprint) is None
         if is_new:  # outside any transaction, since this may take seconds
             vet()
-        with self._database.write() as connection:
+        with self._database.write(alone=True) as connection:
             earlier = self._earlier_job(connection, submission, fingerprint)
             if earlier is None:
                 self._insert(connection, submission, fingerprint)
@@ -104,9 +108,9 @@ class Ledger:
 
     def _post_again(self, connection: Connection, job_id: int, callback: str) -> None:
         url, credentials = split_credentials(callback)
+        post_callback(connection, job_id, url)
         if secret := self._vault.seal(credentials):
             connection.execute(update(job).where(job.c.id == job_id), {"callback_secret": secret})
-        post_callback(connection, job_id, url)
 
     def _fingerprint(self, submission: Submission) -> str:
         request = [
@@ -169,7 +173,7 @@ class Ledger:
         ).scalar_one()
         score = Score()
         items, _ = admit(connection, job_id, items, score, submission.options.get("caps", {}))
-        add_items(connection, job_id, items, score)
+        add_items(connection, job_id, items, score, self._spread)
         connection.execute(
             update(job).where(job.c.id == job_id), {"score": score.to_json(), "open": score.open}
         )

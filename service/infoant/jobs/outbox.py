@@ -13,6 +13,7 @@ from infoant.backoff import backoff
 from infoant.jobs.tables import job, outbox
 from infoant.jobs.tally import add_to_tally
 from infoant.sql.database import Database
+from infoant.text import storable
 
 GIVE_UP_SECONDS = 24 * 3600
 LEASE_SECONDS = 4
@@ -112,7 +113,7 @@ class Outbox:
                 )
 
     def settle(self, delivery: Delivery, error: str = "") -> DeliveryState:
-        now = time.time()
+        now, error = time.time(), storable(error)
         due_at = None
         if not error:
             state = DeliveryState.DELIVERED

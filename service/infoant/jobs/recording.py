@@ -1,5 +1,6 @@
 """Writes outcomes to the ledger, with the items that follow from them, in one transaction."""
 
+import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,6 +11,7 @@ from infoant.jobs.admission import Filters, admit
 from infoant.jobs.chunks import add_items, open_next_level
 from infoant.jobs.endings import Ending, lock_job, save_score
 from infoant.jobs.leases import NO_TRIAL, Lease
+from infoant.jobs.outbox import LEASE_SECONDS
 from infoant.jobs.outcomes import LETTERS, MOVED, OPEN
 from infoant.jobs.score import Score
 from infoant.jobs.tables import chunk
@@ -66,8 +68,8 @@ def _write(
 
 def _write_outcomes(connection: Connection, lease: Lease, results: list[Result]) -> list[Result]:
     """Returns the results that were news to the chunk."""
-    row = connection.execute(select(chunk.c.outcomes, chunk.c.reasons).where(lease.held)).first()
-    if row is None:
+    query = select(chunk.c.outcomes, chunk.c.reasons).where(lease.held).with_for_update()
+    if not (row := connection.execute(query).first()):
         return []
     letters, reasons, new = list(row.outcomes), row.reasons, []
     for result in results:
@@ -78,7 +80,9 @@ def _write_outcomes(connection: Connection, lease: Lease, results: list[Result])
             if result.reason:
                 reasons[str(position)] = result.reason
     changes: dict[str, Any] = {"outcomes": "".join(letters), "reasons": reasons}
-    if OPEN not in letters:
+    if OPEN in letters:
+        changes["free_at"] = time.time() + LEASE_SECONDS
+    else:
         changes |= {"owner": None, "free_at": None} | NO_TRIAL
     connection.execute(update(chunk).where(lease.held), changes)
     return new

@@ -127,7 +127,7 @@ class Reports:
             ]
 
     def figures(self) -> dict[str, Counter[str]]:
-        with self._database.read() as connection:
+        with self._database.read(snapshot=True) as connection:
             return read_figures(connection)
 
     def _select(

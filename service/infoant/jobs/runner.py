@@ -4,13 +4,7 @@ from infoant import events
 from infoant.jobs.chore import POLL_SECONDS, Chore
 from infoant.jobs.courier import Courier
 from infoant.jobs.lane import Lane
-from infoant.jobs.leases import Leases
-from infoant.jobs.ledger import Ledger
-from infoant.jobs.recording import Recorder
 from infoant.jobs.shift import Shift, Workshop
-from infoant.jobs.suspects import Trials
-from infoant.jobs.vault import Vault
-from infoant.sql.database import Database
 
 _RENEW_SECONDS = 1
 _PRUNE_SECONDS = 5
@@ -19,32 +13,31 @@ _PRUNE_SECONDS = 5
 class Runner:
     def __init__(
         self,
-        database: Database,
-        ledger: Ledger,
-        vault: Vault,
+        shop: Workshop,
         courier: Courier,
+        lanes: list[Lane],
+        chores: list[Chore],
         *,
         keep_seconds: float,
     ) -> None:
+        """`chores` are the process's others, which start and stop with these."""
+        self._shop = shop
         self._courier = courier
-        self._lanes: list[Lane] = []
+        self._lanes = lanes
         self._posting = Chore("sending callbacks", self._post, every=POLL_SECONDS)
+        self._others = chores
         self._chores = [
+            *(lane.chore for lane in lanes),
             self._posting,
             Chore("keeping deadlines", self._expire, every=POLL_SECONDS),
             Chore("renewing leases", self._renew, every=_RENEW_SECONDS),
-            Chore("pruning jobs", lambda: ledger.prune(keep_seconds), every=_PRUNE_SECONDS),
+            Chore("pruning jobs", lambda: shop.ledger.prune(keep_seconds), every=_PRUNE_SECONDS),
         ]
-        self.shop = Workshop(
-            ledger, vault, Leases(database), Recorder(database), Trials(database), self.wake
-        )
 
-    def start(self, lanes: list[Lane]) -> None:
-        self._lanes = lanes
-        self._chores = [*(lane.chore for lane in lanes), *self._chores]
+    def start(self) -> None:
         with events.surviving("looking for abandoned work"):
-            self.shop.leases.expire_dead_neighbours()
-        for chore in self._chores:
+            self._shop.leases.expire_dead_neighbours()
+        for chore in (*self._others, *self._chores):
             chore.start()
 
     def wake(self) -> None:
@@ -61,8 +54,10 @@ class Runner:
         for shift in shifts:
             shift.stop()
         with events.surviving("handing work on"):
-            self.shop.leases.release([lease for shift in shifts for lease in shift.leases])
+            self._shop.leases.release([lease for shift in shifts for lease in shift.leases])
             self._courier.hand_over(grace=1)
+        for chore in self._others:
+            chore.stop()
 
     def _shifts(self) -> list[Shift]:
         return [shift for lane in self._lanes for shift in lane.shifts]
@@ -71,11 +66,11 @@ class Runner:
         self._courier.dispatch(when_done=self._posting.wake)
 
     def _expire(self) -> None:
-        if self.shop.ledger.expire_overdue():
+        if self._shop.ledger.expire_overdue():
             self.wake()
 
     def _renew(self) -> None:
         holders = {lease: shift for shift in self._shifts() for lease in shift.leases}
-        for lease in self.shop.leases.renew(holders):
+        for lease in self._shop.leases.renew(holders):
             holders[lease].forget(lease)
         self._courier.renew()

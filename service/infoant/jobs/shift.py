@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from infoant import events
 from infoant.errors import DatabaseFault
 from infoant.jobs.crew import Crew
-from infoant.jobs.leases import Lease, Leases
+from infoant.jobs.leases import Lease, Leases, Supply
 from infoant.jobs.ledger import Ledger
 from infoant.jobs.recording import Recorder
 from infoant.jobs.suspects import STRIKES_TO_CONVICT, Trials
@@ -32,6 +32,7 @@ class Workshop:
     ledger: Ledger
     vault: Vault
     leases: Leases
+    supply: Supply
     recorder: Recorder
     trials: Trials
     when_shift_ends: Callable[[], None]

@@ -50,7 +50,7 @@ class Trials:
             connection.execute(update(chunk).where(held), changes)
             return True
 
-        return self._database.write_together(step)
+        return self._database.write_together(step, alone=alone)
 
     def end(self, held: ColumnElement[bool], position: int) -> None:
         def step(connection: Connection) -> None:

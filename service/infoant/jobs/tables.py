@@ -122,6 +122,21 @@ source = Table(
     Column("resting", Boolean, nullable=False),
 )
 
+# One row, in a cluster.
+cluster = Table(
+    "cluster",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("key_proof", Text, nullable=False),
+)
+
+node = Table(
+    "node",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("heard_at", Double, nullable=False),
+)
+
 # Totals for the metrics, which must not fall when jobs are pruned.
 tally = Table(
     "tally",

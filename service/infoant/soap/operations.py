@@ -6,8 +6,9 @@ from typing import Any
 from spyne import Service, rpc
 
 from infoant import __version__
+from infoant.catalogue.faults import NotShared
 from infoant.desk import Visit
-from infoant.errors import DatabaseUnusable
+from infoant.errors import BadParameter, DatabaseUnusable
 from infoant.jobs.courier import MAX_FAILURES_REPORTED
 from infoant.pages.scope import scope_options, start_links
 from infoant.soap.types import (
@@ -42,6 +43,8 @@ _DATABASE = (Text, Int, Text, Text, Text)
 def _answer(submit: Callable[[], None]) -> int:
     try:
         submit()
+    except NotShared as error:
+        raise BadParameter("dbip", f"is empty, but {error}") from None
     except DatabaseUnusable:
         return DATABASE_UNUSABLE
     return ACCEPTED

@@ -16,7 +16,11 @@ T = TypeVar("T")
 
 
 class Database:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, *, stall_limit: int = 30) -> None:
+        """PostgreSQL ends a write whose process is silent for `stall_limit` seconds, so that a
+        frozen one does not keep its locks.
+        """
+        self._stall_limit = stall_limit
         self.engine = engine
         self.is_sqlite = engine.dialect.name == "sqlite"
         # SQLite has one writer, and those who wait for it poll. Threads can queue instead.
@@ -24,16 +28,26 @@ class Database:
         self._steps: deque[tuple[Callable[[Connection], Any], Future[Any]]] = deque()
 
     @contextmanager
-    def read(self) -> Iterator[Connection]:
+    def read(self, *, snapshot: bool = False) -> Iterator[Connection]:
+        """With `snapshot`, a server too shows all statements the same moment."""
         with self.engine.connect() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN")
+            elif snapshot:
+                connection.execution_options(isolation_level="REPEATABLE READ")
             yield connection
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
+    def write(self, *, alone: bool = False) -> Iterator[Connection]:
+        """Those that are `alone` wait for each other on PostgreSQL, as all do on SQLite."""
         if not self.is_sqlite:
             with self.engine.begin() as connection:
+                if connection.dialect.name == "postgresql":
+                    connection.exec_driver_sql(
+                        f"SET LOCAL idle_in_transaction_session_timeout = '{self._stall_limit}s'"
+                    )
+                    if alone:
+                        connection.exec_driver_sql("SELECT pg_advisory_xact_lock(8711)")
                 yield connection
             return
         with self._turn(), self.engine.begin() as connection:
@@ -41,12 +55,12 @@ class Database:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
-    def write_together(self, step: Callable[[Connection], T]) -> T:
+    def write_together(self, step: Callable[[Connection], T], *, alone: bool = False) -> T:
         """For frequent, small writes. On SQLite, steps that wait together commit or fail together,
         so that they share one wait for the disk.
         """
         if not self.is_sqlite:
-            with self.write() as connection:
+            with self.write(alone=alone) as connection:
                 return step(connection)
         answer: Future[T] = Future()
         self._steps.append((step, answer))

@@ -10,7 +10,8 @@ from flask.blueprints import BlueprintSetupState
 
 from infoant.catalogue.reads import count_kinds
 from infoant.errors import DatabaseFault
-from infoant.jobs.history import SOURCE
+from infoant.jobs.history import NODE, SOURCE, STEP_SECONDS
+from infoant.jobs.roster import NodeReport
 from infoant.web.console.parts import parts, visible_master
 from infoant.web.console.plot import PERIODS, Plot
 
@@ -67,4 +68,18 @@ def show() -> str:
         sources=history.sources(parts().sources),
         answers=history.totals(SOURCE, period.start),
         census=current_app.extensions["census"].latest(),
+        nodes=_nodes(),
+        broker_is_up=parts().broker_is_up(),
     )
+
+
+def _nodes() -> list[tuple[NodeReport, float, int]] | None:
+    """In a cluster: each with its rate in the last minute, and its items in the last hour."""
+    if not (roster := parts().roster):
+        return None
+    start = (int(now := time.time()) - 60) // STEP_SECONDS * STEP_SECONDS
+    minute, hour = (parts().history.totals(NODE, since) for since in (start, int(now) - 3600))
+    return [
+        (each, minute[each.name].total() / (now - start), hour[each.name].total())
+        for each in roster.nodes()
+    ]

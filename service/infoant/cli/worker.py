@@ -1,0 +1,32 @@
+"""`infoant worker`"""
+
+import os
+import socket
+
+import click
+
+from infoant import server
+from infoant.errors import UsageError
+from infoant.logs import configure_logging
+from infoant.places import Places
+from infoant.settings import load_settings
+from infoant.text import storable
+
+
+@click.command("worker")
+@click.option(
+    "--workers", type=click.IntRange(min=1), help="Processes.  [default: one for each core]"
+)
+@click.option("--name", default="", help="As the console lists it.  [default: HOST:PID]")
+def command(workers: int | None, name: str) -> None:
+    """Run a crawl node of a cluster."""
+    settings = load_settings()
+    if not settings.in_cluster:
+        raise UsageError(
+            "a node needs INFOANT_BROKER and INFOANT_LEDGER; on one machine, `infoant serve` crawls"
+        )
+    configure_logging(settings)
+    places = Places.within(settings.data_dir)
+    server.prepare(settings, places)
+    node = storable(name.strip()[:100]) or f"{socket.gethostname()}:{os.getpid()}"
+    server.serve(settings, places, None, workers=workers or server.default_workers(), node=node)

@@ -1,0 +1,54 @@
+"""One process's part in a cluster, as a front or as a node."""
+
+import threading
+from pathlib import Path
+
+from infoant.cluster.gates import SharedGates
+from infoant.cluster.link import Link
+from infoant.cluster.queues import Queues
+from infoant.jobs.chore import POLL_SECONDS, Chore
+from infoant.jobs.leases import Leases
+from infoant.jobs.roster import HEARTBEAT_SECONDS, Roster
+
+
+class Member:
+    def __init__(
+        self,
+        url: str,
+        roster: Roster,
+        leases: Leases,
+        *,
+        node: str,
+        locks: Path,
+        connections: int,
+    ) -> None:
+        """A front has no `node` name."""
+        self._roster = roster
+        self._node = node
+        self._nodes = 1
+        self._has_news = threading.Event()
+        self.link = Link(url, roster.cluster_id())
+        self.queues = Queues(self.link, leases)
+        self.gates = SharedGates(self.link, locks, connections, lambda: self._nodes)
+        self._sweeping = Chore("sending chunks", self._sweep, every=POLL_SECONDS)
+        self.chores = [self._sweeping, Chore("renewing permits", self._keep_in_touch, every=1)]
+        if node:
+            self._report()
+            self.chores.append(Chore("reporting in", self._report, every=HEARTBEAT_SECONDS))
+
+    def wake(self) -> None:
+        """This process may have added chunks."""
+        self._has_news.set()
+        self._sweeping.wake()
+
+    def _sweep(self) -> None:
+        urgent = self._has_news.is_set()
+        self._has_news.clear()
+        self.queues.sweep(urgent=urgent)
+
+    def _keep_in_touch(self) -> None:
+        self.link.probe()
+        self.gates.renew()
+
+    def _report(self) -> None:
+        self._nodes = self._roster.report(self._node)

@@ -1,0 +1,97 @@
+"""Hands chunks to the nodes through Dramatiq.
+
+Each job has a queue for each of its lanes, which all nodes share, and a board lists the queues in
+the ledger's fair order. A message is a ticket for the job's next free chunk. A sweep keeps a few
+tickets in each queue, and so also replaces any that Redis has lost.
+
+Nodes take messages themselves, when they have room for that job. Dramatiq's own worker would fetch
+ahead, so that a slow node hoarded chunks, and would hold a thread for each.
+"""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from dramatiq import Message
+from dramatiq.brokers.redis import RedisBroker
+from sqlalchemy import Row
+
+from infoant.cluster.link import Away, Link
+from infoant.jobs.chore import POLL_SECONDS
+from infoant.jobs.leases import Lease, Leases
+
+_TICKETS_A_JOB = 32
+_JOBS_A_LANE = 200
+
+Board = dict[str, list[tuple[int, bool]]]  # for each lane, its jobs and whether they are large
+
+
+class Queues:
+    """While Redis is away, nodes ask the ledger, as they do outside a cluster."""
+
+    def __init__(self, link: Link, leases: Leases) -> None:
+        self._link = link
+        self._leases = leases
+        self._board_key = f"{link.namespace}:board"
+        # With these two, a ticket that a node took and died with comes back in 5 s, not 80.
+        self._broker: Any = RedisBroker(  # type: ignore[no-untyped-call]
+            client=link.redis,
+            namespace=link.namespace,
+            middleware=[],
+            heartbeat_timeout=5000,
+            maintenance_chance=1_000_000,
+        )
+
+    def waiting_jobs(self, lane: str, most: int) -> Sequence[tuple[int, bool]]:
+        with suppress(Away), self._link.using():
+            return self._board().get(lane, [])[:most]
+        return self._leases.waiting_jobs(lane, most)
+
+    def claim(self, job_id: int, lane: str) -> tuple[Row[Any], Lease] | None:
+        consumer, ticket = self._broker.consume(_queue(lane, job_id), timeout=0), None
+        with suppress(Away), self._link.using():
+            if not (ticket := next(consumer)):
+                return None
+        try:
+            return self._leases.claim(job_id, lane)
+        finally:  # from here on, it is the lease that brings back a dead node's chunk
+            with suppress(Away), self._link.using():
+                if ticket:
+                    consumer.ack(ticket)
+
+    def sweep(self, *, urgent: bool) -> None:
+        """Every process calls this. Unless it is `urgent`, one does it for all."""
+        with suppress(Away), self._link.using():
+            turn = f"{self._link.namespace}:sweep"
+            if self._link.redis.set(turn, 1, px=int(POLL_SECONDS * 900), nx=not urgent):
+                self._sweep()
+
+    def _sweep(self) -> None:
+        before = self._board()
+        board: Board = {}
+        for lane, job_id, large, free in self._leases.free_chunks():
+            if len(jobs := board.setdefault(lane, [])) < _JOBS_A_LANE:
+                jobs.append((job_id, large))
+                self._top_up(lane, job_id, min(free, _TICKETS_A_JOB))
+        self._link.redis.set(self._board_key, json.dumps(board))
+        for queue in _queues(before) - _queues(board):
+            self._broker.flush(queue)
+
+    def _top_up(self, lane: str, job_id: int, tickets: int) -> None:
+        queue = _queue(lane, job_id)
+        for _ in range(tickets - self._broker.do_qsize(queue)):
+            self._broker.enqueue(Message(queue, "claim", (job_id, lane), {}, {}))
+
+    def _board(self) -> Board:
+        saved: Any = self._link.redis.get(self._board_key)
+        board: Board = json.loads(saved or "{}")
+        return board
+
+
+def _queue(lane: str, job_id: int) -> str:
+    return f"{lane}-{job_id}"
+
+
+def _queues(board: Board) -> set[str]:
+    return {_queue(lane, job_id) for lane, jobs in board.items() for job_id, _ in jobs}

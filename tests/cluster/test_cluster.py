@@ -1,0 +1,155 @@
+"""What only a cluster does. The job and fault tests in service/ run on one too."""
+
+import os
+import signal
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate
+
+import pytest
+from zeep.exceptions import Fault
+
+from tests.support import wait_for
+from tests.support.cluster import REDIS_PASSWORD
+from tests.support.console import Visitor
+from tests.support.service import Service, infoant
+from tests.support.torrents import torrent, torrents
+from tests.support.web import Cache, Site, hang, reply
+
+BY_NODE = "SELECT name, sum(value) AS n FROM history WHERE kind = 'node' GROUP BY name"
+HITS = "SELECT hits, count(*) AS n FROM torrent GROUP BY hits"
+
+
+def most_at_once(requests, seconds):
+    """Each took at least `seconds`."""
+    changes = [(each.at, 1) for each in requests] + [(each.at + seconds, -1) for each in requests]
+    return max(accumulate(change for _, change in sorted(changes)))
+
+
+def test_a_fast_node_takes_more_and_a_small_job_does_not_wait(cluster, cache, stack):
+    service, slow_cache = cluster(workers=0, threads=4), stack.enter_context(Cache())
+    slow_cache.files, cache.delay, slow_cache.delay = cache.files, 0.01, 0.3
+    service.add_nodes("fast")
+    service.add_nodes("slow", caches=slow_cache.template)
+    large = service.submit(cache.add(*torrents(1500)))
+    wait_for(lambda: slow_cache.seen)
+    assert service.crawl(cache.add(*torrents(10)))["stored"] == 10
+    assert not service.receiver.callbacks(large)
+    assert service.receiver.wait(large)["stored"] == 1500
+    shares = {row["name"]: row["n"] for row in service.ledger(BY_NODE)}
+    assert 0 < shares["slow"] < shares["fast"] / 2
+    assert service.rows(HITS) == [{"hits": 1, "n": 1510}]
+    page = Visitor(service).get("/").words
+    assert f"items a second · {shares['fast']:,} in the last hour · heard just now" in page
+
+
+def test_limits_hold_and_jobs_finish_while_redis_goes_and_comes_back_empty(cluster, cache):
+    service, cache.delay = cluster(workers=0, host_connections=4), 0.1
+    service.add_nodes("a", "b")
+    session_id = service.submit(cache.add(*torrents(280)))
+    wait_for(lambda: len(service.ledger(BY_NODE)) == 2 and len(cache.seen) > 60)
+    service.redis.kill()
+    asked = len(cache.seen)
+    assert service.crawl(cache.add(*torrents(20)))["stored"] == 20
+    wait_for(lambda: len(cache.seen) > asked + 40)
+    assert "Redis does not answer" in Visitor(service).get("/").words
+    service.redis.start()
+    wait_for(lambda: len(service.events("broker.back")) == 3)
+    service.redis.client.flushall()
+    assert service.receiver.wait(session_id)["stored"] == 280
+    assert (len(cache.seen), most_at_once(cache.seen, cache.delay)) == (300, 4)
+    assert REDIS_PASSWORD not in service.log
+
+
+def test_a_site_is_crawled_once_and_at_its_rate_by_all_nodes(cluster, cache, stack):
+    service = cluster(workers=0, crawl_private=True, host_rate=100, host_connections=2)
+    service.add_nodes("a", "b")
+    linked, served = torrent(), torrent()
+    cache.add(linked)
+    links = "".join(f'<a href="/{n}">x</a>' for n in range(300))
+    pages = {"/": links} | {f"/{n}": f'<a href="/{n // 2}">x</a>' for n in range(300)}
+    pages["/7"] = f'<a href="magnet:?xt=urn:btih:{linked.hash}">m</a><a href="t.torrent">t</a>'
+    pages["/video"] = (
+        '<meta property="og:type" content="video"><meta property="og:title" content="V">'
+    )
+    site = stack.enter_context(Site(pages | {"/t.torrent": reply(200, served.data)}))
+    request = service.request([], startUrls=[site.url], maxDepth=5, maxPages=0)
+    del request["infohashes"]
+    assert service.soap.discover(**request) == 0
+    callback = service.receiver.wait(request["sessionId"])
+    assert (callback["status"], callback["pages"], callback["stored"]) == (0, 301, 2)
+    assert set(Counter(site.paths).values()) == {1}
+    assert site.seen[-1].at - site.seen[0].at > 2.9
+    assert min(row["n"] for row in service.ledger(BY_NODE)) >= 100
+
+    assert service.command("migrate", "--db", service.db.option).returncode == 0
+    service.rows("INSERT INTO video (id, title, url) VALUES (1, 'V', ?)", f"{site.url}/video")
+    assert service.crawl([], videoId=1)["status"] == 0
+
+
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_lost_nodes_chunks_are_taken_over(cluster, cache, fate):
+    service, go = cluster(workers=0), threading.Event()
+    [lost] = service.add_nodes("lost")
+    batch = cache.add(*torrents(400))
+    for infohash in batch[100:108]:  # they hold every connection when the node is lost
+        cache.script[infohash] = [lambda handler: go.wait() and cache.answer(handler)]
+    session_id = service.submit(batch)
+    wait_for(lambda: not any(cache.script.values()))
+    os.killpg(lost.process.pid, fate)
+    lost_at = time.time()
+    service.add_nodes("heir")
+    callback = service.receiver.wait(session_id)
+    assert cache.asked(batch[100])[1].at - lost_at < 15
+    go.set()
+    if fate == signal.SIGSTOP:
+        os.killpg(lost.process.pid, signal.SIGCONT)
+        time.sleep(1.5)
+    assert (callback["status"], callback["stored"]) == (0, 400)
+    assert service.rows(HITS) == [{"hits": 1, "n": 400}]
+    assert service.soap.status(session_id).stored == 400
+
+
+def test_any_front_answers_and_those_that_do_not_belong_are_refused(cluster, cache, stack):
+    service, cache.always = cluster(workers=1), hang
+    (folder := service.folder / "second").mkdir()
+    second = stack.enter_context(Service(folder, workers=1, **service.settings))
+    heard = []
+    monitor = stack.enter_context(service.redis.client.monitor())
+    request = service.request([torrent().hash], callbackAddr="http://me:hush@127.0.0.1:1/")
+    with ThreadPoolExecutor(6) as pool:
+        calls = [pool.submit(front.client().run, **request) for front in [service, second] * 3]
+    assert [each.result() for each in calls] == [0] * 6
+    wait_for(lambda: cache.seen)
+    assert [each.state for each in second.soap.jobs()] == ["running"]
+    second.soap.cancel(request["sessionId"])
+    assert service.soap.status(request["sessionId"]).status == -4
+    while " ack " not in "".join(heard):
+        heard.append(monitor.next_command()["command"])
+    assert not any(secret in "".join(heard) for secret in ("hush", "w%40rd", "127.0.0.1:1/"))
+
+    with pytest.raises(Fault, match=r"^dbip: .* a cluster cannot use an embedded catalogue"):
+        service.soap.run("", 0, "catalogue", "", "", ["x"], 5, 0, "")
+    for wrong, cause in (
+        ({"secret_key": "not the key of the others"}, "INFOANT_SECRET_KEY: is not the key"),
+        ({"broker": service.redis.url.replace("-password", "-guess")}, "Redis refuses it"),
+    ):
+        refused = service.command("worker", **wrong)
+        assert (refused.returncode, cause in refused.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("settings", "code", "cause"),
+    [
+        ({}, 2, "a node needs INFOANT_BROKER and INFOANT_LEDGER"),
+        ({"broker": "redis://127.0.0.1:1"}, 2, "INFOANT_LEDGER: is not set"),
+        ({"broker": "x", "ledger": "mysql://me:hush@127.0.0.1/a"}, 2, "not a URL like postgresql"),
+        ({"broker": "x", "ledger": "postgres://me:hush@127.0.0.1:1/a"}, 1, "Connection refused"),
+    ],
+)
+def test_bad_settings_are_named(tmp_path, settings, code, cause):
+    refused = infoant(tmp_path, "worker", **settings)
+    assert (refused.returncode, cause in refused.stderr) == (code, True)
+    assert "hush" not in refused.stderr
