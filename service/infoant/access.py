@@ -81,7 +81,7 @@ class Access:
             return "not in INFOANT_OPERATORS"
         return self._foreign_name(request) or self._foreign_page(request)
 
-    def soap_refusal(self, request: Request) -> str:
+    def browser_refusal(self, request: Request) -> str:
         """A web page can make a master's browser call, and so borrow that master's address."""
         is_local = _within(request.remote_addr or "", _LOOPBACK) and not _is_forwarded(request)
         may_be_browser = is_local or "Origin" in request.headers

@@ -131,6 +131,8 @@ class Visit:
             raise UsageError("this job has not finished with failed items")
         if call_back and self.job(job.session_id).id != job.id:
             raise UsageError("a later job has this session id, so the master cannot be called back")
+        if call_back and job.callback_state == DeliveryState.PENDING:
+            raise UsageError("this job's callback is still being delivered, and might arrive last")
         session_id = job.session_id if call_back else new_session_id()
         callback = _callback_of(job, login) if call_back else ""
         database = replace(job.target, password=password)

@@ -122,7 +122,7 @@ class Lanes:
             )
 
         def torrent_files(job: Job) -> Work:
-            return downloads.Downloads(visits(job), self._filing(job), self._reader)
+            return downloads.Downloads(job, visits(job), self._filing(job), self._reader)
 
         # Jobs here have different hosts, so each gets threads of its own to wait with.
         share = min(self._settings.host_connections, self._settings.threads)

@@ -103,6 +103,7 @@ class _Server(BaseApplication):
             "worker_class": "gthread",
             "threads": _REQUEST_THREADS,
             "graceful_timeout": _GRACE_SECONDS,
+            "limit_request_line": 8190,  # for a magnet link in the search box
             "logger_class": _Log,
             "proc_name": "infoant",
             "control_socket_disable": True,

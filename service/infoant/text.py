@@ -37,6 +37,10 @@ def without_credentials(address: str) -> str:
     """For a URL or a connection string. All before the last "@" goes, in case it is malformed."""
     if "@" in address:
         address = _USERINFO.sub(r"\1***@", address, count=1)
+    return without_keys(address)
+
+
+def without_keys(address: str) -> str:
     return _SECRET_VALUE.sub(r"\1***", address) if "=" in address else address
 
 

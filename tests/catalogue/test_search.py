@@ -23,7 +23,8 @@ from tests.support.torrents import torrent, torrents, v2_torrent
 
 BUNNY, CAFE, WIDE = "Big.Buck_Bunny.2008.mkv", "Café Ørsted Straße.pdf", "ＳＩＮＴＥＬ ２０１０.mkv"
 RIVER, TOKYO, SEOUL = "长江源头.mkv", "東京 都心のガイド𠮷.pdf", "서울의 봄꽃.mkv"
-NAMES = [BUNNY, CAFE, WIDE, RIVER, TOKYO, SEOUL, "गोदान.pdf", "Ёлки 100%_[x].pdf"]
+OCEAN = "Ocean’s ハリー・ポッター.pdf"
+NAMES = [BUNNY, CAFE, WIDE, RIVER, TOKYO, SEOUL, "गोदान.pdf", OCEAN, "Ёлки 100%_[x].pdf"]
 EXPECTED = {
     "bunny BIG": [BUNNY],
     "buck.big": [BUNNY],
@@ -60,6 +61,10 @@ EXPECTED = {
     "album adagio": ["Album"],
     '"01 allegro"': ["Album"],
     '"flac 02"': [],
+    "ocean ポッター": [OCEAN],
+    "oceans ハリーポッター": [OCEAN],
+    "ocean's": [OCEAN],
+    "mkv –bunny –长 –서울": [WIDE],
     "example": [],
     "movie": [],
     "=movie ^big": [],
@@ -89,7 +94,12 @@ def test_a_hash_or_magnet_link_finds_its_torrent(catalogue):
     store(catalogue, [hybrid, torrent("f" * 40)])
     [found] = Search.read(hybrid.hash.upper()).run(catalogue).torrents
     assert f"xt=urn:btih:{hybrid.hash}&xt=urn:btmh:1220{hybrid.hash_v2}" in found["magnet"]
-    for text in (hybrid.hash_v2, hybrid.hash_v2[:40], f" {found['magnet']} and more "):
+    for text in (
+        hybrid.hash_v2,
+        hybrid.hash_v2[:40],
+        f"<urn:btih:{hybrid.hash}>\u200b",
+        f" {found['magnet']} and more ",
+    ):
         assert names(catalogue, text) == ["both"]
     assert names(catalogue, "f" * 40) == ["f" * 40]
     assert names(catalogue, "magnet:?xt=urn:btih:" + "0" * 40 + "&tr=a" * 300) == []
@@ -153,6 +163,13 @@ def test_the_index_follows_reclassifying_and_blocking(catalogue, db, tmp_path, e
     assert names(catalogue, "mkv") == ["next.mkv", "keep"]
     if db.target.type == "sqlite":
         assert db.rows("SELECT rowid FROM infoant_fts('doomed OR trailer')") == []
+
+
+def test_a_torrent_that_a_master_deleted_leaves_nothing_in_the_way(catalogue, db):
+    store(catalogue, [torrent("first")])
+    db.run("DELETE FROM torrent")
+    assert store(catalogue, [torrent("second")]) == ["stored"]
+    assert (names(catalogue, "first"), names(catalogue, "second")) == ([], ["second"])
 
 
 def test_a_torrents_share_of_the_index_is_bounded(catalogue, db, either_way):

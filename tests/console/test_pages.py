@@ -17,6 +17,10 @@ def finished(visitor, page):
     return wait_for(lambda: "Took" in (now := visitor.get(path)).words and now)
 
 
+def called_back(visitor, session_id):
+    return wait_for(lambda: "Acknowledged" in (now := visitor.job(session_id)).words and now)
+
+
 def test_pasted_hashes_and_a_file_become_one_job(service, visitor):
     pasted, filed = service.cache.add(*torrents(2))
     file = {"file": ("export.csv", f"name;hash\r\nx;{filed}\r\n".encode("utf-16"))}
@@ -29,7 +33,7 @@ def test_pasted_hashes_and_a_file_become_one_job(service, visitor):
 @pytest.mark.parametrize(
     ("text", "content", "message"),
     [
-        ("", None, "Paste some hashes"),
+        ("", None, "paste some hashes"),
         ("abc" * 13, None, "line 1 has 39 hex digits"),
         ("keep me", b"PK\x03\x04", "pasted text holds no infohash"),
         ("", b"PK\x03\x04", "it is a spreadsheet"),
@@ -46,7 +50,7 @@ def test_retrying_takes_the_failed_items_and_calls_the_master_back(service, visi
     early, late = torrents(2)
     service.cache.add(early)
     session_id = service.crawl(hashes([early, late]))["sessionId"]
-    page = visitor.job(session_id)
+    page = called_back(visitor, session_id)
     assert late.hash in page.words
     assert "HTTP 404" in page.words
     service.cache.add(late)
@@ -57,10 +61,16 @@ def test_retrying_takes_the_failed_items_and_calls_the_master_back(service, visi
     assert "1 known" in finished(visitor, visitor.send(page, "/retry", call_back=None)).words
 
 
+def test_a_retrys_callback_cannot_overtake_the_first(service, visitor, web):
+    session_id = service.submit([unknown_hash()], callbackAddr=web(reply(503)).url)
+    page = wait_for(lambda: "HTTP 503" in (now := visitor.job(session_id)).words and now)
+    assert "still being delivered" in visitor.send(page, "/retry").words
+
+
 def test_retrying_asks_for_the_database_password_again(service, visitor, database_servers):
     late = torrent()
     with database_servers("postgresql").database() as db:
-        page = visitor.job(service.crawl([late.hash], **db.arguments)["sessionId"])
+        page = called_back(visitor, service.crawl([late.hash], **db.arguments)["sessionId"])
         service.cache.add(late)
         refused = visitor.send(page, "/retry", password="a wrong guess")
         assert "password authentication failed" in refused.words
@@ -81,7 +91,7 @@ def test_a_failed_page_is_retried_at_its_depth(serve, stack):
     site.pages |= {"/b": '<a href="/c">c</a><a href="t.torrent">t</a>'}
     site.pages |= {"/t.torrent": reply(200, found.data)}
     visitor = Visitor(service)
-    visitor.send(visitor.job(request["sessionId"]), "/retry")
+    visitor.send(called_back(visitor, request["sessionId"]), "/retry")
     assert service.receiver.wait(request["sessionId"], nth=2)["stored"] == 1
     assert site.paths == ["/", "/b", "/b", "/t.torrent"]
 
@@ -90,7 +100,7 @@ def test_attempts_are_listed_and_a_resent_callback_needs_its_login(service, visi
     receiver.script.append(reply(500))
     address = receiver.url.replace("://", "://me:p%40ss@")
     session_id = service.submit([unknown_hash()], callbackAddr=address)
-    page = wait_for(lambda: "Acknowledged" in (now := visitor.job(session_id)).words and now)
+    page = called_back(visitor, session_id)
     assert "HTTP 500" in page.words
     assert "p%40ss" not in page.text
     assert "give them again" in visitor.send(page, "/resend").words

@@ -94,6 +94,38 @@ def test_torrents_of_every_kind_are_found_once_and_dead_links_fail_nothing(crawl
     assert "PASSKEY" not in crawler.log + str(crawler.ledger("SELECT items, briefs FROM chunk"))
 
 
+def test_torrents_behind_scripts_redirects_and_careless_feeds(crawler, site):
+    attached, moved, by_magnet, enclosed, described = made = torrents(5)
+    crawler.cache.add(by_magnet)
+    disposition = {"Content-Type": "a/b", "Content-Disposition": 'attachment; filename="a.torrent"'}
+    feed = (
+        '<rss xml:base="/f/"><item><enclosure url="get?id=1&n=a.torrent"/><description>'
+        '<![CDATA[<a href="/d.torrent?a&amp;b">]]></description></item></rss>'
+    )
+    site.pages = {
+        "/robots.txt": typed("text/plain", "User-agent: *\nDisallow: /private"),
+        "/": links("/torrent/1/film.mkv", "/rss", *(f"/{n}.torrent" for n in range(5))),
+        "/torrent/1/film.mkv": links("/dl.php", "/gone.torrent?passkey=hush"),
+        "/dl.php": reply(200, attached.data, disposition),
+        "/rss": typed("text/xml", feed),
+        "/f/get?id=1&n=a.torrent": reply(200, enclosed.data),
+        "/d.torrent?a&b": reply(200, described.data),
+        "/cdn": reply(200, moved.data),
+    }
+    targets = (
+        "/cdn",
+        f"magnet:?xt=urn:btih:{by_magnet.hash}",
+        "/private/a",
+        "/login",
+        "/4.torrent",
+    )
+    site.pages |= {f"/{n}.torrent": redirect(each) for n, each in enumerate(targets)}
+    callback = discover(crawler, site.url, deny=["login"])
+    assert (callback["stored"], callback["skipped"], callback["failed"]) == (len(made), 2, 2)
+    assert not {"/private/a", "/login"} & set(site.paths)
+    assert "hush" not in str(callback)
+
+
 def test_an_address_is_fetched_once_however_it_is_written(crawler, site):
     written = (
         "/p?a=1&b=2",

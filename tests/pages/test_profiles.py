@@ -104,12 +104,20 @@ def test_a_runaway_expression_times_out(tmp_path, monkeypatch, field):
             "profiles: [{name: p, url: '(', versions: []}]",
             r"profiles\[1\].url: is not a valid pattern",
         ),
+        ("profiles: [{name: p, url: [a, b], versions: []}]", "url: needs one pattern"),
+        (one_field("{css: a, type: date, format: dd/mm/yyyy}"), "needs a format with % codes"),
         ("profiles:\n  - name: p\n   url: x", "line 3"),
     ],
 )
 def test_a_bad_profile_is_refused_with_its_place(tmp_path, text, cause):
     with pytest.raises(BadSetting, match=f"INFOANT_PROFILES: .*p.yaml: .*{cause}"):
         profile_from(tmp_path, text)
+
+
+def test_an_elements_text_is_what_a_reader_sees(tmp_path):
+    html = "<div>o<b>n</b>e<br>two<!-- c -->s<p>three</p><script>x</script>four</div>five"
+    profile = profile_from(tmp_path, one_field("{css: div}"))
+    assert profile.read(page(html)).fields["x"] == "one twos three four"
 
 
 def test_edits_are_picked_up_and_a_bad_one_changes_nothing(tmp_path, caplog):

@@ -65,6 +65,8 @@ def test_dates_are_taken_as_written(text):
 def test_an_ambiguous_date_needs_a_format():
     with pytest.raises(ValueError, match="day or month first"):
         read_date("01/02/2024")
+    with pytest.raises(ValueError, match="day or month first"):
+        read_date("01/02/24")
     assert read_date("01/02/2024", "%d/%m/%Y") == date(2024, 2, 1)
 
 
@@ -83,6 +85,14 @@ def test_an_ambiguous_date_needs_a_format():
         (read_number, "£1,051.77", 1051.77),
         (read_number, "1.051,77 €", 1051.77),
         (read_number, "0,125", 0.125),
+        (read_number, "$.99", 0.99),
+        (read_number, "No.5", 5),
+        (read_integer, "3 million views", 3_000_000),
+        (read_integer, "12 тыс. просмотров", 12_000),
+        (read_integer, "1億2345万", 123_450_000),
+        (read_duration, "1h30", 5400),
+        (read_duration, "Duration: 4:01 min", 241),
+        (read_date, "1.2.24", date(2024, 2, 1)),
     ],
 )
 def test_numbers(read, text, value):

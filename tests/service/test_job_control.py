@@ -41,6 +41,8 @@ def test_status_and_results_follow_a_job_to_its_cancellation(service):
     assert [each.outcome for each in soap.results(session_id, "failed")] == ["invalid", "cancelled"]
     assert [each.item for each in soap.results(session_id, "STORED", 299)] == [batch[299]]
     assert not soap.results(session_id, "known")
+    with pytest.raises(Fault, match=r"^outcome: "):
+        soap.results(session_id, "lost")
 
 
 @pytest.mark.parametrize(
@@ -51,7 +53,6 @@ def test_status_and_results_follow_a_job_to_its_cancellation(service):
         ("jobs", ["sleeping"], "state"),
         ("jobs", ["", -1], "offset"),
         ("jobs", ["", 0, 1001], "limit"),
-        ("results", [1, "lost"], "outcome"),
     ],
 )
 def test_job_operations_name_a_bad_parameter(service, operation, arguments, named):

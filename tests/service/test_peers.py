@@ -56,6 +56,13 @@ def test_all_of_200_seeded_torrents_are_stored_without_a_cache_or_any_content(se
     assert not service.events("service.error")
 
 
+def test_hybrids_asked_for_by_both_hashes_are_all_found(serve, dht):
+    seeded = dht.seed(60, ["hybrid"])
+    asked = sorted(name[:40] for each in seeded for name in (each.infohash, each.infohash_v2))
+    callback = serve(**dht.settings, caches="", workers=1).crawl(asked)
+    assert (callback["status"], callback["stored"], callback["known"]) == (0, 60, 60)
+
+
 def test_misses_blocks_deadlines_and_cache_hits_beside_slow_lookups(serve, dht, cache):
     hybrid, blocked, faulty = dht.seed(3, ["hybrid"])
     service = serve(**dht.settings, dht_timeout=6, retries=0)

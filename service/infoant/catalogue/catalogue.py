@@ -31,6 +31,7 @@ T = TypeVar("T")
 
 # A unique key fails when another job stored the same torrent first; the next try finds it known.
 _RACES_BEFORE_REFUSAL = 10
+_PROBE_SECONDS = 5
 
 
 class Catalogue:
@@ -74,7 +75,18 @@ class Catalogue:
                 raise DatabaseUnusable(f"its schema is at version {version}; run `infoant migrate`")
             if MIGRATIONS.upgrade(self.database):
                 events.db_migrated(database=self.target, version=MIGRATIONS.head)
-        if writable and not self.database.is_sqlite:  # where this would wait for other writers
+        if writable:
+            self._try_writing()
+
+    def may_write(self) -> bool:
+        """False for a login that may only read."""
+        with suppress(SQLAlchemyError, InfoantError):
+            _call_within(_PROBE_SECONDS, self._try_writing)
+            return True
+        return False
+
+    def _try_writing(self) -> None:
+        if not self.database.is_sqlite:  # where this would wait for other writers
             with self.database.write() as connection:
                 connection.execute(
                     insert(receipt).from_select(receipt.c.keys(), select(receipt).where(false()))

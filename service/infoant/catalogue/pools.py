@@ -51,7 +51,7 @@ class Catalogues:
         except DatabaseUnusable as error:
             if catalogue and not cached:
                 catalogue.close()
-            if not isinstance(error, NoCatalogue | NotShared):
+            if not (reading or isinstance(error, NotShared)):  # their callers are told why
                 events.db_connect_failed(database=target, cause=error)
             raise
         if not (reading and cached):

@@ -21,7 +21,7 @@ from infoant.cli.service import (
 )
 from infoant.errors import BadSetting, UsageError
 from infoant.fetch.dht.harvester import Harvester
-from infoant.fetch.dht.node import Node, libtorrent
+from infoant.fetch.dht.node import NOBODY_ANSWERS, Node, libtorrent
 from infoant.places import Places
 from infoant.settings import Settings
 
@@ -161,6 +161,8 @@ def command(
 
     counts = {name: harvest.harvester.counts[name] for name in _COUNTS}
     summary = master.summary if master and not server else None  # a server's jobs go on
+    if not (counts["nodes"] or counts["new"]):
+        note(f"Nothing came: {NOBODY_ANSWERS}")
     if as_json:
         print_json(counts | dict(summary.counts if summary else {}))
         return
@@ -174,6 +176,9 @@ def _writer(stack: ExitStack, output: str) -> Callable[[list[str]], None]:
         file = stack.enter_context(click.open_file(output, "a"))
     except OSError as error:
         raise UsageError(f"--output: cannot write {output}: {error.strerror}") from None
+
+    if file.seekable() and file.tell():  # in case its last line has no end
+        file.write("\n")
 
     def write(batch: list[str]) -> None:
         file.writelines(f"{each}\n" for each in batch)

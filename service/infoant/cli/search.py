@@ -75,8 +75,11 @@ def command(
         print_csv(
             ([each[name] for name in _CSV_COLUMNS] for each in results.torrents), _CSV_COLUMNS
         )
-    else:
+    elif results.torrents:
         _print(results)
+    else:
+        unwanted = search.query and ", ".join(search.query.unwanted)
+        note(f"Nothing found without: {unwanted}" if unwanted else "Nothing found.")
     if results.more:
         note(f"There are more: add --offset {search.offset + search.limit}")
     if results.indexed < 1:
@@ -89,9 +92,7 @@ def _print(results: Results) -> None:
         (size(each["total_size"]), each["category"], each["name"], each["infohash"], each["magnet"])
         for each in results.torrents
     ]
-    if not rows:
-        note("Nothing found.")
-    elif not sys.stdout.isatty():
+    if not sys.stdout.isatty():
         print_table(rows, (">size", "category", "name", "infohash", "magnet"))
     else:
         for total, category, name, _, magnet in rows:

@@ -15,7 +15,7 @@ from infoant.jobs.score import Score
 from infoant.jobs.tables import chunk, job, outbox
 from infoant.jobs.tally import read_figures
 from infoant.sql.database import Database
-from infoant.text import without_credentials
+from infoant.text import without_credentials, without_keys
 from infoant.work import NewItem
 
 PENDING = "pending"  # what an item is reported as until it has an outcome
@@ -188,5 +188,7 @@ def _items(
         ).one()
         for position in [at for at, letter in enumerate(marks) if letter in letters][skip:]:
             reason = cut.cut_reason if marks[position] == OPEN else reasons.get(str(position))
-            yield ItemReport(items[position], str(names[marks[position]]), reason or "")
+            yield ItemReport(
+                without_keys(items[position]), str(names[marks[position]]), reason or ""
+            )
         skip = 0

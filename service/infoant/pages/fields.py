@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 from typing import Any, Literal, Self
@@ -26,6 +27,7 @@ from infoant.pages.values import (
 EXPRESSION_SECONDS = 2
 
 _MAX_VALUES = 100
+_BLOCKS = {"br", "p", "div", "li", "dt", "dd", "td", "th", "tr", *(f"h{n}" for n in range(1, 7))}
 _QUOTED_OR_BRACKET = re.compile(r"""'[^']*'|"[^"]*"|\[""")
 _SEARCHING_PREDICATE = re.compile(r"\[[^\]]*(/|::)")
 
@@ -47,6 +49,8 @@ class Field(BaseModel):
     def _compiles(self) -> Self:
         if (self.css and self.xpath) or not (self.css or self.xpath or self.regex):
             raise ValueError("needs css, xpath or regex; regex may also follow one of the others")
+        if self.format and "%" not in self.format:
+            raise ValueError("needs a format with % codes, such as '%d/%m/%Y'")
         try:  # some faults of an XPath show only when it runs
             self._texts(Page("http://example.org/", "", b"<p>"))
         except (regex.error, etree.XPathError, SelectorError) as error:
@@ -63,7 +67,14 @@ class Field(BaseModel):
             raise ValueError(f"its expression failed: {error}") from None
         if not texts:
             raise ValueError("no match")
-        values = [self._typed(each, page) for each in texts[: _MAX_VALUES if self.many else 1]]
+        values, problems = [], []
+        for text in texts[: _MAX_VALUES if self.many else 1]:
+            try:
+                values.append(self._typed(text, page))
+            except ValueError as problem:
+                problems.append(problem)
+        if not values:
+            raise problems[0]
         return values if self.many else values[0]
 
     @cached_property
@@ -124,7 +135,19 @@ class Field(BaseModel):
         return read_text(text)
 
 
+def _visible_text(top: etree._Element) -> Iterator[str]:
+    for event, element in etree.iterwalk(top, ("start", "end", "comment")):
+        if element.tag in _BLOCKS:
+            yield " "
+        if event != "start":
+            yield "" if element is top else element.tail or ""
+        elif element is top or element.tag not in ("script", "style"):
+            yield element.text or ""
+
+
 def _text_of(found: Any) -> str:
-    if isinstance(found, etree._Element):
-        return str(found.xpath("string()"))
+    if isinstance(found, etree._Element) and isinstance(found.tag, str):
+        return "".join(_visible_text(found))
+    if isinstance(found, etree._Element):  # a comment
+        return found.text or ""
     return f"{found:.15g}" if isinstance(found, float) else str(found)

@@ -25,6 +25,8 @@ _NOT_A_PAGE = re.compile(
     r"\.(?:jpe?g|png|gif|webp|svg|ico|css|js|woff2?|pdf|zip|rar|7z|gz|iso|exe|dmg|apk|mp[34]|mkv|avi|webm)$",
     re.IGNORECASE,
 )
+_DETAIL_PAGE = re.compile(r"/(?:torrents?|details?|view|info)/", re.IGNORECASE)
+_HREF = re.compile(r"""href=["']([^"'<>]{1,4000})""", re.IGNORECASE)
 
 
 class Link(NamedTuple):
@@ -57,8 +59,13 @@ def read_link(text: str, base: str = "", encoding: str = "utf-8") -> Link | None
         parts = parts._replace(path=urlsplit(urljoin("http://host", f"/.{parts.path}")).path)
     url = parts.geturl()
     canonical = canonicalize_url(url)
-    is_torrent, may_be_page = bool(_TORRENT_NAME.search(url)), not _NOT_A_PAGE.search(parts.path)
+    is_torrent, may_be_page = bool(_TORRENT_NAME.search(url)), _may_be_page(parts.path)
     return Link(url, canonical, key_of(canonical), host_of(parts), is_torrent, may_be_page)
+
+
+def _may_be_page(path: str) -> bool:
+    """Torrent sites name a page for its torrent, which is often named for a file."""
+    return not _NOT_A_PAGE.search(path) or bool(_DETAIL_PAGE.search(path))
 
 
 def key_of(name: str) -> bytes:
@@ -105,8 +112,12 @@ def _html_links(page: Page) -> Iterator[tuple[str, bool]]:
 
 
 def _feed_links(page: Page) -> Iterator[tuple[str, bool]]:
+    for element in page.root.iter("{*}description", "{*}encoded", "{*}content", "{*}summary"):
+        hrefs = map(unescape, _HREF.findall(element.text or ""))
+        yield from ((each, True) for each in hrefs if _TORRENT_NAME.search(each))
     for element in page.root.iter("{*}enclosure", "{*}link"):
         text = element.get("url") or element.get("href") or element.text or ""
+        text = absolute(text, element.base or "") or text  # by any xml:base
         kind, relation = element.get("type", "").lower(), element.get("rel")
         if relation == "enclosure" or str(element.tag).endswith("enclosure"):
             might_be = kind in ("", "application/octet-stream") and not _NOT_A_PAGE.search(text)

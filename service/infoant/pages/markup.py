@@ -79,7 +79,10 @@ def _of_one_video(sources: list[_Source], graph: _Source, wanted_title: str) -> 
     syntaxes = [source.syntax for source in sources]
     if len(set(syntaxes)) == len(syntaxes):
         named = [source for source in sources if source.title]
-        if len(named) < 2 or _likeness(named[0].title, named[1].title) >= _SAME_VIDEO:
+        fits = [words(source.title) == words(wanted_title) for source in named]
+        if len(named) < 2 or (
+            _likeness(named[0].title, named[1].title) >= _SAME_VIDEO and (fits[0] or not any(fits))
+        ):
             return [*sources, graph]
 
     def fitness(source: _Source) -> tuple[float, float]:

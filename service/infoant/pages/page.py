@@ -14,6 +14,7 @@ from infoant.addresses import http_parts
 MAX_PAGE_BYTES = 10 * 2**20
 
 _FEED_ROOT = re.compile(r"\s*(?:<[?!][^>]{0,500}>\s*){0,5}<(?:rss|feed|rdf:RDF)\b")
+_BARE_AMPERSAND = re.compile(rb"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!#?\w{1,30};)", re.DOTALL)
 _HTML_TYPES = ("", "text/html", "application/xhtml+xml")
 _FEED_TYPES = (
     "application/rss+xml",
@@ -52,12 +53,14 @@ class Page:
     @cached_property
     def root(self) -> Element:
         data = self.text.replace("\0", "").encode(errors="replace").strip()
+        if self.is_feed:  # or the parser would drop "&id" from a carelessly written address
+            data = _BARE_AMPERSAND.sub(lambda match: match[1] or b"&amp;", data)
         parser = (
             etree.XMLParser(encoding="utf-8", recover=True, resolve_entities=False)
             if self.is_feed
             else html.HTMLParser(encoding="utf-8", huge_tree=True)
         )
-        root = etree.fromstring(data, parser) if data else None
+        root = etree.fromstring(data, parser, base_url=self.url) if data else None
         return html.Element("html") if root is None else root
 
     @cached_property

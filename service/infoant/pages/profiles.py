@@ -40,8 +40,10 @@ Name = Annotated[str, Constraint(min_length=1, max_length=100)]
 
 def url_pattern(text: object) -> regex.Pattern[str]:
     """Raises ValueError."""
+    if not isinstance(text, str):
+        raise ValueError("needs one pattern, in single quotes")
     try:
-        return regex.compile(str(text))
+        return regex.compile(text)
     except (regex.error, RecursionError, OverflowError) as error:
         raise ValueError(f"is not a valid pattern: {error}") from None
 

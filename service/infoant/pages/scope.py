@@ -74,9 +74,10 @@ class Scope:
 
     def takes_page(self, link: Link, from_host: str) -> bool:
         """`from_host` counts too, since a start page may have redirected there."""
-        if not link.may_be_page or not (link.host == from_host or link.host in self._hosts):
+        if not (link.host == from_host or link.host in self._hosts):
             return False
-        return (not self._patterns["allow"] or self._any("allow", link)) and not self.denies(link)
+        wanted = self._any("allow", link) if self._patterns["allow"] else link.may_be_page
+        return wanted and not self.denies(link)
 
     def denies(self, link: Link) -> bool:
         return self._any("deny", link)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from infoant import events
@@ -11,19 +12,16 @@ from infoant.fetch.errors import Redirected
 from infoant.fetch.fetcher import Document
 from infoant.pages import downloads
 from infoant.pages.extraction import Mismatch, as_json, mismatched
-from infoant.pages.links import TORRENT_TYPE, Link, key_of, links_in, magnet_hashes, read_link
+from infoant.pages.links import TORRENT_TYPE, Link, links_in, magnet_hashes, read_link
 from infoant.pages.page import Page, is_html_or_feed, media_type
 from infoant.pages.profiles import Profiles
+from infoant.pages.redirects import hash_item, is_same, redirected
 from infoant.pages.scope import Scope
 from infoant.pages.visits import Visits
 from infoant.text import without_credentials
-from infoant.torrents import crawl
-from infoant.torrents.infohash import parse_infohash
 from infoant.work import Found, Item, Job, Later, NewItem, Outcome, Result
 
 LANE = "pages"
-
-_MAX_REDIRECTS = 5
 
 
 class _Brief(NamedTuple):
@@ -65,19 +63,17 @@ class SiteCrawl:
         return [each.value[1] for each in found]
 
     def _visit(self, item: Item, here: Link, brief: _Brief) -> Result | Found | Later:
-        def is_the_same_page(url: str) -> bool:
-            return (link := read_link(url)) is not None and link.key == here.key
-
         try:
             document = self._visits.get(
-                item, here.url, reads=is_html_or_feed, follows=is_the_same_page
+                item, here.url, reads=is_html_or_feed, follows=partial(is_same, here)
             )
         except Redirected as redirect:
             return self._redirected(item, here, brief, redirect.url)
         if not isinstance(document, Document):
             return document
         kind = media_type(document.content_type)
-        if kind == TORRENT_TYPE:  # as from download.php?id=7
+        attached = document.headers.get("Content-Disposition", "").lower()
+        if kind == TORRENT_TYPE or ".torrent" in attached:  # as from download.php?id=7
             return Result(item, None, follow=[downloads.new_item(here)])
         if not is_html_or_feed(kind):
             return Result(item, Outcome.SKIPPED, f"{kind} is not read")
@@ -100,7 +96,7 @@ class SiteCrawl:
         return Found(result.item, (record, result))
 
     def _finds(self, page: Page, here: Link, brief: _Brief) -> Iterator[NewItem]:
-        yield from map(_hash_item, magnet_hashes(page))
+        yield from map(hash_item, magnet_hashes(page))
         deeper = _Brief(brief.depth + 1) if brief.depth < self._scope.max_depth else None
         for link in links_in(page):
             if link.is_torrent:
@@ -114,26 +110,17 @@ class SiteCrawl:
                 yield _page_item(link, deeper, next_level=True)
 
     def _redirected(self, item: Item, here: Link, brief: _Brief, url: str) -> Result:
-        """The target becomes an item, so that it meets the same checks and is fetched only once."""
-        if infohash := parse_infohash(url):
-            return Result(item, None, follow=[_hash_item(infohash)])
-        link, came_by = read_link(url), [*brief.came_by, here.canonical]
-        if not link:
-            return Result(item, Outcome.NOT_FOUND, "it redirects to no usable address")
-        if link.canonical in came_by or len(came_by) > _MAX_REDIRECTS:
-            return Result(
-                item, Outcome.NOT_FOUND, f"it redirects in a loop, or over {_MAX_REDIRECTS} times"
-            )
-        if link.is_torrent and not self._scope.denies(link):
-            return Result(item, None, follow=[downloads.new_item(link)])
-        if brief.depth == 0 or self._scope.takes_page(link, here.host):
-            return Result(item, None, follow=[_page_item(link, _Brief(brief.depth, came_by))])
-        return Result(item, Outcome.SKIPPED, "it redirects out of the crawl's scope")
+        came_by = [*brief.came_by, here.canonical]
+
+        def onward(link: Link) -> NewItem | None:
+            if link.is_torrent and not self._scope.denies(link):
+                return downloads.new_item(link)
+            if brief.depth == 0 or self._scope.takes_page(link, here.host):
+                return _page_item(link, _Brief(brief.depth, came_by))
+            return None
+
+        return redirected(item, came_by, url, onward)
 
 
 def _page_item(link: Link, brief: _Brief, *, next_level: bool = False) -> NewItem:
     return NewItem(LANE, link.url, brief, page=True, next_level=next_level, key=link.key)
-
-
-def _hash_item(infohash: str) -> NewItem:
-    return NewItem(crawl.LANE, infohash, key=key_of(infohash[:40]))

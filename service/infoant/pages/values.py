@@ -28,17 +28,30 @@ _CLOCK = re.compile(r"(?:PT?)?(?:(\d+):)?(\d+):(\d\d)(?:\.\d+)?S?")
 _YEAR_FIRST = re.compile(
     r"(\d{4}) ?[-/.年년] ?(\d\d?) ?[-/.月월] ?(\d\d?)|^(\d{4})(\d\d)(\d\d)(?!\d)"
 )
-_YEAR_LAST = re.compile(r"\b(\d\d?)([-/.])(\d\d?)\2(\d{4})\b")
-_NUMBER = re.compile(r"(-?\d(?:[\d,.']|\s(?=\d{3}\b))*)\s?([kmb]\b|[万萬亿億])?", re.IGNORECASE)
+_YEAR_LAST = re.compile(r"\b(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b")
 _MULTIPLIERS = {
-    "k": 10**3,
-    "m": 10**6,
-    "b": 10**9,
-    "万": 10**4,
-    "萬": 10**4,
-    "亿": 10**8,
-    "億": 10**8,
+    word: 10**power
+    for power, words in {
+        3: "k thousand tsd тыс 千 천",
+        4: "万 萬 만",
+        6: "m million millions mio млн 百万",
+        7: "千万",
+        8: "亿 億 억",
+        9: "b billion mrd млрд",
+    }.items()
+    for word in words.split()
 }
+_MAGNITUDE = "|".join(
+    word if ord(word[0]) > 0x3000 else rf"{word}\b" for word in sorted(_MULTIPLIERS, key=len)[::-1]
+)
+_NUMBER = re.compile(
+    rf"(-?(?:(?<![\w.])\.)?\d(?:[\d,.']|\s(?=\d{{3}}\b))*)\s?({_MAGNITUDE})?", re.IGNORECASE
+)
+_DOTTED_THOUSANDS = re.compile(
+    rf"(?<![\d.])([1-9]\d{{0,2}})\.(\d{{3}})(?![\d.,]|\s?(?:{_MAGNITUDE}))", re.IGNORECASE
+)
+_LABEL = re.compile(r"^[^\W\d]{2,20}(?: [^\W\d]+)?: ?(?=\d)|(?<=:\d\d) ?min\.?$")
+_HOURS_AND_BARE_MINUTES = re.compile(r"(\d ?h ?\d\d?)$", re.IGNORECASE)
 
 
 def unescape(text: str) -> str:
@@ -52,7 +65,7 @@ def read_text(text: str) -> str:
 
 def read_duration(text: str) -> int:
     """Seconds."""
-    text = _short(text)
+    text = _HOURS_AND_BARE_MINUTES.sub(r"\1m", _LABEL.sub("", _short(text)))
     if match := _CLOCK.fullmatch(text):
         units = [3600, 60, 1]
     elif (match := _DURATION.fullmatch(text)) and any(match.groups()):
@@ -78,6 +91,8 @@ def read_date(text: str, pattern: str | None = None) -> date:
         if not (match := _YEAR_LAST.search(text)):
             return _date_in_words(text)
         first, second, year = int(match[1]), int(match[3]), int(match[4])
+        if year < 100:
+            year = datetime.strptime(match[4], "%y").year
         if match[2] == "." or first > 12 or first == second:
             return date(year, second, first)
         if second > 12:
@@ -97,9 +112,11 @@ def read_number(text: str) -> float:
     elif "," in digits or digits.count(".") > 1:
         digits = digits.replace(".", "").replace(",", ".")
     try:
-        return float(Decimal(digits) * _MULTIPLIERS.get(multiplier, 1))
+        number = float(Decimal(digits) * _MULTIPLIERS.get(multiplier, 1))
     except InvalidOperation:
         raise _unreadable(text, "a number") from None
+    rest = text[match.end() :]
+    return number + read_number(rest) if multiplier and rest[:1].isdecimal() else number  # 1億2万
 
 
 def read_integer(text: str) -> int:
@@ -107,13 +124,7 @@ def read_integer(text: str) -> int:
     if re.fullmatch(r"-?\d{1,19}", text := _short(text)):
         number: float = int(text)
     else:
-        number = read_number(
-            re.sub(
-                r"(?<![\d.])([1-9]\d{0,2})\.(\d{3})(?![\d.,]|\s?(?:[kKmMbB]\b|[万萬亿億]))",
-                r"\1\2",
-                text,
-            )
-        )
+        number = read_number(_DOTTED_THOUSANDS.sub(r"\1\2", text))
     if number != int(number) or abs(number) > _MAX_COUNT:
         raise _unreadable(text, "a whole number")
     return int(number)

@@ -62,7 +62,7 @@ class SoapEndpoint:
     def _keep_pages_out(self, request: Request, caller: Caller) -> Response | None:
         if caller.master is None:
             return None
-        if refusal := self._access.soap_refusal(request):
+        if refusal := self._access.browser_refusal(request):
             events.auth_failed(ip=caller.address, cause=refusal)
             return _fault("Client.AccessDenied", refusal, 403)
         if request.mimetype in _FORM_TYPES:

@@ -2,7 +2,6 @@
 
 import re
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -12,7 +11,6 @@ from sqlalchemy import Connection
 
 from infoant.catalogue.backfills import SEARCH, advance_backfill, pending_backfills
 from infoant.catalogue.catalogue import Catalogue
-from infoant.catalogue.faults import WriteRefused
 from infoant.catalogue.reads import read_torrents, torrent_id
 from infoant.catalogue.search.finder import Finder
 from infoant.catalogue.search.index import reindex
@@ -27,6 +25,7 @@ MAX_PAGE_SIZE = 1000
 MAX_WORDS = 200
 
 _SIZE = re.compile(r"(\d{1,19}(?:\.\d{0,9})?|\.\d{1,9})\s*(?:([kmgtp])i?)?b?")
+_AROUND_A_HASH = re.compile(r"^\W{0,9}(?:urn:btih:)?|(?:\.torrent)?\W{0,9}$", re.IGNORECASE)
 _LARGEST = 2**63 - 1
 
 
@@ -71,7 +70,7 @@ class Search:
         )
         return cls(
             _query(text := text.strip()),
-            parse_infohash(text.strip('"')),
+            parse_infohash(_AROUND_A_HASH.sub("", text)),
             filters,
             Order(one_of("order", order, list(Order)) or Order.RELEVANCE),
             *page(offset, limit, usual=PAGE_SIZE, most=MAX_PAGE_SIZE),
@@ -80,9 +79,9 @@ class Search:
     def run(self, catalogue: Catalogue, *, catch_up: float = 2) -> Results:
         """First gives up to `catch_up` seconds to an index that is still being built."""
         give_up_at = time.monotonic() + catch_up
-        with suppress(WriteRefused):  # a login that may only read
-            while catalogue.read(_indexed) < 1 and time.monotonic() < give_up_at:
-                catalogue.write(lambda db: advance_backfill(db, SEARCH, reindex))
+        if catalogue.read(_indexed) < 1 and catalogue.may_write():
+            while time.monotonic() < give_up_at and catalogue.write(_index_a_page):
+                pass
         return catalogue.read(self._results)
 
     def _results(self, connection: Connection) -> Results:
@@ -100,6 +99,10 @@ class Search:
 def with_magnet(torrent: dict[str, Any]) -> dict[str, Any]:
     link = magnet_link(torrent["infohash"], torrent["infohash_v2"], torrent["name"])
     return torrent | {"magnet": link}
+
+
+def _index_a_page(connection: Connection) -> bool:
+    return advance_backfill(connection, SEARCH, reindex) is not None
 
 
 def _indexed(connection: Connection) -> float:

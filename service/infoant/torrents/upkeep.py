@@ -28,7 +28,8 @@ class Upkeep:
             if time.monotonic() >= self._due.get(catalogue, 0):
                 self._due[catalogue] = time.monotonic() + _REST_SECONDS
                 with suppress(InfoantError):  # the catalogue has logged it
-                    self._tend(catalogue)
+                    if catalogue.may_write():
+                        self._tend(catalogue)
 
     def _tend(self, catalogue: Catalogue) -> None:
         pages = list(islice(self._reclassifier.backfill(catalogue), _PAGES_AT_A_TIME))

@@ -46,9 +46,9 @@ class Monitoring:
         caller = self._access.identify(request)
         if caller.challenge:
             return Response("Send a token by HTTP Basic\n", 401, CHALLENGE)
-        if caller.master is None:
-            events.auth_failed(ip=caller.address, cause=caller.refusal)
-            return Response("The caller is not a master\n", 403)
+        if refusal := caller.refusal or self._access.browser_refusal(request):
+            events.auth_failed(ip=caller.address, cause=refusal)
+            return Response(f"Refused: {refusal}\n", 403)
         return Response(generate_latest(self), content_type=CONTENT_TYPE_LATEST)
 
     def collect(self) -> Iterator[Metric]:

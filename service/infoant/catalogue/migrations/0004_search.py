@@ -20,6 +20,10 @@ _TEXT_INDEXES = {
         "CREATE TRIGGER infoant_fts_remove AFTER DELETE ON infoant_search BEGIN "
         "INSERT INTO infoant_fts (infoant_fts, rowid, words) "
         f"VALUES ('delete', old.torrent_id, {_TOKENS.format(row='old')}); END",
+        # Other programs delete with foreign keys off, and SQLite then uses the id again.
+        "CREATE TRIGGER infoant_torrent_gone AFTER DELETE ON torrent BEGIN "
+        "DELETE FROM infoant_search WHERE torrent_id = old.id; "
+        "DELETE FROM torrent_file WHERE torrent_id = old.id; END",
     ],
     # Every search reads the whole pending list, so it is kept short.
     "postgresql": [

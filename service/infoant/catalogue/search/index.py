@@ -7,7 +7,7 @@ from sqlalchemy import Connection, delete, select
 
 from infoant.catalogue.records import FileRecord
 from infoant.catalogue.revisions import Stored
-from infoant.catalogue.search.spelling import spell
+from infoant.catalogue.search.spelling import spell, with_joined_forms
 from infoant.catalogue.tables import search
 from infoant.sql.bulk import insert_rows
 
@@ -29,8 +29,11 @@ def words_of(
 ) -> Words:
     name = name.replace("\n", " ")
     parts = "/".join([file.path for file in files]).replace("\n", " ").split("/")
-    text = "\n".join(dict.fromkeys([name, *parts]))[:MAX_CHARACTERS]
-    return Words(f" {spell(name)} ", f" {spell(text)} {label(category)} {label(language)} ")
+    text = with_joined_forms("\n".join(dict.fromkeys([name, *parts])))[:MAX_CHARACTERS]
+    return Words(
+        f" {spell(with_joined_forms(name))} ",
+        f" {spell(text)} {label(category)} {label(language)} ",
+    )
 
 
 def add_words(connection: Connection, by_id: dict[int, Words]) -> None:

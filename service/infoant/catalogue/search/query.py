@@ -1,14 +1,13 @@
 """Reads what a person types into a search box. No text is a syntax error."""
 
 import re
-import unicodedata
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from infoant.catalogue.search.spelling import spell, spell_apart
+from infoant.catalogue.search.spelling import spell, spell_apart, without_apostrophes
 
-_QUOTES = '"“”„«»'
+_QUOTES = '"“”„«»＂'
 _TERM = re.compile(rf"((?<!\S)-)?(?:[{_QUOTES}]([^{_QUOTES}]*)[{_QUOTES}]?|([^\s{_QUOTES}]+))")
 
 
@@ -30,7 +29,7 @@ class Query:
     def parse(cls, text: str) -> "Query":
         wanted: list[str] = []
         unwanted: list[str] = []
-        narrow = re.sub("[＂－]", lambda wide: unicodedata.normalize("NFKC", wide[0]), text)
+        narrow = without_apostrophes(re.sub("[－–−]", "-", text))
         for minus, quoted, bare in _TERM.findall(" ".join(narrow.split())):
             if minus:
                 unwanted.append(spell(quoted or bare))

@@ -18,6 +18,8 @@ _SPACED_WORD = f"[{_LETTER}--{_UNSPACED}]{{1,{_MAX_WORD}}}"
 _TOKEN = regex.compile(rf"{_SPACED_WORD}|{_UNSPACED}|\n", regex.V1)
 _RUN = regex.compile(f"({_SPACED_WORD})|{_UNSPACED}+", regex.V1)
 _GAP = regex.compile(rf"(?<={_UNSPACED})[^{_LETTER}\n]++(?={_UNSPACED})", regex.V1)
+_JOINERS = "'’・·"
+_APOSTROPHE = regex.compile(r"(?<=\p{L})['’](?=\p{L})")
 
 # Accents and optional vowel points. The marks of kana and of Indic scripts make other letters.
 _ACCENTS = "\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u0640\u064b-\u065f\u0670\u20d0-\u20ff"
@@ -35,6 +37,19 @@ def spell(text: str) -> str:
 def spell_apart(text: str) -> list[str]:
     """Each word by itself, and each run of a script without spaces as one phrase."""
     return [run[1] or " ".join(run[0]) for run in _RUN.finditer(_fold(text))]
+
+
+def without_apostrophes(text: str) -> str:
+    return _APOSTROPHE.sub("", text)
+
+
+def with_joined_forms(text: str) -> str:
+    """Adds each line again as people also type it: "Oceans" for "Ocean's", and without "・"."""
+    if not any(mark in text for mark in _JOINERS):
+        return text
+    lines = text.split("\n")
+    joined = (without_apostrophes(line).replace("・", "").replace("·", "") for line in lines)
+    return "\n".join(dict.fromkeys([*lines, *joined]))
 
 
 def _fold(text: str) -> str:

@@ -46,6 +46,8 @@ _IN_PRIVATE = {
     "allow_multiple_connections_per_ip": True,
 }
 
+NOBODY_ANSWERS = "no DHT node answers; is UDP open, and INFOANT_DHT_BOOTSTRAP right?"
+
 
 def libtorrent() -> Any:
     try:

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from infoant.fetch.dht.node import Node
+from infoant.fetch.dht.node import NOBODY_ANSWERS, Node
 from infoant.fetch.errors import FetchError, Miss, PassingFault
 from infoant.rotation import Rotation
 
@@ -97,8 +97,12 @@ class Swarm:
                 key = request.infohash[:40]
                 try:
                     lookup = self._by_key.get(key) or self._add(key, request.infohash)
-                except RuntimeError as error:  # such as for a hash of all zeros
-                    request.answer.set_exception(Miss(str(error)))
+                except RuntimeError as error:
+                    if "already exists" in str(error):  # a hybrid's twin, which is about to end
+                        with self._lock:
+                            self._waiting.push(None, request)
+                        return
+                    request.answer.set_exception(Miss(str(error)))  # as for a hash of all zeros
                 else:
                     lookup.requests.append(request)
 
@@ -138,12 +142,7 @@ class Swarm:
             elif age > self._timeout and self._node.known_nodes:
                 self._end(lookup, Miss(f"no peer gave it within {self._timeout:g} s"))
             elif age > self._timeout:
-                self._end(
-                    lookup,
-                    PassingFault(
-                        "no DHT node answers; is UDP open, and INFOANT_DHT_BOOTSTRAP right?"
-                    ),
-                )
+                self._end(lookup, PassingFault(NOBODY_ANSWERS))
             elif age > lookup.repeat_after and repeats < _BURST:  # packets get lost
                 repeats += 1
                 lookup.repeat_after = age + min(age, _LONGEST_REPEAT_SECONDS)

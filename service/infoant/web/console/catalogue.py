@@ -20,7 +20,7 @@ from infoant.web.console.parts import parts
 pages = Blueprint("catalogue", __name__)
 
 _OPTIONS = ("category", "language", "min_size", "max_size", "since", "until", "order")
-_FIELD_NAMES = {"query": "The search", "minSize": "“At least”", "maxSize": "“At most”"}
+_FIELD_NAMES = {"query": "the search", "minSize": "“At least”", "maxSize": "“At most”"}
 _MAX_FILES_SHOWN = 2000
 _MAX_DEPTH = 10
 
