@@ -16,6 +16,7 @@ from sqlalchemy import select, text
 from benchmarks.corpus import Corpus, Sketch
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.records import FileRecord, TorrentRecord
+from infoant.catalogue.search.spelling import spell_apart
 from infoant.catalogue.tables import torrent, torrent_file
 from infoant.catalogue.writes import Entry, file_entries
 from infoant.rules import CATEGORIES, LANGUAGES
@@ -54,7 +55,8 @@ def fill(catalogue: Catalogue, corpus: Corpus, count: int) -> None:
 
 
 def questions(corpus: Corpus) -> dict[str, Callable[[], Question]]:
-    chance = random.Random(7)
+    chance, stored = random.Random(7), Corpus()
+    names = [stored.sketch().name for _ in range(5000)]
 
     def word(script: str = "en") -> str:
         """Ranks 1 to 10 are as likely as 1,000 to 10,000."""
@@ -62,6 +64,11 @@ def questions(corpus: Corpus) -> dict[str, Callable[[], Question]]:
 
     def either() -> str:
         return chance.choice([word(), chance.choice(COMMON)])
+
+    def phrase() -> str:
+        words = spell_apart(chance.choice(names))
+        start = chance.randrange(len(words) - 1)
+        return f'"{" ".join(words[start : start + 2])}"'
 
     def filters() -> dict[str, str]:
         all_of = {"category": chance.choice(CATEGORIES), "language": chance.choice(LANGUAGES)}
@@ -72,7 +79,7 @@ def questions(corpus: Corpus) -> dict[str, Callable[[], Question]]:
         "A common word": lambda: (chance.choice(COMMON), {}),
         "Any word": lambda: (word(), {}),
         "Two or three words": lambda: (" ".join(either() for _ in range(chance.randint(2, 3))), {}),
-        "A phrase": lambda: (f'"{word()} {either()}"', {}),
+        "A phrase from a stored name": lambda: (phrase(), {}),
         "A word without another": lambda: (f"{either()} -{either()}", {}),
         "One to four CJK characters": lambda: (
             word(chance.choice(["zh", "ja", "ko"]))[: chance.randint(1, 4)],
@@ -103,7 +110,9 @@ def like_scan(catalogue: Catalogue, word: str) -> None:
 
 def measure(catalogue: Catalogue, corpus: Corpus, scans: int = SCANS) -> dict[str, list[float]]:
     times, kinds = defaultdict(list), questions(corpus)
-    for _, (kind, ask) in itertools.product(range(EACH_KIND), kinds.items()):
+    for turn, (kind, ask) in itertools.product(range(-EACH_KIND, EACH_KIND), kinds.items()):
+        if not turn:  # the others so far have warmed the caches
+            times[kind].clear()
         words, options = ask()
         times[kind].append(timed(Search.read(words, **options).run, catalogue))
     times["All of these"] = list(itertools.chain(*times.values()))

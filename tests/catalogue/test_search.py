@@ -41,7 +41,7 @@ EXPECTED = {
     "mkv -bunny -长 -서울": [WIDE],
     'mkv -"buck big" -sintel -源头 -봄': [BUNNY],
     "big-buck": [BUNNY],
-    "-mkv -pdf": ["Album"],
+    "-mkv -pdf -flac": ["★"],
     "江": [RIVER],
     "江源": [RIVER],
     "源江": [],
@@ -66,6 +66,7 @@ EXPECTED = {
     "ocean's": [OCEAN],
     "mkv –bunny –长 –서울": [WIDE],
     "example": [],
+    "pdf -café -京 -गोदान -ocean -елки": [],
     "movie": [],
     "=movie ^big": [],
     "big AND NOT (buck* OR": [],
@@ -85,7 +86,10 @@ def either_way(request, monkeypatch):
 
 def test_words_phrases_and_scripts_match_as_documented(catalogue, either_way):
     tracks = [("CD1/01 Allegro.flac", 5), ("CD1/02 Adagio.flac", 5)]
-    store(catalogue, [*map(torrent, NAMES), torrent("[www.example.com]Album", tracks)])
+    store(
+        catalogue,
+        [*map(torrent, NAMES), torrent("★", [("☆", 1)]), torrent("[www.example.com]Album", tracks)],
+    )
     assert {text: names(catalogue, text) for text in EXPECTED} == EXPECTED
 
 

@@ -28,7 +28,7 @@ from infoant.catalogue.faults import describe, is_passing
 from infoant.catalogue.page_records import PageRecord, write_page_records
 from infoant.catalogue.receipts import prune_receipts
 from infoant.catalogue.schema import MIGRATIONS
-from infoant.catalogue.search import finder
+from infoant.catalogue.search import engines, finder
 from infoant.catalogue.search.query import Order
 from infoant.catalogue.target import Target
 from infoant.catalogue.videos import video, video_table_sql, write_video
@@ -83,6 +83,10 @@ def sent(tmp_path_factory):
     mirror.dialect._setup_version_attributes()
     catalogue = pools(folder).check(Target("embedded", "mirrored"))
 
+    @sa.event.listens_for(catalogue.database.engine, "checkout")
+    def add_function(connection, *_):
+        connection.create_function("charindex", 2, lambda part, text: text.find(part) + 1)
+
     @sa.event.listens_for(catalogue.database.engine, "before_execute")
     def repeat(_connection, statement, rows, row, _options):
         with mirror.begin() as connection:
@@ -106,7 +110,10 @@ def sent(tmp_path_factory):
     list(reclassifier.reclassify(catalogue))
     for order in Order:
         options = {"min_size": "1", "since": "2020-01-01", "category": "other", "limit": 1000}
-        with mock.patch.object(finder, "text_index", return_value=None):
+        with (
+            mock.patch.object(finder, "text_index", return_value=None),
+            mock.patch.dict(engines._POSITION, sqlite=engines._POSITION["mssql"]),
+        ):
             Search.read('x "长" -y', order=order, **options).run(catalogue)
             Search.read(" ".join(map(str, range(MAX_WORDS))), order=order).run(catalogue)
     blocking = Blocking(catalogue, hashes(hybrids), ["it's"])

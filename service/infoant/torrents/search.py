@@ -79,9 +79,11 @@ class Search:
     def run(self, catalogue: Catalogue, *, catch_up: float = 2) -> Results:
         """First gives up to `catch_up` seconds to an index that is still being built."""
         give_up_at = time.monotonic() + catch_up
-        if catalogue.read(_indexed) < 1 and catalogue.may_write():
-            while time.monotonic() < give_up_at and catalogue.write(_index_a_page):
-                pass
+        results = catalogue.read(self._results)
+        if results.indexed == 1 or not catalogue.may_write():
+            return results
+        while time.monotonic() < give_up_at and catalogue.write(_index_a_page):
+            pass
         return catalogue.read(self._results)
 
     def _results(self, connection: Connection) -> Results:

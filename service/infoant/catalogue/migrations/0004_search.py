@@ -28,7 +28,8 @@ _TEXT_INDEXES = {
     # Every search reads the whole pending list, so it is kept short.
     "postgresql": [
         f"CREATE INDEX infoant_gin_{column} ON infoant_search "
-        f"USING gin (string_to_array({column}, ' ')) WITH (gin_pending_list_limit = 1024)"
+        f"USING gin (array_to_tsvector(string_to_array(btrim({column}), ' '))) "
+        "WITH (gin_pending_list_limit = 1024)"
         for column in ("name_words", "all_words")
     ],
 }

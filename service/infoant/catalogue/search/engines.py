@@ -1,43 +1,57 @@
-"""Asks each database's own index for the torrents that may match."""
+"""Asks each database's own text index which torrents match."""
 
-from collections.abc import Collection
-from typing import Protocol
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple, Protocol
 
 from sqlalchemy import (
     ARRAY,
+    BigInteger,
     ColumnElement,
     Connection,
-    Select,
     Text,
     any_,
-    bindparam,
+    cast,
     column,
     func,
+    literal,
     literal_column,
     select,
     table,
 )
+from sqlalchemy.dialects.postgresql import TSQUERY
 
 from infoant.catalogue.search.query import Query
 from infoant.catalogue.search.spelling import BREAK
 from infoant.catalogue.tables import search, torrent
 
+# Where a text holds another. This takes half the time of LIKE.
+_POSITION: dict[str, Callable[[ColumnElement[str], str], ColumnElement[int]]] = {
+    "sqlite": func.instr,
+    "mysql": func.instr,
+    "postgresql": func.strpos,
+    "mssql": lambda text, part: func.charindex(part, text),
+}
 
-def text_conditions(query: Query, *, by_name: bool) -> list[ColumnElement[bool]]:
-    """What a match is, on every database. Spelt text has none of LIKE's special characters."""
-    text = search.c.name_words if by_name else search.c.all_words
-    return [
-        *(text.like(f"% {term} %") for term in query.wanted),
-        *(search.c.all_words.not_like(f"% {term} %") for term in query.unwanted),
-    ]
+
+class Matches(NamedTuple):
+    number: int
+    condition: ColumnElement[bool]  # on `torrent`, in a form that the planner will start from
 
 
 class TextIndex(Protocol):
-    def candidates(self, query: Query, labels: Collection[str], *, by_name: bool) -> Select[int]:
-        """Their ids. There must be a label or a wanted term."""
+    def matches(
+        self, query: Query, labels: Collection[str], *, by_name: bool, most: int | None
+    ) -> Matches:
+        """As `text_conditions` would find. There must be a label or a wanted term."""
 
-    def among(self, ids: Select[int]) -> ColumnElement[bool]:
-        """A condition on `torrent` that the planner will start from."""
+
+def text_conditions(query: Query, dialect: str, *, by_name: bool) -> list[ColumnElement[bool]]:
+    """What a match is, on every database."""
+    position, text = _POSITION[dialect], search.c.name_words if by_name else search.c.all_words
+    return [
+        *(position(text, f" {term} ") > 0 for term in query.wanted),
+        *(position(search.c.all_words, f" {term} ") == 0 for term in query.unwanted),
+    ]
 
 
 class _Fts5:
@@ -45,42 +59,65 @@ class _Fts5:
 
     _fts = table("infoant_fts", column("rowid"), column("infoant_fts"))
 
-    def candidates(self, query: Query, labels: Collection[str], *, by_name: bool) -> Select[int]:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def matches(
+        self, query: Query, labels: Collection[str], *, by_name: bool, most: int | None
+    ) -> Matches:
         wanted = [f" {term}".replace(" ", " ^") if by_name else term for term in query.wanted]
         match = " AND ".join(f'"{term}"' for term in (*wanted, *labels))
         if query.unwanted:
             match += " NOT (" + " OR ".join(f'"{term}"' for term in query.unwanted) + ")"
-        return select(self._fts.c.rowid).where(self._fts.c.infoant_fts.match(match))
-
-    def among(self, ids: Select[int]) -> ColumnElement[bool]:
-        return torrent.c.id.in_(ids)
+        found = select(self._fts.c.rowid).where(self._fts.c.infoant_fts.match(match))
+        [ids] = found.limit(most).subquery().c
+        number, packed = self._connection.execute(
+            select(func.count(), func.json_group_array(ids))
+        ).one()
+        return Matches(
+            number, torrent.c.id.in_(select(func.json_each(packed).table_valued("value")))
+        )
 
 
 class _Gin:
-    def __init__(self, connection: Connection) -> None:
-        # The planner can only guess how common a set of words is; the finder knows.
-        connection.exec_driver_sql("SET LOCAL enable_seqscan = off; SET LOCAL jit = off")
+    """It knows no positions, so phrases are checked on the rows that have their words."""
 
-    def candidates(self, query: Query, labels: Collection[str], *, by_name: bool) -> Select[int]:
-        words = {word for term in query.wanted for word in term.split()} - {BREAK}
-        anywhere, in_name = (labels, words) if by_name else ({*labels, *words}, ())
-        return select(search.c.torrent_id).where(
-            *(
-                func.string_to_array(text, literal_column("' '")).bool_op("@>")(
-                    bindparam(None, list(asked), ARRAY(Text))
-                )
-                for text, asked in ((search.c.all_words, anywhere), (search.c.name_words, in_name))
-                if asked
-            ),
-            *text_conditions(query, by_name=by_name),
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        # The planner can only guess how common a set of words is; the finder knows.
+        connection.exec_driver_sql(
+            "SET LOCAL enable_seqscan = off; SET LOCAL jit = off; SET LOCAL work_mem = '32MB'; "
+            "SET LOCAL max_parallel_workers_per_gather = 0"
         )
 
-    def among(self, ids: Select[int]) -> ColumnElement[bool]:
-        return torrent.c.id == any_(func.array(ids.scalar_subquery()))
+    def matches(
+        self, query: Query, labels: Collection[str], *, by_name: bool, most: int | None
+    ) -> Matches:
+        words = [f"'{word}'" for term in query.wanted for word in term.split() if word != BREAK]
+        anywhere = [f"'{each}'" for each in labels] + ([] if by_name else words)
+        if anywhere:  # by themselves, these would have the whole index read
+            anywhere += [f"!'{term}'" for term in query.unwanted if " " not in term]
+        asked = ((search.c.all_words, anywhere), (search.c.name_words, words if by_name else []))
+        found = select(search.c.torrent_id).where(
+            *(_has(text, terms) for text, terms in asked if terms),
+            *text_conditions(query, "postgresql", by_name=by_name),
+        )
+        [ids] = found.limit(most).subquery().c
+        number, packed = self._connection.execute(
+            select(func.count(), cast(func.array_agg(ids), Text))
+        ).one()
+        unpacked = select(func.unnest(cast(literal(packed, Text), ARRAY(BigInteger))))
+        return Matches(number, torrent.c.id == any_(func.array(unpacked.scalar_subquery())))
+
+
+def _has(text: ColumnElement[str], terms: list[str]) -> ColumnElement[Any]:
+    """The left side is the expression that the migration indexed."""
+    vector = func.array_to_tsvector(func.string_to_array(func.btrim(text), literal_column("' '")))
+    return vector.bool_op("@@")(cast(" & ".join(terms), TSQUERY))
 
 
 def text_index(connection: Connection) -> TextIndex | None:
     """MySQL's and SQL Server's own cannot be given words as they are, or must be installed."""
     if connection.dialect.name == "postgresql":
         return _Gin(connection)
-    return _Fts5() if connection.dialect.name == "sqlite" else None
+    return _Fts5(connection) if connection.dialect.name == "sqlite" else None

@@ -2,24 +2,25 @@
 
 There are two ways, and each is slow where the other is quick. A walk goes down the order and tests
 each torrent, which soon fills a page if the words are common. The text index gives every match, to
-be sorted, which is cheap if they are rare. So a short walk comes first, and then the index says
-which way to go on.
+be sorted, which is cheap if they are rare. So a short walk comes first, and what it finds, or
+else a capped look at the index, says which way to go on.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Connection, func, literal_column, select, tuple_
+from sqlalchemy import Column, ColumnElement, Connection, literal_column, select, tuple_
 
-from infoant.catalogue.search.engines import text_conditions, text_index
+from infoant.catalogue.search.engines import Matches, text_conditions, text_index
 from infoant.catalogue.search.index import label
 from infoant.catalogue.search.query import Filters, Order, Query
 from infoant.catalogue.tables import search, torrent
 
 # Each is in torrents for each result that is wanted.
-SHORT_WALK = 25
+SHORT_WALK = 40
 LONG_WALK = 1000
-FEW_MATCHES = 200
+FEW_MATCHES = 120
 
 _KEYS: dict[Order, tuple[Column[Any], ...]] = {
     Order.RELEVANCE: (torrent.c.id,),
@@ -53,6 +54,7 @@ class Finder:
         self._order = order
         self._keys = _KEYS[order]
         self._conditions = conditions_of(filters)
+        self._filters = [each for some in self._conditions.values() for each in some]
         self._labels = {label(each) for each in (filters.category, filters.language) if each}
         self._index = text_index(connection) if query.wanted or self._labels else None
 
@@ -66,38 +68,42 @@ class Finder:
         return ids[:count]
 
     def _first(self, count: int, *, by_name: bool) -> list[int]:
-        matching = self._matching(by_name)
+        matching = self._filters + self._text_test(by_name)
         if not self._index:
             return self._ids(matching, count)
-        if (ids := self._walk(matching, count, count * SHORT_WALK)) is not None:
+        walk = partial(self._walk, matching, count)
+        look_up = partial(self._index.matches, self._query, self._labels, by_name=by_name)
+        ids, is_settled = walk(count * SHORT_WALK)
+        if is_settled:
             return ids
-        candidates = self._index.candidates(self._query, self._labels, by_name=by_name)
-        few = count * FEW_MATCHES
-        some = select(func.count()).select_from(candidates.limit(few).subquery())
-        is_common = self._connection.scalar(some) == few
-        if is_common and (ids := self._walk(matching, count, count * LONG_WALK)) is not None:
-            return ids
-        return self._ids([self._index.among(candidates), *matching], count)
+        if len(ids) < 2:  # they may be rare
+            matches = look_up(most=count * FEW_MATCHES)
+            if matches.number < count * FEW_MATCHES:
+                return self._among(matches, count)
+        ids, is_settled = walk(count * LONG_WALK)
+        return ids if is_settled else self._among(look_up(most=None), count)
 
-    def _walk(self, matching: Conditions, count: int, steps: int) -> list[int] | None:
-        """None if that many steps settle nothing."""
+    def _walk(self, matching: Conditions, count: int, steps: int) -> tuple[list[int], bool]:
+        """What it found in so many steps, and whether that is the answer."""
         start = self._conditions.get(self._keys[0], [])
         end = self._connection.execute(
             self._ordered(self._keys, start).offset(steps).limit(1)
         ).first()
-        if end is None:
-            return self._ids(matching, count)
-        ids = self._ids([tuple_(*self._keys) > tuple(end), *matching], count)
-        return ids if len(ids) == count else None
+        ids = self._ids([tuple_(*self._keys) > tuple(end), *matching] if end else matching, count)
+        return ids, len(ids) == count or not end
 
-    def _matching(self, by_name: bool) -> Conditions:
-        terms = text_conditions(self._query, by_name=by_name)
-        conditions = [each for some in self._conditions.values() for each in some]
-        if terms:  # not a join, which a planner would be free to turn round
-            one: ColumnElement[int] = literal_column("1")
-            its_words = select(one).where(search.c.torrent_id == torrent.c.id, *terms)
-            conditions.append(its_words.scalar_subquery() == one)
-        return conditions
+    def _among(self, matches: Matches, count: int) -> list[int]:
+        return self._ids([matches.condition, *self._filters], count) if matches.number else []
+
+    def _text_test(self, by_name: bool) -> Conditions:
+        """Not a join, which a planner would be free to turn round."""
+        if not (
+            terms := text_conditions(self._query, self._connection.dialect.name, by_name=by_name)
+        ):
+            return []
+        one: ColumnElement[int] = literal_column("1")
+        its_words = select(one).where(search.c.torrent_id == torrent.c.id, *terms)
+        return [its_words.scalar_subquery() == one]
 
     def _ids(self, conditions: Conditions, count: int) -> list[int]:
         query = self._ordered([torrent.c.id], conditions).limit(count)

@@ -30,10 +30,12 @@ def words_of(
     name = name.replace("\n", " ")
     parts = "/".join([file.path for file in files]).replace("\n", " ").split("/")
     text = with_joined_forms("\n".join(dict.fromkeys([name, *parts])))[:MAX_CHARACTERS]
-    return Words(
-        f" {spell(with_joined_forms(name))} ",
-        f" {spell(text)} {label(category)} {label(language)} ",
-    )
+    labels = label(category), label(language)
+    return Words(_spaced(spell(with_joined_forms(name))), _spaced(spell(text), *labels))
+
+
+def _spaced(*parts: str) -> str:
+    return f" {' '.join(filter(None, parts))} "
 
 
 def add_words(connection: Connection, by_id: dict[int, Words]) -> None:
