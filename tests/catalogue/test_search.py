@@ -113,7 +113,7 @@ def test_every_plan_gives_what_a_plain_sort_gives(catalogue, db, monkeypatch):
     chance, rows = random.Random(1), []
     for n in range(60):
         name, path = (" ".join(chance.sample("aaabbcdef", 2)) for _ in range(2))
-        kind, size = chance.choice(["mkv", "mp3"]), chance.randint(1, 20)
+        kind, size = chance.choice(["mkv", "mp3"]), 2 ** chance.randint(18, 40)
         day, hits = chance.randint(1, 9), chance.randint(1, 3)
         store(catalogue, [torrent(f"{name} {n}", [(f"{path}.{kind}", size)])])
         changes = {"hits": hits, "first_seen": datetime(2024, 5, day, 23, 59)}
@@ -123,7 +123,7 @@ def test_every_plan_gives_what_a_plain_sort_gives(catalogue, db, monkeypatch):
     filters = [
         ({}, lambda row: True),
         ({"category": "music", "language": "en"}, lambda row: row["kind"] == "mp3"),
-        ({"min_size": "5", "max_size": "12"}, lambda row: 5 <= row["size"] <= 12),
+        ({"min_size": "5M", "max_size": "1G"}, lambda row: 2**23 <= row["size"] <= 2**30),
         ({"since": "2024-05-03", "until": "2024-05-06"}, lambda row: 3 <= row["newest"] <= 6),
     ]
     for _ in range(80):

@@ -163,10 +163,4 @@ def _insert(connection: Connection, records: list[TorrentRecord]) -> None:
     ids = dict(connection.execute(select(torrent.c.infohash, torrent.c.id).where(inserted)).all())
     files = [(ids[record.infohash], *file) for record in records for file in record.files]
     insert_rows(connection, torrent_file, ("torrent_id", *FileRecord._fields), files)
-    add_words(
-        connection,
-        {
-            ids[each.infohash]: words_of(each.name, each.files, each.category, each.language)
-            for each in records
-        },
-    )
+    add_words(connection, {ids[each.infohash]: words_of(each) for each in records})

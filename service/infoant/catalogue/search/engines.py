@@ -1,6 +1,6 @@
 """Asks each database's own text index which torrents match."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Protocol
 
 from sqlalchemy import (
@@ -32,6 +32,8 @@ _POSITION: dict[str, Callable[[ColumnElement[str], str], ColumnElement[int]]] = 
     "mssql": lambda text, part: func.charindex(part, text),
 }
 
+Labels = list[list[str]]  # one of each list
+
 
 class Matches(NamedTuple):
     number: int
@@ -39,9 +41,7 @@ class Matches(NamedTuple):
 
 
 class TextIndex(Protocol):
-    def matches(
-        self, query: Query, labels: Collection[str], *, by_name: bool, most: int | None
-    ) -> Matches:
+    def matches(self, query: Query, labels: Labels, *, by_name: bool, most: int | None) -> Matches:
         """As `text_conditions` would find. There must be a label or a wanted term."""
 
 
@@ -62,13 +62,11 @@ class _Fts5:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def matches(
-        self, query: Query, labels: Collection[str], *, by_name: bool, most: int | None
-    ) -> Matches:
+    def matches(self, query: Query, labels: Labels, *, by_name: bool, most: int | None) -> Matches:
         wanted = [f" {term}".replace(" ", " ^") if by_name else term for term in query.wanted]
-        match = " AND ".join(f'"{term}"' for term in (*wanted, *labels))
+        match = " AND ".join(map(_any_of, [*([term] for term in wanted), *labels]))
         if query.unwanted:
-            match += " NOT (" + " OR ".join(f'"{term}"' for term in query.unwanted) + ")"
+            match += f" NOT {_any_of(query.unwanted)}"
         found = select(self._fts.c.rowid).where(self._fts.c.infoant_fts.match(match))
         [ids] = found.limit(most).subquery().c
         number, packed = self._connection.execute(
@@ -77,6 +75,10 @@ class _Fts5:
         return Matches(
             number, torrent.c.id.in_(select(func.json_each(packed).table_valued("value")))
         )
+
+
+def _any_of(phrases: Iterable[str]) -> str:
+    return "(" + " OR ".join(f'"{each}"' for each in phrases) + ")"
 
 
 class _Gin:
@@ -90,11 +92,10 @@ class _Gin:
             "SET LOCAL max_parallel_workers_per_gather = 0"
         )
 
-    def matches(
-        self, query: Query, labels: Collection[str], *, by_name: bool, most: int | None
-    ) -> Matches:
+    def matches(self, query: Query, labels: Labels, *, by_name: bool, most: int | None) -> Matches:
         words = [f"'{word}'" for term in query.wanted for word in term.split() if word != BREAK]
-        anywhere = [f"'{each}'" for each in labels] + ([] if by_name else words)
+        anywhere = ["('" + "' | '".join(some) + "')" for some in labels]
+        anywhere += [] if by_name else words
         if anywhere:  # by themselves, these would have the whole index read
             anywhere += [f"!'{term}'" for term in query.unwanted if " " not in term]
         asked = ((search.c.all_words, anywhere), (search.c.name_words, words if by_name else []))

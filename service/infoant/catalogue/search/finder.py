@@ -13,7 +13,7 @@ from typing import Any
 from sqlalchemy import Column, ColumnElement, Connection, literal_column, select, tuple_
 
 from infoant.catalogue.search.engines import Matches, text_conditions, text_index
-from infoant.catalogue.search.index import label
+from infoant.catalogue.search.index import labels_for
 from infoant.catalogue.search.query import Filters, Order, Query
 from infoant.catalogue.tables import search, torrent
 
@@ -55,8 +55,10 @@ class Finder:
         self._keys = _KEYS[order]
         self._conditions = conditions_of(filters)
         self._filters = [each for some in self._conditions.values() for each in some]
-        self._labels = {label(each) for each in (filters.category, filters.language) if each}
-        self._index = text_index(connection) if query.wanted or self._labels else None
+        self._labels = labels_for(filters)
+        self._index = (
+            text_index(connection) if query.wanted or filters.category or filters.language else None
+        )
 
     def first(self, count: int) -> list[int]:
         """Their ids. By relevance, those that match by name alone come before the rest."""

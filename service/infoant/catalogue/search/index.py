@@ -1,17 +1,20 @@
 """Keeps each torrent's row of words. A deleted torrent's row goes with it, by the foreign key."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, select
 
-from infoant.catalogue.records import FileRecord
+from infoant.catalogue.records import TorrentRecord
 from infoant.catalogue.revisions import Stored
+from infoant.catalogue.search.query import Filters
 from infoant.catalogue.search.spelling import spell, with_joined_forms
 from infoant.catalogue.tables import search
 from infoant.sql.bulk import insert_rows
 
 MAX_CHARACTERS = 32_000  # of a torrent's name and its distinct folder and file names
+
+_SIZE_CLASSES = range(22, 38)  # by the number of bits
 
 
 class Words(NamedTuple):
@@ -19,19 +22,31 @@ class Words(NamedTuple):
     all_words: str
 
 
-def label(kind: str | None) -> str:
-    """A category or language as a word that no text can spell, so that the index can filter."""
+def labels_for(filters: Filters) -> list[list[str]]:
+    """A torrent that passes has a label from each list."""
+    labels = [[_label(each)] for each in (filters.category, filters.language) if each]
+    if filters.min_size or filters.max_size is not None:
+        least = _size_class(filters.min_size or 0)
+        most = _SIZE_CLASSES[-1] if filters.max_size is None else _size_class(filters.max_size)
+        labels.append([_label(each) for each in range(least, max(least, most) + 1)])
+    return labels
+
+
+def words_of(torrent: TorrentRecord | Stored) -> Words:
+    name = torrent.name.replace("\n", " ")
+    parts = "/".join([file.path for file in torrent.files]).replace("\n", " ").split("/")
+    text = with_joined_forms("\n".join(dict.fromkeys([name, *parts])))[:MAX_CHARACTERS]
+    labels = map(_label, (torrent.category, torrent.language, _size_class(torrent.total_size)))
+    return Words(_spaced(spell(with_joined_forms(name))), _spaced(spell(text), *labels))
+
+
+def _label(kind: object) -> str:
+    """A word that no text can spell, so that the text index can filter too."""
     return f"={kind}"
 
 
-def words_of(
-    name: str, files: Iterable[FileRecord], category: str | None, language: str | None
-) -> Words:
-    name = name.replace("\n", " ")
-    parts = "/".join([file.path for file in files]).replace("\n", " ").split("/")
-    text = with_joined_forms("\n".join(dict.fromkeys([name, *parts])))[:MAX_CHARACTERS]
-    labels = label(category), label(language)
-    return Words(_spaced(spell(with_joined_forms(name))), _spaced(spell(text), *labels))
+def _size_class(size: int) -> int:
+    return min(max(size.bit_length(), _SIZE_CLASSES[0]), _SIZE_CLASSES[-1])
 
 
 def _spaced(*parts: str) -> str:
@@ -45,9 +60,7 @@ def add_words(connection: Connection, by_id: dict[int, Words]) -> None:
 
 def reindex(connection: Connection, torrents: Sequence[Stored]) -> None:
     """Writes only the rows that are missing or out of date."""
-    due = {
-        each.id: words_of(each.name, each.files, each.category, each.language) for each in torrents
-    }
+    due = {each.id: words_of(each) for each in torrents}
     stale = []
     for torrent_id, *words in connection.execute(
         select(search).where(search.c.torrent_id.in_(due))
