@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SCRIPT_DOM := .venv/share/Microsoft.SqlServer.TransactSql.ScriptDom.dll
 
-.PHONY: demo install test lint check-installs scriptdom wsdl clean
+.PHONY: demo install test lint bench check-installs scriptdom wsdl clean
 
 demo: install
 	$(BIN)/infoant demo
@@ -24,7 +24,9 @@ check-installs: .venv/installed-dev
 
 scriptdom: $(SCRIPT_DOM)
 
-# make bench-soak, bench-peers, bench-site or bench-bloom
+bench: bench-crawl
+
+# Also bench-search, bench-cluster, bench-soak, bench-peers, bench-site and bench-bloom
 bench-%: .venv/installed-dev
 	$(BIN)/pip install --quiet --editable '.[bench]'
 	$(BIN)/python -m benchmarks.$*

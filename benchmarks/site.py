@@ -7,20 +7,14 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks import print_table
-from tests.support import free_port, program, wait_for
+from benchmarks.servers import nginx
 from tests.support.service import Service
 from tests.support.web import Receiver
 
 PAGES, LINKS, CONNECTIONS = 20_000, 40, 16
-NGINX = """daemon off; pid nginx.pid; error_log stderr; events {{}}
-http {{ log_not_found off; log_format paths $request_uri; access_log asked.log paths;
-default_type text/html; keepalive_requests 1000000;
-server {{ listen 127.0.0.1:{port}; root site; }} }}"""
 
 
 def write_site(folder: Path) -> None:
@@ -31,20 +25,6 @@ def write_site(folder: Path) -> None:
         targets = [2 * page + 1, 2 * page + 2, *chance.sample(range(PAGES), LINKS - 2)]
         rows = (f'<li><a href="/p/{n % PAGES}.html">Page {n}</a> {"text " * 20}' for n in targets)
         (folder / f"p/{page}.html").write_text(f"<title>{page}</title><ul>{''.join(rows)}</ul>")
-
-
-@contextmanager
-def nginx(folder: Path) -> Iterator[str]:
-    port = free_port()
-    (folder / "asked.log").unlink(missing_ok=True)
-    (folder / "nginx.conf").write_text(NGINX.format(port=port))
-    command = [program("nginx", "nginx-light"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
-    with subprocess.Popen(command) as server:
-        try:
-            wait_for((folder / "nginx.pid").exists)
-            yield f"http://127.0.0.1:{port}/p/0.html"
-        finally:
-            server.terminate()
 
 
 def with_scrapy(start: str) -> float:
@@ -70,13 +50,12 @@ def with_infoant(start: str) -> float:
 def main(rounds: int = 3) -> None:
     rows, rates = {}, []
     with tempfile.TemporaryDirectory() as name:
-        (folder := Path(name)).chmod(0o755)  # for nginx's workers
-        write_site(folder / "site")
+        write_site((folder := Path(name)) / "files")
         for label, crawl in (("Scrapy CrawlSpider", with_scrapy), ("infoant", with_infoant)):
             seconds, missed, repeated = [], 0, 0
             for _ in range(rounds):
-                with nginx(folder) as start:
-                    seconds.append(crawl(start))
+                with nginx(folder, log=True) as url:
+                    seconds.append(crawl(f"{url}/p/0.html"))
                 asked = Counter((folder / "asked.log").read_text().split())
                 del asked["/robots.txt"]
                 missed += PAGES - len(asked)

@@ -144,6 +144,9 @@ class _Server:
 class PostgreSQL(_Server):
     type, first_database, database_options = "postgresql", "postgres", ""
 
+    def __init__(self, *, fsync=False):
+        self.fsync = fsync
+
     def initialise(self):
         installed = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
         self.bin = Path(program("initdb", "postgresql", *installed)).resolve().parent
@@ -156,8 +159,8 @@ class PostgreSQL(_Server):
     def command(self):
         # The time zone is far from UTC, to show up any time that is not stored as UTC.
         options = (
-            "-D data -h 127.0.0.1 -c fsync=off -c timezone=Asia/Tokyo -c shared_memory_type=mmap"
-            " -c max_connections=200"
+            f"-D data -h 127.0.0.1 -c fsync={self.fsync} -c timezone=Asia/Tokyo"
+            " -c shared_memory_type=mmap -c max_connections=200"
         )
         return [self.bin / "postgres", *options.split(), "-k", "", "-p", str(self.port)]
 

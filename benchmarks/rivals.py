@@ -1,0 +1,102 @@
+"""What infoant is measured against. Each runs as a process, and prints the seconds that it took.
+
+python -m benchmarks.rivals scrapy|fetch URL HASH_FILE DATABASE
+"""
+
+import hashlib
+import sqlite3
+import sys
+import time
+from collections.abc import AsyncIterator
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import bencodepy
+
+BATCH, CONNECTIONS = 250, 16
+SCHEMA = """PRAGMA journal_mode = WAL;
+CREATE TABLE torrent (id INTEGER PRIMARY KEY, infohash UNIQUE, name, total_size, file_count);
+CREATE TABLE torrent_file (torrent_id, position, path, size, PRIMARY KEY (torrent_id, position));"""
+
+
+class Writer:
+    def __init__(self, path: str) -> None:
+        self.database, self.waiting = sqlite3.connect(path, timeout=60), []
+
+    def add(self, infohash: str, data: bytes) -> None:
+        info = bencodepy.decode(data)[b"info"]
+        assert hashlib.sha1(data[data.index(b"4:infod") + 6 : -1]).hexdigest() == infohash
+        name = info[b"name"].decode()
+        files = [
+            (b"/".join(each[b"path"]).decode(), each[b"length"]) for each in info.get(b"files", [])
+        ]
+        self.waiting.append((infohash, name, files or [(name, info[b"length"])]))
+        if len(self.waiting) == BATCH:
+            self.flush()
+
+    def flush(self) -> None:
+        with self.database as database:
+            for infohash, name, files in self.waiting:
+                row = infohash, name, sum(size for _, size in files), len(files)
+                key = database.execute(
+                    "INSERT INTO torrent VALUES (NULL, ?, ?, ?, ?)", row
+                ).lastrowid
+                rows = [(key, at, *file) for at, file in enumerate(files)]
+                database.executemany("INSERT INTO torrent_file VALUES (?, ?, ?, ?)", rows)
+        self.waiting = []
+
+
+def with_scrapy(url: str, hashes: list[str], database: str) -> float:
+    """No cleaning, no index and no ledger; nor the middleware that it can do without."""
+    import scrapy
+    from scrapy.crawler import CrawlerProcess
+
+    writer, moments = Writer(database), []
+
+    class Spider(scrapy.Spider):
+        name = "torrents"
+
+        async def start(self) -> AsyncIterator[scrapy.Request]:
+            moments.append(time.monotonic())
+            for each in hashes:
+                yield scrapy.Request(f"{url}/{each}", dont_filter=True)
+
+        def parse(self, response: scrapy.http.Response) -> None:
+            writer.add(response.url[-40:], response.body)
+
+        def closed(self, _: str) -> None:
+            writer.flush()
+            moments.append(time.monotonic())
+
+    process = CrawlerProcess(
+        {
+            "CONCURRENT_REQUESTS": CONNECTIONS,
+            "CONCURRENT_REQUESTS_PER_DOMAIN": CONNECTIONS,
+            "DOWNLOAD_DELAY": 0,
+            "LOG_LEVEL": "WARNING",
+            "ROBOTSTXT_OBEY": False,
+            "COOKIES_ENABLED": False,
+            "REFERER_ENABLED": False,
+            "TELNETCONSOLE_ENABLED": False,
+        }
+    )
+    process.crawl(Spider)
+    process.start()
+    return moments[1] - moments[0]
+
+
+def only_fetch(url: str, hashes: list[str], _: str) -> float:
+    """Through the pool that lies under requests."""
+    import urllib3
+
+    parts, began = urlsplit(url), time.monotonic()
+    pool = urllib3.HTTPConnectionPool(parts.hostname, parts.port)
+    for each in hashes:
+        assert pool.urlopen("GET", f"/{each}", retries=False, redirect=False).status == 200
+    return time.monotonic() - began
+
+
+if __name__ == "__main__":
+    kind, url, hash_file, database = sys.argv[1:]
+    loop = {"scrapy": with_scrapy, "fetch": only_fetch}[kind]
+    print(loop(url, Path(hash_file).read_text().split(), database))
