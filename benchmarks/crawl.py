@@ -107,7 +107,8 @@ def report(all_figures: dict[str, list[float]]) -> None:
     allowed = min(MANY_CONNECTIONS / LATENCY, of["sqlite"])
 
     def rates(name: str) -> str:
-        return f"{of[name]:,.0f} a second ({min(all_figures[name]):,.0f} to {max(all_figures[name]):,.0f})"
+        least, most = min(all_figures[name]), max(all_figures[name])
+        return f"{of[name]:,.0f} a second ({least:,.0f} to {most:,.0f})"
 
     rows = [
         ("Scrapy, one process", rates("scrapy"), ""),

@@ -77,6 +77,8 @@ def with_scrapy(url: str, hashes: list[str], database: str) -> float:
             "ROBOTSTXT_OBEY": False,
             "COOKIES_ENABLED": False,
             "REFERER_ENABLED": False,
+            "REDIRECT_ENABLED": False,
+            "METAREFRESH_ENABLED": False,
             "TELNETCONSOLE_ENABLED": False,
         }
     )

@@ -43,7 +43,7 @@ def fill(catalogue: Catalogue, corpus: Corpus, count: int) -> None:
     """Through the service's own write path."""
     for _ in range(count // BATCH):
         records = [record(corpus.sketch()) for _ in range(BATCH)]
-        entries = [Entry(0, at, each.infohash, each) for at, each in enumerate(records)]
+        entries = [Entry.of(0, at, each.infohash, each) for at, each in enumerate(records)]
         with catalogue.database.write() as connection:
             file_entries(connection, str(uuid.uuid4()), entries)
     with catalogue.database.write() as connection:

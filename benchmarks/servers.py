@@ -13,7 +13,8 @@ from tests.support.torrents import Torrent
 
 _NGINX = """daemon off; pid nginx.pid; error_log stderr; events {{ worker_connections 4096; }}
 http {{ log_not_found off; log_format paths $request_uri; access_log {log};
-default_type text/html; keepalive_requests 1000000; sendfile on; tcp_nopush on;
+types {{ text/html html; }} default_type application/x-bittorrent;
+ keepalive_requests 1000000; sendfile on; tcp_nopush on;
 server {{ listen 127.0.0.1:{port}; root files; }} }}"""
 
 

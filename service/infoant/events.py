@@ -47,7 +47,8 @@ class Event:
             if notify_log.propagate:  # which has taken it to the main log
                 return
         if self.enabled:
-            log.log(self.level, self._line(fields))
+            # Not `log.log`, whose search of the stack would only ever find this place.
+            log.handle(log.makeRecord(log.name, self.level, "", 0, self._line(fields), (), None))
 
     def _line(self, fields: dict[str, object]) -> str:
         fields = {"sessionId": _session_id.get(), **fields}

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, delete, insert, select
 
 from infoant.catalogue.tables import block, utc_now
+from infoant.sql.bulk import among
 from infoant.terms import Terms, words
 
 HASH = "hash"
@@ -31,7 +32,11 @@ class Block(NamedTuple):
 
 def blocked_among(connection: Connection, ids: Collection[str]) -> set[str]:
     """A hash's id is its first 40 digits."""
-    return set(connection.scalars(select(block.c.id).where(block.c.id.in_(ids))))
+    return set(connection.scalars(select(block.c.id).where(among(connection, block.c.id, ids))))
+
+
+def any_blocks(connection: Connection) -> bool:
+    return connection.scalar(select(block.c.id).limit(1)) is not None
 
 
 def blocked_keywords(connection: Connection) -> Terms:

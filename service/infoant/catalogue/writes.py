@@ -8,15 +8,16 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, select, update
 
-from infoant.catalogue.blocks import blocked_among, blocked_keywords
+from infoant.catalogue.blocks import any_blocks, blocked_among, blocked_keywords
 from infoant.catalogue.receipts import Receipts
 from infoant.catalogue.records import FileRecord, TorrentRecord, raw_names
-from infoant.catalogue.search.index import add_words, words_of
+from infoant.catalogue.search.index import Words, add_words, words_of
 from infoant.catalogue.tables import torrent, torrent_file, utc_now
-from infoant.sql.bulk import insert_rows
+from infoant.sql.bulk import among, insert_rows
 
 _GIVEN = tuple(each.name for each in fields(TorrentRecord) if each.name in torrent.c)
 _DERIVED = ("infohash_v2_short", "hits", "first_seen", "last_seen")
+_HASH_COLUMNS = (torrent.c.infohash, torrent.c.infohash_v2_short)
 _as_given = attrgetter(*_GIVEN)
 
 
@@ -35,6 +36,12 @@ class Entry(NamedTuple):
     position: int
     infohash: str
     record: TorrentRecord | None = None
+    words: Words | None = None
+
+    @classmethod
+    def of(cls, chunk: int, position: int, infohash: str, record: TorrentRecord | None) -> "Entry":
+        """Spells the words now, so that the transaction is short."""
+        return cls(chunk, position, infohash, record, words_of(record) if record else None)
 
 
 class _Row(NamedTuple):
@@ -45,9 +52,9 @@ class _Row(NamedTuple):
 
 def any_known(connection: Connection, hashes: Collection[str]) -> bool:
     """Whether any of them is catalogued or blocked."""
-    return bool(
-        _find(connection, hashes) or blocked_among(connection, [each[:40] for each in hashes])
-    )
+    short = [each[:40] for each in hashes]
+    lookups = (select(key).where(among(connection, key, short)).limit(1) for key in _HASH_COLUMNS)
+    return any(map(connection.scalar, lookups)) or bool(blocked_among(connection, short))
 
 
 def file_entries(
@@ -69,7 +76,7 @@ def file_entries(
 
     blocked = _blocked(connection, entries)
     hits: set[int] = set()
-    new: dict[str, TorrentRecord] = {}
+    new: dict[str, Entry] = {}
 
     def file(entry: Entry) -> Filed | None:
         if mark := receipts.get(str(entry.chunk), entry.position):
@@ -84,7 +91,7 @@ def file_entries(
         if row and not counted:
             hits.add(row.id)
         elif entry.record and not row:
-            new.setdefault(subject.infohash, entry.record)
+            new.setdefault(subject.infohash, entry)
         if (aliases or subject.infohash_v2) and not counted:
             receipts.put(subject.infohash, 0, filed)
         receipts.put(str(entry.chunk), entry.position, filed)
@@ -105,6 +112,8 @@ def _blocked(connection: Connection, entries: Sequence[Entry]) -> set[tuple[int,
         others = (entry.record.infohash, entry.record.infohash_v2) if entry.record else ()
         return {each[:40] for each in (entry.infohash, *others) if each}
 
+    if not any_blocks(connection):
+        return set()
     listed = blocked_among(connection, set().union(*map(hashes, entries)))
     keywords = blocked_keywords(connection)
     return {
@@ -123,21 +132,24 @@ def _key(entry: Entry) -> str:
 
 def _find(connection: Connection, hashes: Collection[str]) -> dict[str, _Row]:
     """The catalogued torrents among `hashes`, under each of their hashes."""
-    short = list({infohash[:40] for infohash in hashes})
+    missing = {infohash[:40] for infohash in hashes}
     columns = select(torrent.c.id, torrent.c.infohash, torrent.c.infohash_v2)
     rows: dict[str, _Row] = {}
-    for key in (torrent.c.infohash, torrent.c.infohash_v2_short):
-        for row in map(_Row._make, connection.execute(columns.where(key.in_(short))).all()):
+    for key in _HASH_COLUMNS:
+        query = columns.where(among(connection, key, sorted(missing)))
+        for row in map(_Row._make, connection.execute(query).all()):
             rows[row.infohash] = row
             if row.infohash_v2:
                 rows[row.infohash_v2] = rows[row.infohash_v2[:40]] = row
+        if not (missing := missing - rows.keys()):
+            break
     return rows
 
 
 def _count_hits(connection: Connection, ids: list[int]) -> None:
     if not ids:
         return
-    chosen = torrent.c.id.in_(ids)
+    chosen = among(connection, torrent.c.id, ids)
     if connection.dialect.name == "postgresql":  # whose UPDATE locks rows in no set order
         connection.execute(
             select(torrent.c.id)
@@ -150,8 +162,8 @@ def _count_hits(connection: Connection, ids: list[int]) -> None:
     )
 
 
-def _insert(connection: Connection, records: list[TorrentRecord]) -> None:
-    if not records:
+def _insert(connection: Connection, entries: list[Entry]) -> None:
+    if not (records := [entry.record for entry in entries if entry.record]):
         return
     now = utc_now()
     rows = [
@@ -159,8 +171,8 @@ def _insert(connection: Connection, records: list[TorrentRecord]) -> None:
         for each in records
     ]
     insert_rows(connection, torrent, (*_GIVEN, *_DERIVED), rows)
-    inserted = torrent.c.infohash.in_([record.infohash for record in records])
+    inserted = among(connection, torrent.c.infohash, [record.infohash for record in records])
     ids = dict(connection.execute(select(torrent.c.infohash, torrent.c.id).where(inserted)).all())
     files = [(ids[record.infohash], *file) for record in records for file in record.files]
     insert_rows(connection, torrent_file, ("torrent_id", *FileRecord._fields), files)
-    add_words(connection, {ids[each.infohash]: words_of(each) for each in records})
+    add_words(connection, {ids[_key(entry)]: entry.words for entry in entries if entry.words})

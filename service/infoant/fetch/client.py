@@ -7,9 +7,10 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from http.client import HTTPException
-from typing import Any
-from urllib.parse import SplitResult, unquote
+from http.client import HTTPException, IncompleteRead
+from string import punctuation
+from typing import Any, cast
+from urllib.parse import SplitResult, quote, unquote
 
 import requests
 import urllib3
@@ -18,8 +19,9 @@ from urllib3.exceptions import HTTPError
 
 from infoant import __version__
 from infoant.addresses import AddressRefused, Guard
-from infoant.fetch.connections import POOL_CLASSES, Terms, current_terms
+from infoant.fetch.connections import POOL_CLASSES, Pool
 from infoant.fetch.errors import Miss, PassingFault, TimedOut
+from infoant.fetch.replies import Reply, Terms, current_terms
 from infoant.text import shorten
 
 USER_AGENT = f"infoant/{__version__}"
@@ -31,13 +33,13 @@ _READ_BYTES = 1024 * 1024
 @dataclass(slots=True)
 class Response:
     status: int
-    headers: Mapping[str, str]
+    headers: Mapping[str, str]  # by their names in lower case
     body: bytes
 
 
 @dataclass(frozen=True)
 class _Route:
-    pool: urllib3.HTTPConnectionPool
+    pool: Pool
     proxied: bool
 
 
@@ -58,7 +60,7 @@ class HttpClient:
     """Thread-safe. Follows no redirect and tries nothing twice.
 
     requests picks the proxy, the CA bundle and the pool, once for each origin. Requests then go
-    straight to that pool, at under half the CPU cost of going through a Session.
+    straight to that pool, at a fraction of the CPU cost of going through a Session.
     """
 
     def __init__(self, guard: Guard, *, connections: int = 8, use_proxies: bool = True) -> None:
@@ -115,32 +117,17 @@ class HttpClient:
                 basic_auth=unquote(userinfo), basic_auth_encoding="utf-8"
             )
         origin = f"{url.scheme}://{host}"
-        target = (url.path or "/") + (url.query and f"?{url.query}")
+        target = quote((url.path or "/") + (url.query and f"?{url.query}"), punctuation)
         route = self._route(origin)
         if route.proxied:
             with suppress(socket.gaierror):  # a name that only the proxy knows is left to it
                 self._guard.resolve(url.hostname or "")
             if url.scheme == "http":
-                target = origin + target
+                target, headers = origin + target, {**headers, **route.pool.proxy_headers}
 
-        reply = route.pool.urlopen(
-            "GET" if body is None else "POST",
-            target,
-            body=body,
-            headers=headers,
-            timeout=timeout,
-            retries=False,
-            redirect=False,
-            assert_same_host=False,
-            preload_content=False,
-            decode_content=False,
-        )
-        try:
-            wanted = reply.status != 200 or reads(reply.headers.get("Content-Type", ""))
-            return Response(reply.status, reply.headers, _read(reply, limit + 1) if wanted else b"")
-        finally:
-            reply.close()  # a reply that was read to its end has given its connection back already
-            reply.release_conn()
+        with route.pool.exchange(target, headers, body) as reply:
+            wanted = reply.status != 200 or reads(reply.fields.get("content-type", ""))
+            return Response(reply.status, reply.fields, _read(reply, limit + 1) if wanted else b"")
 
     def _find_route(self, origin: str) -> _Route:
         with requests.Session() as session:
@@ -149,14 +136,16 @@ class HttpClient:
         request = requests.Request("GET", origin).prepare()
         pool = self._adapter.get_connection_with_tls_context(request, chosen["verify"], proxies)
         self._adapter.cert_verify(pool, origin, chosen["verify"], None)
-        return _Route(pool, proxied=pool.proxy is not None)
+        return _Route(cast(Pool, pool), proxied=pool.proxy is not None)
 
 
-def _read(reply: urllib3.BaseHTTPResponse, most: int) -> bytes:
+def _read(reply: Reply, most: int) -> bytes:
     pieces = []
-    while most and not reply.closed and (piece := reply.read(min(most, _READ_BYTES))):
-        pieces.append(piece)
+    while most and not reply.isclosed():
+        pieces.append(piece := reply.read(min(most, _READ_BYTES)))
         most -= len(piece)
+    if most and reply.length:
+        raise IncompleteRead(b"")
     return b"".join(pieces)
 
 

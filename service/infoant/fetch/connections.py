@@ -1,80 +1,22 @@
-"""urllib3 connections that keep to an address guard, and to a deadline for the whole request.
-
-A socket's timeout applies to each read, so a server that trickles bytes never meets it.
-"""
+"""urllib3's pools and connections, kept to an address guard and a deadline."""
 
 import http.client
-import io
 import socket
-import time
-from collections.abc import Callable
-from contextvars import ContextVar
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, cast
 
 from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.connectionpool import HTTPConnectionPool, HTTPSConnectionPool
 from urllib3.util.connection import create_connection
 
-from infoant.addresses import Guard
-from infoant.fetch.errors import Withdrawn
+from infoant.fetch.replies import Reply, current_terms
 
-_READ_SLICE_SECONDS = 0.25
-_BUFFER_BYTES = 64 * 1024
-
-
-@dataclass(slots=True)
-class Terms:
-    """What the request that this thread is making must keep to."""
-
-    guard: Guard
-    deadline: float
-    withdrawn: Callable[[], bool]
-
-    def seconds_left(self) -> float:
-        if self.withdrawn():
-            raise Withdrawn
-        if (left := self.deadline - time.monotonic()) <= 0:
-            raise TimeoutError
-        return left
-
-
-current_terms: ContextVar[Terms] = ContextVar("terms")
-
-
-class _WatchfulReader(io.RawIOBase):
-    """Reads in short slices of time, and looks at the terms between them."""
-
-    def __init__(self, sock: socket.socket, file: io.IOBase) -> None:
-        self._socket = sock
-        self._file = file  # while this is open, the socket outlives its connection
-        self._terms = current_terms.get()
-        sock.settimeout(_READ_SLICE_SECONDS)
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        while True:
-            self._terms.seconds_left()
-            try:
-                return self._socket.recv_into(buffer)
-            except TimeoutError:
-                continue
-
-    def close(self) -> None:
-        self._file.close()
-        super().close()
-
-
-class _Response(http.client.HTTPResponse):
-    def __init__(self, sock: socket.socket, *args: Any, **kwargs: Any) -> None:
-        super().__init__(sock, *args, **kwargs)
-        self.fp = io.BufferedReader(_WatchfulReader(sock, self.fp), _BUFFER_BYTES)
+_Plain = http.client.HTTPConnection
 
 
 class _Connection(HTTPConnection):
-    response_class = _Response
+    response_class = Reply
 
     def _new_conn(self) -> socket.socket:
         terms = current_terms.get()
@@ -100,12 +42,48 @@ class _SecureConnection(_Connection, HTTPSConnection):
     pass
 
 
-class _Pool(HTTPConnectionPool):
+class Pool(HTTPConnectionPool):
     ConnectionCls = _Connection
 
+    @contextmanager
+    def exchange(
+        self, target: str, headers: Mapping[str, str], body: bytes | None
+    ) -> Iterator[Reply]:
+        """GETs, or POSTs `body`. This is `urlopen` without what it does for retries, redirects and
+        decoding, at half the cost. The connection is used again if the reply is read to its end.
+        """
+        connection, reply = cast(Any, self._get_conn()), None
+        try:
+            if connection.is_closed:
+                self._prepare_proxy(connection)  # for HTTPS, this makes the tunnel
+            if connection.is_closed:
+                connection.connect()
+            _Plain.putrequest(
+                connection, "GET" if body is None else "POST", target, skip_accept_encoding=True
+            )
+            for name, value in headers.items():
+                _Plain.putheader(connection, name, value)
+            if body is not None:
+                _Plain.putheader(connection, "Content-Length", str(len(body)))
+                connection.sock.settimeout(current_terms.get().seconds_left())
+            connection.endheaders(body)
+            yield (reply := cast(Reply, _Plain.getresponse(connection)))
+        except BaseException:
+            connection.close()
+            raise
+        finally:
+            if reply and not reply.isclosed():
+                reply.close()
+                connection.close()
+            self._put_conn(connection)
 
-class _SecurePool(HTTPSConnectionPool):
+
+class _SecurePool(Pool, HTTPSConnectionPool):
     ConnectionCls = _SecureConnection
 
+    def _prepare_proxy(self, connection: Any) -> None:
+        if self.proxy:
+            super()._prepare_proxy(connection)
 
-POOL_CLASSES = {"http": _Pool, "https": _SecurePool}
+
+POOL_CLASSES = {"http": Pool, "https": _SecurePool}

@@ -30,12 +30,12 @@ class Document(NamedTuple):
 
     @property
     def content_type(self) -> str:
-        return self.headers.get("Content-Type", "")
+        return self.headers.get("content-type", "")
 
     @property
     def is_surely_whole(self) -> bool:
         """Without these, a broken connection looks like the body's end."""
-        return "Content-Length" in self.headers or "Transfer-Encoding" in self.headers
+        return "content-length" in self.headers or "transfer-encoding" in self.headers
 
 
 class Fetcher:
@@ -107,7 +107,7 @@ def host_of(url: SplitResult) -> str:
 def _location(url: str, reply: Response) -> str:
     with suppress(ValueError):
         # Headers arrive as Latin-1, whatever the server meant; quoting keeps their bytes.
-        if location := quote(reply.headers.get("Location", ""), punctuation, "latin-1"):
+        if location := quote(reply.headers.get("location", ""), punctuation, "latin-1"):
             return urljoin(url, location)
     return ""
 
@@ -128,6 +128,6 @@ def _content(reply: Response, limit: int) -> bytes:
 
 def _retry_after(reply: Response) -> float:
     try:
-        return Retry().parse_retry_after(reply.headers.get("Retry-After", "0"))
+        return Retry().parse_retry_after(reply.headers.get("retry-after", "0"))
     except (InvalidHeader, ValueError, OverflowError):
         return 0

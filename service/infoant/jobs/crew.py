@@ -1,10 +1,12 @@
 """The crawl threads of one process. Jobs take turns at them, an item at a time."""
 
 import heapq
+import os
 import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from itertools import count
 from typing import NamedTuple, Protocol
 
@@ -79,6 +81,7 @@ class Crew:
             self._changed.notify_all()
 
     def _work(self) -> None:
+        _give_way()
         while True:
             with self._changed:
                 task = self._next_task()
@@ -122,3 +125,11 @@ class Crew:
             self._solos.append(task)
         else:
             self._ready.push(task.employer, task)
+
+
+def _give_way() -> None:
+    """On Linux, keeps this thread from interrupting another each time that it wakes. Otherwise
+    every short system call hands the GIL over, and crawling is a quarter slower.
+    """
+    with suppress(AttributeError, OSError):
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))

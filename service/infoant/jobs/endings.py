@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Row, select, update
+from sqlalchemy import Connection, Row, bindparam, select, update
 
 from infoant import events
 from infoant.jobs.history import NODE, add_to_history
@@ -14,6 +14,11 @@ from infoant.jobs.tables import chunk, job
 from infoant.jobs.tally import add_to_tally
 from infoant.text import counted, storable
 from infoant.work import Outcome
+
+_LOCK = (
+    select(job).where(job.c.id == bindparam("job"), job.c.finished_at.is_(None)).with_for_update()
+)
+_CHANGE = update(job).where(job.c.id == bindparam("job"))
 
 
 @dataclass(frozen=True)
@@ -37,8 +42,7 @@ class Ending:
 
 def lock_job(connection: Connection, job_id: int) -> Row[Any] | None:
     """The job's row, unless it has finished. Every change to a job or its chunks starts here."""
-    query = select(job).where(job.c.id == job_id, job.c.finished_at.is_(None)).with_for_update()
-    return connection.execute(query).first()
+    return connection.execute(_LOCK, {"job": job_id}).first()
 
 
 def save_score(
@@ -54,7 +58,7 @@ def save_score(
         changes["large"] = True
     if not score.open:
         changes |= {"finished_at": time.time(), "database_secret": None}
-    connection.execute(update(job).where(job.c.id == row.id), changes)
+    connection.execute(_CHANGE, changes | {"job": row.id})
     if score.open:
         return None
     if row.callback_url:

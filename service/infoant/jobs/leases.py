@@ -8,21 +8,48 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from sqlalchemy import ColumnElement, Connection, Row, exists, func, select, tuple_, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    bindparam,
+    exists,
+    func,
+    select,
+    tuple_,
+    update,
+)
 
 from infoant import events
 from infoant.jobs.endings import lock_job
 from infoant.jobs.outbox import LEASE_SECONDS
 from infoant.jobs.outcomes import OPEN
-from infoant.jobs.suspects import LOSSES_TO_WATCH, strikes_after_loss
 from infoant.jobs.tables import chunk, job
 from infoant.jobs.tally import add_to_tally
 from infoant.sql.database import Database
 from infoant.work import Item
 
 NO_TRIAL = {"trial": [], "on_trial_alone": False}
+LOSSES_TO_WATCH = 2
 
 _KEY = chunk.c.job_id, chunk.c.number, chunk.c.fence
+# Statements that run many times a second are built once: that costs more than running them.
+_FREE = (chunk.c.lane == bindparam("lane")) & (chunk.c.free_at <= bindparam("now"))
+_WAITING = (
+    select(job.c.id, job.c.large)
+    .where(job.c.finished_at.is_(None), exists().where(chunk.c.job_id == job.c.id, _FREE))
+    .order_by(job.c.large, job.c.id)
+    .limit(bindparam("most"))
+)
+_UNFINISHED = select(job.c.id).where(
+    job.c.id.in_(bindparam("ids", expanding=True)), job.c.finished_at.is_(None)
+)
+_OF_JOB = chunk.c.job_id == bindparam("job")
+_FIRST_NUMBER = select(func.min(chunk.c.number)).where(_OF_JOB, _FREE).scalar_subquery()
+_FIRST_FREE = select(chunk).where(_OF_JOB, chunk.c.number == _FIRST_NUMBER).with_for_update()
+_TAKE = update(chunk).where(_OF_JOB, chunk.c.number == bindparam("chunk"))
+# With a lease's `key`: its chunk, unless the lease has been lost.
+HELD = _OF_JOB & (chunk.c.number == bindparam("chunk")) & (chunk.c.fence == bindparam("held_at"))
 
 
 @dataclass(eq=False)
@@ -37,12 +64,8 @@ class Lease:
     strikes: dict[int, int]
 
     @property
-    def held(self) -> ColumnElement[bool]:
-        return (
-            (chunk.c.job_id == self.job_id)
-            & (chunk.c.number == self.number)
-            & (chunk.c.fence == self.fence)
-        )
+    def key(self) -> dict[str, int]:
+        return {"job": self.job_id, "chunk": self.number, "held_at": self.fence}
 
 
 class Supply(Protocol):
@@ -64,12 +87,10 @@ class Leases:
         self._owner = f"{self._machine} {os.getpid()} {uuid.uuid4().hex[:8]}"
 
     def waiting_jobs(self, lane: str, most: int) -> Sequence[tuple[int, bool]]:
-        claimable = exists().where(
-            chunk.c.job_id == job.c.id, chunk.c.lane == lane, chunk.c.free_at <= time.time()
-        )
-        query = select(job.c.id, job.c.large).where(job.c.finished_at.is_(None), claimable)
         with self._database.read() as connection:
-            return connection.execute(query.order_by(job.c.large, job.c.id).limit(most)).all()
+            return connection.execute(
+                _WAITING, {"lane": lane, "now": time.time(), "most": most}
+            ).all()
 
     def free_chunks(self) -> Sequence[tuple[str, int, bool, int]]:
         """Lane, job, whether it is large, and how many, in the order of `waiting_jobs`."""
@@ -84,9 +105,8 @@ class Leases:
             return connection.execute(query.order_by(job.c.large, job.c.id)).all()
 
     def unfinished(self, job_ids: Collection[int]) -> set[int]:
-        query = select(job.c.id).where(job.c.id.in_(job_ids), job.c.finished_at.is_(None))
         with self._database.read() as connection:
-            return set(connection.scalars(query))
+            return set(connection.scalars(_UNFINISHED, {"ids": list(job_ids)}))
 
     def claim(self, job_id: int, lane: str) -> tuple[Row[Any], Lease] | None:
         if not (claimed := self._database.write_together(lambda db: self._take(db, job_id, lane))):
@@ -140,17 +160,12 @@ class Leases:
     ) -> tuple[Row[Any], Row[Any], dict[str, int]] | None:
         """The job's row and the chunk's as they were, and the chunk's strikes as they are now."""
         job_row = lock_job(connection, job_id)
-        now, ours = time.time(), chunk.c.job_id == job_id
-        first = select(func.min(chunk.c.number)).where(
-            ours, chunk.c.lane == lane, chunk.c.free_at <= now
-        )
-        row = connection.execute(
-            select(chunk).where(ours, chunk.c.number == first.scalar_subquery()).with_for_update()
-        ).first()
+        now = time.time()
+        row = connection.execute(_FIRST_FREE, {"job": job_id, "lane": lane, "now": now}).first()
         if job_row is None or row is None or row.free_at > now:  # its owner renewed it just in time
             return None
         lost = row.owner is not None
-        strikes = strikes_after_loss(row) if lost else row.strikes
+        strikes = _strikes_after_loss(row) if lost else row.strikes
         changes = {
             "owner": self._owner,
             "free_at": now + LEASE_SECONDS,
@@ -158,9 +173,7 @@ class Leases:
             "losses": row.losses + lost,
             "strikes": strikes,
         }
-        connection.execute(
-            update(chunk).where(ours, chunk.c.number == row.number), changes | NO_TRIAL
-        )
+        connection.execute(_TAKE, changes | NO_TRIAL | {"job": job_id, "chunk": row.number})
         if job_row.started_at is None:
             connection.execute(update(job).where(job.c.id == job_id), {"started_at": now})
         if lost:
@@ -185,3 +198,11 @@ class Leases:
         except OSError as error:
             return isinstance(error, ProcessLookupError)
         return False
+
+
+def _strikes_after_loss(row: Row[Any]) -> dict[str, int]:
+    strikes: dict[str, int] = dict(row.strikes)
+    for position in row.trial:
+        if row.outcomes[position] == OPEN:
+            strikes[str(position)] = strikes.get(str(position), 0) + 1
+    return strikes

@@ -7,7 +7,18 @@ from collections.abc import Callable
 from dataclasses import asdict, astuple, dataclass, field
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, delete, exists, func, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    bindparam,
+    delete,
+    exists,
+    func,
+    insert,
+    select,
+    update,
+)
 
 from infoant.catalogue.target import Target
 from infoant.errors import BadParameter, QueueFull
@@ -23,6 +34,10 @@ from infoant.sql.database import Database
 from infoant.work import NewItem, Outcome
 
 REPEAT_WINDOW_SECONDS = 600
+
+_OVERDUE = select(job.c.id, job.c.deadline - job.c.accepted_at).where(
+    job.c.finished_at.is_(None), job.c.deadline <= bindparam("now")
+)
 
 
 @dataclass(frozen=True)
@@ -79,11 +94,8 @@ class Ledger:
 
     def expire_overdue(self) -> bool:
         """Finishes the jobs whose deadline has passed, and says whether there were any."""
-        query = select(job.c.id, job.c.deadline - job.c.accepted_at).where(
-            job.c.finished_at.is_(None), job.c.deadline <= time.time()
-        )
         with self._database.read() as connection:
-            overdue = connection.execute(query).all()
+            overdue = connection.execute(_OVERDUE, {"now": time.time()}).all()
         for job_id, seconds in overdue:
             self.cut_short(job_id, Outcome.TIMEOUT, f"the job's {seconds:.0f} s ran out")
         return bool(overdue)

@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import Any
 from urllib.parse import urlsplit
 
-from sqlalchemy import ColumnElement, Connection, insert, select, tuple_, update
+from sqlalchemy import ColumnElement, Connection, bindparam, insert, select, tuple_, update
 
 from infoant.backoff import backoff
 from infoant.jobs.tables import job, outbox
@@ -19,6 +19,10 @@ GIVE_UP_SECONDS = 24 * 3600
 LEASE_SECONDS = 4
 
 _ATTEMPTS_LOGGED = 20
+_DUE = (outbox.c.due_at <= bindparam("now")) & outbox.c.receiver.not_in(
+    bindparam("busy", expanding=True)
+)
+_ANY_DUE = select(outbox.c.job_id).where(_DUE).limit(1)
 
 
 class DeliveryState(StrEnum):
@@ -74,18 +78,21 @@ class Outbox:
 
     def claim(self, busy_receivers: Collection[str]) -> Delivery | None:
         """A callback that is due, held for LEASE_SECONDS. Those not yet tried come first."""
+        due = {"now": time.time(), "busy": list(busy_receivers)}
+        with self._database.read() as connection:
+            if connection.scalar(_ANY_DUE, due) is None:
+                return None
         query = (
             select(outbox, job.c.callback_url, job.c.callback_secret)
             .join_from(outbox, job)
-            .where(outbox.c.due_at <= time.time(), outbox.c.receiver.not_in(busy_receivers))
+            .where(_DUE)
             .order_by(outbox.c.attempts, outbox.c.due_at)
             .limit(1)
         )
-        with self._database.read() as connection:
-            if connection.execute(query).first() is None:
-                return None
         with self._database.write() as connection:
-            row = connection.execute(query.with_for_update(of=outbox, skip_locked=True)).first()
+            row = connection.execute(
+                query.with_for_update(of=outbox, skip_locked=True), due
+            ).first()
             if row is None:
                 return None
             fence, attempt = row.fence + 1, row.attempts + 1

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, select, update
 from infoant.jobs.admission import Filters, admit
 from infoant.jobs.chunks import add_items, open_next_level
 from infoant.jobs.endings import Ending, lock_job, save_score
-from infoant.jobs.leases import NO_TRIAL, Lease
+from infoant.jobs.leases import HELD, NO_TRIAL, Lease
 from infoant.jobs.outbox import LEASE_SECONDS
 from infoant.jobs.outcomes import LETTERS, MOVED, OPEN
 from infoant.jobs.score import Score
@@ -18,6 +18,9 @@ from infoant.jobs.tables import chunk
 from infoant.sql.database import Database
 from infoant.text import storable
 from infoant.work import NewItem, Result
+
+_READ = select(chunk.c.outcomes, chunk.c.reasons).where(HELD).with_for_update()
+_WRITE = update(chunk).where(HELD)
 
 
 class Recorder:
@@ -30,14 +33,14 @@ class Recorder:
         """One shift's results, and its `leases` by chunk number. Lost chunks' are dropped."""
         by_lease: defaultdict[Lease, list[Result]] = defaultdict(list)
         for result in results:
-            result.reason = storable(result.reason)
+            result.reason = result.reason and storable(result.reason)
             by_lease[leases[result.item.chunk]].append(result)
         job_id = next(iter(by_lease)).job_id
         # Outside the transaction, since this is most of the work for a densely linked site.
         repeats = self._filters.repeats(
             job_id, (item for result in results for item in result.follow)
         )
-        for result in results:
+        for result in results if repeats else ():
             result.follow = [item for item in result.follow if item.key not in repeats]
         ending, keys = self._database.write_together(lambda db: _write(db, by_lease, self._node))
         self._filters.remember(job_id, keys)
@@ -68,8 +71,7 @@ def _write(
 
 def _write_outcomes(connection: Connection, lease: Lease, results: list[Result]) -> list[Result]:
     """Returns the results that were news to the chunk."""
-    query = select(chunk.c.outcomes, chunk.c.reasons).where(lease.held).with_for_update()
-    if not (row := connection.execute(query).first()):
+    if not (row := connection.execute(_READ, lease.key).first()):
         return []
     letters, reasons, new = list(row.outcomes), row.reasons, []
     for result in results:
@@ -84,5 +86,5 @@ def _write_outcomes(connection: Connection, lease: Lease, results: list[Result])
         changes["free_at"] = time.time() + LEASE_SECONDS
     else:
         changes |= {"owner": None, "free_at": None} | NO_TRIAL
-    connection.execute(update(chunk).where(lease.held), changes)
+    connection.execute(_WRITE, changes | lease.key)
     return new

@@ -136,14 +136,14 @@ class Shift:
 
     def _try_watched(self, lease: Lease, item: Item) -> Result | Found | Later | None:
         alone = item.position in lease.strikes
-        if not self._shop.trials.begin(lease.held, item.position, alone=alone):
+        if not self._shop.trials.begin(lease, item.position, alone=alone):
             return _SUSPECT_WAITS
         answer = self._try(item)
         if not isinstance(answer, Later):
             if not alone:
                 return answer  # on trial until it has an outcome: storing it may be what kills
             self._flush([answer])
-        self._shop.trials.end(lease.held, item.position)
+        self._shop.trials.end(lease, item.position)
         return answer if isinstance(answer, Later) else None
 
     def _hand_in(self, answer: Result | Found | None) -> None:

@@ -72,7 +72,7 @@ class SiteCrawl:
         if not isinstance(document, Document):
             return document
         kind = media_type(document.content_type)
-        attached = document.headers.get("Content-Disposition", "").lower()
+        attached = document.headers.get("content-disposition", "").lower()
         if kind == TORRENT_TYPE or ".torrent" in attached:  # as from download.php?id=7
             return Result(item, None, follow=[downloads.new_item(here)])
         if not is_html_or_feed(kind):

@@ -25,17 +25,22 @@ class Adverts:
                 continue
             if rule.lapses_beside & extensions or (rule.needs_all_files and not complete):
                 continue
-            picked = {file for file in files if self._picks(rule, file)}
+            picked = {file for file in self._likely(rule, files) if self._picks(rule, file)}
             few = len(picked) <= min(rule.max_files, len(files) - 1)
             if picked and few and sum(file.size for file in picked) <= rule.max_share * total_size:
                 files = [file for file in files if file not in picked]
         return files
 
+    def _likely(self, rule: Advert, files: list[File]) -> list[File]:
+        files = [
+            file
+            for file in files
+            if file.size <= rule.max_size
+            and (not rule.extensions or file.extension in rule.extensions)
+        ]
+        return [file for file in files if rule.path.search(file.path)] if rule.path else files
+
     def _picks(self, rule: Advert, file: File) -> bool:
-        if file.size > rule.max_size or (rule.extensions and file.extension not in rule.extensions):
-            return False
-        if rule.path and not rule.path.search(file.path):
-            return False
         name = file.path.rpartition("/")[2]
         stem = name.rpartition(".")[0] or name
         if rule.name and not rule.name.search(stem):

@@ -59,16 +59,11 @@ class Rules:
         name = self._sites.clean_name(raw_name)
         files = [File(at, path, size, extension_of(path)) for at, path, size in raw_files]
         files = self._adverts.remove(files, total_size, complete=complete)
-        records = [
-            FileRecord(at, path, self._sites.clean_path(path), size) for at, path, size, _ in files
-        ]
-        # A site's name may follow the extension, as in "film.mkv[example.com]".
-        files = [
-            file
-            if record.path == file.path
-            else file._replace(path=record.path, extension=extension_of(record.path))
-            for file, record in zip(files, records, strict=True)
-        ]
+        records = [FileRecord(at, path, path, size) for at, path, size, _ in files]
+        if self._sites.may_be_in("\n".join([file.path for file in files])):
+            records = [each._replace(path=self._sites.clean_path(each.path)) for each in records]
+            # A site's name may follow the extension, as in "film.mkv[example.com]".
+            files = [File(at, path, size, extension_of(path)) for at, _, path, size in records]
         return Description(
             name if name.strip() else "",
             self._categories.of(name, files),

@@ -2,7 +2,7 @@
 
 import fnmatch
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 
 from infoant.rules.files import File
@@ -25,12 +25,12 @@ class Categories:
         self._is_archive = re.compile(patterns or "(?!)").match
 
     def of(self, name: str, files: Sequence[File]) -> str:
-        by_extension: Counter[str] = Counter()
+        by_extension: defaultdict[str, int] = defaultdict(int)
         for file in files:
             by_extension[file.extension] += file.size + 1  # so that empty files count too
         has_program = any(self._by_extension.get(each) == "program" for each in by_extension)
 
-        weights: Counter[str] = Counter()
+        weights: defaultdict[str, int] = defaultdict(int)
         in_archives = None
         for extension, weight in by_extension.items():
             if category := self._by_extension.get(extension):
@@ -42,7 +42,7 @@ class Categories:
                 weights[in_archives] += weight
             else:
                 weights["other"] += weight
-        return weights.most_common(1)[0][0] if weights else "other"
+        return max(weights, key=weights.__getitem__, default="other")
 
     def _in_archives(self, name: str, files: Sequence[File]) -> str:
         largest = max(

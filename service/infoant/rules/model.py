@@ -1,5 +1,6 @@
 """The form of a rules file."""
 
+from functools import partial
 from typing import Annotated, Literal, get_args
 
 import regex
@@ -21,12 +22,20 @@ CATEGORIES: tuple[str, ...] = get_args(Category)
 LANGUAGES: tuple[str, ...] = get_args(Language)
 
 
-def compile_pattern(text: object) -> regex.Pattern[str]:
+class Compiled:
+    def __init__(self, text: str) -> None:
+        # Full case folding, which makes "ß" match "ss", would double the cost of every pattern.
+        compiled = regex.compile(f"(?-f){text}", regex.IGNORECASE | regex.VERSION1)
+        # Handing the GIL over would cost more than matching a name does.
+        self.search = partial(compiled.search, concurrent=False)
+
+
+def compile_pattern(text: object) -> Compiled:
     if not isinstance(text, str) or not text:
         raise ValueError("needs a pattern, in single quotes")
     try:
         # A long pattern may be folded before a "|", where YAML leaves a space.
-        return regex.compile(text.replace(" |", "|"), regex.IGNORECASE | regex.VERSION1)
+        return Compiled(text.replace(" |", "|"))
     except regex.error as error:
         raise ValueError(f"is not a valid pattern: {error}") from None
 
@@ -37,7 +46,7 @@ def _has_words(term: str) -> str:
     return term
 
 
-Pattern = Annotated[regex.Pattern[str], PlainValidator(compile_pattern)]
+Pattern = Annotated[Compiled, PlainValidator(compile_pattern)]
 Pair = Annotated[str, Field(min_length=2, max_length=2)]
 Label = Annotated[str, Field(min_length=1), AfterValidator(lambda text: text.lower().strip(" ."))]
 

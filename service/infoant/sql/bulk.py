@@ -1,16 +1,33 @@
-"""Inserts many rows in one step.
+"""Passes many rows or values to one statement.
 
-On SQLite and PostgreSQL the rows go as one JSON text, to a statement that never changes. A long
-VALUES list would be built, parsed and planned anew for each batch, at several times the cost.
+On SQLite and PostgreSQL they go as one JSON text, to a statement that never changes. A long VALUES
+or IN list would be built, parsed and planned anew for each batch, at several times the cost.
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import Connection, Dialect, Table, TextClause, insert, text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Column,
+    ColumnElement,
+    Connection,
+    Dialect,
+    Table,
+    Text,
+    TextClause,
+    any_,
+    cast,
+    func,
+    insert,
+    literal,
+    select,
+    text,
+)
 
 # Where the rows come from, and how one of a row's values is read.
 FROM_JSON = {
@@ -30,6 +47,20 @@ def insert_rows(
     else:
         named = [dict(zip(columns, row, strict=True)) for row in rows]
         connection.execute(insert(table).inline(), named)
+
+
+def among(
+    connection: Connection, column: Column[Any], values: Iterable[Any]
+) -> ColumnElement[bool]:
+    if (dialect := connection.dialect.name) not in FROM_JSON:
+        return column.in_(list(values))
+    packed = literal(_ENCODER.encode(list(values)), Text)
+    if dialect == "sqlite":
+        return column.in_(select(func.json_each(packed).table_valued("value")))
+    # As an array, the planner looks each one up, and never reads the whole table.
+    each = func.json_array_elements_text(cast(packed, JSON))
+    kind = BigInteger if column.type.python_type is int else Text
+    return column == any_(func.array(select(cast(each, kind)).scalar_subquery()))
 
 
 @lru_cache(128)

@@ -17,6 +17,7 @@ from infoant.errors import InfoantError
 MAX_TORRENT_BYTES = 32 * 2**20
 MAX_DEPTH = 100
 
+_USUAL_FILE = re.compile(rb"d6:lengthi(0|[1-9][0-9]{0,18})e4:path(?=l)")  # most of most torrents
 _TOKEN = re.compile(rb"(\d{1,9}):|i[^e]{0,40}e|([dl])|(e)")
 
 
@@ -29,10 +30,7 @@ class Envelope:
     info_bytes: bytes
     info: dict[bytes, Any] | None  # None when the bytes do not decode
     encoding: bytes  # which lies outside the hash, so nothing vouches for it
-
-    @property
-    def sha1(self) -> str:
-        return hashlib.sha1(self.info_bytes, usedforsecurity=False).hexdigest()
+    sha1: str
 
     @property
     def sha256(self) -> str:
@@ -44,13 +42,24 @@ class Envelope:
 
 
 class _Decoder(BencodeDecoder):
-    def decode_string(self, x: bytes, f: int, **_: object) -> tuple[bytes, int]:
+    def decode_string(self, x: bytes, f: int, depth: int = 0, kind: str = "") -> tuple[bytes, int]:
         """The library's own takes a key of negative length, and then loops for ever."""
-        start = x.index(b":", f) + 1
+        start = x.index(58, f) + 1  # ":"
         end = start + int(x[f : start - 1])
         if not start <= end <= len(x):
             raise ValueError("a string runs out of bounds")
         return x[start:end], end
+
+    def decode_dict(self, x: bytes, f: int, depth: int = 0) -> tuple[dict[bytes, Any], int]:
+        if entry := _USUAL_FILE.match(x, f):
+            parts, end = self.decode_list(x, entry.end(), depth=depth + 1)
+            if x[end : end + 1] == b"e":
+                return {b"length": int(entry[1]), b"path": parts}, end + 1
+            # The list's last byte stands in for the "d" that the library passes over.
+            rest, end = super().decode_dict(x, end - 1, depth=depth)
+            return {b"length": int(entry[1]), b"path": parts} | rest, end
+        decoded: tuple[dict[bytes, Any], int] = super().decode_dict(x, f, depth=depth)
+        return decoded
 
 
 _decoder = _Decoder(max_depth=MAX_DEPTH)
@@ -77,7 +86,8 @@ def open_envelope(data: bytes) -> Envelope:
             raise NotATorrent("damaged or cut short") from None
     if not info_bytes:
         raise NotATorrent("bencode without an info dictionary")
-    return Envelope(info_bytes, info, encoding)
+    sha1 = hashlib.sha1(info_bytes, usedforsecurity=False).hexdigest()
+    return Envelope(info_bytes, info, encoding, sha1)
 
 
 def _decode_info(data: bytes, start: int) -> tuple[dict[bytes, Any] | None, int]:

@@ -49,7 +49,7 @@ class Filing:
         return results
 
     def _file(self, batch: Sequence[tuple[Item, TorrentRecord | None]]) -> list[Result]:
-        entries = [Entry(item.chunk, item.position, item.text, record) for item, record in batch]
+        entries = [Entry.of(item.chunk, item.position, item.text, record) for item, record in batch]
         aliases = self._job.options.get("aliases", False)
         try:
             filed = self._catalogue.write(

@@ -16,6 +16,7 @@ _MAX_SIZE = 2**63 - 1
 # A v2 tree names a folder once for all its files, so a small torrent can spell out huge paths.
 _MAX_PATH_BYTES = 64 * 2**20
 _BITCOMET_PADDING = b"_____padding_file_"
+_ONLY_STRINGS = frozenset({bytes})
 _KINDS = {bytes: "a string", int: "an integer", list: "a list", dict: "a dictionary"}
 
 
@@ -82,30 +83,30 @@ def read_metadata(envelope: Envelope) -> Metadata:
 def _name(info: Dictionary) -> RawName:
     twin = info.get(b"name.utf-8")
     if twin and isinstance(twin, bytes):
-        return RawName([twin], is_twin=True)
-    return RawName([_field(info, b"name", bytes)], is_twin=False)
+        return [twin], True
+    return [_field(info, b"name", bytes)], False
 
 
 def _listed_files(entries: list[Any], name: RawName) -> Iterator[tuple[RawName, int]]:
     for entry in entries:
         if not isinstance(entry, dict):
             raise UnreadableTorrent("files", "holds something that is not a dictionary")
-        if _has_attribute(entry, b"p"):
+        if b"attr" in entry and _has_attribute(entry, b"p"):
             continue
         path = _path(entry)
-        if not path.parts:
+        if not (parts := path[0]):
             yield name, _size(entry)
-        elif not path.parts[-1].startswith(_BITCOMET_PADDING):
+        elif not parts[-1].startswith(_BITCOMET_PADDING):
             yield path, _size(entry)
 
 
 def _path(entry: Dictionary) -> RawName:
     twin = entry.get(b"path.utf-8")
     if isinstance(twin, list) and any(twin) and _all_strings(twin):
-        return RawName(twin, is_twin=True)
+        return twin, True
     if not _all_strings(parts := _field(entry, b"path", list)):
         raise UnreadableTorrent("path", "holds something that is not a string")
-    return RawName(parts, is_twin=False)
+    return parts, False
 
 
 def _tree_files(tree: Dictionary) -> Iterator[tuple[RawName, int]]:
@@ -115,7 +116,7 @@ def _tree_files(tree: Dictionary) -> Iterator[tuple[RawName, int]]:
             problem = f"spells out to more than {_MAX_PATH_BYTES // 2**20} MiB of paths"
             raise UnreadableTorrent("file tree", problem)
         if entry is not None and not _has_attribute(entry, b"p"):
-            yield RawName([path], is_twin=False), _size(entry)
+            yield ([path], False), _size(entry)
 
 
 def _walk(folder: Dictionary, prefix: bytes) -> Iterator[tuple[bytes, Dictionary | None]]:
@@ -132,7 +133,7 @@ def _walk(folder: Dictionary, prefix: bytes) -> Iterator[tuple[bytes, Dictionary
 
 
 def _size(entry: Dictionary) -> int:
-    if _has_attribute(entry, b"l"):  # a symlink
+    if b"attr" in entry and _has_attribute(entry, b"l"):  # a symlink
         return 0
     if (size := _field(entry, b"length", int)) < 0:
         raise UnreadableTorrent("length", "is negative")
@@ -145,7 +146,7 @@ def _has_attribute(entry: Dictionary, letter: bytes) -> bool:
 
 
 def _all_strings(parts: list[Any]) -> bool:
-    return all(isinstance(part, bytes) for part in parts)
+    return _ONLY_STRINGS.issuperset(map(type, parts))
 
 
 def _field(entry: Dictionary, key: bytes, kind: type[T]) -> T:

@@ -3,7 +3,6 @@
 import codecs
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 # Windows clients write these labels for the larger sets that go by them there.
 _SUPERSETS = {
@@ -17,9 +16,8 @@ _SUPERSETS = {
 _NOT_CHARSETS = frozenset({"idna", "punycode", "unicode-escape", "raw-unicode-escape", "undefined"})
 
 
-class RawName(NamedTuple):
-    parts: list[bytes]
-    is_twin: bool  # from a `.utf-8` key, to which no declared encoding applies
+# A path's parts, and whether they come from a `.utf-8` key, to which no declared encoding applies.
+RawName = tuple[list[bytes], bool]
 
 
 def decode_names(names: Sequence[RawName], declared: bytes) -> tuple[list[str], bool]:
@@ -29,9 +27,9 @@ def decode_names(names: Sequence[RawName], declared: bytes) -> tuple[list[str], 
     the whole torrent, because a short legacy name may be valid UTF-8 by chance.
     """
     with suppress(UnicodeDecodeError):
-        return [b"/".join(name.parts).decode() for name in names], False
+        return [b"/".join(parts).decode() for parts, _ in names], False
 
-    plain_names_are_utf8 = all(_is_utf8(name) for name in names if not name.is_twin)
+    plain_names_are_utf8 = all(_is_utf8(parts) for parts, is_twin in names if not is_twin)
     charset = "utf-8" if plain_names_are_utf8 else _charset(declared)
     texts = [
         "/".join(part.decode("utf-8" if is_twin else charset, "replace") for part in parts)
@@ -40,9 +38,9 @@ def decode_names(names: Sequence[RawName], declared: bytes) -> tuple[list[str], 
     return texts, any("\ufffd" in text for text in texts)
 
 
-def _is_utf8(name: RawName) -> bool:
+def _is_utf8(parts: list[bytes]) -> bool:
     try:
-        b"/".join(name.parts).decode()
+        b"/".join(parts).decode()
     except UnicodeDecodeError:
         return False
     return True

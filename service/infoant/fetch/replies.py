@@ -1,0 +1,104 @@
+"""Reads a reply within a deadline for the whole request.
+
+A socket's timeout applies to each read, so a server that trickles bytes never meets it.
+"""
+
+import http.client
+import io
+import socket
+import time
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+from infoant.addresses import Guard
+from infoant.fetch.errors import Withdrawn
+
+_READ_SLICE_SECONDS = 0.25
+_BUFFER_BYTES = 32 * 1024
+_MAX_HEADERS, _MAX_LINE = 200, 65_536
+
+
+@dataclass(slots=True)
+class Terms:
+    """What the request that this thread is making must keep to."""
+
+    guard: Guard
+    deadline: float
+    withdrawn: Callable[[], bool]
+
+    def seconds_left(self) -> float:
+        if self.withdrawn():
+            raise Withdrawn
+        if (left := self.deadline - time.monotonic()) <= 0:
+            raise TimeoutError
+        return left
+
+
+current_terms: ContextVar[Terms] = ContextVar("terms")
+
+
+class Reply(http.client.HTTPResponse):
+    """Its `fields` are the headers, by their names in lower case."""
+
+    def __init__(self, sock: socket.socket, *args: Any, **kwargs: Any) -> None:
+        super().__init__(_Watched(sock), *args, **kwargs)  # type: ignore[arg-type]
+
+    def begin(self) -> None:
+        """The standard one reads headers as e-mail, which is a third of the cost of a request."""
+        status = 100
+        while 100 <= status < 200:
+            version, status, self.reason = self._read_status()  # type: ignore[attr-defined]
+            fields = self._read_fields()
+        self.status, self.fields = status, fields
+        self.chunked = fields.get("transfer-encoding", "").lower().endswith("chunked")
+        self.chunk_left = None
+        length = "0" if status in (204, 304) else fields.get("content-length", "")
+        self.length = int(length) if length.isdecimal() and not self.chunked else None
+        connection = fields.get("connection", "").lower()
+        is_kept = "keep-alive" in connection if version == "HTTP/1.0" else "close" not in connection
+        self.will_close = not is_kept or (self.length is None and not self.chunked)
+
+    def _read_fields(self) -> dict[str, str]:
+        fields: dict[str, str] = {}
+        for _ in range(_MAX_HEADERS):
+            line = self.fp.readline(_MAX_LINE).decode("latin-1")
+            if line in ("\r\n", "\n"):
+                return fields
+            if not line.endswith("\n"):
+                raise http.client.IncompleteRead(b"")
+            name, _colon, value = line.partition(":")
+            fields.setdefault(name.lower(), value.strip())
+        raise http.client.HTTPException("too many headers")
+
+
+class _Watched(io.RawIOBase):
+    """Stands in for the socket: reads in short slices of time, and looks at the terms between."""
+
+    def __init__(self, sock: socket.socket) -> None:
+        self._socket = sock
+        self._file = sock.makefile(
+            "rb", 0
+        )  # while this is open, the socket outlives its connection
+        self._terms = current_terms.get()
+        if sock.gettimeout() != _READ_SLICE_SECONDS:
+            sock.settimeout(_READ_SLICE_SECONDS)
+
+    def makefile(self, _mode: str) -> io.BufferedReader:
+        return io.BufferedReader(self, _BUFFER_BYTES)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while True:
+            self._terms.seconds_left()
+            try:
+                return self._socket.recv_into(buffer)
+            except TimeoutError:
+                continue
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
