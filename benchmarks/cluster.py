@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks import cpu_seconds, print_table, seconds_to_callback
 from benchmarks.corpus import Corpus
-from benchmarks.servers import slow_server, write_torrents
+from benchmarks.servers import folder_in_memory, slow_server, write_torrents
 from tests.support.cluster import Cluster
 from tests.support.databases import PostgreSQL
 from tests.support.service import Service
@@ -73,7 +73,7 @@ def split_equally(postgresql: PostgreSQL, caches: list[str], hashes: list[str]) 
 
 def main(rounds: int = 3) -> None:
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        folder = stack.enter_context(folder_in_memory())
         hashes = write_torrents(folder, Corpus().torrents(EACH_NODE * max(NODES)))
         postgresql = stack.enter_context(PostgreSQL(fsync=True))
         quick, slow = (

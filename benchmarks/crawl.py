@@ -14,7 +14,7 @@ from pathlib import Path
 
 from benchmarks import peak_mb, rivals, seconds_to_callback
 from benchmarks.corpus import Corpus
-from benchmarks.servers import nginx, slow_server, write_torrents
+from benchmarks.servers import folder_in_memory, nginx, slow_server, write_torrents
 from infoant.soap.client import SoapClient
 from tests.support import wait_for
 from tests.support.databases import PostgreSQL
@@ -138,7 +138,7 @@ def report(all_figures: dict[str, list[float]]) -> None:
 def main(rounds: int = 3) -> None:
     figures = defaultdict(list)
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        folder = stack.enter_context(folder_in_memory())
         hashes = write_torrents(folder, Corpus().torrents(LARGEST * 11 // 10))
         url, slow_url = map(stack.enter_context, (nginx(folder), slow_server(folder, LATENCY)))
         postgresql = stack.enter_context(PostgreSQL(fsync=True))

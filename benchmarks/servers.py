@@ -4,6 +4,7 @@ import asyncio
 import multiprocessing
 import socket
 import subprocess
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,6 +17,13 @@ http {{ log_not_found off; log_format paths $request_uri; access_log {log};
 types {{ text/html html; }} default_type application/x-bittorrent;
  keepalive_requests 1000000; sendfile on; tcp_nopush on;
 server {{ listen 127.0.0.1:{port}; root files; }} }}"""
+
+
+@contextmanager
+def folder_in_memory() -> Iterator[Path]:
+    """So that no server ever waits for the disk."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as name:
+        yield Path(name)
 
 
 def write_torrents(folder: Path, torrents: Iterable[Torrent]) -> list[str]:

@@ -82,8 +82,8 @@ site_names:
 # torrent that has any of the extensions in lapses_beside.
 advertising:
   - what: system litter
-    path: '(^|/)((eh)?thumbs\.db(:encryptable)?|desktop\.ini|\.ds_store|\.directory|\._[^/]*)$
-      |(^|/)__macosx/|(^|/)rarbg_do_not_mirror\.exe$'
+    path: '^(.*/)?((eh)?thumbs\.db(:encryptable)?|desktop\.ini|\.ds_store|\.directory|\._[^/]*
+      |__macosx/.*|rarbg_do_not_mirror\.exe)$'
   - what: link files
     extensions: [url, lnk, webloc, website]
   - what: saved pages

@@ -1,5 +1,6 @@
 """Runs the service under gunicorn. It keeps the workers alive, on a node without a port too."""
 
+import gc
 import os
 import socket
 import ssl
@@ -22,6 +23,7 @@ from infoant.web.router import Router
 # A call spends nearly all its time waiting, up to 10 s for a silent database.
 _REQUEST_THREADS = 64
 _GRACE_SECONDS = 12
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 def default_workers() -> int:
@@ -120,6 +122,9 @@ class _Server(BaseApplication):
 
     def load(self) -> Router:
         self._app = App(self._settings, self._places, self._rules, self._profiles, self._node)
+        # Or each full collection would go through all the libraries, and stall every thread.
+        gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         self._app.start()
         return self._app.wsgi
 

@@ -32,7 +32,7 @@ from infoant.catalogue.search import engines, finder
 from infoant.catalogue.search.query import Order
 from infoant.catalogue.target import Target
 from infoant.catalogue.videos import video, video_table_sql, write_video
-from infoant.jobs.shift import FLUSH_RESULTS
+from infoant.jobs.shift import MAX_BATCH
 from infoant.rules import load_rules
 from infoant.sql import bulk
 from infoant.sql.migrations import LOCK_STATEMENTS
@@ -94,7 +94,7 @@ def sent(tmp_path_factory):
 
     hybrids = [
         v2_torrent(f"x {n}", [("[example.com]a.log", 1), ("b", 9)], hybrid=True)
-        for n in range(FLUSH_RESULTS)
+        for n in range(MAX_BATCH)
     ]
     awkward = torrent("it's 100% 🎬 %s ]", [(f"长 {n}'.jpg", 2**40) for n in range(3000)])
     store(catalogue, hybrids)
@@ -124,7 +124,7 @@ def sent(tmp_path_factory):
     for step in (list_blocks, prune_receipts, reads.count_kinds, MIGRATIONS.version):
         catalogue.write(step)
     catalogue.read(lambda db: reads.read_torrent(db, awkward.hash))
-    pages = [PageRecord(f"http://x/{n}", "p/v", "{}") for n in range(FLUSH_RESULTS)]
+    pages = [PageRecord(f"http://x/{n}", "p/v", "{}") for n in range(MAX_BATCH)]
     catalogue.write(lambda db: write_page_records(db, pages))
     sa.event.remove(catalogue.database.engine, "before_execute", repeat)
     catalogue.extend_video_table()

@@ -9,6 +9,7 @@ import os
 import struct
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -35,7 +36,7 @@ class FileGate:
         self._slots = os.open(stem.with_suffix(".slots"), os.O_RDWR | os.O_CREAT, 0o600)
         self._turnstile = os.open(stem.with_suffix(".turn"), os.O_RDWR | os.O_CREAT, 0o600)
         self._passed_until = 0.0
-        self._not_ours = list(range(connections))  # the slot freed last is the likeliest free
+        self._not_ours = deque(range(connections))  # the slot freed last is the likeliest free
         self._freed = threading.Event()
 
     def enter(self, withdrawn: Callable[[], bool], gap: float) -> Leave:
@@ -68,13 +69,14 @@ class FileGate:
             fcntl.flock(self._turnstile, fcntl.LOCK_UN)
 
     def _try_slots(self) -> int | None:
-        for slot in self._not_ours[::-1]:
+        for _ in range(len(self._not_ours)):
+            slot = self._not_ours.pop()
             try:
                 fcntl.lockf(self._slots, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, slot)
             except (BlockingIOError, PermissionError):
-                continue
-            self._not_ours.remove(slot)
-            return slot
+                self._not_ours.appendleft(slot)
+            else:
+                return slot
         return None
 
     def _seconds_to_next_request(self, gap: float) -> float:

@@ -131,9 +131,9 @@ class Ledger:
             submission.timeout,
             submission.callback,
         ]
-        return self._vault.sign(
-            json.dumps([request, sorted(item[:2] for item in submission.items)])
-        )
+        lanes = sorted({item.lane for item in submission.items})
+        texts = sorted([item.text for item in submission.items])
+        return self._vault.sign("\n".join([json.dumps([request, lanes]), *texts]))
 
     def _earlier_job(
         self, connection: Connection, submission: Submission, fingerprint: str

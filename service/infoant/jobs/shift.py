@@ -17,8 +17,9 @@ from infoant.jobs.suspects import STRIKES_TO_CONVICT, Trials
 from infoant.jobs.vault import Vault
 from infoant.work import Found, Item, Job, Later, Outcome, Result, Work
 
-FLUSH_RESULTS = 250
+FLUSH_RESULTS = 500
 FLUSH_SECONDS = 0.2
+MAX_BATCH = 600  # when the database is behind. SQL Server takes no more.
 
 # Bounds the memory that a job holds while its database or its caches are stalled.
 _MAX_OPEN_ITEMS = 1500
@@ -173,7 +174,7 @@ class Shift:
                 wait = self._flush_at - time.monotonic()
                 is_complete = len(self._done) >= FLUSH_RESULTS or not self._awaited
                 if self._done and (is_complete or wait <= 0):
-                    batch, self._done = self._done[:FLUSH_RESULTS], self._done[FLUSH_RESULTS:]
+                    batch, self._done = self._done[:MAX_BATCH], self._done[MAX_BATCH:]
                     return batch
                 if self._unscreened:
                     break

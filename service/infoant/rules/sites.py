@@ -26,11 +26,11 @@ class Sites:
         endings = _any_of([*rules.endings, *rules.doubtful_endings])
         self._site = re.compile("|".join([*bracketed, marked, joined]), _FLAGS)
         self._domain = re.compile(domain, _FLAGS)
-        self._clue = re.compile(rf"\.(?:{endings}{_END}|(?<=www\.)|(?<=www\d\.))|://", _FLAGS)
+        self._clue = re.compile(rf"\.(?:{endings}{_END}|(?<=www\.)|(?<=www\d\.))", _FLAGS)
 
     def may_be_in(self, text: str) -> bool:
         """A quick look, which spares most names the full search."""
-        return self._clue.search(text) is not None
+        return "://" in text or self._clue.search(text) is not None
 
     def clean_name(self, name: str) -> str:
         """A name that is nothing but a site's stays as it is."""

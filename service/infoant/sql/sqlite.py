@@ -24,6 +24,9 @@ def sqlite_engine(path: Path, *, secure_delete: bool = False) -> Engine:
     def prepare(connection: sqlite3.Connection, entry: ConnectionPoolEntry) -> None:
         entry.info["inode"] = _inode(path)
         connection.execute("PRAGMA synchronous = FULL")
+        # Batches change the same index pages again and again, so rarer checkpoints write less.
+        connection.execute("PRAGMA wal_autocheckpoint = 10000")
+        connection.execute("PRAGMA cache_size = -8000")  # so that a batch never spills
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute(f"PRAGMA secure_delete = {'ON' if secure_delete else 'OFF'}")
 

@@ -61,7 +61,11 @@ def batch_summary(texts: Iterable[str]) -> str:
 
 
 def _words(texts: Iterable[str]) -> Iterator[str]:
-    return (match[0] for text in texts for match in _WORD.finditer(text))
+    for text in texts:
+        if text.isalnum():
+            yield text
+        else:
+            yield from (match[0] for match in _WORD.finditer(text))
 
 
 def _reportable(word: str) -> str:

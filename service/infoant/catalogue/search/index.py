@@ -8,11 +8,11 @@ from sqlalchemy import Connection, delete, select
 from infoant.catalogue.records import TorrentRecord
 from infoant.catalogue.revisions import Stored
 from infoant.catalogue.search.query import Filters
-from infoant.catalogue.search.spelling import spell, with_joined_forms
+from infoant.catalogue.search.spelling import BREAK, spell, with_joined_forms
 from infoant.catalogue.tables import search
 from infoant.sql.bulk import insert_rows
 
-MAX_CHARACTERS = 32_000  # of a torrent's name and its distinct folder and file names
+MAX_CHARACTERS = 32_000  # of a torrent's distinct folder and file names
 
 _SIZE_CLASSES = range(22, 38)  # by the number of bits
 
@@ -35,9 +35,11 @@ def labels_for(filters: Filters) -> list[list[str]]:
 def words_of(torrent: TorrentRecord | Stored) -> Words:
     name = torrent.name.replace("\n", " ")
     parts = "/".join([file.path for file in torrent.files]).replace("\n", " ").split("/")
-    text = with_joined_forms("\n".join(dict.fromkeys([name, *parts])))[:MAX_CHARACTERS]
+    paths = "\n".join([part for part in dict.fromkeys(parts) if part != name])
+    name_words = spell(with_joined_forms(name))
+    path_words = paths and spell(with_joined_forms(paths)[:MAX_CHARACTERS])
     labels = map(_label, (torrent.category, torrent.language, _size_class(torrent.total_size)))
-    return Words(_spaced(spell(with_joined_forms(name))), _spaced(spell(text), *labels))
+    return Words(_spaced(name_words), _spaced(name_words, BREAK, path_words, *labels))
 
 
 def _label(kind: object) -> str:
