@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks import cpu_seconds, print_table, seconds_to_callback
 from benchmarks.corpus import Corpus
-from benchmarks.servers import folder_in_memory, slow_server, write_torrents
+from benchmarks.servers import folder_in_memory, nginx, write_torrents
 from tests.support.cluster import Cluster
 from tests.support.databases import PostgreSQL
 from tests.support.service import Service
@@ -76,10 +76,8 @@ def main(rounds: int = 3) -> None:
         folder = stack.enter_context(folder_in_memory())
         hashes = write_torrents(folder, Corpus().torrents(EACH_NODE * max(NODES)))
         postgresql = stack.enter_context(PostgreSQL(fsync=True))
-        quick, slow = (
-            stack.enter_context(slow_server(folder, each)) + "/{hash}"
-            for each in (LATENCY, 10 * LATENCY)
-        )
+        url = stack.enter_context(nginx(folder))
+        quick, slow = (f"{url}/after/{each}/{{hash}}" for each in (LATENCY, 10 * LATENCY))
         rows, rates = {}, {}
         for nodes in NODES:
             batch, seconds = hashes[: EACH_NODE * nodes], []

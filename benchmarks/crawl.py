@@ -14,7 +14,7 @@ from pathlib import Path
 
 from benchmarks import peak_mb, rivals, seconds_to_callback
 from benchmarks.corpus import Corpus
-from benchmarks.servers import folder_in_memory, nginx, slow_server, write_torrents
+from benchmarks.servers import folder_in_memory, nginx, write_torrents
 from infoant.soap.client import SoapClient
 from tests.support import wait_for
 from tests.support.databases import PostgreSQL
@@ -60,7 +60,7 @@ def rate(service: Service, hashes: list[str], **database: object) -> float:
     return len(hashes) / seconds_to_callback(service, hashes, **database)
 
 
-def throughput(url: str, slow_url: str, hashes: list[str], postgresql: PostgreSQL) -> Figures:
+def throughput(url: str, hashes: list[str], postgresql: PostgreSQL) -> Figures:
     yield "scrapy", rival("scrapy", url, hashes, 1)
     yield "scrapies", rival("scrapy", url, hashes, CORES)
     yield "ceiling", rival("fetch", url, hashes, CORES)
@@ -69,7 +69,7 @@ def throughput(url: str, slow_url: str, hashes: list[str], postgresql: PostgreSQ
         yield "known", rate(service, hashes)
     with service_for(url) as service, postgresql.database() as db:
         yield "postgresql", rate(service, hashes, **db.arguments)
-    with service_for(slow_url, MANY_CONNECTIONS) as service:
+    with service_for(f"{url}/after/{LATENCY}", MANY_CONNECTIONS) as service:
         yield "latency", rate(service, hashes)
         yield "memory", max(map(peak_mb, service.workers()))
 
@@ -140,10 +140,10 @@ def main(rounds: int = 3) -> None:
     with ExitStack() as stack:
         folder = stack.enter_context(folder_in_memory())
         hashes = write_torrents(folder, Corpus().torrents(LARGEST * 11 // 10))
-        url, slow_url = map(stack.enter_context, (nginx(folder), slow_server(folder, LATENCY)))
+        url = stack.enter_context(nginx(folder))
         postgresql = stack.enter_context(PostgreSQL(fsync=True))
         for _ in range(rounds):
-            parts = throughput(url, slow_url, hashes[:BATCH], postgresql)
+            parts = throughput(url, hashes[:BATCH], postgresql)
             for part in (parts, growth(url, hashes), answers(url, hashes)):
                 for name, value in part:
                     print(f"{name}: {value:,.2f}", file=sys.stderr)

@@ -1,22 +1,22 @@
-"""Servers that the benchmarks crawl, each in a process of its own."""
+"""The server that the benchmarks crawl: nginx, with its echo module (Debian: nginx-light)."""
 
-import asyncio
-import multiprocessing
-import socket
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from tests.support import free_port, program, wait_for
 from tests.support.torrents import Torrent
 
-_NGINX = """daemon off; pid nginx.pid; error_log stderr; events {{ worker_connections 4096; }}
+_NGINX = """{module} daemon off; pid nginx.pid; error_log stderr;
+events {{ worker_connections 4096; }}
 http {{ log_not_found off; log_format paths $request_uri; access_log {log};
 types {{ text/html html; }} default_type application/x-bittorrent;
- keepalive_requests 1000000; sendfile on; tcp_nopush on;
-server {{ listen 127.0.0.1:{port}; root files; }} }}"""
+keepalive_requests 1000000; sendfile on; tcp_nopush on;
+server {{ listen 127.0.0.1:{port} backlog=2048; root files; {slow} }} }}"""
+_ECHO = "load_module /usr/lib/nginx/modules/ngx_http_echo_module.so;"
+_SLOW = "location ~ ^/after/([0-9.]+)(/.*) { echo_sleep $1; echo_exec $2; }"
 
 
 @contextmanager
@@ -38,13 +38,16 @@ def write_torrents(folder: Path, torrents: Iterable[Torrent]) -> list[str]:
 
 @contextmanager
 def nginx(folder: Path, *, log: bool = False) -> Iterator[str]:
-    """Serves the folder `files`. The log is `asked.log`."""
+    """Serves the folder `files`. With `log`, it notes each path in `asked.log`. Without, the
+    path `/after/SECONDS/NAME` gives a file late.
+    """
     port = free_port()
     folder.chmod(0o755)  # for nginx's workers
     (folder / "asked.log").unlink(missing_ok=True)
-    (folder / "nginx.conf").write_text(
-        _NGINX.format(port=port, log="asked.log paths" if log else "off")
-    )
+    options = {"log": "off", "module": _ECHO, "slow": _SLOW}
+    if log:
+        options = {"log": "asked.log paths", "module": "", "slow": ""}
+    (folder / "nginx.conf").write_text(_NGINX.format(port=port, **options))
     command = [program("nginx", "nginx-light"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
     with subprocess.Popen(command) as server:
         try:
@@ -52,33 +55,3 @@ def nginx(folder: Path, *, log: bool = False) -> Iterator[str]:
             yield f"http://127.0.0.1:{port}"
         finally:
             server.terminate()
-
-
-@contextmanager
-def slow_server(folder: Path, latency: float) -> Iterator[str]:
-    """As `nginx`, but each answer comes so many seconds late."""
-    with socket.create_server(("127.0.0.1", 0), backlog=2048) as listener:
-        server = multiprocessing.get_context("spawn").Process(
-            target=_serve_slowly, args=(listener, folder / "files", latency), daemon=True
-        )
-        server.start()
-        try:
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        finally:
-            server.kill()
-
-
-def _serve_slowly(listener: socket.socket, files: Path, latency: float) -> None:
-    class Slow(asyncio.Protocol):
-        def connection_made(self, transport: asyncio.Transport) -> None:
-            self.transport = transport
-
-        def data_received(self, request: bytes) -> None:
-            with suppress(IndexError, OSError):
-                body = (files / request.split()[1][1:].decode()).read_bytes()
-                reply = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
-                loop.call_later(latency, self.transport.write, reply)
-
-    loop = asyncio.new_event_loop()
-    loop.run_until_complete(loop.create_server(Slow, sock=listener, backlog=2048))
-    loop.run_forever()

@@ -1,6 +1,5 @@
 """Runs the service under gunicorn. It keeps the workers alive, on a node without a port too."""
 
-import gc
 import os
 import socket
 import ssl
@@ -18,12 +17,12 @@ from infoant.places import Places
 from infoant.rules import load_rules
 from infoant.settings import Settings
 from infoant.torrents.archive import open_archive
+from infoant.tuning import tune_process
 from infoant.web.router import Router
 
 # A call spends nearly all its time waiting, up to 10 s for a silent database.
 _REQUEST_THREADS = 64
 _GRACE_SECONDS = 12
-_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 def default_workers() -> int:
@@ -121,10 +120,8 @@ class _Server(BaseApplication):
             self.cfg.set(name, value)
 
     def load(self) -> Router:
+        tune_process()
         self._app = App(self._settings, self._places, self._rules, self._profiles, self._node)
-        # Or each full collection would go through all the libraries, and stall every thread.
-        gc.freeze()
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         self._app.start()
         return self._app.wsgi
 

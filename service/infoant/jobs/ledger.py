@@ -21,7 +21,7 @@ from sqlalchemy import (
 )
 
 from infoant.catalogue.target import Target
-from infoant.errors import BadParameter, QueueFull
+from infoant.errors import BadParameter, InfoantError, QueueFull
 from infoant.jobs.admission import admit
 from infoant.jobs.chunks import add_items
 from infoant.jobs.endings import finish_early, lock_job
@@ -35,6 +35,14 @@ from infoant.work import NewItem, Outcome
 
 REPEAT_WINDOW_SECONDS = 600
 
+_LATEST = (
+    select(*job.c["id", "fingerprint", "finished_at", "score"])
+    .where(job.c.master == bindparam("master"), job.c.session_id == bindparam("session"))
+    .order_by(job.c.id.desc())
+    .limit(1)
+)
+_QUEUED = select(func.sum(job.c.open)).where(job.c.finished_at.is_(None))
+_INSERT = insert(job).returning(job.c.id)
 _OVERDUE = select(job.c.id, job.c.deadline - job.c.accepted_at).where(
     job.c.finished_at.is_(None), job.c.deadline <= bindparam("now")
 )
@@ -72,12 +80,21 @@ class Ledger:
             is_new = self._earlier_job(connection, submission, fingerprint) is None
         if is_new:  # outside any transaction, since this may take seconds
             vet()
-        with self._database.write(alone=True) as connection:
-            earlier = self._earlier_job(connection, submission, fingerprint)
-            if earlier is None:
-                self._insert(connection, submission, fingerprint)
-            elif earlier.finished_at is not None and submission.callback:
-                self._post_again(connection, earlier.id, submission.callback)
+
+        def step(connection: Connection) -> InfoantError | None:
+            """Returns its refusal, since to raise it would fail the steps that share the commit."""
+            try:
+                earlier = self._earlier_job(connection, submission, fingerprint)
+                if earlier is None:
+                    self._insert(connection, submission, fingerprint)
+                elif earlier.finished_at is not None and submission.callback:
+                    self._post_again(connection, earlier.id, submission.callback)
+            except (BadParameter, QueueFull) as refusal:
+                return refusal
+            return None
+
+        if refusal := self._database.write_together(step, alone=True):
+            raise refusal
 
     def resend(self, job_id: int, callback: str) -> None:
         """A finished job's callback. Without credentials of its own, it gets any still held."""
@@ -139,12 +156,8 @@ class Ledger:
         self, connection: Connection, submission: Submission, fingerprint: str
     ) -> Row[Any] | None:
         """The job that this request repeats, if it does."""
-        row = connection.execute(
-            select(*job.c["id", "fingerprint", "finished_at", "score"])
-            .where(job.c.master == submission.master, job.c.session_id == submission.session_id)
-            .order_by(job.c.id.desc())
-            .limit(1)
-        ).first()
+        session = {"master": submission.master, "session": submission.session_id}
+        row = connection.execute(_LATEST, session).first()
         if row is None:
             return None
         same = row.fingerprint == fingerprint
@@ -158,13 +171,13 @@ class Ledger:
 
     def _insert(self, connection: Connection, submission: Submission, fingerprint: str) -> None:
         items, now = submission.items, time.time()
-        queued = connection.scalar(select(func.sum(job.c.open)).where(job.c.finished_at.is_(None)))
+        queued = connection.scalar(_QUEUED)
         # An empty queue takes any job: "try again later" would never come true.
         if queued and queued + len(items) > self._max_queue:
             raise QueueFull(self._max_queue)
         url, credentials = split_credentials(submission.callback)
         job_id = connection.execute(
-            insert(job).returning(job.c.id),
+            _INSERT,
             {
                 "uuid": str(uuid.uuid4()),
                 "master": submission.master,

@@ -93,13 +93,7 @@ class SoapEndpoint:
         return _fault(code, text)
 
     def _serve(self, request: Request, address: str, master: str) -> Response:
-        call = read_body(_whole_body(request), request.mimetype_params.get("charset"))
-        if not (operation := _OPERATIONS.get(local_name(call).lower())):
-            names = ", ".join(each.name for each in _OPERATIONS.values())
-            raise BadEnvelope(
-                f"there is no operation {shorten(local_name(call), 40)}; there are {names}"
-            )
-        arguments = read_arguments(call, operation.in_message._type_info)
+        operation, arguments = _read_call(request)
         session_id = arguments.get("sessionId")
         with nullcontext() if session_id is None else events.in_session(session_id):
             events.soap_called(
@@ -129,6 +123,17 @@ class SoapEndpoint:
         context.descriptor, context.out_object = operation, [result]
         self._replies.get_out_string(context)
         return Response(b"".join(context.out_string), content_type=CONTENT_TYPE)
+
+
+def _read_call(request: Request) -> tuple[MethodDescriptor, dict[str, Any]]:
+    """Apart from the call itself, so that a large request's tree is freed before that."""
+    call = read_body(_whole_body(request), request.mimetype_params.get("charset"))
+    if not (operation := _OPERATIONS.get(local_name(call).lower())):
+        names = ", ".join(each.name for each in _OPERATIONS.values())
+        raise BadEnvelope(
+            f"there is no operation {shorten(local_name(call), 40)}; there are {names}"
+        )
+    return operation, read_arguments(call, operation.in_message._type_info)
 
 
 def _fault(code: str, text: str, status: int = 500) -> Response:

@@ -26,7 +26,7 @@ def sqlite_engine(path: Path, *, secure_delete: bool = False) -> Engine:
         connection.execute("PRAGMA synchronous = FULL")
         # Batches change the same index pages again and again, so rarer checkpoints write less.
         connection.execute("PRAGMA wal_autocheckpoint = 10000")
-        connection.execute("PRAGMA cache_size = -8000")  # so that a batch never spills
+        connection.execute("PRAGMA cache_size = -5000")  # so that a batch never spills
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute(f"PRAGMA secure_delete = {'ON' if secure_delete else 'OFF'}")
 
