@@ -7,9 +7,10 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from infoant.soap.client import SoapClient
-from tests.support.service import Service
+from tests.support.service import Process, Service
 
 os.environ["no_proxy"] = "*"
+Process.forked = False
 
 
 def resident_mb(pid: int) -> float:

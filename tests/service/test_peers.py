@@ -113,7 +113,7 @@ def test_the_routing_table_outlives_a_restart(serve, dht):
     service = serve(**dht.settings, caches="", workers=1)
     assert service.crawl([first.infohash])["stored"] == 1
     time.sleep(2.5)  # for the node's count of its neighbours
-    service.process.terminate()
+    service.process.send_signal(signal.SIGTERM)
     service.process.wait(15)
     del dht.nodes[0]  # the only router
     service.start()

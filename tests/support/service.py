@@ -9,6 +9,7 @@ import socket
 import sqlite3
 import subprocess
 import sys
+import tempfile
 import time
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +20,7 @@ import zeep
 from infoant.catalogue.target import Target
 from infoant.soap.client import database_arguments
 from tests.support import free_port, wait_for
+from tests.support.forks import Fork
 
 INFOANT = [sys.executable, "-m", "infoant"]
 
@@ -44,15 +46,15 @@ def environment(folder, **settings):
 
 
 def infoant(folder, *arguments, stdin="", **settings):
-    return subprocess.run(
-        [*INFOANT, *map(str, arguments)],
-        env=environment(folder, **settings),
-        cwd=folder,
-        input=stdin,
-        capture_output=True,
-        text=True,
-        timeout=120,
-    )
+    with tempfile.TemporaryDirectory() as scratch:
+        streams = [Path(scratch, name) for name in ("in", "out", "err")]
+        streams[0].write_text(stdin)
+        process = Fork([*map(str, arguments)], folder, environment(folder, **settings), streams)
+        try:
+            code = process.wait(120)
+        finally:
+            process.kill()
+        return subprocess.CompletedProcess(arguments, code, *map(Path.read_text, streams[1:]))
 
 
 def sqlite_rows(path, sql, *parameters):
@@ -66,6 +68,8 @@ def sqlite_rows(path, sql, *parameters):
 class Process:
     """A command that runs until it is killed, and logs to the file `log` in its folder."""
 
+    forked = True  # a fork starts sooner, but holds more memory than the command needs
+
     def __init__(self, folder, arguments, settings):
         self.folder = Path(folder)
         self.settings = settings
@@ -73,15 +77,14 @@ class Process:
 
     def launch(self):
         self.launched_at = time.time()
-        with (self.folder / "log").open("ab") as log:
-            self.process = subprocess.Popen(
-                [*INFOANT, *self._arguments],
-                env=environment(self.folder, **self.settings),
-                cwd=self.folder,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
+        env, path = environment(self.folder, **self.settings), self.folder / "log"
+        with path.open("ab") as log:
+            if self.forked:
+                self.process = Fork(self._arguments, self.folder, env, [os.devnull, path, path])
+            else:
+                options = {"stdout": log, "stderr": log, "start_new_session": True}
+                command = [*INFOANT, *self._arguments]
+                self.process = subprocess.Popen(command, env=env, cwd=self.folder, **options)
         return self
 
     def must_run(self):
@@ -89,6 +92,7 @@ class Process:
         return True
 
     def kill(self):
+        self.process.kill()  # it may not have a group of its own yet
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()

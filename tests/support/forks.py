@@ -1,0 +1,54 @@
+"""Starts `infoant` as a fork of a process that has done its imports.
+
+Those take over a second, and the suite starts hundreds of commands.
+"""
+
+import logging
+import multiprocessing
+import os
+import pkgutil
+import subprocess
+import sys
+from pathlib import Path
+
+import infoant.cli
+
+_FORKS = multiprocessing.get_context("forkserver")
+_COMMANDS = [each.name for each in pkgutil.iter_modules(infoant.cli.__path__, "infoant.cli.")]
+_FORKS.set_forkserver_preload([__name__, *_COMMANDS, "infoant.cluster", "psycopg", "pytest"])
+
+
+class Fork:
+    """As much of Popen as the tests use. `streams` are the paths of stdin, stdout and stderr."""
+
+    def __init__(self, arguments, folder, env, streams):
+        self._process = _FORKS.Process(target=_run, args=(arguments, folder, env, streams))
+        self._process.start()
+        self.pid, self.kill = self._process.pid, self._process.kill
+
+    def poll(self):
+        return self._process.exitcode
+
+    def wait(self, timeout=None):
+        self._process.join(timeout)
+        if self.poll() is None:
+            raise subprocess.TimeoutExpired("infoant", timeout)
+        return self.poll()
+
+    def send_signal(self, number):
+        os.kill(self.pid, number)
+
+
+def _run(arguments, folder, env, streams):
+    os.setsid()
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(env)
+    for number, (path, mode) in enumerate(zip(streams, "raa", strict=True)):
+        with Path(path).open(mode) as stream:
+            os.dup2(stream.fileno(), number)
+    with open(0) as sys.stdin:
+        try:
+            infoant.cli.main(arguments, prog_name="infoant")
+        finally:
+            logging.shutdown()  # multiprocessing skips the exit handlers
