@@ -11,7 +11,7 @@ install: .venv/installed
 
 test: lint
 	$(BIN)/python -m compileall -q service  # the tests start hundreds of processes
-	$(BIN)/pytest -n 4
+	$(BIN)/pytest -n 4 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -92,16 +92,16 @@ def serve(mode, cluster, stack, tmp_path, cache, receiver):
 
 @pytest.fixture
 def service(mode, request):
-    """A service that tests share. They keep apart by their hashes and session ids."""
+    """A service that a module's tests share. They keep apart by their hashes and session ids."""
     return request.getfixturevalue(f"shared_{mode}")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def shared_embedded(tmp_path_factory):
     yield from _shared(Service, tmp_path_factory.mktemp("shared"))
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def shared_cluster(tmp_path_factory, database_servers):
     yield from _shared(Cluster, tmp_path_factory.mktemp("shared"), database_servers("postgresql"))
 

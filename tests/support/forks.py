@@ -3,6 +3,7 @@
 Those take over a second, and the suite starts hundreds of commands.
 """
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -40,6 +41,7 @@ class Fork:
 
 
 def _run(arguments, folder, env, streams):
+    gc.freeze()  # or the collector would copy every page
     os.setsid()
     os.chdir(folder)
     os.environ.clear()

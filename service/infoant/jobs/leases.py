@@ -140,10 +140,12 @@ class Leases:
 
     def release(self, leases: Collection[Lease]) -> None:
         """Hands chunks back at once, and without blame."""
-        if leases:
-            changes = {"owner": None, "free_at": 0, "fence": chunk.c.fence + 1} | NO_TRIAL
+        changes = {"owner": None, "free_at": 0, "fence": chunk.c.fence + 1} | NO_TRIAL
+        for job_id in {each.job_id for each in leases}:
             with self._database.write() as connection:
-                connection.execute(update(chunk).where(self._unlocked(leases)).values(changes))
+                lock_job(connection, job_id)  # waits for outcomes that are being recorded
+                ours = (chunk.c.job_id == job_id) & self._among(leases)
+                connection.execute(update(chunk).where(ours).values(changes))
 
     def expire_dead_neighbours(self) -> None:
         """Spares the chunks of this machine's dead processes the wait for their leases' end."""
