@@ -45,9 +45,6 @@ from infoant.web.router import Door, Router
 if TYPE_CHECKING:
     from infoant.cluster import Member
 
-# A cluster's chunks shrink to this fraction of what is left, so that nodes end together.
-_CLUSTER_SPREAD = 64
-
 
 class App:
     """It crawls, unless it is in a cluster and has no `node` name: then it is a front."""
@@ -56,10 +53,10 @@ class App:
         self, settings: Settings, places: Places, rules: Rules, profiles: Profiles, node: str = ""
     ) -> None:
         database, vault = open_job_ledger(settings, places), open_vault(settings, places)
-        spread = _CLUSTER_SPREAD if settings.in_cluster else 1
-        ledger = Ledger(database, vault, max_queue=settings.max_queue, spread=spread)
         reports, history, leases = Reports(database), History(database), Leases(database)
         self._member = member = join_cluster(settings, places, database, leases, node)
+        spread = member.spread if member else lambda: 1
+        ledger = Ledger(database, vault, max_queue=settings.max_queue, spread=spread)
         self._catalogues = catalogues = Catalogues(
             settings,
             folder=None if member else places.catalogues,

@@ -44,7 +44,7 @@ def kill(pid):
 
 
 def test_workers_killed_at_random_lose_nothing_and_count_nothing_twice(serve, cache):
-    service, chance = serve(host_rate=400), random.Random(4)
+    service, chance = serve(workers=2, host_rate=400), random.Random(4)
     old, new = cache.add(*torrents(500)), cache.add(*torrents(1500))
     service.crawl(old)
     session_id = service.submit(chance.sample(old + new, 2000))
@@ -85,7 +85,7 @@ def test_killed_between_the_catalogues_commit_and_the_ledgers(serve, cache):
 
 
 def test_a_frozen_worker_that_wakes_late_counts_nothing_twice(serve, cache):
-    service, go = serve(host_connections=32), threading.Event()
+    service, go = serve(workers=2, host_connections=32), threading.Event()
     batch = cache.add(*torrents(8))
     for infohash in batch:
         cache.script[infohash] = [lambda handler: go.wait() and cache.answer(handler)]

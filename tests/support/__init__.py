@@ -26,10 +26,12 @@ def program(name, package, *folders):
 
 def wait_for(condition, seconds=30):
     give_up_at = time.monotonic() + seconds
-    while not (value := condition()):
+    while True:
+        began = time.thread_time()
+        if value := condition():
+            return value
         assert time.monotonic() < give_up_at, f"still not so after {seconds} s"
-        time.sleep(0.02)
-    return value
+        time.sleep(0.02 + 4 * (time.thread_time() - began))  # leaves the cores to the service
 
 
 def free_port():

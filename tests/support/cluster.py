@@ -46,7 +46,7 @@ class Redis:
 class Cluster(Service):
     """Stands in for a Service. It starts with one node of `workers` processes, if any."""
 
-    def __init__(self, folder, receiver, postgresql, *, workers=2, **settings):
+    def __init__(self, folder, receiver, postgresql, *, workers=1, **settings):
         self._stack = contextlib.ExitStack()
         self.redis = self._stack.enter_context(Redis())
         self.ledger_db, self.db = (

@@ -1,6 +1,7 @@
 """Throwaway database servers on free loopback ports."""
 
 import contextlib
+import functools
 import os
 import shutil
 import signal
@@ -43,11 +44,7 @@ class Database:
 
     @contextlib.contextmanager
     def connect(self):
-        # PyMySQL would send a str password as Latin-1.
-        options = {"password": self.url.password.encode()} if self.target.type == "mysql" else {}
-        with sa.create_engine(
-            self.url, poolclass=sa.NullPool, connect_args=options
-        ).connect() as connection:
+        with _engine(self.url).connect() as connection:
             yield connection
 
     def run(self, *statements):
@@ -81,6 +78,13 @@ class Database:
 
     def named(self, name):
         return Database(replace(self.target, name=name), self.url.set(database=name))
+
+
+@functools.cache
+def _engine(url):
+    # PyMySQL would send a str password as Latin-1.
+    options = {"password": url.password.encode()} if url.get_backend_name() == "mysql" else {}
+    return sa.create_engine(url, poolclass=sa.NullPool, connect_args=options)
 
 
 def new_name():

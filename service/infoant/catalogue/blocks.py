@@ -7,11 +7,14 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, delete, insert, select
 
 from infoant.catalogue.tables import block, utc_now
-from infoant.sql.bulk import among
+from infoant.sql.bulk import execute_among
 from infoant.terms import Terms, words
 
 HASH = "hash"
 KEYWORD = "keyword"
+
+_IDS = select(block.c.id)
+_ANY = _IDS.limit(1)
 
 
 class Block(NamedTuple):
@@ -32,11 +35,11 @@ class Block(NamedTuple):
 
 def blocked_among(connection: Connection, ids: Collection[str]) -> set[str]:
     """A hash's id is its first 40 digits."""
-    return set(connection.scalars(select(block.c.id).where(among(connection, block.c.id, ids))))
+    return set(execute_among(connection, _IDS, block.c.id, ids).scalars())
 
 
 def any_blocks(connection: Connection) -> bool:
-    return connection.scalar(select(block.c.id).limit(1)) is not None
+    return connection.scalar(_ANY) is not None
 
 
 def blocked_keywords(connection: Connection) -> Terms:

@@ -10,13 +10,16 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from datetime import timedelta
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, bindparam, delete, insert, select
 
 from infoant.catalogue.tables import receipt, utc_now
+from infoant.sql.bulk import execute_among
 
 KEEP_FOR = timedelta(days=30)
 
 _BLANK = "."
+_OF_JOB = select(receipt.c.subject, receipt.c.outcomes).where(receipt.c.job == bindparam("job"))
+_INSERT = insert(receipt)
 
 
 class Receipts:
@@ -32,10 +35,8 @@ class Receipts:
     def load(self, subjects: Collection[str]) -> None:
         if not subjects:
             return
-        query = select(receipt.c.subject, receipt.c.outcomes).where(
-            receipt.c.job == self._job, receipt.c.subject.in_(subjects)
-        )
-        for subject, marks in self._connection.execute(query):
+        found = execute_among(self._connection, _OF_JOB, receipt.c.subject, subjects, job=self._job)
+        for subject, marks in found:
             self._serials[subject] += 1
             self._marks |= {(subject, at): mark for at, mark in enumerate(marks) if mark != _BLANK}
 
@@ -58,7 +59,7 @@ class Receipts:
             for subject, marks in sorted(self._new.items())
         ]
         if rows:
-            self._connection.execute(insert(receipt), rows)
+            self._connection.execute(_INSERT, rows)
 
 
 def prune_receipts(connection: Connection) -> None:

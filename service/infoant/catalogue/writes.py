@@ -6,19 +6,24 @@ from enum import StrEnum
 from operator import attrgetter
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, bindparam, select, update
 
 from infoant.catalogue.blocks import any_blocks, blocked_among, blocked_keywords
 from infoant.catalogue.receipts import Receipts
 from infoant.catalogue.records import FileRecord, TorrentRecord, raw_names
 from infoant.catalogue.search.index import Words, add_words, words_of
 from infoant.catalogue.tables import torrent, torrent_file, utc_now
-from infoant.sql.bulk import among, insert_rows
+from infoant.sql.bulk import execute_among, insert_rows
 
 _GIVEN = tuple(each.name for each in fields(TorrentRecord) if each.name in torrent.c)
 _DERIVED = ("infohash_v2_short", "hits", "first_seen", "last_seen")
 _HASH_COLUMNS = (torrent.c.infohash, torrent.c.infohash_v2_short)
 _as_given = attrgetter(*_GIVEN)
+_ANY = select(torrent.c.id).limit(1)
+_FIND = select(torrent.c.id, torrent.c.infohash, torrent.c.infohash_v2)
+_IDS = select(torrent.c.infohash, torrent.c.id)
+_LOCK = select(torrent.c.id).order_by(torrent.c.id).with_for_update(key_share=True)
+_HIT = update(torrent).values(hits=torrent.c.hits + 1, last_seen=bindparam("now"))
 
 
 class Filed(StrEnum):
@@ -53,8 +58,8 @@ class _Row(NamedTuple):
 def any_known(connection: Connection, hashes: Collection[str]) -> bool:
     """Whether any of them is catalogued or blocked."""
     short = [each[:40] for each in hashes]
-    lookups = (select(key).where(among(connection, key, short)).limit(1) for key in _HASH_COLUMNS)
-    return any(map(connection.scalar, lookups)) or bool(blocked_among(connection, short))
+    lookups = (execute_among(connection, _ANY, key, short).first() for key in _HASH_COLUMNS)
+    return any(lookups) or bool(blocked_among(connection, short))
 
 
 def file_entries(
@@ -133,11 +138,10 @@ def _key(entry: Entry) -> str:
 def _find(connection: Connection, hashes: Collection[str]) -> dict[str, _Row]:
     """The catalogued torrents among `hashes`, under each of their hashes."""
     missing = {infohash[:40] for infohash in hashes}
-    columns = select(torrent.c.id, torrent.c.infohash, torrent.c.infohash_v2)
     rows: dict[str, _Row] = {}
     for key in _HASH_COLUMNS:
-        query = columns.where(among(connection, key, sorted(missing)))
-        for row in map(_Row._make, connection.execute(query).all()):
+        found = execute_among(connection, _FIND, key, sorted(missing)).all()
+        for row in map(_Row._make, found):
             rows[row.infohash] = row
             if row.infohash_v2:
                 rows[row.infohash_v2] = rows[row.infohash_v2[:40]] = row
@@ -149,17 +153,9 @@ def _find(connection: Connection, hashes: Collection[str]) -> dict[str, _Row]:
 def _count_hits(connection: Connection, ids: list[int]) -> None:
     if not ids:
         return
-    chosen = among(connection, torrent.c.id, ids)
     if connection.dialect.name == "postgresql":  # whose UPDATE locks rows in no set order
-        connection.execute(
-            select(torrent.c.id)
-            .where(chosen)
-            .order_by(torrent.c.id)
-            .with_for_update(key_share=True)
-        )
-    connection.execute(
-        update(torrent).where(chosen).values(hits=torrent.c.hits + 1, last_seen=utc_now())
-    )
+        execute_among(connection, _LOCK, torrent.c.id, ids)
+    execute_among(connection, _HIT, torrent.c.id, ids, now=utc_now())
 
 
 def _insert(connection: Connection, entries: list[Entry]) -> None:
@@ -171,8 +167,8 @@ def _insert(connection: Connection, entries: list[Entry]) -> None:
         for each in records
     ]
     insert_rows(connection, torrent, (*_GIVEN, *_DERIVED), rows)
-    inserted = among(connection, torrent.c.infohash, [record.infohash for record in records])
-    ids = dict(connection.execute(select(torrent.c.infohash, torrent.c.id).where(inserted)).all())
+    hashes = [record.infohash for record in records]
+    ids = dict(execute_among(connection, _IDS, torrent.c.infohash, hashes).all())
     files = [(ids[record.infohash], *file) for record in records for file in record.files]
     insert_rows(connection, torrent_file, ("torrent_id", *FileRecord._fields), files)
     add_words(connection, {ids[_key(entry)]: entry.words for entry in entries if entry.words})

@@ -10,6 +10,8 @@ from infoant.jobs.chore import POLL_SECONDS, Chore
 from infoant.jobs.leases import Leases
 from infoant.jobs.roster import HEARTBEAT_SECONDS, Roster
 
+_SPREAD_FOR_EACH_OTHER_NODE = 16
+
 
 class Member:
     def __init__(
@@ -35,6 +37,11 @@ class Member:
         if node:
             self._report()
             self.chores.append(Chore("reporting in", self._report, every=HEARTBEAT_SECONDS))
+
+    def spread(self) -> int:
+        """Chunks shrink to this fraction of what is left of a job, so that nodes end together."""
+        others = sum(not each.is_silent for each in self._roster.nodes()) - 1
+        return max(_SPREAD_FOR_EACH_OTHER_NODE * others, 1)
 
     def wake(self) -> None:
         """This process may have added chunks."""

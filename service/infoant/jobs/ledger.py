@@ -61,9 +61,14 @@ class Submission:
 
 class Ledger:
     def __init__(
-        self, database: Database, vault: Vault, *, max_queue: int, spread: int = 1
+        self,
+        database: Database,
+        vault: Vault,
+        *,
+        max_queue: int,
+        spread: Callable[[], int] = lambda: 1,
     ) -> None:
-        """`spread` is as in `add_items`."""
+        """`spread()` is as in `add_items`."""
         self._spread = spread
         self._database = database
         self._vault = vault
@@ -75,7 +80,7 @@ class Ledger:
 
         Raises BadParameter when the session id belongs to another unfinished job, and QueueFull.
         """
-        fingerprint = self._fingerprint(submission)
+        fingerprint, spread = self._fingerprint(submission), self._spread()
         with self._database.read() as connection:
             is_new = self._earlier_job(connection, submission, fingerprint) is None
         if is_new:  # outside any transaction, since this may take seconds
@@ -86,7 +91,7 @@ class Ledger:
             try:
                 earlier = self._earlier_job(connection, submission, fingerprint)
                 if earlier is None:
-                    self._insert(connection, submission, fingerprint)
+                    self._insert(connection, submission, fingerprint, spread)
                 elif earlier.finished_at is not None and submission.callback:
                     self._post_again(connection, earlier.id, submission.callback)
             except (BadParameter, QueueFull) as refusal:
@@ -169,7 +174,9 @@ class Ledger:
         recent = time.time() - row.finished_at < REPEAT_WINDOW_SECONDS
         return row if same and recent and Score.from_json(row.score).status == 0 else None
 
-    def _insert(self, connection: Connection, submission: Submission, fingerprint: str) -> None:
+    def _insert(
+        self, connection: Connection, submission: Submission, fingerprint: str, spread: int
+    ) -> None:
         items, now = submission.items, time.time()
         queued = connection.scalar(_QUEUED)
         # An empty queue takes any job: "try again later" would never come true.
@@ -198,7 +205,7 @@ class Ledger:
         ).scalar_one()
         score = Score()
         items, _ = admit(connection, job_id, items, score, submission.options.get("caps", {}))
-        add_items(connection, job_id, items, score, self._spread)
+        add_items(connection, job_id, items, score, spread)
         connection.execute(
             update(job).where(job.c.id == job_id), {"score": score.to_json(), "open": score.open}
         )

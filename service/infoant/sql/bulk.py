@@ -8,26 +8,31 @@ import json
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeAlias
 
 from sqlalchemy import (
     JSON,
     BigInteger,
     Column,
-    ColumnElement,
     Connection,
+    CursorResult,
     Dialect,
+    Executable,
+    Select,
     Table,
     Text,
     TextClause,
+    Update,
     any_,
+    bindparam,
     cast,
     func,
     insert,
-    literal,
     select,
     text,
 )
+
+_Statement: TypeAlias = "Select[*tuple[Any, ...]] | Update"
 
 # Where the rows come from, and how one of a row's values is read.
 FROM_JSON = {
@@ -49,18 +54,30 @@ def insert_rows(
         connection.execute(insert(table).inline(), named)
 
 
-def among(
-    connection: Connection, column: Column[Any], values: Iterable[Any]
-) -> ColumnElement[bool]:
-    if (dialect := connection.dialect.name) not in FROM_JSON:
-        return column.in_(list(values))
-    packed = literal(_ENCODER.encode(list(values)), Text)
+def execute_among(
+    connection: Connection,
+    statement: _Statement,
+    column: Column[Any],
+    values: Iterable[Any],
+    **parameters: object,
+) -> "CursorResult[*tuple[Any, ...]]":
+    """On the rows whose `column` has one of `values`. Give the same `statement` each time."""
+    dialect = connection.dialect.name
+    among = _ENCODER.encode(list(values)) if dialect in FROM_JSON else list(values)
+    return connection.execute(_narrowed(dialect, statement, column), parameters | {"among": among})
+
+
+@lru_cache(128)
+def _narrowed(dialect: str, statement: _Statement, column: Column[Any]) -> Executable:
+    if dialect not in FROM_JSON:
+        return statement.where(column.in_(bindparam("among", expanding=True)))
+    packed = bindparam("among", type_=Text)
     if dialect == "sqlite":
-        return column.in_(select(func.json_each(packed).table_valued("value")))
+        return statement.where(column.in_(select(func.json_each(packed).table_valued("value"))))
     # As an array, the planner looks each one up, and never reads the whole table.
     each = func.json_array_elements_text(cast(packed, JSON))
     kind = BigInteger if column.type.python_type is int else Text
-    return column == any_(func.array(select(cast(each, kind)).scalar_subquery()))
+    return statement.where(column == any_(func.array(select(cast(each, kind)).scalar_subquery())))
 
 
 @lru_cache(128)

@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 class Database:
-    def __init__(self, engine: Engine, *, stall_limit: int = 30) -> None:
+    def __init__(self, engine: Engine, *, stall_limit: int = 10) -> None:
         """PostgreSQL ends a write whose process is silent for `stall_limit` seconds, so that a
         frozen one does not keep its locks.
         """
