@@ -51,6 +51,59 @@ def test_an_endless_body_is_read_only_past_the_limit(web):
     assert len(get(HttpClient(ANYWHERE), web(endless).url).body) == 1001
 
 
+def raw(data):
+    def answer(handler):
+        handler.wfile.write(data)
+        handler.close_connection = True
+
+    return answer
+
+
+@pytest.mark.parametrize(
+    ("rest", "headers"),
+    [
+        (b"Content-Length: +5\r\n\r\nhello, and more", {}),
+        (b"Content-Length: 5\r\nContent-Length: 5, 5\r\n\r\nhello, and more", {}),
+        (b"Content-Length: five\n\nhello", {"content-length": None}),
+        (b"Transfer-Encoding: Chunked\r\n\r\n2\r\nhe\r\n3;x\r\nllo\r\n0\r\n\r\n", {}),
+        (b"Content-Type: a;\r\n\tcharset=b\r\n\r\nhello", {"content-type": "a; charset=b"}),
+        (b"Content-Type: a\r\ncontent-type: a; b\r\n\r\nhello", {"content-type": "a; b"}),
+        (
+            "Location: /国内 \r\n\r\nhello".encode(),
+            {"location": "/国内".encode().decode("latin-1")},
+        ),
+    ],
+)
+def test_odd_replies_are_read(web, rest, headers):
+    server = web(raw(b"HTTP/1.1 103 Early\r\nLink: x\r\n\r\nHTTP/1.1 200 OK\r\n" + rest))
+    response = get(HttpClient(ANYWHERE), server.url)
+    assert (response.status, response.body) == (200, b"hello")
+    assert {name: response.headers.get(name) for name in headers} == headers
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"HTTP/1.1 200 OK\r\nContent-Length: 3\r\nContent-Length: 5\r\n\r\nhello",
+        b"HTTP/1.1 200 OK\r\nContent-Length: 50, 50\r\n\r\nhello",
+        b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n-1\r\n" + b"x" * 5000,
+        b"HTTP/1.1 200 OK\r\nContent-Le",
+        b"HTTP/1.1 200 OK\r\n" + b"A: b\r\n" * 500 + b"\r\n",
+        b"HTTP/9 200 OK\r\n\r\n",
+    ],
+    ids=["two lengths", "short", "negative chunk", "cut", "many headers", "version"],
+)
+def test_broken_replies_are_passing_faults(web, data):
+    with pytest.raises(PassingFault, match="a broken reply"):
+        get(HttpClient(ANYWHERE), web(raw(data)).url)
+
+
+def test_the_target_is_escaped_once(web):
+    server = web(reply())
+    get(HttpClient(ANYWHERE), server.url + "/[a] 100%/%5B长;b=(c)?d=e|f&g=/h?")
+    assert server.seen[0].path == "/%5Ba%5D%20100%25/%5B%E9%95%BF;b=(c)?d=e%7Cf&g=/h?"
+
+
 def test_credentials_in_the_address_are_sent_as_basic(web):
     server = web(reply())
     get(HttpClient(ANYWHERE), server.url.replace("//", "//me:p%40%C3%A9@"))
@@ -72,8 +125,10 @@ def test_certificates_are_checked_against_the_configured_bundle(web, tls, tmp_pa
     assert get(HttpClient(ANYWHERE), server.url).body == b"secure"
 
 
-def test_an_http_proxy_is_used_and_does_not_lift_the_guard(web, monkeypatch):
-    proxy = web(reply(200, b"via proxy"))
+@pytest.mark.parametrize("secure", [False, True])
+def test_a_proxy_is_used_and_does_not_lift_the_guard(web, tls, secure, tmp_path, monkeypatch):
+    proxy = web(reply(200, b"via proxy"), tls=tls if secure else None)
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "ca.pem"))
     monkeypatch.setenv("no_proxy", "")
     monkeypatch.setenv("http_proxy", proxy.url)
     assert get(HttpClient(ANYWHERE), "http://127.0.0.2:9/x?y").body == b"via proxy"

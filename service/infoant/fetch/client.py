@@ -1,6 +1,7 @@
 """Makes one HTTP request, on a kept-alive connection, within a deadline."""
 
 import os
+import re
 import socket
 import time
 from collections.abc import Callable, Mapping
@@ -8,7 +9,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from http.client import HTTPException, IncompleteRead
-from string import punctuation
 from typing import Any, cast
 from urllib.parse import SplitResult, quote, unquote
 
@@ -21,13 +21,14 @@ from infoant import __version__
 from infoant.addresses import AddressRefused, Guard
 from infoant.fetch.connections import POOL_CLASSES, Pool
 from infoant.fetch.errors import Miss, PassingFault, TimedOut
-from infoant.fetch.replies import Reply, Terms, current_terms
+from infoant.fetch.replies import Bounds, Reply, current_bounds
 from infoant.text import shorten
 
 USER_AGENT = f"infoant/{__version__}"
 
 _MAX_ORIGINS = 256
 _READ_BYTES = 1024 * 1024
+_UNFIT_FOR_A_TARGET = re.compile(r"[^\w!$&'()*+,;=:@/?.~%-]+|%(?![0-9a-fA-F]{2})", re.ASCII)
 
 
 @dataclass(slots=True)
@@ -84,8 +85,8 @@ class HttpClient:
 
         Raises Miss, PassingFault, or Withdrawn as soon as `withdrawn()` is true.
         """
-        terms = Terms(self._guard, time.monotonic() + timeout, withdrawn)
-        current_terms.set(terms)
+        bounds = Bounds(self._guard, time.monotonic() + timeout, withdrawn)
+        current_bounds.set(bounds)
         try:
             return self._exchange(
                 url, {"User-Agent": USER_AGENT, **headers}, body, timeout, limit, reads
@@ -117,7 +118,8 @@ class HttpClient:
                 basic_auth=unquote(userinfo), basic_auth_encoding="utf-8"
             )
         origin = f"{url.scheme}://{host}"
-        target = quote((url.path or "/") + (url.query and f"?{url.query}"), punctuation)
+        written = (url.path or "/") + (url.query and f"?{url.query}")
+        target = _UNFIT_FOR_A_TARGET.sub(lambda unfit: quote(unfit[0]), written)
         route = self._route(origin)
         if route.proxied:
             with suppress(socket.gaierror):  # a name that only the proxy knows is left to it

@@ -10,7 +10,7 @@ from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.connectionpool import HTTPConnectionPool, HTTPSConnectionPool
 from urllib3.util.connection import create_connection
 
-from infoant.fetch.replies import Reply, current_terms
+from infoant.fetch.replies import Reply, current_bounds
 
 _Plain = http.client.HTTPConnection
 
@@ -19,15 +19,15 @@ class _Connection(HTTPConnection):
     response_class = Reply
 
     def _new_conn(self) -> socket.socket:
-        terms = current_terms.get()
+        bounds = current_bounds.get()
         # A proxy is the operator's own choice; the client has checked what lies behind it.
-        *others, last = [self.host] if self.proxy else terms.guard.resolve(self.host)
+        *others, last = [self.host] if self.proxy else bounds.guard.resolve(self.host)
         for address in others:
             try:  # with half the time, so that a silent address leaves some for the next
-                return self._connect_to(address, terms.seconds_left() / 2)
+                return self._connect_to(address, bounds.seconds_left() / 2)
             except OSError:
                 continue
-        return self._connect_to(last, terms.seconds_left())
+        return self._connect_to(last, bounds.seconds_left())
 
     def _connect_to(self, address: str, seconds: float) -> socket.socket:
         return create_connection((address, self.port), seconds, socket_options=self.socket_options)
@@ -35,7 +35,7 @@ class _Connection(HTTPConnection):
     def _tunnel(self) -> None:
         super()._tunnel()
         # The proxy's answer was read in slices; the TLS handshake that follows cannot be.
-        self.sock.settimeout(current_terms.get().seconds_left())
+        self.sock.settimeout(current_bounds.get().seconds_left())
 
 
 class _SecureConnection(_Connection, HTTPSConnection):
@@ -65,7 +65,7 @@ class Pool(HTTPConnectionPool):
                 _Plain.putheader(connection, name, value)
             if body is not None:
                 _Plain.putheader(connection, "Content-Length", str(len(body)))
-                connection.sock.settimeout(current_terms.get().seconds_left())
+                connection.sock.settimeout(current_bounds.get().seconds_left())
             connection.endheaders(body)
             yield (reply := cast(Reply, _Plain.getresponse(connection)))
         except BaseException:
@@ -82,7 +82,8 @@ class _SecurePool(Pool, HTTPSConnectionPool):
     ConnectionCls = _SecureConnection
 
     def _prepare_proxy(self, connection: Any) -> None:
-        if self.proxy:
+        # A pool that leads to the proxy itself, for plain HTTP, makes no tunnel.
+        if self.proxy and (self.host, self.port) != (self.proxy.host, self.proxy.port):
             super()._prepare_proxy(connection)
 
 
