@@ -24,7 +24,7 @@ from tests.support.torrents import torrent, torrents, v2_torrent
 BUNNY, CAFE, WIDE = "Big.Buck_Bunny.2008.mkv", "Café Ørsted Straße.pdf", "ＳＩＮＴＥＬ ２０１０.mkv"
 RIVER, TOKYO, SEOUL = "长江源头.mkv", "東京 都心のガイド𠮷.pdf", "서울의 봄꽃.mkv"
 OCEAN = "Ocean’s ハリー・ポッター.pdf"
-NAMES = [BUNNY, CAFE, WIDE, RIVER, TOKYO, SEOUL, "गोदान.pdf", OCEAN, "Ёлки 100%_[x].pdf"]
+NAMES = [BUNNY, CAFE, WIDE, RIVER, TOKYO, SEOUL, "गोदान ܫܠܵܡܵܐ.pdf", OCEAN, "Ёлки 100%_[x].pdf"]
 EXPECTED = {
     "bunny BIG": [BUNNY],
     "buck.big": [BUNNY],
@@ -55,7 +55,8 @@ EXPECTED = {
     "𠮶": [],
     "울": [SEOUL],
     "우": [],
-    "गोदान": ["गोदान.pdf"],
+    "गोदान ܫܠܵܡܵܐ": ["गोदान ܫܠܵܡܵܐ.pdf"],
+    "ܫܠ": [],
     "दान": [],
     "елки 100% [x]": [NAMES[-1]],
     "album adagio": ["Album"],

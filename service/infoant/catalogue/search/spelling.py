@@ -11,8 +11,8 @@ from infoant.terms import UNSPACED
 BREAK = "|"  # stands where no phrase may cross
 
 _UNSPACED = f"[々〆〇{UNSPACED}]"
-# In the scripts of South and South-East Asia, vowel signs are part of a word, but not of \w.
-_LETTERS = r"\w\u0780-\u07b0\u0900-\u0963\u0966-\u0eff\u0f71-\u0fbc\u1000-\u1049\u1780-\u17d3"
+# Marks, such as the vowel signs of Indic scripts, are part of a word, but not of \w.
+_LETTERS = r"\w" + "".join(c for c in map(chr, range(0xFFFF)) if unicodedata.category(c)[0] == "M")
 _TOKEN = re.compile(rf"[{_LETTERS}]{{1,64}}|\n")
 _RUN = re.compile(f"{_UNSPACED}+")
 _GAP = re.compile(rf"[^{_LETTERS}\n](?<={_UNSPACED}.)[^{_LETTERS}\n]*+(?={_UNSPACED})")
