@@ -1,15 +1,11 @@
 """Wires the parts of one worker process together from the settings."""
 
 from functools import partial
-from importlib.util import find_spec
-from typing import TYPE_CHECKING
 
 from infoant.access import Access
 from infoant.addresses import Guard
 from infoant.catalogue.pools import Catalogues
-from infoant.catalogue.target import Target
 from infoant.desk import Desk
-from infoant.errors import BadParameter, BadSetting
 from infoant.fetch.client import HttpClient
 from infoant.fetch.limits import HostLimits
 from infoant.fetch.meter import Meter
@@ -20,30 +16,27 @@ from infoant.jobs.leases import Leases
 from infoant.jobs.ledger import Ledger
 from infoant.jobs.outbox import Outbox
 from infoant.jobs.recording import Recorder
+from infoant.jobs.relief import Relief
 from infoant.jobs.reports import Reports
 from infoant.jobs.roster import Roster
 from infoant.jobs.runner import Runner
 from infoant.jobs.shift import Workshop
-from infoant.jobs.storage import open_ledger, open_shared_ledger
 from infoant.jobs.suspects import Trials
-from infoant.jobs.vault import Vault, key_from_file
+from infoant.jobs.vault import Vault
 from infoant.lanes import Lanes, host_limits, source_names
+from infoant.opening import console_target, join_cluster, open_job_ledger, open_vault
 from infoant.pages.profiles import Profiles
 from infoant.places import Places
 from infoant.rules import Rules
 from infoant.settings import Settings
 from infoant.soap.callback import CallbackSender
 from infoant.soap.endpoint import PATHS, SoapEndpoint
-from infoant.sql.database import Database
 from infoant.torrents.archive import open_archive
 from infoant.torrents.reclassify import Reclassifier
 from infoant.torrents.upkeep import Upkeep
 from infoant.web.console import Parts, console_app
 from infoant.web.monitoring import Monitoring
 from infoant.web.router import Door, Router
-
-if TYPE_CHECKING:
-    from infoant.cluster import Member
 
 
 class App:
@@ -71,6 +64,7 @@ class App:
             vault,
             leases,
             member.queues if member else leases,
+            member.relief if member else Relief(),
             Recorder(database, node),
             Trials(database),
             self._wake,
@@ -107,7 +101,9 @@ class App:
             roster=Roster(database) if member else None,
             broker_is_up=lambda: not member or member.link.is_up,
         )
-        self.wsgi = _doors(console, Access(settings), vault)
+        access = Access(settings)
+        monitoring = Monitoring(ledger, reports, access, member.figures if member else dict)
+        self.wsgi = _doors(console, monitoring, access, vault)
 
     def start(self) -> None:
         self._runner.start()
@@ -122,44 +118,10 @@ class App:
             self._member.wake()
 
 
-def _doors(parts: Parts, access: Access, vault: Vault) -> Router:
-    monitoring = Monitoring(parts.desk.ledger, parts.desk.reports, access)
+def _doors(parts: Parts, monitoring: Monitoring, access: Access, vault: Vault) -> Router:
     doors: dict[str, Door] = {
         **dict.fromkeys(PATHS, SoapEndpoint(parts.desk, access)),
         "/healthz": monitoring.health,
         "/metrics": monitoring.metrics,
     }
     return Router(doors, console_app(parts, access, vault.sign), access.prefix)
-
-
-def open_job_ledger(settings: Settings, places: Places) -> Database:
-    if not settings.ledger:
-        return open_ledger(places.ledger)
-    if not all(map(find_spec, ("dramatiq", "redis", "psycopg"))):
-        raise BadSetting("INFOANT_LEDGER", "a cluster needs the extra infoant[cluster]")
-    return open_shared_ledger(settings.ledger.get_secret_value())
-
-
-def join_cluster(
-    settings: Settings, places: Places, database: Database, leases: Leases, node: str = ""
-) -> "Member | None":
-    """Raises BadSetting for a process that does not belong there."""
-    if not settings.broker:
-        return None
-    from infoant.cluster import Member
-
-    (roster := Roster(database)).admit(open_vault(settings, places))
-    url, connections = settings.broker.get_secret_value(), settings.host_connections
-    return Member(url, roster, leases, node=node, locks=places.locks, connections=connections)
-
-
-def console_target(settings: Settings) -> Target:
-    try:
-        return Target.from_option(settings.console_db.get_secret_value())
-    except BadParameter as error:
-        raise BadSetting("INFOANT_CONSOLE_DB", error.problem) from None
-
-
-def open_vault(settings: Settings, places: Places) -> Vault:
-    key = settings.secret_key
-    return Vault(key.get_secret_value() if key else key_from_file(places.secret_key))

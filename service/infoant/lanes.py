@@ -81,7 +81,13 @@ class Lanes:
 
         # A few more than the caches can keep busy, so that a slow one leaves threads for the rest.
         threads = settings.host_connections * len(settings.caches) + 4
-        return Lane(crawl.LANE, work, shop, threads=min(threads, settings.threads))
+        return Lane(
+            crawl.LANE,
+            work,
+            shop,
+            threads=min(threads, settings.threads),
+            is_open=lambda: not shop.relief.stands_aside(is_stalled=caches.are_all_resting),
+        )
 
     def _peers(self, shop: Workshop) -> Lane:
         election = self._election

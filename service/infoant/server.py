@@ -8,10 +8,11 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
 from infoant import events
-from infoant.app import App, console_target, join_cluster, open_job_ledger, open_vault
+from infoant.app import App
 from infoant.errors import BadSetting, InfoantError
 from infoant.fetch.dht.node import libtorrent
 from infoant.jobs.leases import Leases
+from infoant.opening import console_target, join_cluster, open_job_ledger, open_vault
 from infoant.pages.profiles import Profiles
 from infoant.places import Places
 from infoant.rules import load_rules

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate
 
 import pytest
+import requests
 from zeep.exceptions import Fault
 
 from tests.support import wait_for
@@ -22,9 +23,9 @@ BY_NODE = "SELECT name, sum(value) AS n FROM history WHERE kind = 'node' GROUP B
 HITS = "SELECT hits, count(*) AS n FROM torrent GROUP BY hits"
 
 
-def most_at_once(requests, seconds):
+def most_at_once(seen, seconds):
     """Each took at least `seconds`."""
-    changes = [(each.at, 1) for each in requests] + [(each.at + seconds, -1) for each in requests]
+    changes = [(each.at, 1) for each in seen] + [(each.at + seconds, -1) for each in seen]
     return max(accumulate(change for _, change in sorted(changes)))
 
 
@@ -33,14 +34,14 @@ def test_a_fast_node_takes_more_and_a_small_job_does_not_wait(cluster, cache, st
     slow_cache.files, cache.delay, slow_cache.delay = cache.files, 0.01, 0.3
     service.add_nodes("fast")
     service.add_nodes("slow", caches=slow_cache.template)
-    large = service.submit(cache.add(*torrents(1500)))
+    large = service.submit(cache.add(*torrents(700)))
     wait_for(lambda: slow_cache.seen)
     assert service.crawl(cache.add(*torrents(10)))["stored"] == 10
     assert not service.receiver.callbacks(large)
-    assert service.receiver.wait(large)["stored"] == 1500
+    assert service.receiver.wait(large)["stored"] == 700
     shares = {row["name"]: row["n"] for row in service.ledger(BY_NODE)}
     assert 0 < shares["slow"] < shares["fast"] / 2
-    assert service.rows(HITS) == [{"hits": 1, "n": 1510}]
+    assert service.rows(HITS) == [{"hits": 1, "n": 710}]
     page = Visitor(service).get("/").words
     assert f"items a second · {shares['fast']:,} in the last hour · heard just now" in page
 
@@ -110,6 +111,34 @@ def test_a_lost_nodes_chunks_are_taken_over(cluster, cache, fate):
     assert (callback["status"], callback["stored"]) == (0, 400)
     assert service.rows(HITS) == [{"hits": 1, "n": 400}]
     assert service.soap.status(session_id).stored == 400
+
+
+def test_a_node_that_cannot_reach_the_cache_leaves_the_work_to_others(cluster, cache):
+    service = cluster(workers=0)
+    [cut_off] = service.add_nodes("cut off", caches="http://127.0.0.1:1/{HASH}", retries=9)
+    session_id = service.submit(cache.add(*torrents(300)))
+    wait_for(lambda: service.events("cache.resting"))
+    service.add_nodes("healthy")
+    assert service.receiver.wait(session_id, seconds=20)["stored"] == 300
+    assert not service.events("job.resumed")
+
+    metrics = f"{service.base}/metrics"
+    assert "infoant_live_nodes 2.0\n" in requests.get(metrics).text
+    cut_off.process.send_signal(signal.SIGTERM)
+    assert cut_off.process.wait(10) == 0
+    assert "infoant_live_nodes 1.0\n" in requests.get(metrics).text
+
+
+def test_a_database_ends_a_job_only_when_a_second_node_cannot_use_it(cluster, cache):
+    service, cache.delay = cluster(workers=0, threads=4), 0.02
+    cut_off = {"db_options": "postgresql.sslmode=require", "db_patience": 1}
+    [healthy] = service.add_nodes("healthy")
+    service.add_nodes("cut off", **cut_off)
+    assert service.crawl(cache.add(*torrents(300)))["stored"] == 300
+    assert "SSL" in service.events("job.passed_on")[0][1]
+    healthy.kill()
+    service.add_nodes("cut off too", **cut_off)
+    assert service.crawl(cache.add(torrent()))["status"] == -3
 
 
 def test_any_front_answers_and_those_that_do_not_belong_are_refused(cluster, cache, stack):

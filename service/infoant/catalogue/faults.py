@@ -43,7 +43,7 @@ class NotShared(DatabaseUnusable):
     def __init__(self) -> None:
         super().__init__(
             "a cluster cannot use an embedded catalogue, since each node would fill its own; "
-            "name a database server"
+            "name a database server (in a command, with --db)"
         )
 
 

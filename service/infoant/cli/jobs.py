@@ -4,13 +4,13 @@ from typing import Any
 
 import click
 
-from infoant.app import open_job_ledger, open_vault
 from infoant.cli.common import json_option, quiet_settings
 from infoant.cli.output import note, plain, print_json, print_table
 from infoant.errors import InfoantError, UsageError
 from infoant.jobs.courier import MAX_FAILURES_REPORTED
 from infoant.jobs.ledger import Ledger
 from infoant.jobs.reports import JobReport, JobState, Reports
+from infoant.opening import open_job_ledger, open_vault
 from infoant.places import Places
 from infoant.soap.types import status_values
 from infoant.work import Outcome

@@ -17,7 +17,7 @@ from infoant.jobs.crew import Crew
 from infoant.jobs.leases import Lease
 from infoant.jobs.shift import Shift, Workshop
 from infoant.jobs.vault import WrongKey
-from infoant.work import Job, Outcome, WorkFactory
+from infoant.work import Job, WorkFactory
 
 _MAX_JOBS = 100
 # Large jobs go oldest first, but a few at once, so that one huge job does not hold all the rest.
@@ -35,7 +35,7 @@ class Lane:
         threads_a_job: int | None = None,
         is_open: Callable[[], bool] = lambda: True,
     ) -> None:
-        """This process claims the lane's chunks only while `is_open()`."""
+        """This process holds the lane's chunks only while `is_open()`."""
         self._name = name
         self._work = work
         self._shop = shop
@@ -49,9 +49,12 @@ class Lane:
         return list(self._shifts.values())
 
     def _claim(self) -> None:
-        if not self._is_open():
-            return
         leases, supply = self._shop.leases, self._shop.supply
+        if not self._is_open():
+            for job_id, shift in list(self._shifts.items()):
+                self._end_shift(job_id)
+                leases.release(shift.leases)
+            return
         unfinished = leases.unfinished(self._shifts.keys()) if self._shifts else set()
         for job_id, shift in list(self._shifts.items()):
             # One that an error has stopped leaves its leases to run out.
@@ -68,14 +71,16 @@ class Lane:
         if shift := self._shifts.get(job_id):
             return shift.wants_more
         busy = sum(each.large and each.is_busy for each in self._shifts.values())
-        return len(self._shifts) < _MAX_JOBS and not (large and busy >= _MAX_BUSY_LARGE_JOBS)
+        is_full = len(self._shifts) >= _MAX_JOBS or (large and busy >= _MAX_BUSY_LARGE_JOBS)
+        return not (is_full or self._shop.relief.was_passed_on(job_id))
 
     def _hand_out(self, row: Row[Any], lease: Lease) -> None:
         try:
             if row.id not in self._shifts:
                 self._shifts[row.id] = self._begin_shift(row)
         except (WrongKey, DatabaseFault) as error:
-            self._shop.ledger.cut_short(row.id, Outcome.DATABASE_ERROR, str(error))
+            with events.in_session(row.session_id):
+                self._shop.give_up(row.id, [lease], error)
         else:
             self._shifts[row.id].take(lease)
 

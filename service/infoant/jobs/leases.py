@@ -22,9 +22,8 @@ from sqlalchemy import (
 
 from infoant import events
 from infoant.jobs.endings import lock_job
-from infoant.jobs.outbox import LEASE_SECONDS
 from infoant.jobs.outcomes import OPEN
-from infoant.jobs.tables import chunk, job
+from infoant.jobs.tables import LEASE_SECONDS, chunk, job
 from infoant.jobs.tally import add_to_tally
 from infoant.sql.database import Database
 from infoant.work import Item

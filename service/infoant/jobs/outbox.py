@@ -10,13 +10,12 @@ from urllib.parse import urlsplit
 from sqlalchemy import ColumnElement, Connection, bindparam, insert, select, tuple_, update
 
 from infoant.backoff import backoff
-from infoant.jobs.tables import job, outbox
+from infoant.jobs.tables import LEASE_SECONDS, job, outbox
 from infoant.jobs.tally import add_to_tally
 from infoant.sql.database import Database
 from infoant.text import storable
 
 GIVE_UP_SECONDS = 24 * 3600
-LEASE_SECONDS = 4
 
 _ATTEMPTS_LOGGED = 20
 _DUE = (outbox.c.due_at <= bindparam("now")) & outbox.c.receiver.not_in(

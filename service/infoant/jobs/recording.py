@@ -11,10 +11,9 @@ from infoant.jobs.admission import Filters, admit
 from infoant.jobs.chunks import add_items, open_next_level
 from infoant.jobs.endings import Ending, lock_job, save_score
 from infoant.jobs.leases import HELD, NO_TRIAL, Lease
-from infoant.jobs.outbox import LEASE_SECONDS
 from infoant.jobs.outcomes import LETTERS, MOVED, OPEN
 from infoant.jobs.score import Score
-from infoant.jobs.tables import chunk
+from infoant.jobs.tables import LEASE_SECONDS, chunk
 from infoant.sql.database import Database
 from infoant.text import storable
 from infoant.work import NewItem, Result

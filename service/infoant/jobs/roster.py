@@ -67,6 +67,11 @@ class Roster:
             connection.execute(_HEARD, {"name": name, "now": time.time()})
             return connection.execute(alive).scalar_one()
 
+    def leave(self, name: str) -> None:
+        """If another of the node's processes goes on, its next report undoes this."""
+        with self._database.write() as connection:
+            connection.execute(delete(node).where(node.c.name == name))
+
     def nodes(self) -> list[NodeReport]:
         with self._database.read() as connection:
             reports = [NodeReport(*row) for row in connection.execute(select(node))]

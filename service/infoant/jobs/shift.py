@@ -13,6 +13,7 @@ from infoant.jobs.crew import Crew
 from infoant.jobs.leases import Lease, Leases, Supply
 from infoant.jobs.ledger import Ledger
 from infoant.jobs.recording import Recorder
+from infoant.jobs.relief import Relief
 from infoant.jobs.suspects import STRIKES_TO_CONVICT, Trials
 from infoant.jobs.vault import Vault
 from infoant.work import Found, Item, Job, Later, Outcome, Result, Work
@@ -34,9 +35,18 @@ class Workshop:
     vault: Vault
     leases: Leases
     supply: Supply
+    relief: Relief
     recorder: Recorder
     trials: Trials
     when_shift_ends: Callable[[], None]
+
+    def give_up(self, job_id: int, leases: Sequence[Lease], cause: Exception) -> None:
+        """For a job whose database this process cannot use."""
+        if self.relief.pass_on(job_id):
+            events.job_passed_on(cause=cause)
+            self.leases.release(leases)
+        else:
+            self.ledger.cut_short(job_id, Outcome.DATABASE_ERROR, str(cause))
 
 
 class Shift:
@@ -233,9 +243,7 @@ class Shift:
                     yield
                 except DatabaseFault as cause:
                     if not self.job.stopped.is_set():
-                        self._shop.ledger.cut_short(
-                            self._job_id, Outcome.DATABASE_ERROR, str(cause)
-                        )
+                        self._shop.give_up(self._job_id, self.leases, cause)
                     self.stop()
             except Exception as error:  # most likely the ledger; the chunks will be claimed again
                 events.unexpected(error, "working on a job")

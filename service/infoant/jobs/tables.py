@@ -17,6 +17,8 @@ from sqlalchemy import (
     text,
 )
 
+LEASE_SECONDS = 4  # how long a chunk or a callback stays with a process that does not renew it
+
 metadata = MetaData()
 
 job = Table(

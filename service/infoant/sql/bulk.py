@@ -62,14 +62,14 @@ def execute_among(
     **parameters: object,
 ) -> "CursorResult[*tuple[Any, ...]]":
     """On the rows whose `column` has one of `values`. Give the same `statement` each time."""
-    dialect = connection.dialect.name
-    among = _ENCODER.encode(list(values)) if dialect in FROM_JSON else list(values)
+    dialect = connection.dialect.name if connection.dialect.name in FROM_JSON else None
+    among = _ENCODER.encode(list(values)) if dialect else list(values)
     return connection.execute(_narrowed(dialect, statement, column), parameters | {"among": among})
 
 
 @lru_cache(128)
-def _narrowed(dialect: str, statement: _Statement, column: Column[Any]) -> Executable:
-    if dialect not in FROM_JSON:
+def _narrowed(dialect: str | None, statement: _Statement, column: Column[Any]) -> Executable:
+    if not dialect:
         return statement.where(column.in_(bindparam("among", expanding=True)))
     packed = bindparam("among", type_=Text)
     if dialect == "sqlite":

@@ -25,7 +25,8 @@ def sqlite_engine(path: Path, *, secure_delete: bool = False) -> Engine:
         entry.info["inode"] = _inode(path)
         connection.execute("PRAGMA synchronous = FULL")
         # Batches change the same index pages again and again, so rarer checkpoints write less.
-        connection.execute("PRAGMA wal_autocheckpoint = 10000")
+        # But what has been erased lingers in the log until then.
+        connection.execute(f"PRAGMA wal_autocheckpoint = {1000 if secure_delete else 10_000}")
         connection.execute("PRAGMA cache_size = -5000")  # so that a batch never spills
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute(f"PRAGMA secure_delete = {'ON' if secure_delete else 'OFF'}")

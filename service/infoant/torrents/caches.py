@@ -69,6 +69,10 @@ class Caches:
         self._retries = retries
         self._has_fallback = has_fallback
 
+    @property
+    def are_all_resting(self) -> bool:
+        return bool(self._caches) and not any(each.health.available for each in self._caches)
+
     def find(self, item: Item, job: Job) -> Verified | Later | Result:
         """One pass over the caches. A faulty one is left for a later pass, not waited for."""
         if item.notes is None:

@@ -1,6 +1,6 @@
 """`/healthz` and `/metrics`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -27,10 +27,21 @@ _GAUGES = {
     "running": ("infoant_running_jobs", "Jobs under way"),
     "callbacks": ("infoant_pending_callbacks", "Callbacks not yet acknowledged"),
 }
+_CLUSTER_GAUGES = {
+    "nodes": ("infoant_live_nodes", "Nodes that have been heard from lately"),
+    "broker": ("infoant_broker_up", "Whether this front reaches Redis"),
+}
 
 
 class Monitoring:
-    def __init__(self, ledger: Ledger, reports: Reports, access: Access) -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        reports: Reports,
+        access: Access,
+        cluster: Callable[[], Mapping[str, int]],
+    ) -> None:
+        self._cluster = cluster
         self._ledger = ledger
         self._reports = reports
         self._access = access
@@ -49,7 +60,10 @@ class Monitoring:
         if refusal := caller.refusal or self._access.browser_refusal(request):
             events.auth_failed(ip=caller.address, cause=refusal)
             return Response(f"Refused: {refusal}\n", 403)
-        return Response(generate_latest(self), content_type=CONTENT_TYPE_LATEST)
+        try:
+            return Response(generate_latest(self), content_type=CONTENT_TYPE_LATEST)
+        except SQLAlchemyError:
+            return Response("the job ledger cannot be read\n", 503)
 
     def collect(self) -> Iterator[Metric]:
         figures = self._reports.figures()
@@ -60,3 +74,5 @@ class Monitoring:
             yield family
         for key, (name, meaning) in _GAUGES.items():
             yield GaugeMetricFamily(name, meaning, figures["now"][key])
+        for key, figure in self._cluster().items():
+            yield GaugeMetricFamily(*_CLUSTER_GAUGES[key], figure)
