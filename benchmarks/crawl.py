@@ -10,6 +10,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from operator import truediv
 from pathlib import Path
 
 from benchmarks import peak_mb, rivals, seconds_to_callback
@@ -61,17 +62,18 @@ def rate(service: Service, hashes: list[str], **database: object) -> float:
 
 
 def throughput(url: str, hashes: list[str], postgresql: PostgreSQL) -> Figures:
-    yield "scrapy", rival("scrapy", url, hashes, 1)
+    """Those that are compared run close together, since a shared machine's speed drifts."""
     yield "scrapies", rival("scrapy", url, hashes, CORES)
-    yield "ceiling", rival("fetch", url, hashes, CORES)
+    yield "scrapy", rival("scrapy", url, hashes, 1)
     with service_for(url) as service:
         yield "sqlite", rate(service, hashes)
         yield "known", rate(service, hashes)
-    with service_for(url) as service, postgresql.database() as db:
-        yield "postgresql", rate(service, hashes, **db.arguments)
     with service_for(f"{url}/after/{LATENCY}", MANY_CONNECTIONS) as service:
         yield "latency", rate(service, hashes)
         yield "memory", max(map(peak_mb, service.workers()))
+    with service_for(url) as service, postgresql.database() as db:
+        yield "postgresql", rate(service, hashes, **db.arguments)
+    yield "ceiling", rival("fetch", url, hashes, CORES)
 
 
 def growth(url: str, hashes: list[str]) -> Figures:
@@ -102,13 +104,18 @@ def answers(url: str, hashes: list[str]) -> Figures:
         yield "run", 1000 * statistics.quantiles(waits, n=100, method="inclusive")[-1]
 
 
-def report(all_figures: dict[str, list[float]]) -> None:
-    of = {name: statistics.median(values) for name, values in all_figures.items()}
-    allowed = min(MANY_CONNECTIONS / LATENCY, of["sqlite"])
+def report(figures: dict[str, list[float]]) -> None:
+    figures["allowed"] = [min(MANY_CONNECTIONS / LATENCY, each) for each in figures["sqlite"]]
+
+    def spread(values: list[float], form: str, unit: str) -> str:
+        middle = statistics.median(values)
+        return f"{middle:{form}}{unit} ({min(values):{form}} to {max(values):{form}})"
 
     def rates(name: str) -> str:
-        least, most = min(all_figures[name]), max(all_figures[name])
-        return f"{of[name]:,.0f} a second ({least:,.0f} to {most:,.0f})"
+        return spread(figures[name], ",.0f", " a second")
+
+    def ratio(name: str, other: str, form: str = ".1f", unit: str = " times") -> str:
+        return spread(list(map(truediv, figures[name], figures[other])), form, unit)
 
     rows = [
         ("Scrapy, one process", rates("scrapy"), ""),
@@ -116,19 +123,17 @@ def report(all_figures: dict[str, list[float]]) -> None:
         ("Only fetching, on all cores", rates("ceiling"), ""),
         ("infoant into SQLite", rates("sqlite"), ""),
         ("infoant into PostgreSQL", rates("postgresql"), ""),
-        ("SQLite, against one Scrapy", f"{of['sqlite'] / of['scrapy']:.1f} times", "5"),
-        ("SQLite, against one for each core", f"{of['sqlite'] / of['scrapies']:.1f} times", "2.5"),
-        ("With 100 ms of latency", f"{rates('latency')}: {of['latency'] / allowed:.0%}", "85%"),
-        ("Known hashes", f"{rates('known')}: {of['known'] / of['sqlite']:.1f} times", "20"),
-        ("`run` beside a large job, 99%", f"{of['run']:.0f} ms", "100"),
-        ("10 hashes beside 100,000, slowest", f"{of['small job']:.2f} s", "1"),
-        ("Time for each, 10 times the batch", f"{of['tenth'] / of['largest']:.2f} times", "1.2"),
-        (
-            "The same, 10 times the catalogue",
-            f"{of['second tenth'] / of['into largest']:.2f} times",
-            "1.2",
-        ),
-        ("Peak memory of a process", f"{max(all_figures['memory']):.0f} MB", "200"),
+        ("infoant with 100 ms of latency", rates("latency"), ""),
+        ("infoant, hashes already known", rates("known"), ""),
+        ("SQLite, against one Scrapy", ratio("sqlite", "scrapy"), "5"),
+        ("SQLite, against one for each core", ratio("sqlite", "scrapies"), "2.5"),
+        ("With latency, of what is possible", ratio("latency", "allowed", ".0%", ""), "85%"),
+        ("Known hashes, against new ones", ratio("known", "sqlite"), "20"),
+        ("`run` beside a large job, 99%", spread(figures["run"], ".0f", " ms"), "100"),
+        ("10 hashes beside 100,000, slowest", spread(figures["small job"], ".2f", " s"), "1"),
+        ("Time for each, 10 times the batch", ratio("tenth", "largest", ".2f"), "1.2"),
+        ("The same, 10 times the catalogue", ratio("second tenth", "into largest", ".2f"), "1.2"),
+        ("Peak memory of a process", f"{max(figures['memory']):.0f} MB", "200"),
     ]
     print("| Measure | Result | Target |\n|---|---|---|")
     for row in rows:
