@@ -18,7 +18,7 @@ from tests.support.service import Service
 from tests.support.web import Receiver
 
 LATENCY, THREADS, EACH_NODE = 0.2, 16, 2000
-NODES = (1, 2, 4, 8)
+NODES, LOAD_AT = (1, 2, 4, 8), 4
 SETTINGS = {"threads": THREADS, "host_connections": 1000}
 
 
@@ -78,7 +78,7 @@ def main(rounds: int = 3) -> None:
         postgresql = stack.enter_context(PostgreSQL(fsync=True))
         url = stack.enter_context(nginx(folder))
         quick, slow = (f"{url}/after/{each}/{{hash}}" for each in (LATENCY, 10 * LATENCY))
-        rows, rates = {}, {}
+        rows, loads, rates = {}, {}, {}
         for nodes in NODES:
             batch, seconds = hashes[: EACH_NODE * nodes], []
             for _ in range(rounds):
@@ -88,15 +88,18 @@ def main(rounds: int = 3) -> None:
                     load = load_so_far(cluster) - before
             rates[nodes] = len(batch) / statistics.median(seconds)
             rows[f"{nodes} nodes"] = f"{rates[nodes]:.0f} a second, {rates[nodes] / rates[1]:.2f}×"
-        chunks = load.pop("Chunks")
-        for name, amount in load.items():
-            rows[f"{name}, for each chunk of {len(batch) / chunks:.0f}"] = f"{amount / chunks:.1f}"
+            if nodes == LOAD_AT:
+                chunks = load.pop("Chunks")
+                for name, amount in load.items():
+                    loads[f"{name}, for each chunk of {len(batch) / chunks:.0f}"] = (
+                        f"{amount / chunks:.1f}"
+                    )
 
         batch, caches = hashes[: EACH_NODE * 2], [quick, quick, quick, slow]
         with cluster_of(postgresql, caches) as cluster:
             rows["One of 4 slowed: shared queue"] = f"{seconds_to_callback(cluster, batch):.0f} s"
         rows["One of 4 slowed: equal split"] = f"{split_equally(postgresql, caches, batch):.0f} s"
-    print_table(rows)
+    print_table(rows | loads)
 
 
 if __name__ == "__main__":

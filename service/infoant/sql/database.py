@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from infoant.sql.sqlite import BUSY_SECONDS
+from infoant.sql.sqlite import BUSY_SECONDS, begin_writing
 
 T = TypeVar("T")
 
@@ -51,8 +51,7 @@ class Database:
                 yield connection
             return
         with self._turn(), self.engine.begin() as connection:
-            # A transaction that began by reading could not wait for the write lock.
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            begin_writing(connection)
             yield connection
 
     def write_together(self, step: Callable[[Connection], T], *, alone: bool = False) -> T:

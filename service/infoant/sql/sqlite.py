@@ -3,9 +3,10 @@
 import sqlite3
 import time
 from pathlib import Path
+from typing import cast
 
-from sqlalchemy import URL, Engine, create_engine, event
-from sqlalchemy.exc import DisconnectionError, OperationalError
+from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy.exc import DBAPIError, DisconnectionError, OperationalError
 from sqlalchemy.pool import ConnectionPoolEntry
 
 BUSY_SECONDS = 5
@@ -38,6 +39,26 @@ def sqlite_engine(path: Path, *, secure_delete: bool = False) -> Engine:
             raise DisconnectionError
 
     return engine
+
+
+def begin_writing(connection: Connection) -> None:
+    """Takes the write lock first: a transaction that began by reading could not wait for it.
+
+    SQLite's own wait sleeps ever longer, up to 100 ms, and lets all who come later go first.
+    """
+    driver = cast(sqlite3.Connection, connection.connection.driver_connection)
+    give_up_at = time.monotonic() + BUSY_SECONDS
+    driver.execute("PRAGMA busy_timeout = 3")
+    try:
+        while True:
+            try:
+                driver.execute("BEGIN IMMEDIATE")
+                return
+            except sqlite3.Error as error:
+                if "locked" not in str(error) or time.monotonic() > give_up_at:
+                    raise DBAPIError.instance("BEGIN", (), error, sqlite3.Error) from None
+    finally:
+        driver.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
 
 
 def use_write_ahead_log(engine: Engine) -> None:
