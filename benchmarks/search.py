@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from sqlalchemy import select, text
+from sqlalchemy import select, text, union
 
 from benchmarks.corpus import Corpus, Sketch
 from infoant.catalogue.catalogue import Catalogue
@@ -103,7 +103,10 @@ def like_scan(catalogue: Catalogue, word: str) -> None:
     """What a master would write without an index: names first, then paths."""
     by_name = torrent.c.name.icontains(word)
     by_path = select(torrent_file.c.torrent_id).where(torrent_file.c.path.icontains(word))
-    query = select(torrent).where(by_name | torrent.c.id.in_(by_path))
+    # With OR, PostgreSQL would go through the matching paths again for each torrent.
+    query = select(torrent).where(
+        torrent.c.id.in_(union(select(torrent.c.id).where(by_name), by_path))
+    )
     with catalogue.database.read() as connection:
         connection.execute(query.order_by(by_name.desc(), torrent.c.id.desc()).limit(20)).all()
 
