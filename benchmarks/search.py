@@ -16,11 +16,11 @@ from sqlalchemy import select, text, union
 from benchmarks.corpus import Corpus, Sketch
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.records import FileRecord, TorrentRecord
-from infoant.catalogue.search.spelling import spell_apart
+from infoant.catalogue.spelling import spell_apart
 from infoant.catalogue.tables import torrent, torrent_file
-from infoant.catalogue.writes import Entry, file_entries
+from infoant.catalogue.writes import Entry, write_entries
 from infoant.rules import CATEGORIES, LANGUAGES
-from infoant.torrents.search import Search
+from infoant.search.request import Search
 from tests.support import databases
 from tests.support.catalogues import pools
 
@@ -45,7 +45,7 @@ def fill(catalogue: Catalogue, corpus: Corpus, count: int) -> None:
         records = [record(corpus.sketch()) for _ in range(BATCH)]
         entries = [Entry.of(0, at, each.infohash, each) for at, each in enumerate(records)]
         with catalogue.database.write() as connection:
-            file_entries(connection, str(uuid.uuid4()), entries)
+            write_entries(connection, str(uuid.uuid4()), entries)
     with catalogue.database.write() as connection:
         connection.execute(text("UPDATE torrent SET hits = 2 + id % 97 WHERE id % 23 = 0"))
     if not catalogue.database.is_sqlite:  # or autovacuum would do it during the measurement

@@ -13,7 +13,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks import print_table, resident_mb
-from infoant.soap.client import ServiceAway, SoapClient
+from infoant.soap.client import ServiceUnavailable, SoapClient
 from tests.support.service import Service
 from tests.support.torrents import torrents
 from tests.support.web import Cache, Receiver, cut_short, reply, reset
@@ -48,7 +48,7 @@ class Master:
         for session_id in range(number, JOBS, MASTERS):
             request = self.service.request(self.batches[session_id], sessionId=session_id)
             while True:
-                with contextlib.suppress(ServiceAway):
+                with contextlib.suppress(ServiceUnavailable):
                     if client.code("run", **request) == 0:
                         break
                 time.sleep(0.5)

@@ -6,6 +6,7 @@ import hypothesis
 import pytest
 
 from tests.support import databases
+from tests.support.catalogues import pools
 from tests.support.cluster import Cluster
 from tests.support.service import Service
 from tests.support.web import Cache, Receiver, Server
@@ -33,6 +34,13 @@ def db(request, database_servers, tmp_path):
         else databases.sqlite(tmp_path) as database
     ):
         yield database
+
+
+@pytest.fixture
+def catalogue(db):
+    catalogue = pools().check(db.target)
+    yield catalogue
+    catalogue.close()
 
 
 @pytest.fixture

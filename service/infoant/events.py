@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from logging import DEBUG, ERROR, INFO, WARNING
 from pathlib import Path
 
-from infoant.text import shorten
+from infoant.util.text import shorten
 
 log = logging.getLogger("infoant")
 notify_log = logging.getLogger("infoant.notify")

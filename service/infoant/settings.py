@@ -21,8 +21,8 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
-from infoant.addresses import Guard, Network, http_parts, parse_address, split_endpoint
 from infoant.errors import BadSetting
+from infoant.util.addresses import Guard, Network, http_parts, parse_address, split_endpoint
 
 T = TypeVar("T")
 ServerType = Literal["mssql", "postgresql", "mysql"]

@@ -7,7 +7,7 @@ from infoant.rules import load_rules
 from infoant.torrents.blocking import Blocking
 from infoant.torrents.reclassify import Reclassifier
 from infoant.work import Item
-from tests.support.catalogues import RULES, new_filing, store
+from tests.support.catalogues import RULES, new_store, store
 from tests.support.torrents import torrent, torrents, v2_torrent
 
 NAMES = "SELECT name FROM torrent ORDER BY id"
@@ -52,7 +52,7 @@ def test_a_hybrid_is_blocked_and_lifted_by_either_hash(catalogue, db):
     assert block(catalogue, [stored.hash_v2, unseen.hash_v2]) == ["stored"]
     assert block(catalogue, [unseen.hash_v2]) == []
     assert len(catalogue.read(list_blocks)) == 2
-    [unfetched] = new_filing(catalogue).settle_known([Item(0, 0, stored.hash)])
+    [unfetched] = new_store(catalogue).settle_known([Item(0, 0, stored.hash)])
     assert (unfetched.outcome, unfetched.reason) == ("skipped", "blocked")
     assert store(catalogue, [unseen]) == ["skipped"]
 

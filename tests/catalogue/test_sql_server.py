@@ -24,23 +24,23 @@ from pymssql import _mssql
 from infoant.catalogue import reads, tables
 from infoant.catalogue.blocks import list_blocks
 from infoant.catalogue.engines import dialect_of
-from infoant.catalogue.faults import describe, is_passing
+from infoant.catalogue.errors import describe, is_transient
 from infoant.catalogue.page_records import PageRecord, write_page_records
 from infoant.catalogue.receipts import prune_receipts
 from infoant.catalogue.schema import MIGRATIONS
-from infoant.catalogue.search import engines, finder
-from infoant.catalogue.search.query import Order
 from infoant.catalogue.target import Target
 from infoant.catalogue.videos import video, video_table_sql, write_video
-from infoant.jobs.shift import MAX_BATCH
 from infoant.rules import load_rules
+from infoant.search import finder, indexes
+from infoant.search.query import Order
+from infoant.search.request import MAX_WORDS, Search
 from infoant.sql import bulk
 from infoant.sql.migrations import LOCK_STATEMENTS
 from infoant.torrents.blocking import Blocking
 from infoant.torrents.reclassify import Reclassifier
-from infoant.torrents.search import MAX_WORDS, Search
+from infoant.worker.executor import MAX_BATCH
 from tests.support import free_port, missing, program
-from tests.support.catalogues import found, new_filing, pools, store
+from tests.support.catalogues import found, new_store, pools, store
 from tests.support.torrents import hashes, torrent, v2_torrent
 
 SERVER = Target("mssql", "db", "127.0.0.1", 1433, "sa", "secret")
@@ -100,7 +100,7 @@ def sent(tmp_path_factory):
     store(catalogue, hybrids)
     store(catalogue, hybrids)
     store(catalogue, [awkward])
-    new_filing(catalogue).settle_known([each.item for each in found(hybrids)])
+    new_store(catalogue).settle_known([each.item for each in found(hybrids)])
     (folder / "rules.yaml").write_text(
         "advertising: [{path: ^b$}]\nrefused_terms: [x 7]\n"
         "site_names: {prefixes: [], endings: [], doubtful_endings: [], brackets: [], keep: []}"
@@ -112,7 +112,7 @@ def sent(tmp_path_factory):
         options = {"min_size": "1", "since": "2020-01-01", "category": "other", "limit": 1000}
         with (
             mock.patch.object(finder, "text_index", return_value=None),
-            mock.patch.dict(engines._POSITION, sqlite=engines._POSITION["mssql"]),
+            mock.patch.dict(indexes._POSITION, sqlite=indexes._POSITION["mssql"]),
         ):
             Search.read('x "长" -y', order=order, **options).run(catalogue)
             Search.read(" ".join(map(str, range(MAX_WORDS))), order=order).run(catalogue)
@@ -218,7 +218,7 @@ def test_deadlocks_and_dead_connections_are_passing_faults(number, passing):
     error = sa.exc.OperationalError(
         "UPDATE", None, pymssql.OperationalError(number, b"the cause\n")
     )
-    assert (is_passing(error, "mssql"), describe(error)) == (passing, "the cause")
+    assert (is_transient(error, "mssql"), describe(error)) == (passing, "the cause")
 
 
 @pytest.mark.parametrize("kind", ["mssql", "postgresql", "mysql"])

@@ -10,11 +10,11 @@ import pytest
 import sqlalchemy as sa
 
 from infoant.catalogue import tables
-from infoant.catalogue.faults import WriteRefused
+from infoant.catalogue.errors import WriteRefused
 from infoant.catalogue.reads import read_torrent
 from infoant.catalogue.receipts import prune_receipts
 from infoant.work import Item
-from tests.support.catalogues import found, new_filing, store
+from tests.support.catalogues import found, new_store, store
 from tests.support.torrents import torrent, torrents, unknown_hash, v2_torrent
 
 HITS = "SELECT hits, count(*) FROM torrent GROUP BY hits"
@@ -67,7 +67,7 @@ def test_overlapping_jobs_leave_one_row_each_and_the_right_hits(catalogue, db):
 def test_a_replay_gives_the_same_outcomes_and_counts_nothing_twice(catalogue, db):
     old, new = torrents(2)
     store(catalogue, [old])
-    filing, batch = new_filing(catalogue), found([old, new])
+    filing, batch = new_store(catalogue), found([old, new])
     items = [*(each.item for each in batch), Item(0, 2, unknown_hash())]
     for results in (filing.store(batch), filing.store(batch), filing.settle_known(items)):
         assert [each.outcome for each in results] == ["known", "stored"]
@@ -77,7 +77,7 @@ def test_a_replay_gives_the_same_outcomes_and_counts_nothing_twice(catalogue, db
 def test_two_workers_with_the_same_chunk_count_it_once(catalogue, db):
     made = torrents(50)
     store(catalogue, made)
-    filing, batch = new_filing(catalogue), found(made)
+    filing, batch = new_store(catalogue), found(made)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(filing.store, [batch] * 4))
     assert db.rows(HITS) == [(2, 50)]
@@ -87,7 +87,7 @@ def test_a_v2_torrent_is_known_by_each_form_of_its_hash(catalogue, db):
     made = v2_torrent("n", [("a", 1)], hybrid=True)
     store(catalogue, [made])
     forms = [made.hash, made.hash_v2, made.hash_v2[:40], made.hash_v2[:40] + "0" * 24]
-    filing = new_filing(catalogue)
+    filing = new_store(catalogue)
     known = [bool(filing.settle_known([Item(chunk, 0, each)])) for chunk, each in enumerate(forms)]
     assert known == [True, True, True, False]
     assert db.rows(HITS) == [(2, 1)]
@@ -106,7 +106,7 @@ def refuse_files_of_size(db, size):
 def test_a_refused_file_fails_its_own_torrent_whole_and_no_other(catalogue, db):
     refuse_files_of_size(db, 666)
     batch = found([torrent("a"), torrent("b", [("ok", 1), ("not ok", 666)]), torrent("c")])
-    results = new_filing(catalogue).store(batch)
+    results = new_store(catalogue).store(batch)
     assert [each.outcome for each in results] == ["stored", "database_error", "stored"]
     assert "picky" in results[1].reason
     assert db.rows("SELECT name FROM torrent ORDER BY name") == [("a",), ("c",)]

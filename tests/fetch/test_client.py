@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 import pytest
 import trustme
 
-from infoant.addresses import ANYWHERE, Guard
 from infoant.fetch.client import HttpClient
-from infoant.fetch.errors import Miss, PassingFault, TimedOut, Withdrawn
+from infoant.fetch.errors import Cancelled, Miss, TimedOut, TransientError
+from infoant.util.addresses import ANYWHERE, Guard
 from tests.support.web import endless, hang, reply, trickle, trickle_headers
 
 
@@ -41,10 +41,10 @@ def test_the_timeout_is_for_the_whole_request(web, answer):
         get(HttpClient(ANYWHERE), web(answer).url, timeout=0.6)
 
 
-def test_a_request_can_be_withdrawn_while_it_waits(web):
+def test_a_request_can_be_cancelled_while_it_waits(web):
     server = web(hang)
-    with pytest.raises(Withdrawn):
-        get(HttpClient(ANYWHERE), server.url, timeout=100, withdrawn=lambda: bool(server.seen))
+    with pytest.raises(Cancelled):
+        get(HttpClient(ANYWHERE), server.url, timeout=100, cancelled=lambda: bool(server.seen))
 
 
 def test_an_endless_body_is_read_only_past_the_limit(web):
@@ -94,7 +94,7 @@ def test_odd_replies_are_read(web, rest, headers):
     ids=["two lengths", "short", "negative chunk", "cut", "many headers", "version"],
 )
 def test_broken_replies_are_passing_faults(web, data):
-    with pytest.raises(PassingFault, match="a broken reply"):
+    with pytest.raises(TransientError, match="a broken reply"):
         get(HttpClient(ANYWHERE), web(raw(data)).url)
 
 
@@ -119,7 +119,7 @@ def test_the_guard_judges_the_address_behind_a_name(web):
 
 def test_certificates_are_checked_against_the_configured_bundle(web, tls, tmp_path, monkeypatch):
     server = web(reply(200, b"secure"), tls=tls)
-    with pytest.raises(PassingFault, match="CERTIFICATE_VERIFY_FAILED"):
+    with pytest.raises(TransientError, match="CERTIFICATE_VERIFY_FAILED"):
         get(HttpClient(ANYWHERE), server.url)
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "ca.pem"))
     assert get(HttpClient(ANYWHERE), server.url).body == b"secure"

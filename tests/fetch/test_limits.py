@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from infoant.fetch.errors import Withdrawn
+from infoant.fetch.errors import Cancelled
 from infoant.fetch.file_gate import FileGate
 from infoant.fetch.limits import HostLimits
 
@@ -33,7 +33,7 @@ with limits.permit("host", "job", lambda: False):
     limits = HostLimits(partial(FileGate, tmp_path, 1), rate=0)
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()
-        with pytest.raises(Withdrawn), limits.permit("host", "job", after(0.2)):
+        with pytest.raises(Cancelled), limits.permit("host", "job", after(0.2)):
             pass
         with limits.permit("another host", "job", after(5)):
             holder.kill()

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from infoant.errors import BadSetting
 from infoant.rules import load_rules
-from infoant.terms import Terms
+from infoant.util.terms import Terms
 from tests.support import SAMPLES, needs_samples
 
 RULES = load_rules()

@@ -11,7 +11,7 @@ import pytest
 import requests
 from zeep.exceptions import Fault
 
-from infoant.jobs.tables import LEASE_SECONDS
+from infoant.ledger.tables import LEASE_SECONDS
 from tests.support import wait_for
 from tests.support.torrents import torrent, torrents
 from tests.support.web import hang

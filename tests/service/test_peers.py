@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from infoant.fetch.dht.node import Node
+from infoant.dht.node import Node
 from infoant.settings import Settings
 from tests.support import free_port, wait_for
 from tests.support.dht import PrivateDht

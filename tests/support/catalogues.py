@@ -5,13 +5,13 @@ import time
 import uuid
 from pathlib import Path
 
-from infoant.addresses import ANYWHERE
 from infoant.catalogue.pools import Catalogues
 from infoant.rules import load_rules
 from infoant.settings import Settings
 from infoant.torrents.envelope import open_envelope
-from infoant.torrents.filing import Filing
 from infoant.torrents.reading import Reader
+from infoant.torrents.store import TorrentStore
+from infoant.util.addresses import ANYWHERE
 from infoant.work import Item, Job
 
 RULES = load_rules()
@@ -21,8 +21,10 @@ def pools(folder=None, **settings):
     return Catalogues(Settings(**settings), folder=folder or Path(os.devnull), guard=ANYWHERE)
 
 
-def new_filing(catalogue, archive=None):
-    return Filing(catalogue, Job(str(uuid.uuid4()), 1, time.time(), catalogue.target), archive)
+def new_store(catalogue, archive=None):
+    return TorrentStore(
+        catalogue, Job(str(uuid.uuid4()), 1, time.time(), catalogue.target), archive
+    )
 
 
 def found(torrents, **settings):
@@ -35,4 +37,4 @@ def found(torrents, **settings):
 
 def store(catalogue, torrents, **settings):
     """As one job. Gives each torrent's outcome."""
-    return [each.outcome for each in new_filing(catalogue).store(found(torrents, **settings))]
+    return [each.outcome for each in new_store(catalogue).store(found(torrents, **settings))]

@@ -4,15 +4,15 @@ from functools import partial
 
 import pytest
 
-from infoant.addresses import ANYWHERE
 from infoant.catalogue.target import Target
 from infoant.fetch.client import HttpClient
 from infoant.fetch.fetcher import Fetcher
 from infoant.fetch.file_gate import FileGate
 from infoant.fetch.limits import HostLimits
-from infoant.fetch.meter import Meter
+from infoant.fetch.stats import SourceStats
 from infoant.torrents import caches as module
 from infoant.torrents.caches import Caches, Verified
+from infoant.util.addresses import ANYWHERE
 from infoant.work import Item, Job, Later, Outcome
 from tests.support import free_port
 from tests.support.torrents import torrent, torrents, unknown_hash
@@ -30,7 +30,7 @@ def search(tmp_path):
         def __init__(self, *templates, retries=2):
             limits = HostLimits(partial(FileGate, tmp_path, 8), rate=0)
             fetcher = Fetcher(HttpClient(ANYWHERE), limits, timeout=5)
-            self.caches = Caches(templates, fetcher, Meter(), retries=retries)
+            self.caches = Caches(templates, fetcher, SourceStats(), retries=retries)
             self.job = Job("job", 1, time.time(), Target("embedded", "x"))
 
         def once(self, infohash):

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from sqlalchemy import Connection, delete, insert, select, update
 
-from infoant.catalogue.revisions import Stored, last_id, page_after
+from infoant.catalogue.stored import StoredTorrent, last_id, page_after
 from infoant.catalogue.tables import backfill
 
 T = TypeVar("T")
@@ -18,13 +18,13 @@ CLASSIFY = "classify"
 SEARCH = "search"
 
 
-class Place(NamedTuple):
+class Position(NamedTuple):
     after_id: int
     until_id: int
 
 
-def pending_backfills(connection: Connection) -> dict[str, Place]:
-    return {name: Place(*place) for name, *place in connection.execute(select(backfill))}
+def pending_backfills(connection: Connection) -> dict[str, Position]:
+    return {name: Position(*place) for name, *place in connection.execute(select(backfill))}
 
 
 def begin_backfill(connection: Connection, name: str, *, replacing: str) -> None:
@@ -39,8 +39,8 @@ def begin_backfill(connection: Connection, name: str, *, replacing: str) -> None
 
 
 def advance_backfill(
-    connection: Connection, name: str, treat: Callable[[Connection, list[Stored]], T]
-) -> tuple[Place, T] | None:
+    connection: Connection, name: str, treat: Callable[[Connection, list[StoredTorrent]], T]
+) -> tuple[Position, T] | None:
     """Treats the next page. None when the pass is over."""
     ours = backfill.c.name == name
     # This takes the row's lock, on every database, so two processes never treat the same page.

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, delete, insert, select
 
 from infoant.catalogue.tables import block, utc_now
 from infoant.sql.bulk import execute_among
-from infoant.terms import Terms, words
+from infoant.util.terms import Terms, words
 
 HASH = "hash"
 KEYWORD = "keyword"

@@ -12,13 +12,12 @@ from sqlalchemy import Connection, Engine, false, insert, select, update
 from sqlalchemy.exc import IntegrityError, SQLAlchemyError
 
 from infoant import events
-from infoant.backoff import backoff
-from infoant.catalogue.faults import (
+from infoant.catalogue.errors import (
     HostUnreachable,
     NoCatalogue,
     WriteRefused,
     describe,
-    is_passing,
+    is_transient,
 )
 from infoant.catalogue.schema import MIGRATIONS, schema_version
 from infoant.catalogue.tables import receipt
@@ -26,6 +25,7 @@ from infoant.catalogue.target import Target
 from infoant.catalogue.videos import prepare_video_table, video_table_problem
 from infoant.errors import DatabaseUnusable, InfoantError
 from infoant.sql.database import Database
+from infoant.util.backoff import backoff
 
 T = TypeVar("T")
 
@@ -112,7 +112,7 @@ class Catalogue:
 
     def read(self, step: Callable[[Connection], T], stopped: threading.Event | None = None) -> T:
         """As `write`, for a step that changes nothing."""
-        return self._persist(self.database.read, step, stopped or threading.Event())
+        return self._retry(self.database.read, step, stopped or threading.Event())
 
     def write(self, step: Callable[[Connection], T], stopped: threading.Event | None = None) -> T:
         """Runs `step` in a transaction, again after a deadlock, a lost race or a lost connection.
@@ -120,9 +120,9 @@ class Catalogue:
         Raises WriteRefused for a lasting fault, and DatabaseUnusable when patience runs out or
         `stopped` is set. A commit whose answer was lost is run again too, so `step` must bear that.
         """
-        return self._persist(self.database.write, step, stopped or threading.Event())
+        return self._retry(self.database.write, step, stopped or threading.Event())
 
-    def _persist(
+    def _retry(
         self,
         transaction: Callable[[], AbstractContextManager[Connection]],
         step: Callable[[Connection], T],
@@ -143,7 +143,7 @@ class Catalogue:
                 if isinstance(error, IntegrityError) and races < _RACES_BEFORE_REFUSAL:
                     races += 1
                     continue
-                if not is_passing(error, self.database.engine.dialect.name):
+                if not is_transient(error, self.database.engine.dialect.name):
                     events.store_failed(database=self.target, cause=cause, statement=statement)
                     raise WriteRefused(cause) from None
 

@@ -8,12 +8,12 @@ from typing import Any, cast
 from sqlalchemy import URL, Dialect, Engine, create_engine, event
 
 from infoant import events
-from infoant.addresses import Guard
-from infoant.catalogue.faults import HostUnreachable, NotShared
+from infoant.catalogue.errors import HostUnreachable, NotShared
 from infoant.catalogue.target import EMBEDDED, SQLITE_FILE, Target
 from infoant.errors import DatabaseUnusable
 from infoant.settings import ServerType, Settings
 from infoant.sql.sqlite import sqlite_engine
+from infoant.util.addresses import Guard
 
 DRIVERS = {"mssql": "mssql+pymssql", "postgresql": "postgresql+psycopg", "mysql": "mysql+pymysql"}
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, delete, insert
 
 from infoant.catalogue.tables import page_record, utc_now
-from infoant.text import storable
+from infoant.util.text import storable
 
 
 class PageRecord(NamedTuple):

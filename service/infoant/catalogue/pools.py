@@ -5,13 +5,13 @@ from collections import OrderedDict
 from pathlib import Path
 
 from infoant import events
-from infoant.addresses import ANYWHERE, Guard
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.engines import build_engine, embedded_path
-from infoant.catalogue.faults import NoCatalogue, NotShared
+from infoant.catalogue.errors import NoCatalogue, NotShared
 from infoant.catalogue.target import EMBEDDED, Target
 from infoant.errors import DatabaseUnusable
 from infoant.settings import Settings
+from infoant.util.addresses import ANYWHERE, Guard
 
 MAX_POOLS = 16
 

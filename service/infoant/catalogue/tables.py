@@ -18,7 +18,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects import mssql, mysql
 
-from infoant.text import MAX_UTF16_UNITS
+from infoant.util.text import MAX_UTF16_UNITS
 
 # Even hashes are Unicode: pymssql sends all text as N'...', and SQL Server would scan a VARCHAR
 # index to compare with that.

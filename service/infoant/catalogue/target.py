@@ -7,8 +7,8 @@ from pathlib import Path
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
-from infoant.addresses import is_host
 from infoant.errors import BadParameter
+from infoant.util.addresses import is_host
 
 EMBEDDED = "embedded"
 SQLITE_FILE = "sqlite"

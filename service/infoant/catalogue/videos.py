@@ -28,7 +28,7 @@ from sqlalchemy.schema import CreateTable
 from infoant.catalogue.tables import ID, JSON_TEXT, MOMENT, TEXT, utc_now
 from infoant.errors import DatabaseUnusable
 from infoant.sql.database import Database
-from infoant.sql.migrations import alone
+from infoant.sql.migrations import schema_lock
 
 MASTERS_COLUMNS = ("id", "title", "url")
 
@@ -66,7 +66,7 @@ def prepare_video_table(database: Database, *, create: bool, alter: bool) -> Non
     if problem := _problem(missing or [], alter=alter):
         raise DatabaseUnusable(problem)
     if missing != []:
-        with database.write() as connection, alone(connection):
+        with database.write() as connection, schema_lock(connection):
             if (missing := _missing_columns(connection)) is None:
                 video.create(connection)
             for name in missing or ():

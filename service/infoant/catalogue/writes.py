@@ -11,7 +11,7 @@ from sqlalchemy import Connection, bindparam, select, update
 from infoant.catalogue.blocks import any_blocks, blocked_among, blocked_keywords
 from infoant.catalogue.receipts import Receipts
 from infoant.catalogue.records import FileRecord, TorrentRecord, raw_names
-from infoant.catalogue.search.index import Words, add_words, words_of
+from infoant.catalogue.search_index import Words, add_words, words_of
 from infoant.catalogue.tables import torrent, torrent_file, utc_now
 from infoant.sql.bulk import execute_among, insert_rows
 
@@ -26,7 +26,7 @@ _LOCK = select(torrent.c.id).order_by(torrent.c.id).with_for_update(key_share=Tr
 _HIT = update(torrent).values(hits=torrent.c.hits + 1, last_seen=bindparam("now"))
 
 
-class Filed(StrEnum):
+class WriteResult(StrEnum):
     """What became of an entry. The values stand in receipts."""
 
     STORED = "s"
@@ -62,12 +62,12 @@ def any_known(connection: Connection, hashes: Collection[str]) -> bool:
     return any(lookups) or bool(blocked_among(connection, short))
 
 
-def file_entries(
+def write_entries(
     connection: Connection, job: str, entries: Sequence[Entry], *, aliases: bool = False
-) -> list[Filed | None]:
+) -> list[WriteResult | None]:
     """Counts a hit for each known torrent, and stores each new one that has a record.
 
-    None stands for an unknown hash without a record. Filing an entry twice changes nothing.
+    None stands for an unknown hash without a record. TorrentStore an entry twice changes nothing.
     An entry may cost three of SQL Server's 2,100 parameters, so give no more than 600.
     """
     receipts = Receipts(connection, job)
@@ -83,24 +83,24 @@ def file_entries(
     hits: set[int] = set()
     new: dict[str, Entry] = {}
 
-    def file(entry: Entry) -> Filed | None:
+    def file(entry: Entry) -> WriteResult | None:
         if mark := receipts.get(str(entry.chunk), entry.position):
-            return Filed(mark)
+            return WriteResult(mark)
         if (entry.chunk, entry.position) in blocked:
-            return Filed.BLOCKED
+            return WriteResult.BLOCKED
         row = rows.get(_key(entry))
         if not (subject := row or entry.record):
             return None
         counted = subject.infohash in new or receipts.get(subject.infohash)
-        filed = Filed.KNOWN if row or subject.infohash in new else Filed.STORED
+        written = WriteResult.KNOWN if row or subject.infohash in new else WriteResult.STORED
         if row and not counted:
             hits.add(row.id)
         elif entry.record and not row:
             new.setdefault(subject.infohash, entry)
         if (aliases or subject.infohash_v2) and not counted:
-            receipts.put(subject.infohash, 0, filed)
-        receipts.put(str(entry.chunk), entry.position, filed)
-        return filed
+            receipts.put(subject.infohash, 0, written)
+        receipts.put(str(entry.chunk), entry.position, written)
+        return written
 
     outcomes = [file(entry) for entry in entries]
     # Keys are taken in order, so that jobs which overlap wait for each other and do not deadlock.

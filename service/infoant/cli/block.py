@@ -6,13 +6,13 @@ from infoant.catalogue.blocks import list_blocks
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.target import Target
 from infoant.cli.common import db_option, json_option, open_catalogue, quiet_settings
+from infoant.cli.hashes import Hashes
 from infoant.cli.output import note, print_json, print_table, progress_bar
-from infoant.cli.sources import Hashes
 from infoant.errors import InfoantError
-from infoant.terms import words
-from infoant.text import counted, storable
 from infoant.torrents.archive import Archive, open_archive
 from infoant.torrents.blocking import Blocking
+from infoant.util.terms import words
+from infoant.util.text import counted, storable
 
 _MATCHES_SHOWN = 20
 _MAX_KEYWORD_LENGTH = 200

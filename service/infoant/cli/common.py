@@ -5,14 +5,14 @@ from contextlib import contextmanager
 
 import click
 
-from infoant.addresses import ANYWHERE
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.pools import Catalogues
 from infoant.catalogue.target import Target
 from infoant.errors import DatabaseUnusable
 from infoant.logs import configure_logging
-from infoant.places import Places
+from infoant.runtime.paths import Paths
 from infoant.settings import Settings, load_settings
+from infoant.util.addresses import ANYWHERE
 
 db_option = click.option(
     "--db",
@@ -43,7 +43,7 @@ def open_catalogue(
     migrate: bool | None = None,
 ) -> Iterator[Catalogue]:
     """Only with `create` does a mistyped name make a new, empty catalogue."""
-    folder = Places.within(settings.data_dir).catalogues
+    folder = Paths.within(settings.data_dir).catalogues
     catalogues = Catalogues(settings, folder=folder, guard=ANYWHERE)
     if not create:
         catalogues.require_file(target)

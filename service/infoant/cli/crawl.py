@@ -12,6 +12,7 @@ import click
 
 from infoant.catalogue.target import Target
 from infoant.cli.common import db_option, json_option, quiet_settings
+from infoant.cli.hashes import Hashes
 from infoant.cli.master import Call, Master, run_hashes
 from infoant.cli.output import progress_bar
 from infoant.cli.service import (
@@ -22,7 +23,6 @@ from infoant.cli.service import (
     timeout_option,
     token_option,
 )
-from infoant.cli.sources import Hashes
 from infoant.errors import UsageError
 from infoant.torrents.infohash import MAX_BATCH
 
@@ -92,7 +92,7 @@ def command(
         master.summary,
         time.monotonic() - began,
         as_json=as_json,
-        in_its_own_words=len(videos) == 1,
+        use_job_message=len(videos) == 1,
         linesWithoutHash=hashes.lines_without_hash,
     )
 

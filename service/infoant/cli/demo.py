@@ -15,15 +15,15 @@ from infoant.catalogue.target import EMBEDDED, Target
 from infoant.cli.common import open_catalogue
 from infoant.cli.output import print_table
 from infoant.cli.private import child_service
-from infoant.demo.parties import Parties
+from infoant.demo.server import DemoServer
 from infoant.demo.torrents import demo_torrents
 from infoant.errors import InfoantError
 from infoant.logs import configure_logging
-from infoant.places import Places
+from infoant.runtime.paths import Paths
+from infoant.search.request import Search
 from infoant.settings import Settings
 from infoant.soap.client import SoapClient, database_arguments
-from infoant.text import size
-from infoant.torrents.search import Search
+from infoant.util.text import size
 
 _TARGET = Target(EMBEDDED, "catalogue")
 _TIMEOUT_SECONDS = 60
@@ -36,16 +36,16 @@ def command(keep: bool, port: int) -> None:
     """Run the whole loop on loopback, with made-up torrents."""
     os.environ["no_proxy"] = "127.0.0.1"
     torrents = demo_torrents()
-    with tempfile.TemporaryDirectory(prefix="infoant-") as folder, Parties(torrents) as parties:
-        settings = Settings(data_dir=Path(folder), caches=(parties.cache_template,), host_rate=0)
+    with tempfile.TemporaryDirectory(prefix="infoant-") as folder, DemoServer(torrents) as server:
+        settings = Settings(data_dir=Path(folder), caches=(server.cache_template,), host_rate=0)
         configure_logging(settings, quiet=True)
         click.echo(
-            f"1. Made {len(torrents)} torrents, and put them in a cache at {parties.cache_template}"
+            f"1. Made {len(torrents)} torrents, and put them in a cache at {server.cache_template}"
         )
-        with child_service(settings, Places.within(settings.data_dir), port) as address:
+        with child_service(settings, Paths.within(settings.data_dir), port) as address:
             signal.signal(signal.SIGTERM, signal.default_int_handler)
-            threading.Thread(target=parties.serve_forever, daemon=True).start()
-            _run_job(f"http://{address}/soap", parties)
+            threading.Thread(target=server.serve_forever, daemon=True).start()
+            _run_job(f"http://{address}/soap", server)
             _show_catalogue(settings)
             if keep:
                 click.echo(f"\nThe console is at http://{address}/ until you press Ctrl-C.")
@@ -53,19 +53,19 @@ def command(keep: bool, port: int) -> None:
                     threading.Event().wait()
 
 
-def _run_job(url: str, parties: Parties) -> None:
+def _run_job(url: str, server: DemoServer) -> None:
     with closing(SoapClient(url)) as client:
         answer = client.code(
             "run",
             **database_arguments(_TARGET),
-            infohashes=list(parties.torrents),
+            infohashes=list(server.torrents),
             sessionId=1,
             timeout=_TIMEOUT_SECONDS,
-            callbackAddr=parties.callback_url,
+            callbackAddr=server.callback_url,
         )
     click.echo(f"2. Started the service, and called run over SOAP: it answered {answer}")
     try:
-        callback = parties.callbacks.get(timeout=0 if answer else _TIMEOUT_SECONDS + 5)
+        callback = server.callbacks.get(timeout=0 if answer else _TIMEOUT_SECONDS + 5)
     except queue.Empty:
         raise InfoantError("no callback came") from None
     click.echo(f"3. The callback came: status {callback['status']} ({callback['message']})")

@@ -78,4 +78,4 @@ def command(
             show(f"{pages:,} pages read; {done:,} of {total:,} torrents done")
 
         master.crawl(iter([list(urls)]), progress)
-    report(master.summary, time.monotonic() - began, as_json=as_json, in_its_own_words=True)
+    report(master.summary, time.monotonic() - began, as_json=as_json, use_job_message=True)

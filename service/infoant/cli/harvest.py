@@ -19,10 +19,10 @@ from infoant.cli.service import (
     server_option,
     token_option,
 )
+from infoant.dht.harvester import Harvester
+from infoant.dht.node import NOBODY_ANSWERS, Node, libtorrent
 from infoant.errors import BadSetting, UsageError
-from infoant.fetch.dht.harvester import Harvester
-from infoant.fetch.dht.node import NOBODY_ANSWERS, Node, libtorrent
-from infoant.places import Places
+from infoant.runtime.paths import Paths
 from infoant.settings import Settings
 
 _COUNTS = ("new", "announced", "sampled", "nodes")
@@ -37,17 +37,17 @@ class _Harvest:
     def __init__(
         self,
         settings: Settings,
-        when_over: Callable[[], None],
+        on_end: Callable[[], None],
         *,
         rate: float,
         duration: float | None,
         limit: int | None,
     ) -> None:
-        places = Places.within(settings.data_dir)
-        places.create()
-        self._node = Node(settings, places.routing_tables, "harvest", hears_dht=True)
-        self.harvester = Harvester(self._node, samples_a_second=rate)
-        self._when_over = when_over
+        paths = Paths.within(settings.data_dir)
+        paths.create()
+        self._node = Node(settings, paths.routing_tables, "harvest", hears_dht=True)
+        self.harvester = Harvester(self._node, samples_per_second=rate)
+        self._on_end = on_end
         self.backlog: deque[str] = deque()
         self._end_at = time.monotonic() + (duration or float("inf"))
         self._limit = limit or 2**63
@@ -76,7 +76,7 @@ class _Harvest:
                 room = min(_MAX_BACKLOG - len(self.backlog), self._limit - counts["new"])
                 self.backlog.extend(self.harvester.step(room=room))
                 show(f"{_in_words(counts)}, {len(self.backlog):,} waiting")
-        self._when_over()
+        self._on_end()
         self._node.close()
 
 
@@ -139,11 +139,11 @@ def command(
             master = Master(client, target, timeout=0)
             master.check_database()
 
-        def when_over() -> None:
+        def on_end() -> None:
             if master and server:
                 master.is_leaving = True
 
-        harvest = _Harvest(settings, when_over, rate=rate, duration=duration, limit=limit)
+        harvest = _Harvest(settings, on_end, rate=rate, duration=duration, limit=limit)
 
         def wind_up(*_: object) -> None:
             harvest.end()

@@ -8,12 +8,12 @@ import click
 from infoant.catalogue.target import Target
 from infoant.cli.common import db_option, json_option, open_catalogue, quiet_settings
 from infoant.cli.output import note, print_json, progress_bar
-from infoant.jobs.outcomes import FAILURES, status_of
+from infoant.ledger.outcomes import FAILURES, status_of
 from infoant.rules import load_rules
-from infoant.text import counted, storable
 from infoant.torrents.archive import open_archive
 from infoant.torrents.local import import_files, torrent_files
 from infoant.torrents.reading import Reader
+from infoant.util.text import counted, storable
 from infoant.work import Outcome
 
 

@@ -7,13 +7,13 @@ import click
 from infoant.cli.common import json_option, quiet_settings
 from infoant.cli.output import note, plain, print_json, print_table
 from infoant.errors import InfoantError, UsageError
-from infoant.jobs.courier import MAX_FAILURES_REPORTED
-from infoant.jobs.ledger import Ledger
-from infoant.jobs.reports import JobReport, JobState, Reports
-from infoant.opening import open_job_ledger, open_vault
-from infoant.places import Places
+from infoant.ledger.jobs import Ledger
+from infoant.ledger.reports import JobReport, JobState, Reports
+from infoant.runtime.bootstrap import open_job_ledger, open_vault
+from infoant.runtime.paths import Paths
 from infoant.soap.types import status_values
 from infoant.work import Outcome
+from infoant.worker.callbacks import MAX_FAILURES_REPORTED
 
 _HEADERS = (
     ">session",
@@ -56,12 +56,12 @@ def command(
     if cancel and session_id is None:
         raise click.UsageError("--cancel needs a SESSION_ID")
     settings = quiet_settings()
-    places = Places.within(settings.data_dir)
-    if not (settings.in_cluster or places.ledger.exists()):
+    paths = Paths.within(settings.data_dir)
+    if not (settings.in_cluster or paths.ledger.exists()):
         raise InfoantError(
-            f"there is no job ledger at {places.ledger}; is INFOANT_DATA_DIR that of the service?"
+            f"there is no job ledger at {paths.ledger}; is INFOANT_DATA_DIR that of the service?"
         )
-    database = open_job_ledger(settings, places)
+    database = open_job_ledger(settings, paths)
     reports = Reports(database)
     found = reports.jobs(
         master=master, session_id=session_id, state=JobState(state) if state else None, limit=limit
@@ -79,8 +79,8 @@ def command(
     if cancel and found[0].finished_at:
         note("It has finished already, so nothing was cancelled.")
     elif cancel:
-        places.create()
-        ledger = Ledger(database, open_vault(settings, places), max_queue=settings.max_queue)
+        paths.create()
+        ledger = Ledger(database, open_vault(settings, paths), max_queue=settings.max_queue)
         ledger.cut_short(found[0].id, Outcome.CANCELLED, "cancelled by the operator")
     _show(reports, reports.job(found[0].id), as_json)
 
@@ -100,8 +100,8 @@ def _row(report: JobReport) -> tuple[object, ...]:
         report.master,
         report.state,
         report.status,
-        f"{report.score.counts.total():,}/{report.score.total:,}",
-        f"{report.score.failed:,}",
+        f"{report.progress.counts.total():,}/{report.progress.total:,}",
+        f"{report.progress.failed:,}",
         report.callback_state,
         plain(status_values(report)["acceptedAt"]),
         report.database,

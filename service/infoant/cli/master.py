@@ -9,12 +9,12 @@ from functools import partial
 from itertools import chain
 from typing import TextIO, TypeVar
 
+from infoant.api.service import new_session_id
 from infoant.catalogue.target import Target
 from infoant.cli.output import note
-from infoant.desk import new_session_id
 from infoant.errors import InfoantError
-from infoant.jobs.outcomes import FAILURES, RETRYABLE
-from infoant.soap.client import ServiceAway, SoapClient, SoapFault, database_arguments
+from infoant.ledger.outcomes import FAILURES, RETRYABLE
+from infoant.soap.client import ServiceUnavailable, SoapClient, SoapFault, database_arguments
 from infoant.soap.operations import DATABASE_UNUSABLE, NOT_A_MASTER
 from infoant.soap.types import COUNTS, PAGE_COUNTS
 from infoant.work import Outcome
@@ -26,7 +26,7 @@ _JOBS_AT_ONCE = 2  # so that the service has the next in hand as one ends
 _FAILURES_KEPT = 1000
 _PAGE = 10_000
 _BUSY_SECONDS = 1.0
-_AWAY_PATIENCE_SECONDS = 120
+_RESTART_PATIENCE_SECONDS = 120
 _WORTH_ANOTHER_TRY = {*RETRYABLE, Outcome.NOT_FOUND}  # new torrents reach the caches hours late
 
 
@@ -125,7 +125,9 @@ class Master:
         operation, arguments = self._request(batch)
         job = arguments | {"sessionId": session_id, "timeout": self._timeout}
         try:
-            answer = self._patiently(lambda: self._client.code(operation, **self._database, **job))
+            answer = self._with_retries(
+                lambda: self._client.code(operation, **self._database, **job)
+            )
         except SoapFault as fault:
             if fault.code != "Server.Busy":
                 raise
@@ -143,7 +145,7 @@ class Master:
 
     def _look(self, session_id: int) -> Counter[str]:
         """Takes a finished job into the summary; of another, gives the counts so far."""
-        job = self._patiently(lambda: self._client.records("status", sessionId=session_id))[0]
+        job = self._with_retries(lambda: self._client.records("status", sessionId=session_id))[0]
         counts = Counter({name: int(job[name]) for name in (*COUNTS, *PAGE_COUNTS) if name in job})
         if job["state"] != "finished":
             return counts
@@ -155,7 +157,7 @@ class Master:
                 "offset": len(failures),
                 "limit": _PAGE,
             }
-            failures += self._patiently(partial(self._client.records, "results", **page))
+            failures += self._with_retries(partial(self._client.records, "results", **page))
         del self._unfinished[session_id]
         self.summary.session_ids.append(session_id)
         self.summary.counts.update(counts)
@@ -182,13 +184,13 @@ class Master:
                 f"{each['item']}\n" for each in failures if each["outcome"] in _WORTH_ANOTHER_TRY
             )
 
-    def _patiently(self, call: Callable[[], T]) -> T:
+    def _with_retries(self, call: Callable[[], T]) -> T:
         """Rides out a restart of a service that has answered before. Every call bears repeating."""
-        give_up_at = time.monotonic() + _AWAY_PATIENCE_SECONDS
+        give_up_at = time.monotonic() + _RESTART_PATIENCE_SECONDS
         while True:
             try:
                 answer = call()
-            except ServiceAway:
+            except ServiceUnavailable:
                 if not self._has_answered or time.monotonic() > give_up_at:
                     raise
                 time.sleep(1)

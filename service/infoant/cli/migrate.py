@@ -3,8 +3,8 @@
 import click
 
 from infoant.catalogue.engines import dialect_of
-from infoant.catalogue.revisions import last_id
 from infoant.catalogue.schema import MIGRATIONS
+from infoant.catalogue.stored import last_id
 from infoant.catalogue.target import Target
 from infoant.catalogue.videos import video_table_sql
 from infoant.cli.common import db_option, open_catalogue, quiet_settings

@@ -15,10 +15,10 @@ from pathlib import Path
 
 from pydantic import SecretStr
 
-from infoant import server
 from infoant.catalogue.target import EMBEDDED, SQLITE_FILE, Target
 from infoant.cli.common import open_catalogue
-from infoant.places import Places
+from infoant.runtime import server
+from infoant.runtime.paths import Paths
 from infoant.settings import Settings
 from infoant.soap.client import SoapClient
 
@@ -44,26 +44,26 @@ def private_service(settings: Settings, target: Target) -> Iterator[tuple[SoapCl
     }
     settings = settings.model_copy(update=private)
     with tempfile.TemporaryDirectory(prefix="infoant-") as scratch:
-        places = replace(Places.within(settings.data_dir), ledger=Path(scratch, "ledger.sqlite3"))
+        paths = replace(Paths.within(settings.data_dir), ledger=Path(scratch, "ledger.sqlite3"))
         if target.type == SQLITE_FILE:  # `run` cannot name a file
             with open_catalogue(settings, target, writable=True, create=True):
                 pass  # so that an error names the file, and not its link
             Path(scratch, "file.sqlite3").symlink_to(target.name)
-            places, target = replace(places, catalogues=Path(scratch)), Target(EMBEDDED, "file")
-        with child_service(settings, places) as address:
+            paths, target = replace(paths, catalogues=Path(scratch)), Target(EMBEDDED, "file")
+        with child_service(settings, paths) as address:
             client = SoapClient(f"http://cli:{token}@{address}/soap", use_proxies=False)
             with closing(client):
                 yield client, target
 
 
 @contextmanager
-def child_service(settings: Settings, places: Places, port: int = 0) -> Iterator[str]:
+def child_service(settings: Settings, paths: Paths, port: int = 0) -> Iterator[str]:
     """Gives its address, on loopback. Start it before any thread, since it forks."""
-    server.prepare(settings, places)
+    server.prepare(settings, paths)
     with server.listen("127.0.0.1", port) as listener:
         address = f"127.0.0.1:{listener.getsockname()[1]}"
         process = multiprocessing.get_context("fork").Process(
-            target=_serve, args=(settings, places, listener)
+            target=_serve, args=(settings, paths, listener)
         )
         process.start()
     try:
@@ -73,10 +73,10 @@ def child_service(settings: Settings, places: Places, port: int = 0) -> Iterator
         process.join()
 
 
-def _serve(settings: Settings, places: Places, listener: socket.socket) -> None:
+def _serve(settings: Settings, paths: Paths, listener: socket.socket) -> None:
     os.setsid()  # Ctrl-C is for the command, which needs the service to cancel its jobs
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    server.serve(settings, places, listener, workers=server.default_workers())
+    server.serve(settings, paths, listener, workers=server.default_workers())
 
 
 def _end_with_parent() -> None:

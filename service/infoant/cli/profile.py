@@ -11,13 +11,13 @@ from infoant.cli.common import json_option, quiet_settings
 from infoant.cli.output import plain, print_json, print_table
 from infoant.errors import InfoantError, UsageError
 from infoant.fetch.fetcher import Document
-from infoant.lanes import host_limits, page_fetcher
+from infoant.pages.fetcher import PageFetcher
 from infoant.pages.links import fetchable
 from infoant.pages.markup import read_markup
 from infoant.pages.page import MAX_PAGE_BYTES, Page
 from infoant.pages.profiles import Profile, Profiles, Trial
-from infoant.pages.visits import Visits
-from infoant.places import Places
+from infoant.runtime.kinds import host_limits, page_fetcher
+from infoant.runtime.paths import Paths
 from infoant.settings import Settings
 from infoant.work import Item, Job, Later
 
@@ -120,9 +120,9 @@ def _fetch(source: str, settings: Settings) -> Page:
     if not (url := fetchable(source)):
         raise UsageError("that is not an http(s) address")
     job = Job(str(uuid.uuid4()), 0, time.time(), Target(EMBEDDED, ""))
-    visits, item = (
-        Visits(
-            page_fetcher(settings, host_limits(settings, Places.within(settings.data_dir))),
+    pages, item = (
+        PageFetcher(
+            page_fetcher(settings, host_limits(settings, Paths.within(settings.data_dir))),
             job,
             {},
             retries=settings.retries,
@@ -130,7 +130,7 @@ def _fetch(source: str, settings: Settings) -> Page:
         ),
         Item(0, 0, url),
     )
-    while isinstance(answer := visits.get(item, url), Later):
+    while isinstance(answer := pages.get(item, url), Later):
         time.sleep(answer.seconds)
     if not isinstance(answer, Document):
         raise InfoantError(f"cannot fetch the page: {answer.reason}")

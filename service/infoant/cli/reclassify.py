@@ -4,14 +4,14 @@ from collections import Counter
 
 import click
 
-from infoant.catalogue.revisions import last_id
+from infoant.catalogue.stored import last_id
 from infoant.catalogue.target import Target
 from infoant.cli.common import db_option, json_option, open_catalogue, quiet_settings
 from infoant.cli.output import print_json, progress_bar
 from infoant.rules import load_rules
-from infoant.text import counted
 from infoant.torrents.archive import open_archive
 from infoant.torrents.reclassify import Reclassifier
+from infoant.util.text import counted
 
 
 @click.command("reclassify")

@@ -6,14 +6,14 @@ from typing import Any
 
 import click
 
-from infoant.catalogue.search.query import Order
 from infoant.catalogue.target import Target
 from infoant.cli.common import db_option, json_option, open_catalogue, quiet_settings
 from infoant.cli.output import note, plain, print_csv, print_json, print_table
 from infoant.errors import BadParameter
 from infoant.rules import CATEGORIES, LANGUAGES
-from infoant.text import size
-from infoant.torrents.search import MAX_PAGE_SIZE, PAGE_SIZE, Results, Search
+from infoant.search.query import Order
+from infoant.search.request import MAX_PAGE_SIZE, PAGE_SIZE, Results, Search
+from infoant.util.text import size
 
 _CSV_COLUMNS = (
     "infohash",

@@ -2,11 +2,11 @@
 
 import click
 
-from infoant import server
-from infoant.addresses import split_endpoint
 from infoant.logs import configure_logging
-from infoant.places import Places
+from infoant.runtime import server
+from infoant.runtime.paths import Paths
 from infoant.settings import load_settings
+from infoant.util.addresses import split_endpoint
 
 
 def _host_and_port(
@@ -34,8 +34,6 @@ def command(bind: tuple[str, int], workers: int | None) -> None:
     """Run the SOAP service."""
     settings = load_settings()
     configure_logging(settings)
-    places = Places.within(settings.data_dir)
-    server.prepare(settings, places)
-    server.serve(
-        settings, places, server.listen(*bind), workers=workers or server.default_workers()
-    )
+    paths = Paths.within(settings.data_dir)
+    server.prepare(settings, paths)
+    server.serve(settings, paths, server.listen(*bind), workers=workers or server.default_workers())

@@ -8,7 +8,6 @@ from urllib.parse import quote
 
 import click
 
-from infoant.addresses import http_parts
 from infoant.catalogue.target import SQLITE_FILE, Target
 from infoant.cli.master import Summary
 from infoant.cli.output import plain, print_json
@@ -17,7 +16,8 @@ from infoant.errors import UsageError
 from infoant.settings import Settings
 from infoant.soap.client import SoapClient
 from infoant.soap.types import COUNTS, PAGE_COUNTS
-from infoant.text import counted
+from infoant.util.addresses import http_parts
+from infoant.util.text import counted
 
 _FAILURES_SHOWN = 5
 
@@ -74,7 +74,7 @@ def report(
     seconds: float,
     *,
     as_json: bool,
-    in_its_own_words: bool = False,
+    use_job_message: bool = False,
     **more: object,
 ) -> None:
     """Prints the summary, and exits with 1 if the work failed."""
@@ -87,14 +87,14 @@ def report(
                 "status": summary.status,
                 **counts,
                 **more,
-                **({"message": summary.message} if in_its_own_words else {}),
+                **({"message": summary.message} if use_job_message else {}),
                 "seconds": round(seconds, 2),
                 "sessionIds": summary.session_ids,
                 "failures": summary.failures,
             }
         )
     else:
-        print_summary(summary, seconds, heading=summary.message if in_its_own_words else "")
+        print_summary(summary, seconds, heading=summary.message if use_job_message else "")
     if summary.status:
         raise SystemExit(1)
 

@@ -7,9 +7,9 @@ from infoant.catalogue.target import Target
 from infoant.cli.common import db_option, json_option, open_catalogue, quiet_settings
 from infoant.cli.output import print_json, print_table
 from infoant.errors import InfoantError
-from infoant.text import size
+from infoant.search.request import with_magnet
 from infoant.torrents.infohash import parse_infohash
-from infoant.torrents.search import with_magnet
+from infoant.util.text import size
 
 
 @click.command("show")

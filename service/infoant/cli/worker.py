@@ -5,12 +5,12 @@ import socket
 
 import click
 
-from infoant import server
 from infoant.errors import UsageError
 from infoant.logs import configure_logging
-from infoant.places import Places
+from infoant.runtime import server
+from infoant.runtime.paths import Paths
 from infoant.settings import load_settings
-from infoant.text import storable
+from infoant.util.text import storable
 
 
 @click.command("worker")
@@ -26,7 +26,7 @@ def command(workers: int | None, name: str) -> None:
             "a node needs INFOANT_BROKER and INFOANT_LEDGER; on one machine, `infoant serve` crawls"
         )
     configure_logging(settings)
-    places = Places.within(settings.data_dir)
-    server.prepare(settings, places)
+    paths = Paths.within(settings.data_dir)
+    server.prepare(settings, paths)
     node = storable(name.strip()[:100]) or f"{socket.gethostname()}:{os.getpid()}"
-    server.serve(settings, places, None, workers=workers or server.default_workers(), node=node)
+    server.serve(settings, paths, None, workers=workers or server.default_workers(), node=node)

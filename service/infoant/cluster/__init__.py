@@ -4,6 +4,6 @@ The ledger stays the record, so all that Redis holds can be lost. This package n
 extra, and is imported only when INFOANT_BROKER is set.
 """
 
-from infoant.cluster.member import Member
+from infoant.cluster.member import ClusterMember
 
-__all__ = ["Member"]
+__all__ = ["ClusterMember"]

@@ -17,12 +17,12 @@ from dramatiq import Message
 from dramatiq.brokers.redis import RedisBroker
 from sqlalchemy import Row
 
-from infoant.cluster.link import Away, Link
-from infoant.jobs.chore import POLL_SECONDS
-from infoant.jobs.leases import Lease, Leases
+from infoant.cluster.connection import RedisConnection, RedisUnavailable
+from infoant.ledger.leases import Lease, Leases
+from infoant.worker.periodic import POLL_SECONDS
 
-_TICKETS_A_JOB = 32
-_JOBS_A_LANE = 200
+_TICKETS_PER_JOB = 32
+_JOBS_PER_LANE = 200
 
 Board = dict[str, list[tuple[int, bool]]]  # for each lane, its jobs and whether they are large
 
@@ -30,51 +30,51 @@ Board = dict[str, list[tuple[int, bool]]]  # for each lane, its jobs and whether
 class Queues:
     """While Redis is away, nodes ask the ledger, as they do outside a cluster."""
 
-    def __init__(self, link: Link, leases: Leases) -> None:
-        self._link = link
+    def __init__(self, redis: RedisConnection, leases: Leases) -> None:
+        self._redis = redis
         self._leases = leases
-        self._board_key = f"{link.namespace}:board"
+        self._board_key = f"{redis.namespace}:board"
         # With these two, a ticket that a node took and died with comes back in 5 s, not 80.
         self._broker: Any = RedisBroker(  # type: ignore[no-untyped-call]
-            client=link.redis,
-            namespace=link.namespace,
+            client=redis.client,
+            namespace=redis.namespace,
             middleware=[],
             heartbeat_timeout=5000,
             maintenance_chance=1_000_000,
         )
 
     def waiting_jobs(self, lane: str, most: int) -> Sequence[tuple[int, bool]]:
-        with suppress(Away), self._link.using():
+        with suppress(RedisUnavailable), self._redis.using():
             return self._board().get(lane, [])[:most]
         return self._leases.waiting_jobs(lane, most)
 
     def claim(self, job_id: int, lane: str) -> tuple[Row[Any], Lease] | None:
         consumer, ticket = self._broker.consume(_queue(lane, job_id), timeout=0), None
-        with suppress(Away), self._link.using():
+        with suppress(RedisUnavailable), self._redis.using():
             if not (ticket := next(consumer)):
                 return None
         try:
             return self._leases.claim(job_id, lane)
         finally:  # from here on, it is the lease that brings back a dead node's chunk
-            with suppress(Away), self._link.using():
+            with suppress(RedisUnavailable), self._redis.using():
                 if ticket:
                     consumer.ack(ticket)
 
     def sweep(self, *, urgent: bool) -> None:
         """Every process calls this. Unless it is `urgent`, one does it for all."""
-        with suppress(Away), self._link.using():
-            turn = f"{self._link.namespace}:sweep"
-            if self._link.redis.set(turn, 1, px=int(POLL_SECONDS * 900), nx=not urgent):
+        with suppress(RedisUnavailable), self._redis.using():
+            turn = f"{self._redis.namespace}:sweep"
+            if self._redis.client.set(turn, 1, px=int(POLL_SECONDS * 900), nx=not urgent):
                 self._sweep()
 
     def _sweep(self) -> None:
         before = self._board()
         board: Board = {}
         for lane, job_id, large, free in self._leases.free_chunks():
-            if len(jobs := board.setdefault(lane, [])) < _JOBS_A_LANE:
+            if len(jobs := board.setdefault(lane, [])) < _JOBS_PER_LANE:
                 jobs.append((job_id, large))
-                self._top_up(lane, job_id, min(free, _TICKETS_A_JOB))
-        self._link.redis.set(self._board_key, json.dumps(board))
+                self._top_up(lane, job_id, min(free, _TICKETS_PER_JOB))
+        self._redis.client.set(self._board_key, json.dumps(board))
         for queue in _queues(before) - _queues(board):
             self._broker.flush(queue)
 
@@ -84,7 +84,7 @@ class Queues:
             self._broker.enqueue(Message(queue, "claim", (job_id, lane), {}, {}))
 
     def _board(self) -> Board:
-        saved: Any = self._link.redis.get(self._board_key)
+        saved: Any = self._redis.client.get(self._board_key)
         board: Board = json.loads(saved or "{}")
         return board
 

@@ -18,11 +18,11 @@ from requests.adapters import HTTPAdapter
 from urllib3.exceptions import HTTPError
 
 from infoant import __version__
-from infoant.addresses import AddressRefused, Guard
 from infoant.fetch.connections import POOL_CLASSES, Pool
-from infoant.fetch.errors import Miss, PassingFault, TimedOut
+from infoant.fetch.errors import Miss, TimedOut, TransientError
 from infoant.fetch.replies import Bounds, Reply, current_bounds
-from infoant.text import shorten
+from infoant.util.addresses import AddressRefused, Guard
+from infoant.util.text import shorten
 
 USER_AGENT = f"infoant/{__version__}"
 
@@ -78,14 +78,14 @@ class HttpClient:
         limit: int,
         headers: Mapping[str, str],
         body: bytes | None = None,
-        withdrawn: Callable[[], bool] = lambda: False,
+        cancelled: Callable[[], bool] = lambda: False,
         reads: Callable[[str], bool] = lambda _: True,
     ) -> Response:
         """GETs, or POSTs `body`. Reads at most one byte past `limit`, of a type that it `reads`.
 
-        Raises Miss, PassingFault, or Withdrawn as soon as `withdrawn()` is true.
+        Raises Miss, TransientError, or Cancelled as soon as `withdrawn()` is true.
         """
-        bounds = Bounds(self._guard, time.monotonic() + timeout, withdrawn)
+        bounds = Bounds(self._guard, time.monotonic() + timeout, cancelled)
         current_bounds.set(bounds)
         try:
             return self._exchange(
@@ -97,7 +97,7 @@ class HttpClient:
             cause = _root_cause(error)
             if isinstance(cause, TimeoutError):
                 raise TimedOut(timeout) from None
-            raise PassingFault(_describe(cause)) from None
+            raise TransientError(_describe(cause)) from None
 
     def close(self) -> None:
         self._route.cache_clear()

@@ -11,7 +11,7 @@ class Miss(FetchError):
     """The server has answered, and asking again would change nothing."""
 
 
-class PassingFault(FetchError):
+class TransientError(FetchError):
     """Worth another try, but not within `retry_after` seconds."""
 
     def __init__(self, cause: str, *, retry_after: float = 0) -> None:
@@ -19,16 +19,16 @@ class PassingFault(FetchError):
         self.retry_after = retry_after
 
 
-class TimedOut(PassingFault):
+class TimedOut(TransientError):
     def __init__(self, seconds: float) -> None:
         super().__init__(f"timed out after {seconds:g} s")
 
 
-class Throttled(PassingFault):
+class Throttled(TransientError):
     """The server wants fewer requests from us, whatever they are for."""
 
 
-class Withdrawn(Exception):
+class Cancelled(Exception):
     """The caller no longer wants the answer, so this is nobody's fault."""
 
 

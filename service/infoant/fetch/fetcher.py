@@ -11,12 +11,12 @@ from urllib3 import Retry
 from urllib3.exceptions import InvalidHeader
 
 from infoant import events
-from infoant.addresses import http_parts
 from infoant.fetch.client import HttpClient, Response
-from infoant.fetch.errors import Miss, PassingFault, Redirected, Throttled
+from infoant.fetch.errors import Miss, Redirected, Throttled, TransientError
 from infoant.fetch.inflate import BadContent, inflated
 from infoant.fetch.limits import HostLimits
-from infoant.text import without_credentials
+from infoant.util.addresses import http_parts
+from infoant.util.text import without_credentials
 
 _MAX_REDIRECTS = 5
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
@@ -59,7 +59,7 @@ class Fetcher:
         *,
         limit: int,
         job: Hashable,
-        withdrawn: Callable[[], bool],
+        cancelled: Callable[[], bool],
         unwanted: Callable[[], bool],
         follows: Callable[[str], bool],
         reads: Callable[[str], bool] = lambda _: True,
@@ -70,8 +70,8 @@ class Fetcher:
         `gap` is the least time since the host's last request. Waiting for that, or for a permit,
         does not count as fetch time.
 
-        Raises Miss, PassingFault, or Redirected unless it `follows` the new address. Raises
-        Withdrawn when `unwanted()` while waiting, or `withdrawn()` during a request.
+        Raises Miss, TransientError, or Redirected unless it `follows` the new address. Raises
+        Cancelled when `unwanted()` while waiting, or `withdrawn()` during a request.
         """
         seconds_left = self._timeout
         parts = urlsplit(url)
@@ -84,7 +84,7 @@ class Fetcher:
                     timeout=seconds_left,
                     limit=limit,
                     headers=_HEADERS,
-                    withdrawn=withdrawn,
+                    cancelled=cancelled,
                     reads=reads,
                 )
             if reply.status not in _REDIRECTS:
@@ -117,7 +117,7 @@ def _content(reply: Response, limit: int) -> bytes:
     if reply.status == 429:
         raise Throttled(cause, retry_after=_retry_after(reply))
     if reply.status >= 500 or reply.status in (408, 425):
-        raise PassingFault(cause, retry_after=_retry_after(reply))
+        raise TransientError(cause, retry_after=_retry_after(reply))
     if reply.status not in (200, 203):
         raise Miss(cause)
     try:

@@ -15,7 +15,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from infoant.fetch.errors import Withdrawn
+from infoant.fetch.errors import Cancelled
 from infoant.fetch.limits import Leave, nap
 
 _POLL_SECONDS = 0.005
@@ -39,10 +39,10 @@ class FileGate:
         self._not_ours = deque(range(connections))  # the slot freed last is the likeliest free
         self._freed = threading.Event()
 
-    def enter(self, withdrawn: Callable[[], bool], gap: float) -> Leave:
+    def enter(self, cancelled: Callable[[], bool], gap: float) -> Leave:
         has_pass = not gap and time.monotonic() < self._passed_until
         if not has_pass or (slot := self._try_slots()) is None:
-            slot = self._pass_turnstile(withdrawn, gap)
+            slot = self._pass_turnstile(cancelled, gap)
         return partial(self._leave, slot)
 
     def close(self) -> None:
@@ -54,17 +54,17 @@ class FileGate:
         self._not_ours.append(slot)
         self._freed.set()
 
-    def _pass_turnstile(self, withdrawn: Callable[[], bool], gap: float) -> int:
+    def _pass_turnstile(self, cancelled: Callable[[], bool], gap: float) -> int:
         fcntl.flock(self._turnstile, fcntl.LOCK_EX)
         try:
-            nap(self._seconds_to_next_request(gap), withdrawn)
-            while not withdrawn():
+            nap(self._seconds_to_next_request(gap), cancelled)
+            while not cancelled():
                 self._freed.clear()
                 if (slot := self._try_slots()) is not None:
                     self._note_request()
                     return slot
                 self._freed.wait(_POLL_SECONDS)
-            raise Withdrawn
+            raise Cancelled
         finally:
             fcntl.flock(self._turnstile, fcntl.LOCK_UN)
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
-from infoant.fetch.errors import Withdrawn
-from infoant.rotation import Rotation
+from infoant.fetch.errors import Cancelled
+from infoant.util.fair_queue import FairQueue
 
 _MAX_IDLE_HOSTS = 64
 _NAP_SECONDS = 0.25
@@ -18,7 +18,7 @@ Leave = Callable[[], None]
 class Gate(Protocol):
     """Keeps one host's limits among all processes. One thread at a time enters."""
 
-    def enter(self, withdrawn: Callable[[], bool], gap: float) -> Leave: ...
+    def enter(self, cancelled: Callable[[], bool], gap: float) -> Leave: ...
 
     def close(self) -> None: ...
 
@@ -32,15 +32,15 @@ class HostLimits:
 
     @contextmanager
     def permit(
-        self, host: str, job: Hashable, withdrawn: Callable[[], bool], gap: float = 0
+        self, host: str, job: Hashable, cancelled: Callable[[], bool], gap: float = 0
     ) -> Iterator[None]:
         """Waits until `host` may be sent a request, at least `gap` after the last.
 
-        Raises Withdrawn once `withdrawn()` is true.
+        Raises Cancelled once `withdrawn()` is true.
         """
         place = self._join(host)
         try:
-            leave = place.enter(job, withdrawn, max(gap, self._interval))
+            leave = place.enter(job, cancelled, max(gap, self._interval))
             try:
                 yield
             finally:
@@ -72,14 +72,14 @@ class _Host:
         self.users = 0
         self._lock = threading.Lock()
         self._taken = False
-        self._waiting: Rotation[threading.Lock] = Rotation()
+        self._waiting: FairQueue[threading.Lock] = FairQueue()
 
-    def enter(self, job: Hashable, withdrawn: Callable[[], bool], gap: float) -> Leave:
+    def enter(self, job: Hashable, cancelled: Callable[[], bool], gap: float) -> Leave:
         self._wait_for_turn(job)
         try:
-            if withdrawn():
-                raise Withdrawn
-            return self.gate.enter(withdrawn, gap)
+            if cancelled():
+                raise Cancelled
+            return self.gate.enter(cancelled, gap)
         finally:
             self._pass_on()
 
@@ -101,8 +101,8 @@ class _Host:
                 self._taken = False
 
 
-def nap(seconds: float, withdrawn: Callable[[], bool]) -> None:
+def nap(seconds: float, cancelled: Callable[[], bool]) -> None:
     """Ends early once `withdrawn()` is true."""
     due = time.monotonic() + seconds
-    while (left := due - time.monotonic()) > 0 and not withdrawn():
+    while (left := due - time.monotonic()) > 0 and not cancelled():
         time.sleep(min(left, _NAP_SECONDS))

@@ -12,8 +12,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
-from infoant.addresses import Guard
-from infoant.fetch.errors import Withdrawn
+from infoant.fetch.errors import Cancelled
+from infoant.util.addresses import Guard
 
 _READ_SLICE_SECONDS = 0.25
 _BUFFER_BYTES = 32 * 1024
@@ -28,11 +28,11 @@ class Bounds:
 
     guard: Guard
     deadline: float
-    withdrawn: Callable[[], bool]
+    cancelled: Callable[[], bool]
 
     def seconds_left(self) -> float:
-        if self.withdrawn():
-            raise Withdrawn
+        if self.cancelled():
+            raise Cancelled
         if (left := self.deadline - time.monotonic()) <= 0:
             raise TimeoutError
         return left

@@ -3,18 +3,18 @@
 from dataclasses import dataclass
 
 from infoant import events
-from infoant.backoff import backoff
-from infoant.fetch.errors import PassingFault, TimedOut
+from infoant.fetch.errors import TimedOut, TransientError
+from infoant.util.backoff import backoff
 
 LONGEST_WAIT_SECONDS = 300
 
 
 @dataclass(slots=True)
-class Tries:
+class Retries:
     retries: int
     faults: int = 0
 
-    def after(self, fault: PassingFault, **subject: object) -> float | None:
+    def after(self, fault: TransientError, **subject: object) -> float | None:
         """Logs the fault, and gives the seconds until the next try; None when there is none."""
         event = events.fetch_timeout if isinstance(fault, TimedOut) else events.fetch_error
         event(**subject, retry=self.faults, cause=fault)

@@ -7,7 +7,7 @@ from infoant.errors import BadSetting
 from infoant.events import log, notify_log
 from infoant.logs.digest import DigestHandler
 from infoant.settings import Settings
-from infoant.yamlfile import read_yaml
+from infoant.util.yamlfile import read_yaml
 
 
 def configure_logging(settings: Settings, *, quiet: bool = False) -> None:

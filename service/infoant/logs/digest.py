@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 
-from infoant.text import counted
+from infoant.util.text import counted
 
 _QUIET_SECONDS = 2.0
 _MAX_LINES = 50

@@ -7,29 +7,29 @@ from urllib.parse import urlsplit
 from infoant.fetch.errors import Redirected
 from infoant.fetch.fetcher import Document, host_of
 from infoant.pages.extraction import Mismatch, mismatched
+from infoant.pages.fetcher import PageFetcher
 from infoant.pages.links import Link, key_of, read_link
 from infoant.pages.redirects import is_same, redirected
 from infoant.pages.scope import Scope
-from infoant.pages.visits import Visits
 from infoant.torrents.envelope import MAX_TORRENT_BYTES, NotATorrent, open_envelope
-from infoant.torrents.filing import Filing
 from infoant.torrents.reading import Reader
+from infoant.torrents.store import TorrentStore
 from infoant.work import Found, Item, Job, Later, NewItem, Outcome, Result
 
 LANE = "downloads"
 
 
-def new_item(link: Link, came_by: Sequence[str] | None = None) -> NewItem:
-    return NewItem(LANE, link.url, came_by, key=key_of(f"{LANE} {link.canonical}"))
+def new_item(link: Link, redirected_from: Sequence[str] | None = None) -> NewItem:
+    return NewItem(LANE, link.url, redirected_from, key=key_of(f"{LANE} {link.canonical}"))
 
 
 class Downloads:
     """No hash was asked for, so a torrent is stored under the hash that it has."""
 
-    def __init__(self, job: Job, visits: Visits, filing: Filing, reader: Reader) -> None:
+    def __init__(self, job: Job, pages: PageFetcher, store: TorrentStore, reader: Reader) -> None:
         self._scope = Scope(job.options)
-        self._visits = visits
-        self._filing = filing
+        self._pages = pages
+        self._store = store
         self._reader = reader
 
     def screen(self, items: Sequence[Item]) -> list[Result]:
@@ -39,7 +39,7 @@ class Downloads:
         here = read_link(item.text)
         assert here
         try:
-            document = self._visits.get(
+            document = self._pages.get(
                 item, here.url, limit=MAX_TORRENT_BYTES, follows=partial(is_same, here)
             )
         except Redirected as redirect:
@@ -54,13 +54,13 @@ class Downloads:
         return self._reader.read(item, envelope, host_of(urlsplit(document.url)))
 
     def store(self, found: Sequence[Found]) -> list[Result]:
-        return self._filing.store(found)
+        return self._store.store(found)
 
-    def _redirected(self, item: Item, came_by: list[str], url: str) -> Result:
+    def _redirected(self, item: Item, redirected_from: list[str], url: str) -> Result:
         def onward(link: Link) -> NewItem | None:
-            return None if self._scope.denies(link) else new_item(link, came_by)
+            return None if self._scope.denies(link) else new_item(link, redirected_from)
 
         try:
-            return redirected(item, came_by, url, onward)
+            return redirected(item, redirected_from, url, onward)
         except Mismatch as mismatch:
             return mismatched(item, mismatch)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from infoant import events
 from infoant.errors import InfoantError
-from infoant.text import without_credentials
+from infoant.util.text import without_credentials
 from infoant.work import Item, Outcome, Result
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from infoant.pages.extraction import Extraction, Mismatch
 from infoant.pages.page import Page, absolute
 from infoant.pages.values import read_date, read_duration, read_integer, read_text, unescape
-from infoant.terms import words
+from infoant.util.terms import words
 
 _MAX_VIDEOS = 200
 _MAX_TAGS = 100

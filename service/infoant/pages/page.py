@@ -9,7 +9,7 @@ from lxml import etree, html
 from lxml.etree import _Element as Element
 from w3lib.encoding import html_to_unicode
 
-from infoant.addresses import http_parts
+from infoant.util.addresses import http_parts
 
 MAX_PAGE_BYTES = 10 * 2**20
 

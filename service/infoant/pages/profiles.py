@@ -18,7 +18,7 @@ from infoant.errors import BadSetting
 from infoant.pages.extraction import Extraction, Mismatch
 from infoant.pages.fields import EXPRESSION_SECONDS, Field, FieldType
 from infoant.pages.page import Page
-from infoant.yamlfile import first_problem, read_yaml
+from infoant.util.yamlfile import first_problem, read_yaml
 
 BUILT_IN = files("infoant") / "profiles.yaml"
 VIDEO_COLUMNS: dict[str, FieldType] = {

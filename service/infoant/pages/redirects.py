@@ -20,14 +20,14 @@ def is_same(here: Link, url: str) -> bool:
 
 
 def redirected(
-    item: Item, came_by: Sequence[str], url: str, onward: Callable[[Link], NewItem | None]
+    item: Item, redirected_from: Sequence[str], url: str, onward: Callable[[Link], NewItem | None]
 ) -> Result:
-    """`came_by` ends with the item's own address. `onward` gives None for one out of scope."""
+    """`redirected_from` ends with the item's own address."""
     if infohash := parse_infohash(url):
         return Result(item, None, follow=[hash_item(infohash)])
     if not (link := read_link(url)):
         return Result(item, Outcome.NOT_FOUND, "it redirects to no usable address")
-    if link.canonical in came_by or len(came_by) > _MAX_REDIRECTS:
+    if link.canonical in redirected_from or len(redirected_from) > _MAX_REDIRECTS:
         reason = f"it redirects in a loop, or over {_MAX_REDIRECTS} times"
         return Result(item, Outcome.NOT_FOUND, reason)
     if target := onward(link):

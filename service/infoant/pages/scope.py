@@ -8,7 +8,7 @@ from infoant.errors import BadParameter
 from infoant.pages.extraction import Mismatch
 from infoant.pages.links import MAX_URL_LENGTH, Link, fetchable, read_link
 from infoant.pages.profiles import url_pattern
-from infoant.text import shorten, without_credentials
+from infoant.util.text import shorten, without_credentials
 
 MAX_FOUND = 100_000
 MAX_START_URLS = 1000

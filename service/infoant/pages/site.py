@@ -12,13 +12,13 @@ from infoant.fetch.errors import Redirected
 from infoant.fetch.fetcher import Document
 from infoant.pages import downloads
 from infoant.pages.extraction import Mismatch, as_json, mismatched
+from infoant.pages.fetcher import PageFetcher
 from infoant.pages.links import TORRENT_TYPE, Link, links_in, magnet_hashes, read_link
 from infoant.pages.page import Page, is_html_or_feed, media_type
 from infoant.pages.profiles import Profiles
 from infoant.pages.redirects import hash_item, is_same, redirected
 from infoant.pages.scope import Scope
-from infoant.pages.visits import Visits
-from infoant.text import without_credentials
+from infoant.util.text import without_credentials
 from infoant.work import Found, Item, Job, Later, NewItem, Outcome, Result
 
 LANE = "pages"
@@ -26,7 +26,7 @@ LANE = "pages"
 
 class _Brief(NamedTuple):
     depth: int
-    came_by: Sequence[str] = ()  # the addresses that redirected here
+    redirected_from: Sequence[str] = ()  # the addresses that redirected here
 
 
 def start_item(link: Link) -> NewItem:
@@ -34,10 +34,12 @@ def start_item(link: Link) -> NewItem:
 
 
 class SiteCrawl:
-    def __init__(self, job: Job, catalogue: Catalogue, visits: Visits, profiles: Profiles) -> None:
+    def __init__(
+        self, job: Job, catalogue: Catalogue, pages: PageFetcher, profiles: Profiles
+    ) -> None:
         self._job = job
         self._catalogue = catalogue
-        self._visits = visits
+        self._pages = pages
         self._profiles = profiles
         self._scope = Scope(job.options)
 
@@ -64,7 +66,7 @@ class SiteCrawl:
 
     def _visit(self, item: Item, here: Link, brief: _Brief) -> Result | Found | Later:
         try:
-            document = self._visits.get(
+            document = self._pages.get(
                 item, here.url, reads=is_html_or_feed, follows=partial(is_same, here)
             )
         except Redirected as redirect:
@@ -105,21 +107,21 @@ class SiteCrawl:
             elif (
                 deeper
                 and self._scope.takes_page(link, here.host)
-                and self._visits.may_be_allowed(link.url)
+                and self._pages.may_be_allowed(link.url)
             ):
                 yield _page_item(link, deeper, next_level=True)
 
     def _redirected(self, item: Item, here: Link, brief: _Brief, url: str) -> Result:
-        came_by = [*brief.came_by, here.canonical]
+        redirected_from = [*brief.redirected_from, here.canonical]
 
         def onward(link: Link) -> NewItem | None:
             if link.is_torrent and not self._scope.denies(link):
                 return downloads.new_item(link)
             if brief.depth == 0 or self._scope.takes_page(link, here.host):
-                return _page_item(link, _Brief(brief.depth, came_by))
+                return _page_item(link, _Brief(brief.depth, redirected_from))
             return None
 
-        return redirected(item, came_by, url, onward)
+        return redirected(item, redirected_from, url, onward)
 
 
 def _page_item(link: Link, brief: _Brief, *, next_level: bool = False) -> NewItem:

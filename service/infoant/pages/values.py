@@ -8,7 +8,7 @@ from decimal import Decimal, InvalidOperation
 
 from dateutil import parser as dateutil
 
-from infoant.text import shorten, storable
+from infoant.util.text import shorten, storable
 
 _MAX_SECONDS = 2**31 - 1
 _MAX_COUNT = 2**63 - 1

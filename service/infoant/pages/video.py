@@ -9,12 +9,12 @@ from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.videos import read_video, write_video
 from infoant.fetch.fetcher import Document
 from infoant.pages.extraction import Extraction, Mismatch, as_json, mismatched
+from infoant.pages.fetcher import PageFetcher
 from infoant.pages.links import fetchable
 from infoant.pages.markup import read_markup
 from infoant.pages.page import Page, is_html, media_type
 from infoant.pages.profiles import VIDEO_COLUMNS, Profiles
-from infoant.pages.visits import Visits
-from infoant.text import storable
+from infoant.util.text import storable
 from infoant.work import Found, Item, Job, Later, Outcome, Result
 
 LANE = "video"
@@ -23,10 +23,12 @@ LANE = "video"
 class VideoCrawl:
     """Writing a row twice does no harm, so this needs no receipt."""
 
-    def __init__(self, job: Job, catalogue: Catalogue, visits: Visits, profiles: Profiles) -> None:
+    def __init__(
+        self, job: Job, catalogue: Catalogue, pages: PageFetcher, profiles: Profiles
+    ) -> None:
         self._job = job
         self._catalogue = catalogue
-        self._visits = visits
+        self._pages = pages
         self._profiles = profiles
         self._rows: dict[Item, tuple[str, str]] = {}
 
@@ -48,7 +50,7 @@ class VideoCrawl:
 
     def attempt(self, item: Item) -> Result | Found | Later:
         url, title = self._rows[item]
-        document = self._visits.get(item, url, reads=is_html)
+        document = self._pages.get(item, url, reads=is_html)
         if not isinstance(document, Document):
             return document
         events.match_started(video=item.text)

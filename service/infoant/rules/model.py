@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from infoant.terms import words
+from infoant.util.terms import words
 
 Category = Literal["movie", "music", "picture", "book", "program", "other"]
 Language = Literal["zh", "ja", "ko", "en", "other"]

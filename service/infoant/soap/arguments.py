@@ -13,7 +13,7 @@ from spyne import Integer
 
 from infoant.errors import BadParameter
 from infoant.soap.envelope import local_name
-from infoant.text import shorten
+from infoant.util.text import shorten
 
 _INTEGER = re.compile(r"[+-]?0*[0-9]{1,19}")
 _POSITIONAL = re.compile(r"v([1-9][0-9]?)")  # SOAPpy's names for unnamed arguments

@@ -7,7 +7,7 @@ from spyne import Service, rpc
 
 from infoant.errors import InfoantError
 from infoant.fetch.client import HttpClient
-from infoant.jobs.reports import ItemReport, JobReport
+from infoant.ledger.reports import ItemReport, JobReport
 from infoant.soap.envelope import CONTENT_TYPE, BadEnvelope, fault_in, read_body, write_call
 from infoant.soap.types import (
     CALLBACK_NAMESPACE,
@@ -22,7 +22,7 @@ from infoant.soap.types import (
     record,
     repeated,
 )
-from infoant.text import shorten
+from infoant.util.text import shorten
 
 _MAX_REPLY_BYTES = 2**20
 _HEADERS = {"Content-Type": CONTENT_TYPE, "SOAPAction": '"callback"'}

@@ -5,7 +5,6 @@ from urllib.parse import urlsplit
 
 from lxml.etree import _Element as Element
 
-from infoant.addresses import ANYWHERE
 from infoant.catalogue.target import EMBEDDED, Target
 from infoant.errors import InfoantError
 from infoant.fetch.client import HttpClient
@@ -19,7 +18,8 @@ from infoant.soap.envelope import (
     write_call,
 )
 from infoant.soap.types import NAMESPACE
-from infoant.text import without_credentials
+from infoant.util.addresses import ANYWHERE
+from infoant.util.text import without_credentials
 
 _TIMEOUT_SECONDS = 60
 _MAX_REPLY_BYTES = 32 * 2**20
@@ -31,7 +31,7 @@ class SoapFault(InfoantError):
         self.code = code
 
 
-class ServiceAway(InfoantError):
+class ServiceUnavailable(InfoantError):
     """No SOAP answer came. The call may or may not have taken effect."""
 
 
@@ -67,13 +67,13 @@ class SoapClient:
                 limit=_MAX_REPLY_BYTES,
             )
         except FetchError as error:
-            raise ServiceAway(f"cannot reach {self._name}: {error}") from None
+            raise ServiceUnavailable(f"cannot reach {self._name}: {error}") from None
         if reply.status == 401:
             raise InfoantError(f"{self._name} wants a token; set INFOANT_TOKEN to name:token")
         try:
             answer = read_body(reply.body)
         except BadEnvelope:
-            kind = ServiceAway if reply.status >= 500 else InfoantError
+            kind = ServiceUnavailable if reply.status >= 500 else InfoantError
             raise kind(f"{self._name} gave HTTP {reply.status} and no SOAP reply") from None
         if fault := fault_in(answer):
             raise SoapFault(*fault)

@@ -11,8 +11,8 @@ from werkzeug import Request, Response
 from werkzeug.exceptions import ClientDisconnected
 
 from infoant import events
-from infoant.access import CHALLENGE, SOLE_MASTER, Access, Caller
-from infoant.desk import Desk, Visit
+from infoant.api.access import CHALLENGE, SOLE_MASTER, Access, Caller
+from infoant.api.service import Call, JobService
 from infoant.errors import BadParameter, Busy, DatabaseFault
 from infoant.soap.arguments import read_arguments
 from infoant.soap.envelope import (
@@ -25,8 +25,8 @@ from infoant.soap.envelope import (
 )
 from infoant.soap.operations import ANSWER_WITH_CODES, NOT_A_MASTER, OPEN_TO_ALL, CrawlService
 from infoant.soap.wsdl import CRAWL, wsdl
-from infoant.text import shorten, without_credentials
 from infoant.torrents.infohash import batch_summary
+from infoant.util.text import shorten, without_credentials
 
 PATHS = ("/soap", "/netvideo/bokecc/vinfoant/version", "/netvideo/bokecc/vinfoant/run")
 MAX_REQUEST_BYTES = 16 * 2**20
@@ -42,8 +42,8 @@ class _Replies(ServerBase):
 
 
 class SoapEndpoint:
-    def __init__(self, desk: Desk, access: Access) -> None:
-        self._desk = desk
+    def __init__(self, service: JobService, access: Access) -> None:
+        self._service = service
         self._access = access
         self._replies = _Replies(CRAWL)
 
@@ -55,11 +55,11 @@ class SoapEndpoint:
         if request.method != "POST":
             return Response("POST a SOAP envelope here\n", 405, {"Allow": "GET, HEAD, POST"})
         caller = self._access.identify(request)
-        response = self._keep_pages_out(request, caller) or self._answer(request, caller)
+        response = self._refuse_web_pages(request, caller) or self._answer(request, caller)
         response.response = _then_drain(response.get_data(), request)
         return response
 
-    def _keep_pages_out(self, request: Request, caller: Caller) -> Response | None:
+    def _refuse_web_pages(self, request: Request, caller: Caller) -> Response | None:
         if caller.master is None:
             return None
         if refusal := self._access.browser_refusal(request):
@@ -74,7 +74,7 @@ class SoapEndpoint:
     def _answer(self, request: Request, caller: Caller) -> Response:
         try:
             if caller.master is None:
-                return self._turn_away(request, caller)
+                return self._refuse(request, caller)
             return self._serve(request, caller.address, caller.master)
         except BadEnvelope as error:
             code, text = error.code, str(error)
@@ -100,16 +100,16 @@ class SoapEndpoint:
                 operation=operation.name, ip=address, master=master or None, **_loggable(arguments)
             )
             return self._reply(
-                operation, operation.function(Visit(self._desk, master), **arguments)
+                operation, operation.function(Call(self._service, master), **arguments)
             )
 
-    def _turn_away(self, request: Request, caller: Caller) -> Response:
+    def _refuse(self, request: Request, caller: Caller) -> Response:
         """Reads only enough of a stranger's request to know in which form to say no."""
         name = peek_operation(_read(request, _PEEK_BYTES), request.mimetype_params.get("charset"))
         operation = _OPERATIONS.get((name or "").lower())
         if operation and operation.name in OPEN_TO_ALL:
             events.soap_called(operation=operation.name, ip=caller.address)
-            return self._reply(operation, operation.function(Visit(self._desk, SOLE_MASTER)))
+            return self._reply(operation, operation.function(Call(self._service, SOLE_MASTER)))
         if caller.challenge:
             return Response("Send a token by HTTP Basic\n", 401, CHALLENGE)
         events.soap_called(operation=operation and operation.name, ip=caller.address)

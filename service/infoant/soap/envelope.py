@@ -9,7 +9,7 @@ from lxml import etree
 from lxml.etree import _Element as Element
 
 from infoant.errors import UsageError
-from infoant.text import shorten, xml_safe
+from infoant.util.text import shorten, xml_safe
 
 SOAP_11 = "http://schemas.xmlsoap.org/soap/envelope/"
 SOAP_12 = "http://www.w3.org/2003/05/soap-envelope"

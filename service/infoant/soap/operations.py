@@ -6,11 +6,11 @@ from typing import Any
 from spyne import Service, rpc
 
 from infoant import __version__
-from infoant.catalogue.faults import NotShared
-from infoant.desk import Visit
+from infoant.api.service import Call
+from infoant.catalogue.errors import NotShared
 from infoant.errors import BadParameter, DatabaseUnusable
-from infoant.jobs.courier import MAX_FAILURES_REPORTED
 from infoant.pages.scope import scope_options, start_links
+from infoant.search.request import Search
 from infoant.soap.types import (
     DatabaseCheck,
     Int,
@@ -27,8 +27,8 @@ from infoant.soap.types import (
     status_values,
     torrent_values,
 )
-from infoant.text import xml_safe
-from infoant.torrents.search import Search
+from infoant.util.text import xml_safe
+from infoant.worker.callbacks import MAX_FAILURES_REPORTED
 
 ACCEPTED = 0
 NOT_A_MASTER = -1
@@ -51,16 +51,16 @@ def _answer(submit: Callable[[], None]) -> int:
 
 
 class CrawlService(Service):
-    """Each operation gets its caller's Visit in place of `self`."""
+    """Each operation gets its caller's Call in place of `self`."""
 
     @rpc(_returns=Text)
-    def version(visit: Visit) -> str:
+    def version(call: Call) -> str:
         """The service's version. Anyone may call this."""
         return __version__
 
     @rpc(*_DATABASE, Texts, Long, Int, Text, Text, OptionalLong, _returns=Int)
     def run(
-        visit: Visit,
+        call: Call,
         dbip: str,
         dbport: int,
         dbname: str,
@@ -89,14 +89,14 @@ class CrawlService(Service):
         The callback's status: 0, all went well; -1, a torrent could not be fetched in time; -2, an
         item was not a hash or could not be read; -3, a write failed; -4, cancelled.
         """
-        database = visit.target(dbip, dbport, dbname, dbuser, dbpw, dbType)
+        database = call.target(dbip, dbport, dbname, dbuser, dbpw, dbType)
         return _answer(
-            lambda: visit.run(database, infohashes, videoId, sessionId, timeout, callbackAddr)
+            lambda: call.run(database, infohashes, videoId, sessionId, timeout, callbackAddr)
         )
 
     @rpc(*_DATABASE, Texts, Int, Int, Long, Int, Text, Text, Texts, Texts, _returns=Int)
     def discover(
-        visit: Visit,
+        call: Call,
         dbip: str,
         dbport: int,
         dbname: str,
@@ -119,21 +119,21 @@ class CrawlService(Service):
         for the links to follow. The callback's counts are of torrents, with pages and pagesFailed
         added. Of the pages, only the start pages affect the status.
         """
-        database = visit.target(dbip, dbport, dbname, dbuser, dbpw, dbType)
+        database = call.target(dbip, dbport, dbname, dbuser, dbpw, dbType)
         starts = start_links(startUrls)
         options = scope_options(starts, maxDepth, maxPages, allow, deny)
         return _answer(
-            lambda: visit.discover(database, starts, options, sessionId, timeout, callbackAddr)
+            lambda: call.discover(database, starts, options, sessionId, timeout, callbackAddr)
         )
 
     @rpc(*_DATABASE, Text, _returns=DatabaseCheck)
     def checkDatabase(
-        visit: Visit, dbip: str, dbport: int, dbname: str, dbuser: str, dbpw: str, dbType: str
+        call: Call, dbip: str, dbport: int, dbname: str, dbuser: str, dbpw: str, dbType: str
     ) -> dict[str, Any]:
         """Tries a database as run does. Gives status 0, or -2 with the cause in message."""
-        database = visit.target(dbip, dbport, dbname, dbuser, dbpw, dbType)
+        database = call.target(dbip, dbport, dbname, dbuser, dbpw, dbType)
         try:
-            catalogue = visit.desk.catalogues.check(database)
+            catalogue = call.service.catalogues.check(database)
         except DatabaseUnusable as error:
             return {"status": DATABASE_UNUSABLE, "message": xml_safe(f"{database}: {error}")}
         message = f"{database} is ready"
@@ -148,7 +148,7 @@ class CrawlService(Service):
         _returns=repeated(Torrent),
     )
     def search(
-        visit: Visit,
+        call: Call,
         dbip: str,
         dbport: int,
         dbname: str,
@@ -186,42 +186,40 @@ class CrawlService(Service):
             offset=offset,
             limit=limit,
         )
-        database = visit.target(dbip, dbport, dbname, dbuser, dbpw, dbType)
-        return list(map(torrent_values, visit.search(database, search)))
+        database = call.target(dbip, dbport, dbname, dbuser, dbpw, dbType)
+        return list(map(torrent_values, call.search(database, search)))
 
     @rpc(Long, _returns=JobStatus)
-    def status(visit: Visit, sessionId: int) -> dict[str, Any]:
+    def status(call: Call, sessionId: int) -> dict[str, Any]:
         """How the master's latest job with this id stands: its state (queued, running or
         finished), the callback's fields, its database, and how the callback's delivery stands.
         """
-        report = visit.job(sessionId)
+        report = call.job(sessionId)
         return status_values(
-            report, visit.desk.reports.failures(report, limit=MAX_FAILURES_REPORTED)
+            report, call.service.reports.failures(report, limit=MAX_FAILURES_REPORTED)
         )
 
     @rpc(Text, OptionalInt, OptionalInt, _returns=repeated(JobStatus))
-    def jobs(
-        visit: Visit, state: str, offset: int | None, limit: int | None
-    ) -> list[dict[str, Any]]:
+    def jobs(call: Call, state: str, offset: int | None, limit: int | None) -> list[dict[str, Any]]:
         """The master's own jobs, newest first, without their failures. state is queued, running,
         finished, or empty for all. limit is 100 unless given, and 1,000 at most.
         """
-        return [status_values(report) for report in visit.jobs(state, offset, limit)]
+        return [status_values(report) for report in call.jobs(state, offset, limit)]
 
     @rpc(Long, Text, OptionalInt, OptionalInt, _returns=repeated(ItemResult))
     def results(
-        visit: Visit, sessionId: int, outcome: str, offset: int | None, limit: int | None
+        call: Call, sessionId: int, outcome: str, offset: int | None, limit: int | None
     ) -> list[dict[str, str]]:
         """A job's items in the batch's order, each with its outcome and reason. outcome picks one
         outcome, or failed, or pending; empty picks all. limit is 1,000 unless given, and 10,000
         at most.
         """
-        return list(map(item_values, visit.items(visit.job(sessionId), outcome, offset, limit)))
+        return list(map(item_values, call.items(call.job(sessionId), outcome, offset, limit)))
 
     @rpc(Long, _returns=Int)
-    def cancel(visit: Visit, sessionId: int) -> int:
+    def cancel(call: Call, sessionId: int) -> int:
         """Stops a job, whose callback then carries -4. A job that has finished stays as it is.
         Answers 0.
         """
-        visit.stop(visit.job(sessionId), "cancelled by its master")
+        call.stop(call.job(sessionId), "cancelled by its master")
         return ACCEPTED

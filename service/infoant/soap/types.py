@@ -6,8 +6,8 @@ from typing import Any
 
 from spyne import ComplexModel, DateTime, Integer32, Integer64, Unicode
 
-from infoant.jobs.reports import ItemReport, JobReport
-from infoant.text import xml_safe
+from infoant.ledger.reports import ItemReport, JobReport
+from infoant.util.text import xml_safe
 from infoant.work import Outcome
 
 NAMESPACE = "urn:infoant:crawl:1"
@@ -96,17 +96,17 @@ def callback_values(report: JobReport, failures: Sequence[ItemReport]) -> dict[s
         "sessionId": report.session_id,
         "status": report.status,
         "jobId": report.uuid,
-        "message": xml_safe(report.score.message),
-        "total": report.score.total,
-        "stored": report.score.counts[Outcome.STORED],
-        "known": report.score.counts[Outcome.KNOWN],
-        "skipped": report.score.counts[Outcome.SKIPPED],
-        "failed": report.score.failed,
-        "notFound": report.score.counts[Outcome.NOT_FOUND],
-        "retryable": report.score.retryable,
+        "message": xml_safe(report.progress.message),
+        "total": report.progress.total,
+        "stored": report.progress.counts[Outcome.STORED],
+        "known": report.progress.counts[Outcome.KNOWN],
+        "skipped": report.progress.counts[Outcome.SKIPPED],
+        "failed": report.progress.failed,
+        "notFound": report.progress.counts[Outcome.NOT_FOUND],
+        "retryable": report.progress.retryable,
         "failures": [item_values(each) for each in failures],
-        "pages": report.score.pages[Outcome.STORED] if report.score.has_pages else None,
-        "pagesFailed": report.score.pages_failed if report.score.has_pages else None,
+        "pages": report.progress.pages[Outcome.STORED] if report.progress.has_pages else None,
+        "pagesFailed": report.progress.pages_failed if report.progress.has_pages else None,
     }
 
 

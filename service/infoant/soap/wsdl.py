@@ -13,7 +13,7 @@ from spyne.protocol.soap import Soap11
 from infoant.soap.callback import CallbackService
 from infoant.soap.operations import CrawlService
 from infoant.soap.types import CALLBACK_NAMESPACE, NAMESPACE
-from infoant.text import xml_safe
+from infoant.util.text import xml_safe
 
 _PLACEHOLDER = "urn:infoant:address"
 

@@ -38,15 +38,15 @@ class Database:
             yield connection
 
     @contextmanager
-    def write(self, *, alone: bool = False) -> Iterator[Connection]:
-        """Those that are `alone` wait for each other on PostgreSQL, as all do on SQLite."""
+    def write(self, *, exclusive: bool = False) -> Iterator[Connection]:
+        """Those that are `exclusive` wait for each other on PostgreSQL, as all do on SQLite."""
         if not self.is_sqlite:
             with self.engine.begin() as connection:
                 if connection.dialect.name == "postgresql":
                     connection.exec_driver_sql(
                         f"SET LOCAL idle_in_transaction_session_timeout = '{self._stall_limit}s'"
                     )
-                    if alone:
+                    if exclusive:
                         connection.exec_driver_sql("SELECT pg_advisory_xact_lock(8711)")
                 yield connection
             return
@@ -54,12 +54,12 @@ class Database:
             begin_writing(connection)
             yield connection
 
-    def write_together(self, step: Callable[[Connection], T], *, alone: bool = False) -> T:
+    def group_commit(self, step: Callable[[Connection], T], *, exclusive: bool = False) -> T:
         """For frequent, small writes. On SQLite, steps that wait together commit or fail together,
         so that they share one wait for the disk.
         """
         if not self.is_sqlite:
-            with self.write(alone=alone) as connection:
+            with self.write(exclusive=exclusive) as connection:
                 return step(connection)
         answer: Future[T] = Future()
         self._steps.append((step, answer))

@@ -52,7 +52,7 @@ class Migrations:
         """False if another had done it all."""
         if database.is_sqlite:
             use_write_ahead_log(database.engine)
-        with database.write() as connection, alone(connection):
+        with database.write() as connection, schema_lock(connection):
             applied: list[object] = []
             self._run(to, connection, on_version_apply=[lambda step, **_: applied.append(step)])
         return bool(applied)
@@ -89,7 +89,7 @@ class Migrations:
 
 
 @contextmanager
-def alone(connection: Connection) -> Iterator[None]:
+def schema_lock(connection: Connection) -> Iterator[None]:
     """Keeps other processes from changing this database's schema meanwhile."""
     dialect = connection.dialect.name
     if dialect in LOCK_STATEMENTS:

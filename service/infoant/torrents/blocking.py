@@ -8,16 +8,16 @@ from typing import TypeVar
 from infoant.catalogue.blocks import Block, add_blocks, lift_blocks
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.records import raw_names
-from infoant.catalogue.revisions import (
+from infoant.catalogue.stored import (
     PAGE,
-    Stored,
+    StoredTorrent,
     delete_torrents,
     last_id,
     page_after,
     with_hashes,
 )
-from infoant.terms import Terms
 from infoant.torrents.archive import Archive
+from infoant.util.terms import Terms
 
 T = TypeVar("T")
 
@@ -33,12 +33,12 @@ class Blocking:
         self._hashes = hashes
         self._keywords = keywords
         self._blocks = [*map(Block.of_hash, hashes), *map(Block.of_keyword, keywords)]
-        self._matches: dict[int, Stored] = {}
+        self._matches: dict[int, StoredTorrent] = {}
         self.last_id = catalogue.read(last_id)
 
     def look(
         self, progress: Callable[[int], None] = lambda _: None, after_id: int = 0
-    ) -> list[Stored]:
+    ) -> list[StoredTorrent]:
         """What would go, without its files. A keyword takes a scan of the whole catalogue."""
         for some in _pages(self._hashes):
             self._note(self._catalogue.read(partial(with_hashes, hashes=some)))
@@ -50,7 +50,7 @@ class Blocking:
             progress(after_id := page[-1].id)
         return list(self._matches.values())
 
-    def enforce(self, archive: Archive | None) -> list[Stored]:
+    def enforce(self, archive: Archive | None) -> list[StoredTorrent]:
         """After `look`: adds the blocks, and deletes what they match, even if it came meanwhile."""
         named = {each[:40] for each in self._hashes}
         twins = [
@@ -78,7 +78,7 @@ class Blocking:
             for some in _pages(self._blocks)
         )
 
-    def _note(self, matches: list[Stored]) -> None:
+    def _note(self, matches: list[StoredTorrent]) -> None:
         self._matches |= {each.id: replace(each, files=[]) for each in matches}
 
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from infoant.torrents.archive import ARCHIVE, Archive
 from infoant.torrents.caches import Caches, Verified
-from infoant.torrents.filing import Filing
 from infoant.torrents.infohash import parse_infohash
 from infoant.torrents.peers import NOT_ASKED, given_up, to_peers
 from infoant.torrents.reading import Reader
+from infoant.torrents.store import TorrentStore
 from infoant.work import Found, Item, Job, Later, Outcome, Result
 
 LANE = "torrents"
@@ -19,7 +19,7 @@ class TorrentCrawl:
     def __init__(
         self,
         job: Job,
-        filing: Filing,
+        store: TorrentStore,
         reader: Reader,
         archive: Archive | None,
         caches: Caches,
@@ -27,7 +27,7 @@ class TorrentCrawl:
         ask_peers: bool,
     ) -> None:
         self._job = job
-        self._filing = filing
+        self._store = store
         self._reader = reader
         self._archive = archive
         self._caches = caches
@@ -40,7 +40,7 @@ class TorrentCrawl:
                 hashes.append(item)
             else:
                 invalid.append(Result(item, Outcome.INVALID, _NOT_A_HASH))
-        return invalid + self._filing.settle_known(hashes)
+        return invalid + self._store.settle_known(hashes)
 
     def attempt(self, item: Item) -> Result | Found | Later:
         if self._archive and item.notes is None and (kept := self._archive.find(item.text)):
@@ -56,4 +56,4 @@ class TorrentCrawl:
                 return later
 
     def store(self, found: Sequence[Found]) -> list[Result]:
-        return self._filing.store(found)
+        return self._store.store(found)

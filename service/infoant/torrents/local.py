@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from infoant.catalogue.catalogue import Catalogue
-from infoant.catalogue.revisions import PAGE
+from infoant.catalogue.stored import PAGE
 from infoant.errors import UsageError
 from infoant.fetch.inflate import BadContent, inflated
 from infoant.torrents.archive import Archive
 from infoant.torrents.envelope import MAX_TORRENT_BYTES, NotATorrent, open_envelope
-from infoant.torrents.filing import Filing
 from infoant.torrents.reading import Reader
+from infoant.torrents.store import TorrentStore
 from infoant.work import Found, Item, Job, Outcome, Result
 
 
@@ -32,7 +32,9 @@ def import_files(
     paths: Sequence[Path], catalogue: Catalogue, reader: Reader, archive: Archive | None
 ) -> Iterator[tuple[Path, Result]]:
     """An import is one job: a torrent that is in two files gets one hit."""
-    filing = Filing(catalogue, Job(str(uuid.uuid4()), 0, time.time(), catalogue.target), archive)
+    store = TorrentStore(
+        catalogue, Job(str(uuid.uuid4()), 0, time.time(), catalogue.target), archive
+    )
     done: dict[str, Outcome | None] = {}
     for chunk, start in enumerate(range(0, len(paths), PAGE)):
         page = paths[start : start + PAGE]
@@ -42,7 +44,7 @@ def import_files(
         found = [each for each in answers if isinstance(each, Found)]
         fresh = {each.item.text: each for each in found[::-1] if each.item.text not in done}
         stored = (
-            {result.item: result for result in filing.store(list(fresh.values()))} if fresh else {}
+            {result.item: result for result in store.store(list(fresh.values()))} if fresh else {}
         )
         done |= {item.text: result.outcome for item, result in stored.items()}
         for path, answer in zip(page, answers, strict=True):

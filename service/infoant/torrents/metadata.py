@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from infoant.errors import InfoantError
-from infoant.text import storable
 from infoant.torrents.envelope import MAX_DEPTH, Envelope
 from infoant.torrents.names import RawName, decode_names
+from infoant.util.text import storable
 
 T = TypeVar("T")
 Dictionary = dict[bytes, Any]

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 
 from infoant import events
-from infoant.fetch.dht.swarm import Swarm, UnreadableMetadata
+from infoant.dht.swarm import Swarm, UnreadableMetadata
 from infoant.fetch.errors import FetchError, Miss
-from infoant.fetch.meter import Answer, Meter
+from infoant.fetch.stats import Answer, SourceStats
 from infoant.torrents.envelope import open_envelope
-from infoant.torrents.filing import Filing
 from infoant.torrents.reading import Reader
+from infoant.torrents.store import TorrentStore
 from infoant.work import Found, Item, Job, Later, NewItem, Outcome, Result
 
 LANE = "peers"
@@ -33,17 +33,17 @@ class PeerCrawl:
     """Without a swarm, it ends what was left in this lane when the DHT was switched off."""
 
     def __init__(
-        self, job: Job, filing: Filing, reader: Reader, swarm: Swarm | None, meter: Meter
+        self, job: Job, store: TorrentStore, reader: Reader, swarm: Swarm | None, stats: SourceStats
     ) -> None:
-        self._meter = meter
+        self._stats = stats
         self._job = job
-        self._filing = filing
+        self._store = store
         self._reader = reader
         self._swarm = swarm
 
     def screen(self, items: Sequence[Item]) -> list[Result]:
         """Again, since a hash may have been stored or blocked while it waited."""
-        return self._filing.settle_known(items)
+        return self._store.settle_known(items)
 
     def attempt(self, item: Item) -> Result | Found | Later:
         caches_said, caches_reason = Outcome(item.brief[0]), item.brief[1]
@@ -63,14 +63,14 @@ class PeerCrawl:
             events.match_failed(infohash=item.text, field="info", cause=error)
             return Result(item, Outcome.PARSE_ERROR, f"info is refused by libtorrent: {error}")
         except Miss as miss:
-            self._meter.note(SOURCE, Answer.MISSED)
+            self._stats.note(SOURCE, Answer.MISSED)
             return given_up(item, caches_said, caches_reason, f"peers: {miss}")
         except FetchError as fault:
-            self._meter.note(SOURCE, Answer.FAULT, str(fault))
+            self._stats.note(SOURCE, Answer.FAULT, str(fault))
             return given_up(item, Outcome.NETWORK_ERROR, caches_reason, f"peers: {fault}")
-        self._meter.note(SOURCE, Answer.FOUND)
+        self._stats.note(SOURCE, Answer.FOUND)
         events.fetch_succeeded(infohash=item.text, cache=SOURCE, bytes=len(envelope.info_bytes))
         return self._reader.read(item, envelope, SOURCE)
 
     def store(self, found: Sequence[Found]) -> list[Result]:
-        return self._filing.store(found)
+        return self._store.store(found)

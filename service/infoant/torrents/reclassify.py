@@ -7,10 +7,10 @@ from itertools import chain
 
 from sqlalchemy import Connection
 
-from infoant.catalogue.backfills import CLASSIFY, SEARCH, Place, advance_backfill, begin_backfill
+from infoant.catalogue.backfills import CLASSIFY, SEARCH, Position, advance_backfill, begin_backfill
 from infoant.catalogue.catalogue import Catalogue
-from infoant.catalogue.revisions import Stored, delete_torrents, revise
-from infoant.catalogue.search.index import reindex
+from infoant.catalogue.search_index import reindex
+from infoant.catalogue.stored import StoredTorrent, delete_torrents, revise
 from infoant.rules import Rules
 from infoant.torrents.archive import Archive
 
@@ -18,7 +18,7 @@ _RECLASSIFY = "reclassify "
 # Below this share of a torrent's bytes, its rows are a truncated sample, and say too little.
 _ENOUGH_OF_THE_BYTES = 0.9
 
-Progress = Iterator[tuple[Place, Counter[str]]]
+Progress = Iterator[tuple[Position, Counter[str]]]
 
 
 class Reclassifier:
@@ -38,7 +38,7 @@ class Reclassifier:
         """The passes that migrations asked for, if they are not over."""
         return chain(_pages(catalogue, CLASSIFY, self._treat), _pages(catalogue, SEARCH, _index))
 
-    def _treat(self, connection: Connection, page: list[Stored]) -> Counter[str]:
+    def _treat(self, connection: Connection, page: list[StoredTorrent]) -> Counter[str]:
         refused, kept = [], []
         for old in page:
             if self._rules.refuse(old.raw_name, (file.raw_path for file in old.files)):
@@ -53,7 +53,7 @@ class Reclassifier:
         reindex(connection, [new for _, new in kept])
         return Counter(seen=len(page), changed=len(changes), deleted=len(refused))
 
-    def _redescribe(self, old: Stored) -> Stored:
+    def _redescribe(self, old: StoredTorrent) -> StoredTorrent:
         truncated = sum(file.size for file in old.files) < _ENOUGH_OF_THE_BYTES * old.total_size
         files = [(file.position, file.raw_path, file.size) for file in old.files]
         new = self._rules.describe(
@@ -69,12 +69,14 @@ class Reclassifier:
 
 
 def _pages(
-    catalogue: Catalogue, name: str, treat: Callable[[Connection, list[Stored]], Counter[str]]
+    catalogue: Catalogue,
+    name: str,
+    treat: Callable[[Connection, list[StoredTorrent]], Counter[str]],
 ) -> Progress:
     while step := catalogue.write(lambda db: advance_backfill(db, name, treat)):
         yield step
 
 
-def _index(connection: Connection, page: list[Stored]) -> Counter[str]:
+def _index(connection: Connection, page: list[StoredTorrent]) -> Counter[str]:
     reindex(connection, page)
     return Counter(seen=len(page))

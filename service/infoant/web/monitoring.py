@@ -8,10 +8,10 @@ from sqlalchemy.exc import SQLAlchemyError
 from werkzeug import Request, Response
 
 from infoant import events
-from infoant.access import CHALLENGE, Access
-from infoant.jobs.ledger import Ledger
-from infoant.jobs.outcomes import FAILURES
-from infoant.jobs.reports import Reports
+from infoant.api.access import CHALLENGE, Access
+from infoant.ledger.jobs import Ledger
+from infoant.ledger.outcomes import FAILURES
+from infoant.ledger.reports import Reports
 from infoant.work import Outcome
 
 _STATUSES = [str(status) for status in sorted({0, *FAILURES.values()})]

@@ -5,17 +5,20 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from werkzeug import Request, Response
 
-Door = Callable[[Request], Response]
+Handler = Callable[[Request], Response]
 
 _CLIENT_SILENCE_SECONDS = 30
 
 
 class Router:
     def __init__(
-        self, doors: Mapping[str, Door], console: WSGIApplication, prefix: Callable[[Request], str]
+        self,
+        handlers: Mapping[str, Handler],
+        console: WSGIApplication,
+        prefix: Callable[[Request], str],
     ) -> None:
         """`console` gets all other paths, and writes its links under `prefix`."""
-        self._doors = doors
+        self._handlers = handlers
         self._console = console
         self._prefix = prefix
 
@@ -23,6 +26,6 @@ class Router:
         if client := environ.get("gunicorn.socket"):  # or a stalled upload holds a thread for ever
             client.settimeout(_CLIENT_SILENCE_SECONDS)
         request = Request(environ)
-        if door := self._doors.get(request.path.rstrip("/")):
-            return door(request)(environ, start_response)
+        if handler := self._handlers.get(request.path.rstrip("/")):
+            return handler(request)(environ, start_response)
         return self._console(environ | {"SCRIPT_NAME": self._prefix(request)}, start_response)

@@ -8,11 +8,11 @@ from sqlalchemy.exc import SQLAlchemyError
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from infoant import __version__, events
-from infoant.access import CHALLENGE, Access
+from infoant.api.access import CHALLENGE, Access
 from infoant.errors import InfoantError, UsageError
 from infoant.torrents.infohash import parse_infohash
 from infoant.web.console import catalogue, formats, jobs, overview, submitting
-from infoant.web.console.parts import Parts
+from infoant.web.console.context import ConsoleContext
 
 MAX_UPLOAD_BYTES = 16 * 2**20
 
@@ -26,14 +26,14 @@ _HEADERS = {
 }
 
 
-def console_app(parts: Parts, access: Access, sign: Callable[[str], str]) -> Flask:
+def console_app(context: ConsoleContext, access: Access, sign: Callable[[str], str]) -> Flask:
     app = Flask(__package__)
     app.config.update(MAX_CONTENT_LENGTH=MAX_UPLOAD_BYTES, MAX_FORM_MEMORY_SIZE=MAX_UPLOAD_BYTES)
-    app.extensions["infoant"] = parts
+    app.extensions["infoant"] = context
     app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True}
     app.jinja_env.filters |= formats.FILTERS
     app.jinja_env.tests["infohash"] = parse_infohash
-    app.jinja_env.globals |= {"version": __version__, "target": parts.target}
+    app.jinja_env.globals |= {"version": __version__, "target": context.target}
     for pages in (overview, jobs, submitting, catalogue):
         app.register_blueprint(pages.pages)
     app.before_request(lambda: _admit(access, sign))

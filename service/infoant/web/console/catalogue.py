@@ -8,14 +8,14 @@ from werkzeug import Response
 
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.reads import read_torrent
-from infoant.catalogue.search.query import Order
 from infoant.errors import BadParameter, DatabaseFault
 from infoant.rules import CATEGORIES, LANGUAGES
+from infoant.search.query import Order
+from infoant.search.request import PAGE_SIZE, Search, with_magnet
 from infoant.torrents.blocking import Blocking
 from infoant.torrents.infohash import parse_infohash
-from infoant.torrents.search import PAGE_SIZE, Search, with_magnet
+from infoant.web.console.context import context
 from infoant.web.console.paging import Paging
-from infoant.web.console.parts import parts
 
 pages = Blueprint("catalogue", __name__)
 
@@ -46,11 +46,11 @@ def search() -> tuple[str, int]:
     paging, results, problem, status = Paging.asked(PAGE_SIZE), None, "", 200
     try:
         search = Search.read(request.args.get("q", ""), offset=paging.offset, limit=None, **options)
-        results = search.run(catalogue) if (catalogue := parts().catalogue()) else None
+        results = search.run(catalogue) if (catalogue := context().catalogue()) else None
     except BadParameter as error:
         problem, status = f"{_FIELD_NAMES.get(error.name, error.name)} {error.problem}", 400
     except DatabaseFault as error:
-        problem, status = f"{parts().target} cannot be read: {error}", 503
+        problem, status = f"{context().target} cannot be read: {error}", 503
     page = render_template(
         "search.html",
         results=results,
@@ -76,12 +76,12 @@ def block(given: str) -> Response:
     catalogue, row = _torrent(given)
     blocking = Blocking(catalogue, [row["infohash"]], [])
     blocking.look()
-    blocking.enforce(parts().archive)
+    blocking.enforce(context().archive)
     return redirect(url_for("catalogue.search", done="blocked"), 303)
 
 
 def _torrent(given: str) -> tuple[Catalogue, dict[str, Any]]:
-    infohash, catalogue = parse_infohash(given), parts().catalogue()
+    infohash, catalogue = parse_infohash(given), context().catalogue()
     row = catalogue.read(lambda db: read_torrent(db, infohash)) if infohash and catalogue else None
     if not (catalogue and row):
         abort(404, "That torrent is not in the catalogue.")

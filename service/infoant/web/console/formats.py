@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
-from infoant.text import counted, size
+from infoant.util.text import counted, size
 
 _SPANS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 _LANGUAGES = {"zh": "Chinese", "ja": "Japanese", "ko": "Korean", "en": "Latin script"}

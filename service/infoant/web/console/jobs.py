@@ -5,12 +5,12 @@ from collections.abc import Callable
 from flask import Blueprint, abort, redirect, render_template, request, url_for
 from werkzeug import Response
 
-from infoant.choices import one_of
-from infoant.desk import Visit
+from infoant.api.service import Call
 from infoant.errors import InfoantError
-from infoant.jobs.reports import JobReport, JobState
+from infoant.ledger.reports import JobReport, JobState
+from infoant.util.validation import one_of
+from infoant.web.console.context import context, visible_master
 from infoant.web.console.paging import Paging
-from infoant.web.console.parts import parts, visible_master
 from infoant.work import Outcome
 
 pages = Blueprint("jobs", __name__, url_prefix="/jobs")
@@ -23,7 +23,7 @@ Answer = Response | tuple[str, int]
 @pages.get("")
 def index() -> str:
     state, paging = one_of("state", request.args.get("state", ""), list(JobState)), Paging.asked(25)
-    jobs = parts().desk.reports.jobs(
+    jobs = context().service.reports.jobs(
         master=visible_master(),
         state=JobState(state) if state else None,
         offset=paging.offset,
@@ -35,62 +35,62 @@ def index() -> str:
 @pages.get(_JOB)
 def show(job_id: int, problem: str = "") -> str:
     job, paging = _job(job_id), Paging.asked(50)
-    failed = job.score.failed + job.score.pages_failed
+    failed = job.progress.failed + job.progress.pages_failed
     outcome = request.args.get("outcome", "failed" if failed else "all")
-    visit = Visit(parts().desk, job.master)
+    call = Call(context().service, job.master)
     return render_template(
         "job.html",
         job=job,
         problem=problem,
         failed=failed,
-        can_retry=job.finished_at and failed > job.score.counts[Outcome.INVALID],
+        can_retry=job.finished_at and failed > job.progress.counts[Outcome.INVALID],
         asks_password=job.target.host and not _is_ours(job),
-        is_latest=visit.job(job.session_id).id == job.id,
+        is_latest=call.job(job.session_id).id == job.id,
         outcomes=Outcome,
         outcome=outcome,
-        items=visit.items(job, "" if outcome == "all" else outcome, paging.offset, paging.size + 1),
+        items=call.items(job, "" if outcome == "all" else outcome, paging.offset, paging.size + 1),
         paging=paging,
     )
 
 
 @pages.post(f"{_JOB}/cancel")
 def cancel(job_id: int) -> Answer:
-    return _act(job_id, lambda visit, job: visit.stop(job, "cancelled by the operator"))
+    return _act(job_id, lambda call, job: call.stop(job, "cancelled by the operator"))
 
 
 @pages.post(f"{_JOB}/resend")
 def resend(job_id: int) -> Answer:
-    return _act(job_id, lambda visit, job: visit.resend(job, _login()), done="resent")
+    return _act(job_id, lambda call, job: call.resend(job, _login()), done="resent")
 
 
 @pages.post(f"{_JOB}/retry")
 def retry(job_id: int) -> Answer:
-    def again(visit: Visit, job: JobReport) -> JobReport:
-        password = parts().target.password if _is_ours(job) else request.form.get("password", "")
-        return visit.retry(job, password, call_back="call_back" in request.form, login=_login())
+    def again(call: Call, job: JobReport) -> JobReport:
+        password = context().target.password if _is_ours(job) else request.form.get("password", "")
+        return call.retry(job, password, call_back="call_back" in request.form, login=_login())
 
     return _act(job_id, again)
 
 
 def _act(
-    job_id: int, action: Callable[[Visit, JobReport], JobReport | None], done: str | None = None
+    job_id: int, action: Callable[[Call, JobReport], JobReport | None], done: str | None = None
 ) -> Answer:
     job = _job(job_id)
     try:
-        job = action(Visit(parts().desk, job.master), job) or job
+        job = action(Call(context().service, job.master), job) or job
     except InfoantError as error:
         return show(job_id, problem=str(error)), 400
     return redirect(url_for("jobs.show", job_id=job.id, done=done), 303)
 
 
 def _job(job_id: int) -> JobReport:
-    found = parts().desk.reports.jobs(master=visible_master(), job_id=job_id, limit=1)
+    found = context().service.reports.jobs(master=visible_master(), job_id=job_id, limit=1)
     return found[0] if found else abort(404, "There is no such job. It may have been pruned.")
 
 
 def _is_ours(job: JobReport) -> bool:
     """Submitted here, with the login that the console still has."""
-    return bool(job.options.get("console")) and str(job.target) == str(parts().target)
+    return bool(job.options.get("console")) and str(job.target) == str(context().target)
 
 
 def _login() -> tuple[str, str]:

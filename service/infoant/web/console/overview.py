@@ -10,9 +10,9 @@ from flask.blueprints import BlueprintSetupState
 
 from infoant.catalogue.reads import count_kinds
 from infoant.errors import DatabaseFault
-from infoant.jobs.history import NODE, SOURCE, STEP_SECONDS
-from infoant.jobs.roster import NodeReport
-from infoant.web.console.parts import parts, visible_master
+from infoant.ledger.history import NODE, SOURCE, STEP_SECONDS
+from infoant.ledger.nodes import NodeReport
+from infoant.web.console.context import context, visible_master
 from infoant.web.console.plot import PERIODS, Plot
 
 pages = Blueprint("overview", __name__)
@@ -26,7 +26,7 @@ class _Count(NamedTuple):
     problem: str = ""
 
 
-class _Census:
+class _CatalogueCounts:
     def __init__(self) -> None:
         self._counting = threading.Lock()
         self._latest = _Count({}, "still counting")
@@ -44,7 +44,7 @@ class _Census:
 
     def _count(self) -> _Count:
         try:
-            catalogue = parts().catalogue()
+            catalogue = context().catalogue()
             return _Count(catalogue.read(count_kinds) if catalogue else {})
         except DatabaseFault as error:
             return _Count({}, str(error))
@@ -52,12 +52,12 @@ class _Census:
 
 @pages.record_once
 def _begin(state: BlueprintSetupState) -> None:
-    state.app.extensions["census"] = _Census()
+    state.app.extensions["totals"] = _CatalogueCounts()
 
 
 @pages.get("/")
 def show() -> str:
-    history, reports = parts().history, parts().desk.reports
+    history, reports = context().history, context().service.reports
     period = PERIODS.get(request.args.get("period", ""), PERIODS["10m"])
     return render_template(
         "overview.html",
@@ -65,21 +65,21 @@ def show() -> str:
         periods=PERIODS,
         plot=Plot.of(history, period),
         jobs=reports.jobs(master=visible_master(), limit=_LATEST_JOBS),
-        sources=history.sources(parts().sources),
+        sources=history.sources(context().sources),
         answers=history.totals(SOURCE, period.start),
-        census=current_app.extensions["census"].latest(),
+        totals=current_app.extensions["totals"].latest(),
         nodes=_nodes(),
-        broker_is_up=parts().broker_is_up(),
+        broker_is_up=context().broker_is_up(),
     )
 
 
 def _nodes() -> list[tuple[NodeReport, float, int]] | None:
     """In a cluster: each with its rate in the last minute, and its items in the last hour."""
-    if not (roster := parts().roster):
+    if not (registry := context().registry):
         return None
     start = (int(now := time.time()) - 60) // STEP_SECONDS * STEP_SECONDS
-    minute, hour = (parts().history.totals(NODE, since) for since in (start, int(now) - 3600))
+    minute, hour = (context().history.totals(NODE, since) for since in (start, int(now) - 3600))
     return [
         (each, minute[each.name].total() / (now - start), hour[each.name].total())
-        for each in roster.nodes()
+        for each in registry.nodes()
     ]

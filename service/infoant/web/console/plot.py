@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple
 
-from infoant.jobs.history import History
-from infoant.jobs.outcomes import FAILURES
+from infoant.ledger.history import History
+from infoant.ledger.outcomes import FAILURES
 
 
 class Period(NamedTuple):

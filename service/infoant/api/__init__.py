@@ -1,0 +1,1 @@
+"""What the interfaces share: submitting and viewing jobs, and who may do so."""

@@ -1,0 +1,184 @@
+"""Decides who a request comes from, and whether that is a master."""
+
+import hashlib
+import hmac
+import re
+import socket
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from ipaddress import ip_network
+from urllib.parse import urlsplit
+
+from werkzeug import Request
+
+from infoant.settings import Settings
+from infoant.util.addresses import Guard, Network, parse_address
+from infoant.util.text import shorten
+
+SOLE_MASTER = ""  # without tokens, all allowed callers are one master
+CHALLENGE = {"WWW-Authenticate": 'Basic realm="infoant", charset="UTF-8"'}
+
+_LOOPBACK = (ip_network("127.0.0.0/8"), ip_network("::1"))
+
+
+@dataclass(frozen=True)
+class Caller:
+    address: str
+    master: str | None = None
+    refusal: str = ""
+    challenge: bool = False  # it may yet be a master, if it is asked for its token
+    wrong_token: bool = False
+
+
+class Access:
+    def __init__(self, settings: Settings) -> None:
+        self._masters = settings.masters
+        self._proxies = settings.trusted_proxies
+        self._public_url = settings.public_url
+        self._operators = settings.operators
+        public = urlsplit(settings.public_url or "")
+        self._public_host = public.netloc.lower()
+        own = (
+            "localhost",
+            "*.localhost",
+            socket.gethostname().lower(),
+            public.hostname or "localhost",
+        )
+        self._own_names = Guard("", (*own, *Guard.from_list("", settings.host_names).names))
+        self._tokens = {
+            name: _digest(name, token.get_secret_value()) for name, token in settings.tokens.items()
+        }
+
+    def identify(self, request: Request) -> Caller:
+        peer = request.remote_addr or ""
+        if _is_forwarded(request) and not _within(peer, self._proxies):
+            return Caller(peer, refusal="forwarded by a proxy not in INFOANT_TRUSTED_PROXIES")
+        # A proxy that sets one header may pass on the other as the client wrote it, so both count.
+        origins = [self._origin(hops) for hops in _forwarding_chains(request) if hops] or [peer]
+        for address in origins:
+            if not _within(address, self._masters):
+                return Caller(address, refusal="not in INFOANT_MASTERS")
+        if not self._tokens:
+            return Caller(origins[0], SOLE_MASTER)
+
+        login = request.authorization
+        if "Authorization" not in request.headers:
+            return Caller(origins[0], refusal="no token", challenge=True)
+        offered = _digest(login.username or "", login.password or "") if login else b""
+        names = [
+            name for name, known in self._tokens.items() if hmac.compare_digest(offered, known)
+        ]
+        if not names:
+            return Caller(origins[0], refusal="wrong token", wrong_token=True)
+        return Caller(origins[0], names[0])
+
+    def is_operator(self, caller: Caller) -> bool:
+        return not self._tokens or caller.master in self._operators
+
+    def console_refusal(self, request: Request, caller: Caller) -> str:
+        if self._operators and not self.is_operator(caller):
+            return "not in INFOANT_OPERATORS"
+        return self._foreign_name(request) or self._foreign_page(request)
+
+    def browser_refusal(self, request: Request) -> str:
+        """A web page can make a master's browser call, and so borrow that master's address."""
+        is_local = _within(request.remote_addr or "", _LOOPBACK) and not _is_forwarded(request)
+        may_be_browser = is_local or "Origin" in request.headers
+        return (self._foreign_name(request) if may_be_browser else "") or self._foreign_page(
+            request
+        )
+
+    def prefix(self, request: Request) -> str:
+        """The path under which a proxy serves this service."""
+        return self._from_proxy(request, "prefix").rstrip("/")
+
+    def public_url(self, request: Request) -> str:
+        """The address at which this caller reaches the path that it asked for."""
+        if self._public_url:
+            bare = urlsplit(self._public_url).path in ("", "/")
+            return self._public_url.rstrip("/") + request.path if bare else self._public_url
+        scheme = self._from_proxy(request, "proto") or request.scheme
+        host = self._from_proxy(request, "host") or request.host
+        return f"{scheme}://{host}{self.prefix(request)}{request.path}"
+
+    def _from_proxy(self, request: Request, name: str) -> str:
+        trusted = _within(request.remote_addr or "", self._proxies)
+        return _forwarded_value(request, name) if trusted else ""
+
+    def _hosts(self, request: Request) -> set[str]:
+        return {
+            request.headers.get("Host", "").lower(),
+            self._from_proxy(request, "host").lower(),
+        } - {""}
+
+    def _foreign_name(self, request: Request) -> str:
+        """Another site can point its own name at this machine. It would get no token that way."""
+        for name in [] if self._tokens else map(_without_port, self._hosts(request)):
+            with suppress(ValueError):
+                parse_address(name)
+                continue
+            if not self._own_names.allows_name(name):
+                return f"the name {shorten(name, 100)} is not in INFOANT_HOST_NAMES"
+        return ""
+
+    def _foreign_page(self, request: Request) -> str:
+        if request.method in ("GET", "HEAD"):
+            return ""
+        origin = request.headers.get("Origin")
+        ours = {*self._hosts(request), self._public_host} - {""}
+        if site := request.headers.get("Sec-Fetch-Site"):
+            is_foreign = site not in ("same-origin", "none")
+        else:
+            is_foreign = origin is not None and origin.lower().partition("://")[2] not in ours
+        return "sent by a page of another site" if is_foreign else ""
+
+    def _origin(self, hops: list[str]) -> str:
+        """The nearest hop that is not a trusted proxy. Those before it are only its word."""
+        return next((hop for hop in hops[::-1] if not _within(hop, self._proxies)), hops[0])
+
+
+def _digest(name: str, token: str) -> bytes:
+    """Of one length whatever the token's, so that comparing them gives nothing away."""
+    return hashlib.sha256(f"{name}:{token}".encode()).digest()
+
+
+def _within(address: str, networks: Iterable[Network]) -> bool:
+    try:
+        parsed = parse_address(address)
+    except ValueError:
+        return False
+    return any(parsed in network for network in networks)
+
+
+def _is_forwarded(request: Request) -> bool:
+    return any(key.startswith(("HTTP_X_FORWARDED_", "HTTP_FORWARDED")) for key in request.environ)
+
+
+def _forwarded_elements(request: Request) -> list[dict[str, str]]:
+    """Split at every comma, so that a client's stray quote cannot hide the proxy's part."""
+    return [
+        {key.lower(): value for key, value in re.findall(r'(\w+)="?([^";]*)', element)}
+        for element in request.headers.get("Forwarded", "").split(",")
+        if element.strip()
+    ]
+
+
+def _forwarding_chains(request: Request) -> list[list[str]]:
+    chains = (
+        [hop for hop in request.headers.get("X-Forwarded-For", "").split(",") if hop.strip()],
+        [element.get("for", "unknown") for element in _forwarded_elements(request)],
+    )
+    return [[_without_port(hop.strip()) for hop in chain] for chain in chains]
+
+
+def _without_port(hop: str) -> str:
+    match = re.fullmatch(r"\[(.*)\](?::\w+)?|([^:]+):\w+", hop)
+    return (match[1] or match[2] or "") if match else hop
+
+
+def _forwarded_value(request: Request, name: str) -> str:
+    if header := request.headers.get(f"X-Forwarded-{name}"):
+        return header.rpartition(",")[2].strip()
+    elements = _forwarded_elements(request)
+    return elements[-1].get(name, "") if elements else ""

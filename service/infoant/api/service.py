@@ -1,0 +1,196 @@
+"""Checks what a master asks for, by SOAP or in the console, and takes it to the ledger."""
+
+import re
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+from urllib.parse import quote
+
+from infoant.catalogue.pools import Catalogues
+from infoant.catalogue.target import Target
+from infoant.errors import BadParameter, Busy, UsageError
+from infoant.ledger.jobs import Ledger, Submission
+from infoant.ledger.outbox import DeliveryState, join_credentials
+from infoant.ledger.outcomes import FAILURES
+from infoant.ledger.reports import PENDING, ItemReport, JobReport, JobState, Reports
+from infoant.pages import site, video
+from infoant.pages.links import Link
+from infoant.search.request import Search
+from infoant.torrents import crawl, peers
+from infoant.torrents.infohash import MAX_BATCH, batch_items
+from infoant.util.addresses import AddressRefused, Guard, http_parts, is_host
+from infoant.util.validation import one_of, page
+from infoant.work import NewItem, Outcome
+
+Login = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class JobService:
+    """The parts of the service that operations use."""
+
+    ledger: Ledger
+    reports: Reports
+    catalogues: Catalogues
+    callback_guard: Guard
+    default_db_type: str
+    on_change: Callable[[], None]
+
+
+@dataclass(frozen=True)
+class Call:
+    """One master's call. Its methods raise BadParameter, with the parameter's name in the WSDL."""
+
+    service: JobService
+    master: str
+
+    def target(
+        self, dbip: str, dbport: int, dbname: str, dbuser: str, dbpw: str, db_type: str
+    ) -> Target:
+        default = self.service.default_db_type
+        return Target.from_request(
+            dbip, dbport, dbname, dbuser, dbpw, db_type, default_type=default
+        )
+
+    def run(
+        self,
+        database: Target,
+        infohashes: list[str],
+        video_id: int | None,
+        session_id: int,
+        timeout: int,
+        callback: str,
+    ) -> None:
+        if len(hashes := batch_items(infohashes)) > MAX_BATCH:
+            raise BadParameter("infohashes", f"holds more than {MAX_BATCH:,} items")
+        if hashes and video_id:  # some toolkits send 0 for a number that was left out
+            raise BadParameter("videoId", "goes in place of infohashes, not with them")
+        if not hashes and video_id is None:
+            raise BadParameter("infohashes", "is empty, and there is no videoId")
+        items = [NewItem(crawl.LANE, each) for each in hashes] or [
+            NewItem(video.LANE, str(video_id))
+        ]
+        self._accept(
+            Submission(self.master, session_id, items, database, timeout, callback),
+            videos=not hashes,
+        )
+
+    def discover(
+        self,
+        database: Target,
+        starts: list[Link],
+        options: dict[str, Any],
+        session_id: int,
+        timeout: int,
+        callback: str,
+    ) -> None:
+        items = list(map(site.start_item, starts))
+        self._accept(
+            Submission(self.master, session_id, items, database, timeout, callback, options)
+        )
+
+    def job(self, session_id: int) -> JobReport:
+        for report in self.service.reports.jobs(master=self.master, session_id=session_id, limit=1):
+            return report
+        raise BadParameter("sessionId", f"you have no job {session_id}")
+
+    def jobs(self, state: str, offset: int | None, limit: int | None) -> list[JobReport]:
+        chosen = one_of("state", state, list(JobState))
+        start, size = page(offset, limit, usual=100, most=1000)
+        return self.service.reports.jobs(
+            master=self.master, state=JobState(chosen) if chosen else None, offset=start, limit=size
+        )
+
+    def items(
+        self, job: JobReport, outcome: str, offset: int | None, limit: int | None
+    ) -> list[ItemReport]:
+        chosen = one_of("outcome", outcome, [*Outcome, "failed", PENDING])
+        outcomes = {"": None, "failed": list(map(str, FAILURES))}.get(chosen, [chosen])
+        start, size = page(offset, limit, usual=1000, most=10_000)
+        return self.service.reports.items(job.id, outcomes, offset=start, limit=size)
+
+    def stop(self, job: JobReport, reason: str) -> None:
+        self.service.ledger.cut_short(job.id, Outcome.CANCELLED, reason)
+        self.service.on_change()
+
+    def submit(self, database: Target, hashes: list[str]) -> JobReport:
+        """For the console, which has no session id or callback to give."""
+        items, session_id = [NewItem(crawl.LANE, each) for each in hashes], new_session_id()
+        self._accept(Submission(self.master, session_id, items, database, 0, "", {"console": True}))
+        return self.job(session_id)
+
+    def retry(self, job: JobReport, password: str, *, call_back: bool, login: Login) -> JobReport:
+        """A finished job's counts never change, so its failed items become a new job."""
+        items = [
+            NewItem(crawl.LANE, item.text) if item.lane == peers.LANE else item
+            for item in (self.service.reports.to_try_again(job.id) if job.finished_at else [])
+        ]
+        if not items:
+            raise UsageError("this job has not finished with failed items")
+        if call_back and self.job(job.session_id).id != job.id:
+            raise UsageError("a later job has this session id, so the master cannot be called back")
+        if call_back and job.callback_state == DeliveryState.PENDING:
+            raise UsageError("this job's callback is still being delivered, and might arrive last")
+        session_id = job.session_id if call_back else new_session_id()
+        callback = _callback_of(job, login) if call_back else ""
+        database = replace(job.target, password=password)
+        self._accept(
+            Submission(self.master, session_id, items, database, 0, callback, job.options),
+            videos=items[0].lane == video.LANE,
+        )
+        return self.job(session_id)
+
+    def resend(self, job: JobReport, login: Login) -> None:
+        if not (job.finished_at and job.callback_address):
+            raise UsageError("this job has no callback to send")
+        is_held = job.callback_state == DeliveryState.PENDING
+        self.service.ledger.resend(
+            job.id, job.callback_address if is_held else _callback_of(job, login)
+        )
+        self.service.on_change()
+
+    def search(self, database: Target, search: Search) -> list[dict[str, Any]]:
+        results = search.run(self.service.catalogues.check(database, reading=True))
+        if results.indexed < 1:  # a program would take a part of the results for the whole
+            raise Busy(f"the search index is {results.indexed:.0%} built; try again later")
+        return results.torrents
+
+    def _accept(self, submission: Submission, *, videos: bool = False) -> None:
+        if submission.timeout < 0:
+            raise BadParameter("timeout", "is negative; give seconds, or 0 for no deadline")
+        self.service.ledger.accept(
+            replace(submission, callback=self._callback(submission.callback)),
+            check=lambda: self.service.catalogues.check(submission.database, videos=videos),
+        )
+        self.service.on_change()
+
+    def _callback(self, address: str) -> str:
+        address = re.sub(r"\?wsdl=?$", "", address.strip(), flags=re.IGNORECASE)
+        if not address:
+            return ""
+        parts = http_parts(address) if address.isprintable() else None
+        host = parts and parts.hostname
+        if not host or not is_host(host):
+            problem = "is not an http(s) address (in a password, write / ? # as %2F %3F %23)"
+            raise BadParameter("callbackAddr", problem)
+        try:
+            with suppress(OSError):  # a name that does not resolve yet is checked when it does
+                self.service.callback_guard.resolve(host)
+        except AddressRefused as refusal:
+            raise BadParameter("callbackAddr", str(refusal)) from None
+        return address
+
+
+def new_session_id() -> int:
+    """For a caller that has no ids of its own."""
+    return secrets.randbits(48)
+
+
+def _callback_of(job: JobReport, login: Login) -> str:
+    if not job.callback_login:
+        return job.callback_address
+    if not any(login):
+        raise UsageError("the callback's user and password were not kept; give them again")
+    return join_credentials(job.callback_address, ":".join(quote(each, safe="") for each in login))

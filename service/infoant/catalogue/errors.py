@@ -1,0 +1,86 @@
+"""Tells a database's passing faults from its lasting ones, and words them."""
+
+import sqlite3
+
+from sqlalchemy.exc import DBAPIError, InterfaceError, StatementError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
+
+from infoant.errors import DatabaseFault, DatabaseUnusable
+from infoant.util.text import shorten
+
+# Classes: connection, rolled back (deadlock), out of resources, operator intervention.
+# Codes: lock not available, and read-only, as in a fail-over.
+_TRANSIENT_SQLSTATES = ("08", "40", "53", "57", "55P03", "25006")
+_TRANSIENT_NUMBERS = {
+    "mysql": {1040, 1053, 1205, 1213, 1317, 1927, 2003, 2006, 2013},
+    "mssql": {
+        1204,
+        1205,
+        1222,
+        6005,
+        20003,
+        20004,
+        20006,
+        20009,
+        20017,
+        20047,
+        40197,
+        40501,
+        40613,
+    },
+}
+
+
+class HostUnreachable(DatabaseUnusable):
+    """No connection could be made, or the server stopped answering."""
+
+
+class NoCatalogue(DatabaseUnusable):
+    """Nothing has been stored there yet."""
+
+
+class NotShared(DatabaseUnusable):
+    def __init__(self) -> None:
+        super().__init__(
+            "a cluster cannot use an embedded catalogue, since each node would fill its own; "
+            "name a database server (in a command, with --db)"
+        )
+
+
+class WriteRefused(DatabaseFault):
+    """The database is there, and will not take this statement."""
+
+
+def is_transient(error: Exception, dialect: str) -> bool:
+    if isinstance(error, HostUnreachable | PoolTimeout | InterfaceError):
+        return True
+    if not isinstance(error, DBAPIError):
+        return False
+    cause = error.orig
+    if isinstance(cause, sqlite3.Error):
+        return getattr(cause, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCKED"))
+    if error.connection_invalidated or error.statement is None:  # failed to connect or to commit
+        return True
+    if dialect == "postgresql":
+        return (getattr(cause, "sqlstate", None) or "").startswith(_TRANSIENT_SQLSTATES)
+    return _code_and_text(error)[0] in _TRANSIENT_NUMBERS[dialect]
+
+
+def describe(error: Exception, password: str = "") -> str:
+    """The driver's own words, on one line, without the statement's values or the password."""
+    text = " ".join(_code_and_text(error)[1].split()) or type(error).__name__
+    # No driver is known to repeat a password. Masking a short one would show it, by its gaps.
+    return shorten(text.replace(password, "***") if len(password) >= 10 else text, 500)
+
+
+def _code_and_text(error: Exception) -> tuple[int | None, str]:
+    cause = (isinstance(error, StatementError) and error.orig) or error
+    if isinstance(cause, PoolTimeout):
+        return None, "no connection came free in time: the database is locked or slow"
+    parts = cause.args[0] if cause.args and isinstance(cause.args[0], tuple) else cause.args
+    match parts:
+        case (int(code), bytes(message), *_):
+            return code, message.decode(errors="replace")
+        case (int(code), str(message), *_):
+            return code, message
+    return None, str(cause)

@@ -1,0 +1,65 @@
+"""Keeps each torrent's row of words. A deleted torrent's row goes with it, by the foreign key."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Connection, delete, select
+
+from infoant.catalogue.records import TorrentRecord
+from infoant.catalogue.spelling import BREAK, spell, with_joined_forms
+from infoant.catalogue.stored import StoredTorrent
+from infoant.catalogue.tables import search
+from infoant.sql.bulk import insert_rows
+
+MAX_CHARACTERS = 32_000  # of a torrent's distinct folder and file names
+
+SIZE_CLASSES = range(22, 38)  # by the number of bits
+
+
+class Words(NamedTuple):
+    name_words: str
+    all_words: str
+
+
+def words_of(torrent: TorrentRecord | StoredTorrent) -> Words:
+    name = torrent.name.replace("\n", " ")
+    parts = "/".join([file.path for file in torrent.files]).replace("\n", " ").split("/")
+    paths = "\n".join([part for part in dict.fromkeys(parts) if part != name])
+    name_words = spell(with_joined_forms(name))
+    path_words = paths and spell(with_joined_forms(paths)[:MAX_CHARACTERS])
+    labels = map(label, (torrent.category, torrent.language, size_class(torrent.total_size)))
+    return Words(_spaced(name_words), _spaced(name_words, BREAK, path_words, *labels))
+
+
+def label(kind: object) -> str:
+    """A word that no text can spell, so that the text index can filter too."""
+    return f"={kind}"
+
+
+def size_class(size: int) -> int:
+    return min(max(size.bit_length(), SIZE_CLASSES[0]), SIZE_CLASSES[-1])
+
+
+def _spaced(*parts: str) -> str:
+    return f" {' '.join(filter(None, parts))} "
+
+
+def add_words(connection: Connection, by_id: dict[int, Words]) -> None:
+    rows = [(each, *by_id[each]) for each in sorted(by_id)]
+    insert_rows(connection, search, ("torrent_id", *Words._fields), rows)
+
+
+def reindex(connection: Connection, torrents: Sequence[StoredTorrent]) -> None:
+    """Writes only the rows that are missing or out of date."""
+    due = {each.id: words_of(each) for each in torrents}
+    stale = []
+    for torrent_id, *words in connection.execute(
+        select(search).where(search.c.torrent_id.in_(due))
+    ).all():
+        if due[torrent_id] == tuple(words):
+            del due[torrent_id]
+        else:
+            stale.append(torrent_id)
+    if stale:
+        connection.execute(delete(search).where(search.c.torrent_id.in_(stale)))
+    add_words(connection, due)

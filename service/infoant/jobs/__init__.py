@@ -1,1 +1,0 @@
-"""The job machinery: the ledger, the runner and the callback outbox."""

@@ -1,0 +1,96 @@
+"""Packs a job's items into chunks: those that it starts with, and those that its work adds."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, exists, func, insert, select, update
+
+from infoant.ledger.outcomes import OPEN
+from infoant.ledger.progress import Progress
+from infoant.ledger.tables import chunk
+from infoant.work import NewItem
+
+CHUNK_SIZE = 250
+# A level of a site may be narrow, and its pages should still be spread over the workers.
+PAGE_CHUNK_SIZE = 100
+
+_SMALLEST = 20
+_NEXT_LEVEL = 1e18  # a `free_at` that never comes by itself
+
+
+def add_items(
+    connection: Connection,
+    job_id: int,
+    items: Iterable[NewItem],
+    progress: Progress,
+    chunk_divisor: int = 1,
+) -> None:
+    """A chunk gets no more than one `chunk_divisor`th of the items from it on."""
+    groups: defaultdict[tuple[str, bool, bool], list[NewItem]] = defaultdict(list)
+    for item in items:
+        groups[item.lane, item.page, item.next_level].append(item)
+    for (lane, pages, next_level), group in groups.items():
+        progress.add(len(group), pages=pages)
+        kind = {
+            "job_id": job_id,
+            "lane": lane,
+            "pages": pages,
+            "free_at": _NEXT_LEVEL if next_level else 0,
+        }
+        _pack(connection, kind, group, PAGE_CHUNK_SIZE if pages else CHUNK_SIZE, chunk_divisor)
+
+
+def open_next_level(connection: Connection, job_id: int, lane: str) -> None:
+    """If nothing is left of this one."""
+    ours = (chunk.c.job_id == job_id) & (chunk.c.lane == lane)
+    if not connection.scalar(select(exists().where(ours, chunk.c.free_at < _NEXT_LEVEL))):
+        connection.execute(
+            update(chunk).where(ours, chunk.c.free_at == _NEXT_LEVEL), {"free_at": 0}
+        )
+
+
+def _pack(
+    connection: Connection,
+    kind: dict[str, Any],
+    items: Sequence[NewItem],
+    size: int,
+    chunk_divisor: int,
+) -> None:
+    """Items come a few at a time, so a chunk that nobody has yet claimed is filled up first."""
+    alike = [chunk.c[name] == value for name, value in kind.items()]
+    newest = (
+        select(chunk).where(*alike, chunk.c.fence == 0).order_by(chunk.c.number.desc()).limit(1)
+    )
+    last = connection.execute(newest).mappings().first()
+    if last and (room := size - len(last["items"])) > 0:
+        content = _content(items[:room], last["items"], last["briefs"])
+        connection.execute(update(chunk).where(alike[0], chunk.c.number == last["number"]), content)
+        items = items[room:]
+    if items:
+        highest = connection.scalar(select(func.max(chunk.c.number)).where(alike[0]))
+        numbered = enumerate(
+            _pieces(items, size, chunk_divisor), 0 if highest is None else highest + 1
+        )
+        connection.execute(
+            insert(chunk),
+            [kind | {"number": number} | _content(piece, [], {}) for number, piece in numbered],
+        )
+
+
+def _pieces(items: Sequence[NewItem], most: int, chunk_divisor: int) -> Iterator[Sequence[NewItem]]:
+    start = 0
+    while (left := len(items) - start) > 0:
+        size = min(max(left // chunk_divisor, _SMALLEST), most)
+        yield items[start : (start := start + size)]
+
+
+def _content(items: Sequence[NewItem], texts: list[str], briefs: dict[str, Any]) -> dict[str, Any]:
+    new = {
+        str(at): item.brief for at, item in enumerate(items, len(texts)) if item.brief is not None
+    }
+    return {
+        "items": texts + [item.text for item in items],
+        "briefs": briefs | new,
+        "outcomes": OPEN * (len(texts) + len(items)),
+    }

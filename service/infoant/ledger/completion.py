@@ -1,0 +1,82 @@
+"""Keeps a job's progress, and finishes the job together with posting its callback."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Row, bindparam, select, update
+
+from infoant import events
+from infoant.ledger.counters import add_to_counters
+from infoant.ledger.history import NODE, add_to_history
+from infoant.ledger.outbox import enqueue_callback
+from infoant.ledger.progress import SMALL_JOB_ITEMS, Progress
+from infoant.ledger.tables import chunk, job
+from infoant.util.text import counted, storable
+from infoant.work import Outcome
+
+_LOCK = (
+    select(job).where(job.c.id == bindparam("job"), job.c.finished_at.is_(None)).with_for_update()
+)
+_CHANGE = update(job).where(job.c.id == bindparam("job"))
+
+
+@dataclass(frozen=True)
+class Completion:
+    """To be announced once its transaction has committed."""
+
+    uuid: str
+    session_id: int
+    progress: Progress
+
+    def announce(self) -> None:
+        progress = self.progress
+        with events.in_session(self.session_id):
+            if misses := (progress.counts + progress.verdicts)[Outcome.NOT_FOUND]:
+                cause = f"no source has {counted(misses, 'item')}"
+                first = progress.causes.get(Outcome.NOT_FOUND)
+                events.fetch_failed(notFound=misses, cause=cause, first=first)
+            event = events.job_failed if progress.status else events.job_succeeded
+            event(jobId=self.uuid, status=progress.status, message=progress.message)
+
+
+def lock_job(connection: Connection, job_id: int) -> Row[Any] | None:
+    """The job's row, unless it has finished. Every change to a job or its chunks starts here."""
+    return connection.execute(_LOCK, {"job": job_id}).first()
+
+
+def save_progress(
+    connection: Connection, row: Row[Any], progress: Progress, node: str = ""
+) -> Completion | None:
+    """The last outcome finishes the job. `node` gets the credit for the new outcomes."""
+    before = Progress.from_json(row.score)
+    add_to_history(
+        connection, NODE, node, progress.counts + progress.pages - before.counts - before.pages
+    )
+    changes: dict[str, object] = {"score": progress.to_json(), "open": progress.open}
+    if progress.total + progress.pages_total > SMALL_JOB_ITEMS:  # as a crawl may grow to be
+        changes["large"] = True
+    if not progress.open:
+        changes |= {"finished_at": time.time(), "database_secret": None}
+    connection.execute(_CHANGE, changes | {"job": row.id})
+    if progress.open:
+        return None
+    if row.callback_url:
+        enqueue_callback(connection, row.id, row.callback_url)
+    add_to_counters(connection, "items", progress.counts)
+    add_to_counters(connection, "jobs", {str(progress.status): 1})
+    return Completion(row.uuid, row.session_id, progress)
+
+
+def finish_early(
+    connection: Connection, row: Row[Any], outcome: Outcome, reason: str
+) -> Completion | None:
+    progress = Progress.from_json(row.score)
+    progress.cut(outcome, reason)
+    connection.execute(
+        update(job).where(job.c.id == row.id),
+        {"cut_outcome": outcome, "cut_reason": storable(reason)},
+    )
+    held = (chunk.c.job_id == row.id) & chunk.c.owner.is_not(None)
+    connection.execute(update(chunk).where(held).values(owner=None, on_trial_alone=False))
+    return save_progress(connection, row, progress)

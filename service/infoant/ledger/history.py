@@ -1,0 +1,90 @@
+"""The last day's outcomes and sources' answers, kept in the ledger for the console."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from sqlalchemy import Connection, delete, func, select, text
+
+from infoant.fetch.stats import SourceStats
+from infoant.ledger.tables import history, source
+from infoant.sql.database import Database
+from infoant.util.text import storable
+
+STEP_SECONDS = 10
+KEEP_SECONDS = 25 * 3600
+NODE, SOURCE = "node", "source"
+
+_ADD = text(
+    "INSERT INTO history (kind, moment, name, label, value) "
+    "VALUES (:kind, :moment, :name, :label, :value) ON CONFLICT (kind, moment, name, label) "
+    "DO UPDATE SET value = history.value + excluded.value"
+)
+_HEARD = text(
+    "INSERT INTO source (name, heard_at, fault, resting) VALUES (:name, :now, :fault, :resting) "
+    "ON CONFLICT (name) DO UPDATE SET heard_at = :now, fault = :fault, resting = :resting"
+)
+
+
+class SourceReport(NamedTuple):
+    name: str
+    heard_at: float | None = None
+    fault: str = ""
+    resting: bool = False
+
+
+def add_to_history(connection: Connection, kind: str, name: str, counts: Mapping[str, int]) -> None:
+    step = {"kind": kind, "name": name, "moment": int(time.time()) // STEP_SECONDS * STEP_SECONDS}
+    if rows := [step | {"label": str(label), "value": counts[label]} for label in sorted(counts)]:
+        connection.execute(_ADD, rows)
+
+
+class History:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def save_source_stats(self, stats: SourceStats) -> None:
+        if readings := stats.take():
+            with self._database.write() as connection:
+                for name, reading in sorted(readings.items()):
+                    state = {"fault": storable(reading.fault), "resting": reading.resting}
+                    connection.execute(_HEARD, {"name": name, "now": time.time()} | state)
+                    add_to_history(connection, SOURCE, name, reading.answers)
+
+    def prune(self) -> None:
+        old = history.c.kind.in_([NODE, SOURCE]) & (history.c.moment < time.time() - KEEP_SECONDS)
+        with self._database.write() as connection:
+            connection.execute(delete(history).where(old))
+            connection.execute(delete(source).where(source.c.heard_at < time.time() - KEEP_SECONDS))
+
+    def outcomes(self, start: int, step: int) -> dict[int, Counter[str]]:
+        """By the number of each step from `start`."""
+        steps = select(
+            ((history.c.moment - start) // step).label("number"), *history.c["label", "value"]
+        ).where(history.c.kind == NODE, history.c.moment >= start)
+        number, label, value = steps.subquery().c
+        counts: dict[int, Counter[str]] = defaultdict(Counter)
+        with self._database.read() as connection:
+            for row in connection.execute(
+                select(number, label, func.sum(value)).group_by(number, label)
+            ):
+                counts[row[0]][row[1]] = int(row[2])
+        return counts
+
+    def totals(self, kind: str, start: int) -> dict[str, Counter[str]]:
+        """For each node or each source."""
+        keys = history.c["name", "label"]
+        query = select(*keys, func.sum(history.c.value)).group_by(*keys)
+        counts: dict[str, Counter[str]] = defaultdict(Counter)
+        with self._database.read() as connection:
+            for row in connection.execute(
+                query.where(history.c.kind == kind, history.c.moment >= start)
+            ):
+                counts[row.name][row.label] = int(row[2])
+        return counts
+
+    def sources(self, configured: list[str]) -> list[SourceReport]:
+        with self._database.read() as connection:
+            heard = {row.name: SourceReport(*row) for row in connection.execute(select(source))}
+        return list(({name: SourceReport(name) for name in configured} | heard).values())

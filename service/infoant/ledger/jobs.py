@@ -1,0 +1,212 @@
+"""Accepts jobs into the ledger, cuts them short, and prunes them."""
+
+import json
+import time
+import uuid
+from collections.abc import Callable
+from dataclasses import asdict, astuple, dataclass, field
+from typing import Any
+
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    bindparam,
+    delete,
+    exists,
+    func,
+    insert,
+    select,
+    update,
+)
+
+from infoant.catalogue.target import Target
+from infoant.errors import BadParameter, InfoantError, QueueFull
+from infoant.ledger.chunks import add_items
+from infoant.ledger.completion import finish_early, lock_job
+from infoant.ledger.counters import add_to_counters
+from infoant.ledger.frontier import admit
+from infoant.ledger.outbox import enqueue_callback, split_credentials
+from infoant.ledger.progress import SMALL_JOB_ITEMS, Progress
+from infoant.ledger.tables import job, outbox
+from infoant.ledger.vault import Vault
+from infoant.sql.database import Database
+from infoant.work import NewItem, Outcome
+
+REPEAT_WINDOW_SECONDS = 600
+
+_LATEST = (
+    select(*job.c["id", "fingerprint", "finished_at", "score"])
+    .where(job.c.master == bindparam("master"), job.c.session_id == bindparam("session"))
+    .order_by(job.c.id.desc())
+    .limit(1)
+)
+_QUEUED = select(func.sum(job.c.open)).where(job.c.finished_at.is_(None))
+_INSERT = insert(job).returning(job.c.id)
+_OVERDUE = select(job.c.id, job.c.deadline - job.c.accepted_at).where(
+    job.c.finished_at.is_(None), job.c.deadline <= bindparam("now")
+)
+
+
+@dataclass(frozen=True)
+class Submission:
+    master: str
+    session_id: int
+    items: list[NewItem]
+    database: Target
+    timeout: int
+    callback: str = field(repr=False)
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+class Ledger:
+    def __init__(
+        self,
+        database: Database,
+        vault: Vault,
+        *,
+        max_queue: int,
+        chunk_divisor: Callable[[], int] = lambda: 1,
+    ) -> None:
+        """`chunk_divisor()` is as in `add_items`."""
+        self._chunk_divisor = chunk_divisor
+        self._database = database
+        self._vault = vault
+        self._max_queue = max_queue
+        self._writable_until = 0.0
+
+    def accept(self, submission: Submission, check: Callable[[], object] = lambda: None) -> None:
+        """When this returns, the job is on disk, or was already. `vet` may refuse a new one.
+
+        Raises BadParameter when the session id belongs to another unfinished job, and QueueFull.
+        """
+        fingerprint, chunk_divisor = self._fingerprint(submission), self._chunk_divisor()
+        with self._database.read() as connection:
+            is_new = self._earlier_job(connection, submission, fingerprint) is None
+        if is_new:  # outside any transaction, since this may take seconds
+            check()
+
+        def step(connection: Connection) -> InfoantError | None:
+            """Returns its refusal, since to raise it would fail the steps that share the commit."""
+            try:
+                earlier = self._earlier_job(connection, submission, fingerprint)
+                if earlier is None:
+                    self._insert(connection, submission, fingerprint, chunk_divisor)
+                elif earlier.finished_at is not None and submission.callback:
+                    self._post_again(connection, earlier.id, submission.callback)
+            except (BadParameter, QueueFull) as refusal:
+                return refusal
+            return None
+
+        if refusal := self._database.group_commit(step, exclusive=True):
+            raise refusal
+
+    def resend(self, job_id: int, callback: str) -> None:
+        """A finished job's callback. Without credentials of its own, it gets any still held."""
+        with self._database.write() as connection:
+            self._post_again(connection, job_id, callback)
+
+    def cut_short(self, job_id: int, outcome: Outcome, reason: str) -> None:
+        """Finishes a job now: its open items get `outcome`. A finished job stays as it is."""
+        with self._database.write() as connection:
+            row = lock_job(connection, job_id)
+            completion = finish_early(connection, row, outcome, reason) if row else None
+        if completion:
+            completion.announce()
+
+    def expire_overdue(self) -> bool:
+        """Finishes the jobs whose deadline has passed, and says whether there were any."""
+        with self._database.read() as connection:
+            overdue = connection.execute(_OVERDUE, {"now": time.time()}).all()
+        for job_id, seconds in overdue:
+            self.cut_short(job_id, Outcome.TIMEOUT, f"the job's {seconds:.0f} s ran out")
+        return bool(overdue)
+
+    def prune(self, older_than: float, most: int = 20) -> int:
+        """Forgets a few finished jobs, never one whose callback is pending. Returns how many."""
+        pending = exists().where(outbox.c.job_id == job.c.id, outbox.c.due_at.is_not(None))
+        old: ColumnElement[bool] = (job.c.finished_at < time.time() - older_than) & ~pending
+        with self._database.read() as connection:
+            ids = connection.scalars(select(job.c.id).where(old).limit(most)).all()
+        for job_id in ids:  # one at a time, so that `run` never waits long for the lock
+            with self._database.write() as connection:
+                connection.execute(delete(job).where(job.c.id == job_id, old))
+        return len(ids)
+
+    def check_writable(self) -> None:
+        """Commits a real write, at most once a second, since anyone may ask."""
+        if time.monotonic() > self._writable_until:
+            with self._database.write() as connection:
+                add_to_counters(connection, "health", {"checks": 1})
+            self._writable_until = time.monotonic() + 1
+
+    def _post_again(self, connection: Connection, job_id: int, callback: str) -> None:
+        url, credentials = split_credentials(callback)
+        enqueue_callback(connection, job_id, url)
+        if secret := self._vault.seal(credentials):
+            connection.execute(update(job).where(job.c.id == job_id), {"callback_secret": secret})
+
+    def _fingerprint(self, submission: Submission) -> str:
+        request = [
+            submission.options,
+            astuple(submission.database),
+            submission.timeout,
+            submission.callback,
+        ]
+        lanes = sorted({item.lane for item in submission.items})
+        texts = sorted([item.text for item in submission.items])
+        return self._vault.sign("\n".join([json.dumps([request, lanes]), *texts]))
+
+    def _earlier_job(
+        self, connection: Connection, submission: Submission, fingerprint: str
+    ) -> Row[Any] | None:
+        """The job that this request repeats, if it does."""
+        session = {"master": submission.master, "session": submission.session_id}
+        row = connection.execute(_LATEST, session).first()
+        if row is None:
+            return None
+        same = row.fingerprint == fingerprint
+        if row.finished_at is None:
+            if not same:
+                problem = f"{submission.session_id} is an unfinished job with a different request"
+                raise BadParameter("sessionId", problem)
+            return row
+        recent = time.time() - row.finished_at < REPEAT_WINDOW_SECONDS
+        return row if same and recent and Progress.from_json(row.score).status == 0 else None
+
+    def _insert(
+        self, connection: Connection, submission: Submission, fingerprint: str, chunk_divisor: int
+    ) -> None:
+        items, now = submission.items, time.time()
+        queued = connection.scalar(_QUEUED)
+        # An empty queue takes any job: "try again later" would never come true.
+        if queued and queued + len(items) > self._max_queue:
+            raise QueueFull(self._max_queue)
+        url, credentials = split_credentials(submission.callback)
+        job_id = connection.execute(
+            _INSERT,
+            {
+                "uuid": str(uuid.uuid4()),
+                "master": submission.master,
+                "session_id": submission.session_id,
+                "options": submission.options,
+                "fingerprint": fingerprint,
+                "database": asdict(submission.database) | {"password": ""},
+                "database_secret": self._vault.seal(submission.database.password),
+                "callback_url": url,
+                "callback_secret": self._vault.seal(credentials),
+                "callback_login": bool(credentials),
+                "large": len(items) > SMALL_JOB_ITEMS,
+                "open": len(items),
+                "score": {},
+                "accepted_at": now,
+                "deadline": now + submission.timeout if submission.timeout else None,
+            },
+        ).scalar_one()
+        progress = Progress()
+        items, _ = admit(connection, job_id, items, progress, submission.options.get("caps", {}))
+        add_items(connection, job_id, items, progress, chunk_divisor)
+        connection.execute(
+            update(job).where(job.c.id == job_id),
+            {"score": progress.to_json(), "open": progress.open},
+        )

@@ -1,0 +1,212 @@
+"""Claims chunks under a renewed lease, with a fencing number."""
+
+import os
+import socket
+import time
+import uuid
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    bindparam,
+    exists,
+    func,
+    select,
+    tuple_,
+    update,
+)
+
+from infoant import events
+from infoant.ledger.completion import lock_job
+from infoant.ledger.counters import add_to_counters
+from infoant.ledger.outcomes import OPEN
+from infoant.ledger.tables import LEASE_SECONDS, chunk, job
+from infoant.sql.database import Database
+from infoant.work import Item
+
+NO_TRIAL = {"trial": [], "on_trial_alone": False}
+LOSSES_TO_QUARANTINE = 2
+
+_KEY = chunk.c.job_id, chunk.c.number, chunk.c.fence
+# Statements that run many times a second are built once: that costs more than running them.
+_FREE = (chunk.c.lane == bindparam("lane")) & (chunk.c.free_at <= bindparam("now"))
+_WAITING = (
+    select(job.c.id, job.c.large)
+    .where(job.c.finished_at.is_(None), exists().where(chunk.c.job_id == job.c.id, _FREE))
+    .order_by(job.c.large, job.c.id)
+    .limit(bindparam("most"))
+)
+_UNFINISHED = select(job.c.id).where(
+    job.c.id.in_(bindparam("ids", expanding=True)), job.c.finished_at.is_(None)
+)
+_OF_JOB = chunk.c.job_id == bindparam("job")
+_FIRST_NUMBER = select(func.min(chunk.c.number)).where(_OF_JOB, _FREE).scalar_subquery()
+_FIRST_FREE = select(chunk).where(_OF_JOB, chunk.c.number == _FIRST_NUMBER).with_for_update()
+_TAKE = update(chunk).where(_OF_JOB, chunk.c.number == bindparam("chunk"))
+# With a lease's `key`: its chunk, unless the lease has been lost.
+HELD = _OF_JOB & (chunk.c.number == bindparam("chunk")) & (chunk.c.fence == bindparam("held_at"))
+
+
+@dataclass(eq=False)
+class Lease:
+    job_id: int
+    lane: str
+    pages: bool
+    number: int
+    fence: int
+    open_items: dict[int, Item]  # by position
+    watched: bool  # it has lost its worker too often; see suspects.py
+    strikes: dict[int, int]
+
+    @property
+    def key(self) -> dict[str, int]:
+        return {"job": self.job_id, "chunk": self.number, "held_at": self.fence}
+
+
+class ChunkSource(Protocol):
+    """How chunks reach a process: straight from the ledger, or by way of a cluster's broker."""
+
+    def waiting_jobs(self, lane: str, most: int) -> Sequence[tuple[int, bool]]:
+        """Those with a chunk to claim, and whether they are large. Small first, then oldest."""
+
+    def claim(self, job_id: int, lane: str) -> tuple[Row[Any], Lease] | None:
+        """The job's row and its first free chunk in that lane, if it still has one."""
+
+
+class Leases:
+    """One process's dealings with the ledger's chunks."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._machine = socket.gethostname()
+        self._owner = f"{self._machine} {os.getpid()} {uuid.uuid4().hex[:8]}"
+
+    def waiting_jobs(self, lane: str, most: int) -> Sequence[tuple[int, bool]]:
+        with self._database.read() as connection:
+            return connection.execute(
+                _WAITING, {"lane": lane, "now": time.time(), "most": most}
+            ).all()
+
+    def free_chunks(self) -> Sequence[tuple[str, int, bool, int]]:
+        """Consumer, job, whether it is large, and how many, in the order of `waiting_jobs`."""
+        keys = chunk.c.lane, job.c.id, job.c.large
+        query = (
+            select(*keys, func.count())
+            .where(chunk.c.job_id == job.c.id, job.c.finished_at.is_(None))
+            .where(chunk.c.free_at <= time.time())
+            .group_by(*keys)
+        )
+        with self._database.read() as connection:
+            return connection.execute(query.order_by(job.c.large, job.c.id)).all()
+
+    def unfinished(self, job_ids: Collection[int]) -> set[int]:
+        with self._database.read() as connection:
+            return set(connection.scalars(_UNFINISHED, {"ids": list(job_ids)}))
+
+    def claim(self, job_id: int, lane: str) -> tuple[Row[Any], Lease] | None:
+        if not (claimed := self._database.group_commit(lambda db: self._take(db, job_id, lane))):
+            return None
+        job_row, row, strikes = claimed
+        losses = row.losses + (row.owner is not None)
+        with events.in_session(job_row.session_id):
+            if job_row.started_at is None:
+                events.job_started(jobId=job_row.uuid, items=job_row.open)
+            if losses > row.losses:
+                events.job_resumed(chunk=row.number, losses=losses)
+        open_items = {
+            position: Item(row.number, position, text, row.briefs.get(str(position)))
+            for position, text in enumerate(row._mapping["items"])
+            if row.outcomes[position] == OPEN
+        }
+        watched, by_position = (
+            losses >= LOSSES_TO_QUARANTINE,
+            {int(at): n for at, n in strikes.items()},
+        )
+        return job_row, Lease(
+            job_id, lane, row.pages, row.number, row.fence + 1, open_items, watched, by_position
+        )
+
+    def renew(self, leases: Collection[Lease]) -> list[Lease]:
+        """Returns those that are no longer ours."""
+        if not leases:
+            return []
+        with self._database.write() as connection:
+            renewal = {"free_at": time.time() + LEASE_SECONDS}
+            connection.execute(update(chunk).where(self._unlocked(leases)), renewal)
+            kept = set(map(tuple, connection.execute(select(*_KEY).where(self._among(leases)))))
+        return [each for each in leases if (each.job_id, each.number, each.fence) not in kept]
+
+    def release(self, leases: Collection[Lease]) -> None:
+        """Hands chunks back at once, and without blame."""
+        changes = {"owner": None, "free_at": 0, "fence": chunk.c.fence + 1} | NO_TRIAL
+        for job_id in {each.job_id for each in leases}:
+            with self._database.write() as connection:
+                lock_job(connection, job_id)  # waits for outcomes that are being recorded
+                ours = (chunk.c.job_id == job_id) & self._among(leases)
+                connection.execute(update(chunk).where(ours).values(changes))
+
+    def expire_dead_owners(self) -> None:
+        """Spares the chunks of this machine's dead processes the wait for their leases' end."""
+        with self._database.read() as connection:
+            owners = connection.scalars(
+                select(chunk.c.owner).where(chunk.c.owner.is_not(None)).distinct()
+            ).all()
+        if dead := [owner for owner in owners if self._is_dead(owner)]:
+            with self._database.write() as connection:
+                connection.execute(update(chunk).where(chunk.c.owner.in_(dead)), {"free_at": 0})
+
+    def _take(
+        self, connection: Connection, job_id: int, lane: str
+    ) -> tuple[Row[Any], Row[Any], dict[str, int]] | None:
+        """The job's row and the chunk's as they were, and the chunk's strikes as they are now."""
+        job_row = lock_job(connection, job_id)
+        now = time.time()
+        row = connection.execute(_FIRST_FREE, {"job": job_id, "lane": lane, "now": now}).first()
+        if job_row is None or row is None or row.free_at > now:  # its owner renewed it just in time
+            return None
+        lost = row.owner is not None
+        strikes = _strikes_after_loss(row) if lost else row.strikes
+        changes = {
+            "owner": self._owner,
+            "free_at": now + LEASE_SECONDS,
+            "fence": row.fence + 1,
+            "losses": row.losses + lost,
+            "strikes": strikes,
+        }
+        connection.execute(_TAKE, changes | NO_TRIAL | {"job": job_id, "chunk": row.number})
+        if job_row.started_at is None:
+            connection.execute(update(job).where(job.c.id == job_id), {"started_at": now})
+        if lost:
+            add_to_counters(connection, "chunks", {"taken_over": 1})
+        return job_row, row, strikes
+
+    def _among(self, leases: Collection[Lease]) -> ColumnElement[bool]:
+        keys = [(each.job_id, each.number, each.fence) for each in leases]
+        return (chunk.c.owner == self._owner) & tuple_(*_KEY).in_(keys)
+
+    def _unlocked(self, leases: Collection[Lease]) -> ColumnElement[bool]:
+        """Waiting for several rows could deadlock. Recording, which locks them, also renews."""
+        ours = select(*_KEY).where(self._among(leases)).with_for_update(skip_locked=True)
+        return tuple_(*_KEY).in_(ours.correlate(None))
+
+    def _is_dead(self, owner: str) -> bool:
+        machine, pid, _ = owner.rsplit(" ", 2)
+        if machine != self._machine:
+            return False
+        try:
+            os.kill(int(pid), 0)
+        except OSError as error:
+            return isinstance(error, ProcessLookupError)
+        return False
+
+
+def _strikes_after_loss(row: Row[Any]) -> dict[str, int]:
+    strikes: dict[str, int] = dict(row.strikes)
+    for position in row.trial:
+        if row.outcomes[position] == OPEN:
+            strikes[str(position)] = strikes.get(str(position), 0) + 1
+    return strikes

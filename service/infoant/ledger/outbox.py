@@ -1,0 +1,153 @@
+"""Callbacks that are owed, kept in the ledger until they are acknowledged."""
+
+import time
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+from urllib.parse import urlsplit
+
+from sqlalchemy import ColumnElement, Connection, bindparam, insert, select, tuple_, update
+
+from infoant.ledger.counters import add_to_counters
+from infoant.ledger.tables import LEASE_SECONDS, job, outbox
+from infoant.sql.database import Database
+from infoant.util.backoff import backoff
+from infoant.util.text import storable
+
+GIVE_UP_SECONDS = 24 * 3600
+
+_ATTEMPTS_LOGGED = 20
+_DUE = (outbox.c.due_at <= bindparam("now")) & outbox.c.receiver.not_in(
+    bindparam("busy", expanding=True)
+)
+_ANY_DUE = select(outbox.c.job_id).where(_DUE).limit(1)
+
+
+class DeliveryState(StrEnum):
+    PENDING = "pending"
+    DELIVERED = "delivered"
+    ABANDONED = "abandoned"
+
+
+@dataclass(frozen=True)
+class Delivery:
+    job_id: int
+    receiver: str
+    fence: int
+    attempt: int
+    give_up_at: float
+    url: str
+    secret: str | None
+    log: list[Any] = field(compare=False)
+
+
+def split_credentials(url: str) -> tuple[str, str]:
+    """The URL without its `user:password`, and that part."""
+    parts = urlsplit(url)
+    credentials, _, host = parts.netloc.rpartition("@")
+    return parts._replace(netloc=host).geturl(), credentials
+
+
+def join_credentials(url: str, credentials: str) -> str:
+    return url.replace("://", f"://{credentials}@", 1) if credentials else url
+
+
+def enqueue_callback(connection: Connection, job_id: int, url: str) -> None:
+    """Makes the job's callback due now, whether or not it has been delivered before."""
+    now = time.time()
+    fresh = {
+        "state": DeliveryState.PENDING,
+        "due_at": now,
+        "give_up_at": now + GIVE_UP_SECONDS,
+        "attempts": 0,
+        "last_error": "",
+    }
+    again = update(outbox).where(outbox.c.job_id == job_id).values(fence=outbox.c.fence + 1)
+    if not connection.execute(again, fresh).rowcount:
+        receiver = url.partition("?")[0]
+        connection.execute(
+            insert(outbox), fresh | {"job_id": job_id, "receiver": receiver, "fence": 0}
+        )
+
+
+class Outbox:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def claim(self, busy_receivers: Collection[str]) -> Delivery | None:
+        """A callback that is due, held for LEASE_SECONDS. Those not yet tried come first."""
+        due = {"now": time.time(), "busy": list(busy_receivers)}
+        with self._database.read() as connection:
+            if connection.scalar(_ANY_DUE, due) is None:
+                return None
+        query = (
+            select(outbox, job.c.callback_url, job.c.callback_secret)
+            .join_from(outbox, job)
+            .where(_DUE)
+            .order_by(outbox.c.attempts, outbox.c.due_at)
+            .limit(1)
+        )
+        with self._database.write() as connection:
+            row = connection.execute(
+                query.with_for_update(of=outbox, skip_locked=True), due
+            ).first()
+            if row is None:
+                return None
+            fence, attempt = row.fence + 1, row.attempts + 1
+            connection.execute(
+                update(outbox).where(outbox.c.job_id == row.job_id),
+                {"fence": fence, "attempts": attempt, "due_at": time.time() + LEASE_SECONDS},
+            )
+        return Delivery(
+            row.job_id,
+            row.receiver,
+            fence,
+            attempt,
+            row.give_up_at,
+            row.callback_url,
+            row.callback_secret,
+            row.log,
+        )
+
+    def hold(self, deliveries: Collection[Delivery], seconds: float = LEASE_SECONDS) -> None:
+        """Keeps others from claiming these for `seconds` more."""
+        if deliveries:
+            with self._database.write() as connection:
+                connection.execute(
+                    update(outbox).where(_still_ours(deliveries)), {"due_at": time.time() + seconds}
+                )
+
+    def settle(self, delivery: Delivery, error: str = "") -> DeliveryState:
+        now, error = time.time(), storable(error)
+        due_at = None
+        if not error:
+            state = DeliveryState.DELIVERED
+        elif now >= delivery.give_up_at:
+            state = DeliveryState.ABANDONED
+        else:
+            state = DeliveryState.PENDING
+            due_at = now + backoff(delivery.attempt, first=1, longest=240)
+        changes = {
+            "state": state,
+            "due_at": due_at,
+            "last_error": error,
+            "log": [*delivery.log, (delivery.attempt, now, error)][-_ATTEMPTS_LOGGED:],
+            "fence": delivery.fence + 1,
+        }
+        with self._database.write() as connection:
+            ours = connection.execute(
+                update(outbox).where(_still_ours([delivery])), changes
+            ).rowcount
+            if ours and due_at is None:
+                connection.execute(
+                    update(job).where(job.c.id == delivery.job_id), {"callback_secret": None}
+                )
+            add_to_counters(connection, "callbacks", {"retried" if due_at else state: 1})
+        return state
+
+
+def _still_ours(deliveries: Collection[Delivery]) -> ColumnElement[bool]:
+    return tuple_(outbox.c.job_id, outbox.c.fence).in_(
+        [(each.job_id, each.fence) for each in deliveries]
+    ) & outbox.c.job_id.in_([each.job_id for each in deliveries])

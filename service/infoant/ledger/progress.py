@@ -1,0 +1,96 @@
+"""How a job stands: what its outcomes add up to, in numbers, as a status and in words."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from infoant.ledger.outcomes import FAILURES, RETRYABLE, status_of
+from infoant.util.text import counted
+from infoant.work import Outcome, Result
+
+SMALL_JOB_ITEMS = 1000
+
+
+@dataclass
+class Progress:
+    """Pages are items that lead to others. They are counted apart, and most decide nothing."""
+
+    total: int = 0
+    counts: Counter[str] = field(default_factory=Counter)
+    pages_total: int = 0
+    pages: Counter[str] = field(default_factory=Counter)
+    verdicts: Counter[str] = field(default_factory=Counter)  # of the pages that do decide
+    causes: dict[str, str] = field(default_factory=dict)  # the first reason for each outcome
+    has_pages: bool = False
+    caps_met: list[str] = field(default_factory=list)
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Progress":
+        counters: dict[str, Any] = {
+            name: Counter(saved[name]) for name in ("counts", "pages", "verdicts")
+        }
+        return cls(**saved | counters)
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self)
+
+    @property
+    def open(self) -> int:
+        return self.total - self.counts.total() + self.pages_total - self.pages.total()
+
+    @property
+    def status(self) -> int:
+        return status_of(self.counts + self.verdicts)
+
+    @property
+    def failed(self) -> int:
+        return sum(self.counts[outcome] for outcome in FAILURES)
+
+    @property
+    def retryable(self) -> int:
+        return sum(self.counts[outcome] for outcome in RETRYABLE)
+
+    @property
+    def pages_failed(self) -> int:
+        return sum(self.pages[outcome] for outcome in FAILURES)
+
+    @property
+    def message(self) -> str:
+        parts = [f"{self.counts[each]:,} {each}" for each in Outcome if self.counts[each]]
+        if left := self.total - self.counts.total():
+            parts.append(f"{left:,} to go")
+        sentences = [f"{counted(self.total, 'item')}: {', '.join(parts)}" if parts else "No items"]
+        if self.has_pages:
+            read = counted(self.pages[Outcome.STORED], "page")
+            sentences.append(f"{read} read, {self.pages_failed:,} failed")
+        sentences += [f"The cap of {cap} was met" for cap in self.caps_met]
+        deciding = self.counts + self.verdicts
+        if worst := next((outcome for outcome in FAILURES if deciding[outcome]), None):
+            sentences.append(f"First {worst}: {self.causes.get(worst, '')}")
+        elif self.verdicts[Outcome.SKIPPED]:
+            sentences.append(f"Skipped: {self.causes.get(Outcome.SKIPPED, '')}")
+        return ". ".join(sentences)
+
+    def add(self, items: int, *, pages: bool) -> None:
+        if pages:
+            self.pages_total += items
+            self.has_pages = True
+        else:
+            self.total += items
+
+    def count(self, result: Result, *, page: bool) -> None:
+        if result.outcome is None:  # what follows from it is counted in its place
+            self.add(-1, pages=page)
+            return
+        (self.pages if page else self.counts)[result.outcome] += 1
+        if page and result.decisive:
+            self.verdicts[result.outcome] += 1
+        if result.reason and (result.decisive or not page):
+            self.causes.setdefault(result.outcome, result.reason)
+
+    def cut(self, outcome: Outcome, reason: str) -> None:
+        """Gives `outcome` to all that is open."""
+        self.counts[outcome] += self.total - self.counts.total()
+        self.pages[outcome] += self.pages_total - self.pages.total()
+        self.verdicts[outcome] += 1
+        self.causes[outcome] = reason

@@ -1,0 +1,89 @@
+"""Writes outcomes to the ledger, with the items that follow from them, in one transaction."""
+
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, select, update
+
+from infoant.ledger.chunks import add_items, open_next_level
+from infoant.ledger.completion import Completion, lock_job, save_progress
+from infoant.ledger.frontier import Filters, admit
+from infoant.ledger.leases import HELD, NO_TRIAL, Lease
+from infoant.ledger.outcomes import LETTERS, MOVED, OPEN
+from infoant.ledger.progress import Progress
+from infoant.ledger.tables import LEASE_SECONDS, chunk
+from infoant.sql.database import Database
+from infoant.util.text import storable
+from infoant.work import NewItem, Result
+
+_READ = select(chunk.c.outcomes, chunk.c.reasons).where(HELD).with_for_update()
+_WRITE = update(chunk).where(HELD)
+
+
+class Recorder:
+    def __init__(self, database: Database, node: str = "") -> None:
+        self._node = node
+        self._database = database
+        self._filters = Filters()
+
+    def record(self, leases: Mapping[int, Lease], results: Sequence[Result]) -> None:
+        """One shift's results, and its `leases` by chunk number. Lost chunks' are dropped."""
+        by_lease: defaultdict[Lease, list[Result]] = defaultdict(list)
+        for result in results:
+            result.reason = result.reason and storable(result.reason)
+            by_lease[leases[result.item.chunk]].append(result)
+        job_id = next(iter(by_lease)).job_id
+        # Outside the transaction, since this is most of the work for a densely linked site.
+        repeats = self._filters.repeats(
+            job_id, (item for result in results for item in result.follow)
+        )
+        for result in results if repeats else ():
+            result.follow = [item for item in result.follow if item.key not in repeats]
+        completion, keys = self._database.group_commit(lambda db: _write(db, by_lease, self._node))
+        self._filters.remember(job_id, keys)
+        if completion:
+            completion.announce()
+
+
+def _write(
+    connection: Connection, by_lease: Mapping[Lease, list[Result]], node: str
+) -> tuple[Completion | None, set[bytes]]:
+    first = next(iter(by_lease))
+    if not (job_row := lock_job(connection, first.job_id)):
+        return None, set()
+    progress = Progress.from_json(job_row.score)
+    following: list[NewItem] = []
+    for lease, results in by_lease.items():
+        for result in _write_outcomes(connection, lease, results):
+            progress.count(result, page=lease.pages)
+            following += result.follow
+    following, keys = admit(
+        connection, first.job_id, following, progress, job_row.options.get("caps", {})
+    )
+    add_items(connection, first.job_id, following, progress)
+    if first.pages:
+        open_next_level(connection, first.job_id, first.lane)
+    return save_progress(connection, job_row, progress, node), keys
+
+
+def _write_outcomes(connection: Connection, lease: Lease, results: list[Result]) -> list[Result]:
+    """Returns the results that were news to the chunk."""
+    if not (row := connection.execute(_READ, lease.key).first()):
+        return []
+    letters, reasons, new = list(row.outcomes), row.reasons, []
+    for result in results:
+        position = result.item.position
+        if letters[position] == OPEN:
+            letters[position] = LETTERS[result.outcome] if result.outcome else MOVED
+            new.append(result)
+            if result.reason:
+                reasons[str(position)] = result.reason
+    changes: dict[str, Any] = {"outcomes": "".join(letters), "reasons": reasons}
+    if OPEN in letters:
+        changes["free_at"] = time.time() + LEASE_SECONDS
+    else:
+        changes |= {"owner": None, "free_at": None} | NO_TRIAL
+    connection.execute(_WRITE, changes | lease.key)
+    return new

@@ -1,0 +1,194 @@
+"""Reads from the ledger how jobs and their items stand."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum
+from itertools import islice
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, select
+
+from infoant.catalogue.target import Target
+from infoant.ledger.counters import read_figures
+from infoant.ledger.outcomes import FAILURES, LETTERS, OPEN, OUTCOME_OF_LETTER
+from infoant.ledger.progress import Progress
+from infoant.ledger.tables import chunk, job, outbox
+from infoant.sql.database import Database
+from infoant.util.text import without_credentials, without_keys
+from infoant.work import NewItem
+
+PENDING = "pending"  # what an item is reported as until it has an outcome
+
+
+class JobState(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    FINISHED = "finished"
+
+
+@dataclass(frozen=True)
+class ItemReport:
+    item: str
+    outcome: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class JobReport:
+    id: int
+    uuid: str
+    master: str
+    session_id: int
+    state: JobState
+    progress: Progress
+    target: Target  # without its password
+    options: dict[str, Any]
+    accepted_at: float
+    finished_at: float | None
+    callback_address: str = field(repr=False)
+    callback_login: bool
+    callback_state: str
+    callback_attempts: int
+    callback_error: str
+    callback_log: list[tuple[int, float, str]]  # the latest attempts: number, time and error
+
+    @property
+    def database(self) -> str:
+        return str(self.target)
+
+    @property
+    def callback_url(self) -> str:
+        """Fit to show."""
+        return without_credentials(self.callback_address)
+
+    @property
+    def status(self) -> int | None:
+        return self.progress.status if self.finished_at else None
+
+
+_IN_STATE = {
+    JobState.QUEUED: job.c.finished_at.is_(None) & job.c.started_at.is_(None),
+    JobState.RUNNING: job.c.finished_at.is_(None) & job.c.started_at.is_not(None),
+    JobState.FINISHED: job.c.finished_at.is_not(None),
+}
+
+
+class Reports:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def job(self, job_id: int) -> JobReport:
+        return self.jobs(job_id=job_id, limit=1)[0]
+
+    def jobs(
+        self,
+        *,
+        master: str | None = None,
+        session_id: int | None = None,
+        job_id: int | None = None,
+        state: JobState | None = None,
+        offset: int = 0,
+        limit: int,
+    ) -> list[JobReport]:
+        """Newest first. With no `master`, everyone's."""
+        wanted = [
+            job.c.master == master if master is not None else None,
+            job.c.session_id == session_id if session_id is not None else None,
+            job.c.id == job_id if job_id is not None else None,
+            _IN_STATE[state] if state else None,
+        ]
+        return self._select([each for each in wanted if each is not None], offset, limit)
+
+    def items(
+        self, job_id: int, outcomes: Collection[str] | None = None, *, offset: int = 0, limit: int
+    ) -> list[ItemReport]:
+        """In the order in which they came; all of them, or those with one of `outcomes`.
+
+        Of pages, only those that failed are listed.
+        """
+        with self._database.read() as connection:
+            return list(islice(_items(connection, job_id, outcomes, offset), limit))
+
+    def failures(self, report: JobReport, *, limit: int) -> list[ItemReport]:
+        any_failed = report.progress.failed or report.progress.pages_failed
+        return self.items(report.id, FAILURES, limit=limit) if any_failed else []
+
+    def to_try_again(self, job_id: int) -> list[NewItem]:
+        """All of a finished job's items that failed, or that it was cut short of."""
+        again = {OPEN, *(LETTERS[outcome] for outcome in FAILURES)}
+        query = select(chunk).where(chunk.c.job_id == job_id).order_by(chunk.c.number)
+        with self._database.read() as connection:
+            return [
+                NewItem(row["lane"], text, row["briefs"].get(str(at)), page=row["pages"])
+                for row in connection.execute(query).mappings()
+                for at, text in enumerate(row["items"])
+                if row["outcomes"][at] in again
+            ]
+
+    def figures(self) -> dict[str, Counter[str]]:
+        with self._database.read(snapshot=True) as connection:
+            return read_figures(connection)
+
+    def _select(
+        self, conditions: list[ColumnElement[bool]], offset: int, limit: int
+    ) -> list[JobReport]:
+        query = (
+            select(job, *outbox.c["state", "attempts", "last_error", "log"])
+            .outerjoin_from(job, outbox)
+            .where(*conditions)
+            .order_by(job.c.id.desc())
+            .offset(offset)
+            .limit(limit)
+        )
+        with self._database.read() as connection:
+            return [_report(row) for row in connection.execute(query)]
+
+
+def _report(row: Row[Any]) -> JobReport:
+    unfinished = JobState.RUNNING if row.started_at else JobState.QUEUED
+    return JobReport(
+        id=row.id,
+        uuid=row.uuid,
+        master=row.master,
+        session_id=row.session_id,
+        state=JobState.FINISHED if row.finished_at else unfinished,
+        progress=Progress.from_json(row.score),
+        target=Target(**row.database),
+        options=row.options,
+        accepted_at=row.accepted_at,
+        finished_at=row.finished_at,
+        callback_address=row.callback_url,
+        callback_login=row.callback_login,
+        callback_state=row.state or ("waiting" if row.callback_url else "none"),
+        callback_attempts=row.attempts or 0,
+        callback_error=row.last_error or "",
+        callback_log=row.log or [],
+    )
+
+
+def _items(
+    connection: Connection, job_id: int, outcomes: Collection[str] | None, skip: int
+) -> Iterator[ItemReport]:
+    cut = connection.execute(
+        select(*job.c["cut_outcome", "cut_reason"]).where(job.c.id == job_id)
+    ).one()
+    names: dict[str, str] = {**OUTCOME_OF_LETTER, OPEN: cut.cut_outcome or PENDING}
+    wanted = {letter for letter, name in names.items() if outcomes is None or name in outcomes}
+    failed = {letter for letter in wanted if names[letter] in FAILURES}
+    ours = chunk.c.job_id == job_id
+    overview = select(*chunk.c["number", "pages", "outcomes"]).where(ours).order_by(chunk.c.number)
+    for number, pages, marks in connection.execute(overview).all():
+        letters = failed if pages else wanted
+        if skip >= (matches := sum(map(marks.count, letters))):
+            skip -= matches
+            continue
+        items, reasons = connection.execute(
+            select(*chunk.c["items", "reasons"]).where(ours, chunk.c.number == number)
+        ).one()
+        for position in [at for at, letter in enumerate(marks) if letter in letters][skip:]:
+            reason = cut.cut_reason if marks[position] == OPEN else reasons.get(str(position))
+            yield ItemReport(
+                without_keys(items[position]), str(names[marks[position]]), reason or ""
+            )
+        skip = 0

@@ -1,0 +1,149 @@
+"""The ledger's tables today. A change here needs a migration. Times are Unix seconds."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    false,
+    text,
+)
+
+LEASE_SECONDS = 4  # how long a chunk or a callback stays with a process that does not renew it
+
+metadata = MetaData()
+
+job = Table(
+    "job",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("uuid", Text, nullable=False),
+    Column("master", Text, nullable=False),
+    Column("session_id", BigInteger, nullable=False),
+    Column("options", JSON, nullable=False),  # for its work
+    Column("fingerprint", Text, nullable=False),
+    Column("database", JSON, nullable=False),  # without its password
+    Column("database_secret", Text),
+    Column("callback_url", Text, nullable=False),  # without its credentials
+    Column("callback_secret", Text),
+    Column("callback_login", Boolean, nullable=False, server_default=false()),  # it had a secret
+    Column("large", Boolean, nullable=False),
+    Column("open", Integer, nullable=False),
+    Column("score", JSON, nullable=False),  # see progress.py
+    Column("accepted_at", Double, nullable=False),
+    Column("deadline", Double),
+    Column("started_at", Double),
+    Column("finished_at", Double),
+    # What the items still open became, if the job was cut short. Its chunks are not rewritten.
+    Column("cut_outcome", Text),
+    Column("cut_reason", Text),
+    Index("ix_job_session", "master", "session_id"),
+    Index("ix_job_queue", "finished_at", "large", "id"),
+    Index(
+        "ix_job_unfinished",
+        "master",
+        "session_id",
+        unique=True,
+        sqlite_where=text("finished_at IS NULL"),
+        postgresql_where=text("finished_at IS NULL"),
+    ),
+    sqlite_autoincrement=True,  # so that a pruned job's id never means another
+)
+
+chunk = Table(
+    "chunk",
+    metadata,
+    Column("job_id", Integer, ForeignKey("job.id", ondelete="CASCADE"), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("lane", Text, nullable=False),
+    Column("pages", Boolean, nullable=False),
+    Column("free_at", Double),  # when it may be claimed; null once every item has its outcome
+    Column("owner", Text),
+    Column("fence", Integer, nullable=False, default=0),  # goes up with each claim
+    Column("losses", Integer, nullable=False, default=0),  # owners that died holding it
+    Column("trial", JSON, nullable=False, default=[]),  # see suspects.py
+    Column("on_trial_alone", Boolean, nullable=False, default=False),
+    Column("strikes", JSON, nullable=False, default={}),
+    Column("outcomes", Text, nullable=False),  # a letter for each item
+    Column("reasons", JSON, nullable=False, default={}),  # by position
+    Column("items", JSON, nullable=False),
+    Column("briefs", JSON, nullable=False),  # by position
+    Index("ix_chunk_free", "job_id", "lane", "free_at", "number"),
+    Index("ix_chunk_owner", "owner"),
+)
+
+# The keys of the items that a job has taken: see admission.py.
+admitted = Table(
+    "admitted",
+    metadata,
+    Column("job_id", Integer, ForeignKey("job.id", ondelete="CASCADE"), primary_key=True),
+    Column("key", LargeBinary, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("job_id", Integer, ForeignKey("job.id", ondelete="CASCADE"), primary_key=True),
+    Column("receiver", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("due_at", Double, index=True),  # null unless pending; pushed on while being sent
+    Column("give_up_at", Double, nullable=False),
+    Column("fence", Integer, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("last_error", Text, nullable=False),
+    Column("log", JSON, nullable=False, server_default="[]"),  # of the latest attempts
+)
+
+# How many items ended, or how a source answered, in each few seconds of the last day.
+history = Table(
+    "history",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("moment", BigInteger, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("label", Text, primary_key=True),
+    Column("value", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+source = Table(
+    "source",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("heard_at", Double, nullable=False),
+    Column("fault", Text, nullable=False),
+    Column("resting", Boolean, nullable=False),
+)
+
+# One row, in a cluster.
+cluster = Table(
+    "cluster",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("key_proof", Text, nullable=False),
+)
+
+node = Table(
+    "node",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("heard_at", Double, nullable=False),
+)
+
+# Totals for the metrics, which must not fall when jobs are pruned.
+tally = Table(
+    "tally",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("label", Text, primary_key=True),
+    Column("value", BigInteger, nullable=False),
+)

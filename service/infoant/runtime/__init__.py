@@ -1,0 +1,1 @@
+"""Starts a process: the server, the wiring, and the table of the kinds of work."""

@@ -1,0 +1,52 @@
+"""Opens what the settings name: the ledger, its vault, the cluster and the console's catalogue."""
+
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from infoant.catalogue.target import Target
+from infoant.errors import BadParameter, BadSetting
+from infoant.ledger.leases import Leases
+from infoant.ledger.nodes import NodeRegistry
+from infoant.ledger.storage import open_ledger, open_shared_ledger
+from infoant.ledger.vault import Vault, key_from_file
+from infoant.runtime.paths import Paths
+from infoant.settings import Settings
+from infoant.sql.database import Database
+
+if TYPE_CHECKING:
+    from infoant.cluster import ClusterMember
+
+
+def open_job_ledger(settings: Settings, paths: Paths) -> Database:
+    if not settings.ledger:
+        return open_ledger(paths.ledger)
+    if not all(map(find_spec, ("dramatiq", "redis", "psycopg"))):
+        raise BadSetting("INFOANT_LEDGER", "a cluster needs the extra infoant[cluster]")
+    return open_shared_ledger(settings.ledger.get_secret_value())
+
+
+def join_cluster(
+    settings: Settings, paths: Paths, database: Database, leases: Leases, node: str = ""
+) -> "ClusterMember | None":
+    """Raises BadSetting for a process that does not belong there."""
+    if not settings.broker:
+        return None
+    from infoant.cluster import ClusterMember
+
+    (registry := NodeRegistry(database)).admit(open_vault(settings, paths))
+    url, connections = settings.broker.get_secret_value(), settings.host_connections
+    return ClusterMember(
+        url, registry, leases, node=node, locks=paths.locks, connections=connections
+    )
+
+
+def console_target(settings: Settings) -> Target:
+    try:
+        return Target.from_option(settings.console_db.get_secret_value())
+    except BadParameter as error:
+        raise BadSetting("INFOANT_CONSOLE_DB", error.problem) from None
+
+
+def open_vault(settings: Settings, paths: Paths) -> Vault:
+    key = settings.secret_key
+    return Vault(key.get_secret_value() if key else key_from_file(paths.secret_key))

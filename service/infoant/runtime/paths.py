@@ -1,0 +1,39 @@
+"""Where the service keeps its files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from infoant.errors import BadSetting
+
+
+@dataclass(frozen=True)
+class Paths:
+    ledger: Path
+    secret_key: Path
+    catalogues: Path
+    locks: Path
+    routing_tables: Path
+
+    @property
+    def peers_lock(self) -> Path:
+        """Beside the ledger, since each ledger's peers lane needs a worker."""
+        return self.ledger.with_name("peers.lock")
+
+    @classmethod
+    def within(cls, data_dir: Path) -> "Paths":
+        return cls(
+            ledger=data_dir / "ledger.sqlite3",
+            secret_key=data_dir / "secret.key",
+            catalogues=data_dir / "catalogues",
+            locks=data_dir / "locks",
+            routing_tables=data_dir / "dht",
+        )
+
+    def create(self) -> None:
+        for folder in (self.ledger.parent, self.catalogues, self.locks, self.routing_tables):
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise BadSetting(
+                    "INFOANT_DATA_DIR", f"cannot make {folder}: {error.strerror}"
+                ) from None

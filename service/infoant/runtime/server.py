@@ -1,0 +1,134 @@
+"""Runs the service under gunicorn. It keeps the workers alive, on a node without a port too."""
+
+import os
+import socket
+import ssl
+
+from gunicorn.app.base import BaseApplication
+from gunicorn.glogging import Logger
+
+from infoant import events
+from infoant.dht.node import libtorrent
+from infoant.errors import BadSetting, InfoantError
+from infoant.ledger.leases import Leases
+from infoant.pages.profiles import Profiles
+from infoant.rules import load_rules
+from infoant.runtime.app import App
+from infoant.runtime.bootstrap import console_target, join_cluster, open_job_ledger, open_vault
+from infoant.runtime.paths import Paths
+from infoant.runtime.tuning import tune_process
+from infoant.settings import Settings
+from infoant.torrents.archive import open_archive
+from infoant.web.router import Router
+
+# A call spends nearly all its time waiting, up to 10 s for a silent database.
+_REQUEST_THREADS = 64
+_GRACE_SECONDS = 12
+
+
+def default_workers() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server(
+            (host, port), family=family, backlog=2048, dualstack_ipv6=host == "::"
+        )
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]
+        raise InfoantError(f"cannot listen on {host} port {port}: {cause}") from None
+
+
+def prepare(settings: Settings, paths: Paths) -> None:
+    """Finds what would stop the workers, while there is still one process to say so."""
+    paths.create()
+    database = open_job_ledger(settings, paths)
+    if member := join_cluster(settings, paths, database, Leases(database)):
+        member.redis.check()
+    database.engine.dispose()
+    open_vault(settings, paths)
+    open_archive(settings)
+    console_target(settings)
+    if settings.dht:
+        libtorrent()
+    load_rules(settings.rules)
+    Profiles(settings.profiles)
+    if settings.tls_key and not settings.tls_cert:
+        raise BadSetting("INFOANT_TLS_KEY", "needs INFOANT_TLS_CERT too")
+    if settings.tls_cert:
+        try:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(settings.tls_cert, settings.tls_key, password=lambda: "")
+        except OSError:
+            problem = "it and INFOANT_TLS_KEY are not a PEM certificate and its unencrypted key"
+            raise BadSetting("INFOANT_TLS_CERT", problem) from None
+
+
+def serve(
+    settings: Settings,
+    paths: Paths,
+    listener: socket.socket | None,
+    *,
+    workers: int,
+    node: str = "",
+) -> None:
+    """Ends the process when it is told to stop. Call `prepare` first."""
+    _Server(settings, paths, listener, workers, node).run()
+
+
+class _Log(Logger):
+    def setup(self, _: object) -> None:
+        """logging.yaml has done that."""
+        self.error_log.propagate = True
+
+
+class _Server(BaseApplication):
+    def __init__(
+        self,
+        settings: Settings,
+        paths: Paths,
+        listener: socket.socket | None,
+        workers: int,
+        node: str,
+    ) -> None:
+        self._node = node
+        self._settings = settings
+        self._paths = paths
+        self._rules = load_rules(settings.rules)  # once, so that all workers have the same
+        self._profiles = Profiles(settings.profiles)  # so that a bad edit stops no new worker
+        self._app: App | None = None
+        self._options = {
+            "bind": [f"fd://{listener.detach()}"] if listener else [],
+            "workers": workers,
+            "worker_class": "gthread",
+            "threads": _REQUEST_THREADS,
+            "graceful_timeout": _GRACE_SECONDS,
+            "limit_request_line": 8190,  # for a magnet link in the search box
+            "logger_class": _Log,
+            "proc_name": "infoant",
+            "control_socket_disable": True,
+            "forwarded_allow_ips": "",  # access.py decides which proxies to believe
+            "certfile": settings.tls_cert and str(settings.tls_cert),
+            "keyfile": settings.tls_key and str(settings.tls_key),
+            "worker_exit": lambda _arbiter, _worker: self._hand_over(),
+        }
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self._options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Router:
+        tune_process()
+        self._app = App(self._settings, self._paths, self._rules, self._profiles, self._node)
+        self._app.start()
+        return self._app.wsgi
+
+    def _hand_over(self) -> None:
+        """Daemon threads would die silently. The arbiter calls this too, but has no app."""
+        if self._app:
+            self._app.stop()
+            for handler in events.notify_log.handlers:
+                handler.flush()

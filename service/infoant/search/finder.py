@@ -1,0 +1,125 @@
+"""Finds the first torrents that match, in an order, without visiting all that match.
+
+There are two ways, and each is slow where the other is quick. A walk goes down the order and tests
+each torrent, which soon fills a page if the words are common. The text index gives every match, to
+be sorted, which is cheap if they are rare. So a short walk comes first, and what it finds, or
+else a capped look at the index, says which way to go on.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from sqlalchemy import Column, ColumnElement, Connection, literal_column, select, tuple_
+
+from infoant.catalogue.search_index import SIZE_CLASSES, label, size_class
+from infoant.catalogue.tables import search, torrent
+from infoant.search.indexes import Matches, text_conditions, text_index
+from infoant.search.query import Filters, Order, Query
+
+# Each is in torrents for each result that is wanted.
+SHORT_WALK = 40
+LONG_WALK = 1000
+FEW_MATCHES = 120
+
+_KEYS: dict[Order, tuple[Column[Any], ...]] = {
+    Order.RELEVANCE: (torrent.c.id,),
+    Order.NEWEST: (torrent.c.first_seen, torrent.c.id),
+    Order.SIZE: (torrent.c.total_size, torrent.c.id),
+    Order.HITS: (torrent.c.hits, torrent.c.id),
+}
+
+Conditions = list[ColumnElement[bool]]
+
+
+def conditions_of(filters: Filters) -> dict[Column[Any], Conditions]:
+    """By the column that they are on."""
+    size, seen = torrent.c.total_size, torrent.c.first_seen
+    return {
+        torrent.c.category: [torrent.c.category == filters.category] if filters.category else [],
+        torrent.c.language: [torrent.c.language == filters.language] if filters.language else [],
+        size: ([] if filters.min_size is None else [size >= filters.min_size])
+        + ([] if filters.max_size is None else [size <= filters.max_size]),
+        seen: ([seen >= filters.since] if filters.since else [])
+        + ([seen < filters.before] if filters.before else []),
+    }
+
+
+def labels_for(filters: Filters) -> list[list[str]]:
+    """The filters as index words. A torrent that passes them has a label from each list."""
+    labels = [[label(each)] for each in (filters.category, filters.language) if each]
+    if filters.min_size or filters.max_size is not None:
+        least = size_class(filters.min_size or 0)
+        most = SIZE_CLASSES[-1] if filters.max_size is None else size_class(filters.max_size)
+        labels.append([label(each) for each in range(least, max(least, most) + 1)])
+    return labels
+
+
+class Finder:
+    def __init__(
+        self, connection: Connection, query: Query, filters: Filters, order: Order
+    ) -> None:
+        self._connection = connection
+        self._query = query
+        self._order = order
+        self._keys = _KEYS[order]
+        self._conditions = conditions_of(filters)
+        self._filters = [each for some in self._conditions.values() for each in some]
+        self._labels = labels_for(filters)
+        self._index = (
+            text_index(connection) if query.wanted or filters.category or filters.language else None
+        )
+
+    def first(self, count: int) -> list[int]:
+        """Their ids. By relevance, those that match by name alone come before the rest."""
+        if self._order != Order.RELEVANCE or not self._query.wanted:
+            return self._first(count, by_name=False)
+        ids = self._first(count, by_name=True)
+        if len(ids) < count:
+            ids = list(dict.fromkeys(ids + self._first(count, by_name=False)))
+        return ids[:count]
+
+    def _first(self, count: int, *, by_name: bool) -> list[int]:
+        matching = self._filters + self._text_test(by_name)
+        if not self._index:
+            return self._ids(matching, count)
+        walk = partial(self._walk, matching, count)
+        look_up = partial(self._index.matches, self._query, self._labels, by_name=by_name)
+        ids, is_settled = walk(count * SHORT_WALK)
+        if is_settled:
+            return ids
+        if len(ids) < 2:  # they may be rare
+            matches = look_up(most=count * FEW_MATCHES)
+            if matches.number < count * FEW_MATCHES:
+                return self._among(matches, count)
+        ids, is_settled = walk(count * LONG_WALK)
+        return ids if is_settled else self._among(look_up(most=None), count)
+
+    def _walk(self, matching: Conditions, count: int, steps: int) -> tuple[list[int], bool]:
+        """What it found in so many steps, and whether that is the answer."""
+        start = self._conditions.get(self._keys[0], [])
+        end = self._connection.execute(
+            self._ordered(self._keys, start).offset(steps).limit(1)
+        ).first()
+        ids = self._ids([tuple_(*self._keys) > tuple(end), *matching] if end else matching, count)
+        return ids, len(ids) == count or not end
+
+    def _among(self, matches: Matches, count: int) -> list[int]:
+        return self._ids([matches.condition, *self._filters], count) if matches.number else []
+
+    def _text_test(self, by_name: bool) -> Conditions:
+        """Not a join, which a planner would be free to turn round."""
+        if not (
+            terms := text_conditions(self._query, self._connection.dialect.name, by_name=by_name)
+        ):
+            return []
+        one: ColumnElement[int] = literal_column("1")
+        its_words = select(one).where(search.c.torrent_id == torrent.c.id, *terms)
+        return [its_words.scalar_subquery() == one]
+
+    def _ids(self, conditions: Conditions, count: int) -> list[int]:
+        query = self._ordered([torrent.c.id], conditions).limit(count)
+        return list(self._connection.scalars(query))
+
+    def _ordered(self, columns: Sequence[Column[Any]], conditions: Conditions) -> Any:
+        return select(*columns).where(*conditions).order_by(*(key.desc() for key in self._keys))

@@ -1,0 +1,124 @@
+"""Asks each database's own text index which torrents match."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, Protocol
+
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Text,
+    any_,
+    cast,
+    column,
+    func,
+    literal,
+    literal_column,
+    select,
+    table,
+)
+from sqlalchemy.dialects.postgresql import TSQUERY
+
+from infoant.catalogue.spelling import BREAK
+from infoant.catalogue.tables import search, torrent
+from infoant.search.query import Query
+
+# Where a text holds another. This takes half the time of LIKE.
+_POSITION: dict[str, Callable[[ColumnElement[str], str], ColumnElement[int]]] = {
+    "sqlite": func.instr,
+    "mysql": func.instr,
+    "postgresql": func.strpos,
+    "mssql": lambda text, part: func.charindex(part, text),
+}
+
+Labels = list[list[str]]  # one of each list
+
+
+class Matches(NamedTuple):
+    number: int
+    condition: ColumnElement[bool]  # on `torrent`, in a form that the planner will start from
+
+
+class TextIndex(Protocol):
+    def matches(self, query: Query, labels: Labels, *, by_name: bool, most: int | None) -> Matches:
+        """As `text_conditions` would find. There must be a label or a wanted term."""
+
+
+def text_conditions(query: Query, dialect: str, *, by_name: bool) -> list[ColumnElement[bool]]:
+    """What a match is, on every database."""
+    position, text = _POSITION[dialect], search.c.name_words if by_name else search.c.all_words
+    return [
+        *(position(text, f" {term} ") > 0 for term in query.wanted),
+        *(position(search.c.all_words, f" {term} ") == 0 for term in query.unwanted),
+    ]
+
+
+class _Fts5:
+    """The migration's triggers feed it. A name's words are also there with a "^" before them."""
+
+    _fts = table("infoant_fts", column("rowid"), column("infoant_fts"))
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def matches(self, query: Query, labels: Labels, *, by_name: bool, most: int | None) -> Matches:
+        wanted = [f" {term}".replace(" ", " ^") if by_name else term for term in query.wanted]
+        match = " AND ".join(map(_any_of, [*([term] for term in wanted), *labels]))
+        if query.unwanted:
+            match += f" NOT {_any_of(query.unwanted)}"
+        found = select(self._fts.c.rowid).where(self._fts.c.infoant_fts.match(match))
+        [ids] = found.limit(most).subquery().c
+        number, packed = self._connection.execute(
+            select(func.count(), func.json_group_array(ids))
+        ).one()
+        return Matches(
+            number, torrent.c.id.in_(select(func.json_each(packed).table_valued("value")))
+        )
+
+
+def _any_of(phrases: Iterable[str]) -> str:
+    return "(" + " OR ".join(f'"{each}"' for each in phrases) + ")"
+
+
+class _Gin:
+    """It knows no positions, so phrases are checked on the rows that have their words."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        # The planner can only guess how common a set of words is; the finder knows.
+        connection.exec_driver_sql(
+            "SET LOCAL enable_seqscan = off; SET LOCAL jit = off; SET LOCAL work_mem = '32MB'; "
+            "SET LOCAL max_parallel_workers_per_gather = 0"
+        )
+
+    def matches(self, query: Query, labels: Labels, *, by_name: bool, most: int | None) -> Matches:
+        words = [f"'{word}'" for term in query.wanted for word in term.split() if word != BREAK]
+        anywhere = ["('" + "' | '".join(some) + "')" for some in labels]
+        anywhere += [] if by_name else words
+        if anywhere:  # by themselves, these would have the whole index read
+            anywhere += [f"!'{term}'" for term in query.unwanted if " " not in term]
+        asked = ((search.c.all_words, anywhere), (search.c.name_words, words if by_name else []))
+        found = select(search.c.torrent_id).where(
+            *(_has(text, terms) for text, terms in asked if terms),
+            *text_conditions(query, "postgresql", by_name=by_name),
+        )
+        [ids] = found.limit(most).subquery().c
+        number, packed = self._connection.execute(
+            select(func.count(), cast(func.array_agg(ids), Text))
+        ).one()
+        unpacked = select(func.unnest(cast(literal(packed, Text), ARRAY(BigInteger))))
+        return Matches(number, torrent.c.id == any_(func.array(unpacked.scalar_subquery())))
+
+
+def _has(text: ColumnElement[str], terms: list[str]) -> ColumnElement[Any]:
+    """The left side is the expression that the migration indexed."""
+    vector = func.array_to_tsvector(func.string_to_array(func.btrim(text), literal_column("' '")))
+    return vector.bool_op("@@")(cast(" & ".join(terms), TSQUERY))
+
+
+def text_index(connection: Connection) -> TextIndex | None:
+    """MySQL's and SQL Server's own cannot be given words as they are, or must be installed."""
+    if connection.dialect.name == "postgresql":
+        return _Gin(connection)
+    return _Fts5(connection) if connection.dialect.name == "sqlite" else None

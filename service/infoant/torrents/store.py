@@ -1,0 +1,71 @@
+"""Files a job's torrents in its catalogue, and gives each item its outcome."""
+
+from collections.abc import Sequence
+
+from infoant import events
+from infoant.catalogue.catalogue import Catalogue
+from infoant.catalogue.errors import WriteRefused
+from infoant.catalogue.records import TorrentRecord
+from infoant.catalogue.writes import Entry, WriteResult, any_known, write_entries
+from infoant.torrents.archive import Archive
+from infoant.work import Found, Item, Job, Outcome, Result
+
+# By then the fault lies with the database, such as a missing right, and not with the rows.
+_REFUSALS_TO_GIVE_UP = 50
+_OUTCOMES = {
+    WriteResult.STORED: (Outcome.STORED, ""),
+    WriteResult.KNOWN: (Outcome.KNOWN, ""),
+    WriteResult.BLOCKED: (Outcome.SKIPPED, "blocked"),
+}
+
+
+class TorrentStore:
+    """Raises DatabaseUnusable or WriteRefused when the job as a whole cannot go on."""
+
+    def __init__(self, catalogue: Catalogue, job: Job, archive: Archive | None) -> None:
+        self._catalogue = catalogue
+        self._job = job
+        self._archive = archive
+        self._refusals = 0
+
+    def settle_known(self, items: Sequence[Item]) -> list[Result]:
+        hashes = [item.text for item in items]
+        # Looking first spares a batch of new hashes the write lock.
+        if not self._catalogue.read(lambda db: any_known(db, hashes), self._job.stopped):
+            return []
+        return self._file([(item, None) for item in items])
+
+    def store(self, found: Sequence[Found]) -> list[Result]:
+        events.store_started(torrents=len(found), database=self._catalogue.target)
+        results = self._file([(each.item, each.value.record) for each in found])
+        events.store_finished(torrents=len(found))
+        if self._archive:  # only now, so that what is blocked never reaches the disk
+            catalogued = {
+                each.item for each in results if each.outcome in (Outcome.STORED, Outcome.KNOWN)
+            }
+            for record, content in (each.value for each in found if each.item in catalogued):
+                if content:
+                    self._archive.keep(content, record.infohash, record.infohash_v2)
+        return results
+
+    def _file(self, batch: Sequence[tuple[Item, TorrentRecord | None]]) -> list[Result]:
+        entries = [Entry.of(item.chunk, item.position, item.text, record) for item, record in batch]
+        aliases = self._job.options.get("aliases", False)
+        try:
+            written = self._catalogue.write(
+                lambda db: write_entries(db, self._job.uuid, entries, aliases=aliases),
+                self._job.stopped,
+            )
+        except WriteRefused as refusal:
+            if len(batch) > 1:  # one bad row must not fail its neighbours
+                return [result for each in batch for result in self._file([each])]
+            self._refusals += 1
+            if self._refusals >= _REFUSALS_TO_GIVE_UP:
+                raise
+            return [Result(batch[0][0], Outcome.DATABASE_ERROR, str(refusal))]
+        self._refusals = 0
+        return [
+            Result(item, *_OUTCOMES[how])
+            for (item, _), how in zip(batch, written, strict=True)
+            if how
+        ]

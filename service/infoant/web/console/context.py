@@ -1,0 +1,45 @@
+"""What the console's pages work with."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import cast
+
+from flask import current_app, g
+
+from infoant.api.service import JobService
+from infoant.catalogue.catalogue import Catalogue
+from infoant.catalogue.errors import NoCatalogue, NotShared
+from infoant.catalogue.target import Target
+from infoant.errors import DatabaseUnusable
+from infoant.ledger.history import History
+from infoant.ledger.nodes import NodeRegistry
+from infoant.torrents.archive import Archive
+
+
+@dataclass(frozen=True)
+class ConsoleContext:
+    service: JobService
+    history: History
+    target: Target
+    archive: Archive | None
+    sources: list[str]
+    registry: NodeRegistry | None  # in a cluster
+    broker_is_up: Callable[[], bool]
+
+    def catalogue(self) -> Catalogue | None:
+        """None until something has been stored. Raises DatabaseUnusable."""
+        try:
+            return self.service.catalogues.check(self.target, reading=True)
+        except NoCatalogue:
+            return None
+        except NotShared as error:
+            raise DatabaseUnusable(f"{error} in INFOANT_CONSOLE_DB") from None
+
+
+def context() -> ConsoleContext:
+    return cast(ConsoleContext, current_app.extensions["infoant"])
+
+
+def visible_master() -> str | None:
+    """Whose jobs this visitor may see. None is everyone's."""
+    return None if g.is_operator else cast(str, g.master)

@@ -1,0 +1,250 @@
+"""One process's share of one job: screens its chunks, has them attempted, stores and records."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from infoant import events
+from infoant.errors import DatabaseFault
+from infoant.ledger.jobs import Ledger
+from infoant.ledger.leases import ChunkSource, Lease, Leases
+from infoant.ledger.quarantine import MAX_STRIKES, Quarantine
+from infoant.ledger.recording import Recorder
+from infoant.ledger.vault import Vault
+from infoant.work import Found, Item, Job, Later, Outcome, Result, Work
+from infoant.worker.context import Failover
+from infoant.worker.pool import FairThreadPool
+
+FLUSH_RESULTS = 500
+FLUSH_SECONDS = 0.2
+MAX_BATCH = 600  # when the database is behind. SQL Server takes no more.
+
+# Bounds the memory that a job holds while its database or its caches are stalled.
+_MAX_OPEN_ITEMS = 1500
+_SUSPECT_WAITS = Later(0.3)
+
+
+@dataclass(frozen=True)
+class WorkerContext:
+    """What all the shifts of a process share."""
+
+    ledger: Ledger
+    vault: Vault
+    leases: Leases
+    chunks: ChunkSource
+    failover: Failover
+    recorder: Recorder
+    trials: Quarantine
+    on_executor_end: Callable[[], None]
+
+    def give_up(self, job_id: int, leases: Sequence[Lease], cause: Exception) -> None:
+        """For a job whose database this process cannot use."""
+        if self.failover.hand_off(job_id):
+            events.job_passed_on(cause=cause)
+            self.leases.release(leases)
+        else:
+            self.ledger.cut_short(job_id, Outcome.DATABASE_ERROR, str(cause))
+
+
+class JobExecutor:
+    """Has a thread of its own for all that touches the job's database, so that a database which
+    stalls holds up no other job. Items are attempted on the crew's threads.
+    """
+
+    def __init__(
+        self,
+        job_id: int,
+        job: Job,
+        work: Work,
+        context: WorkerContext,
+        pool: FairThreadPool,
+        on_progress: Callable[[], None],
+        *,
+        large: bool,
+    ) -> None:
+        self.job = job
+        self.large = large
+        self._job_id = job_id
+        self._work = work
+        self._context = context
+        self._pool = pool
+        self._on_progress = on_progress
+        self._changed = threading.Condition(threading.Lock())
+        self._leases: dict[int, Lease] = {}  # by chunk number
+        self._unscreened: deque[Lease] = deque()
+        self._done: list[Result | Found] = []
+        self._taken_at = self._flush_at = 0.0
+        self._awaited = 0  # items that the crew has yet to finish
+        threading.Thread(target=self._run, name="shift", daemon=True).start()
+
+    @property
+    def leases(self) -> list[Lease]:
+        with self._changed:
+            return [lease for lease in self._leases.values() if lease.open_items]
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether it has items ready for the crew, rather than only waiting."""
+        screening = bool(self._unscreened) and time.monotonic() < self._taken_at + 1
+        return screening or self._pool.backlog(self) > 0
+
+    @property
+    def wants_more(self) -> bool:
+        held = sum(len(lease.open_items) for lease in self.leases)
+        return not self._unscreened and held < _MAX_OPEN_ITEMS and self._pool.is_running_low(self)
+
+    def take(self, lease: Lease) -> None:
+        with self._changed:
+            self._leases[lease.number] = lease
+            self._unscreened.append(lease)
+            self._taken_at = time.monotonic()
+            self._changed.notify()
+
+    def forget(self, lease: Lease) -> None:
+        """The chunk is someone else's now."""
+        with self._changed:
+            if self._leases.get(lease.number) is lease:
+                del self._leases[lease.number]
+
+    def stop(self) -> None:
+        """Drops whatever has not been recorded. Receipts make it safe to do that again."""
+        self.job.stopped.set()
+        self._pool.dismiss(self)
+        with self._changed:
+            self._changed.notify()
+
+    def attempt(self, item: Item) -> None:
+        with self._guarded():
+            lease = self._leases.get(item.chunk)
+            if not lease or lease.open_items.get(item.position) is not item:  # the lease was lost
+                self._hand_in(None)
+            elif not self.job.stopped.is_set():
+                answer = self._try_watched(lease, item) if lease.watched else self._try(item)
+                if isinstance(answer, Later):
+                    self._put_off(item, answer, alone=item.position in lease.strikes)
+                else:
+                    self._hand_in(answer)
+
+    def _put_off(self, item: Item, later: Later, *, alone: bool) -> None:
+        def again(_: object = None) -> None:
+            self._pool.assign(self, [item], alone=alone, after=later.seconds)
+
+        if later.until:
+            later.until.add_done_callback(again)
+        else:
+            again()
+
+    def _try(self, item: Item) -> Result | Found | Later:
+        try:
+            return self._work.attempt(item)
+        except DatabaseFault:
+            raise
+        except Exception as error:
+            return Result(item, Outcome.CRASHED, events.unexpected(error, "reading an item"))
+
+    def _try_watched(self, lease: Lease, item: Item) -> Result | Found | Later | None:
+        alone = item.position in lease.strikes
+        if not self._context.trials.begin(lease, item.position, alone=alone):
+            return _SUSPECT_WAITS
+        answer = self._try(item)
+        if not isinstance(answer, Later):
+            if not alone:
+                return answer  # on trial until it has an outcome: storing it may be what kills
+            self._flush([answer])
+        self._context.trials.end(lease, item.position)
+        return answer if isinstance(answer, Later) else None
+
+    def _hand_in(self, answer: Result | Found | None) -> None:
+        with self._changed:
+            self._awaited -= 1
+            if answer:
+                if not self._done:
+                    self._flush_at = time.monotonic() + FLUSH_SECONDS
+                self._done.append(answer)
+            if len(self._done) in (1, FLUSH_RESULTS) or not self._awaited:
+                self._changed.notify()
+
+    def _run(self) -> None:
+        with self._guarded():
+            while not self.job.stopped.is_set():
+                batch = self._wait_for_work()
+                if self._unscreened and not self.job.stopped.is_set():
+                    self._screen(self._unscreened[0])
+                    self._unscreened.popleft()
+                self._flush(batch)
+                self._on_progress()
+
+    def _wait_for_work(self) -> list[Result | Found]:
+        """Returns when there is a chunk to screen or a batch to flush, with that batch."""
+        with self._changed:
+            while not self.job.stopped.is_set():
+                wait = self._flush_at - time.monotonic()
+                is_complete = len(self._done) >= FLUSH_RESULTS or not self._awaited
+                if self._done and (is_complete or wait <= 0):
+                    batch, self._done = self._done[:MAX_BATCH], self._done[MAX_BATCH:]
+                    return batch
+                if self._unscreened:
+                    break
+                self._changed.wait(wait if self._done else None)
+        return []
+
+    def _screen(self, lease: Lease) -> None:
+        items = list(lease.open_items.values())
+        results = self._work.screen(items)
+        settled = {result.item for result in results}
+        healthy, suspects = [], []
+        for item in items:
+            if item in settled:
+                continue
+            if not (strikes := lease.strikes.get(item.position)):
+                healthy.append(item)
+            elif strikes < MAX_STRIKES:
+                suspects.append(item)
+            else:
+                reason = "its worker died each time that it was tried, even alone"
+                events.item_crashed(item=item.text, cause=reason)
+                results.append(Result(item, Outcome.CRASHED, reason))
+        with self._changed:
+            self._awaited += len(healthy) + len(suspects)
+        self._pool.assign(self, suspects, alone=True)
+        self._pool.assign(self, healthy)
+        self._record(results)
+
+    def _flush(self, batch: Sequence[Result | Found]) -> None:
+        # Failures first: they are certain, whereas the database may keep the rest waiting.
+        self._record([each for each in batch if isinstance(each, Result)])
+        found = [each for each in batch if isinstance(each, Found)]
+        if found and not self.job.stopped.is_set():
+            self._record(self._work.store(found))
+
+    def _record(self, results: Sequence[Result]) -> None:
+        with self._changed:
+            leases = dict(self._leases)
+        results = [result for result in results if result.item.chunk in leases]
+        if not results or self.job.stopped.is_set():
+            return
+        self._context.recorder.record(leases, results)
+        with self._changed:
+            for result in results:
+                lease = leases[result.item.chunk]
+                lease.open_items.pop(result.item.position, None)
+                if not lease.open_items and self._leases.get(lease.number) is lease:
+                    del self._leases[lease.number]
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        """Names the session in the log, and ends the shift, or the job, on an error."""
+        with events.in_session(self.job.session_id):
+            try:
+                try:
+                    yield
+                except DatabaseFault as cause:
+                    if not self.job.stopped.is_set():
+                        self._context.give_up(self._job_id, self.leases, cause)
+                    self.stop()
+            except Exception as error:  # most likely the ledger; the chunks will be claimed again
+                events.unexpected(error, "working on a job")
+                self.stop()

@@ -1,0 +1,80 @@
+"""Runs one process's lanes and callbacks, and keeps the ledger's clocks: leases and deadlines."""
+
+from infoant import events
+from infoant.worker.callbacks import CallbackDispatcher
+from infoant.worker.consumer import Consumer
+from infoant.worker.executor import JobExecutor, WorkerContext
+from infoant.worker.periodic import POLL_SECONDS, PeriodicTask
+
+_RENEW_SECONDS = 1
+_PRUNE_SECONDS = 5
+
+
+class Runner:
+    def __init__(
+        self,
+        context: WorkerContext,
+        dispatcher: CallbackDispatcher,
+        lanes: list[Consumer],
+        tasks: list[PeriodicTask],
+        *,
+        keep_seconds: float,
+    ) -> None:
+        """`chores` are the process's others, which start and stop with these."""
+        self._context = context
+        self._dispatcher = dispatcher
+        self._lanes = lanes
+        self._posting = PeriodicTask("sending callbacks", self._post, every=POLL_SECONDS)
+        self._others = tasks
+        self._tasks = [
+            *(lane.task for lane in lanes),
+            self._posting,
+            PeriodicTask("keeping deadlines", self._expire, every=POLL_SECONDS),
+            PeriodicTask("renewing leases", self._renew, every=_RENEW_SECONDS),
+            PeriodicTask(
+                "pruning jobs", lambda: context.ledger.prune(keep_seconds), every=_PRUNE_SECONDS
+            ),
+        ]
+
+    def start(self) -> None:
+        with events.surviving("looking for abandoned work"):
+            self._context.leases.expire_dead_owners()
+        for task in (*self._others, *self._tasks):
+            task.start()
+
+    def wake(self) -> None:
+        """The ledger has just changed, so there is no need to wait for the next poll."""
+        self._posting.wake()
+        for lane in self._lanes:
+            lane.task.wake()
+
+    def stop(self) -> None:
+        """Hands all work back to the ledger, for another process to go on with at once."""
+        for task in self._tasks:
+            task.stop()
+        executors = self._executors()
+        for executor in executors:
+            executor.stop()
+        with events.surviving("handing work on"):
+            self._context.leases.release(
+                [lease for executor in executors for lease in executor.leases]
+            )
+            self._dispatcher.hand_over(grace=1)
+        for task in self._others:
+            task.stop()
+
+    def _executors(self) -> list[JobExecutor]:
+        return [executor for lane in self._lanes for executor in lane.executors]
+
+    def _post(self) -> None:
+        self._dispatcher.dispatch(on_done=self._posting.wake)
+
+    def _expire(self) -> None:
+        if self._context.ledger.expire_overdue():
+            self.wake()
+
+    def _renew(self) -> None:
+        holders = {lease: executor for executor in self._executors() for lease in executor.leases}
+        for lease in self._context.leases.renew(holders):
+            holders[lease].forget(lease)
+        self._dispatcher.renew()

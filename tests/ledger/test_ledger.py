@@ -1,0 +1,144 @@
+"""The ledger's rules, without processes."""
+
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+
+from infoant.catalogue.target import Target
+from infoant.errors import InfoantError
+from infoant.ledger import tables
+from infoant.ledger.jobs import Ledger, Submission
+from infoant.ledger.leases import Leases
+from infoant.ledger.outcomes import status_of
+from infoant.ledger.recording import Recorder
+from infoant.ledger.reports import Reports
+from infoant.ledger.storage import open_ledger
+from infoant.ledger.vault import Vault
+from infoant.work import NewItem, Outcome, Result
+
+
+class Store:
+    def __init__(self, path):
+        self.database = open_ledger(path)
+        self.ledger = Ledger(self.database, Vault("key"), max_queue=10**6)
+        self.leases, self.reports = Leases(self.database), Reports(self.database)
+        self.recorder = Recorder(self.database)
+
+    def accept(self, count, session_id=1, **options):
+        items = [NewItem("lane", str(n)) for n in range(count)]
+        self.ledger.accept(
+            Submission("", session_id, items, Target("embedded", "x"), 0, "", options)
+        )
+        return self.reports.jobs(limit=1)[0].id
+
+    def claim(self, job_id):
+        claimed = self.leases.claim(job_id, "lane")
+        return claimed and claimed[1]
+
+    def record(self, lease, outcome, follow=()):
+        results = [Result(item, outcome, follow=follow) for item in lease.open_items.values()]
+        self.recorder.record({lease.number: lease}, results)
+
+    def expire_leases(self):
+        with self.database.write() as connection:
+            connection.execute(sa.text("UPDATE chunk SET free_at = 0 WHERE owner IS NOT NULL"))
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Store(tmp_path / "ledger.sqlite3")
+
+
+def test_the_migrations_make_the_tables_that_the_code_expects(store):
+    with store.database.read() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": "ledger_version"})
+        assert compare_metadata(context, tables.metadata) == []
+
+
+def test_a_newer_ledger_is_refused(store, tmp_path):
+    with store.database.write() as connection:
+        connection.execute(sa.text("UPDATE ledger_version SET version_num = '9999'"))
+    with pytest.raises(InfoantError, match="9999 is newer"):
+        open_ledger(tmp_path / "ledger.sqlite3")
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "status"),
+    [
+        ("stored known skipped", 0),
+        ("stored invalid", -2),
+        ("crashed not_found", -1),
+        ("timeout database_error parse_error", -3),
+        ("database_error cancelled", -4),
+    ],
+)
+def test_the_status_is_that_of_the_gravest_outcome(outcomes, status):
+    assert status_of(dict.fromkeys(outcomes.split(), 1)) == status
+
+
+def test_small_jobs_go_first_and_large_ones_oldest_first(store):
+    ids = [store.accept(count, session_id) for session_id, count in enumerate([5000, 2000, 10])]
+    assert [row.id for row in store.leases.waiting_jobs("lane", 9)] == [ids[2], ids[0], ids[1]]
+
+
+def test_a_lost_lease_can_neither_record_nor_be_renewed(store):
+    job_id = store.accept(3)
+    lost = store.claim(job_id)
+    assert store.claim(job_id) is None
+    store.expire_leases()
+    current = store.claim(job_id)
+    assert store.leases.renew([lost, current]) == [lost]
+    store.record(lost, Outcome.NOT_FOUND)
+    store.record(current, Outcome.STORED)
+    assert store.reports.job(job_id).progress.counts == {"stored": 3}
+
+
+def test_a_finished_jobs_counts_never_change(store):
+    job_id = store.accept(300)
+    store.record(store.claim(job_id), Outcome.STORED)
+    late = store.claim(job_id)
+    store.ledger.cut_short(job_id, Outcome.TIMEOUT, "too late")
+    store.record(late, Outcome.STORED)
+    store.ledger.cut_short(job_id, Outcome.CANCELLED, "never mind")
+    report = store.reports.job(job_id)
+    assert (report.status, report.progress.counts) == (-1, {"stored": 250, "timeout": 50})
+
+
+def test_links_of_a_lost_chunk_do_not_enter_the_filter_and_repeats_cost_no_query(store):
+    job_id = store.accept(1, caps={"torrents": 9})
+    link = [NewItem("lane", "found", key=b"key")]
+    lost = store.claim(job_id)
+    store.expire_leases()
+    current = store.claim(job_id)
+    store.record(lost, Outcome.STORED, link)
+    store.record(current, Outcome.STORED, link)
+    assert store.reports.job(job_id).progress.total == 2
+
+    statements, found = [], store.claim(job_id)
+    sa.event.listen(
+        store.database.engine, "before_cursor_execute", lambda *call: statements.append(call[2])
+    )
+    store.record(found, Outcome.STORED, link)
+    assert (store.reports.job(job_id).status, "admitted" in "".join(statements)) == (0, False)
+
+
+def test_writes_that_wait_together_share_a_commit(store):
+    commits, everyone_waits = [], threading.Barrier(9)
+    sa.event.listen(store.database.engine, "commit", commits.append)
+
+    def write(number):
+        everyone_waits.wait()
+        return store.database.group_commit(lambda _: number)
+
+    with ThreadPoolExecutor(8) as pool:
+        with store.database.write():
+            answers = pool.map(write, range(8))
+            everyone_waits.wait()
+            time.sleep(0.3)
+        assert list(answers) == list(range(8))
+    assert len(commits) <= 3
