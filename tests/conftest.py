@@ -8,6 +8,7 @@ import pytest
 from tests.support import databases
 from tests.support.catalogues import pools
 from tests.support.cluster import Cluster
+from tests.support.ledger import Store
 from tests.support.service import Service
 from tests.support.web import Cache, Receiver, Server
 
@@ -41,6 +42,13 @@ def catalogue(db):
     catalogue = pools().check(db.target)
     yield catalogue
     catalogue.close()
+
+
+@pytest.fixture
+def store(tmp_path):
+    store = Store(tmp_path / "ledger.sqlite3")
+    yield store
+    store.database.engine.dispose()
 
 
 @pytest.fixture

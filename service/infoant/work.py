@@ -1,13 +1,32 @@
-"""What the job machinery and the work say to each other: items in, an outcome for each out."""
+"""The contract between the worker and each kind of work: items in, an outcome for each out."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Generic, NamedTuple, Protocol, TypedDict
+
+from typing_extensions import TypeVar
 
 from infoant.catalogue.target import Target
+from infoant.settings import Settings
+
+
+class JobOptions(TypedDict, total=False):
+    """What any job may have. A kind of work adds its own in a subclass. They are stored as JSON."""
+
+    caps: Mapping[str, int]  # lowers the kinds' caps for this job, by each cap's noun
+    aliases: bool  # one torrent may come under several hashes
+    console: bool  # it was submitted in the console
+
+
+T = TypeVar("T")
+Shared = TypeVar("Shared")
+Brief = TypeVar("Brief", default=Any)
+Notes = TypeVar("Notes", default=Any)
+Value = TypeVar("Value", default=Any)
+Options = TypeVar("Options", bound=JobOptions, default=JobOptions, covariant=True)
 
 
 class Outcome(StrEnum):
@@ -25,30 +44,30 @@ class Outcome(StrEnum):
 
 
 @dataclass(frozen=True)
-class Job:
+class Job(Generic[Options]):
     """A job as its work sees it. `stopped` is set when this process should drop it."""
 
     uuid: str
     session_id: int
     accepted_at: float
     database: Target
-    options: Mapping[str, Any] = field(default_factory=dict)
+    options: Options = field(default_factory=dict)  # type: ignore[assignment]
     stopped: threading.Event = field(default_factory=threading.Event)
 
 
 @dataclass(slots=True, eq=False)
-class Item:
+class Item(Generic[Brief, Notes]):
     chunk: int
     position: int
     text: str
-    brief: Any = None  # from the NewItem that it was
-    notes: Any = None  # the work's own, kept between attempts but not across a crash
+    brief: Brief = None  # type: ignore[assignment]  # NewItem.brief, after Kind.read_brief
+    notes: Notes | None = None  # the work's own state: kept between attempts, lost in a crash
 
 
 class NewItem(NamedTuple):
-    lane: str  # names the work that will get it
+    lane: str  # names the kind of work that will get it
     text: str
-    brief: Any = None  # what else that work must know, as JSON values
+    brief: object = None  # what else that work must know; it is stored as JSON
     page: bool = False  # it leads to other items, and is counted apart from them
     next_level: bool = False  # it waits until all of its lane's present items have ended
     key: bytes | None = None  # of items with one key, a job takes only the first
@@ -57,42 +76,81 @@ class NewItem(NamedTuple):
 @dataclass(slots=True)
 class Result:
     item: Item
-    outcome: Outcome | None  # None: the item goes on as what follows from it
+    outcome: Outcome | None  # None: the items in `follow` replace this one
     reason: str = ""
     follow: Sequence[NewItem] = ()  # added to the job in the same transaction
-    decisive: bool = False  # a page's outcome bears on the job's status only if so
+    decisive: bool = False  # for a page: whether its outcome affects the job's status
 
 
 @dataclass(slots=True)
-class Found:
-    """Something to store, which has no outcome until it is."""
+class Found(Generic[Value]):
+    """A value to store. Its item gets an outcome once that is done."""
 
     item: Item
-    value: Any
+    value: Value
 
 
 @dataclass(slots=True)
 class Later:
-    """Attempt the item again after this long, or once this is done. No thread waits meanwhile."""
+    """Attempt the item again after `seconds`, or once `until` is done. No thread waits for it."""
 
     seconds: float = 0
     until: Future[Any] | None = None
 
 
-class Work(Protocol):
-    """One job's work in one process. Any step may be repeated after a crash, and must bear it.
+Steps = Generator[Later, None, T]  # a function that yields whenever it must wait, and returns a T
+
+
+def resume(item: Item[Brief, Steps[T]], steps: Callable[[Item[Brief, Any]], Steps[T]]) -> T | Later:
+    """Runs `steps(item)` to its next wait or its end, so that `attempt` can be straight code."""
+    item.notes = item.notes or steps(item)
+    try:
+        return next(item.notes)
+    except StopIteration as end:
+        answer: T = end.value
+        return answer
+
+
+class Work(Protocol[Brief, Notes, Value]):
+    """One job's work in one process. Any step may be repeated after a crash, so must be idempotent.
 
     A step that raises DatabaseFault ends the job.
     """
 
-    def screen(self, items: Sequence[Item]) -> list[Result]:
-        """Settles those of a chunk's items that need no attempt."""
+    def screen(self, items: Sequence[Item[Brief, Notes]]) -> list[Result]:
+        """Gives a result to those of a chunk's items that need no attempt."""
 
-    def attempt(self, item: Item) -> Result | Found | Later:
+    def attempt(self, item: Item[Brief, Notes]) -> Result | Found[Value] | Later:
         """Fetches and reads one item. Many threads call this at once."""
 
-    def store(self, found: Sequence[Found]) -> list[Result]:
+    def store(self, found: Sequence[Found[Value]]) -> list[Result]:
         """Commits a batch. Gives a result for each, unless the job has stopped."""
 
 
 WorkFactory = Callable[[Job], Work]
+
+
+class Cap(NamedTuple):
+    """The most items with a key that one job may take. Pages and other items count apart."""
+
+    noun: str = "items"
+    most: int = 100_000
+
+
+class Concurrency(NamedTuple):
+    threads: int  # in each process
+    per_job: int | None = None
+
+
+@dataclass(frozen=True)
+class Kind(Generic[Shared, Brief]):
+    """A kind of work. `Shared` is what the process shares among all kinds and jobs."""
+
+    lane: str  # stored with each chunk, so it never changes
+    work: Callable[[Shared, Job[Any]], Work[Brief, Any, Any]]
+    concurrency: Callable[[Settings], Concurrency] = lambda _: Concurrency(4)
+    cap: Cap = Cap()  # noqa: RUF009
+    read_brief: Callable[[Any], Brief] = lambda stored: stored
+    is_enabled: Callable[[Shared], bool] = lambda _: True  # else other processes get its chunks
+    retry_lane: str = ""  # where its failed items start again in a retry, if not here
+    needs_video_table: bool = False

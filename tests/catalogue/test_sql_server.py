@@ -213,12 +213,12 @@ def test_instances_and_domain_logins_reach_the_driver(dbip, dbport, where):
     assert ("port" in connect.call_args.kwargs) == ("port" in where)
 
 
-@pytest.mark.parametrize(("number", "passing"), [(1205, True), (20047, True), (229, False)])
-def test_deadlocks_and_dead_connections_are_passing_faults(number, passing):
+@pytest.mark.parametrize(("number", "transient"), [(1205, True), (20047, True), (229, False)])
+def test_deadlocks_and_dead_connections_are_transient_errors(number, transient):
     error = sa.exc.OperationalError(
         "UPDATE", None, pymssql.OperationalError(number, b"the cause\n")
     )
-    assert (is_transient(error, "mssql"), describe(error)) == (passing, "the cause")
+    assert (is_transient(error, "mssql"), describe(error)) == (transient, "the cause")
 
 
 @pytest.mark.parametrize("kind", ["mssql", "postgresql", "mysql"])

@@ -93,7 +93,7 @@ def test_odd_replies_are_read(web, rest, headers):
     ],
     ids=["two lengths", "short", "negative chunk", "cut", "many headers", "version"],
 )
-def test_broken_replies_are_passing_faults(web, data):
+def test_broken_replies_are_transient_errors(web, data):
     with pytest.raises(TransientError, match="a broken reply"):
         get(HttpClient(ANYWHERE), web(raw(data)).url)
 

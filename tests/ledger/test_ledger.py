@@ -9,49 +9,11 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
-from infoant.catalogue.target import Target
 from infoant.errors import InfoantError
 from infoant.ledger import tables
-from infoant.ledger.jobs import Ledger, Submission
-from infoant.ledger.leases import Leases
 from infoant.ledger.outcomes import status_of
-from infoant.ledger.recording import Recorder
-from infoant.ledger.reports import Reports
 from infoant.ledger.storage import open_ledger
-from infoant.ledger.vault import Vault
-from infoant.work import NewItem, Outcome, Result
-
-
-class Store:
-    def __init__(self, path):
-        self.database = open_ledger(path)
-        self.ledger = Ledger(self.database, Vault("key"), max_queue=10**6)
-        self.leases, self.reports = Leases(self.database), Reports(self.database)
-        self.recorder = Recorder(self.database)
-
-    def accept(self, count, session_id=1, **options):
-        items = [NewItem("lane", str(n)) for n in range(count)]
-        self.ledger.accept(
-            Submission("", session_id, items, Target("embedded", "x"), 0, "", options)
-        )
-        return self.reports.jobs(limit=1)[0].id
-
-    def claim(self, job_id):
-        claimed = self.leases.claim(job_id, "lane")
-        return claimed and claimed[1]
-
-    def record(self, lease, outcome, follow=()):
-        results = [Result(item, outcome, follow=follow) for item in lease.open_items.values()]
-        self.recorder.record({lease.number: lease}, results)
-
-    def expire_leases(self):
-        with self.database.write() as connection:
-            connection.execute(sa.text("UPDATE chunk SET free_at = 0 WHERE owner IS NOT NULL"))
-
-
-@pytest.fixture
-def store(tmp_path):
-    return Store(tmp_path / "ledger.sqlite3")
+from infoant.work import NewItem, Outcome
 
 
 def test_the_migrations_make_the_tables_that_the_code_expects(store):

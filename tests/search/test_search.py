@@ -82,7 +82,7 @@ def names(catalogue, text="", **options):
 @pytest.fixture(params=["walking", "by the index"])
 def either_way(request, monkeypatch):
     if request.param == "by the index":
-        monkeypatch.setattr(finder, "SHORT_WALK", 0)
+        monkeypatch.setattr(finder, "SHORT_SCAN", 0)
 
 
 def test_words_phrases_and_scripts_match_as_documented(catalogue, either_way):
@@ -128,7 +128,7 @@ def test_every_plan_gives_what_a_plain_sort_gives(catalogue, db, monkeypatch):
         ({"since": "2024-05-03", "until": "2024-05-06"}, lambda row: 3 <= row["newest"] <= 6),
     ]
     for _ in range(80):
-        for name in ("SHORT_WALK", "LONG_WALK", "FEW_MATCHES"):
+        for name in ("SHORT_SCAN", "LONG_SCAN", "FEW_MATCHES"):
             monkeypatch.setattr(finder, name, chance.choice([1, 3, 99]))
         words, (options, passes) = (
             chance.sample("abcf", chance.randint(0, 2)),
@@ -213,7 +213,7 @@ def small(tmp_path_factory):
 @given(st.text(st.characters() | st.sampled_from('"- *^:()\0\ud800长'), max_size=10))
 def test_no_text_is_a_syntax_error(small, text):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(finder, "SHORT_WALK", 0)
+        patch.setattr(finder, "SHORT_SCAN", 0)
         assert set(names(small, text)) <= set(NAMES)
 
 

@@ -17,7 +17,7 @@ from infoant.rules import load_rules
 
 _FORKS = multiprocessing.get_context("forkserver")
 _COMMANDS = [each.name for each in pkgutil.iter_modules(infoant.cli.__path__, "infoant.cli.")]
-_FORKS.set_forkserver_preload([__name__, *_COMMANDS, "infoant.cluster", "psycopg", "pytest"])
+_FORKS.set_forkserver_preload([__name__, *_COMMANDS, "infoant.cluster.member", "psycopg", "pytest"])
 load_rules()  # so that forks find the patterns compiled
 
 

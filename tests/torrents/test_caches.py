@@ -11,9 +11,10 @@ from infoant.fetch.file_gate import FileGate
 from infoant.fetch.limits import HostLimits
 from infoant.fetch.stats import SourceStats
 from infoant.torrents import caches as module
-from infoant.torrents.caches import Caches, Verified
+from infoant.torrents.caches import Caches
+from infoant.torrents.sources import Offer
 from infoant.util.addresses import ANYWHERE
-from infoant.work import Item, Job, Later, Outcome
+from infoant.work import Item, Job, Later, Outcome, resume
 from tests.support import free_port
 from tests.support.torrents import torrent, torrents, unknown_hash
 from tests.support.web import Cache, cut_short, cut_short_without_length, redirect, reply, reset
@@ -34,11 +35,14 @@ def search(tmp_path):
             self.job = Job("job", 1, time.time(), Target("embedded", "x"))
 
         def once(self, infohash):
-            return self.caches.find(Item(0, 0, infohash), self.job)
+            return self.step(Item(0, 0, infohash))
+
+        def step(self, item):
+            return resume(item, lambda _: self.caches.find(item.text, self.job))
 
         def __call__(self, infohash):
             item = Item(0, 0, infohash)
-            while isinstance(answer := self.caches.find(item, self.job), Later):
+            while isinstance(answer := self.step(item), Later):
                 time.sleep(answer.seconds)
             return answer
 
@@ -80,14 +84,14 @@ def test_a_miss_is_not_retried_and_the_next_cache_is_asked(
 
 def test_a_hit_spares_the_later_caches(search, cache, second):
     [infohash] = cache.add(torrent())
-    assert isinstance(search(cache.template, second.template)(infohash), Verified)
+    assert isinstance(search(cache.template, second.template)(infohash), Offer)
     assert not second.seen
 
 
 def test_a_redirect_to_the_torrent_is_followed(search, cache, second):
     [infohash] = second.add(torrent())
     cache.always = redirect(f"{second.url}/种子/{infohash}")
-    assert isinstance(search(cache.template)(infohash), Verified)
+    assert isinstance(search(cache.template)(infohash), Offer)
     assert second.seen[0].path == f"/%E7%A7%8D%E5%AD%90/{infohash}"
 
 
@@ -102,10 +106,10 @@ def test_gzip_is_inflated_whatever_the_header_says(search, cache, layers, announ
 
 
 @pytest.mark.parametrize("fault", [reply(503), reset, cut_short, cut_short_without_length])
-def test_a_passing_fault_is_retried(search, cache, fault):
+def test_a_transient_error_is_retried(search, cache, fault):
     [infohash] = cache.add(torrent())
     cache.script[infohash] = [fault]
-    assert isinstance(search(cache.template)(infohash), Verified)
+    assert isinstance(search(cache.template)(infohash), Offer)
 
 
 def test_tries_back_off_and_run_out(search, cache):
@@ -120,7 +124,7 @@ def test_tries_back_off_and_run_out(search, cache):
 def test_retry_after_delays_the_item(search, cache):
     [infohash] = cache.add(torrent())
     cache.script[infohash] = [reply(503, headers={"Retry-After": "2"})]
-    assert isinstance(search(cache.template)(infohash), Verified)
+    assert isinstance(search(cache.template)(infohash), Offer)
     assert cache.seen[1].at - cache.seen[0].at >= 2
 
 
@@ -129,7 +133,7 @@ def test_429_pauses_the_cache_for_every_item(search, cache):
     cache.script[first] = [reply(429, headers={"Retry-After": "1"})]
     find = search(cache.template)
     find.once(first)
-    assert isinstance(find(other), Verified)
+    assert isinstance(find(other), Offer)
     assert cache.seen[1].at - cache.seen[0].at >= 1
 
 
@@ -144,7 +148,7 @@ def test_a_dead_cache_is_rested_while_the_next_one_serves(search, cache, second,
     monkeypatch.setattr(module, "_BLIP_SECONDS", 0)
     cache.always = reply(503)
     find = search(cache.template, second.template)
-    assert all(isinstance(find.once(each), Verified) for each in second.add(*torrents(40)))
+    assert all(isinstance(find.once(each), Offer) for each in second.add(*torrents(40)))
     assert len(cache.seen) <= 7
     # Nobody knows whether the resting cache has it, so it is not called missing.
     assert find.once(unknown_hash()).outcome == Outcome.NETWORK_ERROR
@@ -156,7 +160,7 @@ def test_a_blip_in_one_cache_does_not_fail_what_only_it_has(search, cache, secon
     for each in unlucky:
         cache.script[each] = [reply(503)]
         assert isinstance(find.once(each), Later)
-    assert isinstance(find(untried), Verified)
+    assert isinstance(find(untried), Offer)
 
 
 def test_untried_items_wait_out_an_outage(search, stack):
@@ -166,7 +170,7 @@ def test_untried_items_wait_out_an_outage(search, stack):
     made = torrent()
     assert isinstance(find.once(made.hash), Later)
     stack.enter_context(Cache(port=port)).add(made)
-    assert isinstance(find(made.hash), Verified)
+    assert isinstance(find(made.hash), Offer)
 
 
 def test_the_wait_for_an_outage_ends(search, monkeypatch):

@@ -27,7 +27,7 @@ class Caller:
     address: str
     master: str | None = None
     refusal: str = ""
-    challenge: bool = False  # it may yet be a master, if it is asked for its token
+    challenge: bool = False  # ask for a token: the caller may be a master
     wrong_token: bool = False
 
 
@@ -113,7 +113,7 @@ class Access:
         } - {""}
 
     def _foreign_name(self, request: Request) -> str:
-        """Another site can point its own name at this machine. It would get no token that way."""
+        """Guards against DNS rebinding. With tokens there is no need: such a page has none."""
         for name in [] if self._tokens else map(_without_port, self._hosts(request)):
             with suppress(ValueError):
                 parse_address(name)
@@ -134,12 +134,12 @@ class Access:
         return "sent by a page of another site" if is_foreign else ""
 
     def _origin(self, hops: list[str]) -> str:
-        """The nearest hop that is not a trusted proxy. Those before it are only its word."""
+        """The nearest hop that is not a trusted proxy. Any hop before it may be forged."""
         return next((hop for hop in hops[::-1] if not _within(hop, self._proxies)), hops[0])
 
 
 def _digest(name: str, token: str) -> bytes:
-    """Of one length whatever the token's, so that comparing them gives nothing away."""
+    """Digests have one length, so that the time taken to compare them reveals nothing."""
     return hashlib.sha256(f"{name}:{token}".encode()).digest()
 
 

@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,11 +18,11 @@ from infoant.ledger.reports import PENDING, ItemReport, JobReport, JobState, Rep
 from infoant.pages import site, video
 from infoant.pages.links import Link
 from infoant.search.request import Search
-from infoant.torrents import crawl, peers
+from infoant.torrents import crawl
 from infoant.torrents.infohash import MAX_BATCH, batch_items
 from infoant.util.addresses import AddressRefused, Guard, http_parts, is_host
 from infoant.util.validation import one_of, page
-from infoant.work import NewItem, Outcome
+from infoant.work import JobOptions, Kind, NewItem, Outcome
 
 Login = tuple[str, str]
 
@@ -34,6 +34,7 @@ class JobService:
     ledger: Ledger
     reports: Reports
     catalogues: Catalogues
+    kinds: Mapping[str, Kind[Any]]  # by lane
     callback_guard: Guard
     default_db_type: str
     on_change: Callable[[], None]
@@ -69,19 +70,14 @@ class Call:
             raise BadParameter("videoId", "goes in place of infohashes, not with them")
         if not hashes and video_id is None:
             raise BadParameter("infohashes", "is empty, and there is no videoId")
-        items = [NewItem(crawl.LANE, each) for each in hashes] or [
-            NewItem(video.LANE, str(video_id))
-        ]
-        self._accept(
-            Submission(self.master, session_id, items, database, timeout, callback),
-            videos=not hashes,
-        )
+        items = crawl_items(hashes) or [NewItem(video.LANE, str(video_id))]
+        self._accept(Submission(self.master, session_id, items, database, timeout, callback))
 
     def discover(
         self,
         database: Target,
         starts: list[Link],
-        options: dict[str, Any],
+        options: JobOptions,
         session_id: int,
         timeout: int,
         callback: str,
@@ -115,16 +111,16 @@ class Call:
         self.service.ledger.cut_short(job.id, Outcome.CANCELLED, reason)
         self.service.on_change()
 
-    def submit(self, database: Target, hashes: list[str]) -> JobReport:
+    def submit(self, database: Target, items: list[NewItem]) -> JobReport:
         """For the console, which has no session id or callback to give."""
-        items, session_id = [NewItem(crawl.LANE, each) for each in hashes], new_session_id()
+        session_id = new_session_id()
         self._accept(Submission(self.master, session_id, items, database, 0, "", {"console": True}))
         return self.job(session_id)
 
     def retry(self, job: JobReport, password: str, *, call_back: bool, login: Login) -> JobReport:
         """A finished job's counts never change, so its failed items become a new job."""
         items = [
-            NewItem(crawl.LANE, item.text) if item.lane == peers.LANE else item
+            NewItem(lane, item.text) if (lane := self.service.kinds[item.lane].retry_lane) else item
             for item in (self.service.reports.to_try_again(job.id) if job.finished_at else [])
         ]
         if not items:
@@ -136,10 +132,7 @@ class Call:
         session_id = job.session_id if call_back else new_session_id()
         callback = _callback_of(job, login) if call_back else ""
         database = replace(job.target, password=password)
-        self._accept(
-            Submission(self.master, session_id, items, database, 0, callback, job.options),
-            videos=items[0].lane == video.LANE,
-        )
+        self._accept(Submission(self.master, session_id, items, database, 0, callback, job.options))
         return self.job(session_id)
 
     def resend(self, job: JobReport, login: Login) -> None:
@@ -157,9 +150,10 @@ class Call:
             raise Busy(f"the search index is {results.indexed:.0%} built; try again later")
         return results.torrents
 
-    def _accept(self, submission: Submission, *, videos: bool = False) -> None:
+    def _accept(self, submission: Submission) -> None:
         if submission.timeout < 0:
             raise BadParameter("timeout", "is negative; give seconds, or 0 for no deadline")
+        videos = self.service.kinds[submission.items[0].lane].needs_video_table
         self.service.ledger.accept(
             replace(submission, callback=self._callback(submission.callback)),
             check=lambda: self.service.catalogues.check(submission.database, videos=videos),
@@ -181,6 +175,10 @@ class Call:
         except AddressRefused as refusal:
             raise BadParameter("callbackAddr", str(refusal)) from None
         return address
+
+
+def crawl_items(hashes: list[str]) -> list[NewItem]:
+    return [NewItem(crawl.LANE, each) for each in hashes]
 
 
 def new_session_id() -> int:

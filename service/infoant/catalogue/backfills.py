@@ -1,7 +1,7 @@
-"""Long passes over all torrents, made a page at a time so that they can stop and go on.
+"""Long passes over all torrents, made a page at a time so that they can be resumed.
 
-A migration only notes that one is due. Its place is kept in the catalogue, and moves in the same
-transaction as each page's changes.
+A migration only records that a pass is due. The pass's position is kept in the catalogue, and
+advances in the same transaction as each page's changes.
 """
 
 from collections.abc import Callable
@@ -28,7 +28,7 @@ def pending_backfills(connection: Connection) -> dict[str, Position]:
 
 
 def begin_backfill(connection: Connection, name: str, *, replacing: str) -> None:
-    """Goes on with `name` if it is under way. Drops others that start with `replacing`."""
+    """Resumes `name` if it has begun. Drops other passes whose names start with `replacing`."""
     pending = pending_backfills(connection)
     if stale := [each for each in pending if each.startswith(replacing) and each != name]:
         connection.execute(delete(backfill).where(backfill.c.name.in_(stale)))
@@ -41,7 +41,7 @@ def begin_backfill(connection: Connection, name: str, *, replacing: str) -> None
 def advance_backfill(
     connection: Connection, name: str, treat: Callable[[Connection, list[StoredTorrent]], T]
 ) -> tuple[Position, T] | None:
-    """Treats the next page. None when the pass is over."""
+    """Processes the next page of torrents. Returns None when the pass is over."""
     ours = backfill.c.name == name
     # This takes the row's lock, on every database, so two processes never treat the same page.
     connection.execute(update(backfill).where(ours).values(after_id=backfill.c.after_id))

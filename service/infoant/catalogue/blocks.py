@@ -34,7 +34,7 @@ class Block(NamedTuple):
 
 
 def blocked_among(connection: Connection, ids: Collection[str]) -> set[str]:
-    """A hash's id is its first 40 digits."""
+    """A blocked hash is identified by its first 40 digits."""
     return set(execute_among(connection, _IDS, block.c.id, ids).scalars())
 
 
@@ -56,7 +56,7 @@ def add_blocks(connection: Connection, blocks: Iterable[Block]) -> None:
 
 
 def lift_blocks(connection: Connection, blocks: Iterable[Block]) -> int:
-    """Returns how many of them there were."""
+    """Deletes the blocks, and returns how many existed."""
     ids = [each.id for each in blocks]
     found = connection.execute(select(block.c.kind, block.c.value).where(block.c.id.in_(ids))).all()
     hashes = [value for kind, value in found if kind == HASH]

@@ -1,4 +1,4 @@
-"""One catalogue's connection pool, and transactions on it that ride out passing faults."""
+"""One catalogue's connection pool, and transactions that retry after transient errors."""
 
 import threading
 import time
@@ -86,7 +86,7 @@ class Catalogue:
         return False
 
     def _try_writing(self) -> None:
-        if not self.database.is_sqlite:  # where this would wait for other writers
+        if not self.database.is_sqlite:  # on SQLite this would wait for other writers
             with self.database.write() as connection:
                 connection.execute(
                     insert(receipt).from_select(receipt.c.keys(), select(receipt).where(false()))
@@ -100,7 +100,7 @@ class Catalogue:
         return ""
 
     def extend_video_table(self) -> None:
-        """Makes it, or adds the service's columns to the master's. Raises DatabaseUnusable."""
+        """Creates `video`, or adds our columns to the master's. Raises DatabaseUnusable."""
         try:
             prepare_video_table(self.database, create=True, alter=True)
         except SQLAlchemyError as error:
@@ -115,10 +115,12 @@ class Catalogue:
         return self._retry(self.database.read, step, stopped or threading.Event())
 
     def write(self, step: Callable[[Connection], T], stopped: threading.Event | None = None) -> T:
-        """Runs `step` in a transaction, again after a deadlock, a lost race or a lost connection.
+        """Runs `step` in a transaction, again after a deadlock, a key conflict or a lost
+        connection.
 
-        Raises WriteRefused for a lasting fault, and DatabaseUnusable when patience runs out or
-        `stopped` is set. A commit whose answer was lost is run again too, so `step` must bear that.
+        Raises WriteRefused for a permanent error, and DatabaseUnusable after INFOANT_DB_PATIENCE or
+        once `stopped` is set. A commit whose reply was lost is repeated, so `step` must be
+        idempotent.
         """
         return self._retry(self.database.write, step, stopped or threading.Event())
 

@@ -32,7 +32,7 @@ _DEFAULT_OPTIONS: dict[str, dict[str, Any]] = {
 
 
 def embedded_path(folder: Path | None, target: Target) -> Path:
-    """A cluster has no `folder`."""
+    """The file of an embedded catalogue. In a cluster there is none, and `folder` is None."""
     if not folder:
         raise NotShared
     return folder / f"{target.name}.sqlite3" if target.type == EMBEDDED else Path(target.name)
@@ -96,7 +96,7 @@ def _login(target: Target) -> dict[str, Any]:
     login: dict[str, Any] = {"user": target.user, "password": target.password}
     if target.type == "mssql":
         return login | {"database": target.name}
-    if target.type == "mysql":  # whose driver would send the password as Latin-1
+    if target.type == "mysql":  # PyMySQL would send the password as Latin-1
         login["password"] = target.password.encode()
     name_key = "dbname" if target.type == "postgresql" else "database"
     return login | {"host": target.host, "port": target.port, name_key: target.name}

@@ -1,4 +1,4 @@
-"""Tells a database's passing faults from its lasting ones, and words them."""
+"""Tells a database's transient errors from its permanent ones, and describes them."""
 
 import sqlite3
 

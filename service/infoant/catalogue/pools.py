@@ -24,7 +24,7 @@ class Catalogues:
     def __init__(
         self, settings: Settings, *, folder: Path | None, guard: Guard, own: Target | None = None
     ) -> None:
-        """`guard` binds masters, and so not the operator's `own` database."""
+        """`guard` limits the hosts that masters name. The operator's `own` database is exempt."""
         self._own = own
         self._settings = settings
         self._folder = folder
@@ -51,15 +51,16 @@ class Catalogues:
         except DatabaseUnusable as error:
             if catalogue and not cached:
                 catalogue.close()
-            if not (reading or isinstance(error, NotShared)):  # their callers are told why
+            if not (reading or isinstance(error, NotShared)):  # those errors reach the caller
                 events.db_connect_failed(database=target, cause=error)
             raise
         if not (reading and cached):
             events.db_connected(database=target)
-        return self._keep(catalogue)  # only now, so that failed logins push out no working pool
+        # after the check, so that a failed login evicts no working pool
+        return self._keep(catalogue)
 
     def require_file(self, target: Target) -> None:
-        """SQLite would make an empty one for a mistyped name."""
+        """Refuses a missing file, which SQLite would create for a mistyped name."""
         if not (target.host or (path := embedded_path(self._folder, target)).exists()):
             raise NoCatalogue(f"there is no catalogue at {path}")
 

@@ -12,7 +12,7 @@ _PUBLIC_COLUMNS = [column for column in torrent.c if column is not torrent.c.inf
 
 
 def torrent_id(connection: Connection, infohash: str) -> int | None:
-    """By any of its hashes."""
+    """Finds a torrent by any of its hashes."""
     short = infohash[:40]
     row = connection.execute(
         select(torrent.c.id, torrent.c.infohash_v2).where(
@@ -23,7 +23,7 @@ def torrent_id(connection: Connection, infohash: str) -> int | None:
 
 
 def read_torrents(connection: Connection, ids: Sequence[int]) -> list[dict[str, Any]]:
-    """Their rows, in that order."""
+    """The torrents' rows, in the order of the ids."""
     rows = connection.execute(select(*_PUBLIC_COLUMNS).where(torrent.c.id.in_(ids))).mappings()
     by_id = {row["id"]: dict(row) for row in rows}
     return [by_id[each] for each in ids if each in by_id]

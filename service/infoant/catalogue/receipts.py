@@ -1,9 +1,9 @@
-"""Receipts make a replay harmless.
+"""Receipts make it harmless to store a chunk twice.
 
-The catalogue and the ledger cannot commit together. So each catalogue transaction also notes what
-it did for which of a job's items, and a replay takes their outcomes from the notes. Receipts are
-only ever inserted, numbered in series: of two workers that hold one chunk, the second to commit
-fails on the key, and reads again.
+The catalogue and the ledger cannot commit together. So each catalogue transaction also writes a
+receipt with its items' outcomes, and a replay after a crash reads them from there. Receipts are
+only inserted, and are numbered in series: if two workers hold one chunk, the second to commit fails
+on the key, and reads the first one's receipt.
 """
 
 from collections import Counter, defaultdict

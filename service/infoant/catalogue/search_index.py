@@ -32,7 +32,7 @@ def words_of(torrent: TorrentRecord | StoredTorrent) -> Words:
 
 
 def label(kind: object) -> str:
-    """A word that no text can spell, so that the text index can filter too."""
+    """A filter as an index word that no name can contain, so that the text index can filter too."""
     return f"={kind}"
 
 

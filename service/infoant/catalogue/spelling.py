@@ -8,7 +8,7 @@ import unicodedata
 
 from infoant.util.terms import UNSPACED
 
-BREAK = "|"  # stands where no phrase may cross
+BREAK = "|"  # no phrase matches across this
 
 _UNSPACED = f"[々〆〇{UNSPACED}]"
 # Marks, such as the vowel signs of Indic scripts, are part of a word, but not of \w.
@@ -25,14 +25,14 @@ _MARK = re.compile(
     "[\u00ad\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u0640\u064b-\u065f\u0670\u20d0-\u20ff"
     "\ufe00-\ufe0f\U000e0100-\U000e01ef]"
 )
-_PLAIN = dict(zip("øłđðħıæœþ", [*"olddhi", "ae", "oe", "th"], strict=True))  # no accent to drop
+# letters with no accent to remove
+_PLAIN = dict(zip("øłđðħıæœþ", [*"olddhi", "ae", "oe", "th"], strict=True))
 _UNPLAIN = re.compile(f"[{''.join(_PLAIN)}]")
 
 
 def spell(text: str) -> str:
-    """Its words, apart by spaces. In a script without spaces each character is a word, so that a
-    phrase finds any substring. A line's end, or a gap in such a script, is a BREAK.
-    """
+    """The text's normalised words, joined by spaces. In a script without spaces each character is a
+    word, so a phrase finds any substring. A line's end, or a gap in such a script, is a BREAK."""
     if not text.isascii():
         text = _MARK.sub("", unicodedata.normalize("NFKD", text.replace("™", " ")).casefold())
     if not (text := text.lower().replace("_", " ")).isascii():

@@ -73,7 +73,7 @@ torrent_file = Table(
     Column("size", BigInteger, nullable=False),
 )
 
-# Its text index is each database's own: see search/engines.py.
+# Its text index is each database's own: see search/indexes.py.
 search = Table(
     "infoant_search",
     metadata,

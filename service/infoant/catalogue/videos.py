@@ -1,6 +1,6 @@
 """The `video` table, which the master shares and may have made itself.
 
-That is why it stands outside the numbered migrations: it is compared with what is there.
+So it has no numbered migration: its columns are compared with the ones that we need.
 """
 
 from collections.abc import Mapping
@@ -58,7 +58,7 @@ video = Table(
 
 
 def prepare_video_table(database: Database, *, create: bool, alter: bool) -> None:
-    """Raises DatabaseUnusable where it is not ready, and may not be made so."""
+    """Raises DatabaseUnusable if the table needs changes that are not allowed."""
     with database.read() as connection:
         missing = _missing_columns(connection)
     if missing is None and not create:

@@ -27,7 +27,7 @@ _HIT = update(torrent).values(hits=torrent.c.hits + 1, last_seen=bindparam("now"
 
 
 class WriteResult(StrEnum):
-    """What became of an entry. The values stand in receipts."""
+    """What happened to an entry. Receipts store these values."""
 
     STORED = "s"
     KNOWN = "k"
@@ -45,7 +45,7 @@ class Entry(NamedTuple):
 
     @classmethod
     def of(cls, chunk: int, position: int, infohash: str, record: TorrentRecord | None) -> "Entry":
-        """Spells the words now, so that the transaction is short."""
+        """Computes the index words here, to keep the transaction short."""
         return cls(chunk, position, infohash, record, words_of(record) if record else None)
 
 
@@ -67,7 +67,7 @@ def write_entries(
 ) -> list[WriteResult | None]:
     """Counts a hit for each known torrent, and stores each new one that has a record.
 
-    None stands for an unknown hash without a record. TorrentStore an entry twice changes nothing.
+    None stands for an unknown hash without a record. Writing an entry twice changes nothing.
     An entry may cost three of SQL Server's 2,100 parameters, so give no more than 600.
     """
     receipts = Receipts(connection, job)
@@ -111,7 +111,7 @@ def write_entries(
 
 
 def _blocked(connection: Connection, entries: Sequence[Entry]) -> set[tuple[int, int]]:
-    """The places of the entries that a blocked hash or keyword keeps out."""
+    """The positions of the entries that have a blocked hash or keyword."""
 
     def hashes(entry: Entry) -> set[str]:
         others = (entry.record.infohash, entry.record.infohash_v2) if entry.record else ()
@@ -153,7 +153,7 @@ def _find(connection: Connection, hashes: Collection[str]) -> dict[str, _Row]:
 def _count_hits(connection: Connection, ids: list[int]) -> None:
     if not ids:
         return
-    if connection.dialect.name == "postgresql":  # whose UPDATE locks rows in no set order
+    if connection.dialect.name == "postgresql":  # its UPDATE locks rows in no set order
         execute_among(connection, _LOCK, torrent.c.id, ids)
     execute_among(connection, _HIT, torrent.c.id, ids, now=utc_now())
 

@@ -53,7 +53,7 @@ class _Harvest:
         self._limit = limit or 2**63
 
     def batches(self) -> Iterator[list[str]]:
-        """What has gathered, every few seconds; at times that is nothing."""
+        """Every few seconds, the hashes collected since the last batch, which may be none."""
         with ThreadPoolExecutor(1) as thread:
             collecting = thread.submit(self._collect)
             try:

@@ -50,7 +50,8 @@ def command(paths: tuple[Path, ...], target: Target, as_json: bool) -> None:
                         "reason": result.reason,
                     }
                 )
-            elif result.outcome == Outcome.SKIPPED:  # by its hash, since its name may be why
+            # shown by its hash, since its name may be blocked
+            elif result.outcome == Outcome.SKIPPED:
                 note(f"{result.item.text}: skipped: {result.reason}")
 
     counts = {name: outcomes[name] for name in ("stored", "known", "skipped")} | {

@@ -13,7 +13,6 @@ from infoant.runtime.bootstrap import open_job_ledger, open_vault
 from infoant.runtime.paths import Paths
 from infoant.soap.types import status_values
 from infoant.work import Outcome
-from infoant.worker.callbacks import MAX_FAILURES_REPORTED
 
 _HEADERS = (
     ">session",
@@ -109,9 +108,7 @@ def _row(report: JobReport) -> tuple[object, ...]:
 
 
 def _show(reports: Reports, report: JobReport, as_json: bool) -> None:
-    values = {"master": report.master} | status_values(
-        report, reports.failures(report, limit=MAX_FAILURES_REPORTED)
-    )
+    values = {"master": report.master} | status_values(report, reports.failures(report))
     if as_json:
         print_json(values)
         return

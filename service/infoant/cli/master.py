@@ -22,7 +22,7 @@ from infoant.work import Outcome
 T = TypeVar("T")
 Call = tuple[str, dict[str, object]]  # an operation, and the arguments that are its own
 
-_JOBS_AT_ONCE = 2  # so that the service has the next in hand as one ends
+_JOBS_AT_ONCE = 2  # so that the service has the next job queued when one ends
 _FAILURES_KEPT = 1000
 _PAGE = 10_000
 _BUSY_SECONDS = 1.0
@@ -65,7 +65,7 @@ class Master:
         self._database = database_arguments(target)
         self._timeout = timeout
         self._again = again
-        self._unfinished: dict[int, list[str]] = {}  # each batch taken in hand, by session id
+        self._unfinished: dict[int, list[str]] = {}  # the submitted batches, by session id
         self._has_answered = self._was_busy = False
 
     def check_database(self) -> str:
@@ -144,7 +144,7 @@ class Master:
         return True
 
     def _look(self, session_id: int) -> Counter[str]:
-        """Takes a finished job into the summary; of another, gives the counts so far."""
+        """Adds a finished job to the summary. For an unfinished one, gives the counts so far."""
         job = self._with_retries(lambda: self._client.records("status", sessionId=session_id))[0]
         counts = Counter({name: int(job[name]) for name in (*COUNTS, *PAGE_COUNTS) if name in job})
         if job["state"] != "finished":
@@ -185,7 +185,7 @@ class Master:
             )
 
     def _with_retries(self, call: Callable[[], T]) -> T:
-        """Rides out a restart of a service that has answered before. Every call bears repeating."""
+        """Retries while a service that has answered before restarts. Every call is idempotent."""
         give_up_at = time.monotonic() + _RESTART_PATIENCE_SECONDS
         while True:
             try:

@@ -40,7 +40,7 @@ def private_service(settings: Settings, target: Target) -> Iterator[tuple[SoapCl
         "secret_key": SecretStr(secrets.token_hex()),
         "tls_cert": None,
         "tls_key": None,
-        "db_hosts": (),  # that list binds masters, and this caller is the operator
+        "db_hosts": (),  # that list limits masters, and this caller is the operator
     }
     settings = settings.model_copy(update=private)
     with tempfile.TemporaryDirectory(prefix="infoant-") as scratch:

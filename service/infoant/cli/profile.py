@@ -16,10 +16,10 @@ from infoant.pages.links import fetchable
 from infoant.pages.markup import read_markup
 from infoant.pages.page import MAX_PAGE_BYTES, Page
 from infoant.pages.profiles import Profile, Profiles, Trial
-from infoant.runtime.kinds import host_limits, page_fetcher
 from infoant.runtime.paths import Paths
+from infoant.runtime.resources import fetchers
 from infoant.settings import Settings
-from infoant.work import Item, Job, Later
+from infoant.work import Item, Job, Later, resume
 
 
 @click.group("profile")
@@ -120,17 +120,10 @@ def _fetch(source: str, settings: Settings) -> Page:
     if not (url := fetchable(source)):
         raise UsageError("that is not an http(s) address")
     job = Job(str(uuid.uuid4()), 0, time.time(), Target(EMBEDDED, ""))
-    pages, item = (
-        PageFetcher(
-            page_fetcher(settings, host_limits(settings, Paths.within(settings.data_dir))),
-            job,
-            {},
-            retries=settings.retries,
-            obey_robots=False,
-        ),
-        Item(0, 0, url),
-    )
-    while isinstance(answer := pages.get(item, url), Later):
+    _, fetcher = fetchers(settings, Paths.within(settings.data_dir))
+    pages = PageFetcher(fetcher, job, {}, retries=settings.retries, obey_robots=False)
+    item: Item = Item(0, 0, url)
+    while isinstance(answer := resume(item, lambda each: pages.get(each, url)), Later):
         time.sleep(answer.seconds)
     if not isinstance(answer, Document):
         raise InfoantError(f"cannot fetch the page: {answer.reason}")

@@ -1,4 +1,4 @@
-"""For commands that act as a master: their options, their way to a service, and their summary."""
+"""What the commands that act as a master share: options, reaching a service, the summary."""
 
 import signal
 from collections.abc import Callable, Iterator

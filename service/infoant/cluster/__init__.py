@@ -3,7 +3,3 @@
 The ledger stays the record, so all that Redis holds can be lost. This package needs the `cluster`
 extra, and is imported only when INFOANT_BROKER is set.
 """
-
-from infoant.cluster.member import ClusterMember
-
-__all__ = ["ClusterMember"]

@@ -51,7 +51,7 @@ class RedisConnection:
             raise RedisUnavailable from None
 
     def check(self) -> None:
-        """A Redis that is away may come back. One that refuses this login will not."""
+        """Raises BadSetting if Redis refuses the login. An unreachable Redis may come back."""
         try:
             self._write()
         except (redis.AuthenticationError, redis.ResponseError, TypeError) as error:

@@ -1,4 +1,4 @@
-"""Keeps a node that is cut off from the caches, or from a job's database, from spoiling jobs."""
+"""Failover: hands work to other nodes when this one cannot reach its caches or a database."""
 
 import time
 from collections.abc import Callable
@@ -7,46 +7,46 @@ from contextlib import suppress
 from infoant.cluster.connection import RedisConnection, RedisUnavailable
 from infoant.worker.context import Failover
 
-_TELL_SECONDS, _ABLE_SECONDS = 1, 3
-# Only its own items can show that a cache is back, so a stalled process takes some now and then.
-_ASIDE_SECONDS, _TRIAL_SECONDS = 25, 5
-_PASSED_SECONDS = 3600
+_REPORT_SECONDS, _HEALTHY_SECONDS = 1, 3
+# Only a request can show that a cache is back, so a stalled process takes items now and then.
+_PAUSE_SECONDS, _PROBE_SECONDS = 25, 5
+_HAND_OFF_SECONDS = 3600
 
 
 class RedisFailover(Failover):
-    """While Redis is away, each node fends for itself."""
+    """While Redis is unavailable, nothing is handed off."""
 
     def __init__(self, redis: RedisConnection, node: str, nodes: Callable[[], int]) -> None:
         self._redis = redis
         self._node = node.encode()
         self._nodes = nodes
-        self._able_key = f"{redis.namespace}:able"
-        self._told_at = time.monotonic() - _TELL_SECONDS
+        self._healthy_key = f"{redis.namespace}:able"
+        self._reported_at = time.monotonic() - _REPORT_SECONDS
 
     def should_pause(self, *, is_stalled: bool) -> bool:
-        since_told = time.monotonic() - self._told_at
+        since_report = time.monotonic() - self._reported_at
         with suppress(RedisUnavailable), self._redis.using():
             if is_stalled:
-                is_on_trial = since_told % (_ASIDE_SECONDS + _TRIAL_SECONDS) > _ASIDE_SECONDS
-                return not is_on_trial and bool(self._redis.client.exists(self._able_key))
-            if since_told >= _TELL_SECONDS:
-                self._redis.client.set(self._able_key, 1, ex=_ABLE_SECONDS)
-                self._told_at += since_told
+                is_probing = since_report % (_PAUSE_SECONDS + _PROBE_SECONDS) > _PAUSE_SECONDS
+                return not is_probing and bool(self._redis.client.exists(self._healthy_key))
+            if since_report >= _REPORT_SECONDS:
+                self._redis.client.set(self._healthy_key, 1, ex=_HEALTHY_SECONDS)
+                self._reported_at += since_report
         return False
 
     def hand_off(self, job_id: int) -> bool:
-        """When a second node fails too, the fault lies with the database."""
+        """Only the first node to fail hands the job off. If a second fails, the job ends."""
         with suppress(RedisUnavailable), self._redis.using():
             self._redis.client.set(
-                self._passed_key(job_id), self._node, nx=True, ex=_PASSED_SECONDS
+                self._hand_off_key(job_id), self._node, nx=True, ex=_HAND_OFF_SECONDS
             )
         return self.was_handed_off(job_id)
 
     def was_handed_off(self, job_id: int) -> bool:
         with suppress(RedisUnavailable), self._redis.using():
             if self._nodes() > 1:
-                return bool(self._redis.client.get(self._passed_key(job_id)) == self._node)
+                return bool(self._redis.client.get(self._hand_off_key(job_id)) == self._node)
         return False
 
-    def _passed_key(self, job_id: int) -> str:
+    def _hand_off_key(self, job_id: int) -> str:
         return f"{self._redis.namespace}:passed:{job_id}"

@@ -1,4 +1,4 @@
-"""One process's part in a cluster, as a front or as a node."""
+"""One process's membership of a cluster, as a front or as a node."""
 
 import threading
 from functools import partial

@@ -1,1 +1,1 @@
-"""The outside world over BitTorrent: a DHT node, metadata from peers, and hashes from the DHT."""
+"""BitTorrent's DHT: a node, metadata from peers, and harvesting hashes."""

@@ -39,7 +39,7 @@ class Harvester:
         self._ask_at = self._neighbours_at = 0.0
 
     def step(self, *, room: int) -> list[str]:
-        """Up to `room` new hashes. Any more are not remembered, so they can come again."""
+        """Returns up to `room` new hashes. The others are forgotten, so they can be found again."""
         lt, new = self._node.lt, list[str]()
         for alert in self._node.alerts(_TICK_SECONDS):
             heard: list[Any] = []

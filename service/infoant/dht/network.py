@@ -29,7 +29,7 @@ class DhtNetwork:
         is_private = bool(named) and not any(is_public(a) or a.is_unspecified for a in addresses)
         anywhere: tuple[str, ...] = ("0.0.0.0:6881", "[::]:6881")
         networks: tuple[str, ...] = _LOOPBACK + _PRIVATE
-        if not is_private:  # where strangers say which addresses to contact
+        if not is_private:  # in the public DHT, strangers name the addresses to contact
             networks = _LINK_LOCAL + (() if settings.crawl_private else networks)
         elif all(address.is_loopback for address in addresses):
             anywhere, networks = ("127.0.0.1:6881",), _LOOPBACK

@@ -20,7 +20,7 @@ _SAVE_SECONDS = 60
 
 _ALWAYS = {
     "user_agent": USER_AGENT,
-    # These defaults would all reach out.
+    # By default, each of these would contact other hosts.
     "enable_lsd": False,
     "enable_upnp": False,
     "enable_natpmp": False,
@@ -80,14 +80,14 @@ class Node:
         }
         parameters = self._saved_state()
         parameters.settings = _ALWAYS | (_IN_PRIVATE if network.is_private else {}) | own
-        parameters.disk_io_constructor = "posix_disk_io_constructor"  # which starts no threads
+        parameters.disk_io_constructor = "posix_disk_io_constructor"  # this one starts no threads
         parameters.ip_filter = self._ip_filter()
         self.session = lt.session(parameters)
-        self.known_nodes = self._counted = 0  # a census has an answer from each interface
+        self.known_nodes = self._counted = 0  # a count of nodes gets one alert from each interface
         self._count_at, self._save_at = 0.0, time.monotonic() + _SAVE_SECONDS
 
     def alerts(self, wait: float) -> list[Any]:
-        """They are good only until the next call."""
+        """libtorrent's new alerts, which are valid only until the next call."""
         alerts: list[Any] = self.session.pop_alerts()
         if not alerts:  # not `wait_for_alert`, whose result libtorrent's thread may move meanwhile
             time.sleep(wait)
@@ -118,7 +118,7 @@ class Node:
 
     def close(self) -> None:
         self._save()
-        del self.session  # which waits until its ports are free
+        del self.session  # this waits until its ports are free
 
     def _maintain(self) -> None:
         if (now := time.monotonic()) > self._count_at:

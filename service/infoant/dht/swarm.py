@@ -52,9 +52,9 @@ class Swarm:
         self._begin_at = self._sweep_at = 0.0
 
     def look_up(self, infohash: str, job: Hashable, cancelled: Callable[[], bool]) -> Future[bytes]:
-        """The bytes of `info`, or a FetchError. Once `withdrawn()`, the future is never done.
+        """A future of the bytes of `info`, or of a FetchError. It never ends once `cancelled()`.
 
-        Jobs take turns at the free places, and the time limit runs only from then.
+        Jobs take turns to start lookups, and a lookup's time limit runs from its start.
         """
         request = _Request(infohash, Future(), cancelled)
         with self._lock:
@@ -98,7 +98,8 @@ class Swarm:
                 try:
                     lookup = self._by_key.get(key) or self._add(key, request.infohash)
                 except RuntimeError as error:
-                    if "already exists" in str(error):  # a hybrid's twin, which is about to end
+                    # the lookup of a hybrid's other hash, about to end
+                    if "already exists" in str(error):
                         with self._lock:
                             self._waiting.push(None, request)
                         return
@@ -111,7 +112,7 @@ class Swarm:
         digest = (lt.sha1_hash if len(infohash) == 40 else lt.sha256_hash)(bytes.fromhex(infohash))
         parameters = lt.add_torrent_params()
         parameters.info_hashes = lt.info_hash_t(digest)
-        parameters.save_path = os.devnull  # below which no file can be made
+        parameters.save_path = os.devnull  # so that no file can be made
         # In upload mode no piece is requested, and with no piece there is nothing to upload.
         flags = lt.torrent_flags
         parameters.flags = (

@@ -83,7 +83,7 @@ class HttpClient:
     ) -> Response:
         """GETs, or POSTs `body`. Reads at most one byte past `limit`, of a type that it `reads`.
 
-        Raises Miss, TransientError, or Cancelled as soon as `withdrawn()` is true.
+        Raises Miss, TransientError, or Cancelled as soon as `cancelled()` is true.
         """
         bounds = Bounds(self._guard, time.monotonic() + timeout, cancelled)
         current_bounds.set(bounds)

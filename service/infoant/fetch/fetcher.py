@@ -18,7 +18,7 @@ from infoant.fetch.limits import HostLimits
 from infoant.util.addresses import http_parts
 from infoant.util.text import without_credentials
 
-_MAX_REDIRECTS = 5
+MAX_REDIRECTS = 5
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
 _HEADERS = {"Accept": "*/*", "Accept-Encoding": "gzip"}
 
@@ -71,11 +71,11 @@ class Fetcher:
         does not count as fetch time.
 
         Raises Miss, TransientError, or Redirected unless it `follows` the new address. Raises
-        Cancelled when `unwanted()` while waiting, or `withdrawn()` during a request.
+        Cancelled when `unwanted()` while waiting, or `cancelled()` during a request.
         """
         seconds_left = self._timeout
         parts = urlsplit(url)
-        for _ in range(_MAX_REDIRECTS + 1):
+        for _ in range(MAX_REDIRECTS + 1):
             with self._limits.permit(host := host_of(parts), job, unwanted, gap):
                 events.fetch_started(url=without_credentials(url))
                 began = time.monotonic()
@@ -96,7 +96,7 @@ class Fetcher:
             if not (target := http_parts(url)):
                 raise Miss(f"HTTP {reply.status} without a usable address")
             parts = target
-        raise Miss(f"more than {_MAX_REDIRECTS} redirects")
+        raise Miss(f"more than {MAX_REDIRECTS} redirects")
 
 
 def host_of(url: SplitResult) -> str:

@@ -36,7 +36,7 @@ class HostLimits:
     ) -> Iterator[None]:
         """Waits until `host` may be sent a request, at least `gap` after the last.
 
-        Raises Cancelled once `withdrawn()` is true.
+        Raises Cancelled once `cancelled()` is true.
         """
         place = self._join(host)
         try:
@@ -102,7 +102,7 @@ class _Host:
 
 
 def nap(seconds: float, cancelled: Callable[[], bool]) -> None:
-    """Ends early once `withdrawn()` is true."""
+    """Ends early once `cancelled()` is true."""
     due = time.monotonic() + seconds
     while (left := due - time.monotonic()) > 0 and not cancelled():
         time.sleep(min(left, _NAP_SECONDS))

@@ -12,11 +12,11 @@ from infoant.ledger.tables import chunk
 from infoant.work import NewItem
 
 CHUNK_SIZE = 250
-# A level of a site may be narrow, and its pages should still be spread over the workers.
+# Smaller, so that even a level of a site with few pages is split among the workers.
 PAGE_CHUNK_SIZE = 100
 
-_SMALLEST = 20
-_NEXT_LEVEL = 1e18  # a `free_at` that never comes by itself
+_MIN_CHUNK_SIZE = 20
+_NEXT_LEVEL = 1e18  # as `free_at`, this holds a chunk back until `open_next_level`
 
 
 def add_items(
@@ -26,23 +26,23 @@ def add_items(
     progress: Progress,
     chunk_divisor: int = 1,
 ) -> None:
-    """A chunk gets no more than one `chunk_divisor`th of the items from it on."""
+    """Each chunk takes at most the items that are left, divided by `chunk_divisor`."""
     groups: defaultdict[tuple[str, bool, bool], list[NewItem]] = defaultdict(list)
     for item in items:
         groups[item.lane, item.page, item.next_level].append(item)
     for (lane, pages, next_level), group in groups.items():
         progress.add(len(group), pages=pages)
-        kind = {
+        columns = {
             "job_id": job_id,
             "lane": lane,
             "pages": pages,
             "free_at": _NEXT_LEVEL if next_level else 0,
         }
-        _pack(connection, kind, group, PAGE_CHUNK_SIZE if pages else CHUNK_SIZE, chunk_divisor)
+        _pack(connection, columns, group, PAGE_CHUNK_SIZE if pages else CHUNK_SIZE, chunk_divisor)
 
 
 def open_next_level(connection: Connection, job_id: int, lane: str) -> None:
-    """If nothing is left of this one."""
+    """Frees the chunks of a site's next level, once every page of this level has an outcome."""
     ours = (chunk.c.job_id == job_id) & (chunk.c.lane == lane)
     if not connection.scalar(select(exists().where(ours, chunk.c.free_at < _NEXT_LEVEL))):
         connection.execute(
@@ -52,13 +52,13 @@ def open_next_level(connection: Connection, job_id: int, lane: str) -> None:
 
 def _pack(
     connection: Connection,
-    kind: dict[str, Any],
+    columns: dict[str, Any],
     items: Sequence[NewItem],
     size: int,
     chunk_divisor: int,
 ) -> None:
-    """Items come a few at a time, so a chunk that nobody has yet claimed is filled up first."""
-    alike = [chunk.c[name] == value for name, value in kind.items()]
+    """Links arrive a few at a time, so the newest unclaimed chunk is filled up first."""
+    alike = [chunk.c[name] == value for name, value in columns.items()]
     newest = (
         select(chunk).where(*alike, chunk.c.fence == 0).order_by(chunk.c.number.desc()).limit(1)
     )
@@ -74,14 +74,14 @@ def _pack(
         )
         connection.execute(
             insert(chunk),
-            [kind | {"number": number} | _content(piece, [], {}) for number, piece in numbered],
+            [columns | {"number": number} | _content(piece, [], {}) for number, piece in numbered],
         )
 
 
 def _pieces(items: Sequence[NewItem], most: int, chunk_divisor: int) -> Iterator[Sequence[NewItem]]:
     start = 0
     while (left := len(items) - start) > 0:
-        size = min(max(left // chunk_divisor, _SMALLEST), most)
+        size = min(max(left // chunk_divisor, _MIN_CHUNK_SIZE), most)
         yield items[start : (start := start + size)]
 
 

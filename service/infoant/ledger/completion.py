@@ -1,4 +1,4 @@
-"""Keeps a job's progress, and finishes the job together with posting its callback."""
+"""Saves a job's progress. The last outcome finishes the job and queues its callback."""
 
 import time
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ _CHANGE = update(job).where(job.c.id == bindparam("job"))
 
 @dataclass(frozen=True)
 class Completion:
-    """To be announced once its transaction has committed."""
+    """A job's end, to be logged once its transaction has committed."""
 
     uuid: str
     session_id: int
@@ -41,20 +41,21 @@ class Completion:
 
 
 def lock_job(connection: Connection, job_id: int) -> Row[Any] | None:
-    """The job's row, unless it has finished. Every change to a job or its chunks starts here."""
+    """Locks and returns an unfinished job's row. Every change to a job or its chunks does this."""
     return connection.execute(_LOCK, {"job": job_id}).first()
 
 
 def save_progress(
     connection: Connection, row: Row[Any], progress: Progress, node: str = ""
 ) -> Completion | None:
-    """The last outcome finishes the job. `node` gets the credit for the new outcomes."""
+    """Finishes the job if no item is open. The history counts the new outcomes under `node`."""
     before = Progress.from_json(row.score)
     add_to_history(
         connection, NODE, node, progress.counts + progress.pages - before.counts - before.pages
     )
     changes: dict[str, object] = {"score": progress.to_json(), "open": progress.open}
-    if progress.total + progress.pages_total > SMALL_JOB_ITEMS:  # as a crawl may grow to be
+    # a site crawl grows as it finds links
+    if progress.total + progress.pages_total > SMALL_JOB_ITEMS:
         changes["large"] = True
     if not progress.open:
         changes |= {"finished_at": time.time(), "database_secret": None}

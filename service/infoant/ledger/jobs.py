@@ -25,13 +25,13 @@ from infoant.errors import BadParameter, InfoantError, QueueFull
 from infoant.ledger.chunks import add_items
 from infoant.ledger.completion import finish_early, lock_job
 from infoant.ledger.counters import add_to_counters
-from infoant.ledger.frontier import admit
+from infoant.ledger.frontier import Frontier
 from infoant.ledger.outbox import enqueue_callback, split_credentials
 from infoant.ledger.progress import SMALL_JOB_ITEMS, Progress
 from infoant.ledger.tables import job, outbox
 from infoant.ledger.vault import Vault
 from infoant.sql.database import Database
-from infoant.work import NewItem, Outcome
+from infoant.work import JobOptions, NewItem, Outcome
 
 REPEAT_WINDOW_SECONDS = 600
 
@@ -56,7 +56,7 @@ class Submission:
     database: Target
     timeout: int
     callback: str = field(repr=False)
-    options: dict[str, Any] = field(default_factory=dict)
+    options: JobOptions = field(default_factory=JobOptions)
 
 
 class Ledger:
@@ -66,9 +66,10 @@ class Ledger:
         vault: Vault,
         *,
         max_queue: int,
+        frontier: Frontier | None = None,
         chunk_divisor: Callable[[], int] = lambda: 1,
     ) -> None:
-        """`chunk_divisor()` is as in `add_items`."""
+        self._frontier = frontier or Frontier()
         self._chunk_divisor = chunk_divisor
         self._database = database
         self._vault = vault
@@ -76,7 +77,7 @@ class Ledger:
         self._writable_until = 0.0
 
     def accept(self, submission: Submission, check: Callable[[], object] = lambda: None) -> None:
-        """When this returns, the job is on disk, or was already. `vet` may refuse a new one.
+        """When this returns, the job is on disk, or was already. `check` may refuse a new job.
 
         Raises BadParameter when the session id belongs to another unfinished job, and QueueFull.
         """
@@ -87,13 +88,13 @@ class Ledger:
             check()
 
         def step(connection: Connection) -> InfoantError | None:
-            """Returns its refusal, since to raise it would fail the steps that share the commit."""
+            """Returns a refusal: raising it would roll back the other steps of the group commit."""
             try:
                 earlier = self._earlier_job(connection, submission, fingerprint)
                 if earlier is None:
                     self._insert(connection, submission, fingerprint, chunk_divisor)
                 elif earlier.finished_at is not None and submission.callback:
-                    self._post_again(connection, earlier.id, submission.callback)
+                    self._resend(connection, earlier.id, submission.callback)
             except (BadParameter, QueueFull) as refusal:
                 return refusal
             return None
@@ -102,9 +103,9 @@ class Ledger:
             raise refusal
 
     def resend(self, job_id: int, callback: str) -> None:
-        """A finished job's callback. Without credentials of its own, it gets any still held."""
+        """Queues a finished job's callback again. It keeps its stored login unless given one."""
         with self._database.write() as connection:
-            self._post_again(connection, job_id, callback)
+            self._resend(connection, job_id, callback)
 
     def cut_short(self, job_id: int, outcome: Outcome, reason: str) -> None:
         """Finishes a job now: its open items get `outcome`. A finished job stays as it is."""
@@ -140,7 +141,7 @@ class Ledger:
                 add_to_counters(connection, "health", {"checks": 1})
             self._writable_until = time.monotonic() + 1
 
-    def _post_again(self, connection: Connection, job_id: int, callback: str) -> None:
+    def _resend(self, connection: Connection, job_id: int, callback: str) -> None:
         url, credentials = split_credentials(callback)
         enqueue_callback(connection, job_id, url)
         if secret := self._vault.seal(credentials):
@@ -204,7 +205,7 @@ class Ledger:
             },
         ).scalar_one()
         progress = Progress()
-        items, _ = admit(connection, job_id, items, progress, submission.options.get("caps", {}))
+        items, _ = self._frontier.admit(connection, job_id, submission.options, items, progress)
         add_items(connection, job_id, items, progress, chunk_divisor)
         connection.execute(
             update(job).where(job.c.id == job_id),

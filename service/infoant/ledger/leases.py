@@ -1,4 +1,4 @@
-"""Claims chunks under a renewed lease, with a fencing number."""
+"""Claims chunks under leases that expire unless renewed. A fencing number shuts out old owners."""
 
 import os
 import socket
@@ -47,7 +47,7 @@ _OF_JOB = chunk.c.job_id == bindparam("job")
 _FIRST_NUMBER = select(func.min(chunk.c.number)).where(_OF_JOB, _FREE).scalar_subquery()
 _FIRST_FREE = select(chunk).where(_OF_JOB, chunk.c.number == _FIRST_NUMBER).with_for_update()
 _TAKE = update(chunk).where(_OF_JOB, chunk.c.number == bindparam("chunk"))
-# With a lease's `key`: its chunk, unless the lease has been lost.
+# Bound to a lease's `key`, this selects its chunk, unless the lease has been lost.
 HELD = _OF_JOB & (chunk.c.number == bindparam("chunk")) & (chunk.c.fence == bindparam("held_at"))
 
 
@@ -59,8 +59,8 @@ class Lease:
     number: int
     fence: int
     open_items: dict[int, Item]  # by position
-    watched: bool  # it has lost its worker too often; see suspects.py
-    strikes: dict[int, int]
+    is_quarantined: bool  # its workers have died too often; see quarantine.py
+    strikes: dict[int, int]  # by position
 
     @property
     def key(self) -> dict[str, int]:
@@ -71,14 +71,14 @@ class ChunkSource(Protocol):
     """How chunks reach a process: straight from the ledger, or by way of a cluster's broker."""
 
     def waiting_jobs(self, lane: str, most: int) -> Sequence[tuple[int, bool]]:
-        """Those with a chunk to claim, and whether they are large. Small first, then oldest."""
+        """Jobs with a chunk to claim, and whether each is large. Small first, then oldest."""
 
     def claim(self, job_id: int, lane: str) -> tuple[Row[Any], Lease] | None:
         """The job's row and its first free chunk in that lane, if it still has one."""
 
 
 class Leases:
-    """One process's dealings with the ledger's chunks."""
+    """Claims, renews and releases chunks for one process."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -92,7 +92,7 @@ class Leases:
             ).all()
 
     def free_chunks(self) -> Sequence[tuple[str, int, bool, int]]:
-        """Consumer, job, whether it is large, and how many, in the order of `waiting_jobs`."""
+        """Lane, job, whether it is large, and how many, in the order of `waiting_jobs`."""
         keys = chunk.c.lane, job.c.id, job.c.large
         query = (
             select(*keys, func.count())
@@ -122,16 +122,21 @@ class Leases:
             for position, text in enumerate(row._mapping["items"])
             if row.outcomes[position] == OPEN
         }
-        watched, by_position = (
-            losses >= LOSSES_TO_QUARANTINE,
-            {int(at): n for at, n in strikes.items()},
-        )
+        is_quarantined = losses >= LOSSES_TO_QUARANTINE
+        by_position = {int(position): count for position, count in strikes.items()}
         return job_row, Lease(
-            job_id, lane, row.pages, row.number, row.fence + 1, open_items, watched, by_position
+            job_id,
+            lane,
+            row.pages,
+            row.number,
+            row.fence + 1,
+            open_items,
+            is_quarantined,
+            by_position,
         )
 
     def renew(self, leases: Collection[Lease]) -> list[Lease]:
-        """Returns those that are no longer ours."""
+        """Returns the leases that another process has taken."""
         if not leases:
             return []
         with self._database.write() as connection:
@@ -141,7 +146,7 @@ class Leases:
         return [each for each in leases if (each.job_id, each.number, each.fence) not in kept]
 
     def release(self, leases: Collection[Lease]) -> None:
-        """Hands chunks back at once, and without blame."""
+        """Frees chunks at once. This does not count as a lost worker."""
         changes = {"owner": None, "free_at": 0, "fence": chunk.c.fence + 1} | NO_TRIAL
         for job_id in {each.job_id for each in leases}:
             with self._database.write() as connection:
@@ -150,7 +155,7 @@ class Leases:
                 connection.execute(update(chunk).where(ours).values(changes))
 
     def expire_dead_owners(self) -> None:
-        """Spares the chunks of this machine's dead processes the wait for their leases' end."""
+        """Frees the chunks of this machine's dead processes without waiting for their leases."""
         with self._database.read() as connection:
             owners = connection.scalars(
                 select(chunk.c.owner).where(chunk.c.owner.is_not(None)).distinct()
@@ -189,7 +194,7 @@ class Leases:
         return (chunk.c.owner == self._owner) & tuple_(*_KEY).in_(keys)
 
     def _unlocked(self, leases: Collection[Lease]) -> ColumnElement[bool]:
-        """Waiting for several rows could deadlock. Recording, which locks them, also renews."""
+        """Skips locked rows, to avoid a deadlock. They are being recorded, which renews them."""
         ours = select(*_KEY).where(self._among(leases)).with_for_update(skip_locked=True)
         return tuple_(*_KEY).in_(ours.correlate(None))
 

@@ -36,7 +36,7 @@ class NodeRegistry:
         self._database = database
 
     def admit(self, vault: Vault) -> None:
-        """The first to come sets the key. Raises BadSetting for a process that would do harm."""
+        """The first process sets the cluster's key. Raises BadSetting for a wrong key or clock."""
         proof = vault.sign("the cluster's key")
         with self._database.write(exclusive=True) as connection:
             if not (known := connection.scalar(select(cluster.c.key_proof))):
@@ -61,7 +61,7 @@ class NodeRegistry:
             return str(connection.execute(select(cluster.c.id)).scalar_one())
 
     def report(self, name: str) -> int:
-        """Notes that this node is alive, and gives the number that are."""
+        """Records this node's heartbeat, and returns the number of live nodes."""
         alive = select(func.count()).where(node.c.heard_at >= time.time() - _SILENT_SECONDS)
         with self._database.write() as connection:
             connection.execute(_HEARD, {"name": name, "now": time.time()})

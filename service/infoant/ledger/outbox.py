@@ -111,7 +111,7 @@ class Outbox:
         )
 
     def hold(self, deliveries: Collection[Delivery], seconds: float = LEASE_SECONDS) -> None:
-        """Keeps others from claiming these for `seconds` more."""
+        """Keeps other processes from claiming these deliveries for `seconds` more."""
         if deliveries:
             with self._database.write() as connection:
                 connection.execute(

@@ -1,4 +1,4 @@
-"""What outcomes add up to, and how a chunk packs them."""
+"""How outcomes are stored in a chunk, and which status each gives a job."""
 
 from collections.abc import Mapping
 
@@ -6,7 +6,7 @@ from infoant.work import Outcome
 
 # These letters are stored, so they never change.
 OPEN = "."
-MOVED = ">"  # it goes on as another item
+MOVED = ">"  # replaced by another item, as after a redirect
 LETTERS = {
     Outcome.STORED: "s",
     Outcome.KNOWN: "k",

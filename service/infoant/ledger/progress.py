@@ -1,4 +1,4 @@
-"""How a job stands: what its outcomes add up to, in numbers, as a status and in words."""
+"""A job's progress: the counts of its outcomes, and the status and message that they give."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -13,13 +13,13 @@ SMALL_JOB_ITEMS = 1000
 
 @dataclass
 class Progress:
-    """Pages are items that lead to others. They are counted apart, and most decide nothing."""
+    """Pages are counted apart from other items. Only decisive pages affect the status."""
 
     total: int = 0
     counts: Counter[str] = field(default_factory=Counter)
     pages_total: int = 0
     pages: Counter[str] = field(default_factory=Counter)
-    verdicts: Counter[str] = field(default_factory=Counter)  # of the pages that do decide
+    verdicts: Counter[str] = field(default_factory=Counter)  # outcomes of decisive pages
     causes: dict[str, str] = field(default_factory=dict)  # the first reason for each outcome
     has_pages: bool = False
     caps_met: list[str] = field(default_factory=list)
@@ -79,7 +79,7 @@ class Progress:
             self.total += items
 
     def count(self, result: Result, *, page: bool) -> None:
-        if result.outcome is None:  # what follows from it is counted in its place
+        if result.outcome is None:  # the items that replace it are counted instead
             self.add(-1, pages=page)
             return
         (self.pages if page else self.counts)[result.outcome] += 1
@@ -89,7 +89,7 @@ class Progress:
             self.causes.setdefault(result.outcome, result.reason)
 
     def cut(self, outcome: Outcome, reason: str) -> None:
-        """Gives `outcome` to all that is open."""
+        """Gives `outcome` to every item and page that has none yet."""
         self.counts[outcome] += self.total - self.counts.total()
         self.pages[outcome] += self.pages_total - self.pages.total()
         self.verdicts[outcome] += 1

@@ -1,9 +1,9 @@
-"""Singles out an item that kills its worker, without blaming those that were merely there.
+"""Finds the item that crashes its worker, without failing the items that ran beside it.
 
-Once a chunk has lost its worker twice, each of its items is put on trial, in the ledger, before it
-is attempted. Those on trial when the worker next dies get a strike. An item with a strike is tried
-alone: nothing else runs in its process, and no other suspect anywhere. Only an item whose worker
-then dies three more times ends as `crashed`.
+Once a chunk has lost its worker twice, the ledger marks each of its items (in `chunk.trial`) while
+it is attempted. The items that are marked when the worker next dies get a strike. An item with a
+strike runs isolated: nothing else runs in its lane, and no other such item runs anywhere. Only an
+item whose worker then dies three more times ends as `crashed`.
 """
 
 import time
@@ -23,24 +23,24 @@ class Quarantine:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def begin(self, lease: Lease, position: int, *, alone: bool) -> bool:
-        """False when the item must wait: its lease is lost, or another suspect is on trial."""
+    def begin(self, lease: Lease, position: int, *, isolated: bool) -> bool:
+        """Marks the item. False if it must wait: its lease is lost, or another runs isolated."""
         another = exists().where(
             chunk.c.owner.is_not(None), chunk.c.on_trial_alone, chunk.c.free_at > time.time(), ~HELD
         )
 
         def step(connection: Connection) -> bool:
             trial = connection.scalar(_TRIAL, lease.key)
-            if trial is None or (alone and connection.scalar(select(another), lease.key)):
+            if trial is None or (isolated and connection.scalar(select(another), lease.key)):
                 return False
             changes = {
-                "trial": [position] if alone else [*trial, position],
-                "on_trial_alone": alone,
+                "trial": [position] if isolated else [*trial, position],
+                "on_trial_alone": isolated,
             }
             connection.execute(update(chunk).where(HELD), changes | lease.key)
             return True
 
-        return self._database.group_commit(step, exclusive=alone)
+        return self._database.group_commit(step, exclusive=isolated)
 
     def end(self, lease: Lease, position: int) -> None:
         def step(connection: Connection) -> None:

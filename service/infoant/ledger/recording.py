@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select, update
 
 from infoant.ledger.chunks import add_items, open_next_level
 from infoant.ledger.completion import Completion, lock_job, save_progress
-from infoant.ledger.frontier import Filters, admit
+from infoant.ledger.frontier import Frontier
 from infoant.ledger.leases import HELD, NO_TRIAL, Lease
 from infoant.ledger.outcomes import LETTERS, MOVED, OPEN
 from infoant.ledger.progress import Progress
@@ -23,53 +23,50 @@ _WRITE = update(chunk).where(HELD)
 
 
 class Recorder:
-    def __init__(self, database: Database, node: str = "") -> None:
+    def __init__(self, database: Database, frontier: Frontier, node: str = "") -> None:
         self._node = node
         self._database = database
-        self._filters = Filters()
+        self._frontier = frontier
 
     def record(self, leases: Mapping[int, Lease], results: Sequence[Result]) -> None:
-        """One shift's results, and its `leases` by chunk number. Lost chunks' are dropped."""
+        """Records one job's results. `leases` are by chunk number; a lost lease's are dropped."""
         by_lease: defaultdict[Lease, list[Result]] = defaultdict(list)
         for result in results:
             result.reason = result.reason and storable(result.reason)
             by_lease[leases[result.item.chunk]].append(result)
         job_id = next(iter(by_lease)).job_id
         # Outside the transaction, since this is most of the work for a densely linked site.
-        repeats = self._filters.repeats(
+        repeats = self._frontier.repeats(
             job_id, (item for result in results for item in result.follow)
         )
         for result in results if repeats else ():
             result.follow = [item for item in result.follow if item.key not in repeats]
-        completion, keys = self._database.group_commit(lambda db: _write(db, by_lease, self._node))
-        self._filters.remember(job_id, keys)
+        completion, keys = self._database.group_commit(lambda db: self._write(db, by_lease))
+        self._frontier.remember(job_id, keys)
         if completion:
             completion.announce()
 
-
-def _write(
-    connection: Connection, by_lease: Mapping[Lease, list[Result]], node: str
-) -> tuple[Completion | None, set[bytes]]:
-    first = next(iter(by_lease))
-    if not (job_row := lock_job(connection, first.job_id)):
-        return None, set()
-    progress = Progress.from_json(job_row.score)
-    following: list[NewItem] = []
-    for lease, results in by_lease.items():
-        for result in _write_outcomes(connection, lease, results):
-            progress.count(result, page=lease.pages)
-            following += result.follow
-    following, keys = admit(
-        connection, first.job_id, following, progress, job_row.options.get("caps", {})
-    )
-    add_items(connection, first.job_id, following, progress)
-    if first.pages:
-        open_next_level(connection, first.job_id, first.lane)
-    return save_progress(connection, job_row, progress, node), keys
+    def _write(
+        self, connection: Connection, by_lease: Mapping[Lease, list[Result]]
+    ) -> tuple[Completion | None, set[bytes]]:
+        first = next(iter(by_lease))
+        if not (job := lock_job(connection, first.job_id)):
+            return None, set()
+        progress = Progress.from_json(job.score)
+        following: list[NewItem] = []
+        for lease, results in by_lease.items():
+            for result in _write_outcomes(connection, lease, results):
+                progress.count(result, page=lease.pages)
+                following += result.follow
+        following, keys = self._frontier.admit(connection, job.id, job.options, following, progress)
+        add_items(connection, job.id, following, progress)
+        if first.pages:
+            open_next_level(connection, job.id, first.lane)
+        return save_progress(connection, job, progress, self._node), keys
 
 
 def _write_outcomes(connection: Connection, lease: Lease, results: list[Result]) -> list[Result]:
-    """Returns the results that were news to the chunk."""
+    """Returns the results whose items had no outcome yet."""
     if not (row := connection.execute(_READ, lease.key).first()):
         return []
     letters, reasons, new = list(row.outcomes), row.reasons, []

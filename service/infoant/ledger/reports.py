@@ -1,4 +1,4 @@
-"""Reads from the ledger how jobs and their items stand."""
+"""Reads the state of jobs and their items from the ledger."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -16,7 +16,7 @@ from infoant.ledger.progress import Progress
 from infoant.ledger.tables import chunk, job, outbox
 from infoant.sql.database import Database
 from infoant.util.text import without_credentials, without_keys
-from infoant.work import NewItem
+from infoant.work import JobOptions, NewItem
 
 PENDING = "pending"  # what an item is reported as until it has an outcome
 
@@ -43,7 +43,7 @@ class JobReport:
     state: JobState
     progress: Progress
     target: Target  # without its password
-    options: dict[str, Any]
+    options: JobOptions
     accepted_at: float
     finished_at: float | None
     callback_address: str = field(repr=False)
@@ -59,7 +59,7 @@ class JobReport:
 
     @property
     def callback_url(self) -> str:
-        """Fit to show."""
+        """The callback's address with its secrets masked."""
         return without_credentials(self.callback_address)
 
     @property
@@ -110,12 +110,12 @@ class Reports:
         with self._database.read() as connection:
             return list(islice(_items(connection, job_id, outcomes, offset), limit))
 
-    def failures(self, report: JobReport, *, limit: int) -> list[ItemReport]:
+    def failures(self, report: JobReport, *, limit: int = 1000) -> list[ItemReport]:
         any_failed = report.progress.failed or report.progress.pages_failed
         return self.items(report.id, FAILURES, limit=limit) if any_failed else []
 
     def to_try_again(self, job_id: int) -> list[NewItem]:
-        """All of a finished job's items that failed, or that it was cut short of."""
+        """A finished job's failed items, and those still open when it was cut short."""
         again = {OPEN, *(LETTERS[outcome] for outcome in FAILURES)}
         query = select(chunk).where(chunk.c.job_id == job_id).order_by(chunk.c.number)
         with self._database.read() as connection:

@@ -69,7 +69,7 @@ chunk = Table(
     Column("owner", Text),
     Column("fence", Integer, nullable=False, default=0),  # goes up with each claim
     Column("losses", Integer, nullable=False, default=0),  # owners that died holding it
-    Column("trial", JSON, nullable=False, default=[]),  # see suspects.py
+    Column("trial", JSON, nullable=False, default=[]),  # see quarantine.py
     Column("on_trial_alone", Boolean, nullable=False, default=False),
     Column("strikes", JSON, nullable=False, default={}),
     Column("outcomes", Text, nullable=False),  # a letter for each item
@@ -80,7 +80,7 @@ chunk = Table(
     Index("ix_chunk_owner", "owner"),
 )
 
-# The keys of the items that a job has taken: see admission.py.
+# The keys of the items that a job has taken: see frontier.py.
 admitted = Table(
     "admitted",
     metadata,

@@ -40,7 +40,7 @@ class Vault:
 
 
 def key_from_file(path: Path) -> str:
-    """Made on first use, for its owner's eyes only. Of two first uses at once, one wins whole."""
+    """Makes the file on first use, with mode 0600. If two processes race, both get one key."""
     if not path.exists():
         with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
             print(secrets.token_urlsafe(48), file=draft, flush=True)

@@ -34,7 +34,7 @@ class _Burst:
             self.lines.append(line)
 
     def due(self, interval: float) -> float:
-        """When it has died down, or gone on for `interval`; never sooner after the last one."""
+        """After a lull, or `interval` from its start; at least `interval` after the last."""
         over = min(self.latest + _QUIET_SECONDS, self.began + interval)
         return max(over, self.last_sent + interval)
 

@@ -4,63 +4,61 @@ from collections.abc import Sequence
 from functools import partial
 from urllib.parse import urlsplit
 
-from infoant.fetch.errors import Redirected
 from infoant.fetch.fetcher import Document, host_of
 from infoant.pages.extraction import Mismatch, mismatched
 from infoant.pages.fetcher import PageFetcher
 from infoant.pages.links import Link, key_of, read_link
-from infoant.pages.redirects import is_same, redirected
-from infoant.pages.scope import Scope
+from infoant.pages.redirects import fetch_or_redirect
+from infoant.pages.scope import CrawlOptions, Scope
 from infoant.torrents.envelope import MAX_TORRENT_BYTES, NotATorrent, open_envelope
-from infoant.torrents.reading import Reader
+from infoant.torrents.reading import Reader, Reading
 from infoant.torrents.store import TorrentStore
-from infoant.work import Found, Item, Job, Later, NewItem, Outcome, Result
+from infoant.work import Found, Item, Job, Later, NewItem, Outcome, Result, Steps, resume
 
 LANE = "downloads"
 
+RedirectedFrom = Sequence[str] | None
+DownloadItem = Item[RedirectedFrom, Steps[Result | Found[Reading]]]
 
-def new_item(link: Link, redirected_from: Sequence[str] | None = None) -> NewItem:
+
+def new_item(link: Link, redirected_from: RedirectedFrom = None) -> NewItem:
     return NewItem(LANE, link.url, redirected_from, key=key_of(f"{LANE} {link.canonical}"))
 
 
 class Downloads:
     """No hash was asked for, so a torrent is stored under the hash that it has."""
 
-    def __init__(self, job: Job, pages: PageFetcher, store: TorrentStore, reader: Reader) -> None:
+    def __init__(
+        self, job: Job[CrawlOptions], pages: PageFetcher, store: TorrentStore, reader: Reader
+    ) -> None:
         self._scope = Scope(job.options)
         self._pages = pages
         self._store = store
         self._reader = reader
 
-    def screen(self, items: Sequence[Item]) -> list[Result]:
+    def screen(self, items: Sequence[DownloadItem]) -> list[Result]:
         return []
 
-    def attempt(self, item: Item) -> Result | Found | Later:
-        here = read_link(item.text)
+    def attempt(self, item: DownloadItem) -> Result | Found[Reading] | Later:
+        return resume(item, self._download)
+
+    def store(self, found: Sequence[Found[Reading]]) -> list[Result]:
+        return self._store.store(found)
+
+    def _download(self, item: DownloadItem) -> Steps[Result | Found[Reading]]:
+        here, get = read_link(item.text), partial(self._pages.get, limit=MAX_TORRENT_BYTES)
         assert here
         try:
-            document = self._pages.get(
-                item, here.url, limit=MAX_TORRENT_BYTES, follows=partial(is_same, here)
-            )
-        except Redirected as redirect:
-            return self._redirected(item, [*(item.brief or ()), here.canonical], redirect.url)
-        if not isinstance(document, Document):
-            return document
-        try:
+            document = yield from fetch_or_redirect(item, here, item.brief or (), get, self._target)
+            if not isinstance(document, Document):
+                return document
             envelope = open_envelope(document.body)
+        except Mismatch as mismatch:
+            return mismatched(item, mismatch)
         except NotATorrent as error:
             return Result(item, Outcome.NOT_FOUND, f"the answer is {error}")
         item.text = envelope.sha1  # from here on, the log and the catalogue know it by its hash
         return self._reader.read(item, envelope, host_of(urlsplit(document.url)))
 
-    def store(self, found: Sequence[Found]) -> list[Result]:
-        return self._store.store(found)
-
-    def _redirected(self, item: Item, redirected_from: list[str], url: str) -> Result:
-        def onward(link: Link) -> NewItem | None:
-            return None if self._scope.denies(link) else new_item(link, redirected_from)
-
-        try:
-            return redirected(item, redirected_from, url, onward)
-        except Mismatch as mismatch:
-            return mismatched(item, mismatch)
+    def _target(self, link: Link, redirected_from: list[str]) -> NewItem | None:
+        return None if self._scope.denies(link) else new_item(link, redirected_from)

@@ -14,7 +14,7 @@ from infoant.fetch.fetcher import Document, Fetcher
 from infoant.fetch.retries import Retries
 from infoant.pages.page import MAX_PAGE_BYTES
 from infoant.util.text import without_credentials
-from infoant.work import Item, Job, Later, Outcome, Result
+from infoant.work import Item, Job, Later, Outcome, Result, Steps
 
 ROBOT_NAME = "infoant"
 
@@ -26,11 +26,11 @@ class _Site:
     paused_until: float = 0
 
 
-Sites = dict[str, _Site]  # what one job has learnt of each origin
+Sites = dict[str, _Site]  # one job's robots.txt rules and pauses, by origin
 
 
 class PageFetcher:
-    """One job's, in one process. It uses each item's `notes`."""
+    """Fetches one job's pages in one process."""
 
     def __init__(
         self, fetcher: Fetcher, job: Job, sites: Sites, *, retries: int, obey_robots: bool
@@ -51,26 +51,33 @@ class PageFetcher:
         limit: int = MAX_PAGE_BYTES,
         reads: Callable[[str], bool] = lambda _: True,
         follows: Callable[[str], bool] = lambda _: True,
-    ) -> Document | Later | Result:
-        site = self._sites.setdefault(_origin(url), _Site())
-        if (pause := site.paused_until - time.monotonic()) > 0:
-            return Later(pause)
-        try:
-            gap = 0.0
-            if self._obey_robots:
-                robots = self._robots(site, url)
-                if not robots.can_fetch(url, ROBOT_NAME):
+    ) -> Steps[Document | Result]:
+        """The page, or the item's result if there is no page. Raises Redirected."""
+        site, retries = self._sites.setdefault(_origin(url), _Site()), Retries(self._retries)
+        shown = without_credentials(url)
+        while True:
+            while (paused := site.paused_until - time.monotonic()) > 0:
+                yield Later(paused)
+            try:
+                robots = self._robots(site, url) if self._obey_robots else None
+                if robots and not robots.can_fetch(url, ROBOT_NAME):
                     return Result(item, Outcome.SKIPPED, "robots.txt forbids it")
-                gap = robots.crawl_delay(ROBOT_NAME) or 0
-            document = self._get(url, limit=limit, reads=reads, follows=follows, gap=gap)
-        except Cancelled:
-            return Later(1)
-        except Miss as miss:
-            return Result(item, Outcome.NOT_FOUND, str(miss))
-        except TransientError as fault:
-            return self._after_fault(item, site, without_credentials(url), fault)
-        events.fetch_succeeded(url=without_credentials(url), bytes=len(document.body))
-        return document
+                gap = (robots and robots.crawl_delay(ROBOT_NAME)) or 0
+                document = self._get(url, limit=limit, reads=reads, follows=follows, gap=gap)
+            except Cancelled:
+                yield Later(1)
+            except Miss as miss:
+                return Result(item, Outcome.NOT_FOUND, str(miss))
+            except TransientError as fault:
+                if (pause := retries.after(fault, url=shown)) is None:
+                    events.fetch_failed(url=shown, cause=fault)
+                    return Result(item, Outcome.NETWORK_ERROR, str(fault))
+                if isinstance(fault, Throttled):
+                    site.paused_until = time.monotonic() + pause
+                yield Later(pause)
+            else:
+                events.fetch_succeeded(url=shown, bytes=len(document.body))
+                return document
 
     def may_be_allowed(self, url: str) -> bool:
         """Without fetching: false only where a robots.txt that has been read forbids it."""
@@ -90,17 +97,6 @@ class PageFetcher:
                     raise
                 site.robots = Protego.parse(body[: 2**19].decode("utf-8-sig", "replace"))
             return site.robots
-
-    def _after_fault(
-        self, item: Item, site: _Site, url: str, fault: TransientError
-    ) -> Later | Result:
-        retries = item.notes = item.notes or Retries(self._retries)
-        if (pause := retries.after(fault, url=url)) is None:
-            events.fetch_failed(url=url, cause=fault)
-            return Result(item, Outcome.NETWORK_ERROR, str(fault))
-        if isinstance(fault, Throttled):
-            site.paused_until = time.monotonic() + pause
-        return Later(pause)
 
 
 def _origin(url: str) -> str:

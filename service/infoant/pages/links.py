@@ -30,8 +30,8 @@ _HREF = re.compile(r"""href=["']([^"'<>]{1,4000})""", re.IGNORECASE)
 
 
 class Link(NamedTuple):
-    url: str  # as it is asked for
-    canonical: str  # as it is known
+    url: str  # what is requested
+    canonical: str  # what identifies the page
     key: bytes
     host: str
     is_torrent: bool
@@ -49,7 +49,7 @@ def fetchable(url: str, encoding: str = "utf-8") -> str | None:
 
 @lru_cache(2**16)
 def read_link(text: str, base: str = "", encoding: str = "utf-8") -> Link | None:
-    """Sites repeat their links, and this is most of the cost of a page."""
+    """Cached, since sites repeat their links and parsing them is most of the cost of a page."""
     if not (url := fetchable(absolute(text, base) or "", encoding)) or len(url) > MAX_URL_LENGTH:
         return None
     parts = urlsplit(url)
@@ -86,7 +86,7 @@ def links_in(page: Page) -> Iterator[Link]:
     origin = "/".join(base.split("/", 3)[:3])
     for text, is_torrent in dict.fromkeys(_written_links(page)):
         if len(text) <= 2 * MAX_URL_LENGTH:
-            # The less of the base that a link depends on, the more pages share its cached reading.
+            # A link that needs only the origin is cached under it, and so is shared by all pages.
             link = read_link(
                 text,
                 origin if text.startswith(("/", "http://", "https://")) else base,

@@ -49,7 +49,7 @@ def url_pattern(text: object) -> regex.Pattern[str]:
 
 
 class Trial(NamedTuple):
-    """What one version made of a page."""
+    """The result of trying one version of a profile on a page."""
 
     name: str
     values: dict[str, Any]
@@ -171,7 +171,7 @@ class Profiles:
     def _stamp(self) -> list[tuple[Path, int, int]]:
         stamps = []
         for file in self._files():
-            with suppress(OSError):  # then `_load` says why
+            with suppress(OSError):  # `_load` will report the error
                 stamps.append((file, file.stat().st_mtime_ns, file.stat().st_size))
         return stamps
 

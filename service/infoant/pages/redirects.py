@@ -1,35 +1,44 @@
-"""A redirect's target becomes an item, so that it meets the same checks and is fetched once."""
+"""Fetches a crawl's link. A redirect's target becomes a new item, so that it goes through the same
+robots.txt, scope and duplicate checks as any other link.
+"""
 
 from collections.abc import Callable, Sequence
 
+from infoant.fetch.errors import Redirected
+from infoant.fetch.fetcher import MAX_REDIRECTS, Document
 from infoant.pages.links import Link, key_of, read_link
 from infoant.torrents import crawl
 from infoant.torrents.infohash import parse_infohash
-from infoant.work import Item, NewItem, Outcome, Result
-
-_MAX_REDIRECTS = 5
+from infoant.work import Item, NewItem, Outcome, Result, Steps
 
 
 def hash_item(infohash: str) -> NewItem:
     return NewItem(crawl.LANE, infohash, key=key_of(infohash[:40]))
 
 
-def is_same(here: Link, url: str) -> bool:
-    """A redirect to the same address, written in another way, is followed on the spot."""
-    return (link := read_link(url)) is not None and link.key == here.key
+def fetch_or_redirect(
+    item: Item,
+    here: Link,
+    redirected_from: Sequence[str],
+    get: Callable[..., Steps[Document | Result]],
+    item_for: Callable[[Link, list[str]], NewItem | None],
+) -> Steps[Document | Result]:
+    """`item_for` gets the target and the addresses that led to it, and gives None out of scope."""
 
+    def is_same_address(url: str) -> bool:
+        return (link := read_link(url)) is not None and link.key == here.key
 
-def redirected(
-    item: Item, redirected_from: Sequence[str], url: str, onward: Callable[[Link], NewItem | None]
-) -> Result:
-    """`redirected_from` ends with the item's own address."""
+    try:
+        return (yield from get(item, here.url, follows=is_same_address))
+    except Redirected as redirect:
+        url, chain = redirect.url, [*redirected_from, here.canonical]
     if infohash := parse_infohash(url):
         return Result(item, None, follow=[hash_item(infohash)])
     if not (link := read_link(url)):
         return Result(item, Outcome.NOT_FOUND, "it redirects to no usable address")
-    if link.canonical in redirected_from or len(redirected_from) > _MAX_REDIRECTS:
-        reason = f"it redirects in a loop, or over {_MAX_REDIRECTS} times"
+    if link.canonical in chain or len(chain) > MAX_REDIRECTS:
+        reason = f"it redirects in a loop, or over {MAX_REDIRECTS} times"
         return Result(item, Outcome.NOT_FOUND, reason)
-    if target := onward(link):
+    if target := item_for(link, chain):
         return Result(item, None, follow=[target])
     return Result(item, Outcome.SKIPPED, "it redirects out of the crawl's scope")

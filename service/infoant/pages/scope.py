@@ -1,7 +1,6 @@
 """What a `discover` job asks for: where it starts, and how far it may go."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from infoant.errors import BadParameter
@@ -9,12 +8,20 @@ from infoant.pages.extraction import Mismatch
 from infoant.pages.links import MAX_URL_LENGTH, Link, fetchable, read_link
 from infoant.pages.profiles import url_pattern
 from infoant.util.text import shorten, without_credentials
+from infoant.work import JobOptions
 
 MAX_FOUND = 100_000
 MAX_START_URLS = 1000
 MAX_PATTERNS = 100
 
 _PATTERN_SECONDS = 0.5
+
+
+class CrawlOptions(JobOptions):
+    hosts: list[str]
+    max_depth: int
+    allow: list[str]
+    deny: list[str]
 
 
 def start_links(urls: Sequence[str]) -> list[Link]:
@@ -39,7 +46,7 @@ def scope_options(
     max_pages: int,
     allow: Sequence[str],
     deny: Sequence[str],
-) -> dict[str, Any]:
+) -> CrawlOptions:
     """The job's options. Raises BadParameter."""
     for name, number in (("maxDepth", max_depth), ("maxPages", max_pages)):
         if number < 0:
@@ -60,17 +67,18 @@ def scope_options(
         "allow": list(allow),
         "deny": list(deny),
         "caps": {"pages": min(max_pages or MAX_FOUND, MAX_FOUND), "torrents": MAX_FOUND},
-        "aliases": True,  # a torrent may be found under several names
+        "aliases": True,
     }
 
 
 class Scope:
-    """Its checks raise Mismatch when a pattern runs away."""
+    """Its checks raise Mismatch when a pattern takes too long."""
 
-    def __init__(self, options: Mapping[str, Any]) -> None:
-        self.max_depth: int = options["max_depth"]
+    def __init__(self, options: CrawlOptions) -> None:
+        self.max_depth = options["max_depth"]
         self._hosts = frozenset(options["hosts"])
-        self._patterns = {name: list(map(url_pattern, options[name])) for name in ("allow", "deny")}
+        written = {"allow": options["allow"], "deny": options["deny"]}
+        self._patterns = {name: list(map(url_pattern, each)) for name, each in written.items()}
 
     def takes_page(self, link: Link, from_host: str) -> bool:
         """`from_host` counts too, since a start page may have redirected there."""

@@ -55,7 +55,7 @@ _HOURS_AND_BARE_MINUTES = re.compile(r"(\d ?h ?\d\d?)$", re.IGNORECASE)
 
 
 def unescape(text: str) -> str:
-    """Only entities with their semicolon, or "&copy=1" in an address would be one."""
+    """Decodes only entities that end in a semicolon, to spare "&copy=1" in an address."""
     return _ENTITY.sub(lambda match: html.unescape(match[0]), text)
 
 

@@ -15,9 +15,11 @@ from infoant.pages.markup import read_markup
 from infoant.pages.page import Page, is_html, media_type
 from infoant.pages.profiles import VIDEO_COLUMNS, Profiles
 from infoant.util.text import storable
-from infoant.work import Found, Item, Job, Later, Outcome, Result
+from infoant.work import Found, Item, Job, Later, Outcome, Result, Steps, resume
 
 LANE = "video"
+
+VideoItem = Item[None, Steps[Result | Found[Extraction]]]
 
 
 class VideoCrawl:
@@ -32,7 +34,7 @@ class VideoCrawl:
         self._profiles = profiles
         self._rows: dict[Item, tuple[str, str]] = {}
 
-    def screen(self, items: Sequence[Item]) -> list[Result]:
+    def screen(self, items: Sequence[VideoItem]) -> list[Result]:
         results = []
         for item in items:
             row = self._catalogue.read(
@@ -48,9 +50,12 @@ class VideoCrawl:
                 )
         return results
 
-    def attempt(self, item: Item) -> Result | Found | Later:
+    def attempt(self, item: VideoItem) -> Result | Found[Extraction] | Later:
+        return resume(item, self._visit)
+
+    def _visit(self, item: VideoItem) -> Steps[Result | Found[Extraction]]:
         url, title = self._rows[item]
-        document = self._pages.get(item, url, reads=is_html)
+        document = yield from self._pages.get(item, url, reads=is_html)
         if not isinstance(document, Document):
             return document
         events.match_started(video=item.text)
@@ -65,13 +70,13 @@ class VideoCrawl:
         except Mismatch as mismatch:
             return mismatched(item, mismatch)
         events.match_succeeded(video=item.text, profile=extraction.profile)
-        return Found(item, _columns(extraction))
+        return Found(item, extraction)
 
-    def store(self, found: Sequence[Found]) -> list[Result]:
+    def store(self, found: Sequence[Found[Extraction]]) -> list[Result]:
         results = []
         for each in found:
             events.store_started(video=each.item.text, database=self._catalogue.target)
-            write = partial(write_video, video_id=int(each.item.text), columns=each.value)
+            write = partial(write_video, video_id=int(each.item.text), columns=_columns(each.value))
             still_there = self._catalogue.write(write, self._job.stopped)
             events.store_finished(video=each.item.text)
             results.append(Result(each.item, Outcome.STORED) if still_there else _no_row(each.item))

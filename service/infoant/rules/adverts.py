@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from infoant.rules.files import File
-from infoant.rules.model import Advert
+from infoant.rules.model import Advert, File
 from infoant.rules.sites import Sites
 
 
@@ -13,9 +12,9 @@ class Adverts:
         self._sites = sites
 
     def remove(self, files: list[File], total_size: int, *, complete: bool) -> list[File]:
-        """No rule takes all that is left: then those files are the content.
+        """A rule that would remove every remaining file is skipped: those files are the content.
 
-        Unless `files` is `complete`, rules that judge by the whole are left out.
+        Unless `files` is `complete`, rules that compare a file with the whole torrent are skipped.
         """
         extensions = {file.extension for file in files}
         for rule in self._rules:

@@ -5,8 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from infoant.rules.files import File
-from infoant.rules.model import RulesFile
+from infoant.rules.model import File, RulesFile
 
 # To a pattern's \b, "_" and a Chinese character are as much part of a word as a Latin letter.
 _WORD_BREAK = re.compile(r"_|(?<=[a-zA-Z])(?=[^\x00-\u2fff])|(?<=[^\x00-\u2fff])(?=\d*[a-zA-Z])")

@@ -1,7 +1,7 @@
-"""The form of a rules file."""
+"""The schema of a rules file, and a torrent's file as the rules see it."""
 
 from functools import partial
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal, NamedTuple, get_args
 
 import regex
 from pydantic import (
@@ -22,11 +22,23 @@ CATEGORIES: tuple[str, ...] = get_args(Category)
 LANGUAGES: tuple[str, ...] = get_args(Language)
 
 
+class File(NamedTuple):
+    position: int
+    path: str
+    size: int
+    extension: str
+
+
+def extension_of(path: str) -> str:
+    _, dot, extension = path.rpartition(".")
+    return extension.lower().rstrip() if dot and "/" not in extension else ""
+
+
 class Compiled:
     def __init__(self, text: str) -> None:
         # Full case folding, which makes "ß" match "ss", would double the cost of every pattern.
         compiled = regex.compile(f"(?-f){text}", regex.IGNORECASE | regex.VERSION1)
-        # Handing the GIL over would cost more than matching a name does.
+        # Releasing the GIL would cost more than matching a name does.
         self.search = partial(compiled.search, concurrent=False)
 
 

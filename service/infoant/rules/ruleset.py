@@ -1,4 +1,4 @@
-"""The rules as a whole: loading them, and what they make of one torrent."""
+"""Loads the rules, and applies them to one torrent."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
@@ -13,8 +13,7 @@ from infoant.catalogue.records import FileRecord
 from infoant.errors import BadSetting
 from infoant.rules.adverts import Adverts
 from infoant.rules.categories import Categories
-from infoant.rules.files import File, extension_of
-from infoant.rules.model import RulesFile
+from infoant.rules.model import File, RulesFile, extension_of
 from infoant.rules.sites import Sites
 from infoant.util.terms import Terms
 from infoant.util.yamlfile import first_problem, read_yaml
@@ -24,7 +23,7 @@ BUILT_IN = package_files("infoant") / "rules.yaml"
 
 @dataclass(frozen=True, slots=True)
 class Description:
-    name: str  # empty when the torrent's own is
+    name: str  # empty if the torrent's own name is empty
     category: str
     language: str
     files: list[FileRecord]

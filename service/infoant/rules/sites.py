@@ -3,8 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 
-from infoant.rules.files import extension_of
-from infoant.rules.model import SiteNames
+from infoant.rules.model import SiteNames, extension_of
 
 _LABEL = r"[a-z0-9][a-z0-9-]{0,62}"
 _START, _END = r"(?<![a-z0-9])", r"(?![a-z0-9])"
@@ -39,7 +38,7 @@ class Sites:
     def clean_path(self, path: str) -> str:
         if not self.may_be_in(path):
             return path
-        if "://" in path:  # whose slashes are not those of folders
+        if "://" in path:  # a URL's slashes do not separate folders
             path = self.clean_name(path)
         *folders, name = path.split("/")
         kept = [clean for folder in folders if (clean := self._without_sites(folder)) or not folder]
@@ -71,7 +70,7 @@ def _within(brackets: str, domain: str) -> str:
 
 
 def _marked_domain(rules: SiteNames) -> str:
-    """A pattern for the domains that a prefix or a URL's scheme puts beyond doubt."""
+    """A pattern for domains that follow a prefix such as "www." or a URL's scheme."""
     sure, doubtful = _any_of(rules.endings), _any_of(rules.doubtful_endings)
     # It may run on into a dotted title, so it stops at its first ending, unless another follows.
     short = rf"{_LABEL}\.(?:{sure}|{doubtful})"

@@ -6,8 +6,8 @@ from infoant.api.access import Access
 from infoant.api.service import JobService
 from infoant.catalogue.pools import Catalogues
 from infoant.fetch.client import HttpClient
-from infoant.fetch.limits import HostLimits
 from infoant.fetch.stats import SourceStats
+from infoant.ledger.frontier import Frontier
 from infoant.ledger.history import History
 from infoant.ledger.jobs import Ledger
 from infoant.ledger.leases import Leases
@@ -16,31 +16,34 @@ from infoant.ledger.outbox import Outbox
 from infoant.ledger.quarantine import Quarantine
 from infoant.ledger.recording import Recorder
 from infoant.ledger.reports import Reports
-from infoant.ledger.vault import Vault
 from infoant.pages.profiles import Profiles
 from infoant.rules import Rules
 from infoant.runtime.bootstrap import console_target, join_cluster, open_job_ledger, open_vault
-from infoant.runtime.kinds import Lanes, host_limits, source_names
+from infoant.runtime.kinds import KINDS, SOURCES
 from infoant.runtime.paths import Paths
+from infoant.runtime.resources import Resources
 from infoant.settings import Settings
 from infoant.soap.callback import CallbackSender
 from infoant.soap.endpoint import PATHS, SoapEndpoint
+from infoant.torrents import peers
 from infoant.torrents.archive import open_archive
+from infoant.torrents.caches import Cache
 from infoant.torrents.maintenance import Maintenance
 from infoant.torrents.reclassify import Reclassifier
 from infoant.util.addresses import Guard
-from infoant.web.console import ConsoleContext, console_app
+from infoant.web.console.application import console_app
+from infoant.web.console.context import ConsoleContext
 from infoant.web.monitoring import Monitoring
 from infoant.web.router import Handler, Router
 from infoant.worker.callbacks import CallbackDispatcher
-from infoant.worker.context import Failover
-from infoant.worker.executor import WorkerContext
+from infoant.worker.consumer import Consumer
+from infoant.worker.context import Failover, WorkerContext
 from infoant.worker.periodic import PeriodicTask
 from infoant.worker.runner import Runner
 
 
 class App:
-    """It crawls, unless it is in a cluster and has no `node` name: then it is a front."""
+    """In a cluster, an app without a `node` name is a front: it takes calls but does not crawl."""
 
     def __init__(
         self, settings: Settings, paths: Paths, rules: Rules, profiles: Profiles, node: str = ""
@@ -48,8 +51,11 @@ class App:
         database, vault = open_job_ledger(settings, paths), open_vault(settings, paths)
         reports, history, leases = Reports(database), History(database), Leases(database)
         self._member = member = join_cluster(settings, paths, database, leases, node)
-        chunk_divisor = member.chunk_divisor if member else lambda: 1
-        ledger = Ledger(database, vault, max_queue=settings.max_queue, chunk_divisor=chunk_divisor)
+        frontier = Frontier({kind.lane: kind.cap for kind in KINDS})
+        divisor = member.chunk_divisor if member else lambda: 1
+        ledger = Ledger(
+            database, vault, max_queue=settings.max_queue, frontier=frontier, chunk_divisor=divisor
+        )
         self._catalogues = catalogues = Catalogues(
             settings,
             folder=None if member else paths.catalogues,
@@ -65,49 +71,62 @@ class App:
             leases,
             member.queues if member else leases,
             member.failover if member else Failover(),
-            Recorder(database, node),
+            Recorder(database, frontier, node),
             Quarantine(database),
             self._wake,
         )
+        maintenance = Maintenance(catalogues, Reclassifier(rules, archive))
         tasks = [
-            PeriodicTask(
-                "tending catalogues",
-                Maintenance(catalogues, Reclassifier(rules, archive)),
-                every=0.5,
-            ),
+            PeriodicTask("tending catalogues", maintenance, every=0.5),
             PeriodicTask("noting sources", partial(history.save_source_stats, stats), every=2),
             PeriodicTask("pruning history", history.prune, every=3600),
             *(member.tasks if member else []),
         ]
-        lanes = []
+        consumers = []
         if node or not member:
-            limits = (
-                HostLimits(member.gates, rate=settings.host_rate)
-                if member
-                else host_limits(settings, paths)
+            gates = member.gates if member else None
+            shared = Resources(
+                settings,
+                paths,
+                rules,
+                profiles,
+                catalogues,
+                stats,
+                context.failover,
+                gates,
+                SOURCES,
             )
-            work = Lanes(settings, paths, rules, profiles, catalogues, limits, stats)
-            lanes, tasks = work.lanes(context), tasks + work.tasks
+            consumers = [Consumer(kind, shared, settings, context) for kind in KINDS]
+            if election := shared.election:
+                tasks.append(
+                    PeriodicTask("asking peers", election.step, every=0, on_stop=election.resign)
+                )
         dispatcher = CallbackDispatcher(Outbox(database), reports, vault, sender)
         self._runner = Runner(
-            context, dispatcher, lanes, tasks, keep_seconds=settings.keep_jobs_days * 86_400
+            context, dispatcher, consumers, tasks, keep_seconds=settings.keep_jobs_days * 86_400
         )
 
-        service = JobService(
-            ledger, reports, catalogues, callback_guard, settings.db_type, self._wake
+        kinds = {kind.lane: kind for kind in KINDS}
+        self.service = JobService(
+            ledger, reports, catalogues, kinds, callback_guard, settings.db_type, self._wake
         )
         console = ConsoleContext(
-            service,
+            self.service,
             history,
             console_target(settings),
             archive,
-            source_names(settings),
+            [Cache(each).name for each in settings.caches] + [peers.LANE] * settings.dht,
             registry=NodeRegistry(database) if member else None,
             broker_is_up=lambda: not member or member.redis.is_up,
         )
         access = Access(settings)
         monitoring = Monitoring(ledger, reports, access, member.figures if member else dict)
-        self.wsgi = _handlers(console, monitoring, access, vault)
+        handlers: dict[str, Handler] = {
+            **dict.fromkeys(PATHS, SoapEndpoint(self.service, access)),
+            "/healthz": monitoring.health,
+            "/metrics": monitoring.metrics,
+        }
+        self.wsgi = Router(handlers, console_app(console, access, vault.sign), access.prefix)
 
     def start(self) -> None:
         self._runner.start()
@@ -120,14 +139,3 @@ class App:
         self._runner.wake()
         if self._member:
             self._member.wake()
-
-
-def _handlers(
-    parts: ConsoleContext, monitoring: Monitoring, access: Access, vault: Vault
-) -> Router:
-    handlers: dict[str, Handler] = {
-        **dict.fromkeys(PATHS, SoapEndpoint(parts.service, access)),
-        "/healthz": monitoring.health,
-        "/metrics": monitoring.metrics,
-    }
-    return Router(handlers, console_app(parts, access, vault.sign), access.prefix)

@@ -14,7 +14,7 @@ from infoant.settings import Settings
 from infoant.sql.database import Database
 
 if TYPE_CHECKING:
-    from infoant.cluster import ClusterMember
+    from infoant.cluster.member import ClusterMember
 
 
 def open_job_ledger(settings: Settings, paths: Paths) -> Database:
@@ -28,10 +28,10 @@ def open_job_ledger(settings: Settings, paths: Paths) -> Database:
 def join_cluster(
     settings: Settings, paths: Paths, database: Database, leases: Leases, node: str = ""
 ) -> "ClusterMember | None":
-    """Raises BadSetting for a process that does not belong there."""
+    """None outside a cluster. Raises BadSetting if this process's key or clock is wrong."""
     if not settings.broker:
         return None
-    from infoant.cluster import ClusterMember
+    from infoant.cluster.member import ClusterMember
 
     (registry := NodeRegistry(database)).admit(open_vault(settings, paths))
     url, connections = settings.broker.get_secret_value(), settings.host_connections

@@ -1,8 +1,12 @@
-"""Runs the service under gunicorn. It keeps the workers alive, on a node without a port too."""
+"""Runs the service under gunicorn, which also keeps alive the workers of a node with no port."""
 
+import ctypes
+import gc
 import os
 import socket
 import ssl
+import sys
+from contextlib import suppress
 
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
@@ -16,7 +20,6 @@ from infoant.rules import load_rules
 from infoant.runtime.app import App
 from infoant.runtime.bootstrap import console_target, join_cluster, open_job_ledger, open_vault
 from infoant.runtime.paths import Paths
-from infoant.runtime.tuning import tune_process
 from infoant.settings import Settings
 from infoant.torrents.archive import open_archive
 from infoant.web.router import Router
@@ -24,6 +27,7 @@ from infoant.web.router import Router
 # A call spends nearly all its time waiting, up to 10 s for a silent database.
 _REQUEST_THREADS = 64
 _GRACE_SECONDS = 12
+_M_ARENA_MAX = -8  # from glibc's malloc.h
 
 
 def default_workers() -> int:
@@ -42,7 +46,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def prepare(settings: Settings, paths: Paths) -> None:
-    """Finds what would stop the workers, while there is still one process to say so."""
+    """Checks all that could stop a worker from starting, so that the error is reported once."""
     paths.create()
     database = open_job_ledger(settings, paths)
     if member := join_cluster(settings, paths, database, Leases(database)):
@@ -80,7 +84,7 @@ def serve(
 
 class _Log(Logger):
     def setup(self, _: object) -> None:
-        """logging.yaml has done that."""
+        """Does nothing more, since logging.yaml has set up the handlers."""
         self.error_log.propagate = True
 
 
@@ -121,14 +125,24 @@ class _Server(BaseApplication):
             self.cfg.set(name, value)
 
     def load(self) -> Router:
-        tune_process()
+        _tune_interpreter()
         self._app = App(self._settings, self._paths, self._rules, self._profiles, self._node)
         self._app.start()
         return self._app.wsgi
 
     def _hand_over(self) -> None:
-        """Daemon threads would die silently. The arbiter calls this too, but has no app."""
+        """Stops the app's daemon threads in order. The arbiter calls this too, but has no app."""
         if self._app:
             self._app.stop()
             for handler in events.notify_log.handlers:
                 handler.flush()
+
+
+def _tune_interpreter() -> None:
+    """For a long-lived process with many threads. Call it after imports, before threads start."""
+    gc.freeze()  # or each full collection would scan all the libraries, and stall every thread
+    gc.set_threshold(20_000)
+    sys.setswitchinterval(0.002)  # a SOAP call waits for the GIL dozens of times, behind the crawl
+    # glibc would spread the threads over many heaps, each of which keeps what it once needed.
+    with suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)

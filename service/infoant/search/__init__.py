@@ -1,5 +1,5 @@
 """Full-text search that gives the same results on every database.
 
-The application spells each torrent as a string of plain words, and a match is a part of that
-string. SQLite's FTS5 and PostgreSQL's GIN are quicker ways to the same rows.
+Each torrent's names are stored as one string of normalised words, and a match is a substring of it.
+SQLite's FTS5 and PostgreSQL's GIN only find the same rows faster.
 """

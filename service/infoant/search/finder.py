@@ -1,9 +1,9 @@
-"""Finds the first torrents that match, in an order, without visiting all that match.
+"""Finds the first matching torrents in a given order, without reading every match.
 
-There are two ways, and each is slow where the other is quick. A walk goes down the order and tests
-each torrent, which soon fills a page if the words are common. The text index gives every match, to
-be sorted, which is cheap if they are rare. So a short walk comes first, and what it finds, or
-else a capped look at the index, says which way to go on.
+There are two plans. An ordered scan tests each torrent in turn, which fills a page quickly when the
+words are common. An index lookup gets all matches and sorts them, which is cheap when the words are
+rare. A short scan runs first. If that does not fill the page, a count of the index's matches, up to
+a limit, decides between the lookup and a longer scan.
 """
 
 from collections.abc import Sequence
@@ -17,10 +17,10 @@ from infoant.catalogue.tables import search, torrent
 from infoant.search.indexes import Matches, text_conditions, text_index
 from infoant.search.query import Filters, Order, Query
 
-# Each is in torrents for each result that is wanted.
-SHORT_WALK = 40
-LONG_WALK = 1000
-FEW_MATCHES = 120
+# These are multiplied by the number of results wanted.
+SHORT_SCAN = 40  # torrents that the first scan tests
+LONG_SCAN = 1000  # torrents that the second scan tests
+FEW_MATCHES = 120  # with fewer matches than this, sorting them all beats a second scan
 
 _KEYS: dict[Order, tuple[Column[Any], ...]] = {
     Order.RELEVANCE: (torrent.c.id,),
@@ -33,7 +33,7 @@ Conditions = list[ColumnElement[bool]]
 
 
 def conditions_of(filters: Filters) -> dict[Column[Any], Conditions]:
-    """By the column that they are on."""
+    """The filters as SQL conditions, grouped by column."""
     size, seen = torrent.c.total_size, torrent.c.first_seen
     return {
         torrent.c.category: [torrent.c.category == filters.category] if filters.category else [],
@@ -71,7 +71,7 @@ class Finder:
         )
 
     def first(self, count: int) -> list[int]:
-        """Their ids. By relevance, those that match by name alone come before the rest."""
+        """The ids of the first `count` matches. By relevance, matches in the name come first."""
         if self._order != Order.RELEVANCE or not self._query.wanted:
             return self._first(count, by_name=False)
         ids = self._first(count, by_name=True)
@@ -83,23 +83,23 @@ class Finder:
         matching = self._filters + self._text_test(by_name)
         if not self._index:
             return self._ids(matching, count)
-        walk = partial(self._walk, matching, count)
+        scan = partial(self._scan, matching, count)
         look_up = partial(self._index.matches, self._query, self._labels, by_name=by_name)
-        ids, is_settled = walk(count * SHORT_WALK)
-        if is_settled:
+        ids, is_complete = scan(count * SHORT_SCAN)
+        if is_complete:
             return ids
-        if len(ids) < 2:  # they may be rare
+        if len(ids) < 2:  # the words may be rare
             matches = look_up(most=count * FEW_MATCHES)
             if matches.number < count * FEW_MATCHES:
                 return self._among(matches, count)
-        ids, is_settled = walk(count * LONG_WALK)
-        return ids if is_settled else self._among(look_up(most=None), count)
+        ids, is_complete = scan(count * LONG_SCAN)
+        return ids if is_complete else self._among(look_up(most=None), count)
 
-    def _walk(self, matching: Conditions, count: int, steps: int) -> tuple[list[int], bool]:
-        """What it found in so many steps, and whether that is the answer."""
+    def _scan(self, matching: Conditions, count: int, rows: int) -> tuple[list[int], bool]:
+        """The matches among the first `rows` torrents, and whether they are the whole answer."""
         start = self._conditions.get(self._keys[0], [])
         end = self._connection.execute(
-            self._ordered(self._keys, start).offset(steps).limit(1)
+            self._ordered(self._keys, start).offset(rows).limit(1)
         ).first()
         ids = self._ids([tuple_(*self._keys) > tuple(end), *matching] if end else matching, count)
         return ids, len(ids) == count or not end
@@ -108,7 +108,7 @@ class Finder:
         return self._ids([matches.condition, *self._filters], count) if matches.number else []
 
     def _text_test(self, by_name: bool) -> Conditions:
-        """Not a join, which a planner would be free to turn round."""
+        """A subquery, since a planner could reorder a join and lose the ordered scan."""
         if not (
             terms := text_conditions(self._query, self._connection.dialect.name, by_name=by_name)
         ):

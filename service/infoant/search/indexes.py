@@ -24,7 +24,7 @@ from infoant.catalogue.spelling import BREAK
 from infoant.catalogue.tables import search, torrent
 from infoant.search.query import Query
 
-# Where a text holds another. This takes half the time of LIKE.
+# Each database's function for a substring's position, which takes half the time of LIKE.
 _POSITION: dict[str, Callable[[ColumnElement[str], str], ColumnElement[int]]] = {
     "sqlite": func.instr,
     "mysql": func.instr,
@@ -32,7 +32,7 @@ _POSITION: dict[str, Callable[[ColumnElement[str], str], ColumnElement[int]]] = 
     "mssql": lambda text, part: func.charindex(part, text),
 }
 
-Labels = list[list[str]]  # one of each list
+Labels = list[list[str]]  # a match has one label from each list
 
 
 class Matches(NamedTuple):
@@ -42,11 +42,11 @@ class Matches(NamedTuple):
 
 class TextIndex(Protocol):
     def matches(self, query: Query, labels: Labels, *, by_name: bool, most: int | None) -> Matches:
-        """As `text_conditions` would find. There must be a label or a wanted term."""
+        """The torrents that `text_conditions` would find. Needs a label or a wanted term."""
 
 
 def text_conditions(query: Query, dialect: str, *, by_name: bool) -> list[ColumnElement[bool]]:
-    """What a match is, on every database."""
+    """The definition of a match, in SQL that works on every database."""
     position, text = _POSITION[dialect], search.c.name_words if by_name else search.c.all_words
     return [
         *(position(text, f" {term} ") > 0 for term in query.wanted),
@@ -55,7 +55,7 @@ def text_conditions(query: Query, dialect: str, *, by_name: bool) -> list[Column
 
 
 class _Fts5:
-    """The migration's triggers feed it. A name's words are also there with a "^" before them."""
+    """SQLite's index, filled by triggers. The words of a name are also indexed after a "^"."""
 
     _fts = table("infoant_fts", column("rowid"), column("infoant_fts"))
 
@@ -82,7 +82,7 @@ def _any_of(phrases: Iterable[str]) -> str:
 
 
 class _Gin:
-    """It knows no positions, so phrases are checked on the rows that have their words."""
+    """PostgreSQL's index. It has no word positions, so phrases are checked on the rows found."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -96,7 +96,7 @@ class _Gin:
         words = [f"'{word}'" for term in query.wanted for word in term.split() if word != BREAK]
         anywhere = ["('" + "' | '".join(some) + "')" for some in labels]
         anywhere += [] if by_name else words
-        if anywhere:  # by themselves, these would have the whole index read
+        if anywhere:  # labels alone would make PostgreSQL read the whole index
             anywhere += [f"!'{term}'" for term in query.unwanted if " " not in term]
         asked = ((search.c.all_words, anywhere), (search.c.name_words, words if by_name else []))
         found = select(search.c.torrent_id).where(
@@ -118,7 +118,7 @@ def _has(text: ColumnElement[str], terms: list[str]) -> ColumnElement[Any]:
 
 
 def text_index(connection: Connection) -> TextIndex | None:
-    """MySQL's and SQL Server's own cannot be given words as they are, or must be installed."""
+    """None on MySQL and SQL Server, whose indexes split words themselves, or are optional."""
     if connection.dialect.name == "postgresql":
         return _Gin(connection)
     return _Fts5(connection) if connection.dialect.name == "sqlite" else None

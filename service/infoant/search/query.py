@@ -20,7 +20,7 @@ class Order(StrEnum):
 
 @dataclass(frozen=True)
 class Query:
-    """Each term is spelt: one word, or a phrase."""
+    """Each term is one word or a phrase, normalised by `spell`."""
 
     wanted: tuple[str, ...] = ()
     unwanted: tuple[str, ...] = ()

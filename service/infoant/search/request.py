@@ -37,7 +37,7 @@ class Results(NamedTuple):
 
 @dataclass(frozen=True)
 class Search:
-    query: Query | None  # None finds nothing by words
+    query: Query | None  # None if the words can match nothing
     infohash: str | None
     filters: Filters
     order: Order
@@ -77,7 +77,7 @@ class Search:
         )
 
     def run(self, catalogue: Catalogue, *, catch_up: float = 2) -> Results:
-        """First gives up to `catch_up` seconds to an index that is still being built."""
+        """First spends up to `catch_up` seconds on an index that is still being built."""
         give_up_at = time.monotonic() + catch_up
         results = catalogue.read(self._results)
         if results.indexed == 1 or not catalogue.may_write():
@@ -130,7 +130,7 @@ def _size(parameter: str, text: str) -> int | None:
 
 
 def _moment(parameter: str, text: str, *, end: bool) -> datetime | None:
-    """In UTC. The `end` of a day or of a moment lies just after it."""
+    """Parses a date or time, to UTC. With `end`, gives the first moment after it."""
     if not (text := text.strip()):
         return None
     try:

@@ -58,7 +58,8 @@ def _resolve(element: Element, shared: dict[str, Element], name: str) -> Element
     if (target := shared.get(reference.removeprefix("#"))) is None:
         raise BadParameter(name, "refers to a value that is not in the request")
     if len(target) or len(target.text or "") > _MAX_TEXT:
-        del shared[reference.removeprefix("#")]  # used over and over, it would fill the memory
+        # many references to one value would fill the memory
+        del shared[reference.removeprefix("#")]
     return target
 
 

@@ -104,7 +104,7 @@ class SoapEndpoint:
             )
 
     def _refuse(self, request: Request, caller: Caller) -> Response:
-        """Reads only enough of a stranger's request to know in which form to say no."""
+        """Reads only enough of a refused request to know its operation, which sets the reply."""
         name = peek_operation(_read(request, _PEEK_BYTES), request.mimetype_params.get("charset"))
         operation = _OPERATIONS.get((name or "").lower())
         if operation and operation.name in OPEN_TO_ALL:
@@ -126,7 +126,7 @@ class SoapEndpoint:
 
 
 def _read_call(request: Request) -> tuple[MethodDescriptor, dict[str, Any]]:
-    """Apart from the call itself, so that a large request's tree is freed before that."""
+    """A function of its own, so that a large request's tree is freed before the call runs."""
     call = read_body(_whole_body(request), request.mimetype_params.get("charset"))
     if not (operation := _OPERATIONS.get(local_name(call).lower())):
         names = ", ".join(each.name for each in _OPERATIONS.values())

@@ -1,4 +1,4 @@
-"""The service's operations. Their docstrings go into the WSDL, so they speak to masters."""
+"""The service's operations. Their docstrings go into the WSDL, so are written for masters."""
 
 from collections.abc import Callable
 from typing import Any
@@ -28,7 +28,6 @@ from infoant.soap.types import (
     torrent_values,
 )
 from infoant.util.text import xml_safe
-from infoant.worker.callbacks import MAX_FAILURES_REPORTED
 
 ACCEPTED = 0
 NOT_A_MASTER = -1
@@ -195,9 +194,7 @@ class CrawlService(Service):
         finished), the callback's fields, its database, and how the callback's delivery stands.
         """
         report = call.job(sessionId)
-        return status_values(
-            report, call.service.reports.failures(report, limit=MAX_FAILURES_REPORTED)
-        )
+        return status_values(report, call.service.reports.failures(report))
 
     @rpc(Text, OptionalInt, OptionalInt, _returns=repeated(JobStatus))
     def jobs(call: Call, state: str, offset: int | None, limit: int | None) -> list[dict[str, Any]]:

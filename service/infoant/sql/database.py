@@ -29,7 +29,7 @@ class Database:
 
     @contextmanager
     def read(self, *, snapshot: bool = False) -> Iterator[Connection]:
-        """With `snapshot`, a server too shows all statements the same moment."""
+        """With `snapshot`, all statements see one state of the database, on a server too."""
         with self.engine.connect() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN")
@@ -39,7 +39,7 @@ class Database:
 
     @contextmanager
     def write(self, *, exclusive: bool = False) -> Iterator[Connection]:
-        """Those that are `exclusive` wait for each other on PostgreSQL, as all do on SQLite."""
+        """`exclusive` writes wait for each other on PostgreSQL, as all writes do on SQLite."""
         if not self.is_sqlite:
             with self.engine.begin() as connection:
                 if connection.dialect.name == "postgresql":

@@ -49,7 +49,7 @@ class Migrations:
         return version
 
     def upgrade(self, database: Database, to: str = "head") -> bool:
-        """False if another had done it all."""
+        """Returns False if another process has already done it."""
         if database.is_sqlite:
             use_write_ahead_log(database.engine)
         with database.write() as connection, schema_lock(connection):
@@ -96,9 +96,9 @@ def schema_lock(connection: Connection) -> Iterator[None]:
         connection.execute(text(LOCK_STATEMENTS[dialect]))
     try:
         yield
-        if dialect == "mysql":  # the next in line must see the new version
+        if dialect == "mysql":  # the next process to get the lock must see the new version
             connection.exec_driver_sql("COMMIT")
     finally:
-        if dialect == "mysql":  # whose lock outlives the transaction
+        if dialect == "mysql":  # MySQL's lock outlives the transaction
             with suppress(DBAPIError):
                 connection.execute(text(_MYSQL_UNLOCK))

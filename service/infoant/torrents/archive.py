@@ -12,14 +12,16 @@ from infoant import events
 from infoant.errors import BadSetting, InfoantError
 from infoant.settings import Settings
 from infoant.torrents.envelope import MAX_TORRENT_BYTES, Envelope, NotATorrent, open_envelope
-
-ARCHIVE = "archive"  # as a torrent's source
+from infoant.torrents.sources import Missed, Offer, Source
+from infoant.work import Job
 
 _TRACKER = re.compile(rb"://[!-~]{1,300}/announce|udp://")
 
 
-class Archive:
+class Archive(Source):
     """A file holds only `info` and `encoding`. A failure here is logged, and fails no item."""
+
+    name = "archive"
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -30,7 +32,10 @@ class Archive:
                 "INFOANT_ARCHIVE_DIR", f"cannot make {folder}: {error.strerror}"
             ) from None
 
-    def find(self, infohash: str) -> Envelope | None:
+    def find(self, infohash: str, job: Job) -> Offer | Missed:
+        return Offer(kept, self.name) if (kept := self.read(infohash)) else Missed()
+
+    def read(self, infohash: str) -> Envelope | None:
         path = self._path(infohash)
         try:
             with path.open("rb") as file:
@@ -52,7 +57,7 @@ class Archive:
             draft = path.with_name(f".{uuid.uuid4().hex}.part")
             try:
                 path.parent.mkdir(exist_ok=True)
-                draft.write_bytes(content)  # no fsync: what a power cut spoils fails its check
+                draft.write_bytes(content)  # no fsync: a file spoilt by a power cut fails its hash
                 draft.replace(path)
             except OSError as error:
                 events.archive_error(path=path, cause=error.strerror)
@@ -60,9 +65,9 @@ class Archive:
                     draft.unlink()
 
     def remove(self, *hashes: str | None) -> None:
-        """A hybrid goes under both its names, whichever is given. Raises InfoantError."""
+        """A hybrid is deleted under both hashes, whichever is given. Raises InfoantError."""
         for infohash in filter(None, hashes):
-            envelope = self.find(infohash)
+            envelope = self.read(infohash)
             for name in {infohash, *((envelope.sha1, envelope.sha256) if envelope else ())}:
                 try:
                     self._path(name).unlink(missing_ok=True)
@@ -81,7 +86,7 @@ def open_archive(settings: Settings) -> Archive | None:
 
 
 def archive_content(envelope: Envelope) -> bytes | None:
-    """None where `info` itself names a tracker, which cannot be cut out of what is hashed."""
+    """None if `info` itself names a tracker: it may hold a passkey, and cannot be cut out."""
     if b"://" in envelope.info_bytes and _TRACKER.search(envelope.info_bytes):
         return None
     encoding: bytes = b"8:encoding" + encode(envelope.encoding[:40]) if envelope.encoding else b""

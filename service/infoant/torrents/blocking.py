@@ -39,7 +39,7 @@ class Blocking:
     def look(
         self, progress: Callable[[int], None] = lambda _: None, after_id: int = 0
     ) -> list[StoredTorrent]:
-        """What would go, without its files. A keyword takes a scan of the whole catalogue."""
+        """The torrents that would be deleted. A keyword takes a scan of the whole catalogue."""
         for some in _pages(self._hashes):
             self._note(self._catalogue.read(partial(with_hashes, hashes=some)))
         terms = Terms(self._keywords)

@@ -12,20 +12,15 @@ from infoant.fetch.fetcher import Document, Fetcher, host_of
 from infoant.fetch.retries import Retries
 from infoant.fetch.stats import Answer, SourceStats
 from infoant.torrents.envelope import MAX_TORRENT_BYTES, Envelope, NotATorrent, open_envelope
+from infoant.torrents.sources import Missed, Offer, Source
 from infoant.util.addresses import http_parts
-from infoant.work import Item, Job, Later, Outcome, Result
+from infoant.work import Job, Later, Outcome, Steps
 
 OUTAGE_PATIENCE_SECONDS = 300
 
-# While another cache is up, a resting one is waited for only this long into its outage.
+# While another cache is up, items wait only this long for one that has gone down.
 _BLIP_SECONDS = 8
 _LOOK_AGAIN_SECONDS = 0.5
-
-
-@dataclass(frozen=True, slots=True)
-class Verified:
-    envelope: Envelope
-    source: str
 
 
 class Cache:
@@ -42,7 +37,7 @@ class Cache:
 
 @dataclass(slots=True)
 class _CacheState:
-    """How one item stands with one cache."""
+    """What one item has got from one cache so far."""
 
     cache: Cache
     retries: Retries
@@ -52,7 +47,9 @@ class _CacheState:
     reason: str = "resting after repeated faults"
 
 
-class Caches:
+class Caches(Source):
+    name = "caches"
+
     def __init__(
         self,
         templates: Sequence[str],
@@ -70,31 +67,32 @@ class Caches:
         self._has_fallback = has_fallback
 
     @property
-    def are_all_resting(self) -> bool:
+    def are_all_down(self) -> bool:
         return bool(self._caches) and not any(each.breaker.available for each in self._caches)
 
-    def find(self, item: Item, job: Job) -> Verified | Later | Result:
-        """One pass over the caches. A faulty one is left for a later pass, not waited for."""
-        if item.notes is None:
-            item.notes = [_CacheState(cache, Retries(self._retries)) for cache in self._caches]
-        states: list[_CacheState] = item.notes
-        for state in states:
-            if verified := self._ask(state, item.text, job):
-                return verified
-
-        now = time.time()
-        if waits := [each.retry_at - now for each in states if self._worth_waiting(each, job)]:
-            return Later(min(waits) if min(waits) > 0 else _LOOK_AGAIN_SECONDS)
+    def find(self, infohash: str, job: Job) -> Steps[Offer | Missed]:
+        """Goes over the caches in passes. One that fails is tried again in a later pass."""
+        states = [_CacheState(cache, Retries(self._retries)) for cache in self._caches]
+        while True:
+            for state in states:
+                if offer := self._ask(state, infohash, job):
+                    return offer
+            now = time.time()
+            if not (
+                waits := [each.retry_at - now for each in states if self._worth_waiting(each, job)]
+            ):
+                break
+            yield Later(min(waits) if min(waits) > 0 else _LOOK_AGAIN_SECONDS)
         reason = "; ".join(f"{each.cache.name}: {each.reason}" for each in states)
         if all(each.missed for each in states):
-            return Result(item, Outcome.NOT_FOUND, reason or "no cache is set in INFOANT_CACHES")
-        return Result(item, Outcome.NETWORK_ERROR, reason)
+            return Missed(reason=reason or "no cache is set in INFOANT_CACHES")
+        return Missed(Outcome.NETWORK_ERROR, reason)
 
-    def _ask(self, state: _CacheState, infohash: str, job: Job) -> Verified | None:
+    def _ask(self, state: _CacheState, infohash: str, job: Job) -> Offer | None:
         cache, breaker = state.cache, state.cache.breaker
         if state.closed or breaker.paused or time.time() < state.retry_at:
             return None
-        # A resting cache is still asked by the few items that it failed, and by one probe.
+        # A cache that is down is still asked by the few items that it failed, and by one probe.
         insists = state.retries.faults > 0 or (not breaker.available and breaker.take_probe())
         if not (insists or breaker.available):
             return None
@@ -124,7 +122,7 @@ class Caches:
         breaker.answered()
         self._stats.note(cache.name, Answer.FOUND)
         events.fetch_succeeded(infohash=infohash, cache=cache.name, bytes=len(document.body))
-        return Verified(envelope, cache.name)
+        return Offer(envelope, cache.name)
 
     def _note_fault(self, state: _CacheState, infohash: str, fault: TransientError) -> None:
         breaker = state.cache.breaker
@@ -133,7 +131,7 @@ class Caches:
         breaker.failed(fault, first_try=first_try)
         self._stats.note(state.cache.name, Answer.FAULT, str(fault), resting=not breaker.available)
         state.reason, state.closed = str(fault), pause is None
-        state.retry_at = max(time.time() + (pause or 0), breaker.rests_until)
+        state.retry_at = max(time.time() + (pause or 0), breaker.next_probe_at)
 
     def _worth_waiting(self, state: _CacheState, job: Job) -> bool:
         if state.closed:

@@ -1,39 +1,36 @@
-"""The work of the torrents lane: hashes, from the archive or the caches."""
+"""The work of the torrents and peers lanes: a hash in, a catalogued torrent out."""
 
 from collections.abc import Sequence
 
-from infoant.torrents.archive import ARCHIVE, Archive
-from infoant.torrents.caches import Caches, Verified
+from infoant import events
 from infoant.torrents.infohash import parse_infohash
-from infoant.torrents.peers import NOT_ASKED, given_up, to_peers
-from infoant.torrents.reading import Reader
+from infoant.torrents.reading import Reader, Reading
+from infoant.torrents.sources import Missed, Offer, Source
 from infoant.torrents.store import TorrentStore
-from infoant.work import Found, Item, Job, Later, Outcome, Result
+from infoant.work import Found, Item, Job, Later, NewItem, Outcome, Result, Steps, resume
 
 LANE = "torrents"
 
 _NOT_A_HASH = "not 40 or 64 hex digits, 32 base32 characters, or a magnet link with a hash"
 
+# The brief of a hash that has moved to another lane says why the earlier sources missed it.
+HashItem = Item[Missed | None, Steps[Result | Found[Reading]]]
+
 
 class TorrentCrawl:
     def __init__(
-        self,
-        job: Job,
-        store: TorrentStore,
-        reader: Reader,
-        archive: Archive | None,
-        caches: Caches,
-        *,
-        ask_peers: bool,
+        self, lane: str, job: Job, sources: Sequence[Source], reader: Reader, store: TorrentStore
     ) -> None:
+        """In a source's own lane, it starts at that source: the earlier ones have been asked."""
+        self._lane = lane
         self._job = job
-        self._store = store
+        self._sources = sources[
+            next((at for at, each in enumerate(sources) if each.name == lane), 0) :
+        ]
         self._reader = reader
-        self._archive = archive
-        self._caches = caches
-        self._ask_peers = ask_peers
+        self._store = store
 
-    def screen(self, items: Sequence[Item]) -> list[Result]:
+    def screen(self, items: Sequence[HashItem]) -> list[Result]:
         hashes, invalid = [], []
         for item in items:
             if parse_infohash(item.text):
@@ -42,18 +39,28 @@ class TorrentCrawl:
                 invalid.append(Result(item, Outcome.INVALID, _NOT_A_HASH))
         return invalid + self._store.settle_known(hashes)
 
-    def attempt(self, item: Item) -> Result | Found | Later:
-        if self._archive and item.notes is None and (kept := self._archive.find(item.text)):
-            return self._reader.read(item, kept, ARCHIVE)
-        match self._caches.find(item, self._job):
-            case Verified(envelope, source):
-                return self._reader.read(item, envelope, source)
-            case Result() as missed if self._ask_peers:
-                return to_peers(missed)
-            case Result(outcome=outcome, reason=reason):
-                return given_up(item, outcome or Outcome.NOT_FOUND, reason, NOT_ASKED)
-            case later:
-                return later
+    def attempt(self, item: HashItem) -> Result | Found[Reading] | Later:
+        return resume(item, self._ask_sources)
 
-    def store(self, found: Sequence[Found]) -> list[Result]:
+    def store(self, found: Sequence[Found[Reading]]) -> list[Result]:
         return self._store.store(found)
+
+    def _ask_sources(self, item: HashItem) -> Steps[Result | Found[Reading]]:
+        missed = item.brief or Missed()
+        for source in self._sources:
+            if source.has_own_lane and source.name != self._lane:
+                return Result(item, None, follow=[NewItem(source.name, item.text, missed)])
+            answer = source.find(item.text, self._job)
+            if not isinstance(answer, Offer | Missed):
+                answer = yield from answer
+            if isinstance(answer, Offer):
+                if answer.envelope.matches(item.text):
+                    return self._reader.read(item, *answer)
+                answer = Missed(reason=f"{source.name}: the answer is a different torrent")
+            if answer.outcome == Outcome.PARSE_ERROR:
+                return Result(item, Outcome.PARSE_ERROR, answer.reason)
+            outcome = answer.outcome if missed.outcome == Outcome.NOT_FOUND else missed.outcome
+            missed = Missed(outcome, "; ".join(filter(None, (missed.reason, answer.reason))))
+        if missed.outcome != Outcome.NOT_FOUND:  # plain misses are logged once, at the job's end
+            events.fetch_failed(infohash=item.text, cause=missed.reason)
+        return Result(item, Outcome(missed.outcome), missed.reason)

@@ -17,7 +17,8 @@ from infoant.errors import InfoantError
 MAX_TORRENT_BYTES = 32 * 2**20
 MAX_DEPTH = 100
 
-_USUAL_FILE = re.compile(rb"d6:lengthi(0|[1-9][0-9]{0,18})e4:path(?=l)")  # most of most torrents
+# the usual form of a file's entry
+_USUAL_FILE = re.compile(rb"d6:lengthi(0|[1-9][0-9]{0,18})e4:path(?=l)")
 _TOKEN = re.compile(rb"(\d{1,9}):|i[^e]{0,40}e|([dl])|(e)")
 
 
@@ -29,7 +30,7 @@ class NotATorrent(InfoantError):
 class Envelope:
     info_bytes: bytes
     info: dict[bytes, Any] | None  # None when the bytes do not decode
-    encoding: bytes  # which lies outside the hash, so nothing vouches for it
+    encoding: bytes  # lies outside `info`, so the hash does not verify it
     sha1: str
 
     @property

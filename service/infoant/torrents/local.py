@@ -12,7 +12,7 @@ from infoant.errors import UsageError
 from infoant.fetch.inflate import BadContent, inflated
 from infoant.torrents.archive import Archive
 from infoant.torrents.envelope import MAX_TORRENT_BYTES, NotATorrent, open_envelope
-from infoant.torrents.reading import Reader
+from infoant.torrents.reading import Reader, Reading
 from infoant.torrents.store import TorrentStore
 from infoant.work import Found, Item, Job, Outcome, Result
 
@@ -69,7 +69,7 @@ def _walk(folder: Path) -> Iterator[Path]:
                 yield Path(parent, name)
 
 
-def _read(item: Item, path: Path, reader: Reader) -> Found | Result:
+def _read(item: Item, path: Path, reader: Reader) -> Found[Reading] | Result:
     try:
         with path.open("rb") as file:
             envelope = open_envelope(inflated(file.read(MAX_TORRENT_BYTES + 1), MAX_TORRENT_BYTES))

@@ -16,7 +16,7 @@ _REST_SECONDS = 3600
 
 
 class Maintenance:
-    """The service keeps no password past its job, so it tends only the pools that are open."""
+    """Works only on catalogues with an open pool, since no password is kept past its job."""
 
     def __init__(self, catalogues: Catalogues, reclassifier: Reclassifier) -> None:
         self._catalogues = catalogues

@@ -6,7 +6,7 @@ from infoant import events
 from infoant.catalogue.records import TorrentRecord
 from infoant.rules import Rules
 from infoant.settings import Settings
-from infoant.torrents.archive import ARCHIVE, archive_content
+from infoant.torrents.archive import Archive, archive_content
 from infoant.torrents.envelope import Envelope
 from infoant.torrents.metadata import UnreadableTorrent, read_metadata
 from infoant.work import Found, Item, Outcome, Result
@@ -26,7 +26,7 @@ class Reader:
         self._truncate = settings.over_max_files == "truncate"
         self._archiving = settings.archive_dir is not None
 
-    def read(self, item: Item, envelope: Envelope, source: str) -> Found | Result:
+    def read(self, item: Item, envelope: Envelope, source: str) -> Found[Reading] | Result:
         events.match_started(infohash=item.text)
         try:
             metadata = read_metadata(envelope)
@@ -59,5 +59,5 @@ class Reader:
             source=source,
             files=description.files[: self._max_files or None],
         )
-        archiving = self._archiving and source != ARCHIVE
+        archiving = self._archiving and source != Archive.name
         return Found(item, Reading(record, archive_content(envelope) if archiving else None))

@@ -15,14 +15,14 @@ from infoant.rules import Rules
 from infoant.torrents.archive import Archive
 
 _RECLASSIFY = "reclassify "
-# Below this share of a torrent's bytes, its rows are a truncated sample, and say too little.
+# If the stored files hold less of a torrent's bytes than this, they are too few to judge by.
 _ENOUGH_OF_THE_BYTES = 0.9
 
 Progress = Iterator[tuple[Position, Counter[str]]]
 
 
 class Reclassifier:
-    """Its passes give, for each page, the place reached and what was seen, changed and deleted."""
+    """Each pass yields, for each page, its position and the counts seen, changed and deleted."""
 
     def __init__(self, rules: Rules, archive: Archive | None) -> None:
         self._rules = rules

@@ -1,4 +1,4 @@
-"""Files a job's torrents in its catalogue, and gives each item its outcome."""
+"""Stores a job's torrents in its catalogue, and gives each item its outcome."""
 
 from collections.abc import Sequence
 
@@ -8,9 +8,10 @@ from infoant.catalogue.errors import WriteRefused
 from infoant.catalogue.records import TorrentRecord
 from infoant.catalogue.writes import Entry, WriteResult, any_known, write_entries
 from infoant.torrents.archive import Archive
+from infoant.torrents.reading import Reading
 from infoant.work import Found, Item, Job, Outcome, Result
 
-# By then the fault lies with the database, such as a missing right, and not with the rows.
+# After this many refused rows in a row, the database is at fault (a missing right, say).
 _REFUSALS_TO_GIVE_UP = 50
 _OUTCOMES = {
     WriteResult.STORED: (Outcome.STORED, ""),
@@ -33,11 +34,11 @@ class TorrentStore:
         # Looking first spares a batch of new hashes the write lock.
         if not self._catalogue.read(lambda db: any_known(db, hashes), self._job.stopped):
             return []
-        return self._file([(item, None) for item in items])
+        return self._write([(item, None) for item in items])
 
-    def store(self, found: Sequence[Found]) -> list[Result]:
+    def store(self, found: Sequence[Found[Reading]]) -> list[Result]:
         events.store_started(torrents=len(found), database=self._catalogue.target)
-        results = self._file([(each.item, each.value.record) for each in found])
+        results = self._write([(each.item, each.value.record) for each in found])
         events.store_finished(torrents=len(found))
         if self._archive:  # only now, so that what is blocked never reaches the disk
             catalogued = {
@@ -48,7 +49,7 @@ class TorrentStore:
                     self._archive.keep(content, record.infohash, record.infohash_v2)
         return results
 
-    def _file(self, batch: Sequence[tuple[Item, TorrentRecord | None]]) -> list[Result]:
+    def _write(self, batch: Sequence[tuple[Item, TorrentRecord | None]]) -> list[Result]:
         entries = [Entry.of(item.chunk, item.position, item.text, record) for item, record in batch]
         aliases = self._job.options.get("aliases", False)
         try:
@@ -58,7 +59,7 @@ class TorrentStore:
             )
         except WriteRefused as refusal:
             if len(batch) > 1:  # one bad row must not fail its neighbours
-                return [result for each in batch for result in self._file([each])]
+                return [result for each in batch for result in self._write([each])]
             self._refusals += 1
             if self._refusals >= _REFUSALS_TO_GIVE_UP:
                 raise

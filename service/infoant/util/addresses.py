@@ -25,7 +25,7 @@ class AddressRefused(InfoantError):
 
 
 def parse_address(text: str) -> Address:
-    """Raises ValueError. An IPv4 address in IPv6 dress is judged as the IPv4 address it is."""
+    """Raises ValueError. An IPv4-mapped IPv6 address is returned as IPv4."""
     address = ip_address(text)
     return (isinstance(address, IPv6Address) and address.ipv4_mapped) or address
 

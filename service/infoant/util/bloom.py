@@ -23,20 +23,20 @@ class BloomFilter:
 
     def __contains__(self, key: bytes) -> bool:
         bits = self._bits
-        return all(bits[place >> 3] >> (place & 7) & 1 for place in self._paths(key))
+        return all(bits[place >> 3] >> (place & 7) & 1 for place in self._positions(key))
 
     @property
     def size_in_bytes(self) -> int:
         return len(self._bits)
 
     def add(self, key: bytes) -> None:
-        for place in self._paths(key):
+        for place in self._positions(key):
             self._bits[place >> 3] |= 1 << (place & 7)
 
     def expected_error_rate(self, keys: int) -> float:
         return float((1 - (1 - 1 / self.slice_bits) ** keys) ** self.slices)
 
-    def _paths(self, key: bytes) -> list[int]:
+    def _positions(self, key: bytes) -> list[int]:
         values = self._hashes.unpack(shake_128(key).digest(self._hashes.size))
         size = self.slice_bits
         return [start + value % size for start, value in zip(self._starts, values, strict=True)]

@@ -1,4 +1,4 @@
-"""Finds words and phrases in names, whatever their case, their width and what parts them."""
+"""Finds words and phrases in names, whatever their case, their width and their separators."""
 
 import re
 import unicodedata
@@ -23,7 +23,7 @@ class Terms:
         if not self._phrases:
             return False
         text = _fold("\n".join(name.replace("\n", " ") for name in names))
-        # Splitting into words is the dear part, and is seldom needed.
+        # Splitting into words is the costly part, and is seldom needed.
         if not (likely := [phrase for clue, phrase in self._phrases if clue in text]):
             return False
         spaced = f" {' '.join(_WORD.findall(text))} "

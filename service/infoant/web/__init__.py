@@ -1,1 +1,1 @@
-"""The plain HTTP door: routing, health, metrics and the console."""
+"""The plain HTTP interface: routing, health, metrics and the console."""

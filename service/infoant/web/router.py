@@ -1,4 +1,4 @@
-"""The WSGI application: sends each request to the door for its path."""
+"""The WSGI application: sends each request to the handler for its path."""
 
 from collections.abc import Callable, Iterable, Mapping
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment

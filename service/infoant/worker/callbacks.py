@@ -12,8 +12,6 @@ from infoant.ledger.outbox import Delivery, DeliveryState, Outbox, join_credenti
 from infoant.ledger.reports import ItemReport, JobReport, Reports
 from infoant.ledger.vault import Vault
 
-MAX_FAILURES_REPORTED = 1000
-
 _MAX_AT_ONCE = 256
 _MAX_FOR_ONE_RECEIVER = 8
 
@@ -34,7 +32,7 @@ class CallbackDispatcher:
         self._under_way: dict[Delivery, threading.Thread] = {}
 
     def dispatch(self, on_done: Callable[[], None]) -> None:
-        """Starts what is due."""
+        """Starts the deliveries that are due."""
         while len(under_way := list(self._under_way)) < _MAX_AT_ONCE:
             load = Counter(delivery.receiver for delivery in under_way)
             busy = [receiver for receiver, count in load.items() if count >= _MAX_FOR_ONE_RECEIVER]
@@ -50,7 +48,7 @@ class CallbackDispatcher:
         self._outbox.hold(list(self._under_way))
 
     def hand_over(self, grace: float) -> None:
-        """Lets those under way finish, since one that is cut off will be delivered twice."""
+        """Waits up to `grace` seconds for deliveries under way, then releases those left."""
         give_up_at = time.monotonic() + grace
         for thread in list(self._under_way.values()):
             thread.join(max(give_up_at - time.monotonic(), 0))
@@ -68,7 +66,7 @@ class CallbackDispatcher:
             on_done()
 
     def _deliver(self, delivery: Delivery, report: JobReport) -> None:
-        failures = self._reports.failures(report, limit=MAX_FAILURES_REPORTED)
+        failures = self._reports.failures(report)
         cause = ""
         try:
             url = join_credentials(delivery.url, self._vault.unseal(delivery.secret))

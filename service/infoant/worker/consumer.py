@@ -1,9 +1,8 @@
-"""Keeps one process supplied with one kind of work.
+"""Claims one lane's chunks for this process, and gives each job's to an executor.
 
-Each lane has its own threads and its own room for jobs, so that slow work holds up no other kind.
+Each lane has its own threads and its own limit on jobs, so slow work holds up no other kind.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -14,8 +13,10 @@ from infoant.catalogue.target import Target
 from infoant.errors import DatabaseFault
 from infoant.ledger.leases import Lease
 from infoant.ledger.vault import WrongKey
-from infoant.work import Job, WorkFactory
-from infoant.worker.executor import JobExecutor, WorkerContext
+from infoant.settings import Settings
+from infoant.work import Job, Kind, Shared
+from infoant.worker.context import WorkerContext
+from infoant.worker.executor import JobExecutor
 from infoant.worker.periodic import POLL_SECONDS, PeriodicTask
 from infoant.worker.pool import FairThreadPool
 
@@ -26,48 +27,40 @@ _MAX_BUSY_LARGE_JOBS = 4
 
 class Consumer:
     def __init__(
-        self,
-        name: str,
-        work: WorkFactory,
-        context: WorkerContext,
-        *,
-        threads: int,
-        threads_per_job: int | None = None,
-        is_open: Callable[[], bool] = lambda: True,
+        self, kind: Kind[Shared], shared: Shared, settings: Settings, context: WorkerContext
     ) -> None:
-        """This process holds the lane's chunks only while `is_open()`."""
-        self._name = name
-        self._work = work
+        self._kind: Kind[Any] = kind
+        self._shared = shared
         self._context = context
-        self._is_open = is_open
-        self._executors: dict[int, JobExecutor] = {}  # changed only by the chore
-        self.task = PeriodicTask(f"claiming {name}", self._claim, every=POLL_SECONDS)
-        self._pool = FairThreadPool(threads, threads_per_job or threads, self.task.wake)
+        self._executors: dict[int, JobExecutor] = {}  # changed only by the thread of `task`
+        self.task = PeriodicTask(f"claiming {kind.lane}", self.claim, every=POLL_SECONDS)
+        threads, per_job = kind.concurrency(settings)
+        self._pool = FairThreadPool(threads, per_job or threads, self.task.wake)
 
     @property
     def executors(self) -> list[JobExecutor]:
         return list(self._executors.values())
 
-    def _claim(self) -> None:
-        leases, chunks = self._context.leases, self._context.chunks
-        if not self._is_open():
+    def claim(self) -> None:
+        """Ends the executors that have nothing left, and claims chunks where there is room."""
+        leases, chunks, lane = self._context.leases, self._context.chunks, self._kind.lane
+        if not self._kind.is_enabled(self._shared):
             for job_id, executor in list(self._executors.items()):
                 self._end_executor(job_id)
                 leases.release(executor.leases)
             return
         unfinished = leases.unfinished(self._executors.keys()) if self._executors else set()
         for job_id, executor in list(self._executors.items()):
-            # One that an error has stopped leaves its leases to run out.
+            # An executor that an error has stopped lets its leases expire.
             if job_id not in unfinished or executor.job.stopped.is_set():
                 self._end_executor(job_id)
 
-        for job_id, large in chunks.waiting_jobs(self._name, _MAX_JOBS * 2):
-            if self._has_room_for(job_id, large) and (claimed := chunks.claim(job_id, self._name)):
-                self._hand_out(*claimed)
-        for job_id in [
-            job_id for job_id, executor in self._executors.items() if not executor.leases
-        ]:
-            self._end_executor(job_id)
+        for job_id, large in chunks.waiting_jobs(lane, _MAX_JOBS * 2):
+            if self._has_room_for(job_id, large) and (claimed := chunks.claim(job_id, lane)):
+                self._execute(*claimed)
+        for job_id, executor in list(self._executors.items()):
+            if not executor.leases:
+                self._end_executor(job_id)
 
     def _has_room_for(self, job_id: int, large: bool) -> bool:
         if executor := self._executors.get(job_id):
@@ -76,7 +69,9 @@ class Consumer:
         is_full = len(self._executors) >= _MAX_JOBS or (large and busy >= _MAX_BUSY_LARGE_JOBS)
         return not (is_full or self._context.failover.was_handed_off(job_id))
 
-    def _hand_out(self, row: Row[Any], lease: Lease) -> None:
+    def _execute(self, row: Row[Any], lease: Lease) -> None:
+        for item in lease.open_items.values():
+            item.brief = self._kind.read_brief(item.brief)
         try:
             if row.id not in self._executors:
                 self._executors[row.id] = self._new_executor(row)
@@ -92,7 +87,7 @@ class Consumer:
         )
         job = Job(row.uuid, row.session_id, row.accepted_at, database, row.options)
         with events.in_session(job.session_id):
-            work = self._work(job)
+            work = self._kind.work(self._shared, job)
         return JobExecutor(
             row.id, job, work, self._context, self._pool, self.task.wake, large=row.large
         )

@@ -1,16 +1,47 @@
-"""What a process does with work that it cannot do, though another machine might."""
+"""The parts that all of a worker's consumers and executors use."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from infoant import events
+from infoant.ledger.jobs import Ledger
+from infoant.ledger.leases import ChunkSource, Lease, Leases
+from infoant.ledger.quarantine import Quarantine
+from infoant.ledger.recording import Recorder
+from infoant.ledger.vault import Vault
+from infoant.work import Outcome
 
 
 class Failover:
-    """Outside a cluster, there is nobody to take over."""
+    """Hands work to other nodes when this one cannot do it. Outside a cluster, it never does."""
 
     def should_pause(self, *, is_stalled: bool) -> bool:
-        """Whether to leave all torrents to others for now. Call this often, stalled or not."""
+        """Whether to leave all torrents to other nodes for now. Call it often, stalled or not."""
         return False
 
     def hand_off(self, job_id: int) -> bool:
-        """This node cannot use the job's database. Whether another will now try."""
+        """Reports that this node cannot use the job's database. True if another will now try."""
         return False
 
     def was_handed_off(self, job_id: int) -> bool:
         return False
+
+
+@dataclass(frozen=True)
+class WorkerContext:
+    ledger: Ledger
+    vault: Vault
+    leases: Leases
+    chunks: ChunkSource
+    failover: Failover
+    recorder: Recorder
+    quarantine: Quarantine
+    on_executor_end: Callable[[], None]
+
+    def give_up(self, job_id: int, leases: Sequence[Lease], cause: Exception) -> None:
+        """For a job whose database this process cannot use."""
+        if self.failover.hand_off(job_id):
+            events.job_passed_on(cause=cause)
+            self.leases.release(leases)
+        else:
+            self.ledger.cut_short(job_id, Outcome.DATABASE_ERROR, str(cause))

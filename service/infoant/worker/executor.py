@@ -1,58 +1,31 @@
-"""One process's share of one job: screens its chunks, has them attempted, stores and records."""
+"""Runs one process's share of one job: screens its chunks, attempts, stores and records items."""
 
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from infoant import events
 from infoant.errors import DatabaseFault
-from infoant.ledger.jobs import Ledger
-from infoant.ledger.leases import ChunkSource, Lease, Leases
-from infoant.ledger.quarantine import MAX_STRIKES, Quarantine
-from infoant.ledger.recording import Recorder
-from infoant.ledger.vault import Vault
+from infoant.ledger.leases import Lease
+from infoant.ledger.quarantine import MAX_STRIKES
 from infoant.work import Found, Item, Job, Later, Outcome, Result, Work
-from infoant.worker.context import Failover
+from infoant.worker.context import WorkerContext
 from infoant.worker.pool import FairThreadPool
 
 FLUSH_RESULTS = 500
 FLUSH_SECONDS = 0.2
-MAX_BATCH = 600  # when the database is behind. SQL Server takes no more.
+MAX_BATCH = 600  # reached when the database is slow; SQL Server takes no more
 
 # Bounds the memory that a job holds while its database or its caches are stalled.
 _MAX_OPEN_ITEMS = 1500
 _SUSPECT_WAITS = Later(0.3)
 
 
-@dataclass(frozen=True)
-class WorkerContext:
-    """What all the shifts of a process share."""
-
-    ledger: Ledger
-    vault: Vault
-    leases: Leases
-    chunks: ChunkSource
-    failover: Failover
-    recorder: Recorder
-    trials: Quarantine
-    on_executor_end: Callable[[], None]
-
-    def give_up(self, job_id: int, leases: Sequence[Lease], cause: Exception) -> None:
-        """For a job whose database this process cannot use."""
-        if self.failover.hand_off(job_id):
-            events.job_passed_on(cause=cause)
-            self.leases.release(leases)
-        else:
-            self.ledger.cut_short(job_id, Outcome.DATABASE_ERROR, str(cause))
-
-
 class JobExecutor:
-    """Has a thread of its own for all that touches the job's database, so that a database which
-    stalls holds up no other job. Items are attempted on the crew's threads.
-    """
+    """Its own thread does all that touches the job's database, so a stalled database holds up no
+    other job. Items are attempted on the lane's thread pool."""
 
     def __init__(
         self,
@@ -77,8 +50,8 @@ class JobExecutor:
         self._unscreened: deque[Lease] = deque()
         self._done: list[Result | Found] = []
         self._taken_at = self._flush_at = 0.0
-        self._awaited = 0  # items that the crew has yet to finish
-        threading.Thread(target=self._run, name="shift", daemon=True).start()
+        self._awaited = 0  # items that the pool has yet to finish
+        threading.Thread(target=self._run, name="executor", daemon=True).start()
 
     @property
     def leases(self) -> list[Lease]:
@@ -87,7 +60,7 @@ class JobExecutor:
 
     @property
     def is_busy(self) -> bool:
-        """Whether it has items ready for the crew, rather than only waiting."""
+        """Whether it has items that could run now, rather than only items that wait."""
         screening = bool(self._unscreened) and time.monotonic() < self._taken_at + 1
         return screening or self._pool.backlog(self) > 0
 
@@ -104,7 +77,7 @@ class JobExecutor:
             self._changed.notify()
 
     def forget(self, lease: Lease) -> None:
-        """The chunk is someone else's now."""
+        """Drops a chunk whose lease another process has taken."""
         with self._changed:
             if self._leases.get(lease.number) is lease:
                 del self._leases[lease.number]
@@ -112,7 +85,7 @@ class JobExecutor:
     def stop(self) -> None:
         """Drops whatever has not been recorded. Receipts make it safe to do that again."""
         self.job.stopped.set()
-        self._pool.dismiss(self)
+        self._pool.cancel(self)
         with self._changed:
             self._changed.notify()
 
@@ -120,17 +93,21 @@ class JobExecutor:
         with self._guarded():
             lease = self._leases.get(item.chunk)
             if not lease or lease.open_items.get(item.position) is not item:  # the lease was lost
-                self._hand_in(None)
+                self._collect(None)
             elif not self.job.stopped.is_set():
-                answer = self._try_watched(lease, item) if lease.watched else self._try(item)
+                answer = (
+                    self._try_in_quarantine(lease, item)
+                    if lease.is_quarantined
+                    else self._try(item)
+                )
                 if isinstance(answer, Later):
-                    self._put_off(item, answer, alone=item.position in lease.strikes)
+                    self._postpone(item, answer, isolated=item.position in lease.strikes)
                 else:
-                    self._hand_in(answer)
+                    self._collect(answer)
 
-    def _put_off(self, item: Item, later: Later, *, alone: bool) -> None:
+    def _postpone(self, item: Item, later: Later, *, isolated: bool) -> None:
         def again(_: object = None) -> None:
-            self._pool.assign(self, [item], alone=alone, after=later.seconds)
+            self._pool.submit(self, [item], isolated=isolated, after=later.seconds)
 
         if later.until:
             later.until.add_done_callback(again)
@@ -145,19 +122,19 @@ class JobExecutor:
         except Exception as error:
             return Result(item, Outcome.CRASHED, events.unexpected(error, "reading an item"))
 
-    def _try_watched(self, lease: Lease, item: Item) -> Result | Found | Later | None:
-        alone = item.position in lease.strikes
-        if not self._context.trials.begin(lease, item.position, alone=alone):
+    def _try_in_quarantine(self, lease: Lease, item: Item) -> Result | Found | Later | None:
+        isolated = item.position in lease.strikes
+        if not self._context.quarantine.begin(lease, item.position, isolated=isolated):
             return _SUSPECT_WAITS
         answer = self._try(item)
         if not isinstance(answer, Later):
-            if not alone:
-                return answer  # on trial until it has an outcome: storing it may be what kills
+            if not isolated:
+                return answer  # still marked until it has an outcome: storing may be what crashes
             self._flush([answer])
-        self._context.trials.end(lease, item.position)
+        self._context.quarantine.end(lease, item.position)
         return answer if isinstance(answer, Later) else None
 
-    def _hand_in(self, answer: Result | Found | None) -> None:
+    def _collect(self, answer: Result | Found | None) -> None:
         with self._changed:
             self._awaited -= 1
             if answer:
@@ -209,8 +186,8 @@ class JobExecutor:
                 results.append(Result(item, Outcome.CRASHED, reason))
         with self._changed:
             self._awaited += len(healthy) + len(suspects)
-        self._pool.assign(self, suspects, alone=True)
-        self._pool.assign(self, healthy)
+        self._pool.submit(self, suspects, isolated=True)
+        self._pool.submit(self, healthy)
         self._record(results)
 
     def _flush(self, batch: Sequence[Result | Found]) -> None:
@@ -236,7 +213,7 @@ class JobExecutor:
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
-        """Names the session in the log, and ends the shift, or the job, on an error."""
+        """Adds the session id to log events. An error ends this executor, or the whole job."""
         with events.in_session(self.job.session_id):
             try:
                 try:

@@ -1,4 +1,4 @@
-"""A step that a background thread repeats, and that no error ends."""
+"""Repeats a step on a background thread. An error is logged, and the step runs again."""
 
 import threading
 import time

@@ -1,4 +1,4 @@
-"""The crawl threads of one process. Jobs take turns at them, an item at a time."""
+"""A thread pool in which jobs take turns, one item at a time."""
 
 import heapq
 import os
@@ -22,13 +22,13 @@ class TaskSource(Hashable, Protocol):
 class _Task(NamedTuple):
     source: TaskSource
     item: Item
-    alone: bool
+    isolated: bool
 
 
 class FairThreadPool:
-    """Up to `size` threads, started as they are needed, of which one employer gets `share`.
+    """Up to `size` threads, started when needed. One source gets at most `share` of them.
 
-    `on_low_backlog` is called as an employer's backlog nears its end.
+    `on_low_backlog` is called when a source's ready items are nearly used up.
     """
 
     def __init__(self, size: int, share: int, on_low_backlog: Callable[[], None]) -> None:
@@ -38,21 +38,21 @@ class FairThreadPool:
         self._on_low_backlog = on_low_backlog
         self._changed = threading.Condition(threading.Lock())
         self._ready: FairQueue[_Task] = FairQueue()
-        self._solos: deque[_Task] = deque()
+        self._isolated: deque[_Task] = deque()
         self._later: list[tuple[float, int, _Task]] = []
         self._serial = count()
         self._threads = 0
-        self._busy: Counter[Hashable] = Counter()  # threads, by employer
-        self._sated: set[Hashable] = set()  # employers that have their share
-        self._solo_running = False
+        self._busy: Counter[Hashable] = Counter()  # threads in use, by source
+        self._at_share: set[Hashable] = set()  # sources that may take no more threads
+        self._is_isolating = False
 
-    def assign(
-        self, source: TaskSource, items: Sequence[Item], *, alone: bool = False, after: float = 0
+    def submit(
+        self, source: TaskSource, items: Sequence[Item], *, isolated: bool = False, after: float = 0
     ) -> None:
-        """An item assigned `alone` runs while no other does."""
+        """An `isolated` item runs while no other does. `after` is a delay in seconds."""
         with self._changed:
             for item in items:
-                task = _Task(source, item, alone)
+                task = _Task(source, item, isolated)
                 if after:
                     heapq.heappush(
                         self._later, (time.monotonic() + after, next(self._serial), task)
@@ -61,9 +61,9 @@ class FairThreadPool:
                     self._enqueue(task)
             self._changed.notify(len(items))
             wanted = min(self._share * (len(self._busy) + len(self._ready) or 1), self._size)
-            hired = max(min(len(items), wanted - self._threads), 0)
-            self._threads += hired
-        for _ in range(hired):
+            new_threads = max(min(len(items), wanted - self._threads), 0)
+            self._threads += new_threads
+        for _ in range(new_threads):
             threading.Thread(target=self._work, name="crawl", daemon=True).start()
 
     def backlog(self, source: TaskSource) -> int:
@@ -73,20 +73,20 @@ class FairThreadPool:
     def is_running_low(self, source: TaskSource) -> bool:
         return self.backlog(source) <= self._low_backlog
 
-    def dismiss(self, source: TaskSource) -> None:
+    def cancel(self, source: TaskSource) -> None:
         with self._changed:
             self._ready.discard(source)
-            self._solos = deque(task for task in self._solos if task.source is not source)
+            self._isolated = deque(task for task in self._isolated if task.source is not source)
             self._later = sorted(each for each in self._later if each[2].source is not source)
             self._changed.notify_all()
 
     def _work(self) -> None:
-        _give_way()
+        _lower_priority()
         while True:
             with self._changed:
                 task = self._next_task()
                 self._occupy(task.source, +1)
-                if self._later:  # this thread may have been the one that watched the clock
+                if self._later:  # another thread must take over the wait for delayed items
                     self._changed.notify()
                 running_low = self._ready.count(task.source) == self._low_backlog
             if running_low:
@@ -94,8 +94,8 @@ class FairThreadPool:
             task.source.attempt(task.item)
             with self._changed:
                 self._occupy(task.source, -1)
-                if task.alone:
-                    self._solo_running = False
+                if task.isolated:
+                    self._is_isolating = False
                     self._changed.notify_all()
 
     def _next_task(self) -> _Task:
@@ -104,30 +104,32 @@ class FairThreadPool:
             while self._later and self._later[0][0] <= now:
                 self._enqueue(heapq.heappop(self._later)[2])
                 self._changed.notify()
-            if self._solos and not self._busy:
-                self._solo_running = True
-                return self._solos.popleft()
-            if not (self._solos or self._solo_running) and (task := self._ready.pop(self._sated)):
+            if self._isolated and not self._busy:
+                self._is_isolating = True
+                return self._isolated.popleft()
+            if not (self._isolated or self._is_isolating) and (
+                task := self._ready.pop(self._at_share)
+            ):
                 return task
             self._changed.wait(self._later[0][0] - now if self._later else None)
 
     def _occupy(self, source: TaskSource, change: int) -> None:
         self._busy[source] += change
         if self._busy[source] < self._share:
-            self._sated.discard(source)
+            self._at_share.discard(source)
         else:
-            self._sated.add(source)
+            self._at_share.add(source)
         if not self._busy[source]:
             del self._busy[source]
 
     def _enqueue(self, task: _Task) -> None:
-        if task.alone:
-            self._solos.append(task)
+        if task.isolated:
+            self._isolated.append(task)
         else:
             self._ready.push(task.source, task)
 
 
-def _give_way() -> None:
+def _lower_priority() -> None:
     """On Linux, keeps this thread from interrupting another each time that it wakes. Otherwise
     every short system call hands the GIL over, and crawling is a quarter slower.
     """

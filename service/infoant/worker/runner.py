@@ -1,9 +1,10 @@
-"""Runs one process's lanes and callbacks, and keeps the ledger's clocks: leases and deadlines."""
+"""Starts and stops a worker's background threads, and renews leases and enforces deadlines."""
 
 from infoant import events
 from infoant.worker.callbacks import CallbackDispatcher
 from infoant.worker.consumer import Consumer
-from infoant.worker.executor import JobExecutor, WorkerContext
+from infoant.worker.context import WorkerContext
+from infoant.worker.executor import JobExecutor
 from infoant.worker.periodic import POLL_SECONDS, PeriodicTask
 
 _RENEW_SECONDS = 1
@@ -15,20 +16,20 @@ class Runner:
         self,
         context: WorkerContext,
         dispatcher: CallbackDispatcher,
-        lanes: list[Consumer],
+        consumers: list[Consumer],
         tasks: list[PeriodicTask],
         *,
         keep_seconds: float,
     ) -> None:
-        """`chores` are the process's others, which start and stop with these."""
+        """`tasks` are the process's other periodic tasks, which start and stop with these."""
         self._context = context
         self._dispatcher = dispatcher
-        self._lanes = lanes
-        self._posting = PeriodicTask("sending callbacks", self._post, every=POLL_SECONDS)
+        self._consumers = consumers
+        self._dispatching = PeriodicTask("sending callbacks", self._dispatch, every=POLL_SECONDS)
         self._others = tasks
         self._tasks = [
-            *(lane.task for lane in lanes),
-            self._posting,
+            *(consumer.task for consumer in consumers),
+            self._dispatching,
             PeriodicTask("keeping deadlines", self._expire, every=POLL_SECONDS),
             PeriodicTask("renewing leases", self._renew, every=_RENEW_SECONDS),
             PeriodicTask(
@@ -44,9 +45,9 @@ class Runner:
 
     def wake(self) -> None:
         """The ledger has just changed, so there is no need to wait for the next poll."""
-        self._posting.wake()
-        for lane in self._lanes:
-            lane.task.wake()
+        self._dispatching.wake()
+        for consumer in self._consumers:
+            consumer.task.wake()
 
     def stop(self) -> None:
         """Hands all work back to the ledger, for another process to go on with at once."""
@@ -64,10 +65,10 @@ class Runner:
             task.stop()
 
     def _executors(self) -> list[JobExecutor]:
-        return [executor for lane in self._lanes for executor in lane.executors]
+        return [executor for consumer in self._consumers for executor in consumer.executors]
 
-    def _post(self) -> None:
-        self._dispatcher.dispatch(on_done=self._posting.wake)
+    def _dispatch(self) -> None:
+        self._dispatcher.dispatch(on_done=self._dispatching.wake)
 
     def _expire(self) -> None:
         if self._context.ledger.expire_overdue():

@@ -89,7 +89,7 @@ def _job(job_id: int) -> JobReport:
 
 
 def _is_ours(job: JobReport) -> bool:
-    """Submitted here, with the login that the console still has."""
+    """Whether the job was submitted in the console, to the database whose login it still has."""
     return bool(job.options.get("console")) and str(job.target) == str(context().target)
 
 

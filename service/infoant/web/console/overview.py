@@ -18,7 +18,7 @@ from infoant.web.console.plot import PERIODS, Plot
 pages = Blueprint("overview", __name__)
 
 _LATEST_JOBS = 5
-_REST_FACTOR = 20  # counting reads the whole catalogue, so it gets a twentieth of the time
+_PAUSE_FACTOR = 20  # counting reads the whole catalogue, so it gets a twentieth of the time
 
 
 class _Count(NamedTuple):
@@ -37,7 +37,7 @@ class _CatalogueCounts:
             try:
                 began = time.monotonic()
                 self._latest = self._count()
-                self._due = began + min((time.monotonic() - began) * _REST_FACTOR, 120)
+                self._due = began + min((time.monotonic() - began) * _PAUSE_FACTOR, 120)
             finally:
                 self._counting.release()
         return self._latest

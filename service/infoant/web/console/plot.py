@@ -50,7 +50,7 @@ class Plot:
 
     @property
     def top(self) -> int:
-        """A round number, with a whole half."""
+        """The top of the axis: a round number whose half is whole."""
         highest = max((bar.done + bar.failed for bar in self.bars), default=0)
         rounds: Iterator[int] = (
             digit * 10**power for power in count() for digit in (2, 4, 6, 8, 10)

@@ -6,7 +6,7 @@ from itertools import chain
 from flask import Blueprint, g, redirect, render_template, request, url_for
 from werkzeug import Response
 
-from infoant.api.service import Call
+from infoant.api.service import Call, crawl_items
 from infoant.errors import InfoantError, UsageError
 from infoant.torrents.hashfile import HashFile
 from infoant.torrents.infohash import MAX_BATCH, batch_items
@@ -26,7 +26,7 @@ def submit() -> Response | tuple[str, int]:
         files = _given()
         if len(hashes := batch_items(chain(*files))) > MAX_BATCH:
             raise UsageError(f"that is over {MAX_BATCH:,} hashes; send them with infoant crawl")
-        job = Call(context().service, g.master).submit(context().target, hashes)
+        job = Call(context().service, g.master).submit(context().target, crawl_items(hashes))
     except InfoantError as error:
         return form(str(error)), 400
     ignored = sum(each.lines_without_hash for each in files)

@@ -1,0 +1,85 @@
+import threading
+import time
+
+import pytest
+
+from infoant.errors import InfoantError
+from infoant.ledger.outbox import Outbox
+from infoant.work import Outcome
+from infoant.worker.callbacks import CallbackDispatcher
+from tests.support import wait_for
+
+
+class Master:
+    """Stands in for the sender. A receiver called "silent" answers once `go` is set."""
+
+    def __init__(self, store):
+        self.store, self.calls, self.errors, self.go = store, [], [], threading.Event()
+        self.dispatcher = CallbackDispatcher(
+            Outbox(store.database), store.reports, store.vault, self._send
+        )
+
+    def owe(self, url, session_id=1):
+        job_id = self.store.accept(1, session_id, url)
+        self.store.record(self.store.claim(job_id), Outcome.NOT_FOUND)
+        return job_id
+
+    def dispatch_until(self, condition):
+        wait_for(lambda: self.dispatcher.dispatch(lambda: None) or condition())
+
+    def delivered(self, job_id):
+        self.dispatch_until(lambda: self.store.reports.job(job_id).callback_state == "delivered")
+        return self.store.reports.job(job_id)
+
+    def _send(self, url, report, failures, *, timeout):
+        self.calls.append((url, report.status, len(failures), timeout))
+        if "silent" in url:
+            self.go.wait(30)
+        if self.errors:
+            raise self.errors.pop()
+
+
+@pytest.fixture
+def master(store):
+    yield (master := Master(store))
+    master.go.set()
+    master.dispatcher.hand_over(grace=5)
+
+
+def test_a_callback_is_sent_once_with_its_login(master):
+    master.delivered(master.owe("http://user:pw@master/done"))
+    assert master.calls == [("http://user:pw@master/done", -1, 1, 10)]
+
+
+@pytest.mark.parametrize(
+    ("error", "cause"), [(InfoantError("HTTP 500"), "HTTP 500"), (KeyError(), "KeyError")]
+)
+def test_a_failed_delivery_is_tried_again_with_more_time(master, error, cause):
+    master.errors = [error]
+    log = master.delivered(master.owe("http://master/done")).callback_log
+    assert [timeout for *_, timeout in master.calls] == [10, 20]
+    assert cause in log[0][2]
+
+
+def test_a_silent_receiver_gets_eight_threads_and_holds_up_no_other(master):
+    for session_id in range(12):
+        master.owe("http://silent/done", session_id)
+    master.delivered(master.owe("http://healthy/done", 99))
+    wait_for(lambda: len(master.calls) >= 9)
+    assert [url for url, *_ in master.calls].count("http://silent/done") == 8
+
+
+def test_renewing_keeps_a_slow_delivery_from_other_workers(master, store, monkeypatch):
+    master.owe("http://silent/done")
+    master.dispatch_until(lambda: master.calls)
+    later = time.time() + 60
+    monkeypatch.setattr(time, "time", lambda: later)
+    master.dispatcher.renew()
+    assert Outbox(store.database).claim([]) is None
+
+
+def test_a_delivery_that_outlasts_the_grace_goes_to_another_worker_at_once(master, store):
+    job_id = master.owe("http://silent/done")
+    master.dispatch_until(lambda: master.calls)
+    master.dispatcher.hand_over(grace=0.05)
+    assert Outbox(store.database).claim([]).job_id == job_id

@@ -1,0 +1,120 @@
+"""A consumer and its executors on a real ledger, with the claiming done by hand."""
+
+import threading
+from concurrent.futures import Future
+
+import pytest
+
+from infoant.errors import DatabaseUnusable
+from infoant.ledger.quarantine import MAX_STRIKES, Quarantine
+from infoant.settings import Settings
+from infoant.work import Concurrency, Found, Kind, Later, Outcome, Result
+from infoant.worker.consumer import Consumer
+from infoant.worker.context import Failover, WorkerContext
+from tests.support import wait_for
+
+
+class StoresAll:
+    def __init__(self, attempt):
+        self.attempt = attempt
+
+    def screen(self, items):
+        return []
+
+    def store(self, found):
+        return [Result(each.item, Outcome.STORED) for each in found]
+
+
+@pytest.fixture
+def consumer(store):
+    made = []
+
+    def make(attempt=lambda item: Found(item, None), threads=2, **kind):
+        parts = store.leases, store.leases, Failover(), store.recorder, Quarantine(store.database)
+        context = WorkerContext(store.ledger, store.vault, *parts, lambda: None)
+        kind = Kind("lane", lambda *_: StoresAll(attempt), lambda _: Concurrency(threads), **kind)
+        made.append(Consumer(kind, None, Settings(), context))
+        return made[-1]
+
+    yield make
+    for executor in [executor for each in made for executor in each.executors]:
+        executor.stop()
+
+
+def finish(store, consumer, job_id):
+    wait_for(lambda: consumer.claim() or store.reports.job(job_id).finished_at)
+    return store.reports.job(job_id).progress
+
+
+def test_it_runs_every_chunk_and_then_ends_the_executor(store, consumer):
+    lane = consumer()
+    assert finish(store, lane, store.accept(600)).counts == {"stored": 600}
+    lane.claim()
+    assert lane.executors == []
+
+
+def test_it_claims_no_more_while_its_threads_are_behind(store, consumer):
+    go = threading.Event()
+    lane, job_id = consumer(lambda item: go.wait(30) and Found(item, None)), store.accept(1000)
+    for _ in range(20):
+        lane.claim()
+    assert [len(each.leases) for each in lane.executors] == [1]
+    go.set()
+    assert finish(store, lane, job_id).counts == {"stored": 1000}
+
+
+def test_a_waiting_item_holds_no_thread(store, consumer):
+    answer = Future()
+
+    def attempt(item):
+        return Later(until=answer) if item.text == "0" and not answer.done() else Found(item, None)
+
+    lane, job_id = consumer(attempt, threads=1), store.accept(5)
+    lane.claim()
+    wait_for(lambda: store.reports.job(job_id).progress.counts["stored"] == 4)
+    answer.set_result(None)
+    assert finish(store, lane, job_id).counts == {"stored": 5}
+
+
+def test_a_bug_in_one_attempt_fails_only_that_item(store, consumer):
+    lane = consumer(lambda item: Found(item, 1 / int(item.text)))
+    progress = finish(store, lane, store.accept(3))
+    assert progress.counts == {"stored": 2, "crashed": 1}
+    assert "ZeroDivisionError" in progress.message
+
+
+def test_an_unusable_database_ends_the_job(store, consumer):
+    def attempt(_):
+        raise DatabaseUnusable("it is gone")
+
+    progress = finish(store, consumer(attempt), store.accept(3))
+    assert (progress.status, progress.causes["database_error"]) == (-3, "it is gone")
+
+
+def test_a_disabled_kind_hands_its_chunks_back(store, consumer):
+    enabled = [True]
+    lane, job_id = consumer(lambda _: Later(60), is_enabled=lambda _: enabled[0]), store.accept(3)
+    lane.claim()
+    assert store.claim(job_id) is None
+    enabled[0] = False
+    lane.claim()
+    assert (lane.executors, len(store.claim(job_id).open_items)) == ([], 3)
+
+
+def test_a_cancelled_job_is_told_to_stop(store, consumer):
+    lane, job_id = consumer(lambda _: Later(60)), store.accept(3)
+    lane.claim()
+    [executor] = lane.executors
+    store.ledger.cut_short(job_id, Outcome.CANCELLED, "enough")
+    lane.claim()
+    assert (executor.job.stopped.is_set(), lane.executors) == (True, [])
+
+
+@pytest.mark.parametrize(("strikes", "crashed"), [(MAX_STRIKES - 1, 0), (MAX_STRIKES, 1)])
+def test_only_an_item_with_all_its_strikes_is_given_up(store, consumer, strikes, crashed):
+    job_id = store.accept(3)
+    for _ in range(strikes):
+        Quarantine(store.database).begin(store.claim(job_id), 1, isolated=True)
+        store.expire_leases()
+    counts = finish(store, consumer(), job_id).counts
+    assert (counts["stored"], counts["crashed"]) == (3 - crashed, crashed)
