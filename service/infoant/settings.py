@@ -244,9 +244,15 @@ def load_settings() -> Settings:
         key = str(error["loc"][0])
         problem = error["msg"].removeprefix("Value error, ")
         name = _PREFIX + key.upper()
-        raise BadSetting(
-            name if key in from_environment else f"{key} in {path} ({name})", problem
-        ) from None
+        place = name if key in from_environment else f"{key} in {path} ({name})"
+        raise BadSetting(place, problem) from None
+
+
+def make_folder(folder: Path, setting: str) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise BadSetting(setting, f"cannot make {folder}: {error.strerror}") from None
 
 
 def _settings_file() -> Path | None:

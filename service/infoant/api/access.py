@@ -39,12 +39,8 @@ class Access:
         self._operators = settings.operators
         public = urlsplit(settings.public_url or "")
         self._public_host = public.netloc.lower()
-        own = (
-            "localhost",
-            "*.localhost",
-            socket.gethostname().lower(),
-            public.hostname or "localhost",
-        )
+        machine = socket.gethostname().lower()
+        own = ("localhost", "*.localhost", machine, public.hostname or "localhost")
         self._own_names = Guard("", (*own, *Guard.from_list("", settings.host_names).names))
         self._tokens = {
             name: _digest(name, token.get_secret_value()) for name, token in settings.tokens.items()
@@ -66,9 +62,7 @@ class Access:
         if "Authorization" not in request.headers:
             return Caller(origins[0], refusal="no token", challenge=True)
         offered = _digest(login.username or "", login.password or "") if login else b""
-        names = [
-            name for name, known in self._tokens.items() if hmac.compare_digest(offered, known)
-        ]
+        names = [name for name, each in self._tokens.items() if hmac.compare_digest(offered, each)]
         if not names:
             return Caller(origins[0], refusal="wrong token", wrong_token=True)
         return Caller(origins[0], names[0])
@@ -85,9 +79,7 @@ class Access:
         """A web page can make a master's browser call, and so borrow that master's address."""
         is_local = _within(request.remote_addr or "", _LOOPBACK) and not _is_forwarded(request)
         may_be_browser = is_local or "Origin" in request.headers
-        return (self._foreign_name(request) if may_be_browser else "") or self._foreign_page(
-            request
-        )
+        return (may_be_browser and self._foreign_name(request)) or self._foreign_page(request)
 
     def prefix(self, request: Request) -> str:
         """The path under which a proxy serves this service."""
@@ -107,10 +99,8 @@ class Access:
         return _forwarded_value(request, name) if trusted else ""
 
     def _hosts(self, request: Request) -> set[str]:
-        return {
-            request.headers.get("Host", "").lower(),
-            self._from_proxy(request, "host").lower(),
-        } - {""}
+        given = request.headers.get("Host"), self._from_proxy(request, "host")
+        return {host.lower() for host in given if host}
 
     def _foreign_name(self, request: Request) -> str:
         """Guards against DNS rebinding. With tokens there is no need: such a page has none."""

@@ -50,10 +50,8 @@ class Call:
     def target(
         self, dbip: str, dbport: int, dbname: str, dbuser: str, dbpw: str, db_type: str
     ) -> Target:
-        default = self.service.default_db_type
-        return Target.from_request(
-            dbip, dbport, dbname, dbuser, dbpw, db_type, default_type=default
-        )
+        usual = self.service.default_db_type
+        return Target.from_request(dbip, dbport, dbname, dbuser, dbpw, db_type, default_type=usual)
 
     def run(
         self,
@@ -83,9 +81,8 @@ class Call:
         callback: str,
     ) -> None:
         items = list(map(site.start_item, starts))
-        self._accept(
-            Submission(self.master, session_id, items, database, timeout, callback, options)
-        )
+        submission = Submission(self.master, session_id, items, database, timeout, callback)
+        self._accept(replace(submission, options=options))
 
     def job(self, session_id: int) -> JobReport:
         for report in self.service.reports.jobs(master=self.master, session_id=session_id, limit=1):
@@ -139,9 +136,8 @@ class Call:
         if not (job.finished_at and job.callback_address):
             raise UsageError("this job has no callback to send")
         is_held = job.callback_state == DeliveryState.PENDING
-        self.service.ledger.resend(
-            job.id, job.callback_address if is_held else _callback_of(job, login)
-        )
+        address = job.callback_address if is_held else _callback_of(job, login)
+        self.service.ledger.resend(job.id, address)
         self.service.on_change()
 
     def search(self, database: Target, search: Search) -> list[dict[str, Any]]:

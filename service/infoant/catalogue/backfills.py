@@ -33,9 +33,8 @@ def begin_backfill(connection: Connection, name: str, *, replacing: str) -> None
     if stale := [each for each in pending if each.startswith(replacing) and each != name]:
         connection.execute(delete(backfill).where(backfill.c.name.in_(stale)))
     if name not in pending:
-        connection.execute(
-            insert(backfill), {"name": name, "after_id": 0, "until_id": last_id(connection)}
-        )
+        row = {"name": name, "after_id": 0, "until_id": last_id(connection)}
+        connection.execute(insert(backfill), row)
 
 
 def advance_backfill(

@@ -49,9 +49,8 @@ def blocked_keywords(connection: Connection) -> Terms:
 def add_blocks(connection: Connection, blocks: Iterable[Block]) -> None:
     new = {each.id: each for each in blocks}
     now, present = utc_now(), blocked_among(connection, new)
-    if rows := [
-        each._asdict() | {"added_at": now} for each in new.values() if each.id not in present
-    ]:
+    rows = [each._asdict() | {"added_at": now} for each in new.values() if each.id not in present]
+    if rows:
         connection.execute(insert(block), rows)
 
 
@@ -66,8 +65,6 @@ def lift_blocks(connection: Connection, blocks: Iterable[Block]) -> int:
 
 
 def list_blocks(connection: Connection) -> list[dict[str, Any]]:
-    query = select(block.c.kind, block.c.value, block.c.added_at).order_by(
-        block.c.added_at, block.c.id
-    )
+    query = select(*block.c["kind", "value", "added_at"]).order_by(block.c.added_at, block.c.id)
     rows = connection.execute(query).mappings()
     return list({(row["kind"], row["value"]): dict(row) for row in rows}.values())

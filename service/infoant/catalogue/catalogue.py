@@ -88,9 +88,8 @@ class Catalogue:
     def _try_writing(self) -> None:
         if not self.database.is_sqlite:  # on SQLite this would wait for other writers
             with self.database.write() as connection:
-                connection.execute(
-                    insert(receipt).from_select(receipt.c.keys(), select(receipt).where(false()))
-                )
+                no_rows = select(receipt).where(false())
+                connection.execute(insert(receipt).from_select(receipt.c.keys(), no_rows))
                 connection.execute(update(receipt).where(false()).values(outcomes=""))
 
     def video_problem(self) -> str:

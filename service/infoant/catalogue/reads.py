@@ -46,9 +46,8 @@ def count_kinds(connection: Connection) -> dict[str, Counter[str]]:
     """Torrents by category and by language. This reads the whole table."""
     kinds = torrent.c.category, torrent.c.language
     counts: dict[str, Counter[str]] = {"category": Counter(), "language": Counter()}
-    for category, language, count in connection.execute(
-        select(*kinds, func.count()).group_by(*kinds)
-    ):
+    query = select(*kinds, func.count()).group_by(*kinds)
+    for category, language, count in connection.execute(query):
         counts["category"][category or "other"] += count
         counts["language"][language or "other"] += count
     return counts

@@ -36,8 +36,5 @@ def schema_version(connection: Connection) -> str | None:
 
 def _table_names(connection: Connection) -> set[str]:
     names = inspect(connection).get_table_names()
-    return (
-        set(names)
-        if connection.dialect.name in ("postgresql", "mysql")
-        else {name.lower() for name in names}
-    )
+    is_case_sensitive = connection.dialect.name in ("postgresql", "mysql")
+    return {name if is_case_sensitive else name.lower() for name in names}

@@ -53,9 +53,8 @@ def reindex(connection: Connection, torrents: Sequence[StoredTorrent]) -> None:
     """Writes only the rows that are missing or out of date."""
     due = {each.id: words_of(each) for each in torrents}
     stale = []
-    for torrent_id, *words in connection.execute(
-        select(search).where(search.c.torrent_id.in_(due))
-    ).all():
+    query = select(search).where(search.c.torrent_id.in_(due))
+    for torrent_id, *words in connection.execute(query).all():
         if due[torrent_id] == tuple(words):
             del due[torrent_id]
         else:

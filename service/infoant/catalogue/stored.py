@@ -49,9 +49,8 @@ def page_after(connection: Connection, after_id: int) -> list[StoredTorrent]:
 
 def with_hashes(connection: Connection, hashes: Collection[str]) -> list[StoredTorrent]:
     short = [each[:40] for each in hashes]
-    return _load(
-        connection, torrent.c.infohash.in_(short) | torrent.c.infohash_v2_short.in_(short), None
-    )
+    has_one = torrent.c.infohash.in_(short) | torrent.c.infohash_v2_short.in_(short)
+    return _load(connection, has_one, None)
 
 
 def revise(connection: Connection, changes: Sequence[tuple[StoredTorrent, StoredTorrent]]) -> None:
@@ -94,8 +93,7 @@ def _load(
     files: defaultdict[int, list[FileRecord]] = defaultdict(list)
     if rows:
         query = select(torrent_file).where(torrent_file.c.torrent_id.in_([row.id for row in rows]))
-        for torrent_id, *file in connection.execute(
-            query.order_by(*torrent_file.primary_key)
-        ).all():
+        in_order = query.order_by(*torrent_file.primary_key)
+        for torrent_id, *file in connection.execute(in_order).all():
             files[torrent_id].append(FileRecord(*file))
     return [StoredTorrent(**row._mapping, files=files[row.id]) for row in rows]

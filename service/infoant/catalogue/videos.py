@@ -88,16 +88,14 @@ def video_table_sql(dialect: Dialect) -> str:
 
 
 def read_video(connection: Connection, video_id: int) -> Row[Any, Any] | None:
-    return connection.execute(
-        select(video.c.title, video.c.url).where(video.c.id == video_id)
-    ).first()
+    query = select(video.c.title, video.c.url).where(video.c.id == video_id)
+    return connection.execute(query).first()
 
 
 def write_video(connection: Connection, video_id: int, columns: Mapping[str, Any]) -> bool:
     """False if the row has gone."""
-    connection.execute(
-        update(video).where(video.c.id == video_id), {**columns, "crawled_at": utc_now()}
-    )
+    values = {**columns, "crawled_at": utc_now()}
+    connection.execute(update(video).where(video.c.id == video_id), values)
     return read_video(connection, video_id) is not None
 
 

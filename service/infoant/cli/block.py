@@ -18,9 +18,7 @@ _MATCHES_SHOWN = 20
 _MAX_KEYWORD_LENGTH = 200
 
 
-def _checked_keywords(
-    _context: click.Context, _option: click.Parameter, given: tuple[str, ...]
-) -> list[str]:
+def _checked_keywords(_context: object, _option: object, given: tuple[str, ...]) -> list[str]:
     keywords = [" ".join(storable(each).split()) for each in given]
     if not all(words(each) and len(each) <= _MAX_KEYWORD_LENGTH for each in keywords):
         raise click.BadParameter(

@@ -59,9 +59,8 @@ class _Harvest:
             try:
                 while not collecting.done() or self.backlog:
                     wait([collecting], _BATCH_SECONDS if len(self.backlog) < _MAX_BATCH else 0)
-                    yield [
-                        self.backlog.popleft() for _ in range(min(len(self.backlog), _MAX_BATCH))
-                    ]
+                    count = min(len(self.backlog), _MAX_BATCH)
+                    yield [self.backlog.popleft() for _ in range(count)]
             finally:
                 self.end()
         collecting.result()

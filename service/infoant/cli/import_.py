@@ -43,24 +43,17 @@ def command(paths: tuple[Path, ...], target: Target, as_json: bool) -> None:
             advance_to(outcomes.total())
             if result.outcome in FAILURES:
                 note(f"{path}: {result.reason}")
-                failures.append(
-                    {
-                        "item": storable(str(path)),
-                        "outcome": result.outcome,
-                        "reason": result.reason,
-                    }
-                )
+                item = storable(str(path))
+                failures.append({"item": item, "outcome": result.outcome, "reason": result.reason})
             # shown by its hash, since its name may be blocked
             elif result.outcome == Outcome.SKIPPED:
                 note(f"{result.item.text}: skipped: {result.reason}")
 
-    counts = {name: outcomes[name] for name in ("stored", "known", "skipped")} | {
-        "failed": len(failures)
-    }
+    counts = {name: outcomes[name] for name in ("stored", "known", "skipped")}
+    counts["failed"] = len(failures)
     if as_json:
-        print_json(
-            {"status": status_of(outcomes), "total": len(files), **counts, "failures": failures}
-        )
+        status = status_of(outcomes)
+        print_json({"status": status, "total": len(files), **counts, "failures": failures})
     else:
         parts = ", ".join(f"{count:,} {name}" for name, count in counts.items())
         click.echo(f"{counted(len(files), 'file')}: {parts}")

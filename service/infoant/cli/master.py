@@ -125,9 +125,8 @@ class Master:
         operation, arguments = self._request(batch)
         job = arguments | {"sessionId": session_id, "timeout": self._timeout}
         try:
-            answer = self._with_retries(
-                lambda: self._client.code(operation, **self._database, **job)
-            )
+            arguments = self._database | job
+            answer = self._with_retries(lambda: self._client.code(operation, **arguments))
         except SoapFault as fault:
             if fault.code != "Server.Busy":
                 raise
@@ -151,12 +150,8 @@ class Master:
             return counts
         failures: list[dict[str, str]] = []
         while len(failures) < counts["failed"] + counts["pagesFailed"]:
-            page = {
-                "sessionId": session_id,
-                "outcome": "failed",
-                "offset": len(failures),
-                "limit": _PAGE,
-            }
+            page = {"outcome": "failed", "offset": len(failures), "limit": _PAGE}
+            page["sessionId"] = session_id
             failures += self._with_retries(partial(self._client.records, "results", **page))
         del self._unfinished[session_id]
         self.summary.session_ids.append(session_id)

@@ -62,9 +62,8 @@ def child_service(settings: Settings, paths: Paths, port: int = 0) -> Iterator[s
     server.prepare(settings, paths)
     with server.listen("127.0.0.1", port) as listener:
         address = f"127.0.0.1:{listener.getsockname()[1]}"
-        process = multiprocessing.get_context("fork").Process(
-            target=_serve, args=(settings, paths, listener)
-        )
+        forking = multiprocessing.get_context("fork")
+        process = forking.Process(target=_serve, args=(settings, paths, listener))
         process.start()
     try:
         yield address

@@ -47,16 +47,12 @@ def test(
         page, url = _fetch(source, settings), url or source
     else:
         page = _open(Path(source), url or "http://localhost/", charset)
-    trials = _trials(
-        page, profiles, name, [url, page.url] if url else [], has_own=bool(settings.profiles)
-    )
+    urls = [url, page.url] if url else []
+    trials = _trials(page, profiles, name, urls, has_own=bool(settings.profiles))
     if not trials:
         extraction = read_markup(page, title)
-        absent = {
-            field: "not in the markup"
-            for field, value in extraction.fields.items()
-            if value is None
-        }
+        empty = [field for field, value in extraction.fields.items() if value is None]
+        absent = dict.fromkeys(empty, "not in the markup")
         trials = [Trial(extraction.profile, extraction.fields, absent, [])]
 
     last = trials[-1]

@@ -31,9 +31,8 @@ _CSV_COLUMNS = (
 class _TakesMinusWords(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """click would read `-hdtv` as the options -h, -d and so on. A space keeps it a word."""
-        return super().parse_args(
-            ctx, [f" {each}" if re.match("-(?!-|h$).", each) else each for each in args]
-        )
+        args = [f" {each}" if re.match("-(?!-|h$).", each) else each for each in args]
+        return super().parse_args(ctx, args)
 
 
 @click.command("search", cls=_TakesMinusWords)
@@ -72,9 +71,7 @@ def command(
     if as_json:
         print_json(results.torrents)
     elif as_csv:
-        print_csv(
-            ([each[name] for name in _CSV_COLUMNS] for each in results.torrents), _CSV_COLUMNS
-        )
+        print_csv(([row[name] for name in _CSV_COLUMNS] for row in results.torrents), _CSV_COLUMNS)
     elif results.torrents:
         _print(results)
     else:

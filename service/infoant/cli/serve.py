@@ -9,9 +9,7 @@ from infoant.settings import load_settings
 from infoant.util.addresses import split_endpoint
 
 
-def _host_and_port(
-    _context: click.Context, _option: click.Parameter, value: str
-) -> tuple[str, int]:
+def _host_and_port(_context: object, _option: object, value: str) -> tuple[str, int]:
     try:
         return split_endpoint(f"0.0.0.0{value}" if value.startswith(":") else value)
     except ValueError as error:

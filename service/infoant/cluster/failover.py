@@ -37,16 +37,14 @@ class RedisFailover(Failover):
     def hand_off(self, job_id: int) -> bool:
         """Only the first node to fail hands the job off. If a second fails, the job ends."""
         with suppress(RedisUnavailable), self._redis.using():
-            self._redis.client.set(
-                self._hand_off_key(job_id), self._node, nx=True, ex=_HAND_OFF_SECONDS
-            )
+            self._redis.client.set(self._key_of(job_id), self._node, nx=True, ex=_HAND_OFF_SECONDS)
         return self.was_handed_off(job_id)
 
     def was_handed_off(self, job_id: int) -> bool:
         with suppress(RedisUnavailable), self._redis.using():
             if self._nodes() > 1:
-                return bool(self._redis.client.get(self._hand_off_key(job_id)) == self._node)
+                return bool(self._redis.client.get(self._key_of(job_id)) == self._node)
         return False
 
-    def _hand_off_key(self, job_id: int) -> str:
+    def _key_of(self, job_id: int) -> str:
         return f"{self._redis.namespace}:passed:{job_id}"

@@ -13,6 +13,7 @@ from infoant.fetch.errors import Cancelled
 from infoant.fetch.file_gate import FileGate
 from infoant.fetch.limits import Leave, nap
 
+_SCRIPT = files(__package__) / "permits.lua"
 _POLL_SECONDS = 0.01
 _DRAIN_SECONDS = 1  # when Redis goes, for the requests that it allowed to end
 _SETTLE_SECONDS = 3  # when it is back, for every node to have noticed
@@ -32,9 +33,7 @@ class SharedGates:
         self.connections = connections
         self.nodes = nodes
         self.held: dict[str, str] = {}  # each permit's key, by its token
-        self._script = redis.client.register_script(
-            (files(__package__) / "permits.lua").read_text()
-        )
+        self._script = redis.client.register_script(_SCRIPT.read_text())
 
     def __call__(self, host: str) -> "_SharedGate":
         return _SharedGate(self, host)

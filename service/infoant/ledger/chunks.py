@@ -24,30 +24,25 @@ def add_items(
     job_id: int,
     items: Iterable[NewItem],
     progress: Progress,
-    chunk_divisor: int = 1,
+    divisor: int = 1,
 ) -> None:
-    """Each chunk takes at most the items that are left, divided by `chunk_divisor`."""
+    """Each chunk takes at most the items that are left, divided by `divisor`."""
     groups: defaultdict[tuple[str, bool, bool], list[NewItem]] = defaultdict(list)
     for item in items:
         groups[item.lane, item.page, item.next_level].append(item)
     for (lane, pages, next_level), group in groups.items():
         progress.add(len(group), pages=pages)
-        columns = {
-            "job_id": job_id,
-            "lane": lane,
-            "pages": pages,
-            "free_at": _NEXT_LEVEL if next_level else 0,
-        }
-        _pack(connection, columns, group, PAGE_CHUNK_SIZE if pages else CHUNK_SIZE, chunk_divisor)
+        free_at = _NEXT_LEVEL if next_level else 0
+        columns = {"job_id": job_id, "lane": lane, "pages": pages, "free_at": free_at}
+        _pack(connection, columns, group, PAGE_CHUNK_SIZE if pages else CHUNK_SIZE, divisor)
 
 
 def open_next_level(connection: Connection, job_id: int, lane: str) -> None:
     """Frees the chunks of a site's next level, once every page of this level has an outcome."""
     ours = (chunk.c.job_id == job_id) & (chunk.c.lane == lane)
     if not connection.scalar(select(exists().where(ours, chunk.c.free_at < _NEXT_LEVEL))):
-        connection.execute(
-            update(chunk).where(ours, chunk.c.free_at == _NEXT_LEVEL), {"free_at": 0}
-        )
+        held_back = chunk.c.free_at == _NEXT_LEVEL
+        connection.execute(update(chunk).where(ours, held_back), {"free_at": 0})
 
 
 def _pack(
@@ -55,40 +50,33 @@ def _pack(
     columns: dict[str, Any],
     items: Sequence[NewItem],
     size: int,
-    chunk_divisor: int,
+    divisor: int,
 ) -> None:
     """Links arrive a few at a time, so the newest unclaimed chunk is filled up first."""
     alike = [chunk.c[name] == value for name, value in columns.items()]
-    newest = (
-        select(chunk).where(*alike, chunk.c.fence == 0).order_by(chunk.c.number.desc()).limit(1)
-    )
-    last = connection.execute(newest).mappings().first()
+    unclaimed = select(chunk).where(*alike, chunk.c.fence == 0)
+    last = connection.execute(unclaimed.order_by(chunk.c.number.desc()).limit(1)).mappings().first()
     if last and (room := size - len(last["items"])) > 0:
         content = _content(items[:room], last["items"], last["briefs"])
         connection.execute(update(chunk).where(alike[0], chunk.c.number == last["number"]), content)
         items = items[room:]
     if items:
         highest = connection.scalar(select(func.max(chunk.c.number)).where(alike[0]))
-        numbered = enumerate(
-            _pieces(items, size, chunk_divisor), 0 if highest is None else highest + 1
-        )
-        connection.execute(
-            insert(chunk),
-            [columns | {"number": number} | _content(piece, [], {}) for number, piece in numbered],
-        )
+        pieces = enumerate(_pieces(items, size, divisor), 0 if highest is None else highest + 1)
+        rows = [columns | {"number": number} | _content(piece, [], {}) for number, piece in pieces]
+        connection.execute(insert(chunk), rows)
 
 
-def _pieces(items: Sequence[NewItem], most: int, chunk_divisor: int) -> Iterator[Sequence[NewItem]]:
+def _pieces(items: Sequence[NewItem], most: int, divisor: int) -> Iterator[Sequence[NewItem]]:
     start = 0
     while (left := len(items) - start) > 0:
-        size = min(max(left // chunk_divisor, _MIN_CHUNK_SIZE), most)
+        size = min(max(left // divisor, _MIN_CHUNK_SIZE), most)
         yield items[start : (start := start + size)]
 
 
 def _content(items: Sequence[NewItem], texts: list[str], briefs: dict[str, Any]) -> dict[str, Any]:
-    new = {
-        str(at): item.brief for at, item in enumerate(items, len(texts)) if item.brief is not None
-    }
+    numbered = enumerate(items, len(texts))
+    new = {str(position): item.brief for position, item in numbered if item.brief is not None}
     return {
         "items": texts + [item.text for item in items],
         "briefs": briefs | new,

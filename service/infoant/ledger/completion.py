@@ -50,9 +50,8 @@ def save_progress(
 ) -> Completion | None:
     """Finishes the job if no item is open. The history counts the new outcomes under `node`."""
     before = Progress.from_json(row.score)
-    add_to_history(
-        connection, NODE, node, progress.counts + progress.pages - before.counts - before.pages
-    )
+    new_outcomes = progress.counts + progress.pages - before.counts - before.pages
+    add_to_history(connection, NODE, node, new_outcomes)
     changes: dict[str, object] = {"score": progress.to_json(), "open": progress.open}
     # a site crawl grows as it finds links
     if progress.total + progress.pages_total > SMALL_JOB_ITEMS:
@@ -74,10 +73,8 @@ def finish_early(
 ) -> Completion | None:
     progress = Progress.from_json(row.score)
     progress.cut(outcome, reason)
-    connection.execute(
-        update(job).where(job.c.id == row.id),
-        {"cut_outcome": outcome, "cut_reason": storable(reason)},
-    )
+    cut = {"cut_outcome": outcome, "cut_reason": storable(reason)}
+    connection.execute(_CHANGE, cut | {"job": row.id})
     held = (chunk.c.job_id == row.id) & chunk.c.owner.is_not(None)
     connection.execute(update(chunk).where(held).values(owner=None, on_trial_alone=False))
     return save_progress(connection, row, progress)

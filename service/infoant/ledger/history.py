@@ -64,11 +64,10 @@ class History:
             ((history.c.moment - start) // step).label("number"), *history.c["label", "value"]
         ).where(history.c.kind == NODE, history.c.moment >= start)
         number, label, value = steps.subquery().c
+        query = select(number, label, func.sum(value)).group_by(number, label)
         counts: dict[int, Counter[str]] = defaultdict(Counter)
         with self._database.read() as connection:
-            for row in connection.execute(
-                select(number, label, func.sum(value)).group_by(number, label)
-            ):
+            for row in connection.execute(query):
                 counts[row[0]][row[1]] = int(row[2])
         return counts
 
@@ -76,11 +75,10 @@ class History:
         """For each node or each source."""
         keys = history.c["name", "label"]
         query = select(*keys, func.sum(history.c.value)).group_by(*keys)
+        query = query.where(history.c.kind == kind, history.c.moment >= start)
         counts: dict[str, Counter[str]] = defaultdict(Counter)
         with self._database.read() as connection:
-            for row in connection.execute(
-                query.where(history.c.kind == kind, history.c.moment >= start)
-            ):
+            for row in connection.execute(query):
                 counts[row.name][row.label] = int(row[2])
         return counts
 

@@ -7,18 +7,7 @@ from collections.abc import Callable
 from dataclasses import asdict, astuple, dataclass, field
 from typing import Any
 
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    Row,
-    bindparam,
-    delete,
-    exists,
-    func,
-    insert,
-    select,
-    update,
-)
+from sqlalchemy import Connection, Row, bindparam, delete, exists, func, insert, select, update
 
 from infoant.catalogue.target import Target
 from infoant.errors import BadParameter, InfoantError, QueueFull
@@ -126,7 +115,7 @@ class Ledger:
     def prune(self, older_than: float, most: int = 20) -> int:
         """Forgets a few finished jobs, never one whose callback is pending. Returns how many."""
         pending = exists().where(outbox.c.job_id == job.c.id, outbox.c.due_at.is_not(None))
-        old: ColumnElement[bool] = (job.c.finished_at < time.time() - older_than) & ~pending
+        old = (job.c.finished_at < time.time() - older_than) & ~pending
         with self._database.read() as connection:
             ids = connection.scalars(select(job.c.id).where(old).limit(most)).all()
         for job_id in ids:  # one at a time, so that `run` never waits long for the lock
@@ -148,12 +137,8 @@ class Ledger:
             connection.execute(update(job).where(job.c.id == job_id), {"callback_secret": secret})
 
     def _fingerprint(self, submission: Submission) -> str:
-        request = [
-            submission.options,
-            astuple(submission.database),
-            submission.timeout,
-            submission.callback,
-        ]
+        database = astuple(submission.database)
+        request = [submission.options, database, submission.timeout, submission.callback]
         lanes = sorted({item.lane for item in submission.items})
         texts = sorted([item.text for item in submission.items])
         return self._vault.sign("\n".join([json.dumps([request, lanes]), *texts]))
@@ -207,7 +192,5 @@ class Ledger:
         progress = Progress()
         items, _ = self._frontier.admit(connection, job_id, submission.options, items, progress)
         add_items(connection, job_id, items, progress, chunk_divisor)
-        connection.execute(
-            update(job).where(job.c.id == job_id),
-            {"score": progress.to_json(), "open": progress.open},
-        )
+        changes = {"score": progress.to_json(), "open": progress.open}
+        connection.execute(update(job).where(job.c.id == job_id), changes)

@@ -8,17 +8,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    Row,
-    bindparam,
-    exists,
-    func,
-    select,
-    tuple_,
-    update,
-)
+from sqlalchemy import Connection, Row, bindparam, exists, func, select, tuple_, update
+from sqlalchemy.sql import ColumnElement
 
 from infoant import events
 from infoant.ledger.completion import lock_job
@@ -87,9 +78,8 @@ class Leases:
 
     def waiting_jobs(self, lane: str, most: int) -> Sequence[tuple[int, bool]]:
         with self._database.read() as connection:
-            return connection.execute(
-                _WAITING, {"lane": lane, "now": time.time(), "most": most}
-            ).all()
+            values = {"lane": lane, "now": time.time(), "most": most}
+            return connection.execute(_WAITING, values).all()
 
     def free_chunks(self) -> Sequence[tuple[str, int, bool, int]]:
         """Lane, job, whether it is large, and how many, in the order of `waiting_jobs`."""
@@ -157,9 +147,8 @@ class Leases:
     def expire_dead_owners(self) -> None:
         """Frees the chunks of this machine's dead processes without waiting for their leases."""
         with self._database.read() as connection:
-            owners = connection.scalars(
-                select(chunk.c.owner).where(chunk.c.owner.is_not(None)).distinct()
-            ).all()
+            query = select(chunk.c.owner).where(chunk.c.owner.is_not(None)).distinct()
+            owners = connection.scalars(query).all()
         if dead := [owner for owner in owners if self._is_dead(owner)]:
             with self._database.write() as connection:
                 connection.execute(update(chunk).where(chunk.c.owner.in_(dead)), {"free_at": 0})

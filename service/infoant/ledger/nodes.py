@@ -40,9 +40,7 @@ class NodeRegistry:
         proof = vault.sign("the cluster's key")
         with self._database.write(exclusive=True) as connection:
             if not (known := connection.scalar(select(cluster.c.key_proof))):
-                connection.execute(
-                    insert(cluster), {"id": uuid.uuid4().hex[:8], "key_proof": proof}
-                )
+                connection.execute(insert(cluster).values(id=uuid.uuid4().hex[:8], key_proof=proof))
             connection.execute(delete(node).where(node.c.heard_at < time.time() - _FORGET_SECONDS))
             clock = select(func.extract("epoch", func.clock_timestamp()))
             before, theirs, after = time.time(), connection.execute(clock).scalar_one(), time.time()

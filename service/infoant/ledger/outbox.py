@@ -65,10 +65,8 @@ def enqueue_callback(connection: Connection, job_id: int, url: str) -> None:
     }
     again = update(outbox).where(outbox.c.job_id == job_id).values(fence=outbox.c.fence + 1)
     if not connection.execute(again, fresh).rowcount:
-        receiver = url.partition("?")[0]
-        connection.execute(
-            insert(outbox), fresh | {"job_id": job_id, "receiver": receiver, "fence": 0}
-        )
+        row = {"job_id": job_id, "receiver": url.partition("?")[0], "fence": 0}
+        connection.execute(insert(outbox), fresh | row)
 
 
 class Outbox:
@@ -89,10 +87,8 @@ class Outbox:
             .limit(1)
         )
         with self._database.write() as connection:
-            row = connection.execute(
-                query.with_for_update(of=outbox, skip_locked=True), due
-            ).first()
-            if row is None:
+            locking = query.with_for_update(of=outbox, skip_locked=True)
+            if (row := connection.execute(locking, due).first()) is None:
                 return None
             fence, attempt = row.fence + 1, row.attempts + 1
             connection.execute(
@@ -114,9 +110,8 @@ class Outbox:
         """Keeps other processes from claiming these deliveries for `seconds` more."""
         if deliveries:
             with self._database.write() as connection:
-                connection.execute(
-                    update(outbox).where(_still_ours(deliveries)), {"due_at": time.time() + seconds}
-                )
+                changes = {"due_at": time.time() + seconds}
+                connection.execute(update(outbox).where(_still_ours(deliveries)), changes)
 
     def settle(self, delivery: Delivery, error: str = "") -> DeliveryState:
         now, error = time.time(), storable(error)
@@ -136,18 +131,14 @@ class Outbox:
             "fence": delivery.fence + 1,
         }
         with self._database.write() as connection:
-            ours = connection.execute(
-                update(outbox).where(_still_ours([delivery])), changes
-            ).rowcount
-            if ours and due_at is None:
-                connection.execute(
-                    update(job).where(job.c.id == delivery.job_id), {"callback_secret": None}
-                )
+            ours = connection.execute(update(outbox).where(_still_ours([delivery])), changes)
+            if ours.rowcount and due_at is None:
+                its_job = update(job).where(job.c.id == delivery.job_id)
+                connection.execute(its_job, {"callback_secret": None})
             add_to_counters(connection, "callbacks", {"retried" if due_at else state: 1})
         return state
 
 
 def _still_ours(deliveries: Collection[Delivery]) -> ColumnElement[bool]:
-    return tuple_(outbox.c.job_id, outbox.c.fence).in_(
-        [(each.job_id, each.fence) for each in deliveries]
-    ) & outbox.c.job_id.in_([each.job_id for each in deliveries])
+    keys = [(each.job_id, each.fence) for each in deliveries]
+    return tuple_(*outbox.c["job_id", "fence"]).in_(keys) & outbox.c.job_id.in_(dict(keys))

@@ -10,7 +10,7 @@ import time
 
 from sqlalchemy import Connection, exists, select, update
 
-from infoant.ledger.leases import HELD, Lease
+from infoant.ledger.leases import HELD, NO_TRIAL, Lease
 from infoant.ledger.tables import chunk
 from infoant.sql.database import Database
 
@@ -33,10 +33,8 @@ class Quarantine:
             trial = connection.scalar(_TRIAL, lease.key)
             if trial is None or (isolated and connection.scalar(select(another), lease.key)):
                 return False
-            changes = {
-                "trial": [position] if isolated else [*trial, position],
-                "on_trial_alone": isolated,
-            }
+            marked = [position] if isolated else [*trial, position]
+            changes = {"trial": marked, "on_trial_alone": isolated}
             connection.execute(update(chunk).where(HELD), changes | lease.key)
             return True
 
@@ -45,9 +43,7 @@ class Quarantine:
     def end(self, lease: Lease, position: int) -> None:
         def step(connection: Connection) -> None:
             trial = connection.scalar(_TRIAL, lease.key) or []
-            others = [each for each in trial if each != position]
-            connection.execute(
-                update(chunk).where(HELD), {"trial": others, "on_trial_alone": False} | lease.key
-            )
+            changes = NO_TRIAL | {"trial": [each for each in trial if each != position]}
+            connection.execute(update(chunk).where(HELD), changes | lease.key)
 
         self._database.group_commit(step)

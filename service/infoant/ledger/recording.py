@@ -36,9 +36,7 @@ class Recorder:
             by_lease[leases[result.item.chunk]].append(result)
         job_id = next(iter(by_lease)).job_id
         # Outside the transaction, since this is most of the work for a densely linked site.
-        repeats = self._frontier.repeats(
-            job_id, (item for result in results for item in result.follow)
-        )
+        repeats = self._frontier.repeats(job_id, (new for each in results for new in each.follow))
         for result in results if repeats else ():
             result.follow = [item for item in result.follow if item.key not in repeats]
         completion, keys = self._database.group_commit(lambda db: self._write(db, by_lease))

@@ -7,7 +7,7 @@ from enum import StrEnum
 from itertools import islice
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, select
+from sqlalchemy import Connection, Row, select
 
 from infoant.catalogue.target import Target
 from infoant.ledger.counters import read_figures
@@ -98,7 +98,16 @@ class Reports:
             job.c.id == job_id if job_id is not None else None,
             _IN_STATE[state] if state else None,
         ]
-        return self._select([each for each in wanted if each is not None], offset, limit)
+        query = (
+            select(job, *outbox.c["state", "attempts", "last_error", "log"])
+            .outerjoin_from(job, outbox)
+            .where(*(each for each in wanted if each is not None))
+            .order_by(job.c.id.desc())
+            .offset(offset)
+            .limit(limit)
+        )
+        with self._database.read() as connection:
+            return [_report(row) for row in connection.execute(query)]
 
     def items(
         self, job_id: int, outcomes: Collection[str] | None = None, *, offset: int = 0, limit: int
@@ -130,20 +139,6 @@ class Reports:
         with self._database.read(snapshot=True) as connection:
             return read_figures(connection)
 
-    def _select(
-        self, conditions: list[ColumnElement[bool]], offset: int, limit: int
-    ) -> list[JobReport]:
-        query = (
-            select(job, *outbox.c["state", "attempts", "last_error", "log"])
-            .outerjoin_from(job, outbox)
-            .where(*conditions)
-            .order_by(job.c.id.desc())
-            .offset(offset)
-            .limit(limit)
-        )
-        with self._database.read() as connection:
-            return [_report(row) for row in connection.execute(query)]
-
 
 def _report(row: Row[Any]) -> JobReport:
     unfinished = JobState.RUNNING if row.started_at else JobState.QUEUED
@@ -170,9 +165,7 @@ def _report(row: Row[Any]) -> JobReport:
 def _items(
     connection: Connection, job_id: int, outcomes: Collection[str] | None, skip: int
 ) -> Iterator[ItemReport]:
-    cut = connection.execute(
-        select(*job.c["cut_outcome", "cut_reason"]).where(job.c.id == job_id)
-    ).one()
+    cut = connection.execute(select(job).where(job.c.id == job_id)).one()
     names: dict[str, str] = {**OUTCOME_OF_LETTER, OPEN: cut.cut_outcome or PENDING}
     wanted = {letter for letter, name in names.items() if outcomes is None or name in outcomes}
     failed = {letter for letter in wanted if names[letter] in FAILURES}
@@ -188,7 +181,6 @@ def _items(
         ).one()
         for position in [at for at, letter in enumerate(marks) if letter in letters][skip:]:
             reason = cut.cut_reason if marks[position] == OPEN else reasons.get(str(position))
-            yield ItemReport(
-                without_keys(items[position]), str(names[marks[position]]), reason or ""
-            )
+            outcome = str(names[marks[position]])
+            yield ItemReport(without_keys(items[position]), outcome, reason or "")
         skip = 0

@@ -33,11 +33,8 @@ def open_shared_ledger(address: str) -> Database:
         url = make_url(address)
     except (ArgumentError, ValueError):
         url = None
-    if (
-        not url
-        or url.get_backend_name() not in ("postgresql", "postgres")
-        or "@" in (url.host or "")
-    ):
+    backends = ("postgresql", "postgres")
+    if not url or url.get_backend_name() not in backends or "@" in (url.host or ""):
         problem = "is not a URL like postgresql://user:password@host/name"
         raise BadSetting("INFOANT_LEDGER", f"{problem} (in a password, write @ as %40)")
     options = {"application_name": "infoant", "client_encoding": "utf8", **_CONNECTING, **url.query}

@@ -1,10 +1,10 @@
 """Keeps the passwords that unfinished jobs need unreadable on disk."""
 
-import base64
 import hmac
 import os
 import secrets
 import tempfile
+from base64 import urlsafe_b64encode
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,9 +20,7 @@ class WrongKey(InfoantError):
 
 class Vault:
     def __init__(self, key: str) -> None:
-        self._fernet = Fernet(
-            base64.urlsafe_b64encode(hmac.digest(key.encode(), b"seal", "sha256"))
-        )
+        self._fernet = Fernet(urlsafe_b64encode(hmac.digest(key.encode(), b"seal", "sha256")))
         self._signing_key = hmac.digest(key.encode(), b"sign", "sha256")
 
     def seal(self, secret: str) -> str | None:

@@ -22,9 +22,8 @@ class Mismatch(InfoantError):
 
 
 def mismatched(item: Item, mismatch: Mismatch, outcome: Outcome = Outcome.PARSE_ERROR) -> Result:
-    events.match_failed(
-        item=without_credentials(item.text), field=mismatch.field, cause=mismatch.cause
-    )
+    shown = without_credentials(item.text)
+    events.match_failed(item=shown, field=mismatch.field, cause=mismatch.cause)
     return Result(item, outcome, str(mismatch))
 
 

@@ -101,11 +101,8 @@ def _likeness(one: str, other: str) -> float:
     if not (first.strip() and second.strip()):
         return 0
     ratio = SequenceMatcher(None, first, second, autojunk=False).ratio()
-    return (
-        _SAME_VIDEO + (1 - _SAME_VIDEO) * ratio
-        if first in second or second in first
-        else ratio * _SAME_VIDEO
-    )
+    is_within = first in second or second in first
+    return _SAME_VIDEO + (1 - _SAME_VIDEO) * ratio if is_within else ratio * _SAME_VIDEO
 
 
 def _readable(sources: list[_Source], name: str, read: Callable[[str], object]) -> Iterator[object]:
@@ -124,10 +121,8 @@ def _structured_data(page: Page) -> Iterator[tuple[str, Any]]:
             start := re.search(r"(?<!CDATA)(?<!<!)[\[{]", script.text or "")
         ):
             with suppress(ValueError, RecursionError):  # one broken block must not hide the rest
-                yield (
-                    "json-ld",
-                    json.JSONDecoder(strict=False).raw_decode(start.string, start.start())[0],
-                )
+                tree, _ = json.JSONDecoder(strict=False).raw_decode(start.string, start.start())
+                yield "json-ld", tree
     if "itemscope" in page.text:
         with suppress(ValueError, RecursionError):
             yield "microdata", MicrodataExtractor().extract_items(page.root, page.base_url)

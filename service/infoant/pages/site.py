@@ -72,10 +72,8 @@ class SiteCrawl:
     def _visit(self, item: PageItem) -> Steps[Result | Found[PageReading]]:
         here, brief = read_link(item.text), item.brief
         assert here
-        get, target = (
-            partial(self._pages.get, reads=is_html_or_feed),
-            partial(self._target, here, brief.depth),
-        )
+        get = partial(self._pages.get, reads=is_html_or_feed)
+        target = partial(self._target, here, brief.depth)
         document = yield from fetch_or_redirect(item, here, brief.redirected_from, get, target)
         if not isinstance(document, Document):
             return document

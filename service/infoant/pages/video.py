@@ -37,17 +37,13 @@ class VideoCrawl:
     def screen(self, items: Sequence[VideoItem]) -> list[Result]:
         results = []
         for item in items:
-            row = self._catalogue.read(
-                partial(read_video, video_id=int(item.text)), self._job.stopped
-            )
-            if row is None:
+            read = partial(read_video, video_id=int(item.text))
+            if (row := self._catalogue.read(read, self._job.stopped)) is None:
                 results.append(_no_row(item))
             elif url := fetchable(row.url or ""):
                 self._rows[item] = (url, row.title or "")
             else:
-                results.append(
-                    mismatched(item, Mismatch("url", "is not an http(s) address"), Outcome.INVALID)
-                )
+                results.append(_invalid(item, "url", "is not an http(s) address"))
         return results
 
     def attempt(self, item: VideoItem) -> Result | Found[Extraction] | Later:
@@ -60,10 +56,8 @@ class VideoCrawl:
             return document
         events.match_started(video=item.text)
         try:
-            if not is_html(document.content_type):
-                raise Mismatch(
-                    "url", f"leads to {media_type(document.content_type)}, not to a page"
-                )
+            if not is_html(kind := media_type(document.content_type)):
+                raise Mismatch("url", f"leads to {kind}, not to a page")
             page = Page(document.url, document.content_type, document.body)
             profile = self._profiles.for_url(url, page.url, record=False)
             extraction = profile.read(page) if profile else read_markup(page, title)
@@ -83,10 +77,12 @@ class VideoCrawl:
         return results
 
 
+def _invalid(item: Item, field: str, cause: str) -> Result:
+    return mismatched(item, Mismatch(field, cause), Outcome.INVALID)
+
+
 def _no_row(item: Item) -> Result:
-    return mismatched(
-        item, Mismatch("id", f"the table video has no row {item.text}"), Outcome.INVALID
-    )
+    return _invalid(item, "id", f"the table video has no row {item.text}")
 
 
 def _columns(extraction: Extraction) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from infoant.errors import BadSetting
+from infoant.settings import make_folder
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,4 @@ class Paths:
 
     def create(self) -> None:
         for folder in (self.ledger.parent, self.catalogues, self.locks, self.routing_tables):
-            try:
-                folder.mkdir(parents=True, exist_ok=True)
-            except OSError as error:
-                raise BadSetting(
-                    "INFOANT_DATA_DIR", f"cannot make {folder}: {error.strerror}"
-                ) from None
+            make_folder(folder, "INFOANT_DATA_DIR")

@@ -3,10 +3,10 @@
 import ctypes
 import gc
 import os
-import socket
 import ssl
 import sys
 from contextlib import suppress
+from socket import AF_INET, AF_INET6, create_server, socket
 
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
@@ -34,12 +34,10 @@ def default_workers() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+def listen(host: str, port: int) -> socket:
+    family = AF_INET6 if ":" in host else AF_INET
     try:
-        return socket.create_server(
-            (host, port), family=family, backlog=2048, dualstack_ipv6=host == "::"
-        )
+        return create_server((host, port), family=family, backlog=2048, dualstack_ipv6=host == "::")
     except OSError as error:
         cause = str(error.strerror).partition(" (")[0]
         raise InfoantError(f"cannot listen on {host} port {port}: {cause}") from None
@@ -71,12 +69,7 @@ def prepare(settings: Settings, paths: Paths) -> None:
 
 
 def serve(
-    settings: Settings,
-    paths: Paths,
-    listener: socket.socket | None,
-    *,
-    workers: int,
-    node: str = "",
+    settings: Settings, paths: Paths, listener: socket | None, *, workers: int, node: str = ""
 ) -> None:
     """Ends the process when it is told to stop. Call `prepare` first."""
     _Server(settings, paths, listener, workers, node).run()
@@ -90,12 +83,7 @@ class _Log(Logger):
 
 class _Server(BaseApplication):
     def __init__(
-        self,
-        settings: Settings,
-        paths: Paths,
-        listener: socket.socket | None,
-        workers: int,
-        node: str,
+        self, settings: Settings, paths: Paths, listener: socket | None, workers: int, node: str
     ) -> None:
         self._node = node
         self._settings = settings

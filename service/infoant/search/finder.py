@@ -66,9 +66,8 @@ class Finder:
         self._conditions = conditions_of(filters)
         self._filters = [each for some in self._conditions.values() for each in some]
         self._labels = labels_for(filters)
-        self._index = (
-            text_index(connection) if query.wanted or filters.category or filters.language else None
-        )
+        can_use_index = query.wanted or filters.category or filters.language
+        self._index = text_index(connection) if can_use_index else None
 
     def first(self, count: int) -> list[int]:
         """The ids of the first `count` matches. By relevance, matches in the name come first."""
@@ -98,9 +97,8 @@ class Finder:
     def _scan(self, matching: Conditions, count: int, rows: int) -> tuple[list[int], bool]:
         """The matches among the first `rows` torrents, and whether they are the whole answer."""
         start = self._conditions.get(self._keys[0], [])
-        end = self._connection.execute(
-            self._ordered(self._keys, start).offset(rows).limit(1)
-        ).first()
+        in_order = self._ordered(self._keys, start)
+        end = self._connection.execute(in_order.offset(rows).limit(1)).first()
         ids = self._ids([tuple_(*self._keys) > tuple(end), *matching] if end else matching, count)
         return ids, len(ids) == count or not end
 
@@ -109,9 +107,8 @@ class Finder:
 
     def _text_test(self, by_name: bool) -> Conditions:
         """A subquery, since a planner could reorder a join and lose the ordered scan."""
-        if not (
-            terms := text_conditions(self._query, self._connection.dialect.name, by_name=by_name)
-        ):
+        terms = text_conditions(self._query, self._connection.dialect.name, by_name=by_name)
+        if not terms:
             return []
         one: ColumnElement[int] = literal_column("1")
         its_words = select(one).where(search.c.torrent_id == torrent.c.id, *terms)

@@ -1,6 +1,5 @@
 """Keeps verified metadata as files, so that it need never be fetched again."""
 
-import os
 import re
 import uuid
 from contextlib import suppress
@@ -9,8 +8,8 @@ from pathlib import Path
 from bencodepy import encode
 
 from infoant import events
-from infoant.errors import BadSetting, InfoantError
-from infoant.settings import Settings
+from infoant.errors import InfoantError
+from infoant.settings import Settings, make_folder
 from infoant.torrents.envelope import MAX_TORRENT_BYTES, Envelope, NotATorrent, open_envelope
 from infoant.torrents.sources import Missed, Offer, Source
 from infoant.work import Job
@@ -25,12 +24,7 @@ class Archive(Source):
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise BadSetting(
-                "INFOANT_ARCHIVE_DIR", f"cannot make {folder}: {error.strerror}"
-            ) from None
+        make_folder(folder, "INFOANT_ARCHIVE_DIR")
 
     def find(self, infohash: str, job: Job) -> Offer | Missed:
         return Offer(kept, self.name) if (kept := self.read(infohash)) else Missed()
@@ -39,9 +33,7 @@ class Archive(Source):
         path = self._path(infohash)
         try:
             with path.open("rb") as file:
-                envelope = open_envelope(
-                    file.read(min(os.fstat(file.fileno()).st_size, MAX_TORRENT_BYTES))
-                )
+                envelope = open_envelope(file.read(min(path.stat().st_size, MAX_TORRENT_BYTES)))
             if envelope.matches(infohash):
                 return envelope
             cause = "it is a different torrent"
@@ -70,11 +62,9 @@ class Archive(Source):
             envelope = self.read(infohash)
             for name in {infohash, *((envelope.sha1, envelope.sha256) if envelope else ())}:
                 try:
-                    self._path(name).unlink(missing_ok=True)
+                    (path := self._path(name)).unlink(missing_ok=True)
                 except OSError as error:
-                    raise InfoantError(
-                        f"cannot delete {self._path(name)}: {error.strerror}"
-                    ) from None
+                    raise InfoantError(f"cannot delete {path}: {error.strerror}") from None
 
     def _path(self, infohash: str) -> Path:
         name = infohash[:40].upper()

@@ -1,6 +1,7 @@
 """The work of the torrents and peers lanes: a hash in, a catalogued torrent out."""
 
 from collections.abc import Sequence
+from itertools import dropwhile
 
 from infoant import events
 from infoant.torrents.infohash import parse_infohash
@@ -24,9 +25,7 @@ class TorrentCrawl:
         """In a source's own lane, it starts at that source: the earlier ones have been asked."""
         self._lane = lane
         self._job = job
-        self._sources = sources[
-            next((at for at, each in enumerate(sources) if each.name == lane), 0) :
-        ]
+        self._sources = [*dropwhile(lambda source: source.name != lane, sources)] or sources
         self._reader = reader
         self._store = store
 

@@ -32,28 +32,22 @@ def import_files(
     paths: Sequence[Path], catalogue: Catalogue, reader: Reader, archive: Archive | None
 ) -> Iterator[tuple[Path, Result]]:
     """An import is one job: a torrent that is in two files gets one hit."""
-    store = TorrentStore(
-        catalogue, Job(str(uuid.uuid4()), 0, time.time(), catalogue.target), archive
-    )
+    job = Job(str(uuid.uuid4()), 0, time.time(), catalogue.target)
+    store = TorrentStore(catalogue, job, archive)
     done: dict[str, Outcome | None] = {}
     for chunk, start in enumerate(range(0, len(paths), PAGE)):
         page = paths[start : start + PAGE]
-        answers = [
-            _read(Item(chunk, position, ""), path, reader) for position, path in enumerate(page)
-        ]
+        answers = [_read(Item(chunk, at, ""), path, reader) for at, path in enumerate(page)]
         found = [each for each in answers if isinstance(each, Found)]
         fresh = {each.item.text: each for each in found[::-1] if each.item.text not in done}
-        stored = (
-            {result.item: result for result in store.store(list(fresh.values()))} if fresh else {}
-        )
+        stored = {each.item: each for each in store.store(list(fresh.values()))} if fresh else {}
         done |= {item.text: result.outcome for item, result in stored.items()}
         for path, answer in zip(page, answers, strict=True):
             if isinstance(answer, Found):
                 first = done[answer.item.text]
                 repeat = Outcome.KNOWN if first == Outcome.STORED else first
-                answer = stored.get(answer.item) or Result(
-                    answer.item, repeat, "the same as another file"
-                )
+                duplicate = Result(answer.item, repeat, "the same as another file")
+                answer = stored.get(answer.item, duplicate)
             yield path, answer
 
 

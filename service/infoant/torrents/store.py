@@ -41,9 +41,8 @@ class TorrentStore:
         results = self._write([(each.item, each.value.record) for each in found])
         events.store_finished(torrents=len(found))
         if self._archive:  # only now, so that what is blocked never reaches the disk
-            catalogued = {
-                each.item for each in results if each.outcome in (Outcome.STORED, Outcome.KNOWN)
-            }
+            in_catalogue = Outcome.STORED, Outcome.KNOWN
+            catalogued = {each.item for each in results if each.outcome in in_catalogue}
             for record, content in (each.value for each in found if each.item in catalogued):
                 if content:
                     self._archive.keep(content, record.infohash, record.infohash_v2)
@@ -65,8 +64,5 @@ class TorrentStore:
                 raise
             return [Result(batch[0][0], Outcome.DATABASE_ERROR, str(refusal))]
         self._refusals = 0
-        return [
-            Result(item, *_OUTCOMES[how])
-            for (item, _), how in zip(batch, written, strict=True)
-            if how
-        ]
+        pairs = zip(batch, written, strict=True)
+        return [Result(item, *_OUTCOMES[how]) for (item, _), how in pairs if how]

@@ -82,9 +82,8 @@ class Consumer:
             self._executors[row.id].take(lease)
 
     def _new_executor(self, row: Row[Any]) -> JobExecutor:
-        database = replace(
-            Target(**row.database), password=self._context.vault.unseal(row.database_secret)
-        )
+        password = self._context.vault.unseal(row.database_secret)
+        database = replace(Target(**row.database), password=password)
         job = Job(row.uuid, row.session_id, row.accepted_at, database, row.options)
         with events.in_session(job.session_id):
             work = self._kind.work(self._shared, job)

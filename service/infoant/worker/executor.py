@@ -95,11 +95,8 @@ class JobExecutor:
             if not lease or lease.open_items.get(item.position) is not item:  # the lease was lost
                 self._collect(None)
             elif not self.job.stopped.is_set():
-                answer = (
-                    self._try_in_quarantine(lease, item)
-                    if lease.is_quarantined
-                    else self._try(item)
-                )
+                is_watched = lease.is_quarantined
+                answer = self._try_in_quarantine(lease, item) if is_watched else self._try(item)
                 if isinstance(answer, Later):
                     self._postpone(item, answer, isolated=item.position in lease.strikes)
                 else:

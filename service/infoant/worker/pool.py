@@ -1,12 +1,12 @@
 """A thread pool in which jobs take turns, one item at a time."""
 
-import heapq
 import os
 import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
+from heapq import heappop, heappush
 from itertools import count
 from typing import NamedTuple, Protocol
 
@@ -54,9 +54,7 @@ class FairThreadPool:
             for item in items:
                 task = _Task(source, item, isolated)
                 if after:
-                    heapq.heappush(
-                        self._later, (time.monotonic() + after, next(self._serial), task)
-                    )
+                    heappush(self._later, (time.monotonic() + after, next(self._serial), task))
                 else:
                     self._enqueue(task)
             self._changed.notify(len(items))
@@ -102,14 +100,13 @@ class FairThreadPool:
         while True:
             now = time.monotonic()
             while self._later and self._later[0][0] <= now:
-                self._enqueue(heapq.heappop(self._later)[2])
+                self._enqueue(heappop(self._later)[2])
                 self._changed.notify()
             if self._isolated and not self._busy:
                 self._is_isolating = True
                 return self._isolated.popleft()
-            if not (self._isolated or self._is_isolating) and (
-                task := self._ready.pop(self._at_share)
-            ):
+            is_open = not (self._isolated or self._is_isolating)
+            if is_open and (task := self._ready.pop(self._at_share)):
                 return task
             self._changed.wait(self._later[0][0] - now if self._later else None)
 

@@ -57,9 +57,7 @@ class Runner:
         for executor in executors:
             executor.stop()
         with events.surviving("handing work on"):
-            self._context.leases.release(
-                [lease for executor in executors for lease in executor.leases]
-            )
+            self._context.leases.release([lease for each in executors for lease in each.leases])
             self._dispatcher.hand_over(grace=1)
         for task in self._others:
             task.stop()
