@@ -66,7 +66,7 @@ def _quote(value: object) -> str:
 
 
 def unexpected(error: BaseException, doing: str) -> str:
-    """Logs a bug, with where it arose, and words it for whoever is waiting."""
+    """Logs an unexpected error with its trace, and returns a message that is safe to show."""
     cause = f"internal error ({type(error).__name__}) while {doing}"
     frames = traceback.extract_tb(error.__traceback__)
     trace = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames[::-1])

@@ -127,11 +127,11 @@ class Work(Protocol[Brief, Notes, Value]):
         """Commits a batch. Gives a result for each, unless the job has stopped."""
 
 
-WorkFactory = Callable[[Job], Work]
+WorkFactory = Callable[[Job], Work]  # a `Kind.work` that has been given what is shared
 
 
 class Cap(NamedTuple):
-    """The most items with a key that one job may take. Pages and other items count apart."""
+    """Items with a key are dropped once their job has this many. Pages are counted apart."""
 
     noun: str = "items"
     most: int = 100_000
@@ -151,6 +151,6 @@ class Kind(Generic[Shared, Brief]):
     concurrency: Callable[[Settings], Concurrency] = lambda _: Concurrency(4)
     cap: Cap = Cap()  # noqa: RUF009
     read_brief: Callable[[Any], Brief] = lambda stored: stored
-    is_enabled: Callable[[Shared], bool] = lambda _: True  # else other processes get its chunks
+    is_enabled: Callable[[Shared], bool] = lambda _: True  # while false, it holds no chunks here
     retry_lane: str = ""  # where its failed items start again in a retry, if not here
     needs_video_table: bool = False

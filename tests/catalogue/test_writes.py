@@ -67,9 +67,9 @@ def test_overlapping_jobs_leave_one_row_each_and_the_right_hits(catalogue, db):
 def test_a_replay_gives_the_same_outcomes_and_counts_nothing_twice(catalogue, db):
     old, new = torrents(2)
     store(catalogue, [old])
-    filing, batch = new_store(catalogue), found([old, new])
+    job_store, batch = new_store(catalogue), found([old, new])
     items = [*(each.item for each in batch), Item(0, 2, unknown_hash())]
-    for results in (filing.store(batch), filing.store(batch), filing.settle_known(items)):
+    for results in (job_store.store(batch), job_store.store(batch), job_store.settle_known(items)):
         assert [each.outcome for each in results] == ["known", "stored"]
     assert dict(db.rows("SELECT infohash, hits FROM torrent")) == {old.hash: 2, new.hash: 1}
 
@@ -77,9 +77,9 @@ def test_a_replay_gives_the_same_outcomes_and_counts_nothing_twice(catalogue, db
 def test_two_workers_with_the_same_chunk_count_it_once(catalogue, db):
     made = torrents(50)
     store(catalogue, made)
-    filing, batch = new_store(catalogue), found(made)
+    job_store, batch = new_store(catalogue), found(made)
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(filing.store, [batch] * 4))
+        list(pool.map(job_store.store, [batch] * 4))
     assert db.rows(HITS) == [(2, 50)]
 
 
@@ -87,8 +87,10 @@ def test_a_v2_torrent_is_known_by_each_form_of_its_hash(catalogue, db):
     made = v2_torrent("n", [("a", 1)], hybrid=True)
     store(catalogue, [made])
     forms = [made.hash, made.hash_v2, made.hash_v2[:40], made.hash_v2[:40] + "0" * 24]
-    filing = new_store(catalogue)
-    known = [bool(filing.settle_known([Item(chunk, 0, each)])) for chunk, each in enumerate(forms)]
+    job_store = new_store(catalogue)
+    known = [
+        bool(job_store.settle_known([Item(chunk, 0, each)])) for chunk, each in enumerate(forms)
+    ]
     assert known == [True, True, True, False]
     assert db.rows(HITS) == [(2, 1)]
 

@@ -41,6 +41,7 @@ def run_job(tmp_path, cache, stack):
 def test_a_new_source_of_torrents(run_job, cache, tmp_path):
     (on_shelf, cached), mislabelled = torrents(2), unknown_hash()
     shelf = {on_shelf.hash: on_shelf.data, mislabelled: torrent("decoy").data}
+    shelf[cached.hash] = b"junk"
 
     class Shelf(Source):
         name = "shelf"

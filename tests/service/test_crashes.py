@@ -162,13 +162,17 @@ def test_an_item_that_kills_its_worker_ends_as_crashed_alone(serve, cache):
     batch, bystanders = cache.add(*torrents(60)), cache.add(*torrents(40))
     poison = batch[20]
 
+    submitted = threading.Event()
+
     def kill_every_worker(handler):
+        submitted.wait(30)
         for pid in service.workers():
             kill(pid)
         hang(handler)
 
     cache.script[poison] = [kill_every_worker] * 50
     session_id, other = service.submit(batch), service.submit(bystanders)
+    submitted.set()
     callback = service.receiver.wait(session_id, seconds=120)
     assert (callback["status"], callback["stored"]) == (-2, 59)
     assert [(each["item"], each["outcome"]) for each in callback["failures"]] == [

@@ -8,7 +8,7 @@ import pytest
 from infoant.errors import DatabaseUnusable
 from infoant.ledger.quarantine import MAX_STRIKES, Quarantine
 from infoant.settings import Settings
-from infoant.work import Concurrency, Found, Kind, Later, Outcome, Result
+from infoant.work import Concurrency, Found, Kind, Later, NewItem, Outcome, Result
 from infoant.worker.consumer import Consumer
 from infoant.worker.context import Failover, WorkerContext
 from tests.support import wait_for
@@ -31,7 +31,7 @@ def consumer(store):
 
     def make(attempt=lambda item: Found(item, None), threads=2, **kind):
         parts = store.leases, store.leases, Failover(), store.recorder, Quarantine(store.database)
-        context = WorkerContext(store.ledger, store.vault, *parts, lambda: None)
+        context = WorkerContext(store.ledger, store.vault, *parts, ["lane"], lambda: None)
         kind = Kind("lane", lambda *_: StoresAll(attempt), lambda _: Concurrency(threads), **kind)
         made.append(Consumer(kind, None, Settings(), context))
         return made[-1]
@@ -81,6 +81,11 @@ def test_a_bug_in_one_attempt_fails_only_that_item(store, consumer):
     progress = finish(store, lane, store.accept(3))
     assert progress.counts == {"stored": 2, "crashed": 1}
     assert "ZeroDivisionError" in progress.message
+
+
+def test_an_item_for_an_unknown_lane_fails_the_item_that_found_it(store, consumer):
+    lane = consumer(lambda item: Result(item, None, follow=[NewItem("typo", "")]))
+    assert "has the lane typo" in finish(store, lane, store.accept(1)).message
 
 
 def test_an_unusable_database_ends_the_job(store, consumer):

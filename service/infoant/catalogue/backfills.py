@@ -24,7 +24,7 @@ class Position(NamedTuple):
 
 
 def pending_backfills(connection: Connection) -> dict[str, Position]:
-    return {name: Position(*place) for name, *place in connection.execute(select(backfill))}
+    return {name: Position(*position) for name, *position in connection.execute(select(backfill))}
 
 
 def begin_backfill(connection: Connection, name: str, *, replacing: str) -> None:
@@ -44,11 +44,13 @@ def advance_backfill(
     ours = backfill.c.name == name
     # This takes the row's lock, on every database, so two processes never treat the same page.
     connection.execute(update(backfill).where(ours).values(after_id=backfill.c.after_id))
-    if not (place := pending_backfills(connection).get(name)):
+    if not (position := pending_backfills(connection).get(name)):
         return None
-    page = [each for each in page_after(connection, place.after_id) if each.id <= place.until_id]
+    page = [
+        each for each in page_after(connection, position.after_id) if each.id <= position.until_id
+    ]
     if not page:
         connection.execute(delete(backfill).where(ours))
         return None
     connection.execute(update(backfill).where(ours).values(after_id=page[-1].id))
-    return place._replace(after_id=page[-1].id), treat(connection, page)
+    return position._replace(after_id=page[-1].id), treat(connection, page)

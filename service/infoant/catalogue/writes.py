@@ -83,7 +83,7 @@ def write_entries(
     hits: set[int] = set()
     new: dict[str, Entry] = {}
 
-    def file(entry: Entry) -> WriteResult | None:
+    def write_one(entry: Entry) -> WriteResult | None:
         if mark := receipts.get(str(entry.chunk), entry.position):
             return WriteResult(mark)
         if (entry.chunk, entry.position) in blocked:
@@ -102,7 +102,7 @@ def write_entries(
         receipts.put(str(entry.chunk), entry.position, written)
         return written
 
-    outcomes = [file(entry) for entry in entries]
+    outcomes = [write_one(entry) for entry in entries]
     # Keys are taken in order, so that jobs which overlap wait for each other and do not deadlock.
     _count_hits(connection, sorted(hits))
     _insert(connection, [new[infohash] for infohash in sorted(new)])

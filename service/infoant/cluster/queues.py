@@ -28,7 +28,7 @@ Board = dict[str, list[tuple[int, bool]]]  # for each lane, its jobs and whether
 
 
 class Queues:
-    """While Redis is away, nodes ask the ledger, as they do outside a cluster."""
+    """While Redis is unavailable, nodes ask the ledger, as they do outside a cluster."""
 
     def __init__(self, redis: RedisConnection, leases: Leases) -> None:
         self._redis = redis
@@ -61,7 +61,7 @@ class Queues:
                     consumer.ack(ticket)
 
     def sweep(self, *, urgent: bool) -> None:
-        """Every process calls this. Unless it is `urgent`, one does it for all."""
+        """Every process calls this, but unless it is `urgent`, only one sweeps in each interval."""
         with suppress(RedisUnavailable), self._redis.using():
             turn = f"{self._redis.namespace}:sweep"
             if self._redis.client.set(turn, 1, px=int(POLL_SECONDS * 900), nx=not urgent):

@@ -26,7 +26,7 @@ def add_items(
     progress: Progress,
     divisor: int = 1,
 ) -> None:
-    """Each chunk takes at most the items that are left, divided by `divisor`."""
+    """A chunk takes at most 1/`divisor` of the items left, so that nodes finish a job together."""
     groups: defaultdict[tuple[str, bool, bool], list[NewItem]] = defaultdict(list)
     for item in items:
         groups[item.lane, item.page, item.next_level].append(item)

@@ -59,7 +59,7 @@ class History:
             connection.execute(delete(source).where(source.c.heard_at < time.time() - KEEP_SECONDS))
 
     def outcomes(self, start: int, step: int) -> dict[int, Counter[str]]:
-        """By the number of each step from `start`."""
+        """The counts in each period of `step` seconds, by its index from `start`."""
         steps = select(
             ((history.c.moment - start) // step).label("number"), *history.c["label", "value"]
         ).where(history.c.kind == NODE, history.c.moment >= start)

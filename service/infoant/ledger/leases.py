@@ -82,7 +82,7 @@ class Leases:
             return connection.execute(_WAITING, values).all()
 
     def free_chunks(self) -> Sequence[tuple[str, int, bool, int]]:
-        """Lane, job, whether it is large, and how many, in the order of `waiting_jobs`."""
+        """Rows of (lane, job id, is large, free chunks), in the order of `waiting_jobs`."""
         keys = chunk.c.lane, job.c.id, job.c.large
         query = (
             select(*keys, func.count())
@@ -156,7 +156,7 @@ class Leases:
     def _take(
         self, connection: Connection, job_id: int, lane: str
     ) -> tuple[Row[Any], Row[Any], dict[str, int]] | None:
-        """The job's row and the chunk's as they were, and the chunk's strikes as they are now."""
+        """Returns the job's and the chunk's rows from before the claim, and the new strikes."""
         job_row = lock_job(connection, job_id)
         now = time.time()
         row = connection.execute(_FIRST_FREE, {"job": job_id, "lane": lane, "now": now}).first()

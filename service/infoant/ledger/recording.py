@@ -29,7 +29,7 @@ class Recorder:
         self._frontier = frontier
 
     def record(self, leases: Mapping[int, Lease], results: Sequence[Result]) -> None:
-        """Records one job's results. `leases` are by chunk number; a lost lease's are dropped."""
+        """`leases` are one job's, by chunk number. Results of a lost lease are dropped."""
         by_lease: defaultdict[Lease, list[Result]] = defaultdict(list)
         for result in results:
             result.reason = result.reason and storable(result.reason)

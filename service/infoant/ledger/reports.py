@@ -18,6 +18,7 @@ from infoant.sql.database import Database
 from infoant.util.text import without_credentials, without_keys
 from infoant.work import JobOptions, NewItem
 
+MAX_FAILURES_REPORTED = 1000
 PENDING = "pending"  # what an item is reported as until it has an outcome
 
 
@@ -119,7 +120,9 @@ class Reports:
         with self._database.read() as connection:
             return list(islice(_items(connection, job_id, outcomes, offset), limit))
 
-    def failures(self, report: JobReport, *, limit: int = 1000) -> list[ItemReport]:
+    def failures(
+        self, report: JobReport, *, limit: int = MAX_FAILURES_REPORTED
+    ) -> list[ItemReport]:
         any_failed = report.progress.failed or report.progress.pages_failed
         return self.items(report.id, FAILURES, limit=limit) if any_failed else []
 

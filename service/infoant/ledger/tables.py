@@ -28,13 +28,13 @@ job = Table(
     Column("uuid", Text, nullable=False),
     Column("master", Text, nullable=False),
     Column("session_id", BigInteger, nullable=False),
-    Column("options", JSON, nullable=False),  # for its work
+    Column("options", JSON, nullable=False),  # a JobOptions
     Column("fingerprint", Text, nullable=False),
     Column("database", JSON, nullable=False),  # without its password
     Column("database_secret", Text),
     Column("callback_url", Text, nullable=False),  # without its credentials
     Column("callback_secret", Text),
-    Column("callback_login", Boolean, nullable=False, server_default=false()),  # it had a secret
+    Column("callback_login", Boolean, nullable=False, server_default=false()),  # the URL had one
     Column("large", Boolean, nullable=False),
     Column("open", Integer, nullable=False),
     Column("score", JSON, nullable=False),  # see progress.py

@@ -51,6 +51,7 @@ class App:
         database, vault = open_job_ledger(settings, paths), open_vault(settings, paths)
         reports, history, leases = Reports(database), History(database), Leases(database)
         self._member = member = join_cluster(settings, paths, database, leases, node)
+        kinds = {kind.lane: kind for kind in KINDS}
         frontier = Frontier({kind.lane: kind.cap for kind in KINDS})
         divisor = member.chunk_divisor if member else lambda: 1
         ledger = Ledger(
@@ -73,6 +74,7 @@ class App:
             member.failover if member else Failover(),
             Recorder(database, frontier, node),
             Quarantine(database),
+            kinds,
             self._wake,
         )
         maintenance = Maintenance(catalogues, Reclassifier(rules, archive))
@@ -106,7 +108,6 @@ class App:
             context, dispatcher, consumers, tasks, keep_seconds=settings.keep_jobs_days * 86_400
         )
 
-        kinds = {kind.lane: kind for kind in KINDS}
         self.service = JobService(
             ledger, reports, catalogues, kinds, callback_guard, settings.db_type, self._wake
         )

@@ -16,7 +16,7 @@ class Paths:
 
     @property
     def peers_lock(self) -> Path:
-        """Beside the ledger, since each ledger's peers lane needs a worker."""
+        """The lock that elects the DHT worker. Each ledger has its own."""
         return self.ledger.with_name("peers.lock")
 
     @classmethod

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import dropwhile
 
 from infoant import events
+from infoant.torrents.envelope import NotATorrent
 from infoant.torrents.infohash import parse_infohash
 from infoant.torrents.reading import Reader, Reading
 from infoant.torrents.sources import Missed, Offer, Source
@@ -49,9 +50,12 @@ class TorrentCrawl:
         for source in self._sources:
             if source.has_own_lane and source.name != self._lane:
                 return Result(item, None, follow=[NewItem(source.name, item.text, missed)])
-            answer = source.find(item.text, self._job)
-            if not isinstance(answer, Offer | Missed):
-                answer = yield from answer
+            try:
+                answer = source.find(item.text, self._job)
+                if not isinstance(answer, Offer | Missed):
+                    answer = yield from answer
+            except NotATorrent as error:
+                answer = Missed(reason=f"{source.name}: the answer is {error}")
             if isinstance(answer, Offer):
                 if answer.envelope.matches(item.text):
                     return self._reader.read(item, *answer)

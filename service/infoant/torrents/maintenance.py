@@ -12,7 +12,7 @@ from infoant.errors import InfoantError
 from infoant.torrents.reclassify import Reclassifier
 
 _PAGES_AT_A_TIME = 4
-_REST_SECONDS = 3600
+_INTERVAL_SECONDS = 3600
 
 
 class Maintenance:
@@ -26,7 +26,7 @@ class Maintenance:
     def __call__(self) -> None:
         for catalogue in self._catalogues.in_use():
             if time.monotonic() >= self._due.get(catalogue, 0):
-                self._due[catalogue] = time.monotonic() + _REST_SECONDS
+                self._due[catalogue] = time.monotonic() + _INTERVAL_SECONDS
                 with suppress(InfoantError):  # the catalogue has logged it
                     if catalogue.may_write():
                         self._maintain(catalogue)

@@ -18,7 +18,7 @@ _RECLASSIFY = "reclassify "
 # If the stored files hold less of a torrent's bytes than this, they are too few to judge by.
 _ENOUGH_OF_THE_BYTES = 0.9
 
-Progress = Iterator[tuple[Position, Counter[str]]]
+PassProgress = Iterator[tuple[Position, Counter[str]]]
 
 
 class Reclassifier:
@@ -28,17 +28,19 @@ class Reclassifier:
         self._rules = rules
         self._archive = archive
 
-    def reclassify(self, catalogue: Catalogue) -> Progress:
+    def reclassify(self, catalogue: Catalogue) -> PassProgress:
         """Goes on where an interrupted pass with the same rules stopped."""
         name = _RECLASSIFY + self._rules.digest
         catalogue.write(lambda db: begin_backfill(db, name, replacing=_RECLASSIFY))
-        return _pages(catalogue, name, self._treat)
+        return _pages(catalogue, name, self._reclassify_page)
 
-    def backfill(self, catalogue: Catalogue) -> Progress:
+    def backfill(self, catalogue: Catalogue) -> PassProgress:
         """The passes that migrations asked for, if they are not over."""
-        return chain(_pages(catalogue, CLASSIFY, self._treat), _pages(catalogue, SEARCH, _index))
+        return chain(
+            _pages(catalogue, CLASSIFY, self._reclassify_page), _pages(catalogue, SEARCH, _index)
+        )
 
-    def _treat(self, connection: Connection, page: list[StoredTorrent]) -> Counter[str]:
+    def _reclassify_page(self, connection: Connection, page: list[StoredTorrent]) -> Counter[str]:
         refused, kept = [], []
         for old in page:
             if self._rules.refuse(old.raw_name, (file.raw_path for file in old.files)):
@@ -71,9 +73,9 @@ class Reclassifier:
 def _pages(
     catalogue: Catalogue,
     name: str,
-    treat: Callable[[Connection, list[StoredTorrent]], Counter[str]],
-) -> Progress:
-    while step := catalogue.write(lambda db: advance_backfill(db, name, treat)):
+    process: Callable[[Connection, list[StoredTorrent]], Counter[str]],
+) -> PassProgress:
+    while step := catalogue.write(lambda db: advance_backfill(db, name, process)):
         yield step
 
 

@@ -1,6 +1,6 @@
 """The parts that all of a worker's consumers and executors use."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from infoant import events
@@ -36,6 +36,7 @@ class WorkerContext:
     failover: Failover
     recorder: Recorder
     quarantine: Quarantine
+    lanes: Collection[str]
     on_executor_end: Callable[[], None]
 
     def give_up(self, job_id: int, leases: Sequence[Lease], cause: Exception) -> None:

@@ -20,7 +20,7 @@ MAX_BATCH = 600  # reached when the database is slow; SQL Server takes no more
 
 # Bounds the memory that a job holds while its database or its caches are stalled.
 _MAX_OPEN_ITEMS = 1500
-_SUSPECT_WAITS = Later(0.3)
+_WAIT_FOR_QUARANTINE = Later(0.3)
 
 
 class JobExecutor:
@@ -83,7 +83,7 @@ class JobExecutor:
                 del self._leases[lease.number]
 
     def stop(self) -> None:
-        """Drops whatever has not been recorded. Receipts make it safe to do that again."""
+        """Drops whatever has not been recorded. Receipts make it safe to run those again."""
         self.job.stopped.set()
         self._pool.cancel(self)
         with self._changed:
@@ -95,8 +95,8 @@ class JobExecutor:
             if not lease or lease.open_items.get(item.position) is not item:  # the lease was lost
                 self._collect(None)
             elif not self.job.stopped.is_set():
-                is_watched = lease.is_quarantined
-                answer = self._try_in_quarantine(lease, item) if is_watched else self._try(item)
+                is_marked = lease.is_quarantined
+                answer = self._try_in_quarantine(lease, item) if is_marked else self._try(item)
                 if isinstance(answer, Later):
                     self._postpone(item, answer, isolated=item.position in lease.strikes)
                 else:
@@ -122,7 +122,7 @@ class JobExecutor:
     def _try_in_quarantine(self, lease: Lease, item: Item) -> Result | Found | Later | None:
         isolated = item.position in lease.strikes
         if not self._context.quarantine.begin(lease, item.position, isolated=isolated):
-            return _SUSPECT_WAITS
+            return _WAIT_FOR_QUARANTINE
         answer = self._try(item)
         if not isinstance(answer, Later):
             if not isolated:
@@ -169,21 +169,21 @@ class JobExecutor:
         items = list(lease.open_items.values())
         results = self._work.screen(items)
         settled = {result.item for result in results}
-        healthy, suspects = [], []
+        healthy, struck = [], []
         for item in items:
             if item in settled:
                 continue
             if not (strikes := lease.strikes.get(item.position)):
                 healthy.append(item)
             elif strikes < MAX_STRIKES:
-                suspects.append(item)
+                struck.append(item)
             else:
                 reason = "its worker died each time that it was tried, even alone"
                 events.item_crashed(item=item.text, cause=reason)
                 results.append(Result(item, Outcome.CRASHED, reason))
         with self._changed:
-            self._awaited += len(healthy) + len(suspects)
-        self._pool.submit(self, suspects, isolated=True)
+            self._awaited += len(healthy) + len(struck)
+        self._pool.submit(self, struck, isolated=True)
         self._pool.submit(self, healthy)
         self._record(results)
 
@@ -200,6 +200,10 @@ class JobExecutor:
         results = [result for result in results if result.item.chunk in leases]
         if not results or self.job.stopped.is_set():
             return
+        for result in results:  # or the job would wait for ever for a lane that nobody claims
+            if unknown := {new.lane for new in result.follow}.difference(self._context.lanes):
+                result.outcome, result.follow = Outcome.CRASHED, ()
+                result.reason = f"no kind of work has the lane {min(unknown)}"
         self._context.recorder.record(leases, results)
         with self._changed:
             for result in results:

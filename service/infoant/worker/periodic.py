@@ -25,7 +25,7 @@ class PeriodicTask:
         self._doing = doing
         self._step = step
         self._interval = every
-        self._finally = on_stop
+        self._on_stop = on_stop
         self._woken = threading.Event()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._repeat, name=doing, daemon=True)
@@ -56,4 +56,4 @@ class PeriodicTask:
             if not self._stopping.is_set():
                 self._woken.wait(self._interval)
         with events.surviving(self._doing):
-            self._finally()
+            self._on_stop()

@@ -14,21 +14,21 @@ from infoant.util.fair_queue import FairQueue
 from infoant.work import Item
 
 
-class TaskSource(Hashable, Protocol):
+class TaskOwner(Hashable, Protocol):
     def attempt(self, item: Item) -> None:
         """Never raises."""
 
 
 class _Task(NamedTuple):
-    source: TaskSource
+    owner: TaskOwner
     item: Item
     isolated: bool
 
 
 class FairThreadPool:
-    """Up to `size` threads, started when needed. One source gets at most `share` of them.
+    """Up to `size` threads, started when needed. One owner gets at most `share` of them.
 
-    `on_low_backlog` is called when a source's ready items are nearly used up.
+    `on_low_backlog` is called when a owner's ready items are nearly used up.
     """
 
     def __init__(self, size: int, share: int, on_low_backlog: Callable[[], None]) -> None:
@@ -42,17 +42,17 @@ class FairThreadPool:
         self._later: list[tuple[float, int, _Task]] = []
         self._serial = count()
         self._threads = 0
-        self._busy: Counter[Hashable] = Counter()  # threads in use, by source
-        self._at_share: set[Hashable] = set()  # sources that may take no more threads
+        self._busy: Counter[Hashable] = Counter()  # threads in use, by owner
+        self._at_share: set[Hashable] = set()  # owners that may take no more threads
         self._is_isolating = False
 
     def submit(
-        self, source: TaskSource, items: Sequence[Item], *, isolated: bool = False, after: float = 0
+        self, owner: TaskOwner, items: Sequence[Item], *, isolated: bool = False, after: float = 0
     ) -> None:
         """An `isolated` item runs while no other does. `after` is a delay in seconds."""
         with self._changed:
             for item in items:
-                task = _Task(source, item, isolated)
+                task = _Task(owner, item, isolated)
                 if after:
                     heappush(self._later, (time.monotonic() + after, next(self._serial), task))
                 else:
@@ -64,18 +64,18 @@ class FairThreadPool:
         for _ in range(new_threads):
             threading.Thread(target=self._work, name="crawl", daemon=True).start()
 
-    def backlog(self, source: TaskSource) -> int:
+    def backlog(self, owner: TaskOwner) -> int:
         with self._changed:
-            return self._ready.count(source)
+            return self._ready.count(owner)
 
-    def is_running_low(self, source: TaskSource) -> bool:
-        return self.backlog(source) <= self._low_backlog
+    def is_running_low(self, owner: TaskOwner) -> bool:
+        return self.backlog(owner) <= self._low_backlog
 
-    def cancel(self, source: TaskSource) -> None:
+    def cancel(self, owner: TaskOwner) -> None:
         with self._changed:
-            self._ready.discard(source)
-            self._isolated = deque(task for task in self._isolated if task.source is not source)
-            self._later = sorted(each for each in self._later if each[2].source is not source)
+            self._ready.discard(owner)
+            self._isolated = deque(task for task in self._isolated if task.owner is not owner)
+            self._later = sorted(each for each in self._later if each[2].owner is not owner)
             self._changed.notify_all()
 
     def _work(self) -> None:
@@ -83,15 +83,15 @@ class FairThreadPool:
         while True:
             with self._changed:
                 task = self._next_task()
-                self._occupy(task.source, +1)
+                self._occupy(task.owner, +1)
                 if self._later:  # another thread must take over the wait for delayed items
                     self._changed.notify()
-                running_low = self._ready.count(task.source) == self._low_backlog
+                running_low = self._ready.count(task.owner) == self._low_backlog
             if running_low:
                 self._on_low_backlog()
-            task.source.attempt(task.item)
+            task.owner.attempt(task.item)
             with self._changed:
-                self._occupy(task.source, -1)
+                self._occupy(task.owner, -1)
                 if task.isolated:
                     self._is_isolating = False
                     self._changed.notify_all()
@@ -110,20 +110,20 @@ class FairThreadPool:
                 return task
             self._changed.wait(self._later[0][0] - now if self._later else None)
 
-    def _occupy(self, source: TaskSource, change: int) -> None:
-        self._busy[source] += change
-        if self._busy[source] < self._share:
-            self._at_share.discard(source)
+    def _occupy(self, owner: TaskOwner, change: int) -> None:
+        self._busy[owner] += change
+        if self._busy[owner] < self._share:
+            self._at_share.discard(owner)
         else:
-            self._at_share.add(source)
-        if not self._busy[source]:
-            del self._busy[source]
+            self._at_share.add(owner)
+        if not self._busy[owner]:
+            del self._busy[owner]
 
     def _enqueue(self, task: _Task) -> None:
         if task.isolated:
             self._isolated.append(task)
         else:
-            self._ready.push(task.source, task)
+            self._ready.push(task.owner, task)
 
 
 def _lower_priority() -> None:
