@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from infoant.soap.client import SoapClient
@@ -37,8 +37,7 @@ def cpu_seconds(pid: int) -> float:
 def seconds_to_callback(service: Service, hashes: list[str], **database: object) -> float:
     """From the call of `run`. Every item must succeed."""
     request, began = service.request(hashes, **database), time.time()
-    with closing(SoapClient(service.url)) as client:
-        assert client.code("run", **request) == 0
+    assert SoapClient(service.url).code("run", **request) == 0
     callback = service.receiver.wait(request["sessionId"], seconds=900)
     assert callback["stored"] + callback["known"] == len(hashes), callback["message"]
     return service.receiver.seen[-1].at - began

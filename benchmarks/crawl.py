@@ -88,7 +88,8 @@ def growth(url: str, hashes: list[str]) -> Figures:
 
 
 def answers(url: str, hashes: list[str]) -> Figures:
-    with service_for(url) as service, closing(SoapClient(service.url)) as client:
+    with service_for(url) as service:
+        client = SoapClient(service.url)
         large, others = service.submit(hashes[:LARGEST]), iter(hashes[LARGEST:])
         wait_for(lambda: service.soap.status(large).stored)
         small = [[next(others) for _ in range(10)] for _ in range(SMALL_JOBS)]

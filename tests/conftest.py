@@ -8,6 +8,7 @@ import pytest
 from tests.support import databases
 from tests.support.catalogues import pools
 from tests.support.cluster import Cluster
+from tests.support.fetching import Client
 from tests.support.ledger import Store
 from tests.support.service import Service
 from tests.support.web import Cache, Receiver, Server
@@ -60,6 +61,12 @@ def stack():
 @pytest.fixture
 def web(stack):
     return lambda answer, **options: stack.enter_context(Server(answer, **options))
+
+
+@pytest.fixture
+def client(stack, tmp_path):
+    """Makes a fetch loop with the given limits."""
+    return lambda **limits: stack.enter_context(contextlib.closing(Client(tmp_path, **limits)))
 
 
 @pytest.fixture

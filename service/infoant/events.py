@@ -21,14 +21,17 @@ _NEEDS_QUOTES = re.compile(r"""[\s"'=\\]|^$""")
 _session_id: ContextVar[int | None] = ContextVar("session_id", default=None)
 
 
-@contextmanager
-def in_session(session_id: int) -> Iterator[None]:
+class in_session:
     """Adds `sessionId` to the events that this thread logs meanwhile."""
-    token = _session_id.set(session_id)
-    try:
-        yield
-    finally:
-        _session_id.reset(token)
+
+    def __init__(self, session_id: int) -> None:
+        self._session_id = session_id
+
+    def __enter__(self) -> None:
+        self._token = _session_id.set(self._session_id)
+
+    def __exit__(self, *_: object) -> None:
+        _session_id.reset(self._token)
 
 
 @dataclass(frozen=True)
@@ -101,6 +104,7 @@ fetch_started = Event("fetch.started", INFO)
 fetch_timeout = Event("fetch.timeout", WARNING)
 fetch_error = Event("fetch.error", WARNING)
 fetch_failed = Event("fetch.failed", ERROR, notify=True)
+fetch_delayed = Event("fetch.delayed", WARNING)
 fetch_succeeded = Event("fetch.succeeded", DEBUG)
 cache_missed = Event("cache.missed", DEBUG)
 cache_resting = Event("cache.resting", WARNING)

@@ -1,8 +1,7 @@
 """The contract between the worker and each kind of work: items in, an outcome for each out."""
 
 import threading
-from collections.abc import Callable, Generator, Mapping, Sequence
-from concurrent.futures import Future
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Generic, NamedTuple, Protocol, TypedDict
@@ -11,6 +10,9 @@ from typing_extensions import TypeVar
 
 from infoant.catalogue.target import Target
 from infoant.settings import Settings
+from infoant.util.steps import Later as Later
+from infoant.util.steps import Steps as Steps
+from infoant.util.steps import advance
 
 
 class JobOptions(TypedDict, total=False):
@@ -62,6 +64,7 @@ class Item(Generic[Brief, Notes]):
     text: str
     brief: Brief = None  # type: ignore[assignment]  # NewItem.brief, after Kind.read_brief
     notes: Notes | None = None  # the work's own state: kept between attempts, lost in a crash
+    decisive: bool = False  # as in Result, for whatever result it gets
 
 
 class NewItem(NamedTuple):
@@ -80,6 +83,7 @@ class Result:
     reason: str = ""
     follow: Sequence[NewItem] = ()  # added to the job in the same transaction
     decisive: bool = False  # for a page: whether its outcome affects the job's status
+    covers: bytes | None = None  # the key of another item whose work this has done
 
 
 @dataclass(slots=True)
@@ -90,25 +94,10 @@ class Found(Generic[Value]):
     value: Value
 
 
-@dataclass(slots=True)
-class Later:
-    """Attempt the item again after `seconds`, or once `until` is done. No thread waits for it."""
-
-    seconds: float = 0
-    until: Future[Any] | None = None
-
-
-Steps = Generator[Later, None, T]  # a function that yields whenever it must wait, and returns a T
-
-
 def resume(item: Item[Brief, Steps[T]], steps: Callable[[Item[Brief, Any]], Steps[T]]) -> T | Later:
     """Runs `steps(item)` to its next wait or its end, so that `attempt` can be straight code."""
     item.notes = item.notes or steps(item)
-    try:
-        return next(item.notes)
-    except StopIteration as end:
-        answer: T = end.value
-        return answer
+    return advance(item.notes)
 
 
 class Work(Protocol[Brief, Notes, Value]):
@@ -138,8 +127,12 @@ class Cap(NamedTuple):
 
 
 class Concurrency(NamedTuple):
-    threads: int  # in each process
-    per_job: int | None = None
+    """Of one lane in one process."""
+
+    threads: int
+    per_job: int | None = None  # items under way, on a thread or being fetched; else `threads`
+    # Large jobs go oldest first, but a few at once, so that one huge job does not hold up all.
+    large_jobs: int = 4
 
 
 @dataclass(frozen=True)
@@ -151,6 +144,7 @@ class Kind(Generic[Shared, Brief]):
     concurrency: Callable[[Settings], Concurrency] = lambda _: Concurrency(4)
     cap: Cap = Cap()  # noqa: RUF009
     read_brief: Callable[[Any], Brief] = lambda stored: stored
+    is_decisive: Callable[[Brief], bool] = lambda _: False  # see Result.decisive
     is_enabled: Callable[[Shared], bool] = lambda _: True  # while false, it holds no chunks here
     retry_lane: str = ""  # where its failed items start again in a retry, if not here
     needs_video_table: bool = False

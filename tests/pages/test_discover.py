@@ -9,29 +9,13 @@ import pytest
 from zeep.exceptions import Fault
 
 from tests.support import free_port, wait_for
+from tests.support.crawls import discover, links, start
 from tests.support.torrents import torrents
 from tests.support.web import Site, endless, hang, redirect, reply, stream, typed
 
 
-def links(*targets):
-    return "".join(f'<a href="{each}">x</a>' for each in targets)
-
-
 def magnet(made):
     return f"magnet:?dn=A name&amp;xt=urn:btih:{made.hash}&amp;tr=http://t/PASSKEY"
-
-
-def start(service, *urls, **options):
-    request = service.request(
-        [], **{"startUrls": list(urls), "maxDepth": 9, "maxPages": 0} | options
-    )
-    del request["infohashes"]
-    assert service.soap.discover(**request) == 0
-    return request["sessionId"]
-
-
-def discover(service, *urls, **options):
-    return service.receiver.wait(start(service, *urls, **options))
 
 
 def test_torrents_of_every_kind_are_found_once_and_dead_links_fail_nothing(crawler, site, stack):

@@ -182,3 +182,16 @@ def test_an_item_that_kills_its_worker_ends_as_crashed_alone(serve, cache):
     assert service.rows(HITS) == [{"hits": 1, "n": 99}]
     assert len(cache.asked(poison)) <= 7
     assert poison in service.events("item.crashed")[0][1]
+
+
+def test_the_other_worker_goes_on_when_one_is_frozen(serve, cache):
+    service, cache.delay = serve(workers=2, host_connections=2), 0.01
+    session_id = service.submit(cache.add(*torrents(600)))
+    wait_for(lambda: len(cache.seen) > 50)
+    with service.ledger_locked():  # so that it is not frozen in the middle of a commit
+        frozen = service.crawler.workers()[0]
+        os.kill(frozen, signal.SIGSTOP)
+    asked = len(cache.seen)
+    wait_for(lambda: len(cache.seen) > asked + 10, 3 * LEASE_SECONDS)
+    os.kill(frozen, signal.SIGCONT)
+    assert_whole(service, session_id, 600)

@@ -235,3 +235,9 @@ def test_a_small_job_does_not_wait_for_a_large_one(serve, cache):
     large = service.submit([unknown_hash() for _ in range(5000)])
     assert service.crawl(cache.add(*torrents(10)))["stored"] == 10
     assert service.soap.status(large).failed < 400
+
+
+def test_a_private_cache_may_have_an_international_name(serve, cache):
+    service = serve(caches=cache.template.replace("127.0.0.1", "bücher.localhost"))
+    assert service.crawl(cache.add(torrent()))["stored"] == 1
+    assert cache.seen[0].headers["Host"].startswith("xn--bcher-kva.localhost:")

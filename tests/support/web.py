@@ -154,6 +154,14 @@ def redirect(location):
     return reply(302, headers={"Location": location})
 
 
+def raw(data):
+    def answer(handler):
+        handler.wfile.write(data)
+        handler.close_connection = True
+
+    return answer
+
+
 def hang(handler):
     handler.server.closing.wait(120)
     handler.close_connection = True

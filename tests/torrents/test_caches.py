@@ -1,21 +1,16 @@
 import gzip
-import time
-from functools import partial
+from concurrent.futures import wait
 
 import pytest
 
-from infoant.catalogue.target import Target
-from infoant.fetch.client import HttpClient
-from infoant.fetch.fetcher import Fetcher
-from infoant.fetch.file_gate import FileGate
-from infoant.fetch.limits import HostLimits
 from infoant.fetch.stats import SourceStats
 from infoant.torrents import caches as module
 from infoant.torrents.caches import Caches
 from infoant.torrents.sources import Offer
-from infoant.util.addresses import ANYWHERE
-from infoant.work import Item, Job, Later, Outcome, resume
+from infoant.util.steps import advance, run_blocking
+from infoant.work import Later, Outcome
 from tests.support import free_port
+from tests.support.fetching import new_job
 from tests.support.torrents import torrent, torrents, unknown_hash
 from tests.support.web import Cache, cut_short, cut_short_without_length, redirect, reply, reset
 
@@ -26,25 +21,21 @@ def second(stack):
 
 
 @pytest.fixture
-def search(tmp_path):
+def search(client):
     class Search:
         def __init__(self, *templates, retries=2):
-            limits = HostLimits(partial(FileGate, tmp_path, 8), rate=0)
-            fetcher = Fetcher(HttpClient(ANYWHERE), limits, timeout=5)
-            self.caches = Caches(templates, fetcher, SourceStats(), retries=retries)
-            self.job = Job("job", 1, time.time(), Target("embedded", "x"))
+            self.caches = Caches(templates, client().fetcher(), SourceStats(), retries=retries)
+            self.job = new_job()
 
         def once(self, infohash):
-            return self.step(Item(0, 0, infohash))
-
-        def step(self, item):
-            return resume(item, lambda _: self.caches.find(item.text, self.job))
+            """Stops at the first wait that is not for a reply."""
+            steps = self.caches.find(infohash, self.job)
+            while isinstance(answer := advance(steps), Later) and answer.until:
+                wait([answer.until])
+            return answer
 
         def __call__(self, infohash):
-            item = Item(0, 0, infohash)
-            while isinstance(answer := self.step(item), Later):
-                time.sleep(answer.seconds)
-            return answer
+            return run_blocking(self.caches.find(infohash, self.job))
 
     return Search
 
@@ -80,6 +71,17 @@ def test_a_miss_is_not_retried_and_the_next_cache_is_asked(
     assert result.outcome == Outcome.NOT_FOUND
     assert reason in result.reason
     assert len(cache.asked(nowhere)) == 1
+
+
+@pytest.mark.parametrize(
+    ("body", "coding", "reason"),
+    [(gzip.compress(torrent().data)[:-9], "gzip", "cut short"), (b"d", "zstd", "'zstd'")],
+    ids=["cut short", "unknown"],
+)
+def test_an_answer_that_cannot_be_decoded_is_no_miss(search, cache, body, coding, reason):
+    cache.always = reply(200, body, {"Content-Encoding": coding})
+    result = search(cache.template, retries=0)(unknown_hash())
+    assert (result.outcome, reason in result.reason) == (Outcome.NETWORK_ERROR, True)
 
 
 def test_a_hit_spares_the_later_caches(search, cache, second):

@@ -11,6 +11,8 @@ from urllib.parse import quote
 from infoant.catalogue.pools import Catalogues
 from infoant.catalogue.target import Target
 from infoant.errors import BadParameter, Busy, UsageError
+from infoant.fetch.errors import Miss
+from infoant.fetch.routes import check_behind_proxy, proxy_for
 from infoant.ledger.jobs import Ledger, Submission
 from infoant.ledger.outbox import DeliveryState, join_credentials
 from infoant.ledger.outcomes import FAILURES
@@ -21,6 +23,7 @@ from infoant.search.request import Search
 from infoant.torrents import crawl
 from infoant.torrents.infohash import MAX_BATCH, batch_items
 from infoant.util.addresses import AddressRefused, Guard, http_parts, is_host
+from infoant.util.steps import run_blocking
 from infoant.util.validation import one_of, page
 from infoant.work import JobOptions, Kind, NewItem, Outcome
 
@@ -167,8 +170,11 @@ class Call:
             raise BadParameter("callbackAddr", problem)
         try:
             with suppress(OSError):  # a name that does not resolve yet is checked when it does
-                self.service.callback_guard.resolve(host)
-        except AddressRefused as refusal:
+                if proxy_for(address):
+                    run_blocking(check_behind_proxy(self.service.callback_guard, host))
+                else:
+                    self.service.callback_guard.resolve(host)
+        except (AddressRefused, Miss) as refusal:
             raise BadParameter("callbackAddr", str(refusal)) from None
         return address
 

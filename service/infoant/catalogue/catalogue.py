@@ -3,9 +3,8 @@
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import wait
 from contextlib import AbstractContextManager, suppress
-from contextvars import copy_context
 from typing import TypeVar
 
 from sqlalchemy import Connection, Engine, false, insert, select, update
@@ -26,6 +25,7 @@ from infoant.catalogue.videos import prepare_video_table, video_table_problem
 from infoant.errors import DatabaseUnusable, InfoantError
 from infoant.sql.database import Database
 from infoant.util.backoff import backoff
+from infoant.util.steps import in_background
 
 T = TypeVar("T")
 
@@ -162,17 +162,7 @@ def _call_within(seconds: float | None, call: Callable[[], T]) -> T:
     """Drivers cannot all be interrupted, so a call that is late is left behind on its thread."""
     if seconds is None:
         return call()
-    answer: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            answer.set_result(call())
-        except Exception as error:
-            answer.set_exception(error)
-
-    thread = threading.Thread(target=copy_context().run, args=(run,), name="sql", daemon=True)
-    thread.start()
-    thread.join(seconds)
-    if not answer.done():
+    answer = in_background(call, "sql")
+    if not wait([answer], seconds).done:
         raise HostUnreachable(f"no answer within {seconds:.0f} s")
     return answer.result()

@@ -5,7 +5,7 @@ import queue
 import signal
 import tempfile
 import threading
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -54,15 +54,15 @@ def command(keep: bool, port: int) -> None:
 
 
 def _run_job(url: str, server: DemoServer) -> None:
-    with closing(SoapClient(url)) as client:
-        answer = client.code(
-            "run",
-            **database_arguments(_TARGET),
-            infohashes=list(server.torrents),
-            sessionId=1,
-            timeout=_TIMEOUT_SECONDS,
-            callbackAddr=server.callback_url,
-        )
+    client = SoapClient(url)
+    answer = client.code(
+        "run",
+        **database_arguments(_TARGET),
+        infohashes=list(server.torrents),
+        sessionId=1,
+        timeout=_TIMEOUT_SECONDS,
+        callbackAddr=server.callback_url,
+    )
     click.echo(f"2. Started the service, and called run over SOAP: it answered {answer}")
     try:
         callback = server.callbacks.get(timeout=0 if answer else _TIMEOUT_SECONDS + 5)

@@ -8,7 +8,7 @@ import socket
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from ipaddress import ip_network
 from pathlib import Path
@@ -52,8 +52,7 @@ def private_service(settings: Settings, target: Target) -> Iterator[tuple[SoapCl
             paths, target = replace(paths, catalogues=Path(scratch)), Target(EMBEDDED, "file")
         with child_service(settings, paths) as address:
             client = SoapClient(f"http://cli:{token}@{address}/soap", use_proxies=False)
-            with closing(client):
-                yield client, target
+            yield client, target
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from contextlib import closing
 from pathlib import Path
 
 import click
@@ -17,9 +18,10 @@ from infoant.pages.markup import read_markup
 from infoant.pages.page import MAX_PAGE_BYTES, Page
 from infoant.pages.profiles import Profile, Profiles, Trial
 from infoant.runtime.paths import Paths
-from infoant.runtime.resources import fetchers
+from infoant.runtime.resources import fetch_loop, fetcher
 from infoant.settings import Settings
-from infoant.work import Item, Job, Later, resume
+from infoant.util.steps import run_blocking
+from infoant.work import Item, Job
 
 
 @click.group("profile")
@@ -116,11 +118,11 @@ def _fetch(source: str, settings: Settings) -> Page:
     if not (url := fetchable(source)):
         raise UsageError("that is not an http(s) address")
     job = Job(str(uuid.uuid4()), 0, time.time(), Target(EMBEDDED, ""))
-    _, fetcher = fetchers(settings, Paths.within(settings.data_dir))
-    pages = PageFetcher(fetcher, job, {}, retries=settings.retries, obey_robots=False)
-    item: Item = Item(0, 0, url)
-    while isinstance(answer := resume(item, lambda each: pages.get(each, url)), Later):
-        time.sleep(answer.seconds)
+    with closing(fetch_loop(settings, Paths.within(settings.data_dir))) as loop:
+        pages = PageFetcher(
+            fetcher(settings, loop, "pages"), job, {}, retries=settings.retries, obey_robots=False
+        )
+        answer = run_blocking(pages.get(Item(0, 0, url), url))
     if not isinstance(answer, Document):
         raise InfoantError(f"cannot fetch the page: {answer.reason}")
     return Page(answer.url, answer.content_type, answer.body)

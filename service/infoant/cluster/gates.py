@@ -1,20 +1,16 @@
 """A host's limits among all the nodes."""
 
-import threading
 import time
 import uuid
+from collections import deque
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from importlib.resources import files
-from pathlib import Path
 
 from infoant.cluster.connection import RedisConnection, RedisUnavailable
-from infoant.fetch.errors import Cancelled
-from infoant.fetch.file_gate import FileGate
-from infoant.fetch.limits import Leave, nap
+from infoant.fetch.file_gate import FileGate, FileGates
 
 _SCRIPT = files(__package__) / "permits.lua"
-_POLL_SECONDS = 0.01
 _DRAIN_SECONDS = 1  # when Redis goes, for the requests that it allowed to end
 _SETTLE_SECONDS = 3  # when it is back, for every node to have noticed
 
@@ -22,14 +18,14 @@ _SETTLE_SECONDS = 3  # when it is back, for every node to have noticed
 class SharedGates:
     """A permit in Redis runs out unless it is renewed, so a dead node cannot leak it.
 
-    While Redis is away, each node keeps to an equal share of the limits by itself.
+    While Redis is unavailable, each node keeps to an equal share of the limits by itself.
     """
 
     def __init__(
-        self, redis: RedisConnection, folder: Path, connections: int, nodes: Callable[[], int]
+        self, redis: RedisConnection, local: FileGates, connections: int, nodes: Callable[[], int]
     ) -> None:
         self.redis = redis
-        self.folder = folder
+        self.local = local
         self.connections = connections
         self.nodes = nodes
         self.held: dict[str, str] = {}  # each permit's key, by its token
@@ -67,40 +63,44 @@ class _SharedGate:
         self._host = host
         self._key = f"{gates.redis.namespace}:host:{host}"
         self._shares: dict[int, FileGate] = {}  # by the number of nodes
-        self._freed = threading.Event()
+        self._permits: deque[tuple[str, FileGate | None]] = deque()
+        self._token = uuid.uuid4().hex  # for the next permit; it keeps its place in Redis's queue
 
-    def enter(self, cancelled: Callable[[], bool], gap: float) -> Leave:
-        redis, token, has_share = self._gates.redis, uuid.uuid4().hex, False
-        with ExitStack() as taken:
-            taken.callback(self._freed.set)
-            taken.callback(self._gates.give_back, token)
-            while not cancelled():
-                is_settled = redis.is_up and time.monotonic() > redis.changed_at + _SETTLE_SECONDS
-                if not (is_settled or has_share):
-                    taken.callback(self._enter_share(cancelled, gap))
-                    has_share = True
-                self._freed.clear()
-                try:
-                    wait = self._gates.ask(self._key, token, gap)
-                except RedisUnavailable:
-                    wait = 0 if has_share else None
-                if wait is not None:
-                    self._gates.held[token] = self._key
-                    nap(wait, cancelled)
-                    if not cancelled():
-                        return taken.pop_all().close
-                self._freed.wait(_POLL_SECONDS)
-        raise Cancelled
+    def try_enter(self, gap: float) -> float | None:
+        gates, share, share_wait = self._gates, None, 0.0
+        since_change = time.monotonic() - gates.redis.changed_at
+        if not gates.redis.is_up or since_change < _SETTLE_SECONDS:
+            if not gates.redis.is_up and since_change < _DRAIN_SECONDS:
+                return None
+            share = self._share_of(nodes := gates.nodes())
+            if (turn := share.try_enter(gap * nodes)) is None:
+                return None
+            share_wait = turn
+        try:
+            wait = gates.ask(self._key, self._token, gap)
+        except RedisUnavailable:
+            wait = 0 if share else None
+        if wait is None:
+            if share:
+                share.leave()
+            return None
+        gates.held[self._token] = self._key
+        self._permits.append((self._token, share))
+        self._token = uuid.uuid4().hex
+        return max(wait, share_wait)
 
-    def close(self) -> None:
-        for gate in self._shares.values():
-            gate.close()
+    def leave(self) -> None:
+        token, share = self._permits.popleft()
+        self._gates.give_back(token)
+        if share:
+            share.leave()
 
-    def _enter_share(self, cancelled: Callable[[], bool], gap: float) -> Leave:
-        gates, nodes = self._gates, self._gates.nodes()
-        if not gates.redis.is_up:
-            nap(gates.redis.changed_at + _DRAIN_SECONDS - time.monotonic(), cancelled)
+    def tend(self) -> bool:
+        idle = [share.tend() for share in self._shares.values()]
+        return all(idle) and not self._permits
+
+    def _share_of(self, nodes: int) -> FileGate:
         if nodes not in self._shares:
-            share = max(gates.connections // nodes, 1)
-            self._shares[nodes] = FileGate(gates.folder / f"one-of-{nodes}", share, self._host)
-        return self._shares[nodes].enter(cancelled, gap * nodes)
+            connections = max(self._gates.connections // nodes, 1)
+            self._shares[nodes] = self._gates.local(f"{self._host} among {nodes}", connections)
+        return self._shares[nodes]

@@ -9,6 +9,7 @@ from infoant.cluster.connection import RedisConnection
 from infoant.cluster.failover import RedisFailover
 from infoant.cluster.gates import SharedGates
 from infoant.cluster.queues import Queues
+from infoant.fetch.file_gate import FileGates
 from infoant.ledger.leases import Leases
 from infoant.ledger.nodes import HEARTBEAT_SECONDS, NodeRegistry
 from infoant.worker.periodic import POLL_SECONDS, PeriodicTask
@@ -34,7 +35,9 @@ class ClusterMember:
         self._has_news = threading.Event()
         self.redis = RedisConnection(url, registry.cluster_id())
         self.queues = Queues(self.redis, leases)
-        self.gates = SharedGates(self.redis, locks, connections, lambda: self._nodes)
+        self.gates = SharedGates(
+            self.redis, FileGates(locks, connections), connections, lambda: self._nodes
+        )
         self.failover = RedisFailover(self.redis, node, lambda: self._nodes)
         self._sweeping = PeriodicTask("sending chunks", self._sweep, every=POLL_SECONDS)
         self.tasks = [self._sweeping, PeriodicTask("renewing permits", self._refresh, every=1)]

@@ -11,7 +11,7 @@ from typing import Any
 from infoant import events
 from infoant.dht.network import DhtNetwork
 from infoant.errors import BadSetting
-from infoant.fetch.client import USER_AGENT
+from infoant.fetch.routes import USER_AGENT
 from infoant.settings import Settings
 
 _EVERYTHING = [ip_network("0.0.0.0/0"), ip_network("::/0")]

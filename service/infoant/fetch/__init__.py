@@ -1,1 +1,1 @@
-"""The outside world over HTTP: connections, deadlines, address guards and per-host limits."""
+"""HTTP: fetching on libcurl and posting with requests, within address guards and host limits."""

@@ -1,165 +1,156 @@
-"""Makes one HTTP request, on a kept-alive connection, within a deadline."""
+"""POSTs with requests, for callbacks and SOAP calls, within an address guard and a deadline."""
 
-import os
-import re
 import socket
+import threading
 import time
-from collections.abc import Callable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import lru_cache
-from http.client import HTTPException, IncompleteRead
-from typing import Any, cast
-from urllib.parse import SplitResult, quote, unquote
+from collections.abc import Iterator, Mapping
+from concurrent.futures import wait
+from contextlib import closing, suppress
+from functools import partial
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 import requests
-import urllib3
 from requests.adapters import HTTPAdapter
-from urllib3.exceptions import HTTPError
 
-from infoant import __version__
-from infoant.fetch.connections import POOL_CLASSES, Pool
 from infoant.fetch.errors import Miss, TimedOut, TransientError
-from infoant.fetch.replies import Bounds, Reply, current_bounds
+from infoant.fetch.routes import (
+    USER_AGENT,
+    Route,
+    ca_bundle,
+    check_behind_proxy,
+    login_in,
+    route_to,
+)
 from infoant.util.addresses import AddressRefused, Guard
+from infoant.util.steps import in_background, run_blocking
 from infoant.util.text import shorten
 
-USER_AGENT = f"infoant/{__version__}"
 
-_MAX_ORIGINS = 256
-_READ_BYTES = 1024 * 1024
-_UNFIT_FOR_A_TARGET = re.compile(r"[^\w!$&'()*+,;=:@/?.~%-]+|%(?![0-9a-fA-F]{2})", re.ASCII)
-
-
-@dataclass(slots=True)
-class Response:
+class Reply(NamedTuple):
     status: int
-    headers: Mapping[str, str]  # by their names in lower case
     body: bytes
 
 
-@dataclass(frozen=True)
-class _Route:
-    pool: Pool
-    proxied: bool
+def post(
+    url: str,
+    body: bytes,
+    headers: Mapping[str, str],
+    *,
+    guard: Guard,
+    timeout: float,
+    limit: int,
+    use_proxies: bool = True,
+) -> Reply:
+    """Follows no redirect, and reads little more than `limit`. Raises Miss or TransientError."""
+    parts, deadline = urlsplit(url), time.monotonic() + timeout
+    route = route_to(parts) if use_proxies else route_to(parts)._replace(proxy="")
+    headers = {"Host": route.origin.partition("://")[2], "User-Agent": USER_AGENT, **headers}
+    target = route.origin + parts._replace(scheme="", netloc="", fragment="").geturl()
+    login: Any = login_in(parts)  # as bytes, since requests would send text as Latin-1
+    request = requests.Request("POST", target, headers, data=body, auth=login)
+    adapter = _Adapter(route, guard, deadline)
+    try:
+        # The timeout of requests is for each read, so a server that trickles never meets it.
+        exchange = in_background(partial(adapter.exchange, request, limit), "post")
+        if not wait([exchange], timeout).done:
+            adapter.abort()
+            raise TimedOut(timeout)
+        reply = exchange.result()
+    except AddressRefused as refusal:
+        raise Miss(str(refusal)) from None
+    except requests.Timeout:
+        raise TimedOut(timeout) from None
+    except (OSError, ValueError) as error:
+        cause = _describe(error)
+        raise TransientError(f"{route.proxy_name}: {cause}" if route.proxy else cause) from None
+    if reply.status == 407 and route.proxy:
+        raise TransientError(f"{route.proxy_name}: HTTP 407")
+    return reply
 
 
 class _Adapter(HTTPAdapter):
-    def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:
-        super().init_poolmanager(*args, **kwargs)
-        self.poolmanager.pool_classes_by_scheme = POOL_CLASSES
+    """Makes one request. It connects to the very address that the guard has allowed."""
 
-    def proxy_manager_for(self, proxy: str, **kwargs: Any) -> Any:
-        manager = super().proxy_manager_for(proxy, **kwargs)
-        if not isinstance(manager, urllib3.ProxyManager):
-            raise requests.exceptions.InvalidProxyURL("only HTTP proxies are supported")
-        manager.pool_classes_by_scheme = POOL_CLASSES
-        return manager
+    def __init__(self, route: Route, guard: Guard, deadline: float) -> None:
+        super().__init__()
+        self._route, self._guard, self._deadline = route, guard, deadline
+        self._address = ""
+        self._sockets: list[socket.socket] = []
+        self._is_aborted = threading.Event()
 
+    def exchange(self, request: requests.Request, limit: int) -> Reply:
+        with closing(self), self._send(request.prepare()) as response:
+            body = bytearray()
+            for piece in response.iter_content(2**16):
+                body += piece
+                if len(body) > limit:
+                    break
+            return Reply(response.status_code, bytes(body))
 
-class HttpClient:
-    """Thread-safe. Follows no redirect and tries nothing twice.
+    def abort(self) -> None:
+        """Ends the request from another thread."""
+        self._is_aborted.set()
+        for each in self._sockets:
+            with suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)
 
-    requests picks the proxy, the CA bundle and the pool, once for each origin. Requests then go
-    straight to that pool, at a fraction of the CPU cost of going through a Session.
-    """
+    def build_connection_pool_key_attributes(self, *args: Any, **kwargs: Any) -> Any:
+        place, options = super().build_connection_pool_key_attributes(*args, **kwargs)
+        if self._route.proxy:
+            return place, options
+        names = {"server_hostname": place["host"]} if place["scheme"] == "https" else {}
+        return {**place, "host": self._address}, {**options, **names}
 
-    def __init__(self, guard: Guard, *, connections: int = 8, use_proxies: bool = True) -> None:
-        self._guard = guard
-        self._use_proxies = use_proxies
-        self._adapter = _Adapter(pool_connections=_MAX_ORIGINS, pool_maxsize=connections)
-        self._route = lru_cache(_MAX_ORIGINS)(self._find_route)
+    def get_connection_with_tls_context(self, *args: Any, **kwargs: Any) -> Any:
+        pool: Any = super().get_connection_with_tls_context(*args, **kwargs)
+        sockets, is_aborted = self._sockets, self._is_aborted
 
-    def request(
-        self,
-        url: SplitResult,
-        *,
-        timeout: float,
-        limit: int,
-        headers: Mapping[str, str],
-        body: bytes | None = None,
-        cancelled: Callable[[], bool] = lambda: False,
-        reads: Callable[[str], bool] = lambda _: True,
-    ) -> Response:
-        """GETs, or POSTs `body`. Reads at most one byte past `limit`, of a type that it `reads`.
+        class Connection(pool.ConnectionCls):
+            def connect(self) -> None:
+                super().connect()
+                sockets.append(self.sock)
+                if is_aborted.is_set():
+                    raise TimeoutError
 
-        Raises Miss, TransientError, or Cancelled as soon as `cancelled()` is true.
-        """
-        bounds = Bounds(self._guard, time.monotonic() + timeout, cancelled)
-        current_bounds.set(bounds)
-        try:
-            return self._exchange(
-                url, {"User-Agent": USER_AGENT, **headers}, body, timeout, limit, reads
-            )
-        except AddressRefused as refusal:
-            raise Miss(str(refusal)) from None
-        except (OSError, HTTPError, HTTPException, ValueError) as error:
-            cause = _root_cause(error)
-            if isinstance(cause, TimeoutError):
-                raise TimedOut(timeout) from None
-            raise TransientError(_describe(cause)) from None
+        pool.ConnectionCls = Connection
+        return pool
 
-    def close(self) -> None:
-        self._route.cache_clear()
-        self._adapter.close()
+    def _send(self, request: requests.PreparedRequest) -> requests.Response:
+        host, proxy = self._route.host, self._route.proxy
+        send = partial(self.send, request, stream=True, verify=ca_bundle())
+        if proxy:
+            run_blocking(check_behind_proxy(self._guard, host))
+            return send(timeout=self._seconds_left(), proxies={"all": proxy})
+        *others, last = self._guard.resolve(host)
+        for self._address in others:
+            try:  # with half the time to connect, so that a silent address leaves some for the next
+                return send(timeout=(self._seconds_left() / 2, self._seconds_left()))
+            except requests.ConnectionError:
+                if self._sockets:  # it did connect, so the request may have arrived
+                    raise
+        self._address = last
+        return send(timeout=self._seconds_left())
 
-    def _exchange(
-        self,
-        url: SplitResult,
-        headers: dict[str, str],
-        body: bytes | None,
-        timeout: float,
-        limit: int,
-        reads: Callable[[str], bool],
-    ) -> Response:
-        userinfo, _, host = url.netloc.rpartition("@")
-        if userinfo:
-            headers |= urllib3.make_headers(
-                basic_auth=unquote(userinfo), basic_auth_encoding="utf-8"
-            )
-        origin = f"{url.scheme}://{host}"
-        written = (url.path or "/") + (url.query and f"?{url.query}")
-        target = _UNFIT_FOR_A_TARGET.sub(lambda unfit: quote(unfit[0]), written)
-        route = self._route(origin)
-        if route.proxied:
-            with suppress(socket.gaierror):  # a name that only the proxy knows is left to it
-                self._guard.resolve(url.hostname or "")
-            if url.scheme == "http":
-                target, headers = origin + target, {**headers, **route.pool.proxy_headers}
-
-        with route.pool.exchange(target, headers, body) as reply:
-            wanted = reply.status != 200 or reads(reply.fields.get("content-type", ""))
-            return Response(reply.status, reply.fields, _read(reply, limit + 1) if wanted else b"")
-
-    def _find_route(self, origin: str) -> _Route:
-        with requests.Session() as session:
-            chosen = session.merge_environment_settings(origin, {}, None, None, None)
-        proxies = chosen["proxies"] if self._use_proxies else {}
-        request = requests.Request("GET", origin).prepare()
-        pool = self._adapter.get_connection_with_tls_context(request, chosen["verify"], proxies)
-        self._adapter.cert_verify(pool, origin, chosen["verify"], None)
-        return _Route(cast(Pool, pool), proxied=pool.proxy is not None)
-
-
-def _read(reply: Reply, most: int) -> bytes:
-    pieces = []
-    while most and not reply.isclosed():
-        pieces.append(piece := reply.read(min(most, _READ_BYTES)))
-        most -= len(piece)
-    if most and reply.length:
-        raise IncompleteRead(b"")
-    return b"".join(pieces)
-
-
-def _root_cause(error: BaseException) -> BaseException:
-    """urllib3 wraps an error in its own, sometimes twice."""
-    inner = next((each for each in error.args if isinstance(each, Exception)), error.__cause__)
-    return _root_cause(inner) if inner and isinstance(error, HTTPError) else error
+    def _seconds_left(self) -> float:
+        if (left := self._deadline - time.monotonic()) <= 0:
+            raise requests.Timeout
+        return left
 
 
 def _describe(error: BaseException) -> str:
-    if isinstance(error, ConnectionError) and error.errno:
-        return os.strerror(error.errno).lower()
-    if isinstance(error, HTTPException) and not isinstance(error, OSError):
-        return f"a broken reply ({type(error).__name__})"
-    return shorten(getattr(error, "strerror", None) or str(error) or type(error).__name__, 200)
+    """By its first cause. The errors around that repeat the URL, which may hold a secret."""
+    *_, cause = _causes(error)
+    if isinstance(cause, ConnectionError) and cause.strerror:
+        return cause.strerror.lower()
+    if isinstance(cause, OSError) and not isinstance(cause, requests.RequestException):
+        return shorten(cause.strerror or str(cause), 200)
+    return (
+        f"a broken reply ({type(cause).__name__})" if cause is not error else type(cause).__name__
+    )
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__

@@ -35,6 +35,7 @@ class Cancelled(Exception):
 class Redirected(FetchError):
     """To an address that the caller does not want followed."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, *, sets_cookie: bool) -> None:
         super().__init__("it redirects elsewhere")
         self.url = url
+        self.sets_cookie = sets_cookie

@@ -1,26 +1,43 @@
-"""Gets one document politely: within the host's limits, through redirects, inflated."""
+"""Gets one document: within the host's limits, through redirects, and decoded."""
 
+import re
+import threading
 import time
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from string import punctuation
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 from urllib.parse import SplitResult, quote, urljoin, urlsplit
 
 from urllib3 import Retry
 from urllib3.exceptions import InvalidHeader
 
-from infoant import events
-from infoant.fetch.client import HttpClient, Response
+from infoant.fetch.decoding import BadContent, Unreadable, decode, inflated
 from infoant.fetch.errors import Miss, Redirected, Throttled, TransientError
-from infoant.fetch.inflate import BadContent, inflated
-from infoant.fetch.limits import HostLimits
-from infoant.util.addresses import http_parts
+from infoant.fetch.loop import FetchLoop
+from infoant.fetch.routes import Login, Route, check_behind_proxy, login_in, route_to
+from infoant.fetch.transfer import Request, Response
+from infoant.util.addresses import Guard, http_parts
+from infoant.util.steps import Later, Steps
 from infoant.util.text import without_credentials
 
 MAX_REDIRECTS = 5
+
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
-_HEADERS = {"Accept": "*/*", "Accept-Encoding": "gzip"}
+_SERVER_AND_TARGET = re.compile(r"([^/]*//[^/?#]*)([^#]*)")
+_UNFIT_FOR_A_TARGET = re.compile(r"[^\w!$&'()*+,;=:@/?.~%-]+|%(?![0-9a-fA-F]{2})", re.ASCII)
+
+
+class Requester(Protocol):
+    """The job that a document is for."""
+
+    @property
+    def uuid(self) -> str: ...
+    @property
+    def session_id(self) -> int: ...
+    @property
+    def stopped(self) -> threading.Event: ...
 
 
 class Document(NamedTuple):
@@ -38,65 +55,97 @@ class Document(NamedTuple):
         return "content-length" in self.headers or "transfer-encoding" in self.headers
 
 
+class _Server(NamedTuple):
+    route: Route
+    host: str
+    guard: Guard
+    login: Login | None
+
+
 class Fetcher:
+    """For one lane. `guard_for` gets a host as `host_of` gives it, in ASCII."""
+
     def __init__(
-        self,
-        client: HttpClient,
-        limits: HostLimits,
-        *,
-        timeout: float,
-        special: Mapping[str, HttpClient] | None = None,
+        self, loop: FetchLoop, lane: str, guard_for: Callable[[str], Guard], *, timeout: float
     ) -> None:
-        """`special` has the hosts that get another client, with another guard."""
-        self._special = special or {}
-        self._client = client
-        self._limits = limits
-        self._timeout = timeout
+        self.timeout = timeout
+        self._loop = loop
+        self._lane = lane
+        self._guard_for = guard_for
+        self._server = lru_cache(1024)(self._find_server)
 
     def get(
         self,
         url: str,
+        job: Requester,
         *,
         limit: int,
-        job: Hashable,
-        cancelled: Callable[[], bool],
-        unwanted: Callable[[], bool],
-        follows: Callable[[str], bool],
+        follows: Callable[[str], bool] = lambda _: True,
         reads: Callable[[str], bool] = lambda _: True,
-        gap: float = 0,
-    ) -> Document:
-        """Its body has at most `limit` bytes after inflating, and none unless it `reads` that type.
-
-        `gap` is the least time since the host's last request. Waiting for that, or for a permit,
-        does not count as fetch time.
+        unwanted: Callable[[], bool] = lambda: False,
+        cancelled: Callable[[], bool] = lambda: False,
+        crawl_delay: float = 0,
+        partial: bool = False,
+    ) -> Steps[Document]:
+        """Its body has at most `limit` bytes after decoding, and none unless it `reads` that type.
+        With `partial`, a longer body is cut, and any 2xx status will do. Waiting for the host's
+        turn does not count towards the timeout.
 
         Raises Miss, TransientError, or Redirected unless it `follows` the new address. Raises
-        Cancelled when `unwanted()` while waiting, or `cancelled()` during a request.
+        Cancelled once the job has stopped, once `cancelled()`, or if `unwanted()` before sending.
         """
-        seconds_left = self._timeout
-        parts = urlsplit(url)
+
+        def is_stopped() -> bool:
+            return job.stopped.is_set() or cancelled()
+
+        seconds_left, logins = self.timeout, {}
         for _ in range(MAX_REDIRECTS + 1):
-            with self._limits.permit(host := host_of(parts), job, unwanted, gap):
-                events.fetch_started(url=without_credentials(url))
+            parts = _SERVER_AND_TARGET.match(url)
+            assert parts
+            route, host, guard, login = self._server(parts[1])
+            if login:  # kept for redirects to this origin, and sent to no other
+                logins[route.origin] = login
+            if route.proxy:
                 began = time.monotonic()
-                reply = self._special.get(host, self._client).request(
-                    parts,
-                    timeout=seconds_left,
-                    limit=limit,
-                    headers=_HEADERS,
-                    cancelled=cancelled,
-                    reads=reads,
-                )
-            if reply.status not in _REDIRECTS:
-                return Document(url, reply.headers, _content(reply, limit))
-            seconds_left = max(round(seconds_left - (time.monotonic() - began), 2), 0.01)
-            url = _location(url, reply)
+                yield from check_behind_proxy(guard, route.host)
+                seconds_left -= min(time.monotonic() - began, seconds_left / 2)
+            request = Request(
+                route=route,
+                target=_UNFIT_FOR_A_TARGET.sub(lambda unfit: quote(unfit[0]), parts[2]),
+                shown=without_credentials(url),
+                host=host,
+                guard=guard,
+                login=logins.get(route.origin),
+                timeout=round(seconds_left, 2),
+                limit=limit,
+                reads=reads,
+                crawl_delay=crawl_delay,
+                lane=self._lane,
+                job=job.uuid,
+                session_id=job.session_id,
+                is_stopped=is_stopped,
+                is_unwanted=lambda: is_stopped() or unwanted(),
+            )
+            self._loop.submit(request)
+            try:
+                yield Later(until=request.response, under_way=True)
+            finally:
+                request.is_read = True
+            response = request.response.result()
+            if response.status not in _REDIRECTS:
+                return Document(url, response.headers, _content(response, limit, partial))
+            seconds_left = max(seconds_left - request.seconds, 0.01)
+            url = _location(url, response)
             if not follows(url):
-                raise Redirected(url)
-            if not (target := http_parts(url)):
-                raise Miss(f"HTTP {reply.status} without a usable address")
-            parts = target
+                raise Redirected(url, sets_cookie="set-cookie" in response.headers)
+            if not http_parts(url):
+                raise Miss(f"HTTP {response.status} without a usable address")
         raise Miss(f"more than {MAX_REDIRECTS} redirects")
+
+    def _find_server(self, written: str) -> _Server:
+        route = route_to(parts := urlsplit(written))
+        host = host_of(urlsplit(route.origin))
+        return _Server(route, host, self._guard_for(host), login_in(parts))
 
 
 def host_of(url: SplitResult) -> str:
@@ -104,30 +153,33 @@ def host_of(url: SplitResult) -> str:
     return url.netloc.rpartition("@")[2].lower().removesuffix(":80").removesuffix(":443")
 
 
-def _location(url: str, reply: Response) -> str:
+def _location(url: str, response: Response) -> str:
     with suppress(ValueError):
         # Headers arrive as Latin-1, whatever the server meant; quoting keeps their bytes.
-        if location := quote(reply.headers.get("location", ""), punctuation, "latin-1"):
+        if location := quote(response.headers.get("location", ""), punctuation, "latin-1"):
             return urljoin(url, location)
     return ""
 
 
-def _content(reply: Response, limit: int) -> bytes:
-    cause = f"HTTP {reply.status}"
-    if reply.status == 429:
-        raise Throttled(cause, retry_after=_retry_after(reply))
-    if reply.status >= 500 or reply.status in (408, 425):
-        raise TransientError(cause, retry_after=_retry_after(reply))
-    if reply.status not in (200, 203):
-        raise Miss(cause)
+def _content(response: Response, limit: int, partial: bool) -> bytes:
+    status, codings = response.status, response.headers.get("content-encoding", "")
+    if status == 429:
+        raise Throttled("HTTP 429", retry_after=_retry_after(response))
+    if status >= 500 or status in (408, 425):
+        raise TransientError(f"HTTP {status}", retry_after=_retry_after(response))
+    if not (status in (200, 203) or (partial and status // 100 == 2)):
+        raise Miss(f"HTTP {status}")
     try:
-        return inflated(reply.body, limit)
+        if partial:
+            return decode(response.body, limit, codings)[:limit]
+        return inflated(response.body, limit, codings)
     except BadContent as error:
-        raise Miss(f"the answer is {error}") from None
+        is_transient = partial or isinstance(error, Unreadable)
+        raise (TransientError if is_transient else Miss)(f"the answer is {error}") from None
 
 
-def _retry_after(reply: Response) -> float:
+def _retry_after(response: Response) -> float:
     try:
-        return Retry().parse_retry_after(reply.headers.get("retry-after", "0"))
+        return Retry().parse_retry_after(response.headers.get("retry-after", "0"))
     except (InvalidHeader, ValueError, OverflowError):
         return 0

@@ -1,90 +1,182 @@
-"""A host's limits among the processes of one machine.
+"""Host limits among the processes of one machine, as locks on ranges of two empty files.
 
-The state is in file locks, which the kernel frees when their holder is killed.
+The kernel frees a killed process's locks. A frozen process keeps its locks, so they are leases: the
+place of each lock moves with the clock, and only a running process moves along with it. No process
+ever waits for a lock.
 """
 
 import fcntl
 import hashlib
 import os
-import struct
-import threading
 import time
 from collections import deque
-from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
-from infoant.fetch.errors import Cancelled
-from infoant.fetch.limits import Leave, nap
+_PERIOD_SECONDS = 1.5  # a lease covers this period and the next
+_PERIODS, _LEASE_BITS = 2**16, 46  # a lease's offset is its period, then its number
 
-_POLL_SECONDS = 0.005
-# How long one pass through the turnstile lasts when there is no rate to keep. Longer saves
-# system calls; shorter lets another process in sooner.
-_PASS_SECONDS = 0.02
-_MOMENT = struct.Struct("d")
+# A host's leases are numbered: its connections, then a mark for each process that waits for one.
+_MAX_CONNECTIONS, _MAX_PROCESSES = 4096, 256
+_MAX_TRIES = 16  # locks to try in one call
+_SHARE_SECONDS = 0.05  # how often a process works out its share of the connections
+_ROTATION_SECONDS = 0.25  # how long it gets a connection that cannot be shared out evenly
+
+_TICKS_PER_SECOND, _TICK_BITS = 10_000, 36  # a turn's offset is its host, then its time
+
+
+class FileGates:
+    """Make one in a process: closing a file drops all of the process's locks on it."""
+
+    def __init__(self, folder: Path, connections: int) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for outdated in (*folder.rglob("*.slots"), *folder.rglob("*.turn")):
+            outdated.unlink(missing_ok=True)  # earlier releases made two for each host
+        self._connections = connections
+        self._leases = _Leases(os.open(folder / "connections", os.O_RDWR | os.O_CREAT, 0o600))
+        self._turns = os.open(folder / "turns", os.O_RDWR | os.O_CREAT, 0o600)
+
+    def __call__(self, host: str, connections: int | None = None) -> "FileGate":
+        digest = int.from_bytes(hashlib.blake2b(host.encode(), digest_size=4).digest())
+        return FileGate(self._leases, self._turns, digest, connections or self._connections)
 
 
 class FileGate:
-    """A connection is a locked byte of one file. A second file is a turnstile, and holds the time
-    of the last request: a process waits inside it, so a busy neighbour cannot starve it.
-    """
+    def __init__(self, leases: "_Leases", turns: int, host: int, connections: int) -> None:
+        self._leases, self._turns, self._connections = leases, turns, connections
+        first = host * (_MAX_CONNECTIONS + _MAX_PROCESSES)
+        self._ours: list[int] = []  # a connection's lease is kept a moment, for the next request
+        self._others = deque(range(first, first + connections))  # the last is the likeliest free
+        self._in_use = 0
+        self._marks = range(first + _MAX_CONNECTIONS, first + _MAX_CONNECTIONS + _MAX_PROCESSES)
+        self._mark: int | None = None
+        self._was_refused = False
+        self._share, self._share_until = connections, 0.0
+        self._timeline = (host >> 6) << _TICK_BITS
+        self._next_turn = 0  # in ticks; 0 when it holds no turn
 
-    def __init__(self, folder: Path, connections: int, host: str) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        stem = folder / hashlib.sha256(host.encode()).hexdigest()[:24]
-        self._slots = os.open(stem.with_suffix(".slots"), os.O_RDWR | os.O_CREAT, 0o600)
-        self._turnstile = os.open(stem.with_suffix(".turn"), os.O_RDWR | os.O_CREAT, 0o600)
-        self._passed_until = 0.0
-        self._not_ours = deque(range(connections))  # the slot freed last is the likeliest free
-        self._freed = threading.Event()
-
-    def enter(self, cancelled: Callable[[], bool], gap: float) -> Leave:
-        has_pass = not gap and time.monotonic() < self._passed_until
-        if not has_pass or (slot := self._try_slots()) is None:
-            slot = self._pass_turnstile(cancelled, gap)
-        return partial(self._leave, slot)
-
-    def close(self) -> None:
-        os.close(self._slots)
-        os.close(self._turnstile)
-
-    def _leave(self, slot: int) -> None:
-        fcntl.lockf(self._slots, fcntl.LOCK_UN, 1, slot)
-        self._not_ours.append(slot)
-        self._freed.set()
-
-    def _pass_turnstile(self, cancelled: Callable[[], bool], gap: float) -> int:
-        fcntl.flock(self._turnstile, fcntl.LOCK_EX)
-        try:
-            nap(self._seconds_to_next_request(gap), cancelled)
-            while not cancelled():
-                self._freed.clear()
-                if (slot := self._try_slots()) is not None:
-                    self._note_request()
-                    return slot
-                self._freed.wait(_POLL_SECONDS)
-            raise Cancelled
-        finally:
-            fcntl.flock(self._turnstile, fcntl.LOCK_UN)
-
-    def _try_slots(self) -> int | None:
-        for _ in range(len(self._not_ours)):
-            slot = self._not_ours.pop()
-            try:
-                fcntl.lockf(self._slots, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, slot)
-            except (BlockingIOError, PermissionError):
-                self._not_ours.appendleft(slot)
-            else:
-                return slot
+    def try_enter(self, gap: float) -> float | None:
+        self._refresh()
+        if self._in_use < self._share and (self._in_use < len(self._ours) or self._take_lease()):
+            if (wait := self._take_turn(gap) if gap else 0) is not None:
+                self._in_use += 1
+            return wait
+        self._was_refused = True
+        if self._mark is None:
+            self._mark = next(filter(self._leases.take, self._marks), None)
         return None
 
-    def _seconds_to_next_request(self, gap: float) -> float:
-        saved = os.pread(self._turnstile, _MOMENT.size, 0)
-        last: float = _MOMENT.unpack(saved)[0] if saved else 0
-        return min(max(last + gap - time.time(), 0), gap)  # clocks jump
+    def leave(self) -> None:
+        self._in_use -= 1
+        self._refresh()
+        self._keep(max(self._in_use, self._share))
 
-    def _note_request(self) -> None:
-        self._passed_until = time.monotonic() + _PASS_SECONDS
-        with suppress(OSError):  # a full disk must not leak the slot
-            os.pwrite(self._turnstile, _MOMENT.pack(time.time()), 0)
+    def tend(self) -> bool:
+        self._leases.renew()
+        self._keep(self._in_use)
+        if self._mark is not None and not self._was_refused:
+            self._leases.drop(self._mark)
+            self._mark = None
+        self._was_refused = False
+        if self._next_turn and self._next_turn <= time.time() * _TICKS_PER_SECOND:
+            fcntl.lockf(self._turns, fcntl.LOCK_UN, 1 << _TICK_BITS, self._timeline)
+            self._next_turn = 0
+        return not (self._ours or self._next_turn) and self._mark is None
+
+    def _refresh(self) -> None:
+        """Processes that wait share the connections equally, or a busy one would keep them all."""
+        if (now := time.monotonic()) < self._share_until:
+            return
+        self._leases.renew()
+        self._others += (lost := [each for each in self._ours if each not in self._leases.held])
+        self._ours = [each for each in self._ours if each not in lost]
+        if self._mark not in self._leases.held:
+            self._mark = None
+        place = len(self._marks) if self._mark is None else self._marks.index(self._mark)
+        rank = self._leases.count_held(self._marks[:place])
+        processes = rank + 1 + self._leases.count_held(self._marks[place + 1 :])
+        share, left_over = divmod(self._connections, processes)
+        gets_extra = (rank + int(time.time() / _ROTATION_SECONDS)) % processes < left_over
+        self._share, self._share_until = share + gets_extra, now + _SHARE_SECONDS
+
+    def _take_lease(self) -> bool:
+        for _ in range(min(len(self._others), _MAX_TRIES)):
+            if self._leases.take(self._others[-1]):
+                self._ours.append(self._others.pop())
+                return True
+            self._others.rotate()
+        return False
+
+    def _keep(self, count: int) -> None:
+        while len(self._ours) > count:
+            self._others.append(self._ours.pop())
+            self._leases.drop(self._others[-1])
+
+    def _take_turn(self, gap: float) -> float | None:
+        """A turn is a lock on its span of time, so no two overlap."""
+        now, length = int(time.time() * _TICKS_PER_SECOND), max(round(gap * _TICKS_PER_SECOND), 1)
+        start = min(max(now, self._next_turn), now + length)  # clocks jump
+        if past := now % (1 << _TICK_BITS):
+            fcntl.lockf(self._turns, fcntl.LOCK_UN, past, self._timeline)
+        for _ in range(_MAX_TRIES):
+            if _try_lock(self._turns, self._timeline + start % (1 << _TICK_BITS), length):
+                self._next_turn = start + length
+                return (start - now) / _TICKS_PER_SECOND
+            start += length - start % length  # on a grid, the processes' turns leave no gaps
+        return None
+
+
+class _Leases:
+    """Numbered locks that end within two periods unless they are renewed."""
+
+    def __init__(self, file: int) -> None:
+        self.held: set[int] = set()
+        self._file = file
+        self._period = 0
+
+    def take(self, number: int) -> bool:
+        self.renew()
+        if _try_lock(self._file, self._offset(number)):
+            if _try_lock(self._file, self._offset(number, ahead=1)):
+                self.held.add(number)
+                return True
+            self.drop(number)
+        return False
+
+    def drop(self, number: int) -> None:
+        self.held.discard(number)
+        for ahead in (0, 1):
+            fcntl.lockf(self._file, fcntl.LOCK_UN, 1, self._offset(number, ahead))
+
+    def renew(self) -> None:
+        """One that another process has taken meanwhile leaves `held`."""
+        before, self._period = self._period, int(time.time() / _PERIOD_SECONDS)
+        if before != self._period:
+            self.held = {number for number in self.held.copy() if self.take(number)}
+            for period in {before, before + 1} - {self._period, self._period + 1}:
+                start = period % _PERIODS << _LEASE_BITS
+                fcntl.lockf(self._file, fcntl.LOCK_UN, 1 << _LEASE_BITS, start)
+
+    def count_held(self, numbers: range) -> int:
+        """Of numbers that are not this process's. It stops at the last one that is held."""
+        count = 0
+        while numbers and self._is_any_held(numbers):
+            count += self._is_any_held(numbers[:1])
+            numbers = numbers[1:]
+        return count
+
+    def _is_any_held(self, numbers: range) -> bool:
+        start = self._offset(numbers.start)
+        if is_free := _try_lock(self._file, start, len(numbers), fcntl.LOCK_SH):
+            fcntl.lockf(self._file, fcntl.LOCK_UN, len(numbers), start)
+        return not is_free
+
+    def _offset(self, number: int, ahead: int = 0) -> int:
+        return ((self._period + ahead) % _PERIODS << _LEASE_BITS) + number
+
+
+def _try_lock(file: int, start: int, length: int = 1, mode: int = fcntl.LOCK_EX) -> bool:
+    try:
+        fcntl.lockf(file, mode | fcntl.LOCK_NB, length, start)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True

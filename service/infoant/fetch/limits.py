@@ -1,108 +1,176 @@
-"""Per-host limits on connections and request rate. Jobs take turns at each host's gate."""
+"""Decides when each request may be sent. Until then it is a place in a queue, and holds nothing.
 
-import threading
+Each host has a queue, in which jobs take turns. A request with a crawl delay first goes through
+another queue for that delay, which the host's other requests never enter.
+"""
+
 import time
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
-from typing import Protocol
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
-from infoant.fetch.errors import Cancelled
+from infoant.fetch.transfer import Request
 from infoant.util.fair_queue import FairQueue
 
-_MAX_IDLE_HOSTS = 64
-_NAP_SECONDS = 0.25
-
-Leave = Callable[[], None]
+_SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.004, 0.1
+_FEW_HOSTS = 4
+# A job's requests wait while it has this much in large replies that no thread has taken yet.
+_MAX_UNREAD_BYTES, _LARGE_REPLY_BYTES = 16 * 2**20, 2**17
 
 
 class Gate(Protocol):
-    """Keeps one host's limits among all processes. One thread at a time enters."""
+    """Keeps one host's limits among all processes. One thread uses it, and it never sleeps."""
 
-    def enter(self, cancelled: Callable[[], bool], gap: float) -> Leave: ...
+    def try_enter(self, gap: float) -> float | None:
+        """Takes a connection permit and the next turn, `gap` seconds after the last one.
 
-    def close(self) -> None: ...
+        Returns the seconds until that turn, or None if no permit is free.
+        """
+
+    def leave(self) -> None:
+        """Gives one permit back."""
+
+    def tend(self) -> bool:
+        """Called several times a second. True if it holds nothing, and can be dropped."""
+
+
+@dataclass(eq=False)
+class _Queue:
+    name: str
+    gate: Gate
+    gap: float
+    is_delay: bool
+    waiting: FairQueue[Request] = field(default_factory=FairQueue)  # by lane and job
+    under_way: int = 0
+    has_permit: bool = False  # for the turn at `due_at`
+    due_at: float = 0
+    refused_since: float = 0
 
 
 class HostLimits:
-    def __init__(self, gate_for: Callable[[str], Gate], *, rate: float) -> None:
+    """Only the fetch loop's thread uses it."""
+
+    def __init__(
+        self, gate_for: Callable[[str], Gate], *, rate: float, per_lane: int, in_all: int
+    ) -> None:
+        self.due_at = 0.0  # when to call `take_due` again, if any request waits
         self._gate_for = gate_for
-        self._interval = 1 / rate if rate else 0
-        self._hosts: dict[str, _Host] = {}
-        self._lock = threading.Lock()
+        self._gap = 1 / rate if rate else 0
+        self._per_lane, self._in_all = per_lane, in_all
+        self._queues: dict[str, _Queue] = {}
+        self._waiting: dict[_Queue, None] = {}  # those with requests, the longest unserved first
+        self._under_way: set[Request] = set()
+        self._by_lane: Counter[str] = Counter()
+        self._unread: dict[Request, int] = {}  # bytes
 
-    @contextmanager
-    def permit(
-        self, host: str, job: Hashable, cancelled: Callable[[], bool], gap: float = 0
-    ) -> Iterator[None]:
-        """Waits until `host` may be sent a request, at least `gap` after the last.
+    @property
+    def is_idle(self) -> bool:
+        return not (self._queues or self._unread)
 
-        Raises Cancelled once `cancelled()` is true.
-        """
-        place = self._join(host)
-        try:
-            leave = place.enter(job, cancelled, max(gap, self._interval))
-            try:
-                yield
-            finally:
-                leave()
-        finally:
-            with self._lock:
-                place.users -= 1
+    def add(self, request: Request) -> None:
+        self._enqueue(request, request.crawl_delay)
 
-    def _join(self, name: str) -> "_Host":
-        with self._lock:
-            if name not in self._hosts:
-                if len(self._hosts) >= _MAX_IDLE_HOSTS:
-                    self._close_idle_hosts()
-                self._hosts[name] = _Host(self._gate_for(name))
-            host = self._hosts[name]
-            host.users += 1
-            return host
+    def take_due(self) -> Iterator[Request]:
+        """The requests to send now, one from each host in turn. Call `end` for each."""
+        queues = list(self._waiting)
+        while queues:
+            served = []
+            for queue in queues:
+                if request := self._take(queue):
+                    served.append(queue)
+                    if queue.is_delay:
+                        queue.gate.leave()
+                        served.append(self._enqueue(request, 0))
+                    else:
+                        queue.under_way += 1
+                        self._by_lane[request.lane] += 1
+                        self._under_way.add(request)
+                        yield request
+            queues = list(dict.fromkeys(served))
+        self.due_at = min((queue.due_at for queue in self._waiting if queue.due_at), default=0)
 
-    def _close_idle_hosts(self) -> None:
-        for name in [name for name, host in self._hosts.items() if not host.users]:
-            self._hosts.pop(name).gate.close()
+    def end(self, request: Request, size: int = 0) -> None:
+        queue = self._queues[request.host]
+        queue.under_way -= 1
+        self._by_lane[request.lane] -= 1
+        self._under_way.remove(request)
+        queue.gate.leave()
+        if not queue.has_permit:
+            queue.due_at = 0
+        if size >= _LARGE_REPLY_BYTES:
+            self._unread[request] = size
 
+    def sweep(self) -> list[Request]:
+        """Drops the idle hosts. Removes and returns the requests that are no longer wanted."""
+        unwanted = []
+        for queue in list(self._queues.values()):
+            unwanted += queue.waiting.remove(lambda request: request.is_unwanted())
+            if not queue.waiting:
+                self._stop_waiting(queue)
+            if queue.gate.tend() and not (queue.waiting or queue.under_way):
+                del self._queues[queue.name]
+        for request in [each for each in self._unread if each.is_read or each.is_stopped()]:
+            del self._unread[request]
+        return unwanted
 
-class _Host:
-    """Its gate goes to each waiting job in turn."""
+    def clear(self) -> list[Request]:
+        """Removes every request, waiting or under way, and returns them."""
+        requests = list(self._under_way)
+        for request in requests:
+            self.end(request)
+        for queue in list(self._waiting):
+            requests += queue.waiting.remove(lambda _: True)
+            self._stop_waiting(queue)
+        return requests
 
-    def __init__(self, gate: Gate) -> None:
-        self.gate = gate
-        self.users = 0
-        self._lock = threading.Lock()
-        self._taken = False
-        self._waiting: FairQueue[threading.Lock] = FairQueue()
+    def _must_wait(self, queue: _Queue, owner: Any) -> bool:
+        lane, job = owner
+        # Among many slow hosts, a quarter is kept for those that have nothing under way.
+        kept = self._per_lane // 4 if queue.under_way and len(self._queues) > _FEW_HOSTS else 0
+        if self._by_lane[lane] >= self._per_lane - kept or len(self._under_way) >= self._in_all:
+            return True
+        unread = (
+            size for each, size in self._unread.items() if each.job == job and not each.is_read
+        )
+        return bool(self._unread) and sum(unread) > _MAX_UNREAD_BYTES
 
-    def enter(self, job: Hashable, cancelled: Callable[[], bool], gap: float) -> Leave:
-        self._wait_for_turn(job)
-        try:
-            if cancelled():
-                raise Cancelled
-            return self.gate.enter(cancelled, gap)
-        finally:
-            self._pass_on()
+    def _enqueue(self, request: Request, delay: float) -> _Queue:
+        name = f"{request.host} every {delay} s" if delay else request.host
+        if not (queue := self._queues.get(name)):
+            queue = _Queue(name, self._gate_for(name), delay or self._gap, bool(delay))
+            self._queues[name] = queue
+        queue.waiting.push((request.lane, request.job), request)
+        self._waiting[queue] = None
+        return queue
 
-    def _wait_for_turn(self, job: Hashable) -> None:
-        with self._lock:
-            if not self._taken:
-                self._taken = True
-                return
-            signal = threading.Lock()
-            signal.acquire()
-            self._waiting.push(job, signal)
-        signal.acquire()
+    def _take(self, queue: _Queue) -> Request | None:
+        if (now := time.monotonic()) < queue.due_at or not queue.waiting:
+            return None
+        blocked = [owner for owner in queue.waiting.owners() if self._must_wait(queue, owner)]
+        if len(blocked) == len(queue.waiting):
+            queue.due_at = now + _SHORTEST_POLL_SECONDS if self._unread else 0
+            return None
+        if not queue.has_permit:
+            if (wait := queue.gate.try_enter(queue.gap)) is None:
+                # Another process may free a permit. The longer none comes, the less often it asks.
+                queue.refused_since = queue.refused_since or now
+                pause = max((now - queue.refused_since) / 10, _SHORTEST_POLL_SECONDS)
+                queue.due_at = now + min(pause, _LONGEST_POLL_SECONDS)
+                return None
+            queue.has_permit, queue.refused_since = True, 0
+            if wait > 0:
+                queue.due_at = now + wait
+                return None
+        request = queue.waiting.pop(skipping=blocked)
+        queue.has_permit, queue.due_at = False, 0
+        del self._waiting[queue]
+        if queue.waiting:
+            self._waiting[queue] = None
+        return request
 
-    def _pass_on(self) -> None:
-        with self._lock:
-            if signal := self._waiting.pop():
-                signal.release()
-            else:
-                self._taken = False
-
-
-def nap(seconds: float, cancelled: Callable[[], bool]) -> None:
-    """Ends early once `cancelled()` is true."""
-    due = time.monotonic() + seconds
-    while (left := due - time.monotonic()) > 0 and not cancelled():
-        time.sleep(min(left, _NAP_SECONDS))
+    def _stop_waiting(self, queue: _Queue) -> None:
+        self._waiting.pop(queue, None)
+        if queue.has_permit:
+            queue.gate.leave()
+        queue.has_permit, queue.due_at, queue.refused_since = False, 0, 0

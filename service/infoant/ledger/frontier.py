@@ -71,6 +71,11 @@ class Frontier:
         return Cap(noun, min(most, options.get("caps", {}).get(noun, most)))
 
 
+def mark_taken(connection: Connection, job_id: int, key: bytes) -> None:
+    if not _known(connection, job_id, [key]):
+        connection.execute(insert(admitted), {"job_id": job_id, "key": key})
+
+
 def _in_words(cap: Cap) -> str:
     return f"{cap.most:,} {cap.noun}"
 

@@ -83,9 +83,10 @@ class Progress:
             self.add(-1, pages=page)
             return
         (self.pages if page else self.counts)[result.outcome] += 1
-        if page and result.decisive:
+        decisive = result.decisive or result.item.decisive
+        if page and decisive:
             self.verdicts[result.outcome] += 1
-        if result.reason and (result.decisive or not page):
+        if result.reason and (decisive or not page):
             self.causes.setdefault(result.outcome, result.reason)
 
     def cut(self, outcome: Outcome, reason: str) -> None:

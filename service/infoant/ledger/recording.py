@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select, update
 
 from infoant.ledger.chunks import add_items, open_next_level
 from infoant.ledger.completion import Completion, lock_job, save_progress
-from infoant.ledger.frontier import Frontier
+from infoant.ledger.frontier import Frontier, mark_taken
 from infoant.ledger.leases import HELD, NO_TRIAL, Lease
 from infoant.ledger.outcomes import LETTERS, MOVED, OPEN
 from infoant.ledger.progress import Progress
@@ -56,6 +56,8 @@ class Recorder:
             for result in _write_outcomes(connection, lease, results):
                 progress.count(result, page=lease.pages)
                 following += result.follow
+                if result.covers:
+                    mark_taken(connection, job.id, result.covers)
         following, keys = self._frontier.admit(connection, job.id, job.options, following, progress)
         add_items(connection, job.id, following, progress)
         if first.pages:

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 import requests
 
 from infoant import events
+from infoant.fetch.routes import ca_bundle, proxy_for
 
 
 class WebhookHandler(logging.Handler):
@@ -19,7 +20,10 @@ class WebhookHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         try:
             message = {"text": self.format(record)}
-            requests.post(self._url, json=message, timeout=self._timeout).raise_for_status()
+            with requests.Session() as session:
+                session.trust_env, session.verify = False, ca_bundle()
+                session.proxies = {"all": proxy} if (proxy := proxy_for(self._url)) else {}
+                session.post(self._url, json=message, timeout=self._timeout).raise_for_status()
         except requests.RequestException as error:
             # A web hook's path is its password, and the error's own text would repeat it.
             cause = type(error).__name__ if error.response is None else error.response.status_code

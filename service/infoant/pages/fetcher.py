@@ -6,27 +6,45 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from protego import Protego
-
 from infoant import events
-from infoant.fetch.errors import Cancelled, Miss, Throttled, TransientError
+from infoant.fetch.errors import Cancelled, Miss, Throttled, TimedOut, TransientError
 from infoant.fetch.fetcher import Document, Fetcher
-from infoant.fetch.retries import Retries
+from infoant.fetch.retries import LONGEST_WAIT_SECONDS, Retries
 from infoant.pages.page import MAX_PAGE_BYTES
+from infoant.pages.robots import MAX_ROBOTS_BYTES, Robots
+from infoant.util.steps import SharedSteps
 from infoant.util.text import without_credentials
 from infoant.work import Item, Job, Later, Outcome, Result, Steps
 
-ROBOT_NAME = "infoant"
+_TIMEOUTS_OF_A_SILENT_SITE = 5
 
 
 @dataclass
 class _Site:
+    """What one job knows of one origin."""
+
+    robots: Robots | None = None
+    reading_robots: SharedSteps[None] | None = None
     lock: threading.Lock = field(default_factory=threading.Lock)
-    robots: Protego | None = None
-    paused_until: float = 0
+    paused_until: float = 0  # at its own request
+    has_answered: bool = False  # with more than its robots.txt
+    timeouts: list[float] = field(default_factory=list)  # their times, since its last answer
+    down_until: float = 0
+    cause: str = ""  # of its being down
+
+    def is_down(self) -> bool:
+        return time.monotonic() < self.down_until
+
+    def is_paused(self) -> bool:
+        return time.monotonic() < self.paused_until
+
+    def mark_down(self, cause: str, failing_since: float) -> None:
+        """For as long again as it has been failing, so that a short outage costs few pages."""
+        now = time.monotonic()
+        self.cause, self.down_until = cause, now + max(now - failing_since, 1)
 
 
-Sites = dict[str, _Site]  # one job's robots.txt rules and pauses, by origin
+Sites = dict[str, _Site]  # by origin
 
 
 class PageFetcher:
@@ -35,10 +53,8 @@ class PageFetcher:
     def __init__(
         self, fetcher: Fetcher, job: Job, sites: Sites, *, retries: int, obey_robots: bool
     ) -> None:
-        stopped = job.stopped.is_set
-        self._get = partial(
-            fetcher.get, job=job.uuid, cancelled=stopped, unwanted=stopped, follows=lambda _: True
-        )
+        self._get = partial(fetcher.get, job=job)
+        self._timeout = fetcher.timeout
         self._retries = retries
         self._obey_robots = obey_robots
         self._sites = sites
@@ -53,50 +69,112 @@ class PageFetcher:
         follows: Callable[[str], bool] = lambda _: True,
     ) -> Steps[Document | Result]:
         """The page, or the item's result if there is no page. Raises Redirected."""
-        site, retries = self._sites.setdefault(_origin(url), _Site()), Retries(self._retries)
-        shown = without_credentials(url)
+        origin, shown, retries = _origin(url), without_credentials(url), Retries(self._retries)
+        site = self._sites.get(origin) or self._sites.setdefault(origin, _Site())
+        get = partial(
+            self._get, url, limit=limit, reads=reads, follows=follows, cancelled=site.is_down
+        )
+
+        def must_wait() -> bool:
+            return site.is_paused() or (self._obey_robots and not site.robots)
+
         while True:
-            while (paused := site.paused_until - time.monotonic()) > 0:
-                yield Later(paused)
+            while not site.is_down() and must_wait():
+                yield from self._wait_for(site, origin)
+            if site.is_down():
+                return _failed(item, shown, site.cause)
+            robots = site.robots if self._obey_robots else None
+            if refusal := robots and _refusal(robots, url):
+                return Result(item, Outcome.SKIPPED, refusal)
             try:
-                robots = self._robots(site, url) if self._obey_robots else None
-                if robots and not robots.can_fetch(url, ROBOT_NAME):
-                    return Result(item, Outcome.SKIPPED, "robots.txt forbids it")
-                gap = (robots and robots.crawl_delay(ROBOT_NAME)) or 0
-                document = self._get(url, limit=limit, reads=reads, follows=follows, gap=gap)
+                delay = robots.crawl_delay if robots else 0
+                document = yield from get(unwanted=must_wait, crawl_delay=delay)
             except Cancelled:
-                yield Later(1)
-            except Miss as miss:
-                return Result(item, Outcome.NOT_FOUND, str(miss))
+                yield Later(0.01)
             except TransientError as fault:
-                if (pause := retries.after(fault, url=shown)) is None:
-                    events.fetch_failed(url=shown, cause=fault)
-                    return Result(item, Outcome.NETWORK_ERROR, str(fault))
-                if isinstance(fault, Throttled):
-                    site.paused_until = time.monotonic() + pause
+                self._note_fault(site, fault)
+                if (pause := _pause_after(fault, retries, site, shown)) is None:
+                    return _failed(item, shown, str(fault))
                 yield Later(pause)
+            except Miss as miss:
+                site.has_answered, site.timeouts = True, []
+                return Result(item, Outcome.NOT_FOUND, str(miss))
             else:
+                site.has_answered, site.timeouts = True, []
                 events.fetch_succeeded(url=shown, bytes=len(document.body))
                 return document
 
     def may_be_allowed(self, url: str) -> bool:
         """Without fetching: false only where a robots.txt that has been read forbids it."""
-        site = self._sites.get(_origin(url))
-        return not (site and site.robots) or site.robots.can_fetch(url, ROBOT_NAME)
+        robots = (site := self._sites.get(_origin(url))) and site.robots
+        return not robots or robots.allows(url)
 
-    def _robots(self, site: _Site, url: str) -> Protego:
+    def _wait_for(self, site: _Site, origin: str) -> Steps[None]:
+        if (pause := site.paused_until - time.monotonic()) > 0:
+            yield Later(pause)
+        elif self._obey_robots:
+            with site.lock:
+                if site.robots or site.is_down():
+                    return
+                reading = site.reading_robots or SharedSteps(self._read_robots(site, origin))
+                site.reading_robots = reading
+            yield from reading.result()
+
+    def _read_robots(self, site: _Site, origin: str) -> Steps[None]:
         """As RFC 9309 has it: without the file all is allowed, and while it fails, nothing."""
-        with site.lock:
-            if not site.robots:
+        url, retries, began = f"{origin}/robots.txt", Retries(self._retries), time.monotonic()
+        try:
+            while not site.robots:
                 try:
-                    body = self._get(f"{_origin(url)}/robots.txt", limit=MAX_PAGE_BYTES).body
+                    document = yield from self._get(url, limit=2 * MAX_ROBOTS_BYTES, partial=True)
+                    site.robots = Robots(document.body)
                 except Miss:
-                    body = b""
+                    site.robots = Robots(b"")
                 except TransientError as fault:
-                    fault.args = (f"robots.txt: {fault}",)
-                    raise
-                site.robots = Protego.parse(body[: 2**19].decode("utf-8-sig", "replace"))
-            return site.robots
+                    if (pause := _pause_after(fault, retries, site, url)) is None:
+                        site.mark_down(f"robots.txt: {fault}", began)
+                        return
+                    yield Later(pause)
+            if site.robots.crawl_delay:
+                events.fetch_delayed(url=url, crawlDelay=f"{site.robots.crawl_delay:g}")
+        except Cancelled:  # this job's executor has ended; the next one will start again
+            pass
+        finally:
+            site.reading_robots = None
+
+    def _note_fault(self, site: _Site, fault: TransientError) -> None:
+        """A site gets as long to answer any request as one request gets with its retries."""
+        if not isinstance(fault, TimedOut):
+            return
+        (timeouts := site.timeouts).append(time.monotonic())
+        is_long = timeouts[-1] - timeouts[0] >= (self._retries - 0.5) * self._timeout
+        if is_long and len(timeouts) >= _TIMEOUTS_OF_A_SILENT_SITE:
+            site.timeouts = []
+            if site.has_answered:  # only some of its pages may hang, and its robots.txt will tell
+                site.robots = None
+            else:
+                site.mark_down(f"its host is silent: {fault}", timeouts[0] - self._timeout)
+
+
+def _refusal(robots: Robots, url: str) -> str:
+    if not robots.allows(url):
+        return "robots.txt forbids it"
+    if (delay := robots.crawl_delay) > LONGEST_WAIT_SECONDS:
+        return (
+            f"robots.txt has a Crawl-delay of {delay:g} s, over the cap of {LONGEST_WAIT_SECONDS} s"
+        )
+    return ""
+
+
+def _pause_after(fault: TransientError, retries: Retries, site: _Site, url: str) -> float | None:
+    if (pause := retries.after(fault, url=url)) and isinstance(fault, Throttled):
+        site.paused_until = time.monotonic() + pause
+    return pause
+
+
+def _failed(item: Item, url: str, cause: str) -> Result:
+    events.fetch_failed(url=url, cause=cause)
+    return Result(item, Outcome.NETWORK_ERROR, cause)
 
 
 def _origin(url: str) -> str:

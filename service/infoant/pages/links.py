@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import urljoin, urlsplit
@@ -81,18 +81,17 @@ def magnet_hashes(page: Page) -> list[str]:
     return list(dict.fromkeys(filter(None, map(parse_infohash, links))))
 
 
-def links_in(page: Page) -> Iterator[Link]:
+def links_in(page: Page, only_torrents: Callable[[], bool] = lambda: False) -> Iterator[Link]:
+    """Once `only_torrents()`, it skips the links that cannot be torrents, without parsing them."""
     base = page.base_url
     origin = "/".join(base.split("/", 3)[:3])
     for text, is_torrent in dict.fromkeys(_written_links(page)):
+        if only_torrents() and not (is_torrent or ".torrent" in text.lower()):
+            continue
         if len(text) <= 2 * MAX_URL_LENGTH:
             # A link that needs only the origin is cached under it, and so is shared by all pages.
-            link = read_link(
-                text,
-                origin if text.startswith(("/", "http://", "https://")) else base,
-                page.encoding,
-            )
-            if link:
+            is_rooted = text.startswith(("/", "http://", "https://"))
+            if link := read_link(text, origin if is_rooted else base, page.encoding):
                 yield link._replace(is_torrent=True) if is_torrent else link
 
 

@@ -1,8 +1,12 @@
 """Fetches a crawl's link. A redirect's target becomes a new item, so that it goes through the same
 robots.txt, scope and duplicate checks as any other link.
+
+After a cookie is set, the target is fetched at once instead: a new item might go to another worker,
+which lacks the cookie, and the target is often the very page that redirected.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from infoant.fetch.errors import Redirected
 from infoant.fetch.fetcher import MAX_REDIRECTS, Document
@@ -25,20 +29,26 @@ def fetch_or_redirect(
 ) -> Steps[Document | Result]:
     """`item_for` gets the target and the addresses that led to it, and gives None out of scope."""
 
-    def is_same_address(url: str) -> bool:
-        return (link := read_link(url)) is not None and link.key == here.key
+    link, chain, has_cookie = here, list(redirected_from), False
+    while True:
+        try:
+            return (yield from get(item, link.url, follows=partial(_is_same_address, link)))
+        except Redirected as redirect:
+            url, chain = redirect.url, [*chain, link.canonical]
+            has_cookie |= redirect.sets_cookie
+        if infohash := parse_infohash(url):
+            return Result(item, None, follow=[hash_item(infohash)])
+        if not (target := read_link(url)):
+            return Result(item, Outcome.NOT_FOUND, "it redirects to no usable address")
+        if (target.canonical in chain and not has_cookie) or len(chain) > MAX_REDIRECTS:
+            reason = f"it redirects in a loop, or over {MAX_REDIRECTS} times"
+            return Result(item, Outcome.NOT_FOUND, reason)
+        if not (new := item_for(target, chain)):
+            return Result(item, Outcome.SKIPPED, "it redirects out of the crawl's scope")
+        if not has_cookie:
+            return Result(item, None, follow=[new])
+        link = target
 
-    try:
-        return (yield from get(item, here.url, follows=is_same_address))
-    except Redirected as redirect:
-        url, chain = redirect.url, [*redirected_from, here.canonical]
-    if infohash := parse_infohash(url):
-        return Result(item, None, follow=[hash_item(infohash)])
-    if not (link := read_link(url)):
-        return Result(item, Outcome.NOT_FOUND, "it redirects to no usable address")
-    if link.canonical in chain or len(chain) > MAX_REDIRECTS:
-        reason = f"it redirects in a loop, or over {MAX_REDIRECTS} times"
-        return Result(item, Outcome.NOT_FOUND, reason)
-    if target := item_for(link, chain):
-        return Result(item, None, follow=[target])
-    return Result(item, Outcome.SKIPPED, "it redirects out of the crawl's scope")
+
+def _is_same_address(here: Link, url: str) -> bool:
+    return (link := read_link(url)) is not None and link.key == here.key

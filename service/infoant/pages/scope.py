@@ -76,6 +76,7 @@ class Scope:
 
     def __init__(self, options: CrawlOptions) -> None:
         self.max_depth = options["max_depth"]
+        self.max_pages = options.get("caps", {}).get("pages", MAX_FOUND)
         self._hosts = frozenset(options["hosts"])
         written = {"allow": options["allow"], "deny": options["deny"]}
         self._patterns = {name: list(map(url_pattern, each)) for name, each in written.items()}

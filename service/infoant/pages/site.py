@@ -1,6 +1,6 @@
 """The work of the pages lane: a page in; its links, its torrents and perhaps its record out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -16,11 +16,14 @@ from infoant.pages.links import TORRENT_TYPE, Link, links_in, magnet_hashes, rea
 from infoant.pages.page import Page, is_html_or_feed, media_type
 from infoant.pages.profiles import Profiles
 from infoant.pages.redirects import fetch_or_redirect, hash_item
-from infoant.pages.scope import CrawlOptions, Scope
+from infoant.pages.scope import MAX_FOUND, CrawlOptions, Scope
 from infoant.util.text import without_credentials
 from infoant.work import Found, Item, Job, Later, NewItem, Outcome, Result, Steps, resume
 
 LANE = "pages"
+
+# Links to read beyond a cap, since an address that has redirected is known but counts for nothing.
+_SPARE_LINKS = 1000
 
 
 class PageBrief(NamedTuple):
@@ -58,8 +61,6 @@ class SiteCrawl:
             answer = resume(item, self._visit)
         except Mismatch as mismatch:
             answer = mismatched(item, mismatch)
-        if isinstance(answer, Result):
-            answer.decisive = item.brief.depth == 0
         return answer
 
     def store(self, found: Sequence[Found[PageReading]]) -> list[Result]:
@@ -79,15 +80,19 @@ class SiteCrawl:
             return document
         kind = media_type(document.content_type)
         attached = document.headers.get("content-disposition", "").lower()
-        if kind == TORRENT_TYPE or ".torrent" in attached:  # as from download.php?id=7
+        there = read_link(document.url) or here  # they differ after a redirect with a cookie
+        if (
+            there.is_torrent or kind == TORRENT_TYPE or ".torrent" in attached
+        ):  # as from get.php?id=7
             return Result(item, None, follow=[downloads.new_item(here)])
         if not is_html_or_feed(kind):
             return Result(item, Outcome.SKIPPED, f"{kind} is not read")
 
-        events.match_started(url=without_credentials(here.url))
-        page = Page(here.url, document.content_type, document.body)
-        result = Result(item, Outcome.STORED, follow=list(self._new_items(page, here, brief)))
-        return self._with_record(result, page, here)
+        events.match_started(url=without_credentials(there.url))
+        page = Page(there.url, document.content_type, document.body)
+        result = Result(item, Outcome.STORED, follow=self._new_items(page, there, brief))
+        result.covers = there.key if there.key != here.key else None
+        return self._with_record(result, page, there)
 
     def _with_record(self, result: Result, page: Page, here: Link) -> Result | Found[PageReading]:
         try:
@@ -100,19 +105,25 @@ class SiteCrawl:
         record = PageRecord(here.canonical, extraction.profile, as_json(extraction.fields))
         return Found(result.item, PageReading(record, result))
 
-    def _new_items(self, page: Page, here: Link, brief: PageBrief) -> Iterator[NewItem]:
-        yield from map(hash_item, magnet_hashes(page))
-        deeper = PageBrief(brief.depth + 1) if brief.depth < self._scope.max_depth else None
-        for link in links_in(page):
+    def _new_items(self, page: Page, here: Link, brief: PageBrief) -> list[NewItem]:
+        """It stops at the job's caps, so that a huge page costs no more than the job can use."""
+        torrents = {(new := hash_item(each)).key: new for each in magnet_hashes(page)}
+        pages: dict[bytes, NewItem] = {}
+        deeper, scope = PageBrief(brief.depth + 1), self._scope
+        most_pages = scope.max_pages + _SPARE_LINKS if brief.depth < scope.max_depth else 0
+        for link in links_in(page, only_torrents=lambda: len(pages) >= most_pages):
             if link.is_torrent:
-                if not self._scope.denies(link):
-                    yield downloads.new_item(link)
+                if len(torrents) < MAX_FOUND + _SPARE_LINKS and not scope.denies(link):
+                    torrents.setdefault(link.key, downloads.new_item(link))
+                elif len(torrents) >= MAX_FOUND + _SPARE_LINKS and len(pages) >= most_pages:
+                    break
             elif (
-                deeper
-                and self._scope.takes_page(link, here.host)
+                len(pages) < most_pages
+                and scope.takes_page(link, here.host)
                 and self._pages.may_be_allowed(link.url)
             ):
-                yield _page_item(link, deeper, next_level=True)
+                pages.setdefault(link.key, _page_item(link, deeper, next_level=True))
+        return [*torrents.values(), *pages.values()]
 
     def _target(self, here: Link, depth: int, link: Link, chain: list[str]) -> NewItem | None:
         """The item for a redirect's target. A start page may redirect to any site."""

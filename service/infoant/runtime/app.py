@@ -5,7 +5,6 @@ from functools import partial
 from infoant.api.access import Access
 from infoant.api.service import JobService
 from infoant.catalogue.pools import Catalogues
-from infoant.fetch.client import HttpClient
 from infoant.fetch.stats import SourceStats
 from infoant.ledger.frontier import Frontier
 from infoant.ledger.history import History
@@ -64,7 +63,7 @@ class App:
             own=console_target(settings),
         )
         callback_guard = Guard.from_list("INFOANT_CALLBACK_HOSTS", settings.callback_hosts)
-        sender = CallbackSender(HttpClient(callback_guard), detail=settings.callback_detail)
+        sender = CallbackSender(callback_guard, detail=settings.callback_detail)
         archive, stats = open_archive(settings), SourceStats()
         context = WorkerContext(
             ledger,

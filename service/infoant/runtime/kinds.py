@@ -17,27 +17,32 @@ def _torrent_crawl(lane: str, shared: Resources, job: Job) -> crawl.TorrentCrawl
 
 
 def _video_crawl(shared: Resources, job: Job) -> video.VideoCrawl:
-    catalogue, pages = shared.catalogues.get(job.database), shared.pages(job, obey_robots=False)
+    catalogue, pages = (
+        shared.catalogues.get(job.database),
+        shared.pages(job, video.LANE, obey_robots=False),
+    )
     return video.VideoCrawl(job, catalogue, pages, shared.profiles)
 
 
 def _site_crawl(shared: Resources, job: Job[CrawlOptions]) -> site.SiteCrawl:
     catalogue = shared.catalogues.get(job.database)
-    return site.SiteCrawl(job, catalogue, shared.pages(job), shared.profiles)
+    return site.SiteCrawl(job, catalogue, shared.pages(job, site.LANE), shared.profiles)
 
 
 def _downloads(shared: Resources, job: Job[CrawlOptions]) -> downloads.Downloads:
-    return downloads.Downloads(job, shared.pages(job), shared.store(job), shared.reader)
+    pages = shared.pages(job, downloads.LANE)
+    return downloads.Downloads(job, pages, shared.store(job), shared.reader)
 
 
 def _for_caches(settings: Settings) -> Concurrency:
-    """A few more than the caches can keep busy, so that a slow cache leaves some for the rest."""
-    return Concurrency(min(settings.host_connections * len(settings.caches) + 4, settings.threads))
+    """Twice the items that can be fetched at once, so that the next request is always queued."""
+    fetches = min(settings.host_connections * len(settings.caches), settings.threads)
+    return Concurrency(threads=2, per_job=max(2 * fetches, 32))
 
 
 def _for_sites(settings: Settings) -> Concurrency:
-    """Each job has hosts of its own, so it gets threads of its own to wait for them."""
-    return Concurrency(settings.threads, min(settings.host_connections, settings.threads))
+    """Many items are under way, and many jobs, so that a slow host holds up only its own."""
+    return Concurrency(threads=3, per_job=max(settings.threads, 256), large_jobs=100)
 
 
 # Asked in this order, until one has the torrent. None is a source that is switched off.
@@ -67,7 +72,12 @@ KINDS: list[Kind[Resources]] = [
     ),
     Kind[Resources, None](video.LANE, _video_crawl, _for_sites, needs_video_table=True),
     Kind[Resources, site.PageBrief](
-        site.LANE, _site_crawl, _for_sites, Cap("pages", MAX_FOUND), site.PageBrief._make
+        site.LANE,
+        _site_crawl,
+        _for_sites,
+        Cap("pages", MAX_FOUND),
+        site.PageBrief._make,
+        is_decisive=lambda brief: brief.depth == 0,
     ),
     Kind[Resources, downloads.RedirectedFrom](
         downloads.LANE, _downloads, _for_sites, Cap("torrents", MAX_FOUND)

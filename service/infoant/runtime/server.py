@@ -14,6 +14,7 @@ from gunicorn.glogging import Logger
 from infoant import events
 from infoant.dht.node import libtorrent
 from infoant.errors import BadSetting, InfoantError
+from infoant.fetch.loop import raise_open_file_limit
 from infoant.ledger.leases import Leases
 from infoant.pages.profiles import Profiles
 from infoant.rules import load_rules
@@ -114,6 +115,7 @@ class _Server(BaseApplication):
 
     def load(self) -> Router:
         _tune_interpreter()
+        raise_open_file_limit()
         self._app = App(self._settings, self._paths, self._rules, self._profiles, self._node)
         self._app.start()
         return self._app.wsgi

@@ -1,12 +1,11 @@
 """The call that tells a master how its job ended."""
 
 from contextlib import suppress
-from urllib.parse import urlsplit
 
 from spyne import Service, rpc
 
 from infoant.errors import InfoantError
-from infoant.fetch.client import HttpClient
+from infoant.fetch.client import post
 from infoant.ledger.reports import ItemReport, JobReport
 from infoant.soap.envelope import CONTENT_TYPE, BadEnvelope, fault_in, read_body, write_call
 from infoant.soap.types import (
@@ -22,6 +21,7 @@ from infoant.soap.types import (
     record,
     repeated,
 )
+from infoant.util.addresses import Guard
 from infoant.util.text import shorten
 
 _MAX_REPLY_BYTES = 2**20
@@ -54,8 +54,8 @@ class CallbackService(Service):
 
 
 class CallbackSender:
-    def __init__(self, client: HttpClient, *, detail: bool) -> None:
-        self._client = client
+    def __init__(self, guard: Guard, *, detail: bool) -> None:
+        self._guard = guard
         self._detail = detail
 
     def __call__(
@@ -64,12 +64,9 @@ class CallbackSender:
         values = callback_values(report, failures)
         if not self._detail:
             values = {name: values[name] for name in ("sessionId", "status")}
-        reply = self._client.request(
-            urlsplit(url),
-            body=write_call(CALLBACK_NAMESPACE, "callback", values),
-            headers=_HEADERS,
-            timeout=timeout,
-            limit=_MAX_REPLY_BYTES,
+        body = write_call(CALLBACK_NAMESPACE, "callback", values)
+        reply = post(
+            url, body, _HEADERS, guard=self._guard, timeout=timeout, limit=_MAX_REPLY_BYTES
         )
         with suppress(BadEnvelope):  # a reply need not be SOAP
             if fault := fault_in(read_body(reply.body)):

@@ -7,7 +7,7 @@ from lxml.etree import _Element as Element
 
 from infoant.catalogue.target import EMBEDDED, Target
 from infoant.errors import InfoantError
-from infoant.fetch.client import HttpClient
+from infoant.fetch.client import post
 from infoant.fetch.errors import FetchError
 from infoant.soap.envelope import (
     CONTENT_TYPE,
@@ -42,10 +42,7 @@ class SoapClient:
         parts = urlsplit(url)
         self._url = parts._replace(path=parts.path.rstrip("/") or "/soap", query="")
         self._name = without_credentials(self._url.geturl())
-        self._http = HttpClient(ANYWHERE, use_proxies=use_proxies)
-
-    def close(self) -> None:
-        self._http.close()
+        self._use_proxies = use_proxies
 
     def code(self, operation: str, **arguments: object) -> int:
         return int(self._call(operation, arguments)[0].text or "")
@@ -59,10 +56,12 @@ class SoapClient:
 
     def _call(self, operation: str, arguments: Mapping[str, object]) -> Element:
         try:
-            reply = self._http.request(
-                self._url,
-                body=write_call(NAMESPACE, operation, arguments),
-                headers={"Content-Type": CONTENT_TYPE, "SOAPAction": f'"{operation}"'},
+            reply = post(
+                self._url.geturl(),
+                write_call(NAMESPACE, operation, arguments),
+                {"Content-Type": CONTENT_TYPE, "SOAPAction": f'"{operation}"'},
+                guard=ANYWHERE,
+                use_proxies=self._use_proxies,
                 timeout=_TIMEOUT_SECONDS,
                 limit=_MAX_REPLY_BYTES,
             )

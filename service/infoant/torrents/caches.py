@@ -75,7 +75,7 @@ class Caches(Source):
         states = [_CacheState(cache, Retries(self._retries)) for cache in self._caches]
         while True:
             for state in states:
-                if offer := self._ask(state, infohash, job):
+                if offer := (yield from self._ask(state, infohash, job)):
                     return offer
             now = time.time()
             if not (
@@ -88,7 +88,7 @@ class Caches(Source):
             return Missed(reason=reason or "no cache is set in INFOANT_CACHES")
         return Missed(Outcome.NETWORK_ERROR, reason)
 
-    def _ask(self, state: _CacheState, infohash: str, job: Job) -> Offer | None:
+    def _ask(self, state: _CacheState, infohash: str, job: Job) -> Steps[Offer | None]:
         cache, breaker = state.cache, state.cache.breaker
         if state.closed or breaker.paused or time.time() < state.retry_at:
             return None
@@ -97,15 +97,12 @@ class Caches(Source):
         if not (insists or breaker.available):
             return None
         try:
-            document = self._fetcher.get(
+            document = yield from self._fetcher.get(
                 cache.url(infohash),
+                job,
                 limit=MAX_TORRENT_BYTES,
-                job=job.uuid,
                 follows=_unless_home,
-                cancelled=job.stopped.is_set,
-                unwanted=lambda: (
-                    job.stopped.is_set() or breaker.paused or not (insists or breaker.available)
-                ),
+                unwanted=lambda: breaker.paused or not (insists or breaker.available),
             )
             envelope = _verify(document, infohash)
         except Cancelled:

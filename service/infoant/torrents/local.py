@@ -9,7 +9,7 @@ from pathlib import Path
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.stored import PAGE
 from infoant.errors import UsageError
-from infoant.fetch.inflate import BadContent, inflated
+from infoant.fetch.decoding import BadContent, inflated
 from infoant.torrents.archive import Archive
 from infoant.torrents.envelope import MAX_TORRENT_BYTES, NotATorrent, open_envelope
 from infoant.torrents.reading import Reader, Reading

@@ -9,6 +9,8 @@ from fnmatch import fnmatchcase
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 from urllib.parse import SplitResult, urlsplit
 
+import idna
+
 from infoant.errors import InfoantError
 
 Address = IPv4Address | IPv6Address
@@ -36,6 +38,11 @@ def is_host(text: str) -> bool:
     except ValueError:
         return bool(_HOST_NAME.fullmatch(text))
     return "%" not in text or bool(_HOST_NAME.fullmatch(text.partition("%")[2]))
+
+
+def ascii_host(host: str) -> str:
+    """The name as DNS knows it. Raises ValueError."""
+    return host if host.isascii() else idna.encode(host, uts46=True).decode()
 
 
 def split_endpoint(text: str) -> tuple[str, int]:
@@ -102,13 +109,13 @@ class Guard:
             return self.link_local
         return self.public if is_public(address) else self.private
 
-    def resolve(self, host: str) -> list[str]:
+    def resolve(self, host: str, flags: int = 0) -> list[str]:
         """The allowed addresses of `host`. Connect to these: a second look-up may differ.
 
         Raises AddressRefused when there is none, and OSError when the name does not resolve.
         """
         try:
-            found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+            found = socket.getaddrinfo(ascii_host(host), None, type=socket.SOCK_STREAM, flags=flags)
         except UnicodeError:
             raise socket.gaierror(socket.EAI_NONAME, "not a valid host name") from None
         addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))

@@ -1,7 +1,7 @@
 """A queue in which jobs take turns."""
 
 from collections import deque
-from collections.abc import Container, Hashable
+from collections.abc import Callable, Container, Hashable, Iterable
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -31,6 +31,21 @@ class FairQueue(Generic[T]):
         if queue:
             self._queues[owner] = queue
         return value
+
+    def owners(self) -> Iterable[Hashable]:
+        return self._queues.keys()
+
+    def remove(self, condition: Callable[[T], bool]) -> list[T]:
+        """Takes out the values that meet the condition, and returns them."""
+        kept, removed = FairQueue[T](), []
+        for owner, queue in self._queues.items():
+            for value in queue:
+                if condition(value):
+                    removed.append(value)
+                else:
+                    kept.push(owner, value)
+        self._queues = kept._queues
+        return removed
 
     def count(self, owner: Hashable) -> int:
         return len(self._queues.get(owner, ()))

@@ -21,8 +21,6 @@ from infoant.worker.periodic import POLL_SECONDS, PeriodicTask
 from infoant.worker.pool import FairThreadPool
 
 _MAX_JOBS = 100
-# Large jobs go oldest first, but a few at once, so that one huge job does not hold all the rest.
-_MAX_BUSY_LARGE_JOBS = 4
 
 
 class Consumer:
@@ -34,7 +32,7 @@ class Consumer:
         self._context = context
         self._executors: dict[int, JobExecutor] = {}  # changed only by the thread of `task`
         self.task = PeriodicTask(f"claiming {kind.lane}", self.claim, every=POLL_SECONDS)
-        threads, per_job = kind.concurrency(settings)
+        threads, per_job, self._max_busy_large_jobs = kind.concurrency(settings)
         self._pool = FairThreadPool(threads, per_job or threads, self.task.wake)
 
     @property
@@ -66,12 +64,13 @@ class Consumer:
         if executor := self._executors.get(job_id):
             return executor.wants_more
         busy = sum(each.large and each.is_busy for each in self._executors.values())
-        is_full = len(self._executors) >= _MAX_JOBS or (large and busy >= _MAX_BUSY_LARGE_JOBS)
+        is_full = len(self._executors) >= _MAX_JOBS or (large and busy >= self._max_busy_large_jobs)
         return not (is_full or self._context.failover.was_handed_off(job_id))
 
     def _execute(self, row: Row[Any], lease: Lease) -> None:
         for item in lease.open_items.values():
             item.brief = self._kind.read_brief(item.brief)
+            item.decisive = self._kind.is_decisive(item.brief)
         try:
             if row.id not in self._executors:
                 self._executors[row.id] = self._new_executor(row)

@@ -3,8 +3,9 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import Any
 
 from infoant import events
 from infoant.errors import DatabaseFault
@@ -49,6 +50,7 @@ class JobExecutor:
         self._leases: dict[int, Lease] = {}  # by chunk number
         self._unscreened: deque[Lease] = deque()
         self._done: list[Result | Found] = []
+        self._marked: set[Item] = set()  # in quarantine
         self._taken_at = self._flush_at = 0.0
         self._awaited = 0  # items that the pool has yet to finish
         threading.Thread(target=self._run, name="executor", daemon=True).start()
@@ -89,18 +91,27 @@ class JobExecutor:
         with self._changed:
             self._changed.notify()
 
-    def attempt(self, item: Item) -> None:
-        with self._guarded():
-            lease = self._leases.get(item.chunk)
-            if not lease or lease.open_items.get(item.position) is not item:  # the lease was lost
-                self._collect(None)
-            elif not self.job.stopped.is_set():
-                is_marked = lease.is_quarantined
-                answer = self._try_in_quarantine(lease, item) if is_marked else self._try(item)
-                if isinstance(answer, Later):
-                    self._postpone(item, answer, isolated=item.position in lease.strikes)
-                else:
-                    self._collect(answer)
+    def attempt(self, item: Item) -> Future[Any] | None:
+        with events.in_session(self.job.session_id):
+            try:
+                return self._attempt(item)
+            except Exception as error:
+                self._fail(error)
+                return None
+
+    def _attempt(self, item: Item) -> Future[Any] | None:
+        lease, answer = self._leases.get(item.chunk), None
+        if lease and lease.open_items.get(item.position) is item and not self.job.stopped.is_set():
+            is_marked = lease.is_quarantined
+            answer = self._try_in_quarantine(lease, item) if is_marked else self._try(item)
+        if not isinstance(answer, Later):
+            item.notes = None  # or a generator and its item keep each other, and a reply, in memory
+            self._collect(answer)
+        elif answer.under_way:
+            return answer.until
+        elif lease:
+            self._postpone(item, answer, isolated=item.position in lease.strikes)
+        return None
 
     def _postpone(self, item: Item, later: Later, *, isolated: bool) -> None:
         def again(_: object = None) -> None:
@@ -120,16 +131,21 @@ class JobExecutor:
             return Result(item, Outcome.CRASHED, events.unexpected(error, "reading an item"))
 
     def _try_in_quarantine(self, lease: Lease, item: Item) -> Result | Found | Later | None:
-        isolated = item.position in lease.strikes
-        if not self._context.quarantine.begin(lease, item.position, isolated=isolated):
-            return _WAIT_FOR_QUARANTINE
+        isolated, quarantine = item.position in lease.strikes, self._context.quarantine
+        if item not in self._marked:
+            if not quarantine.begin(lease, item.position, isolated=isolated):
+                return _WAIT_FOR_QUARANTINE
+            self._marked.add(item)
         answer = self._try(item)
+        is_waiting = isinstance(answer, Later)
+        # It stays marked while it is fetched, and until it is stored: either may be what crashes.
+        if answer.under_way if isinstance(answer, Later) else not isolated:
+            return answer
         if not isinstance(answer, Later):
-            if not isolated:
-                return answer  # still marked until it has an outcome: storing may be what crashes
             self._flush([answer])
-        self._context.quarantine.end(lease, item.position)
-        return answer if isinstance(answer, Later) else None
+        quarantine.end(lease, item.position)
+        self._marked.remove(item)
+        return answer if is_waiting else None
 
     def _collect(self, answer: Result | Found | None) -> None:
         with self._changed:
@@ -142,14 +158,17 @@ class JobExecutor:
                 self._changed.notify()
 
     def _run(self) -> None:
-        with self._guarded():
-            while not self.job.stopped.is_set():
-                batch = self._wait_for_work()
-                if self._unscreened and not self.job.stopped.is_set():
-                    self._screen(self._unscreened[0])
-                    self._unscreened.popleft()
-                self._flush(batch)
-                self._on_progress()
+        with events.in_session(self.job.session_id):
+            try:
+                while not self.job.stopped.is_set():
+                    batch = self._wait_for_work()
+                    if self._unscreened and not self.job.stopped.is_set():
+                        self._screen(self._unscreened[0])
+                        self._unscreened.popleft()
+                    self._flush(batch)
+                    self._on_progress()
+            except Exception as error:
+                self._fail(error)
 
     def _wait_for_work(self) -> list[Result | Found]:
         """Returns when there is a chunk to screen or a batch to flush, with that batch."""
@@ -212,17 +231,11 @@ class JobExecutor:
                 if not lease.open_items and self._leases.get(lease.number) is lease:
                     del self._leases[lease.number]
 
-    @contextmanager
-    def _guarded(self) -> Iterator[None]:
-        """Adds the session id to log events. An error ends this executor, or the whole job."""
-        with events.in_session(self.job.session_id):
-            try:
-                try:
-                    yield
-                except DatabaseFault as cause:
-                    if not self.job.stopped.is_set():
-                        self._context.give_up(self._job_id, self.leases, cause)
-                    self.stop()
-            except Exception as error:  # most likely the ledger; the chunks will be claimed again
-                events.unexpected(error, "working on a job")
-                self.stop()
+    def _fail(self, error: Exception) -> None:
+        """Ends this executor. A fault of the job's database also ends the job."""
+        if not isinstance(error, DatabaseFault):  # most likely the ledger's; the chunks come again
+            events.unexpected(error, "working on a job")
+        elif not self.job.stopped.is_set():
+            with events.surviving("working on a job"):
+                self._context.give_up(self._job_id, self.leases, error)
+        self.stop()

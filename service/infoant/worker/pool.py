@@ -5,18 +5,20 @@ import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from heapq import heappop, heappush
 from itertools import count
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from infoant.util.fair_queue import FairQueue
 from infoant.work import Item
 
 
 class TaskOwner(Hashable, Protocol):
-    def attempt(self, item: Item) -> None:
-        """Never raises."""
+    def attempt(self, item: Item) -> Future[Any] | None:
+        """With a future, the item stays under way, and runs again when it is done. Never raises."""
 
 
 class _Task(NamedTuple):
@@ -26,9 +28,9 @@ class _Task(NamedTuple):
 
 
 class FairThreadPool:
-    """Up to `size` threads, started when needed. One owner gets at most `share` of them.
+    """Up to `size` threads, started when needed. One owner has at most `share` items under way.
 
-    `on_low_backlog` is called when a owner's ready items are nearly used up.
+    `on_low_backlog` is called when an owner's ready items are nearly used up.
     """
 
     def __init__(self, size: int, share: int, on_low_backlog: Callable[[], None]) -> None:
@@ -38,18 +40,19 @@ class FairThreadPool:
         self._on_low_backlog = on_low_backlog
         self._changed = threading.Condition(threading.Lock())
         self._ready: FairQueue[_Task] = FairQueue()
+        self._resumed: FairQueue[_Task] = FairQueue()
         self._isolated: deque[_Task] = deque()
         self._later: list[tuple[float, int, _Task]] = []
         self._serial = count()
         self._threads = 0
-        self._busy: Counter[Hashable] = Counter()  # threads in use, by owner
-        self._at_share: set[Hashable] = set()  # owners that may take no more threads
+        self._under_way: Counter[Hashable] = Counter()  # items, by owner
+        self._at_share: set[Hashable] = set()  # owners that may start no more
         self._is_isolating = False
 
     def submit(
         self, owner: TaskOwner, items: Sequence[Item], *, isolated: bool = False, after: float = 0
     ) -> None:
-        """An `isolated` item runs while no other does. `after` is a delay in seconds."""
+        """An `isolated` item runs while no other is under way. `after` is a delay in seconds."""
         with self._changed:
             for item in items:
                 task = _Task(owner, item, isolated)
@@ -58,7 +61,7 @@ class FairThreadPool:
                 else:
                     self._enqueue(task)
             self._changed.notify(len(items))
-            wanted = min(self._share * (len(self._busy) + len(self._ready) or 1), self._size)
+            wanted = min(self._share * (len(self._under_way) + len(self._ready) or 1), self._size)
             new_threads = max(min(len(items), wanted - self._threads), 0)
             self._threads += new_threads
         for _ in range(new_threads):
@@ -72,6 +75,7 @@ class FairThreadPool:
         return self.backlog(owner) <= self._low_backlog
 
     def cancel(self, owner: TaskOwner) -> None:
+        """Drops the owner's items, except those under way."""
         with self._changed:
             self._ready.discard(owner)
             self._isolated = deque(task for task in self._isolated if task.owner is not owner)
@@ -79,45 +83,60 @@ class FairThreadPool:
             self._changed.notify_all()
 
     def _work(self) -> None:
-        _lower_priority()
+        avoid_preempting()
+        ended: _Task | None = None
         while True:
             with self._changed:
-                task = self._next_task()
-                self._occupy(task.owner, +1)
+                if ended:
+                    self._end(ended)
+                task, running_low = self._next_task()
                 if self._later:  # another thread must take over the wait for delayed items
                     self._changed.notify()
-                running_low = self._ready.count(task.owner) == self._low_backlog
             if running_low:
                 self._on_low_backlog()
-            task.owner.attempt(task.item)
-            with self._changed:
-                self._occupy(task.owner, -1)
-                if task.isolated:
-                    self._is_isolating = False
-                    self._changed.notify_all()
+            if pending := task.owner.attempt(task.item):
+                pending.add_done_callback(partial(self._resume, task))
+            ended = None if pending else task
 
-    def _next_task(self) -> _Task:
+    def _resume(self, task: _Task, _: object) -> None:
+        with self._changed:
+            self._resumed.push(task.owner, task)
+            self._changed.notify()
+
+    def _next_task(self) -> tuple[_Task, bool]:
+        """Also says whether its owner's backlog has just become low."""
         while True:
             now = time.monotonic()
             while self._later and self._later[0][0] <= now:
                 self._enqueue(heappop(self._later)[2])
                 self._changed.notify()
-            if self._isolated and not self._busy:
-                self._is_isolating = True
-                return self._isolated.popleft()
-            is_open = not (self._isolated or self._is_isolating)
-            if is_open and (task := self._ready.pop(self._at_share)):
-                return task
+            # New items come first: they only send a request, which keeps the connections busy.
+            if task := self._start():
+                return task, self._ready.count(task.owner) == self._low_backlog
+            if task := self._resumed.pop():
+                return task, False
             self._changed.wait(self._later[0][0] - now if self._later else None)
 
-    def _occupy(self, owner: TaskOwner, change: int) -> None:
-        self._busy[owner] += change
-        if self._busy[owner] < self._share:
-            self._at_share.discard(owner)
+    def _start(self) -> _Task | None:
+        if self._isolated and not self._under_way:
+            task, self._is_isolating = self._isolated.popleft(), True
+        elif self._isolated or self._is_isolating or not (ready := self._ready.pop(self._at_share)):
+            return None
         else:
-            self._at_share.add(owner)
-        if not self._busy[owner]:
-            del self._busy[owner]
+            task = ready
+        self._under_way[task.owner] += 1
+        if self._under_way[task.owner] >= self._share:
+            self._at_share.add(task.owner)
+        return task
+
+    def _end(self, task: _Task) -> None:
+        self._at_share.discard(task.owner)
+        self._under_way[task.owner] -= 1
+        if not self._under_way[task.owner]:
+            del self._under_way[task.owner]
+        if task.isolated:
+            self._is_isolating = False
+            self._changed.notify_all()
 
     def _enqueue(self, task: _Task) -> None:
         if task.isolated:
@@ -126,7 +145,7 @@ class FairThreadPool:
             self._ready.push(task.owner, task)
 
 
-def _lower_priority() -> None:
+def avoid_preempting() -> None:
     """On Linux, keeps this thread from interrupting another each time that it wakes. Otherwise
     every short system call hands the GIL over, and crawling is a quarter slower.
     """

@@ -1,0 +1,205 @@
+"""The one thread in a process that runs all its fetches, on libcurl's multi interface."""
+
+import resource
+import selectors
+import socket
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
+
+import pycurl
+
+from infoant import events
+from infoant.fetch.errors import Cancelled, TransientError
+from infoant.fetch.limits import Gate, HostLimits
+from infoant.fetch.transfer import Request, Response, Transfer
+
+_SWEEP_SECONDS = 0.1  # how soon it notices a request that is no longer wanted
+_IDLE_SECONDS = 5  # then it closes its connections
+_MAX_CONNECTIONS = 2048
+_JOBS_WITH_COOKIES = 1024
+_SELECTOR_EVENTS = {
+    pycurl.POLL_IN: selectors.EVENT_READ,
+    pycurl.POLL_OUT: selectors.EVENT_WRITE,
+    pycurl.POLL_INOUT: selectors.EVENT_READ | selectors.EVENT_WRITE,
+}
+
+
+class FetchLoop:
+    def __init__(self, gate_for: Callable[[str], Gate], *, rate: float, per_lane: int) -> None:
+        """`per_lane` is the most transfers at once for one kind of work."""
+        open_files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        # Half of the files that may be open are left for the rest of the process.
+        self._connections = (
+            min(open_files // 2, _MAX_CONNECTIONS) if open_files > 0 else _MAX_CONNECTIONS
+        )
+        self._limits = HostLimits(gate_for, rate=rate, per_lane=per_lane, in_all=self._connections)
+        self._submitted: deque[Request] = deque()
+        self._transfers: dict[pycurl.Curl, Transfer] = {}
+        self._spare: list[Transfer] = []
+        self._multi: pycurl.CurlMulti | None = None
+        self._cookies_of = lru_cache(_JOBS_WITH_COOKIES)(_new_cookie_jar)
+        self._curl_due_at = self._sweep_at = self._idle_at = 0.0
+        # Unlike epoll, poll needs no system call to add or remove a socket.
+        self._selector = selectors.PollSelector()
+        self._wake_up, self._waker = socket.socketpair()
+        self._selector.register(self._wake_up, selectors.EVENT_READ)
+        self._is_asleep = self._is_closed = False
+        self._thread = threading.Thread(target=self._run, name="fetching", daemon=True)
+        self._thread.start()
+
+    def submit(self, request: Request) -> None:
+        """Its future ends with a response, a FetchError or Cancelled."""
+        self._submitted.append(request)
+        if self._is_asleep:
+            self._is_asleep = False
+            self._waker.send(b".")
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._waker.send(b".")
+        self._thread.join()
+        self._waker.close()
+        self._wake_up.close()
+
+    def _run(self) -> None:
+        while not self._is_closed:
+            try:
+                self._step()
+            except Exception as error:
+                self._drop_all(TransientError(events.unexpected(error, "fetching")))
+        self._drop_all(Cancelled())
+
+    def _step(self) -> None:
+        ended = self._drive(self._wait())
+        while self._submitted:
+            self._limits.add(self._submitted.popleft())
+        if (now := time.monotonic()) >= self._sweep_at:
+            self._sweep_at = now + _SWEEP_SECONDS
+            ended += self._sweep(now)
+        try:
+            for request in self._limits.take_due():
+                self._start(request)
+            if self._multi and time.monotonic() >= self._curl_due_at > 0:
+                self._curl_due_at = 0
+                self._multi.socket_action(pycurl.SOCKET_TIMEOUT, 0)
+            ended += self._drive([])
+        finally:  # last, since each answer wakes a thread that then competes for the GIL
+            for request, answer in ended:
+                _answer(request, answer)
+
+    def _wait(self) -> list[tuple[selectors.SelectorKey, int]]:
+        moments = [self._curl_due_at, self._limits.due_at, self._idle_at]
+        if not self._limits.is_idle:
+            moments.append(self._sweep_at)
+        due_at = min(filter(None, moments), default=None)
+        self._is_asleep = True  # before the look at the queue, or a request could come unnoticed
+        ready = self._selector.select(
+            0 if self._submitted else due_at and due_at - time.monotonic()
+        )
+        self._is_asleep = False
+        return ready
+
+    def _drive(
+        self, ready: list[tuple[selectors.SelectorKey, int]]
+    ) -> list[tuple[Request, Response | Exception]]:
+        """Lets libcurl use the ready sockets, and returns the transfers that have ended."""
+        for key, _ in ready:
+            if key.fileobj is self._wake_up:
+                self._wake_up.recv(4096)
+            elif self._multi:
+                self._multi.socket_action(key.fd, 0)
+        _, succeeded, failed = self._multi.info_read() if self._multi else (0, [], [])
+        return [self._end(curl) for curl in succeeded] + [self._end(*each) for each in failed]
+
+    def _start(self, request: Request) -> None:
+        if request.is_unwanted():
+            self._limits.end(request)
+            _answer(request, Cancelled())
+            return
+        if not self._multi:
+            self._multi = pycurl.CurlMulti()
+            self._multi.setopt(pycurl.M_SOCKETFUNCTION, self._watch_socket)
+            self._multi.setopt(pycurl.M_TIMERFUNCTION, self._set_timer)
+            self._multi.setopt(pycurl.M_MAXCONNECTS, self._connections)
+            self._multi.setopt(pycurl.M_MAX_TOTAL_CONNECTIONS, self._connections)
+        events.fetch_started(sessionId=request.session_id, url=request.shown)
+        try:
+            transfer = self._spare.pop() if self._spare else Transfer()
+            transfer.begin(request, self._cookies_of(request.job))
+        except (pycurl.error, ValueError) as error:  # as for a proxy's name that is not ASCII
+            self._limits.end(request)
+            _answer(request, TransientError(events.unexpected(error, "starting a request")))
+            return
+        self._transfers[transfer.curl], self._idle_at = transfer, 0
+        self._multi.add_handle(transfer.curl)
+
+    def _end(
+        self, curl: pycurl.Curl, code: int = 0, message: str = ""
+    ) -> tuple[Request, Response | Exception]:
+        assert self._multi
+        self._multi.remove_handle(curl)
+        transfer = self._transfers[curl]
+        request, answer = transfer.request, transfer.end(code, message)
+        self._spare.append(self._transfers.pop(curl))
+        self._limits.end(request, len(answer.body) if isinstance(answer, Response) else 0)
+        if not self._transfers:
+            self._idle_at = time.monotonic() + _IDLE_SECONDS
+        return request, answer
+
+    def _sweep(self, now: float) -> list[tuple[Request, Response | Exception]]:
+        stopped = [curl for curl, each in self._transfers.items() if each.request.is_stopped()]
+        dropped = [self._end(curl)[0] for curl in stopped] + self._limits.sweep()
+        if now >= self._idle_at > 0:
+            self._close_connections()
+        return [(request, Cancelled()) for request in dropped]
+
+    def _close_connections(self) -> None:
+        multi, self._multi = self._multi, None
+        if multi:
+            multi.close()
+        for transfer in (*self._spare, *self._transfers.values()):
+            transfer.curl.close()
+        for key in list(self._selector.get_map().values()):
+            if key.fileobj is not self._wake_up:
+                self._selector.unregister(key.fd)
+        self._spare, self._transfers, self._curl_due_at, self._idle_at = [], {}, 0, 0
+
+    def _drop_all(self, error: Exception) -> None:
+        for request in self._limits.clear():
+            _answer(request, error)
+        self._close_connections()
+
+    def _watch_socket(self, what: int, descriptor: int, *_: object) -> None:
+        with suppress(KeyError):
+            self._selector.unregister(descriptor)
+        if what in _SELECTOR_EVENTS:
+            self._selector.register(descriptor, _SELECTOR_EVENTS[what])
+
+    def _set_timer(self, milliseconds: int) -> None:
+        self._curl_due_at = time.monotonic() + milliseconds / 1000 if milliseconds >= 0 else 0
+
+
+def raise_open_file_limit() -> None:
+    """The usual soft limit is 1,024, which a crawl of many hosts can pass."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 10_240 if hard == resource.RLIM_INFINITY else min(hard, 10_240)  # macOS allows no more
+    if 0 < soft < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+def _new_cookie_jar(_job: str) -> pycurl.CurlShare:
+    jar = pycurl.CurlShare()
+    jar.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_COOKIE)
+    return jar
+
+
+def _answer(request: Request, answer: Response | Exception) -> None:
+    if isinstance(answer, Exception):
+        request.response.set_exception(answer)
+    else:
+        request.response.set_result(answer)

@@ -1,0 +1,196 @@
+"""One GET as a libcurl transfer: its options, what it collects, and what its end means."""
+
+import os
+import socket
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pycurl
+
+from infoant.fetch.decoding import ACCEPTED_CODINGS
+from infoant.fetch.errors import FetchError, Miss, TimedOut, TransientError
+from infoant.fetch.routes import USER_AGENT, Login, Route, ca_bundle
+from infoant.util.addresses import AddressRefused, Guard, parse_address
+from infoant.util.text import shorten
+
+_MAX_ERROR_BODY_BYTES = 2**16  # read only so that the connection can be used again
+_BROKEN_REPLY = {
+    pycurl.E_UNSUPPORTED_PROTOCOL,
+    pycurl.E_FTP_WEIRD_SERVER_REPLY,  # libcurl's old name for a weird reply in any protocol
+    pycurl.E_PARTIAL_FILE,
+    pycurl.E_GOT_NOTHING,
+    pycurl.E_RECV_ERROR,
+    100,  # CURLE_TOO_LARGE, for too many headers
+}
+
+
+class Response(NamedTuple):
+    status: int
+    headers: dict[str, str]  # by their names in lower case
+    body: bytes  # as it was sent
+
+
+@dataclass(slots=True, eq=False)
+class Request:
+    route: Route
+    target: str  # the path and query, escaped
+    shown: str  # the address, fit for the log
+    host: str  # as the limits count hosts
+    guard: Guard
+    login: Login | None
+    timeout: float
+    limit: int  # it stops reading once the body is longer
+    reads: Callable[[str], bool]  # whether to read a body of this content type
+    crawl_delay: float
+    lane: str
+    job: str
+    session_id: int
+    is_stopped: Callable[[], bool]  # ends it at any time
+    is_unwanted: Callable[[], bool]  # ends it before it is sent
+    response: Future[Response] = field(default_factory=Future)
+    seconds: float = 0  # that the transfer took
+    is_read: bool = False  # the caller has taken the response
+
+
+class Transfer:
+    """A libcurl handle, which makes one request after another."""
+
+    request: Request
+
+    def __init__(self) -> None:
+        self.curl = curl = pycurl.Curl()
+        self._header_lines: list[bytes] = []
+        self._headers: dict[str, str] | None = None
+        self._pieces: list[bytes] = []
+        self._room = 0
+        self._refusal: AddressRefused | None = None
+        self._server: tuple[Route, Guard, Login | None] | None = None
+        curl.setopt(pycurl.PROTOCOLS, pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS)
+        curl.setopt(pycurl.NOSIGNAL, True)
+        curl.setopt(pycurl.PATH_AS_IS, True)
+        curl.setopt(pycurl.NOPROXY, "")  # the route has decided that
+        curl.setopt(pycurl.COOKIEFILE, "")  # turns cookies on
+        curl.setopt(pycurl.USERAGENT, USER_AGENT)
+        curl.setopt(pycurl.HTTPHEADER, [f"Accept-Encoding: {ACCEPTED_CODINGS}"])
+        curl.setopt(pycurl.BUFFERSIZE, 2**16)
+        curl.setopt(pycurl.HEADERFUNCTION, self._header_lines.append)
+        curl.setopt(pycurl.WRITEFUNCTION, self._write)
+        is_folder = Path(bundle := ca_bundle()).is_dir()
+        curl.setopt(pycurl.CAPATH if is_folder else pycurl.CAINFO, bundle)
+        curl.setopt(pycurl.PROXY_CAPATH if is_folder else pycurl.PROXY_CAINFO, bundle)
+
+    def begin(self, request: Request, cookies: pycurl.CurlShare) -> None:
+        self.request, curl = request, self.curl
+        curl.setopt(pycurl.URL, request.route.origin + request.target)
+        curl.setopt(pycurl.TIMEOUT_MS, max(int(request.timeout * 1000), 1))
+        curl.setopt(pycurl.SHARE, cookies)
+        if (server := (request.route, request.guard, request.login)) != self._server:
+            self._server = server
+            self._set_server(*server)
+
+    def end(self, code: int, message: str) -> Response | FetchError:
+        """Call it once the handle has left the multi handle. `code` is libcurl's, 0 for success."""
+        curl, request = self.curl, self.request
+        request.seconds = curl.getinfo(pycurl.TOTAL_TIME)
+        response = Response(
+            curl.getinfo(pycurl.RESPONSE_CODE), self._read_headers(), b"".join(self._pieces)
+        )
+        error = self._error(code, message) if code and self._room >= 0 else None
+        if response.status == 407 and request.route.proxy:
+            error = TransientError(f"{request.route.proxy_name}: HTTP 407")
+        elif not (code or self._pieces or b"".join(self._header_lines[-1:]).isspace()):
+            error = TransientError("a broken reply (it ends within its headers)")
+        curl.unsetopt(pycurl.SHARE)
+        self._header_lines.clear()
+        self._headers, self._pieces, self._room, self._refusal = None, [], 0, None
+        del self.request
+        return error or response
+
+    def _set_server(self, route: Route, guard: Guard, login: Login | None) -> None:
+        curl = self.curl
+        curl.setopt(pycurl.PROXY, route.proxy)
+        curl.setopt(pycurl.USERNAME, login and login[0])
+        curl.setopt(pycurl.PASSWORD, login and login[1])
+        # A proxy is the operator's own choice, and the fetcher has checked what lies behind it.
+        is_guarded = not (route.proxy or guard.allows_name(route.host))
+        curl.setopt(pycurl.OPENSOCKETFUNCTION, self._open_socket if is_guarded else None)
+        curl.setopt(pycurl.PREREQFUNCTION, self._check_connection if is_guarded else None)
+
+    def _open_socket(self, _purpose: int, address: Any) -> int:
+        if self._allows(address.addr[0]):
+            try:
+                return socket.socket(address.family, address.socktype, address.protocol).detach()
+            except OSError:
+                pass
+        return pycurl.SOCKET_BAD
+
+    def _check_connection(self, address: str, *_: object) -> int:
+        """A kept connection may have been opened under another guard."""
+        return pycurl.PREREQFUNC_OK if self._allows(address) else pycurl.PREREQFUNC_ABORT
+
+    def _allows(self, address: str) -> bool:
+        guard, host = self.request.guard, self.request.route.host
+        if _is_allowed(guard, host, address):
+            return True
+        self._refusal = AddressRefused(host, address, guard.setting)
+        return False
+
+    def _write(self, piece: bytes) -> int | None:
+        """Returning 0 ends the transfer."""
+        if not self._pieces:
+            self._headers = self._read_headers()
+            if not self._headers[":status"].startswith("2"):
+                self._room = _MAX_ERROR_BODY_BYTES
+            elif self.request.reads(self._headers.get("content-type", "")):
+                self._room = self.request.limit
+            else:
+                self._room = -1
+                return 0
+        self._pieces.append(piece)
+        self._room -= len(piece)
+        return None if self._room >= 0 else 0
+
+    def _read_headers(self) -> dict[str, str]:
+        """Those of the last reply: a proxy's, and interim ones, come before it."""
+        if self._headers is not None:
+            return self._headers
+        headers: dict[str, str] = {}
+        for line in self._header_lines:
+            name, _, value = line.partition(b":")
+            if line.startswith(b"HTTP/"):
+                headers = {":status": line.partition(b" ")[2].strip().decode("latin-1")}
+            elif (key := name.lower().decode("latin-1")) == "content-encoding" and key in headers:
+                headers[key] += f",{value.strip().decode('latin-1')}"
+            else:
+                headers[key] = value.strip().decode("latin-1")
+        return headers
+
+    def _error(self, code: int, message: str) -> FetchError:
+        route, errno = self.request.route, self.curl.getinfo(pycurl.OS_ERRNO)
+        if (
+            self._refusal
+            and not errno
+            and code in (pycurl.E_COULDNT_CONNECT, pycurl.E_ABORTED_BY_CALLBACK)
+        ):
+            return Miss(str(self._refusal))
+        if code == pycurl.E_OPERATION_TIMEDOUT:
+            return TimedOut(self.request.timeout)
+        cause = shorten(message or f"libcurl error {code}", 200)
+        if route.proxy and (status := self.curl.getinfo(pycurl.HTTP_CONNECTCODE)) >= 300:
+            cause = f"HTTP {status}"
+        elif errno and code in (pycurl.E_COULDNT_CONNECT, pycurl.E_RECV_ERROR, pycurl.E_SEND_ERROR):
+            cause = os.strerror(errno).lower()
+        elif code == pycurl.E_PEER_FAILED_VERIFICATION:
+            return TransientError(f"CERTIFICATE_VERIFY_FAILED: {cause}")
+        elif code in _BROKEN_REPLY:
+            return TransientError(f"a broken reply ({cause})")
+        return TransientError(f"{route.proxy_name}: {cause}" if route.proxy else cause)
+
+
+@lru_cache(1024)
+def _is_allowed(guard: Guard, host: str, address: str) -> bool:
+    return guard.allows(host, parse_address(address))
