@@ -17,6 +17,7 @@ log = logging.getLogger("infoant")
 notify_log = logging.getLogger("infoant.notify")
 
 _MAX_VALUE_LENGTH = 1000
+_IS_PLAIN = re.compile(rf"[!#-&(-<>-\[\]-~]{{1,{_MAX_VALUE_LENGTH}}}").fullmatch  # nearly all are
 _NEEDS_QUOTES = re.compile(r"""[\s"'=\\]|^$""")
 _session_id: ContextVar[int | None] = ContextVar("session_id", default=None)
 
@@ -61,7 +62,9 @@ class Event:
 
 def _quote(value: object) -> str:
     """Outside text can neither start a line nor pass for another field."""
-    text = shorten(str(value), _MAX_VALUE_LENGTH)
+    if _IS_PLAIN(text := str(value)):
+        return text
+    text = shorten(text, _MAX_VALUE_LENGTH)
     printable = text.isprintable()
     if printable and not _NEEDS_QUOTES.search(text):
         return text

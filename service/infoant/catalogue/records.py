@@ -12,7 +12,7 @@ class FileRecord(NamedTuple):
     size: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class TorrentRecord:
     infohash: str
     infohash_v2: str | None

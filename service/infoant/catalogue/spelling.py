@@ -13,7 +13,9 @@ BREAK = "|"  # no phrase matches across this
 _UNSPACED = f"[々〆〇{UNSPACED}]"
 # Marks, such as the vowel signs of Indic scripts, are part of a word, but not of \w.
 _LETTERS = r"\w" + "".join(c for c in map(chr, range(0xFFFF)) if unicodedata.category(c)[0] == "M")
-_TOKEN = re.compile(rf"[{_LETTERS}]{{1,64}}|\n")
+_MAX_WORD_LENGTH = 64
+_TOKEN = re.compile(rf"[{_LETTERS}]{{1,{_MAX_WORD_LENGTH}}}|\n")
+_ASCII_GAPS = bytes(code if _TOKEN.match(chr(code)) else ord(" ") for code in range(256))
 _RUN = re.compile(f"{_UNSPACED}+")
 _GAP = re.compile(rf"[^{_LETTERS}\n](?<={_UNSPACED}.)[^{_LETTERS}\n]*+(?={_UNSPACED})")
 _TERM = re.compile(rf"{_UNSPACED}(?: {_UNSPACED})*|[^ {BREAK}]+")
@@ -39,6 +41,10 @@ def spell(text: str) -> str:
         text = unicodedata.normalize("NFC", _UNPLAIN.sub(lambda at: _PLAIN[at[0]], text))
         if _RUN.search(text):
             text = _RUN.sub(lambda run: f" {' '.join(run[0])} ", _GAP.sub("\n", text))
+    else:  # the same result as below, in half the time
+        words = text.encode().translate(_ASCII_GAPS).decode().replace("\n", f" {BREAK} ").split()
+        if max(map(len, words), default=0) <= _MAX_WORD_LENGTH:
+            return " ".join(words)
     return " ".join(_TOKEN.findall(text)).replace("\n", BREAK)
 
 

@@ -36,6 +36,8 @@ def inflated(content: bytes, limit: int, codings: str = "") -> bytes:
 
 def decode(content: bytes, most: int, codings: str) -> bytes:
     """Stops once it has `most` bytes."""
+    if not (codings or content.startswith(_GZIP_MAGIC)):
+        return content
     names = [name.strip() for name in codings.lower().split(",")] if codings and content else []
     if len(names) > _MAX_CODINGS:
         raise BadContent(f"in more than {_MAX_CODINGS} content codings")

@@ -1,7 +1,7 @@
 """The one thread in a process that runs all its fetches, on libcurl's multi interface."""
 
 import resource
-import selectors
+import select
 import socket
 import threading
 import time
@@ -16,16 +16,20 @@ from infoant import events
 from infoant.fetch.errors import Cancelled, TransientError
 from infoant.fetch.limits import Gate, HostLimits
 from infoant.fetch.transfer import Request, Response, Transfer
+from infoant.util.threads import schedule_for_throughput
 
 _SWEEP_SECONDS = 0.1  # how soon it notices a request that is no longer wanted
 _IDLE_SECONDS = 5  # then it closes its connections
 _MAX_CONNECTIONS = 2048
 _JOBS_WITH_COOKIES = 1024
-_SELECTOR_EVENTS = {
-    pycurl.POLL_IN: selectors.EVENT_READ,
-    pycurl.POLL_OUT: selectors.EVENT_WRITE,
-    pycurl.POLL_INOUT: selectors.EVENT_READ | selectors.EVENT_WRITE,
+_POLL_EVENTS = {
+    pycurl.POLL_IN: select.POLLIN,
+    pycurl.POLL_OUT: select.POLLOUT,
+    pycurl.POLL_INOUT: select.POLLIN | select.POLLOUT,
 }
+
+
+_Ended = tuple[Request, Response | Exception]
 
 
 class FetchLoop:
@@ -44,9 +48,9 @@ class FetchLoop:
         self._cookies_of = lru_cache(_JOBS_WITH_COOKIES)(_new_cookie_jar)
         self._curl_due_at = self._sweep_at = self._idle_at = 0.0
         # Unlike epoll, poll needs no system call to add or remove a socket.
-        self._selector = selectors.PollSelector()
+        self._poll = select.poll()
         self._wake_up, self._waker = socket.socketpair()
-        self._selector.register(self._wake_up, selectors.EVENT_READ)
+        self._poll.register(self._wake_up, select.POLLIN)
         self._is_asleep = self._is_closed = False
         self._thread = threading.Thread(target=self._run, name="fetching", daemon=True)
         self._thread.start()
@@ -66,6 +70,7 @@ class FetchLoop:
         self._wake_up.close()
 
     def _run(self) -> None:
+        schedule_for_throughput()
         while not self._is_closed:
             try:
                 self._step()
@@ -74,44 +79,40 @@ class FetchLoop:
         self._drop_all(Cancelled())
 
     def _step(self) -> None:
-        ended = self._drive(self._wait())
-        while self._submitted:
-            self._limits.add(self._submitted.popleft())
-        if (now := time.monotonic()) >= self._sweep_at:
-            self._sweep_at = now + _SWEEP_SECONDS
-            ended += self._sweep(now)
+        for descriptor, _ in self._wait():
+            if descriptor == self._wake_up.fileno():
+                self._wake_up.recv(4096)
+            elif self._multi:
+                self._multi.socket_action(descriptor, 0)
+        ended: list[_Ended] = []
         try:
+            ended += self._take_ended()
+            while self._submitted:
+                self._limits.add(self._submitted.popleft())
+            if (now := time.monotonic()) >= self._sweep_at:
+                self._sweep_at = now + _SWEEP_SECONDS
+                ended += self._sweep(now)
             for request in self._limits.take_due():
                 self._start(request)
             if self._multi and time.monotonic() >= self._curl_due_at > 0:
                 self._curl_due_at = 0
                 self._multi.socket_action(pycurl.SOCKET_TIMEOUT, 0)
-            ended += self._drive([])
+                ended += self._take_ended()
         finally:  # last, since each answer wakes a thread that then competes for the GIL
             for request, answer in ended:
                 _answer(request, answer)
 
-    def _wait(self) -> list[tuple[selectors.SelectorKey, int]]:
-        moments = [self._curl_due_at, self._limits.due_at, self._idle_at]
-        if not self._limits.is_idle:
-            moments.append(self._sweep_at)
+    def _wait(self) -> list[tuple[int, int]]:
+        sweep_at = 0 if self._limits.is_idle else self._sweep_at
+        moments = self._curl_due_at, self._limits.due_at, self._idle_at, sweep_at
         due_at = min(filter(None, moments), default=None)
+        milliseconds = due_at and max(due_at - time.monotonic(), 0) * 1000
         self._is_asleep = True  # before the look at the queue, or a request could come unnoticed
-        ready = self._selector.select(
-            0 if self._submitted else due_at and due_at - time.monotonic()
-        )
+        ready = self._poll.poll(0 if self._submitted else milliseconds)
         self._is_asleep = False
         return ready
 
-    def _drive(
-        self, ready: list[tuple[selectors.SelectorKey, int]]
-    ) -> list[tuple[Request, Response | Exception]]:
-        """Lets libcurl use the ready sockets, and returns the transfers that have ended."""
-        for key, _ in ready:
-            if key.fileobj is self._wake_up:
-                self._wake_up.recv(4096)
-            elif self._multi:
-                self._multi.socket_action(key.fd, 0)
+    def _take_ended(self) -> list[_Ended]:
         _, succeeded, failed = self._multi.info_read() if self._multi else (0, [], [])
         return [self._end(curl) for curl in succeeded] + [self._end(*each) for each in failed]
 
@@ -137,9 +138,7 @@ class FetchLoop:
         self._transfers[transfer.curl], self._idle_at = transfer, 0
         self._multi.add_handle(transfer.curl)
 
-    def _end(
-        self, curl: pycurl.Curl, code: int = 0, message: str = ""
-    ) -> tuple[Request, Response | Exception]:
+    def _end(self, curl: pycurl.Curl, code: int = 0, message: str = "") -> _Ended:
         assert self._multi
         self._multi.remove_handle(curl)
         transfer = self._transfers[curl]
@@ -150,7 +149,7 @@ class FetchLoop:
             self._idle_at = time.monotonic() + _IDLE_SECONDS
         return request, answer
 
-    def _sweep(self, now: float) -> list[tuple[Request, Response | Exception]]:
+    def _sweep(self, now: float) -> list[_Ended]:
         stopped = [curl for curl, each in self._transfers.items() if each.request.is_stopped()]
         dropped = [self._end(curl)[0] for curl in stopped] + self._limits.sweep()
         if now >= self._idle_at > 0:
@@ -163,9 +162,8 @@ class FetchLoop:
             multi.close()
         for transfer in (*self._spare, *self._transfers.values()):
             transfer.curl.close()
-        for key in list(self._selector.get_map().values()):
-            if key.fileobj is not self._wake_up:
-                self._selector.unregister(key.fd)
+        self._poll = select.poll()
+        self._poll.register(self._wake_up, select.POLLIN)
         self._spare, self._transfers, self._curl_due_at, self._idle_at = [], {}, 0, 0
 
     def _drop_all(self, error: Exception) -> None:
@@ -174,10 +172,9 @@ class FetchLoop:
         self._close_connections()
 
     def _watch_socket(self, what: int, descriptor: int, *_: object) -> None:
-        with suppress(KeyError):
-            self._selector.unregister(descriptor)
-        if what in _SELECTOR_EVENTS:
-            self._selector.register(descriptor, _SELECTOR_EVENTS[what])
+        self._poll.register(descriptor, _POLL_EVENTS.get(what, 0))
+        if what == pycurl.POLL_REMOVE:
+            self._poll.unregister(descriptor)
 
     def _set_timer(self, milliseconds: int) -> None:
         self._curl_due_at = time.monotonic() + milliseconds / 1000 if milliseconds >= 0 else 0

@@ -158,15 +158,14 @@ class Transfer:
         """Those of the last reply: a proxy's, and interim ones, come before it."""
         if self._headers is not None:
             return self._headers
-        headers: dict[str, str] = {}
-        for line in self._header_lines:
-            name, _, value = line.partition(b":")
-            if line.startswith(b"HTTP/"):
-                headers = {":status": line.partition(b" ")[2].strip().decode("latin-1")}
-            elif (key := name.lower().decode("latin-1")) == "content-encoding" and key in headers:
-                headers[key] += f",{value.strip().decode('latin-1')}"
-            else:
-                headers[key] = value.strip().decode("latin-1")
+        block = b"".join([b"\n", *self._header_lines]).decode("latin-1").rpartition("\nHTTP/")[2]
+        status, *lines = block.split("\n")
+        fields = [line.partition(":") for line in lines]
+        headers = {name.lower(): value.strip(" \t\r") for name, _, value in fields}
+        if "content-encoding" in headers:  # the one header whose repeats add up
+            codings = [value for name, _, value in fields if name.lower() == "content-encoding"]
+            headers["content-encoding"] = ",".join(codings)
+        headers[":status"] = status.partition(" ")[2]
         return headers
 
     def _error(self, code: int, message: str) -> FetchError:

@@ -24,6 +24,8 @@ class Categories:
         self._is_archive = re.compile(patterns or "(?!)").match
 
     def of(self, name: str, files: Sequence[File]) -> str:
+        if len(files) == 1 and (only := self._by_extension.get(files[0].extension)):
+            return only
         by_extension: defaultdict[str, int] = defaultdict(int)
         for file in files:
             by_extension[file.extension] += file.size + 1  # so that empty files count too

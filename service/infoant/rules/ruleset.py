@@ -21,7 +21,7 @@ from infoant.util.yamlfile import first_problem, read_yaml
 BUILT_IN = package_files("infoant") / "rules.yaml"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Description:
     name: str  # empty if the torrent's own name is empty
     category: str
@@ -57,9 +57,10 @@ class Rules:
         """`raw_files` are each file's position, path and size; `complete` if they are all."""
         name = self._sites.clean_name(raw_name)
         files = [File(at, path, size, extension_of(path)) for at, path, size in raw_files]
-        files = self._adverts.remove(files, total_size, complete=complete)
+        has_sites = self._sites.may_be_in("\n".join([file.path for file in files]))
+        files = self._adverts.remove(files, total_size, complete=complete, has_sites=has_sites)
         records = [FileRecord(at, path, path, size) for at, path, size, _ in files]
-        if self._sites.may_be_in("\n".join([file.path for file in files])):
+        if has_sites:
             records = [each._replace(path=self._sites.clean_path(each.path)) for each in records]
             # A site's name may follow the extension, as in "film.mkv[example.com]".
             files = [File(at, path, size, extension_of(path)) for at, _, path, size in records]

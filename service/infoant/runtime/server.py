@@ -2,11 +2,11 @@
 
 import ctypes
 import gc
-import os
 import ssl
 import sys
 from contextlib import suppress
 from socket import AF_INET, AF_INET6, create_server, socket
+from typing import Any
 
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
@@ -23,6 +23,7 @@ from infoant.runtime.bootstrap import console_target, join_cluster, open_job_led
 from infoant.runtime.paths import Paths
 from infoant.settings import Settings
 from infoant.torrents.archive import open_archive
+from infoant.util.threads import keep_to_core, usable_cores
 from infoant.web.router import Router
 
 # A call spends nearly all its time waiting, up to 10 s for a silent database.
@@ -32,7 +33,7 @@ _M_ARENA_MAX = -8  # from glibc's malloc.h
 
 
 def default_workers() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return len(usable_cores())
 
 
 def listen(host: str, port: int) -> socket:
@@ -105,6 +106,8 @@ class _Server(BaseApplication):
             "forwarded_allow_ips": "",  # access.py decides which proxies to believe
             "certfile": settings.tls_cert and str(settings.tls_cert),
             "keyfile": settings.tls_key and str(settings.tls_key),
+            "pre_fork": _choose_core,
+            "post_fork": _move_to_core,
             "worker_exit": lambda _arbiter, _worker: self._hand_over(),
         }
         super().__init__()
@@ -126,6 +129,17 @@ class _Server(BaseApplication):
             self._app.stop()
             for handler in events.notify_log.handlers:
                 handler.flush()
+
+
+def _choose_core(arbiter: Any, worker: Any) -> None:
+    """Only with one worker for each core, since then none can find an idle core by moving."""
+    cores, taken = usable_cores(), [each.core for each in arbiter.WORKERS.values()]
+    worker.core = min(cores, key=taken.count) if arbiter.num_workers == len(cores) else None
+
+
+def _move_to_core(_arbiter: object, worker: Any) -> None:
+    if worker.core is not None:
+        keep_to_core(worker.core)
 
 
 def _tune_interpreter() -> None:

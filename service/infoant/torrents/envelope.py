@@ -18,7 +18,8 @@ MAX_TORRENT_BYTES = 32 * 2**20
 MAX_DEPTH = 100
 
 # the usual form of a file's entry
-_USUAL_FILE = re.compile(rb"d6:lengthi(0|[1-9][0-9]{0,18})e4:path(?=l)")
+_USUAL_FILE = re.compile(rb"d6:lengthi(0|[1-9][0-9]{0,18})e4:pathl")
+_LENGTH = re.compile(rb"(\d{1,9}):")
 _TOKEN = re.compile(rb"(\d{1,9}):|i[^e]{0,40}e|([dl])|(e)")
 
 
@@ -26,7 +27,7 @@ class NotATorrent(InfoantError):
     """No `info` can be found in these bytes."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Envelope:
     info_bytes: bytes
     info: dict[bytes, Any] | None  # None when the bytes do not decode
@@ -53,12 +54,12 @@ class _Decoder(BencodeDecoder):
 
     def decode_dict(self, x: bytes, f: int, depth: int = 0) -> tuple[dict[bytes, Any], int]:
         if entry := _USUAL_FILE.match(x, f):
-            parts, end = self.decode_list(x, entry.end(), depth=depth + 1)
-            if x[end : end + 1] == b"e":
-                return {b"length": int(entry[1]), b"path": parts}, end + 1
-            # The list's last byte stands in for the "d" that the library passes over.
-            rest, end = super().decode_dict(x, end - 1, depth=depth)
-            return {b"length": int(entry[1]), b"path": parts} | rest, end
+            parts, end = [], entry.end()
+            while length := _LENGTH.match(x, end):
+                end = (start := length.end()) + int(length[1])
+                parts.append(x[start:end])
+            if x[end : end + 2] == b"ee" and depth < MAX_DEPTH:
+                return {b"length": int(entry[1]), b"path": parts}, end + 2
         decoded: tuple[dict[bytes, Any], int] = super().decode_dict(x, f, depth=depth)
         return decoded
 

@@ -27,18 +27,15 @@ class UnreadableTorrent(InfoantError):
         self.problem = problem
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Metadata:
     infohash: str
     infohash_v2: str | None
     name: str
     files: list[tuple[str, int]]  # path below the root, and size; no padding
+    total_size: int
     private: bool
     undecodable: bool  # some bytes of a name became U+FFFD
-
-    @property
-    def total_size(self) -> int:
-        return sum(size for _, size in self.files)
 
 
 def read_metadata(envelope: Envelope) -> Metadata:
@@ -66,15 +63,18 @@ def read_metadata(envelope: Envelope) -> Metadata:
     if not files:
         raise UnreadableTorrent("files", "is empty")
     sizes = [size for _, size in files]
-    if sum(sizes) > _MAX_SIZE:
+    if (total_size := sum(sizes)) > _MAX_SIZE:
         raise UnreadableTorrent("length", "does not fit in 64 bits")
 
-    texts, undecodable = decode_names([name, *(path for path, _ in files)], envelope.encoding)
+    texts, undecodable = decode_names([name] + [path for path, _ in files], envelope.encoding)
+    if storable(joined := "".join(texts)) != joined:  # one look spares most torrents one for each
+        texts = list(map(storable, texts))
     return Metadata(
         infohash=envelope.sha1 if has_v1 else envelope.sha256[:40],
         infohash_v2=envelope.sha256 if has_v2 else None,
-        name=storable(texts[0]),
-        files=list(zip(map(storable, texts[1:]), sizes, strict=True)),
+        name=texts[0],
+        files=list(zip(texts[1:], sizes, strict=True)),
+        total_size=total_size,
         private=isinstance(private := info.get(b"private"), int) and private != 0,
         undecodable=undecodable,
     )

@@ -33,7 +33,7 @@ class Reader:
         except UnreadableTorrent as error:
             events.match_failed(infohash=item.text, field=error.field, cause=error.problem)
             return Result(item, Outcome.PARSE_ERROR, str(error))
-        if self._rules.refuse(metadata.name, (path for path, _ in metadata.files)):
+        if self._rules.refuse(metadata.name, [path for path, _ in metadata.files]):
             return Result(item, Outcome.SKIPPED, "blocked by the rules")
         if metadata.undecodable:
             cause = "some bytes of its names are neither UTF-8 nor in its declared encoding"
@@ -44,7 +44,7 @@ class Reader:
             reason = f"{count:,} files, more than INFOANT_MAX_FILES ({self._max_files:,})"
             return Result(item, Outcome.SKIPPED, reason)
 
-        files = [(position, *file) for position, file in enumerate(metadata.files)]
+        files = [(position, path, size) for position, (path, size) in enumerate(metadata.files)]
         description = self._rules.describe(metadata.name, files, total_size)
         record = TorrentRecord(
             infohash=metadata.infohash,

@@ -1,18 +1,17 @@
 """A thread pool in which jobs take turns, one item at a time."""
 
-import os
 import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
 from functools import partial
 from heapq import heappop, heappush
 from itertools import count
 from typing import Any, NamedTuple, Protocol
 
 from infoant.util.fair_queue import FairQueue
+from infoant.util.threads import schedule_for_throughput
 from infoant.work import Item
 
 
@@ -83,7 +82,7 @@ class FairThreadPool:
             self._changed.notify_all()
 
     def _work(self) -> None:
-        avoid_preempting()
+        schedule_for_throughput()
         ended: _Task | None = None
         while True:
             with self._changed:
@@ -143,11 +142,3 @@ class FairThreadPool:
             self._isolated.append(task)
         else:
             self._ready.push(task.owner, task)
-
-
-def avoid_preempting() -> None:
-    """On Linux, keeps this thread from interrupting another each time that it wakes. Otherwise
-    every short system call hands the GIL over, and crawling is a quarter slower.
-    """
-    with suppress(AttributeError, OSError):
-        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
