@@ -66,9 +66,9 @@ def test_an_endless_body_is_read_only_past_the_limit(get, web):
     ],
 )
 def test_odd_replies_are_read(get, web, rest, headers):
-    server = web(raw(b"HTTP/1.1 103 Early\r\nLink: x\r\n\r\nHTTP/1.1 200 OK\r\n" + rest))
+    server = web(raw(b"HTTP/1.1 103 Early\r\nRetry-After: 1\r\n\r\nHTTP/1.1 200 OK\r\n" + rest))
     document = get(server.url)
-    assert (document.body, document.headers.get("link")) == (b"hello", None)
+    assert (document.body, document.headers.get("retry-after")) == (b"hello", None)
     assert {name: document.headers.get(name) for name in headers} == headers
 
 

@@ -130,10 +130,10 @@ class HostLimits:
         kept = self._per_lane // 4 if queue.under_way and len(self._queues) > _FEW_HOSTS else 0
         if self._by_lane[lane] >= self._per_lane - kept or len(self._under_way) >= self._in_all:
             return True
-        unread = (
-            size for each, size in self._unread.items() if each.job == job and not each.is_read
-        )
-        return bool(self._unread) and sum(unread) > _MAX_UNREAD_BYTES
+        return bool(self._unread) and self._unread_bytes(job) > _MAX_UNREAD_BYTES
+
+    def _unread_bytes(self, job: str) -> int:
+        return sum(n for each, n in self._unread.items() if each.job == job and not each.is_read)
 
     def _enqueue(self, request: Request, delay: float) -> _Queue:
         name = f"{request.host} every {delay} s" if delay else request.host

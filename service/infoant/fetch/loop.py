@@ -22,6 +22,8 @@ _SWEEP_SECONDS = 0.1  # how soon it notices a request that is no longer wanted
 _IDLE_SECONDS = 5  # then it closes its connections
 _MAX_CONNECTIONS = 2048
 _JOBS_WITH_COOKIES = 1024
+# With this many transfers, it lets replies gather for a moment: each round has a fixed cost.
+_MANY_TRANSFERS, _ROUND_SECONDS = 32, 0.004
 _POLL_EVENTS = {
     pycurl.POLL_IN: select.POLLIN,
     pycurl.POLL_OUT: select.POLLOUT,
@@ -46,7 +48,7 @@ class FetchLoop:
         self._spare: list[Transfer] = []
         self._multi: pycurl.CurlMulti | None = None
         self._cookies_of = lru_cache(_JOBS_WITH_COOKIES)(_new_cookie_jar)
-        self._curl_due_at = self._sweep_at = self._idle_at = 0.0
+        self._curl_due_at = self._sweep_at = self._idle_at = self._round_at = 0.0
         # Unlike epoll, poll needs no system call to add or remove a socket.
         self._poll = select.poll()
         self._wake_up, self._waker = socket.socketpair()
@@ -103,13 +105,15 @@ class FetchLoop:
                 _answer(request, answer)
 
     def _wait(self) -> list[tuple[int, int]]:
+        if len(self._transfers) >= _MANY_TRANSFERS:
+            time.sleep(max(self._round_at + _ROUND_SECONDS - time.monotonic(), 0))
         sweep_at = 0 if self._limits.is_idle else self._sweep_at
         moments = self._curl_due_at, self._limits.due_at, self._idle_at, sweep_at
         due_at = min(filter(None, moments), default=None)
         milliseconds = due_at and max(due_at - time.monotonic(), 0) * 1000
         self._is_asleep = True  # before the look at the queue, or a request could come unnoticed
         ready = self._poll.poll(0 if self._submitted else milliseconds)
-        self._is_asleep = False
+        self._is_asleep, self._round_at = False, time.monotonic()
         return ready
 
     def _take_ended(self) -> list[_Ended]:

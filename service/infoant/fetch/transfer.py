@@ -1,6 +1,7 @@
 """One GET as a libcurl transfer: its options, what it collects, and what its end means."""
 
 import os
+import re
 import socket
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -18,6 +19,10 @@ from infoant.util.addresses import AddressRefused, Guard, parse_address
 from infoant.util.text import shorten
 
 _MAX_ERROR_BODY_BYTES = 2**16  # read only so that the connection can be used again
+_WANTED_HEADER = re.compile(
+    r"\n(content-[a-z]+|transfer-encoding|location|retry-after|set-cookie):([^\r\n]*)",
+    re.IGNORECASE,
+)
 _BROKEN_REPLY = {
     pycurl.E_UNSUPPORTED_PROTOCOL,
     pycurl.E_FTP_WEIRD_SERVER_REPLY,  # libcurl's old name for a weird reply in any protocol
@@ -30,7 +35,7 @@ _BROKEN_REPLY = {
 
 class Response(NamedTuple):
     status: int
-    headers: dict[str, str]  # by their names in lower case
+    headers: dict[str, str]  # the wanted ones, by their names in lower case
     body: bytes  # as it was sent
 
 
@@ -159,13 +164,11 @@ class Transfer:
         if self._headers is not None:
             return self._headers
         block = b"".join([b"\n", *self._header_lines]).decode("latin-1").rpartition("\nHTTP/")[2]
-        status, *lines = block.split("\n")
-        fields = [line.partition(":") for line in lines]
-        headers = {name.lower(): value.strip(" \t\r") for name, _, value in fields}
-        if "content-encoding" in headers:  # the one header whose repeats add up
-            codings = [value for name, _, value in fields if name.lower() == "content-encoding"]
-            headers["content-encoding"] = ",".join(codings)
-        headers[":status"] = status.partition(" ")[2]
+        headers = {":status": block.partition(" ")[2][:3]}
+        for name, value in _WANTED_HEADER.findall(block):
+            name, value = name.lower(), value.strip(" \t")
+            is_repeat = name == "content-encoding" and name in headers
+            headers[name] = f"{headers[name]},{value}" if is_repeat else value
         return headers
 
     def _error(self, code: int, message: str) -> FetchError:

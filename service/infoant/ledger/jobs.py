@@ -32,6 +32,9 @@ _LATEST = (
 )
 _QUEUED = select(func.sum(job.c.open)).where(job.c.finished_at.is_(None))
 _INSERT = insert(job).returning(job.c.id)
+_OUTSTANDING = select(
+    exists().where(job.c.finished_at.is_(None)), select(func.min(outbox.c.due_at)).scalar_subquery()
+)
 _OVERDUE = select(job.c.id, job.c.deadline - job.c.accepted_at).where(
     job.c.finished_at.is_(None), job.c.deadline <= bindparam("now")
 )
@@ -103,6 +106,12 @@ class Ledger:
             completion = finish_early(connection, row, outcome, reason) if row else None
         if completion:
             completion.announce()
+
+    def outstanding(self) -> tuple[bool, bool]:
+        """Whether any job is unfinished, and whether any callback is due."""
+        with self._database.engine.connect() as connection:
+            has_jobs, due_at = connection.execute(_OUTSTANDING).one()
+        return has_jobs, due_at is not None and due_at <= time.time()
 
     def expire_overdue(self) -> bool:
         """Finishes the jobs whose deadline has passed, and says whether there were any."""

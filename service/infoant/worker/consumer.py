@@ -17,7 +17,7 @@ from infoant.settings import Settings
 from infoant.work import Job, Kind, Shared
 from infoant.worker.context import WorkerContext
 from infoant.worker.executor import JobExecutor
-from infoant.worker.periodic import POLL_SECONDS, PeriodicTask
+from infoant.worker.periodic import IDLE_SECONDS, PeriodicTask
 from infoant.worker.pool import FairThreadPool
 
 _MAX_JOBS = 100
@@ -31,7 +31,7 @@ class Consumer:
         self._shared = shared
         self._context = context
         self._executors: dict[int, JobExecutor] = {}  # changed only by the thread of `task`
-        self.task = PeriodicTask(f"claiming {kind.lane}", self.claim, every=POLL_SECONDS)
+        self.task = PeriodicTask(f"claiming {kind.lane}", self.claim, every=IDLE_SECONDS)
         threads, per_job, self._max_busy_large_jobs = kind.concurrency(settings)
         self._pool = FairThreadPool(threads, per_job or threads, self.task.wake)
 

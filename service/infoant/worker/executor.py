@@ -17,6 +17,7 @@ from infoant.worker.pool import FairThreadPool
 
 FLUSH_RESULTS = 500
 FLUSH_SECONDS = 0.2
+LARGE_JOB_FLUSH_SECONDS = 0.5  # fewer commits, each of which rewrites the same index pages
 MAX_BATCH = 600  # reached when the database is slow; SQL Server takes no more
 
 # Bounds the memory that a job holds while its database or its caches are stalled.
@@ -152,7 +153,8 @@ class JobExecutor:
             self._awaited -= 1
             if answer:
                 if not self._done:
-                    self._flush_at = time.monotonic() + FLUSH_SECONDS
+                    seconds = LARGE_JOB_FLUSH_SECONDS if self.large else FLUSH_SECONDS
+                    self._flush_at = time.monotonic() + seconds
                 self._done.append(answer)
             if len(self._done) in (1, FLUSH_RESULTS) or not self._awaited:
                 self._changed.notify()

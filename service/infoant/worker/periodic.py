@@ -8,6 +8,7 @@ from infoant import events
 
 POLL_SECONDS = 0.2  # how soon a process sees what another has written to the ledger
 
+IDLE_SECONDS = 5  # for a task that is woken whenever there is work
 _PAUSE_AFTER_ERROR_SECONDS = 1
 _REPEAT_ERROR_SECONDS = 60
 _STOP_SECONDS = 2

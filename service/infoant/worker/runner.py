@@ -5,7 +5,7 @@ from infoant.worker.callbacks import CallbackDispatcher
 from infoant.worker.consumer import Consumer
 from infoant.worker.context import WorkerContext
 from infoant.worker.executor import JobExecutor
-from infoant.worker.periodic import POLL_SECONDS, PeriodicTask
+from infoant.worker.periodic import IDLE_SECONDS, POLL_SECONDS, PeriodicTask
 
 _RENEW_SECONDS = 1
 _PRUNE_SECONDS = 5
@@ -25,12 +25,13 @@ class Runner:
         self._context = context
         self._dispatcher = dispatcher
         self._consumers = consumers
-        self._dispatching = PeriodicTask("sending callbacks", self._dispatch, every=POLL_SECONDS)
+        self._dispatching = PeriodicTask("sending callbacks", self._dispatch, every=IDLE_SECONDS)
         self._others = tasks
+        self._had_jobs = False
         self._tasks = [
             *(consumer.task for consumer in consumers),
             self._dispatching,
-            PeriodicTask("keeping deadlines", self._expire, every=POLL_SECONDS),
+            PeriodicTask("watching the ledger", self._watch, every=POLL_SECONDS),
             PeriodicTask("renewing leases", self._renew, every=_RENEW_SECONDS),
             PeriodicTask(
                 "pruning jobs", lambda: context.ledger.prune(keep_seconds), every=_PRUNE_SECONDS
@@ -68,9 +69,17 @@ class Runner:
     def _dispatch(self) -> None:
         self._dispatcher.dispatch(on_done=self._dispatching.wake)
 
-    def _expire(self) -> None:
-        if self._context.ledger.expire_overdue():
-            self.wake()
+    def _watch(self) -> None:
+        """Polls for all the others, so that an idle process makes one small query at a time."""
+        has_jobs, has_callbacks = self._context.ledger.outstanding()
+        if has_jobs:
+            has_callbacks |= self._context.ledger.expire_overdue()
+        if has_callbacks:
+            self._dispatching.wake()
+        if has_jobs or self._had_jobs:  # once more after the last job, to end its executors
+            for consumer in self._consumers:
+                consumer.task.wake()
+        self._had_jobs = has_jobs
 
     def _renew(self) -> None:
         holders = {lease: executor for executor in self._executors() for lease in executor.leases}
