@@ -2,6 +2,7 @@
 
 import os
 import re
+import statistics
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,8 @@ from tests.support.service import Process, Service
 
 os.environ["no_proxy"] = "*"
 Process.forked = False
+
+CORES = len(os.sched_getaffinity(0))
 
 
 def resident_mb(pid: int) -> float:
@@ -41,6 +44,11 @@ def seconds_to_callback(service: Service, hashes: list[str], **database: object)
     callback = service.receiver.wait(request["sessionId"], seconds=900)
     assert callback["stored"] + callback["known"] == len(hashes), callback["message"]
     return service.receiver.seen[-1].at - began
+
+
+def spread(values: list[float], form: str, unit: str) -> str:
+    middle = statistics.median(values)
+    return f"{middle:{form}}{unit} ({min(values):{form}} to {max(values):{form}})"
 
 
 def print_table(rows: dict[str, object]) -> None:

@@ -1,6 +1,5 @@
 """Torrents a second beside Scrapy, and how quickly the service answers while it crawls."""
 
-import os
 import sqlite3
 import statistics
 import subprocess
@@ -13,7 +12,7 @@ from contextlib import ExitStack, closing, contextmanager
 from operator import truediv
 from pathlib import Path
 
-from benchmarks import peak_mb, rivals, seconds_to_callback
+from benchmarks import CORES, cpu_seconds, peak_mb, rivals, seconds_to_callback, spread
 from benchmarks.corpus import Corpus
 from benchmarks.servers import folder_in_memory, nginx, write_torrents
 from infoant.soap.client import SoapClient
@@ -23,9 +22,9 @@ from tests.support.service import Service
 from tests.support.web import Receiver
 
 BATCH, LARGEST = 20_000, 100_000
-CORES = os.cpu_count() or 1
 LATENCY, MANY_CONNECTIONS = 0.1, 256
 CALLS, SMALL_JOBS = 200, 10
+IDLE_SECONDS = 15
 
 Figures = Iterator[tuple[str, float]]
 
@@ -61,6 +60,14 @@ def rate(service: Service, hashes: list[str], **database: object) -> float:
     return len(hashes) / seconds_to_callback(service, hashes, **database)
 
 
+def idle_share(service: Service) -> float:
+    time.sleep(2)
+    workers = service.workers()
+    before = sum(map(cpu_seconds, workers))
+    time.sleep(IDLE_SECONDS)
+    return (sum(map(cpu_seconds, workers)) - before) / len(workers) / IDLE_SECONDS
+
+
 def throughput(url: str, hashes: list[str], postgresql: PostgreSQL) -> Figures:
     """Those that are compared run close together, since a shared machine's speed drifts."""
     yield "scrapies", rival("scrapy", url, hashes, CORES)
@@ -68,6 +75,7 @@ def throughput(url: str, hashes: list[str], postgresql: PostgreSQL) -> Figures:
     with service_for(url) as service:
         yield "sqlite", rate(service, hashes)
         yield "known", rate(service, hashes)
+        yield "idle", idle_share(service)
     with service_for(f"{url}/after/{LATENCY}", MANY_CONNECTIONS) as service:
         yield "latency", rate(service, hashes)
         yield "memory", max(map(peak_mb, service.workers()))
@@ -108,10 +116,6 @@ def answers(url: str, hashes: list[str]) -> Figures:
 def report(figures: dict[str, list[float]]) -> None:
     figures["allowed"] = [min(MANY_CONNECTIONS / LATENCY, each) for each in figures["sqlite"]]
 
-    def spread(values: list[float], form: str, unit: str) -> str:
-        middle = statistics.median(values)
-        return f"{middle:{form}}{unit} ({min(values):{form}} to {max(values):{form}})"
-
     def rates(name: str) -> str:
         return spread(figures[name], ",.0f", " a second")
 
@@ -126,14 +130,15 @@ def report(figures: dict[str, list[float]]) -> None:
         ("infoant into PostgreSQL", rates("postgresql"), ""),
         ("infoant with 100 ms of latency", rates("latency"), ""),
         ("infoant, hashes already known", rates("known"), ""),
-        ("SQLite, against one Scrapy", ratio("sqlite", "scrapy"), "5"),
-        ("SQLite, against one for each core", ratio("sqlite", "scrapies"), "2.5"),
+        ("SQLite, against one Scrapy", ratio("sqlite", "scrapy"), "7"),
+        ("SQLite, against one for each core", ratio("sqlite", "scrapies"), "3.5"),
         ("With latency, of what is possible", ratio("latency", "allowed", ".0%", ""), "85%"),
         ("Known hashes, against new ones", ratio("known", "sqlite"), "20"),
         ("`run` beside a large job, 99%", spread(figures["run"], ".0f", " ms"), "100"),
         ("10 hashes beside 100,000, slowest", spread(figures["small job"], ".2f", " s"), "1"),
         ("Time for each, 10 times the batch", ratio("tenth", "largest", ".2f"), "1.2"),
         ("The same, 10 times the catalogue", ratio("second tenth", "into largest", ".2f"), "1.2"),
+        ("An idle worker's CPU", spread(figures["idle"], ".1%", ""), "1%"),
         ("Peak memory of a process", f"{max(figures['memory']):.0f} MB", "200"),
     ]
     print("| Measure | Result | Target |\n|---|---|---|")

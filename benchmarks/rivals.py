@@ -9,11 +9,22 @@ import sys
 import time
 from collections.abc import AsyncIterator
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import bencodepy
 
 BATCH, CONNECTIONS = 250, 16
+LEAN_SCRAPY = {
+    "CONCURRENT_REQUESTS": CONNECTIONS,
+    "CONCURRENT_REQUESTS_PER_DOMAIN": CONNECTIONS,
+    "DOWNLOAD_DELAY": 0,
+    "LOG_LEVEL": "WARNING",
+    "ROBOTSTXT_OBEY": False,
+    "COOKIES_ENABLED": False,
+    "REFERER_ENABLED": False,
+    "REDIRECT_ENABLED": False,
+    "METAREFRESH_ENABLED": False,
+    "TELNETCONSOLE_ENABLED": False,
+}
 SCHEMA = """PRAGMA journal_mode = WAL;
 CREATE TABLE torrent (id INTEGER PRIMARY KEY, infohash UNIQUE, name, total_size, file_count);
 CREATE TABLE torrent_file (torrent_id, position, path, size, PRIMARY KEY (torrent_id, position));"""
@@ -68,33 +79,20 @@ def with_scrapy(url: str, hashes: list[str], database: str) -> float:
             writer.flush()
             moments.append(time.monotonic())
 
-    process = CrawlerProcess(
-        {
-            "CONCURRENT_REQUESTS": CONNECTIONS,
-            "CONCURRENT_REQUESTS_PER_DOMAIN": CONNECTIONS,
-            "DOWNLOAD_DELAY": 0,
-            "LOG_LEVEL": "WARNING",
-            "ROBOTSTXT_OBEY": False,
-            "COOKIES_ENABLED": False,
-            "REFERER_ENABLED": False,
-            "REDIRECT_ENABLED": False,
-            "METAREFRESH_ENABLED": False,
-            "TELNETCONSOLE_ENABLED": False,
-        }
-    )
+    process = CrawlerProcess(LEAN_SCRAPY)
     process.crawl(Spider)
     process.start()
     return moments[1] - moments[0]
 
 
 def only_fetch(url: str, hashes: list[str], _: str) -> float:
-    """Through the pool that lies under requests."""
-    import urllib3
+    """What the machine and nginx allow: libcurl, one request after another."""
+    import pycurl
 
-    parts, began = urlsplit(url), time.monotonic()
-    pool = urllib3.HTTPConnectionPool(parts.hostname, parts.port)
+    curl, began = pycurl.Curl(), time.monotonic()
     for each in hashes:
-        assert pool.urlopen("GET", f"/{each}", retries=False, redirect=False).status == 200
+        curl.setopt(pycurl.URL, f"{url}/{each}")
+        assert curl.perform_rb().startswith(b"d")
     return time.monotonic() - began
 
 

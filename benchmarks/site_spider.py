@@ -1,33 +1,34 @@
-"""Scrapy's side of the site benchmark. Prints the seconds that the crawl itself took."""
+"""Scrapy's side of the site benchmark. Prints the seconds that the crawl itself took.
+
+This is Scrapy's quickest form: a plain Spider, with no link extractor, that drops repeated links
+before they become requests.
+"""
 
 import sys
+from urllib.parse import urljoin
 
-from scrapy import Request
+from scrapy import Request, Spider
 from scrapy.crawler import CrawlerProcess
-from scrapy.linkextractors import LinkExtractor
-from scrapy.spiders import CrawlSpider, Rule
+
+from benchmarks.rivals import LEAN_SCRAPY
 
 
-class EveryPage(CrawlSpider):
+class EveryPage(Spider):
     name = "every-page"
-    rules = (Rule(LinkExtractor(), follow=True),)
 
     async def start(self):
-        yield Request(sys.argv[1])  # through the duplicate filter, unlike `start_urls`
+        self.seen = {sys.argv[1]}
+        yield Request(sys.argv[1], dont_filter=True)
+
+    def parse(self, response):
+        for href in response.selector.root.xpath("//a/@href", smart_strings=False):
+            if (url := urljoin(response.url, href)) not in self.seen:
+                self.seen.add(url)
+                yield Request(url, dont_filter=True)
 
 
 if __name__ == "__main__":
-    process = CrawlerProcess(
-        {
-            "CONCURRENT_REQUESTS": int(sys.argv[2]),
-            "CONCURRENT_REQUESTS_PER_DOMAIN": int(sys.argv[2]),
-            "DOWNLOAD_DELAY": 0,
-            "ROBOTSTXT_OBEY": True,
-            "COOKIES_ENABLED": False,
-            "TELNETCONSOLE_ENABLED": False,
-            "LOG_LEVEL": "WARNING",
-        }
-    )
+    process = CrawlerProcess(LEAN_SCRAPY | {"ROBOTSTXT_OBEY": True})
     crawler = process.create_crawler(EveryPage)
     process.crawl(crawler)
     process.start()

@@ -46,7 +46,7 @@ def post(
     parts, deadline = urlsplit(url), time.monotonic() + timeout
     route = route_to(parts) if use_proxies else route_to(parts)._replace(proxy="")
     headers = {"Host": route.origin.partition("://")[2], "User-Agent": USER_AGENT, **headers}
-    target = route.origin + parts._replace(scheme="", netloc="", fragment="").geturl()
+    target = route.origin + parts.path + (parts.query and f"?{parts.query}")
     login: Any = login_in(parts)  # as bytes, since requests would send text as Latin-1
     request = requests.Request("POST", target, headers, data=body, auth=login)
     adapter = _Adapter(route, guard, deadline)
@@ -92,7 +92,7 @@ class _Adapter(HTTPAdapter):
         """Ends the request from another thread."""
         self._is_aborted.set()
         for each in self._sockets:
-            with suppress(OSError):
+            with suppress(OSError, AttributeError):  # TLS within a TLS proxy has no `shutdown`
                 each.shutdown(socket.SHUT_RDWR)
 
     def build_connection_pool_key_attributes(self, *args: Any, **kwargs: Any) -> Any:

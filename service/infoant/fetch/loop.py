@@ -16,14 +16,14 @@ from infoant import events
 from infoant.fetch.errors import Cancelled, TransientError
 from infoant.fetch.limits import Gate, HostLimits
 from infoant.fetch.transfer import Request, Response, Transfer
-from infoant.util.threads import schedule_for_throughput
 
 _SWEEP_SECONDS = 0.1  # how soon it notices a request that is no longer wanted
 _IDLE_SECONDS = 5  # then it closes its connections
+_CLOSE_SECONDS = 2
 _MAX_CONNECTIONS = 2048
 _JOBS_WITH_COOKIES = 1024
 # With this many transfers, it lets replies gather for a moment: each round has a fixed cost.
-_MANY_TRANSFERS, _ROUND_SECONDS = 32, 0.004
+_MANY_TRANSFERS, _ROUND_SECONDS = 32, 0.002
 _POLL_EVENTS = {
     pycurl.POLL_IN: select.POLLIN,
     pycurl.POLL_OUT: select.POLLOUT,
@@ -66,19 +66,19 @@ class FetchLoop:
 
     def close(self) -> None:
         self._is_closed = True
-        self._waker.send(b".")
-        self._thread.join()
-        self._waker.close()
-        self._wake_up.close()
+        with suppress(OSError):  # it has noticed already
+            self._waker.send(b".")
+        self._thread.join(_CLOSE_SECONDS)
 
     def _run(self) -> None:
-        schedule_for_throughput()
         while not self._is_closed:
             try:
                 self._step()
             except Exception as error:
                 self._drop_all(TransientError(events.unexpected(error, "fetching")))
         self._drop_all(Cancelled())
+        self._wake_up.close()
+        self._waker.close()
 
     def _step(self) -> None:
         for descriptor, _ in self._wait():
@@ -92,8 +92,9 @@ class FetchLoop:
             while self._submitted:
                 self._limits.add(self._submitted.popleft())
             if (now := time.monotonic()) >= self._sweep_at:
-                self._sweep_at = now + _SWEEP_SECONDS
                 ended += self._sweep(now)
+                # Less often when the queues are long, but in time to renew the gates' leases.
+                self._sweep_at = now + min(_SWEEP_SECONDS + 30 * (time.monotonic() - now), 1)
             for request in self._limits.take_due():
                 self._start(request)
             if self._multi and time.monotonic() >= self._curl_due_at > 0:

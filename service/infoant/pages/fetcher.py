@@ -116,8 +116,8 @@ class PageFetcher:
             with site.lock:
                 if site.robots or site.is_down():
                     return
-                reading = site.reading_robots or SharedSteps(self._read_robots(site, origin))
-                site.reading_robots = reading
+                if not (reading := site.reading_robots):
+                    reading = site.reading_robots = SharedSteps(self._read_robots(site, origin))
             yield from reading.result()
 
     def _read_robots(self, site: _Site, origin: str) -> Steps[None]:

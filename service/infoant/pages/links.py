@@ -1,8 +1,9 @@
-"""Finds the links in a page or a feed, and says which address each is."""
+"""Says which address a link is: how it is requested, and what identifies it."""
 
 import hashlib
+import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import urljoin, urlsplit
@@ -10,23 +11,22 @@ from urllib.parse import urljoin, urlsplit
 from w3lib.url import canonicalize_url, safe_url_string
 
 from infoant.fetch.fetcher import host_of
-from infoant.pages.page import Page, absolute
-from infoant.pages.values import unescape
-from infoant.torrents.infohash import parse_infohash
+from infoant.pages.page import absolute
 
-TORRENT_TYPE = "application/x-bittorrent"
 MAX_URL_LENGTH = 2000
 
-_MAGNET = re.compile(r"""magnet:\?[^\s"'<>]{1,4000}""", re.IGNORECASE)
-_TORRENT_NAME = re.compile(r"\.torrent(?:$|[?&])", re.IGNORECASE)
-_LINK_ATTRIBUTES = {"a": "href", "area": "href", "link": "href", "frame": "src", "iframe": "src"}
-_FOLLOWED_RELATIONS = {"next", "prev", "alternate"}
-_NOT_A_PAGE = re.compile(
+TORRENT_NAME = re.compile(r"\.torrent(?:$|[?&])", re.IGNORECASE)
+NOT_A_PAGE = re.compile(
     r"\.(?:jpe?g|png|gif|webp|svg|ico|css|js|woff2?|pdf|zip|rar|7z|gz|iso|exe|dmg|apk|mp[34]|mkv|avi|webm)$",
     re.IGNORECASE,
 )
 _DETAIL_PAGE = re.compile(r"/(?:torrents?|details?|view|info)/", re.IGNORECASE)
-_HREF = re.compile(r"""href=["']([^"'<>]{1,4000})""", re.IGNORECASE)
+# Most addresses are so plain that joining and normalising them changes nothing but "." and "..".
+_PLAIN_PATH = re.compile(r"/?(?:[\w~.-]+/)*[\w~.-]*", re.ASCII).fullmatch
+_PLAIN_URL = re.compile(
+    r"https?://([a-z0-9]+(?:[.-][a-z0-9]+)*(?::(?:[1-5]\d{4}|[1-9]\d{3}))?)((?:/\w[\w~.-]*)*/?)",
+    re.ASCII,
+).fullmatch
 
 
 class Link(NamedTuple):
@@ -47,10 +47,22 @@ def fetchable(url: str, encoding: str = "utf-8") -> str | None:
     return parts._replace(path=parts.path or "/", fragment="").geturl() if parts.netloc else None
 
 
-@lru_cache(2**16)
 def read_link(text: str, base: str = "", encoding: str = "utf-8") -> Link | None:
+    return _link_at(absolute(text, base) or "" if base else text, encoding)
+
+
+@lru_cache(2**16)
+def _link_at(url: str, encoding: str) -> Link | None:
     """Cached, since sites repeat their links and parsing them is most of the cost of a page."""
-    if not (url := fetchable(absolute(text, base) or "", encoding)) or len(url) > MAX_URL_LENGTH:
+    if len(url) <= MAX_URL_LENGTH and (plain := _PLAIN_URL(url)) and (path := plain[2]):
+        return Link(
+            url, url, key_of(url), plain[1], bool(TORRENT_NAME.search(url)), _may_be_page(path)
+        )
+    return _normalised(url, encoding)
+
+
+def _normalised(written: str, encoding: str) -> Link | None:
+    if not (url := fetchable(written, encoding)) or len(url) > MAX_URL_LENGTH:
         return None
     parts = urlsplit(url)
     usual_port = ":443" if parts.scheme == "https" else ":80"
@@ -59,68 +71,37 @@ def read_link(text: str, base: str = "", encoding: str = "utf-8") -> Link | None
         parts = parts._replace(path=urlsplit(urljoin("http://host", f"/.{parts.path}")).path)
     url = parts.geturl()
     canonical = canonicalize_url(url)
-    is_torrent, may_be_page = bool(_TORRENT_NAME.search(url)), _may_be_page(parts.path)
+    is_torrent, may_be_page = bool(TORRENT_NAME.search(url)), _may_be_page(parts.path)
     return Link(url, canonical, key_of(canonical), host_of(parts), is_torrent, may_be_page)
 
 
 def _may_be_page(path: str) -> bool:
     """Torrent sites name a page for its torrent, which is often named for a file."""
-    return not _NOT_A_PAGE.search(path) or bool(_DETAIL_PAGE.search(path))
+    return not NOT_A_PAGE.search(path) or bool(_DETAIL_PAGE.search(path))
 
 
 def key_of(name: str) -> bytes:
     return hashlib.blake2b(name.encode(), digest_size=16).digest()
 
 
-def magnet_hashes(page: Page) -> list[str]:
-    """Wherever they stand: sites also put them in text, form fields and feeds' own elements."""
-    in_source = map(unescape, _MAGNET.findall(page.text))
-    # Only the tree shows where a link with raw spaces ends.
-    in_tree = (text.strip() for text, _ in _written_links(page)) if "magnet:" in page.text else ()
-    links = (each for each in (*in_source, *in_tree) if each[:7].lower() == "magnet:")
-    return list(dict.fromkeys(filter(None, map(parse_infohash, links))))
+def link_reader(base: str, encoding: str) -> Callable[[str], Link | None]:
+    """As `read_link`, for many links. For a plain path it skips `urljoin`, which is slow."""
+    parts = urlsplit(base)
+    origin, folder = f"{parts.scheme}://{parts.netloc}", parts.path.rpartition("/")[0] + "/"
+    is_plain = _PLAIN_PATH(folder)
+
+    def join(text: str) -> str:
+        if is_plain and text and _PLAIN_PATH(text) and not text.endswith("."):
+            path = posixpath.normpath(text if text[0] == "/" else folder + text)
+            return origin + (f"{path}/" if text[-1] == "/" and path != "/" else path)
+        if text.startswith(("http://", "https://")) and _PLAIN_URL(text):
+            return text
+        # A link that needs only the origin is cached under it, and so is shared by all pages.
+        return _joined(text, origin if text.startswith(("/", "http://", "https://")) else base)
+
+    return lambda text: _link_at(join(text), encoding)
 
 
-def links_in(page: Page, only_torrents: Callable[[], bool] = lambda: False) -> Iterator[Link]:
-    """Once `only_torrents()`, it skips the links that cannot be torrents, without parsing them."""
-    base = page.base_url
-    origin = "/".join(base.split("/", 3)[:3])
-    for text, is_torrent in dict.fromkeys(_written_links(page)):
-        if only_torrents() and not (is_torrent or ".torrent" in text.lower()):
-            continue
-        if len(text) <= 2 * MAX_URL_LENGTH:
-            # A link that needs only the origin is cached under it, and so is shared by all pages.
-            is_rooted = text.startswith(("/", "http://", "https://"))
-            if link := read_link(text, origin if is_rooted else base, page.encoding):
-                yield link._replace(is_torrent=True) if is_torrent else link
-
-
-def _written_links(page: Page) -> Iterator[tuple[str, bool]]:
-    """Each link's text, and whether the page says that it is a torrent."""
-    return _feed_links(page) if page.is_feed else _html_links(page)
-
-
-def _html_links(page: Page) -> Iterator[tuple[str, bool]]:
-    for element in page.root.iter(*_LINK_ATTRIBUTES):
-        if element.tag == "link" and _FOLLOWED_RELATIONS.isdisjoint(
-            element.get("rel", "").lower().split()
-        ):
-            continue
-        if text := element.get(_LINK_ATTRIBUTES[str(element.tag)]):
-            yield text, element.get("type") == TORRENT_TYPE
-
-
-def _feed_links(page: Page) -> Iterator[tuple[str, bool]]:
-    for element in page.root.iter("{*}description", "{*}encoded", "{*}content", "{*}summary"):
-        hrefs = map(unescape, _HREF.findall(element.text or ""))
-        yield from ((each, True) for each in hrefs if _TORRENT_NAME.search(each))
-    for element in page.root.iter("{*}enclosure", "{*}link"):
-        text = element.get("url") or element.get("href") or element.text or ""
-        text = absolute(text, element.base or "") or text  # by any xml:base
-        kind, relation = element.get("type", "").lower(), element.get("rel")
-        if relation == "enclosure" or str(element.tag).endswith("enclosure"):
-            might_be = kind in ("", "application/octet-stream") and not _NOT_A_PAGE.search(text)
-            if might_be or "torrent" in kind or _TORRENT_NAME.search(text):
-                yield text, True
-        elif relation != "self":
-            yield text, "torrent" in kind
+@lru_cache(2**14)
+def _joined(text: str, base: str) -> str:
+    return absolute(text, base) or ""

@@ -1,8 +1,10 @@
 """A fetched page, as text and as a tree."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice, pairwise
 from urllib.parse import urljoin
 
 from lxml import etree, html
@@ -13,6 +15,8 @@ from infoant.util.addresses import http_parts
 
 MAX_PAGE_BYTES = 10 * 2**20
 
+_LINKS_PER_TREE = 20_000
+_ANCHOR = re.compile(r"<a\s", re.IGNORECASE)
 _FEED_ROOT = re.compile(r"\s*(?:<[?!][^>]{0,500}>\s*){0,5}<(?:rss|feed|rdf:RDF)\b")
 _BARE_AMPERSAND = re.compile(rb"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!#?\w{1,30};)", re.DOTALL)
 _HTML_TYPES = ("", "text/html", "application/xhtml+xml")
@@ -52,7 +56,22 @@ class Page:
 
     @cached_property
     def root(self) -> Element:
-        data = self.text.replace("\0", "").encode(errors="replace").strip()
+        return self._parse(self.text)
+
+    def trees(self) -> Iterator[Element]:
+        """The tree; or for HTML with a great many links, one for each part, to save memory."""
+        is_long = len(self.text) > 10 * _LINKS_PER_TREE and not self.is_feed
+        anchors = _ANCHOR.finditer(self.text if is_long else "")
+        if cuts := [
+            each.start() for each in islice(anchors, _LINKS_PER_TREE, None, _LINKS_PER_TREE)
+        ]:
+            for start, end in pairwise([0, *cuts, len(self.text)]):
+                yield self._parse(self.text[start:end])
+        else:
+            yield self.root
+
+    def _parse(self, text: str) -> Element:
+        data = text.replace("\0", "").encode(errors="replace").strip()
         if self.is_feed:  # or the parser would drop "&id" from a carelessly written address
             data = _BARE_AMPERSAND.sub(lambda match: match[1] or b"&amp;", data)
         parser = (

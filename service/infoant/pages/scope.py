@@ -81,9 +81,12 @@ class Scope:
         written = {"allow": options["allow"], "deny": options["deny"]}
         self._patterns = {name: list(map(url_pattern, each)) for name, each in written.items()}
 
-    def takes_page(self, link: Link, from_host: str) -> bool:
+    def takes_host(self, host: str, from_host: str) -> bool:
         """`from_host` counts too, since a start page may have redirected there."""
-        if not (link.host == from_host or link.host in self._hosts):
+        return host == from_host or host in self._hosts
+
+    def takes_page(self, link: Link, from_host: str) -> bool:
+        if not self.takes_host(link.host, from_host):
             return False
         wanted = self._any("allow", link) if self._patterns["allow"] else link.may_be_page
         return wanted and not self.denies(link)

@@ -10,9 +10,10 @@ from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.page_records import PageRecord, write_page_records
 from infoant.fetch.fetcher import Document
 from infoant.pages import downloads
+from infoant.pages.anchors import TORRENT_TYPE, Anchors
 from infoant.pages.extraction import Mismatch, as_json, mismatched
 from infoant.pages.fetcher import PageFetcher
-from infoant.pages.links import TORRENT_TYPE, Link, links_in, magnet_hashes, read_link
+from infoant.pages.links import Link, read_link
 from infoant.pages.page import Page, is_html_or_feed, media_type
 from infoant.pages.profiles import Profiles
 from infoant.pages.redirects import fetch_or_redirect, hash_item
@@ -107,23 +108,24 @@ class SiteCrawl:
 
     def _new_items(self, page: Page, here: Link, brief: PageBrief) -> list[NewItem]:
         """It stops at the job's caps, so that a huge page costs no more than the job can use."""
-        torrents = {(new := hash_item(each)).key: new for each in magnet_hashes(page)}
+        anchors, scope, deeper = Anchors(page), self._scope, PageBrief(brief.depth + 1)
+        torrents = {new.key: new for new in map(hash_item, anchors.magnet_hashes())}
         pages: dict[bytes, NewItem] = {}
-        deeper, scope = PageBrief(brief.depth + 1), self._scope
         most_pages = scope.max_pages + _SPARE_LINKS if brief.depth < scope.max_depth else 0
-        for link in links_in(page, only_torrents=lambda: len(pages) >= most_pages):
+
+        def wants_page(host: str | None) -> bool:
+            return len(pages) < most_pages and (not host or scope.takes_host(host, here.host))
+
+        for link in anchors.links(wants_page):
             if link.is_torrent:
                 if len(torrents) < MAX_FOUND + _SPARE_LINKS and not scope.denies(link):
                     torrents.setdefault(link.key, downloads.new_item(link))
-                elif len(torrents) >= MAX_FOUND + _SPARE_LINKS and len(pages) >= most_pages:
-                    break
-            elif (
-                len(pages) < most_pages
-                and scope.takes_page(link, here.host)
-                and self._pages.may_be_allowed(link.url)
-            ):
+            elif len(pages) < most_pages and self._takes_page(link, here):
                 pages.setdefault(link.key, _page_item(link, deeper, next_level=True))
         return [*torrents.values(), *pages.values()]
+
+    def _takes_page(self, link: Link, here: Link) -> bool:
+        return self._scope.takes_page(link, here.host) and self._pages.may_be_allowed(link.url)
 
     def _target(self, here: Link, depth: int, link: Link, chain: list[str]) -> NewItem | None:
         """The item for a redirect's target. A start page may redirect to any site."""

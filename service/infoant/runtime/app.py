@@ -1,5 +1,6 @@
 """Wires the parts of one worker process together from the settings."""
 
+from contextlib import ExitStack
 from functools import partial
 
 from infoant.api.access import Access
@@ -56,12 +57,14 @@ class App:
         ledger = Ledger(
             database, vault, max_queue=settings.max_queue, frontier=frontier, chunk_divisor=divisor
         )
-        self._catalogues = catalogues = Catalogues(
+        catalogues = Catalogues(
             settings,
             folder=None if member else paths.catalogues,
             guard=Guard.from_list("INFOANT_DB_HOSTS", settings.db_hosts),
             own=console_target(settings),
         )
+        self._closing = ExitStack()
+        self._closing.callback(catalogues.close)
         callback_guard = Guard.from_list("INFOANT_CALLBACK_HOSTS", settings.callback_hosts)
         sender = CallbackSender(callback_guard, detail=settings.callback_detail)
         archive, stats = open_archive(settings), SourceStats()
@@ -97,6 +100,7 @@ class App:
                 gates,
                 SOURCES,
             )
+            self._closing.callback(shared.fetch_loop.close)
             consumers = [Consumer(kind, shared, settings, context) for kind in KINDS]
             if election := shared.election:
                 tasks.append(
@@ -133,7 +137,7 @@ class App:
 
     def stop(self) -> None:
         self._runner.stop()
-        self._catalogues.close()
+        self._closing.close()
 
     def _wake(self) -> None:
         self._runner.wake()
