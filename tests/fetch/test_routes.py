@@ -146,6 +146,20 @@ def test_behind_a_proxy_no_request_waits_for_slow_dns(send, web, use_proxy):
     assert send("http://slow.test/", ONLY_PUBLIC) == b"via proxy"
 
 
+def test_names_whose_dns_is_dead_time_out_and_hold_up_no_other(client, web, use_proxy):
+    use_proxy("")
+    fetching, port = client(), web(reply(200, b"healthy")).server_port
+    for number in range(40):
+        fetching.start(f"http://slow{number}.test/")
+    assert fetching.get(f"http://inside.test:{port}/").body == b"healthy"
+    with pytest.raises(Miss, match=r"SETTING does not allow inside.test \(127"):
+        fetching.get(f"http://inside.test:{port}/", guard=ONLY_PUBLIC)
+    with pytest.raises(TimedOut):
+        fetching.get("http://slow0.test/", timeout=0.3)
+    with pytest.raises(TransientError, match=r"cannot resolve unknown\.test"):
+        fetching.get("http://unknown.test/")
+
+
 @pytest.mark.parametrize("scheme", ["http", "https"])
 def test_a_proxy_that_wants_a_login_is_named(send, web, use_proxy, scheme):
     proxy = web(reply(407))

@@ -12,7 +12,8 @@ from infoant.catalogue.pools import Catalogues
 from infoant.catalogue.target import Target
 from infoant.errors import BadParameter, Busy, UsageError
 from infoant.fetch.errors import Miss
-from infoant.fetch.routes import check_behind_proxy, proxy_for
+from infoant.fetch.names import check_behind_proxy
+from infoant.fetch.routes import proxy_for
 from infoant.ledger.jobs import Ledger, Submission
 from infoant.ledger.outbox import DeliveryState, join_credentials
 from infoant.ledger.outcomes import FAILURES

@@ -14,11 +14,11 @@ import requests
 from requests.adapters import HTTPAdapter
 
 from infoant.fetch.errors import Miss, TimedOut, TransientError
+from infoant.fetch.names import check_behind_proxy
 from infoant.fetch.routes import (
     USER_AGENT,
     Route,
     ca_bundle,
-    check_behind_proxy,
     login_in,
     route_to,
 )

@@ -2,7 +2,6 @@
 
 import re
 import threading
-import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -14,9 +13,10 @@ from urllib3 import Retry
 from urllib3.exceptions import InvalidHeader
 
 from infoant.fetch.decoding import BadContent, Unreadable, decode, inflated
-from infoant.fetch.errors import Miss, Redirected, Throttled, TransientError
+from infoant.fetch.errors import Miss, Redirected, Throttled, TimedOut, TransientError
 from infoant.fetch.loop import FetchLoop
-from infoant.fetch.routes import Login, Route, check_behind_proxy, login_in, route_to
+from infoant.fetch.names import check_behind_proxy, fixed_addresses, look_up
+from infoant.fetch.routes import Login, Route, login_in, route_to
 from infoant.fetch.transfer import Request, Response
 from infoant.util.addresses import Guard, http_parts
 from infoant.util.steps import Later, Steps
@@ -60,6 +60,7 @@ class _Server(NamedTuple):
     host: str
     guard: Guard
     login: Login | None
+    needs_dns: bool
 
 
 class Fetcher:
@@ -102,15 +103,17 @@ class Fetcher:
         for _ in range(MAX_REDIRECTS + 1):
             parts = _SERVER_AND_TARGET.match(url)
             assert parts
-            route, host, guard, login = self._server(parts[1])
+            route, host, guard, login, needs_dns = self._server(parts[1])
             if login:  # kept for redirects to this origin, and sent to no other
                 logins[route.origin] = login
+            addresses = []
             if route.proxy:
-                began = time.monotonic()
                 yield from check_behind_proxy(guard, route.host)
-                seconds_left -= min(time.monotonic() - began, seconds_left / 2)
+            elif needs_dns:
+                addresses = yield from _resolve(route.host, seconds_left)
             request = Request(
                 route=route,
+                addresses=addresses,
                 target=_UNFIT_FOR_A_TARGET.sub(lambda unfit: quote(unfit[0]), parts[2]),
                 shown=without_credentials(url),
                 host=host,
@@ -145,12 +148,23 @@ class Fetcher:
     def _find_server(self, written: str) -> _Server:
         route = route_to(parts := urlsplit(written))
         host = host_of(urlsplit(route.origin))
-        return _Server(route, host, self._guard_for(host), login_in(parts))
+        return _Server(
+            route, host, self._guard_for(host), login_in(parts), not fixed_addresses(route.host)
+        )
 
 
 def host_of(url: SplitResult) -> str:
     """What the limits count as one host: its name, and its port unless that is a usual one."""
     return url.netloc.rpartition("@")[2].lower().removesuffix(":80").removesuffix(":443")
+
+
+def _resolve(host: str, seconds: float) -> Steps[list[str]]:
+    try:
+        return (yield from look_up(host, seconds))
+    except TimeoutError:
+        raise TimedOut(seconds) from None
+    except OSError as error:
+        raise TransientError(str(error)) from None
 
 
 def _location(url: str, response: Response) -> str:

@@ -42,6 +42,7 @@ class Response(NamedTuple):
 @dataclass(slots=True, eq=False)
 class Request:
     route: Route
+    addresses: list[str]  # of its host; none if libcurl or a proxy can tell without DNS
     target: str  # the path and query, escaped
     shown: str  # the address, fit for the log
     host: str  # as the limits count hosts
@@ -93,6 +94,9 @@ class Transfer:
         curl.setopt(pycurl.URL, request.route.origin + request.target)
         curl.setopt(pycurl.TIMEOUT_MS, max(int(request.timeout * 1000), 1))
         curl.setopt(pycurl.SHARE, cookies)
+        if request.addresses:
+            addresses = ",".join(f"[{each}]" if ":" in each else each for each in request.addresses)
+            curl.setopt(pycurl.RESOLVE, [f"+{request.route.host}:{request.route.port}:{addresses}"])
         if (server := (request.route, request.guard, request.login)) != self._server:
             self._server = server
             self._set_server(*server)

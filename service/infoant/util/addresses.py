@@ -45,6 +45,15 @@ def ascii_host(host: str) -> str:
     return host if host.isascii() else idna.encode(host, uts46=True).decode()
 
 
+def addresses_of(host: str, flags: int = 0) -> list[str]:
+    """Raises OSError."""
+    try:
+        found = socket.getaddrinfo(ascii_host(host), None, type=socket.SOCK_STREAM, flags=flags)
+    except UnicodeError:
+        raise socket.gaierror(socket.EAI_NONAME, "not a valid host name") from None
+    return list(dict.fromkeys(str(entry[4][0]) for entry in found))
+
+
 def split_endpoint(text: str) -> tuple[str, int]:
     """Raises ValueError."""
     match = re.fullmatch(r"(?:\[(.+)\]|([^:]+)):(\d{1,5})", text)
@@ -109,18 +118,16 @@ class Guard:
             return self.link_local
         return self.public if is_public(address) else self.private
 
-    def resolve(self, host: str, flags: int = 0) -> list[str]:
+    def resolve(self, host: str) -> list[str]:
         """The allowed addresses of `host`. Connect to these: a second look-up may differ.
 
         Raises AddressRefused when there is none, and OSError when the name does not resolve.
         """
-        try:
-            found = socket.getaddrinfo(ascii_host(host), None, type=socket.SOCK_STREAM, flags=flags)
-        except UnicodeError:
-            raise socket.gaierror(socket.EAI_NONAME, "not a valid host name") from None
-        addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
-        allowed = [text for text in addresses if self.allows(host, parse_address(text))]
-        if not allowed:
+        return self.select(host, addresses_of(host))
+
+    def select(self, host: str, addresses: list[str]) -> list[str]:
+        """Those that are allowed. Raises AddressRefused when there is none."""
+        if not (allowed := [each for each in addresses if self.allows(host, parse_address(each))]):
             raise AddressRefused(host, addresses[0], self.setting)
         return allowed
 
