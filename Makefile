@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SCRIPT_DOM := .venv/share/Microsoft.SqlServer.TransactSql.ScriptDom.dll
 
-.PHONY: demo install test lint bench check-installs scriptdom wsdl clean
+.PHONY: demo install test lint bench check-installs scriptdom databases wsdl clean
 
 demo: install
 	$(BIN)/infoant demo
@@ -24,6 +24,9 @@ check-installs: .venv/installed-dev
 
 scriptdom: $(SCRIPT_DOM)
 
+# Other versions than Debian's, from conda-forge. This needs micromamba.
+databases: .venv/share/mysql-server-8.4 .venv/share/mysql-server-9 .venv/share/sqlite-3.32
+
 bench: bench-crawl
 
 # Also bench-search, bench-cluster, bench-soak, bench-peers, bench-site and bench-bloom
@@ -43,6 +46,12 @@ $(SCRIPT_DOM): | $(BIN)/python
 	$(BIN)/python -m zipfile --extract .venv/cli/*.whl .venv/cli
 	mkdir -p $(@D) && mv .venv/cli/mssqlcli/mssqltoolsservice/bin/$(@F) $@
 	rm -r .venv/cli
+
+.venv/share/mysql-server-%: | $(BIN)/python
+	micromamba create -qy -p $(abspath $@) -c conda-forge mysql-server=$*
+
+.venv/share/sqlite-%: | $(BIN)/python
+	micromamba create -qy -p $(abspath $@) -c conda-forge sqlite=$*
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -66,6 +66,13 @@ def test_driver_options_keep_their_types(load, options):
         ("TOKENS", "SECRET", "name:token"),
         ("SECRET_KEY", "SECRET", "at least 16"),
         ("LOGGING", "absent.yaml", "no file"),
+        ("TABLE_PREFIX", "a; DROP", "letters"),
+        ("DB_SCHEMA", "a.b", "letters"),
+        ("VIDEO", "clips", "needs JSON"),
+        ("VIDEO", '{"tabel": "clips"}', "tabel is not one of"),
+        ("VIDEO", '{"columns": {"tags": 1}}', "columns.tags"),
+        ("VIDEO", '{"columns": {}}', "columns is empty"),
+        ("VIDEO", '{"columns": {"view_count": "ID"}}', "the column id is named twice"),
     ],
 )
 def test_a_bad_value_is_named_but_a_secret_is_not_repeated(load, name, value, cause):

@@ -84,6 +84,7 @@ class Result:
     follow: Sequence[NewItem] = ()  # added to the job in the same transaction
     decisive: bool = False  # for a page: whether its outcome affects the job's status
     covers: bytes | None = None  # the key of another item whose work this has done
+    permanent: bool = False  # for a database_error that the same item would meet again
 
 
 @dataclass(slots=True)

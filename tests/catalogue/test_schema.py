@@ -10,7 +10,7 @@ from infoant.catalogue import pools as pools_module
 from infoant.catalogue import tables
 from infoant.catalogue.schema import MIGRATIONS
 from infoant.catalogue.target import Target
-from infoant.catalogue.videos import video
+from infoant.catalogue.videos.table import video
 from infoant.errors import DatabaseUnusable
 from tests.support import PROJECT, wait_for
 from tests.support.catalogues import pools, store
@@ -87,8 +87,7 @@ def test_without_auto_migrate_only_the_command_changes_a_schema(db, tmp_path):
 def test_the_printed_ddl_makes_a_working_catalogue(db, tmp_path):
     script = infoant(tmp_path, "migrate", "--sql", "--db", db.option).stdout
     assert db.tables() == set()
-    statements = [each.strip().removeprefix("GO") for each in script.split(";\n")]
-    db.run(*filter(str.strip, statements))
+    db.run_script(script)
     assert drift(db) == []
     catalogue = pools(auto_migrate=False).check(db.target)
     assert store(catalogue, torrents(2)) == ["stored"] * 2

@@ -17,19 +17,20 @@ from unittest import mock
 import pymssql
 import pytest
 import sqlalchemy as sa
-from alembic.operations import Operations
-from alembic.runtime.migration import MigrationContext
 from pymssql import _mssql
 
-from infoant.catalogue import reads, tables
+from infoant.catalogue import lookup, reads, tables
 from infoant.catalogue.blocks import list_blocks
-from infoant.catalogue.engines import dialect_of
+from infoant.catalogue.checks import check_videos
+from infoant.catalogue.engines import DRIVERS, dialect_of
 from infoant.catalogue.errors import describe, is_transient
+from infoant.catalogue.layout import Layout
 from infoant.catalogue.page_records import PageRecord, write_page_records
 from infoant.catalogue.receipts import prune_receipts
-from infoant.catalogue.schema import MIGRATIONS
+from infoant.catalogue.schema import migrations_for
 from infoant.catalogue.target import Target
-from infoant.catalogue.videos import video, video_table_sql, write_video
+from infoant.catalogue.videos.table import FIELD_KINDS, add_columns_sql, video_table_sql
+from infoant.errors import DatabaseUnusable
 from infoant.rules import load_rules
 from infoant.search import finder, indexes
 from infoant.search.query import Order
@@ -78,10 +79,11 @@ class Recorder:
 def sent(tmp_path_factory):
     """Each statement of every operation at its largest batch, and its number of parameters."""
     folder, recorder = tmp_path_factory.mktemp("tsql"), Recorder()
-    mirror = sa.create_engine("mssql+pymssql://", creator=lambda: recorder, _initialize=False)
+    mirror = sa.create_engine(f"{DRIVERS['mssql']}://", creator=lambda: recorder, _initialize=False)
     mirror.dialect.server_version_info = (11, 0)
     mirror.dialect._setup_version_attributes()
-    catalogue = pools(folder).check(Target("embedded", "mirrored"))
+    catalogue = pools(folder).check(Target("embedded", "mirrored"), videos=True)
+    catalogue.write(lambda db: db.exec_driver_sql("INSERT INTO video (id) VALUES (1)"))
 
     @sa.event.listens_for(catalogue.database.engine, "checkout")
     def add_function(connection, *_):
@@ -89,6 +91,8 @@ def sent(tmp_path_factory):
 
     @sa.event.listens_for(catalogue.database.engine, "before_execute")
     def repeat(_connection, statement, rows, row, _options):
+        if statement is lookup.QUERIES["sqlite"]:
+            statement = lookup.QUERIES["mssql"]
         with mirror.begin() as connection:
             connection.execute(statement, rows or row)
 
@@ -121,25 +125,22 @@ def sent(tmp_path_factory):
     blocking.enforce(None)
     blocking.lift()
     store(catalogue, [awkward])
-    for step in (list_blocks, prune_receipts, reads.count_kinds, MIGRATIONS.version):
+    for step in (list_blocks, prune_receipts, reads.count_kinds):
         catalogue.write(step)
     catalogue.read(lambda db: reads.read_torrent(db, awkward.hash))
     pages = [PageRecord(f"http://x/{n}", "p/v", "{}") for n in range(MAX_BATCH)]
     catalogue.write(lambda db: write_page_records(db, pages))
-    sa.event.remove(catalogue.database.engine, "before_execute", repeat)
-    catalogue.extend_video_table()
-    sa.event.listen(catalogue.database.engine, "before_execute", repeat)
-    catalogue.write(lambda db: write_video(db, 1, {"upload_date": date(2020, 1, 2), "tags": None}))
-    with mirror.begin() as connection:
-        for column in video.c:
-            Operations(MigrationContext.configure(connection)).add_column(
-                "video", sa.Column(column.name, column.type)
-            )
-    with mock.patch.object(catalogue.database, "is_sqlite", False):  # for the test of write rights
-        catalogue.check(migrate=False)
+    check_videos(catalogue, migrate=False)
+    videos = catalogue.read(catalogue.videos.open)
+    catalogue.read(lambda db: videos.read(db, range(MAX_BATCH)))
+    catalogue.write(lambda db: videos.write(db, 1, {"upload_date": date(2020, 1, 2)}, {}))
 
-    migrations = MIGRATIONS.as_sql(dialect_of(SERVER)) + video_table_sql(dialect_of(SERVER))
-    return [*recorder.sent, (LOCK_STATEMENTS["mssql"], 0), (migrations, 0)]
+    ddl = []
+    for layout in (Layout(), Layout("Ant_", "my-schema")):
+        dialect = dialect_of(SERVER, layout)
+        ddl += [migrations_for(layout).as_sql(dialect), video_table_sql(dialect)]
+    ddl += add_columns_sql(dialect, lookup.FoundTable("dbo", "Video", 1, True), list(FIELD_KINDS))
+    return [*recorder.sent, (LOCK_STATEMENTS["mssql"], 0), ("\nGO\n".join(ddl), 0)]
 
 
 @pytest.fixture(scope="module")
@@ -169,7 +170,7 @@ def test_microsofts_parser_takes_every_statement_and_migration(sent, parse):
     assert control.startswith("error")
     for statement, verdict in zip(statements, verdicts, strict=True):
         assert verdict.startswith("ok"), statement[:500]
-    assert 100 < max(int(each.split()[1]) for each in verdicts) <= 1000  # rows in a VALUES list
+    assert max(int(each.split()[1]) for each in verdicts) == 25  # rows in a VALUES list
 
 
 def test_every_table_is_read_and_written_in_that_check(sent):
@@ -180,7 +181,7 @@ def test_every_table_is_read_and_written_in_that_check(sent):
 
 
 def test_batches_stay_under_the_parameter_limit(sent):
-    assert 1000 < max(count for _, count in sent) < 2100
+    assert MAX_BATCH <= max(count for _, count in sent) < 2100
 
 
 def test_text_is_sent_and_stored_as_unicode(sent):
@@ -206,8 +207,11 @@ def test_keys_stay_under_900_bytes():
 )
 def test_instances_and_domain_logins_reach_the_driver(dbip, dbport, where):
     target = Target.from_request(dbip, dbport, "db", "CORP\\me", "p@/%", "", default_type="mssql")
-    with mock.patch("pymssql.connect", side_effect=OSError) as connect, pytest.raises(OSError):  # noqa: PT011
-        pools().build(target).database.engine.connect()
+    with (
+        mock.patch("pymssql.connect", side_effect=OSError) as connect,
+        pytest.raises(DatabaseUnusable),
+    ):
+        pools().check(target)
     login = {"user": "CORP\\me", "password": "p@/%", "database": "db"}
     assert connect.call_args.kwargs.items() >= (where | login).items()
     assert ("port" in connect.call_args.kwargs) == ("port" in where)

@@ -5,7 +5,7 @@ import pytest
 import sqlalchemy as sa
 from zeep.exceptions import Fault
 
-from infoant.catalogue.videos import video
+from infoant.catalogue.videos.table import video
 from tests.support import SAMPLES, needs_samples
 from tests.support.web import endless, hang, redirect, reply, typed
 
@@ -95,6 +95,21 @@ def test_a_missing_row_or_address_gives_minus_two(crawl, crawler):
         crawler.submit(["a" * 40], videoId=5)
 
 
+def test_many_rows_make_one_job_whose_retryable_items_can_be_listed(crawler, site):
+    site.pages = {"/1": MARKED_UP, "/2": reply(503), "/3": reply(404), "/4": MARKED_UP}
+    crawler.command("migrate", "--db", "many")
+    for n in range(1, 5):
+        crawler.rows(
+            "INSERT INTO video (id, url) VALUES (?, ?)", n, f"{site.url}/{n}", dbname="many"
+        )
+    callback = crawler.crawl([], videoId=4, videoIds=[1, 2, 3, 4, 5], dbname="many")
+    assert [callback[each] for each in ("total", "stored", "failed", "retryable")] == [5, 2, 3, 1]
+    assert [each.item for each in crawler.soap.results(callback["sessionId"], "retryable")] == ["2"]
+    command = crawler.command("crawl", "--video", 1, "--video", 4, "--db", "many", "--json")
+    summary = json.loads(command.stdout)
+    assert (summary["stored"], len(summary["sessionIds"])) == (2, 1)
+
+
 def test_only_migrate_alters_a_masters_own_table(crawler, site, db):
     if db.target.type == "sqlite":
         db = db.embedded_in(crawler, "own")
@@ -104,6 +119,7 @@ def test_only_migrate_alters_a_masters_own_table(crawler, site, db):
     )
     db.run(f"INSERT INTO video VALUES (7, 'mine', '{site.url}/v', 42)")
     assert crawler.soap.run(**crawler.request([], videoId=7, **db.arguments)) == -2
+    assert db.tables() == {"video"}
     assert "run `infoant migrate` to add them" in crawler.soap.checkDatabase(**db.arguments).message
 
     assert crawler.command("migrate", "--db", db.option).returncode == 0

@@ -21,6 +21,7 @@ def run(**changes):
     )
 
 
+CHINESE = run(dbname="长喆").decode()  # the second character is in GBK, but not in GB2312
 MALFORMED = {
     "empty": (b"", "Client", "empty"),
     "not XML": (b'{"run": 1}', "Client", "does not start with an element"),
@@ -36,6 +37,9 @@ MALFORMED = {
         "VersionMismatch",
         "SOAP 1.2",
     ),
+    "another envelope": (run().replace(b"soap/envelope/", b"x"), "VersionMismatch", "namespace"),
+    "a bad id": (run(infohashes=None, videoIds=[1, "x"]), "Client", "videoIds: is not a whole"),
+    "ids and hashes": (run(videoIds=[1]), "Client", "videoIds: goes in place of"),
     "a header": (
         run().replace(b"<s:Body>", b'<s:Header><x s:mustUnderstand="1"/></s:Header><s:Body>'),
         "MustUnderstand",
@@ -68,6 +72,23 @@ def test_a_malformed_request_gets_a_proper_fault(service, name):
     assert cause in fault.findtext("faultstring")
 
 
+def test_a_header_for_another_actor_is_passed_over():
+    header = b'<s:Header><x s:mustUnderstand="1" s:actor="urn:gateway"/></s:Header><s:Body>'
+    assert read_arguments(read_body(run().replace(b"<s:Body>", header)), RUN)["sessionId"] == 1
+
+
+@pytest.mark.parametrize(
+    ("headers", "cause"),
+    [
+        ({"Content-Encoding": "gzip"}, "uncompressed"),
+        ({"Content-Type": 'multipart/related; type="application/xop+xml"'}, "MTOM"),
+    ],
+)
+def test_compressed_and_multipart_requests_get_415(service, headers, cause):
+    reply = service.post(run(), headers=headers)
+    assert (reply.status_code, cause in reply.text) == (415, True)
+
+
 def test_the_size_limit_holds_for_a_chunked_request(service):
     assert "larger than 16 MiB" in service.post(iter([run()[:200], b" " * 2**24])).text
     assert "versionResult" in service.post(iter([envelope("version")])).text
@@ -82,17 +103,20 @@ def test_the_largest_batch_is_accepted(serve):
 @pytest.mark.parametrize(
     ("document", "charset"),
     [
-        (run(dbname="长").decode().encode("utf-16"), None),
-        (run(dbname="长").decode().encode("gbk"), "gbk"),
-        (
-            b'\n<?xml version="1.0" encoding="GB2312"?>' + run(dbname="长").decode().encode("gbk"),
-            None,
-        ),
-        (b"\xef\xbb\xbf" + run(dbname="<![CDATA[长]]>"), "utf-8"),
+        (CHINESE.encode("utf-16"), None),
+        (CHINESE.encode("utf-16"), "utf-16"),
+        (CHINESE.encode("utf-16-le"), "utf-16"),
+        (CHINESE.encode("utf-16-be"), "UTF-16"),
+        (f"\ufeff{CHINESE}".encode("utf-16-be"), "utf-16"),
+        (f'\ufeff<?xml version="1.0" encoding="UTF-16"?>{CHINESE}'.encode("utf-16-be"), "utf-16"),
+        (CHINESE.encode("gbk"), "gbk"),
+        (CHINESE.encode("gbk"), "gb2312"),
+        (b'\n<?xml version="1.0" encoding="GB2312"?>' + CHINESE.encode("gbk"), None),
+        (b"\xef\xbb\xbf" + run(dbname="<![CDATA[长喆]]>"), "utf-8"),
     ],
 )
 def test_other_encodings_are_read(document, charset):
-    assert read_arguments(read_body(document, charset), RUN)["dbname"] == "长"
+    assert read_arguments(read_body(document, charset), RUN)["dbname"] == "长喆"
 
 
 PIECES = [

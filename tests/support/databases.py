@@ -2,10 +2,12 @@
 
 import contextlib
 import functools
+import getpass
 import os
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import uuid
 from dataclasses import dataclass, replace
@@ -17,7 +19,7 @@ import sqlalchemy as sa
 from infoant.catalogue.engines import DRIVERS
 from infoant.catalogue.target import Target
 from infoant.soap.client import database_arguments
-from tests.support import free_port, program, wait_for
+from tests.support import free_port, missing, program, wait_for
 
 PASSWORD = "p@ss/w%40rd:é #1"
 
@@ -54,6 +56,10 @@ class Database:
                 connection.execute(
                     sa.text(each.replace(":", r"\:")) if isinstance(each, str) else each
                 )
+
+    def run_script(self, script):
+        statements = [each.strip().removeprefix("GO") for each in script.split(";\n")]
+        self.run(*filter(str.strip, statements))
 
     def rows(self, query):
         with self.connect() as connection:
@@ -194,6 +200,53 @@ class MariaDB(_Server):
             *("--bind-address=127.0.0.1", f"--port={self.port}", f"--socket={self.folder}/socket"),
             *(f"--init-file={self.folder}/init.sql", "--innodb-flush-log-at-trx-commit=0"),
         ]
+
+
+class MySQL(MariaDB):
+    def __init__(self, version):
+        self.home = from_conda(f"mysql-server-{version}")
+
+    def initialise(self):
+        self.account = {}  # its folder may be closed to others, and it can be told to run as root
+        self.options = [
+            *("--no-defaults", f"--datadir={self.folder}/data", f"--user={getpass.getuser()}"),
+            *("--innodb-redo-log-capacity=8M", "--innodb-flush-method=nosync", "--skip-log-bin"),
+            *("--innodb-doublewrite=OFF", "--performance-schema=OFF", "--mysqlx=OFF"),
+        ]
+        self.call(self.home / "bin/mysqld", *self.options, "--initialize-insecure")
+        (self.folder / "init.sql").write_text(
+            f"SET NAMES utf8mb4;\nCREATE USER admin IDENTIFIED BY '{PASSWORD}';\n"
+            "GRANT ALL ON *.* TO admin WITH GRANT OPTION;\n"
+        )
+
+    def command(self):
+        return [self.home / "bin/mysqld", *super().command()[1:]]
+
+
+class PgBouncer(_Server):
+    """In transaction mode, in front of a PostgreSQL."""
+
+    type, first_database, database_options = "postgresql", "postgres", ""
+
+    def __init__(self, postgresql):
+        self.behind = postgresql
+
+    def initialise(self):
+        (self.folder / "users").write_text(f'"admin" "{PASSWORD}"\n')
+        (self.folder / "ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.behind.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = plain\nauth_file = users\npool_mode = transaction\n"
+            "default_pool_size = 4\nserver_round_robin = 1\n"
+        )
+
+    def command(self):
+        return [program("pgbouncer", "pgbouncer"), "ini"]
+
+
+def from_conda(name):
+    folder = Path(sys.prefix, "share", name)
+    return folder if folder.is_dir() else missing(f"{name} is not installed; run `make databases`")
 
 
 class SQLServer:

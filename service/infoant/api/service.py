@@ -16,8 +16,7 @@ from infoant.fetch.names import check_behind_proxy
 from infoant.fetch.routes import proxy_for
 from infoant.ledger.jobs import Ledger, Submission
 from infoant.ledger.outbox import DeliveryState, join_credentials
-from infoant.ledger.outcomes import FAILURES
-from infoant.ledger.reports import PENDING, ItemReport, JobReport, JobState, Reports
+from infoant.ledger.reports import GROUPS, PENDING, ItemReport, JobReport, JobState, Reports
 from infoant.pages import site, video
 from infoant.pages.links import Link
 from infoant.search.request import Search
@@ -62,17 +61,25 @@ class Call:
         database: Target,
         infohashes: list[str],
         video_id: int | None,
+        video_ids: list[int],
         session_id: int,
         timeout: int,
         callback: str,
     ) -> None:
         if len(hashes := batch_items(infohashes)) > MAX_BATCH:
             raise BadParameter("infohashes", f"holds more than {MAX_BATCH:,} items")
-        if hashes and video_id:  # some toolkits send 0 for a number that was left out
-            raise BadParameter("videoId", "goes in place of infohashes, not with them")
-        if not hashes and video_id is None:
+        if len(video_ids) > MAX_BATCH:
+            raise BadParameter("videoIds", f"holds more than {MAX_BATCH:,} items")
+        # Some toolkits send 0 for a number that was left out.
+        if video_id or (video_id == 0 and not (hashes or video_ids)):
+            video_ids = [video_id, *video_ids]
+        if hashes and any(video_ids):
+            parameter = "videoId" if video_id else "videoIds"
+            raise BadParameter(parameter, "goes in place of infohashes, not with them")
+        if not (hashes or video_ids):
             raise BadParameter("infohashes", "is empty, and there is no videoId")
-        items = crawl_items(hashes) or [NewItem(video.LANE, str(video_id))]
+        videos = [NewItem(video.LANE, str(each)) for each in dict.fromkeys(video_ids)]
+        items = crawl_items(hashes) or videos
         self._accept(Submission(self.master, session_id, items, database, timeout, callback))
 
     def discover(
@@ -103,10 +110,9 @@ class Call:
     def items(
         self, job: JobReport, outcome: str, offset: int | None, limit: int | None
     ) -> list[ItemReport]:
-        chosen = one_of("outcome", outcome, [*Outcome, "failed", PENDING])
-        outcomes = {"": None, "failed": list(map(str, FAILURES))}.get(chosen, [chosen])
+        chosen = one_of("outcome", outcome, [*Outcome, *GROUPS, PENDING])
         start, size = page(offset, limit, usual=1000, most=10_000)
-        return self.service.reports.items(job.id, outcomes, offset=start, limit=size)
+        return self.service.reports.items(job.id, chosen, offset=start, limit=size)
 
     def stop(self, job: JobReport, reason: str) -> None:
         self.service.ledger.cut_short(job.id, Outcome.CANCELLED, reason)

@@ -4,24 +4,26 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import wait
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from typing import TypeVar
 
-from sqlalchemy import Connection, Engine, false, insert, select, update
+from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import IntegrityError, SQLAlchemyError
 
 from infoant import events
+from infoant.catalogue import sql_server
 from infoant.catalogue.errors import (
     HostUnreachable,
+    LoginRefused,
     NoCatalogue,
     WriteRefused,
     describe,
     is_transient,
 )
-from infoant.catalogue.schema import MIGRATIONS, schema_version
-from infoant.catalogue.tables import receipt
+from infoant.catalogue.layout import Layout
+from infoant.catalogue.logins import LoginThrottle
 from infoant.catalogue.target import Target
-from infoant.catalogue.videos import prepare_video_table, video_table_problem
+from infoant.catalogue.videos.finder import Videos
 from infoant.errors import DatabaseUnusable, InfoantError
 from infoant.sql.database import Database
 from infoant.util.backoff import backoff
@@ -31,79 +33,40 @@ T = TypeVar("T")
 
 # A unique key fails when another job stored the same torrent first; the next try finds it known.
 _RACES_BEFORE_REFUSAL = 10
-_PROBE_SECONDS = 5
 
 
 class Catalogue:
-    def __init__(self, target: Target, engine: Engine, *, patience: float) -> None:
+    def __init__(
+        self,
+        target: Target,
+        engine: Engine,
+        layout: Layout,
+        videos: Videos,
+        logins: LoginThrottle,
+        *,
+        patience: float,
+    ) -> None:
         self.target = target
         self.database = Database(engine)
+        self.layout = layout
+        self.videos = videos
+        self.logins = logins
+        self.maintenance_due_at = 0.0
         self._patience = patience
 
-    def check(
-        self,
-        *,
-        migrate: bool,
-        create: bool = True,
-        writable: bool = True,
-        videos: bool = False,
-        within: float | None = None,
-    ) -> None:
-        """Raises DatabaseUnusable, after `within` seconds at the latest."""
-
-        def check() -> None:
-            self._check(migrate, create, writable)
-            if videos:
-                prepare_video_table(self.database, create=migrate, alter=False)
-
+    def try_once(self, step: Callable[["Catalogue"], T], within: float | None = None) -> T:
+        """For a caller who waits. Raises DatabaseUnusable, after `within` seconds at the latest."""
         try:
-            _call_within(within, check)
+            return _call_within(within, lambda: step(self))
         except NoCatalogue:
             raise
-        except (SQLAlchemyError, InfoantError, OSError, TypeError) as error:
-            # TypeError is how a driver refuses an unknown option.
-            raise DatabaseUnusable(describe(error, self.target.password)) from None
+        except (SQLAlchemyError, InfoantError, OSError) as error:
+            raise DatabaseUnusable(self.describe(error)) from None
 
-    def _check(self, migrate: bool, create: bool, writable: bool) -> None:
-        with self.database.read() as connection:
-            version = schema_version(connection)
-        if version != MIGRATIONS.head:
-            if not (version or (migrate and create)):
-                kind = DatabaseUnusable if create else NoCatalogue
-                raise kind("it has no catalogue; run `infoant migrate`")
-            if not migrate:
-                raise DatabaseUnusable(f"its schema is at version {version}; run `infoant migrate`")
-            if MIGRATIONS.upgrade(self.database):
-                events.db_migrated(database=self.target, version=MIGRATIONS.head)
-        if writable:
-            self._try_writing()
-
-    def may_write(self) -> bool:
-        """False for a login that may only read."""
-        with suppress(SQLAlchemyError, InfoantError):
-            _call_within(_PROBE_SECONDS, self._try_writing)
-            return True
-        return False
-
-    def _try_writing(self) -> None:
-        if not self.database.is_sqlite:  # on SQLite this would wait for other writers
-            with self.database.write() as connection:
-                no_rows = select(receipt).where(false())
-                connection.execute(insert(receipt).from_select(receipt.c.keys(), no_rows))
-                connection.execute(update(receipt).where(false()).values(outcomes=""))
-
-    def video_problem(self) -> str:
-        """What is wrong with the master's own `video` table, if it has one."""
-        with suppress(SQLAlchemyError, InfoantError):
-            return _call_within(1.5, lambda: video_table_problem(self.database))
-        return ""
-
-    def extend_video_table(self) -> None:
-        """Creates `video`, or adds our columns to the master's. Raises DatabaseUnusable."""
-        try:
-            prepare_video_table(self.database, create=True, alter=True)
-        except SQLAlchemyError as error:
-            raise DatabaseUnusable(describe(error, self.target.password)) from None
+    def describe(self, error: Exception) -> str:
+        cause = describe(error, self.target.password)
+        hint = self.target.type == "mssql" and sql_server.likely_cause(self.target, cause)
+        return f"{cause} ({hint})" if hint else cause
 
     def close(self) -> None:
         """Closes the idle connections. A job that still holds this catalogue can go on using it."""
@@ -139,11 +102,14 @@ class Catalogue:
             try:
                 return _call_within(max(give_up_at - time.monotonic(), 1), once)
             except (SQLAlchemyError, InfoantError) as error:
-                cause = describe(error, self.target.password)
+                cause = self.describe(error)
                 statement = getattr(error, "statement", None)
                 if isinstance(error, IntegrityError) and races < _RACES_BEFORE_REFUSAL:
                     races += 1
                     continue
+                if isinstance(error, LoginRefused):
+                    events.db_connect_failed(database=self.target, cause=cause)
+                    raise DatabaseUnusable(cause) from None
                 if not is_transient(error, self.database.engine.dialect.name):
                     events.store_failed(database=self.target, cause=cause, statement=statement)
                     raise WriteRefused(cause) from None

@@ -1,25 +1,70 @@
-"""Steps for migrations that can be run again after a crash.
+"""Steps for migrations. They follow the layout, and can be run again after a crash.
 
 MySQL commits each DDL statement by itself, so it may be left with half a migration.
 """
 
+import re
+from typing import Any
+
 from alembic.operations import Operations
-from sqlalchemy import inspect
-from sqlalchemy.schema import SchemaItem
+from alembic.runtime.migration import MigrationContext
+from sqlalchemy import Column, Index, MetaData, Table, inspect
+from sqlalchemy.schema import CreateIndex, CreateTable, SchemaItem
+
+from infoant.catalogue.layout import Layout, own
+from infoant.catalogue.tables import metadata
+
+_OWN_NAME = re.compile(r"\b(?:torrent|torrent_file|page_record|infoant_\w+)\b")
+_MYSQL = {"mysql_engine": "InnoDB", "mysql_charset": "utf8mb4", "mysql_row_format": "DYNAMIC"}
+
+
+class PlacedOperations(Operations):
+    """Released migrations cannot change, so the names in their SQL text are placed here."""
+
+    def __init__(self, context: MigrationContext, layout: Layout) -> None:
+        super().__init__(context)
+        self.layout = layout
+
+    def execute(self, sqltext: Any, **options: Any) -> None:
+        if isinstance(sqltext, str):
+            sqltext = _OWN_NAME.sub(lambda name: self._place(name[0]), sqltext)
+        super().execute(sqltext, **options)
+
+    def _place(self, name: str) -> str:
+        preparer = self.get_context().dialect.identifier_preparer
+        if name in metadata.tables:
+            return preparer.format_table(_table(self, name))
+        return preparer.quote(own(name))  # an index or a trigger
 
 
 def create_table(op: Operations, name: str, *items: SchemaItem) -> None:
-    if _offline(op) or not inspect(op.get_bind()).has_table(name):
-        op.create_table(
-            name, *items, mysql_engine="InnoDB", mysql_charset="utf8mb4", mysql_row_format="DYNAMIC"
-        )
+    table = _table(op, name, *items, **_MYSQL)
+    if name != "torrent":  # for a foreign key to refer to
+        Table(own("torrent"), table.metadata, Column("id"))
+    if not (_may_be_done(op) and inspect(op.get_bind()).has_table(_placed(op, name), table.schema)):
+        op.execute(CreateTable(table))
 
 
 def create_index(op: Operations, table: str, *columns: str, unique: bool = False) -> None:
     name = f"ix_{table}_{columns[0]}"
-    if _offline(op) or not inspect(op.get_bind()).has_index(table, name):
-        op.create_index(name, table, columns, unique=unique)
+    indexed = _table(op, table, *map(Column, columns))
+    if _may_be_done(op):
+        inspector = inspect(op.get_bind())
+        if inspector.has_index(_placed(op, table), _placed(op, name), indexed.schema):
+            return
+    op.execute(CreateIndex(Index(own(name), *indexed.c, unique=unique)))
 
 
-def _offline(op: Operations) -> bool:
-    return op.get_context().as_sql
+def _table(op: Operations, name: str, *items: SchemaItem, **options: Any) -> Table:
+    schema = op.get_context().version_table_schema
+    return Table(own(name), MetaData(schema=schema), *items, **options)
+
+
+def _placed(op: Operations, name: str) -> str:
+    assert isinstance(op, PlacedOperations)
+    return op.layout.prefix + name
+
+
+def _may_be_done(op: Operations) -> bool:
+    context = op.get_context()
+    return context.dialect.name == "mysql" and not context.as_sql

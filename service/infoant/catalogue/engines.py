@@ -8,27 +8,33 @@ from typing import Any, cast
 from sqlalchemy import URL, Dialect, Engine, create_engine, event
 
 from infoant import events
-from infoant.catalogue.errors import HostUnreachable, NotShared
+from infoant.catalogue import sql_server
+from infoant.catalogue.errors import HostUnreachable, NotShared, describe
+from infoant.catalogue.layout import Layout
+from infoant.catalogue.logins import LoginThrottle
 from infoant.catalogue.target import EMBEDDED, SQLITE_FILE, Target
-from infoant.errors import DatabaseUnusable
-from infoant.settings import ServerType, Settings
+from infoant.errors import DatabaseUnusable, InfoantError
+from infoant.settings import Settings
+from infoant.settings.values import ServerType
+from infoant.sql.database import POSTGRESQL_OPTIONS
 from infoant.sql.sqlite import sqlite_engine
 from infoant.util.addresses import Guard
 
-DRIVERS = {"mssql": "mssql+pymssql", "postgresql": "postgresql+psycopg", "mysql": "mysql+pymysql"}
+DRIVERS = {"mssql": sql_server.DRIVER, "postgresql": "postgresql+psycopg", "mysql": "mysql+pymysql"}
 
 _CONNECT_SECONDS = 6
 _DEFAULT_OPTIONS: dict[str, dict[str, Any]] = {
     "mssql": {"login_timeout": _CONNECT_SECONDS, "appname": "infoant", "charset": "UTF-8"},
     "postgresql": {
         "connect_timeout": _CONNECT_SECONDS,
-        "application_name": "infoant",
-        "client_encoding": "utf8",
+        **POSTGRESQL_OPTIONS,
         # A master logs in with its own password, never with one from the operator's ~/.pgpass.
         "passfile": f"{os.devnull}/none",
     },
     "mysql": {"connect_timeout": _CONNECT_SECONDS, "charset": "utf8mb4", "read_timeout": 600},
 }
+# Or a lenient server would store what does not fit as "?", or as the column's largest number.
+_STRICT_MYSQL = "SET sql_mode = CONCAT_WS(',', NULLIF(@@sql_mode, ''), 'STRICT_ALL_TABLES')"
 
 
 def embedded_path(folder: Path | None, target: Target) -> Path:
@@ -38,21 +44,22 @@ def embedded_path(folder: Path | None, target: Target) -> Path:
     return folder / f"{target.name}.sqlite3" if target.type == EMBEDDED else Path(target.name)
 
 
-def dialect_of(target: Target) -> Dialect:
+def dialect_of(target: Target, layout: Layout) -> Dialect:
     """For writing SQL without a connection, or even a driver."""
     kind: Any = URL.create(DRIVERS.get(target.type, "sqlite")).get_dialect()
-    return cast(Dialect, kind(paramstyle="named"))
+    layout.apply_to(dialect := cast(Dialect, kind(paramstyle="named")))
+    return dialect
 
 
 def build_engine(
-    target: Target, settings: Settings, *, folder: Path | None, guard: Guard
+    target: Target, settings: Settings, *, folder: Path | None, guard: Guard, logins: LoginThrottle
 ) -> Engine:
     """`folder` holds the embedded catalogues. Connects to nothing yet."""
     if target.type in (EMBEDDED, SQLITE_FILE):
         engine = sqlite_engine(embedded_path(folder, target))
     else:
-        engine = _server_engine(target, settings)
-        _guard_connections(engine, target, guard)
+        engine = _server_engine(target, settings, guard, logins)
+    Layout.of(target, settings).apply_to(engine.dialect)
     # Many rows to a statement. Row by row, each costs a round trip or a wait for the GIL.
     # PyMySQL does that by itself, and keeps within the server's packet size.
     engine.dialect.use_insertmanyvalues_wo_returning = target.type != "mysql"
@@ -66,16 +73,32 @@ def build_engine(
     return engine
 
 
-def _server_engine(target: Target, settings: Settings) -> Engine:
+def _server_engine(
+    target: Target, settings: Settings, guard: Guard, logins: LoginThrottle
+) -> Engine:
     if not target.user:  # drivers would log in as the account that runs the service
         raise DatabaseUnusable("the login has no user name")
-    options = _DEFAULT_OPTIONS[target.type] | settings.db_options.get(
-        cast(ServerType, target.type), {}
-    )
+    chosen = settings.db_options.get(cast(ServerType, target.type), {})
+    options = _DEFAULT_OPTIONS[target.type] | chosen | _login(target)
+
+    def connect(dialects_options: dict[str, Any]) -> Any:
+        logins.admit()
+        driver = engine.dialect.loaded_dbapi
+        try:
+            connection = _connect(driver, target, guard, dialects_options | options)
+        except (driver.Error, InfoantError) as error:
+            logins.note(error)
+            raise
+        except Exception as error:  # each driver refuses an option in ways of its own
+            hint = "; check INFOANT_DB_OPTIONS" if chosen else ""
+            cause = describe(error, target.password)
+            raise DatabaseUnusable(f"the driver failed: {cause}{hint}") from None
+        logins.clear()
+        return connection
+
     try:
-        return create_engine(
+        engine = create_engine(
             URL.create(DRIVERS[target.type]),
-            connect_args=options | _login(target),
             # MySQL's default level locks gaps, so that jobs with different hashes would deadlock.
             isolation_level="READ COMMITTED",
             pool_size=4,
@@ -90,6 +113,8 @@ def _server_engine(target: Target, settings: Settings) -> Engine:
         raise DatabaseUnusable(
             f"the {target.type} driver is not installed; install the extra infoant[{target.type}]"
         ) from None
+    event.listen(engine, "do_connect", lambda *given: connect(given[-1]))
+    return engine
 
 
 def _login(target: Target) -> dict[str, Any]:
@@ -102,35 +127,26 @@ def _login(target: Target) -> dict[str, Any]:
     return login | {"host": target.host, "port": target.port, name_key: target.name}
 
 
-def _guard_connections(engine: Engine, target: Target, guard: Guard) -> None:
-    """Each new connection goes to an address that was just checked. TLS still sees the name."""
-    host, _, instance = target.host.partition("\\")
-
-    @event.listens_for(engine, "do_connect")
-    def connect(dialect: Dialect, _: object, __: object, options: dict[str, Any]) -> Any:
-        try:
-            addresses = guard.resolve(host)
-        except OSError as error:
-            raise HostUnreachable(f"cannot find the host {host}: {error.strerror}") from None
-        driver = dialect.loaded_dbapi
-        if target.type == "postgresql":
-            hosts = ",".join([host] * len(addresses))
-            return driver.connect(**options | {"host": hosts, "hostaddr": ",".join(addresses)})
-        if target.type == "mysql":
-            connection = driver.connect(**options, defer_connect=True)
-            connection.connect(_open_socket(addresses, target.port))
-            return connection
-        # FreeTDS cannot be given a name and an address apart, and Azure SQL needs the name. So the
-        # address replaces the name only where the operator's list of ranges is what allowed it.
-        server = (
-            min(addresses, key=lambda each: ":" in each)
-            if guard.networks and not guard.allows_name(host)
-            else host
-        )
-        server = f"[{server}]" if ":" in server else server
-        if target.port:
-            return driver.connect(**options | {"server": server, "port": str(target.port)})
-        return driver.connect(**options | {"server": f"{server}\\{instance}"})
+def _connect(driver: Any, target: Target, guard: Guard, options: dict[str, Any]) -> Any:
+    """To an address that was just checked. TLS still sees the name."""
+    host = target.host.partition("\\")[0]
+    try:
+        addresses = guard.resolve(host)
+    except OSError as error:
+        raise HostUnreachable(f"cannot find the host {host}: {error.strerror}") from None
+    if target.type == "postgresql":
+        hosts = ",".join([host] * len(addresses))
+        return driver.connect(**options | {"host": hosts, "hostaddr": ",".join(addresses)})
+    if target.type == "mysql":
+        connection = driver.connect(**options, defer_connect=True)
+        connection.connect(_open_socket(addresses, target.port))
+        connection.cursor().execute(_STRICT_MYSQL)
+        return connection
+    # FreeTDS cannot be given a name and an address apart, and Azure SQL needs the name. So the
+    # address replaces the name only where the operator's list of ranges is what allowed it.
+    if guard.networks and not guard.allows_name(host):
+        host = min(addresses, key=lambda each: ":" in each)
+    return sql_server.connect(driver, target, host, options)
 
 
 def _open_socket(addresses: list[str], port: int) -> socket.socket:

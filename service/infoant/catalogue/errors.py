@@ -12,23 +12,19 @@ from infoant.util.text import shorten
 # Codes: lock not available, and read-only, as in a fail-over.
 _TRANSIENT_SQLSTATES = ("08", "40", "53", "57", "55P03", "25006")
 _TRANSIENT_NUMBERS = {
-    "mysql": {1040, 1053, 1205, 1213, 1317, 1927, 2003, 2006, 2013},
+    "mysql": {
+        *(1205, 1213),  # a lock or a deadlock
+        *(1040, 1053, 1317, 1927, 2003, 2006, 2013),  # no connection
+        *(1290, 1792, 1836),  # read-only, as in a fail-over
+    },
     "mssql": {
-        1204,
-        1205,
-        1222,
-        6005,
-        20003,
-        20004,
-        20006,
-        20009,
-        20017,
-        20047,
-        40197,
-        40501,
-        40613,
+        *(1204, 1205, 1222),  # a lock or a deadlock
+        *(596, 6005, 20003, 20004, 20006, 20009, 20017, 20047),  # no connection
+        *(3906, 9002),  # read-only, and a full log
+        *(4221, 10928, 10929, 40143, 40197, 40501, 40540, 40613, 49918, 49919, 49920),  # Azure SQL
     },
 }
+_TRANSIENT_IN_SQLITE = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_FULL")
 
 
 class HostUnreachable(DatabaseUnusable):
@@ -47,6 +43,18 @@ class NotShared(DatabaseUnusable):
         )
 
 
+class LoginRefused(DatabaseUnusable):
+    """The server has refused the password again, and more tries could lock the login."""
+
+
+class VideosUnusable(DatabaseUnusable):
+    """A video job cannot use this database, though other jobs may."""
+
+
+class WrongType(VideosUnusable):
+    """A column cannot hold what would be written to it."""
+
+
 class WriteRefused(DatabaseFault):
     """The database is there, and will not take this statement."""
 
@@ -58,22 +66,22 @@ def is_transient(error: Exception, dialect: str) -> bool:
         return False
     cause = error.orig
     if isinstance(cause, sqlite3.Error):
-        return getattr(cause, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCKED"))
+        return getattr(cause, "sqlite_errorname", "").startswith(_TRANSIENT_IN_SQLITE)
     if error.connection_invalidated or error.statement is None:  # failed to connect or to commit
         return True
     if dialect == "postgresql":
         return (getattr(cause, "sqlstate", None) or "").startswith(_TRANSIENT_SQLSTATES)
-    return _code_and_text(error)[0] in _TRANSIENT_NUMBERS[dialect]
+    return code_and_text(error)[0] in _TRANSIENT_NUMBERS[dialect]
 
 
 def describe(error: Exception, password: str = "") -> str:
     """The driver's own words, on one line, without the statement's values or the password."""
-    text = " ".join(_code_and_text(error)[1].split()) or type(error).__name__
+    text = " ".join(code_and_text(error)[1].split()) or type(error).__name__
     # No driver is known to repeat a password. Masking a short one would show it, by its gaps.
     return shorten(text.replace(password, "***") if len(password) >= 10 else text, 500)
 
 
-def _code_and_text(error: Exception) -> tuple[int | None, str]:
+def code_and_text(error: Exception) -> tuple[int | None, str]:
     cause = (isinstance(error, StatementError) and error.orig) or error
     if isinstance(cause, PoolTimeout):
         return None, "no connection came free in time: the database is locked or slow"

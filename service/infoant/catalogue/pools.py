@@ -2,16 +2,26 @@
 
 import threading
 from collections import OrderedDict
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from infoant import events
 from infoant.catalogue.catalogue import Catalogue
+from infoant.catalogue.checks import check_catalogue, check_for_any_job, check_videos
 from infoant.catalogue.engines import build_engine, embedded_path
 from infoant.catalogue.errors import NoCatalogue, NotShared
+from infoant.catalogue.layout import Layout
+from infoant.catalogue.logins import LoginThrottle
 from infoant.catalogue.target import EMBEDDED, Target
+from infoant.catalogue.videos.finder import Videos
+from infoant.catalogue.videos.table import FieldKinds
 from infoant.errors import DatabaseUnusable
 from infoant.settings import Settings
 from infoant.util.addresses import ANYWHERE, Guard
+
+T = TypeVar("T")
 
 MAX_POOLS = 16
 
@@ -22,10 +32,17 @@ class Catalogues:
     """The password is part of the key, so a pool never serves a caller who has a wrong one."""
 
     def __init__(
-        self, settings: Settings, *, folder: Path | None, guard: Guard, own: Target | None = None
+        self,
+        settings: Settings,
+        *,
+        folder: Path | None,
+        guard: Guard,
+        own: Target | None = None,
+        profile_fields: Callable[[], FieldKinds] = dict,
     ) -> None:
         """`guard` limits the hosts that masters name. The operator's `own` database is exempt."""
         self._own = own
+        self._profile_fields = profile_fields
         self._settings = settings
         self._folder = folder
         self._guard = guard
@@ -36,18 +53,35 @@ class Catalogues:
         """Makes sure, now, that a job could write there, or that there is a catalogue for
         `reading`. Raises DatabaseUnusable within 10 s.
         """
+        migrate = self._settings.auto_migrate
+        step = (
+            partial(check_videos, migrate=migrate)
+            if videos
+            else partial(check_catalogue, migrate=migrate, create=not reading, writable=not reading)
+        )
+        must_exist = reading or (videos and self._settings.video is not None)
+        return self._checked(target, step, reading=reading, must_exist=must_exist)[0]
+
+    def check_for_any_job(self, target: Target) -> str:
+        """As `check`. Gives what keeps video jobs out of a database that is otherwise ready."""
+        step = partial(check_for_any_job, migrate=self._settings.auto_migrate)
+        return self._checked(target, step)[1]
+
+    def _checked(
+        self,
+        target: Target,
+        step: Callable[[Catalogue], T],
+        *,
+        reading: bool = False,
+        must_exist: bool = False,
+    ) -> tuple[Catalogue, T]:
         catalogue = cached = self._cached(target)
         try:
-            if reading:
+            if must_exist:
                 self.require_file(target)
             catalogue = cached or self.build(target)
-            catalogue.check(
-                migrate=self._settings.auto_migrate,
-                create=not reading,
-                writable=not reading,
-                videos=videos,
-                within=_CHECK_SECONDS,
-            )
+            catalogue.logins.clear()  # the caller may just have mended the login
+            answer = catalogue.try_once(step, _CHECK_SECONDS)
         except DatabaseUnusable as error:
             if catalogue and not cached:
                 catalogue.close()
@@ -57,7 +91,7 @@ class Catalogues:
         if not (reading and cached):
             events.db_connected(database=target)
         # after the check, so that a failed login evicts no working pool
-        return self._keep(catalogue)
+        return self._keep(catalogue), answer
 
     def require_file(self, target: Target) -> None:
         """Refuses a missing file, which SQLite would create for a mistyped name."""
@@ -76,9 +110,12 @@ class Catalogues:
             except OSError as error:
                 raise DatabaseUnusable(f"cannot make {self._folder}: {error.strerror}") from None
         guard = ANYWHERE if target == self._own else self._guard
-        engine = build_engine(target, self._settings, folder=self._folder, guard=guard)
+        settings, logins = self._settings, LoginThrottle()
+        engine = build_engine(target, settings, folder=self._folder, guard=guard, logins=logins)
         events.db_pool(database=target)
-        return Catalogue(target, engine, patience=self._settings.db_patience)
+        layout = Layout.of(target, settings)
+        videos = Videos(layout, settings.video, self._profile_fields)
+        return Catalogue(target, engine, layout, videos, logins, patience=settings.db_patience)
 
     def in_use(self) -> list[Catalogue]:
         with self._lock:

@@ -1,40 +1,82 @@
-"""Checks that a database holds this service's catalogue, and brings it up to date."""
+"""Finds this service's catalogue in a database, and gives the migrations for that place."""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from sqlalchemy import Connection, inspect
+from sqlalchemy import Connection
 
+from infoant.catalogue.ddl import PlacedOperations
+from infoant.catalogue.layout import Layout
+from infoant.catalogue.lookup import VERSION_TABLE, Lookup
 from infoant.catalogue.tables import metadata
 from infoant.errors import DatabaseUnusable
 from infoant.sql.migrations import Migrations
 
-MIGRATIONS = Migrations(Path(__file__).with_name("migrations"), "infoant_version")
+
+def migrations_for(layout: Layout) -> Migrations:
+    return Migrations(
+        Path(__file__).with_name("migrations"),
+        layout.prefix + VERSION_TABLE,
+        layout.schema,
+        partial(PlacedOperations, layout=layout),
+    )
 
 
-def schema_version(connection: Connection) -> str | None:
-    """None where there is no catalogue yet. Raises DatabaseUnusable for one that is not ours."""
+MIGRATIONS = migrations_for(Layout())
+
+
+def find_catalogue(connection: Connection, layout: Layout) -> tuple[str | None, Migrations]:
+    """Its version, or None where there is none yet. Raises DatabaseUnusable for one not ours."""
     if connection.dialect.name == "postgresql":
         encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
         if encoding != "UTF8":
             raise DatabaseUnusable(f"its encoding is {encoding}; create it with ENCODING 'UTF8'")
 
-    present = _table_names(connection)
-    if MIGRATIONS.version_table not in present:
-        if foreign := present & metadata.tables.keys():
-            raise DatabaseUnusable(
-                f"it has a table {min(foreign)} that infoant did not make; "
-                "use another database or schema"
-            )
-        return None
-    version = MIGRATIONS.version(connection)
-    if version == MIGRATIONS.head and not present >= metadata.tables.keys():
+    names = sorted(layout.prefix + name for name in metadata.tables)
+    lookup = Lookup(connection, names, layout.schema)
+    if not (home := lookup.get(layout.prefix + VERSION_TABLE)):
+        _require_room(connection, lookup, names, layout)
+        return None, migrations_for(layout)
+    # It may lie later in the search path than where a new table would go.
+    migrations = migrations_for(replace(layout, schema=home.schema))
+    version = migrations.version(connection)
+    if version == MIGRATIONS.head and not all(map(lookup.get, names)):
         # Look again, since another process may have finished a migration meanwhile.
-        for missing in sorted(metadata.tables.keys() - _table_names(connection)):
-            raise DatabaseUnusable(f"its table {missing} is missing, or hidden from this login")
-    return version
+        lookup = Lookup(connection, names, layout.schema)
+    for name in names:
+        if (table := lookup.get(name)) and table.schema != home.schema:
+            raise DatabaseUnusable(
+                f"its catalogue is in the schema {home.schema}, but {name} means {table} to this "
+                f"login; set INFOANT_DB_SCHEMA={home.schema}"
+            )
+        if not table and version == MIGRATIONS.head:
+            raise DatabaseUnusable(f"its table {name} is missing, or hidden from this login")
+    return version, migrations
 
 
-def _table_names(connection: Connection) -> set[str]:
-    names = inspect(connection).get_table_names()
-    is_case_sensitive = connection.dialect.name in ("postgresql", "mysql")
-    return {name if is_case_sensitive else name.lower() for name in names}
+def _require_room(connection: Connection, lookup: Lookup, names: list[str], layout: Layout) -> None:
+    """Refuses to make a catalogue over the master's tables, or beside one that was overlooked."""
+    for other in lookup.tables:
+        prefix, is_catalogue, rest = other.name.rpartition(VERSION_TABLE)
+        # A setting that names another place shows that a second catalogue is meant.
+        is_apart = (layout.prefix and not other.is_called(layout.prefix + VERSION_TABLE)) or (
+            layout.schema and not other.is_in(layout.schema)
+        )
+        if is_catalogue and not rest and not is_apart:
+            settings = {
+                "INFOANT_DB_SCHEMA": not other.is_in(layout.schema) and other.schema,
+                "INFOANT_TABLE_PREFIX": prefix != layout.prefix and prefix,
+            }
+            advice = " and ".join(f"{name}={value}" for name, value in settings.items() if value)
+            raise DatabaseUnusable(
+                f"it has a catalogue already, with the table {other}; set {advice} to use that "
+                "one, or another prefix or schema to make a second"
+            )
+    for table in filter(None, map(lookup.get, names)):
+        advice = (
+            "use another file"
+            if connection.dialect.name == "sqlite"
+            else "set INFOANT_TABLE_PREFIX or INFOANT_DB_SCHEMA to keep infoant's tables apart"
+        )
+        raise DatabaseUnusable(f"it has a table {table.name} that infoant did not make; {advice}")

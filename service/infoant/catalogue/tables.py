@@ -18,6 +18,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects import mssql, mysql
 
+from infoant.catalogue.layout import own
 from infoant.util.text import MAX_UTF16_UNITS
 
 # Even hashes are Unicode: pymssql sends all text as N'...', and SQL Server would scan a VARCHAR
@@ -42,7 +43,7 @@ MOMENT = MOMENT.with_variant(mssql.DATETIME2(3), "mssql")  # type: ignore[no-unt
 metadata = MetaData()
 
 torrent = Table(
-    "torrent",
+    own("torrent"),
     metadata,
     Column("id", ID, Identity(), primary_key=True),
     Column("infohash", Unicode(40), nullable=False, unique=True, index=True),
@@ -64,7 +65,7 @@ torrent = Table(
 )
 
 torrent_file = Table(
-    "torrent_file",
+    own("torrent_file"),
     metadata,
     Column("torrent_id", ID, ForeignKey("torrent.id", ondelete="CASCADE"), primary_key=True),
     Column("position", Integer, primary_key=True),
@@ -75,7 +76,7 @@ torrent_file = Table(
 
 # Its text index is each database's own: see search/indexes.py.
 search = Table(
-    "infoant_search",
+    own("infoant_search"),
     metadata,
     Column(
         "torrent_id",
@@ -89,7 +90,7 @@ search = Table(
 )
 
 page_record = Table(
-    "page_record",
+    own("page_record"),
     metadata,
     Column("url_hash", Unicode(64), primary_key=True),  # SHA-256, since a URL is too long for a key
     Column("url", TEXT, nullable=False),
@@ -99,7 +100,7 @@ page_record = Table(
 )
 
 receipt = Table(
-    "infoant_receipt",
+    own("infoant_receipt"),
     metadata,
     Column("job", Unicode(36), primary_key=True),
     Column("subject", Unicode(40), primary_key=True),
@@ -109,7 +110,7 @@ receipt = Table(
 )
 
 block = Table(
-    "infoant_block",
+    own("infoant_block"),
     metadata,
     Column("id", Unicode(64), primary_key=True),
     Column("kind", Unicode(16), nullable=False, index=True),
@@ -118,7 +119,7 @@ block = Table(
 )
 
 backfill = Table(
-    "infoant_backfill",
+    own("infoant_backfill"),
     metadata,
     Column("name", Unicode(64), primary_key=True),
     Column("after_id", BigInteger, nullable=False),

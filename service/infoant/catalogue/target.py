@@ -17,6 +17,7 @@ USUAL_PORTS = {"mssql": 1433, "postgresql": 5432, "mysql": 3306}
 _EMBEDDED_NAME = re.compile(r"[\w-]{1,100}")
 _INSTANCE = re.compile(r"[\w$#]{1,128}")
 _MAX_LENGTH = 256
+_MAX_MSSQL_BYTES = 128  # FreeTDS silently drops a longer value, and logs in without it
 _TYPE_ALIASES = {"postgres": "postgresql", "mariadb": "mysql"}
 
 
@@ -71,8 +72,16 @@ class Target:
                 raise BadParameter(parameter, "is too long, or holds a control character")
         if "://" in dbname or "password=" in dbname.lower():  # it would be shown in the log
             raise BadParameter("dbname", "is a connection string, where a name is expected")
+        for parameter, value in (("dbname", dbname), ("dbuser", dbuser), ("dbpw", dbpw)):
+            if db_type == "mssql" and len(value.encode(errors="replace")) > _MAX_MSSQL_BYTES:
+                problem = (
+                    f"is over {_MAX_MSSQL_BYTES} bytes in UTF-8, the SQL Server driver's limit"
+                )
+                raise BadParameter(parameter, problem)
         host = _checked_host(dbip, db_type)
         port = dbport if "\\" in host else dbport or USUAL_PORTS[db_type]
+        if ":" in host and not port:
+            raise BadParameter("dbport", "is needed for an instance at an IPv6 address")
         return cls(db_type, dbname, host, port, dbuser, dbpw)
 
     @classmethod
@@ -106,7 +115,7 @@ class Target:
                 default_type="",
             )
         except BadParameter as error:
-            part = {"dbip": "host", "dbType": "scheme"}.get(
+            part = {"dbip": "host", "dbType": "scheme", "dbpw": "password"}.get(
                 error.name, error.name.removeprefix("db")
             )
             raise BadParameter("--db", f"the {part} {error.problem}") from None

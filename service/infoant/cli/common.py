@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import click
 
 from infoant.catalogue.catalogue import Catalogue
+from infoant.catalogue.checks import check_catalogue
 from infoant.catalogue.pools import Catalogues
 from infoant.catalogue.target import Target
 from infoant.errors import DatabaseUnusable
@@ -48,11 +50,10 @@ def open_catalogue(
     if not create:
         catalogues.require_file(target)
     catalogue = catalogues.build(target)
+    migrate = settings.auto_migrate if migrate is None else migrate
     try:
-        catalogue.check(
-            migrate=settings.auto_migrate if migrate is None else migrate,
-            create=create,
-            writable=writable,
+        catalogue.try_once(
+            partial(check_catalogue, migrate=migrate, create=create, writable=writable)
         )
         yield catalogue
     except DatabaseUnusable as error:

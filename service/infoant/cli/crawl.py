@@ -35,7 +35,7 @@ from infoant.torrents.infohash import MAX_BATCH
     multiple=True,
     type=click.IntRange(-(2**63), 2**63 - 1),
     metavar="ID",
-    help="In place of hashes: fill this row of the table video from its page.",
+    help="In place of hashes: fill this row of the table of videos from its page. Repeatable.",
 )
 @db_option
 @server_option
@@ -47,7 +47,7 @@ from infoant.torrents.infohash import MAX_BATCH
     default=50_000,
     show_default=True,
     metavar="N",
-    help="Hashes in each job.",
+    help="Hashes or videos in each job.",
 )
 @click.option(
     "--failed",
@@ -85,8 +85,10 @@ def command(
             again=again,
             request=_run_video if videos else run_hashes,
         )
-        batches = ([str(each)] for each in videos) if videos else hashes.batches(batch_size)
-        advance_to = stack.enter_context(progress_bar("Crawling", len(videos) or hashes.count))
+        ids = [str(each) for each in dict.fromkeys(videos)]
+        id_batches = (ids[at : at + batch_size] for at in range(0, len(ids), batch_size))
+        batches = id_batches if videos else hashes.batches(batch_size)
+        advance_to = stack.enter_context(progress_bar("Crawling", len(ids) or hashes.count))
         master.crawl(batches, lambda counts: advance_to(counts["done"]))
     report(
         master.summary,
@@ -98,7 +100,7 @@ def command(
 
 
 def _run_video(batch: list[str]) -> Call:
-    return "run", {"videoId": batch[0]}
+    return "run", {"videoIds": batch} if batch[1:] else {"videoId": batch[0]}
 
 
 @contextmanager

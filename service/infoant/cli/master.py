@@ -10,6 +10,7 @@ from itertools import chain
 from typing import TextIO, TypeVar
 
 from infoant.api.service import new_session_id
+from infoant.catalogue.checks import NOT_FOR_VIDEOS
 from infoant.catalogue.target import Target
 from infoant.cli.output import note
 from infoant.errors import InfoantError
@@ -48,6 +49,10 @@ def run_hashes(batch: list[str]) -> Call:
     return "run", {"infohashes": batch}
 
 
+def _unusable(check: dict[str, str]) -> InfoantError:
+    return InfoantError(f"the database cannot be used: {check['message']}")
+
+
 class Master:
     def __init__(
         self,
@@ -68,11 +73,11 @@ class Master:
         self._unfinished: dict[int, list[str]] = {}  # the submitted batches, by session id
         self._has_answered = self._was_busy = False
 
-    def check_database(self) -> str:
+    def check_database(self) -> None:
+        """Raises InfoantError unless torrents can be stored there."""
         check = self._client.records("checkDatabase", **self._database)[0]
-        if int(check["status"]):
-            raise InfoantError(f"the database cannot be used: {check['message']}")
-        return check["message"]
+        if int(check["status"]) and f": {NOT_FOR_VIDEOS}" not in check["message"]:
+            raise _unusable(check)
 
     def crawl(
         self,
@@ -139,7 +144,7 @@ class Master:
                 "the service refuses this caller; check its INFOANT_MASTERS, and the token"
             )
         if answer == DATABASE_UNUSABLE:
-            raise InfoantError(f"the database cannot be used: {self.check_database()}")
+            raise _unusable(self._client.records("checkDatabase", **self._database)[0])
         return True
 
     def _look(self, session_id: int) -> Counter[str]:

@@ -2,13 +2,17 @@
 
 import click
 
+from infoant.catalogue.catalogue import Catalogue
+from infoant.catalogue.checks import look_at_videos
 from infoant.catalogue.engines import dialect_of
-from infoant.catalogue.schema import MIGRATIONS
+from infoant.catalogue.layout import Layout
+from infoant.catalogue.schema import MIGRATIONS, migrations_for
 from infoant.catalogue.stored import last_id
 from infoant.catalogue.target import Target
-from infoant.catalogue.videos import video_table_sql
+from infoant.catalogue.videos.table import video_table_sql
 from infoant.cli.common import db_option, open_catalogue, quiet_settings
 from infoant.cli.output import progress_bar
+from infoant.errors import DatabaseUnusable
 from infoant.rules import load_rules
 from infoant.torrents.archive import open_archive
 from infoant.torrents.reclassify import Reclassifier
@@ -22,22 +26,34 @@ from infoant.torrents.reclassify import Reclassifier
     type=click.Choice(MIGRATIONS.versions),
     help="With --sql: the version now in infoant_version.  [default: no catalogue yet]",
 )
-def command(target: Target, sql: bool, since: str | None) -> None:
+@click.option("--no-video", is_flag=True, help="Neither make nor alter the table of videos.")
+def command(target: Target, sql: bool, since: str | None, no_video: bool) -> None:
     """Make a catalogue's tables, or bring them up to date."""
+    settings = quiet_settings()
     if sql:
-        click.echo(MIGRATIONS.as_sql(dialect_of(target), since), nl=False)
-        if not since:
-            click.echo(video_table_sql(dialect_of(target)), nl=False)
+        dialect = dialect_of(target, layout := Layout.of(target, settings))
+        click.echo(migrations_for(layout).as_sql(dialect, since), nl=False)
+        if not (since or no_video or settings.video):
+            click.echo(video_table_sql(dialect), nl=False)
         return
     if since:
         raise click.UsageError("--since goes with --sql")
-    settings = quiet_settings()
     reclassifier = Reclassifier(load_rules(settings.rules), open_archive(settings))
-    with (
-        open_catalogue(settings, target, writable=True, create=True, migrate=True) as catalogue,
-        progress_bar("Backfilling", catalogue.read(last_id)) as advance_to,
-    ):
-        catalogue.extend_video_table()
-        for place, _ in reclassifier.backfill(catalogue):
-            advance_to(place.after_id)
-    click.echo(f"{target} is at schema version {MIGRATIONS.head}")
+    with open_catalogue(settings, target, writable=True, create=True, migrate=True) as catalogue:
+        with progress_bar("Backfilling", catalogue.read(last_id)) as advance_to:
+            for place, _ in reclassifier.backfill(catalogue):
+                advance_to(place.after_id)
+        click.echo(f"{target} is at schema version {MIGRATIONS.head}")
+        try:
+            if not no_video:
+                catalogue.try_once(_prepare_videos)
+        except DatabaseUnusable as refusal:
+            raise DatabaseUnusable(f"{refusal}. To leave it alone, give --no-video.") from None
+
+
+def _prepare_videos(catalogue: Catalogue) -> None:
+    with catalogue.database.write() as connection:
+        table, added = catalogue.videos.extend(connection)
+    if added:
+        click.echo(f"Added to the table {table}: {', '.join(added)}")
+    look_at_videos(catalogue)

@@ -40,6 +40,8 @@ def private_service(settings: Settings, target: Target) -> Iterator[tuple[SoapCl
         "secret_key": SecretStr(secrets.token_hex()),
         "tls_cert": None,
         "tls_key": None,
+        "callback_wsdl": None,  # it calls no one back
+        "callback_operation": "",
         "db_hosts": (),  # that list limits masters, and this caller is the operator
     }
     settings = settings.model_copy(update=private)

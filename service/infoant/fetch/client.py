@@ -29,6 +29,7 @@ from infoant.util.text import shorten
 
 class Reply(NamedTuple):
     status: int
+    headers: Mapping[str, str]
     body: bytes
 
 
@@ -86,7 +87,7 @@ class _Adapter(HTTPAdapter):
                 body += piece
                 if len(body) > limit:
                     break
-            return Reply(response.status_code, bytes(body))
+            return Reply(response.status_code, response.headers, bytes(body))
 
     def abort(self) -> None:
         """Ends the request from another thread."""

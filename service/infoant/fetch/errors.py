@@ -1,5 +1,10 @@
 """The ways in which one request fails."""
 
+from collections.abc import Mapping
+
+from urllib3 import Retry
+from urllib3.exceptions import InvalidHeader
+
 from infoant.errors import InfoantError
 
 
@@ -39,3 +44,11 @@ class Redirected(FetchError):
         super().__init__("it redirects elsewhere")
         self.url = url
         self.sets_cookie = sets_cookie
+
+
+def retry_after(headers: Mapping[str, str]) -> float:
+    """The seconds that a reply asks us to wait."""
+    try:
+        return Retry().parse_retry_after(headers.get("retry-after", "0"))
+    except (InvalidHeader, ValueError, OverflowError):
+        return 0

@@ -9,11 +9,8 @@ from string import punctuation
 from typing import NamedTuple, Protocol
 from urllib.parse import SplitResult, quote, urljoin, urlsplit
 
-from urllib3 import Retry
-from urllib3.exceptions import InvalidHeader
-
 from infoant.fetch.decoding import BadContent, Unreadable, decode, inflated
-from infoant.fetch.errors import Miss, Redirected, Throttled, TimedOut, TransientError
+from infoant.fetch.errors import Miss, Redirected, Throttled, TimedOut, TransientError, retry_after
 from infoant.fetch.loop import FetchLoop
 from infoant.fetch.names import check_behind_proxy, fixed_addresses, look_up
 from infoant.fetch.routes import Login, Route, login_in, route_to
@@ -178,9 +175,9 @@ def _location(url: str, response: Response) -> str:
 def _content(response: Response, limit: int, partial: bool) -> bytes:
     status, codings = response.status, response.headers.get("content-encoding", "")
     if status == 429:
-        raise Throttled("HTTP 429", retry_after=_retry_after(response))
+        raise Throttled("HTTP 429", retry_after=retry_after(response.headers))
     if status >= 500 or status in (408, 425):
-        raise TransientError(f"HTTP {status}", retry_after=_retry_after(response))
+        raise TransientError(f"HTTP {status}", retry_after=retry_after(response.headers))
     if not (status in (200, 203) or (partial and status // 100 == 2)):
         raise Miss(f"HTTP {status}")
     try:
@@ -190,10 +187,3 @@ def _content(response: Response, limit: int, partial: bool) -> bytes:
     except BadContent as error:
         is_transient = partial or isinstance(error, Unreadable)
         raise (TransientError if is_transient else Miss)(f"the answer is {error}") from None
-
-
-def _retry_after(response: Response) -> float:
-    try:
-        return Retry().parse_retry_after(response.headers.get("retry-after", "0"))
-    except (InvalidHeader, ValueError, OverflowError):
-        return 0

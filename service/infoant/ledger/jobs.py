@@ -31,7 +31,7 @@ _LATEST = (
     .limit(1)
 )
 _QUEUED = select(func.sum(job.c.open)).where(job.c.finished_at.is_(None))
-_INSERT = insert(job).returning(job.c.id)
+_INSERT = insert(job)
 _OUTSTANDING = select(
     exists().where(job.c.finished_at.is_(None)), select(func.min(outbox.c.due_at)).scalar_subquery()
 )
@@ -75,7 +75,8 @@ class Ledger:
         """
         fingerprint, chunk_divisor = self._fingerprint(submission), self._chunk_divisor()
         with self._database.read() as connection:
-            is_new = self._earlier_job(connection, submission, fingerprint) is None
+            if is_new := self._earlier_job(connection, submission, fingerprint) is None:
+                self._require_room(connection, submission)  # before `check`, which makes tables
         if is_new:  # outside any transaction, since this may take seconds
             check()
 
@@ -169,16 +170,19 @@ class Ledger:
         recent = time.time() - row.finished_at < REPEAT_WINDOW_SECONDS
         return row if same and recent and Progress.from_json(row.score).status == 0 else None
 
+    def _require_room(self, connection: Connection, submission: Submission) -> None:
+        queued = connection.scalar(_QUEUED)
+        # An empty queue takes any job: "try again later" would never come true.
+        if queued and queued + len(submission.items) > self._max_queue:
+            raise QueueFull(self._max_queue)
+
     def _insert(
         self, connection: Connection, submission: Submission, fingerprint: str, chunk_divisor: int
     ) -> None:
         items, now = submission.items, time.time()
-        queued = connection.scalar(_QUEUED)
-        # An empty queue takes any job: "try again later" would never come true.
-        if queued and queued + len(items) > self._max_queue:
-            raise QueueFull(self._max_queue)
+        self._require_room(connection, submission)
         url, credentials = split_credentials(submission.callback)
-        job_id = connection.execute(
+        inserted = connection.execute(
             _INSERT,
             {
                 "uuid": str(uuid.uuid4()),
@@ -197,7 +201,9 @@ class Ledger:
                 "accepted_at": now,
                 "deadline": now + submission.timeout if submission.timeout else None,
             },
-        ).scalar_one()
+        )
+        assert inserted.inserted_primary_key
+        [job_id] = inserted.inserted_primary_key
         progress = Progress()
         items, _ = self._frontier.admit(connection, job_id, submission.options, items, progress)
         add_items(connection, job_id, items, progress, chunk_divisor)

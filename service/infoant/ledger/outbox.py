@@ -113,7 +113,9 @@ class Outbox:
                 changes = {"due_at": time.time() + seconds}
                 connection.execute(update(outbox).where(_still_ours(deliveries)), changes)
 
-    def settle(self, delivery: Delivery, error: str = "") -> DeliveryState:
+    def settle(
+        self, delivery: Delivery, error: str = "", *, retry_after: float = 0
+    ) -> DeliveryState:
         now, error = time.time(), storable(error)
         due_at = None
         if not error:
@@ -122,7 +124,8 @@ class Outbox:
             state = DeliveryState.ABANDONED
         else:
             state = DeliveryState.PENDING
-            due_at = now + backoff(delivery.attempt, first=1, longest=240)
+            asked = min(retry_after, delivery.give_up_at - now)
+            due_at = now + max(backoff(delivery.attempt, first=1, longest=240), asked)
         changes = {
             "state": state,
             "due_at": due_at,

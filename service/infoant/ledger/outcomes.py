@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 
-from infoant.work import Outcome
+from infoant.work import Outcome, Result
 
 # These letters are stored, so they never change.
 OPEN = "."
 MOVED = ">"  # replaced by another item, as after a redirect
+REFUSED = "r"  # a database_error that is permanent
 LETTERS = {
     Outcome.STORED: "s",
     Outcome.KNOWN: "k",
@@ -21,6 +22,7 @@ LETTERS = {
     Outcome.CANCELLED: "c",
 }
 OUTCOME_OF_LETTER = {letter: outcome for outcome, letter in LETTERS.items()}
+OUTCOME_OF_LETTER[REFUSED] = Outcome.DATABASE_ERROR
 
 # In order of precedence: the first that occurs gives the job its status and its message.
 FAILURES = {
@@ -34,6 +36,13 @@ FAILURES = {
     Outcome.INVALID: -2,
 }
 RETRYABLE = (Outcome.NETWORK_ERROR, Outcome.TIMEOUT, Outcome.DATABASE_ERROR, Outcome.CANCELLED)
+
+
+def letter_of(result: Result) -> str:
+    if not result.outcome:
+        return MOVED
+    is_refused = result.permanent and result.outcome == Outcome.DATABASE_ERROR
+    return REFUSED if is_refused else LETTERS[result.outcome]
 
 
 def status_of(counts: Mapping[str, int]) -> int:

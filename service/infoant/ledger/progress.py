@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from infoant.ledger.outcomes import FAILURES, RETRYABLE, status_of
+from infoant.ledger.outcomes import FAILURES, REFUSED, RETRYABLE, letter_of, status_of
 from infoant.util.text import counted
 from infoant.work import Outcome, Result
 
@@ -23,6 +23,7 @@ class Progress:
     causes: dict[str, str] = field(default_factory=dict)  # the first reason for each outcome
     has_pages: bool = False
     caps_met: list[str] = field(default_factory=list)
+    refused: int = 0  # of the database errors, those that are permanent
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Progress":
@@ -48,7 +49,7 @@ class Progress:
 
     @property
     def retryable(self) -> int:
-        return sum(self.counts[outcome] for outcome in RETRYABLE)
+        return sum(self.counts[outcome] for outcome in RETRYABLE) - self.refused
 
     @property
     def pages_failed(self) -> int:
@@ -83,6 +84,7 @@ class Progress:
             self.add(-1, pages=page)
             return
         (self.pages if page else self.counts)[result.outcome] += 1
+        self.refused += result.permanent and not page and letter_of(result) == REFUSED
         decisive = result.decisive or result.item.decisive
         if page and decisive:
             self.verdicts[result.outcome] += 1

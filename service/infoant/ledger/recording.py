@@ -11,7 +11,7 @@ from infoant.ledger.chunks import add_items, open_next_level
 from infoant.ledger.completion import Completion, lock_job, save_progress
 from infoant.ledger.frontier import Frontier, mark_taken
 from infoant.ledger.leases import HELD, NO_TRIAL, Lease
-from infoant.ledger.outcomes import LETTERS, MOVED, OPEN
+from infoant.ledger.outcomes import OPEN, letter_of
 from infoant.ledger.progress import Progress
 from infoant.ledger.tables import LEASE_SECONDS, chunk
 from infoant.sql.database import Database
@@ -73,7 +73,7 @@ def _write_outcomes(connection: Connection, lease: Lease, results: list[Result])
     for result in results:
         position = result.item.position
         if letters[position] == OPEN:
-            letters[position] = LETTERS[result.outcome] if result.outcome else MOVED
+            letters[position] = letter_of(result)
             new.append(result)
             if result.reason:
                 reasons[str(position)] = result.reason

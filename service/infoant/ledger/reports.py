@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Row, select
 
 from infoant.catalogue.target import Target
 from infoant.ledger.counters import read_figures
-from infoant.ledger.outcomes import FAILURES, LETTERS, OPEN, OUTCOME_OF_LETTER
+from infoant.ledger.outcomes import FAILURES, OPEN, OUTCOME_OF_LETTER, REFUSED, RETRYABLE
 from infoant.ledger.progress import Progress
 from infoant.ledger.tables import chunk, job, outbox
 from infoant.sql.database import Database
@@ -20,6 +20,8 @@ from infoant.work import JobOptions, NewItem
 
 MAX_FAILURES_REPORTED = 1000
 PENDING = "pending"  # what an item is reported as until it has an outcome
+# Names that pick the items of several outcomes.
+GROUPS: dict[str, Collection[str]] = {"failed": FAILURES, "retryable": RETRYABLE}
 
 
 class JobState(StrEnum):
@@ -111,24 +113,24 @@ class Reports:
             return [_report(row) for row in connection.execute(query)]
 
     def items(
-        self, job_id: int, outcomes: Collection[str] | None = None, *, offset: int = 0, limit: int
+        self, job_id: int, choice: str = "", *, offset: int = 0, limit: int
     ) -> list[ItemReport]:
-        """In the order in which they came; all of them, or those with one of `outcomes`.
+        """In the order in which they came; all of them, or those of one outcome or group.
 
         Of pages, only those that failed are listed.
         """
         with self._database.read() as connection:
-            return list(islice(_items(connection, job_id, outcomes, offset), limit))
+            return list(islice(_items(connection, job_id, choice, offset), limit))
 
     def failures(
         self, report: JobReport, *, limit: int = MAX_FAILURES_REPORTED
     ) -> list[ItemReport]:
         any_failed = report.progress.failed or report.progress.pages_failed
-        return self.items(report.id, FAILURES, limit=limit) if any_failed else []
+        return self.items(report.id, "failed", limit=limit) if any_failed else []
 
     def to_try_again(self, job_id: int) -> list[NewItem]:
         """A finished job's failed items, and those still open when it was cut short."""
-        again = {OPEN, *(LETTERS[outcome] for outcome in FAILURES)}
+        again = {OPEN, *(each for each, name in OUTCOME_OF_LETTER.items() if name in FAILURES)}
         query = select(chunk).where(chunk.c.job_id == job_id).order_by(chunk.c.number)
         with self._database.read() as connection:
             return [
@@ -165,12 +167,13 @@ def _report(row: Row[Any]) -> JobReport:
     )
 
 
-def _items(
-    connection: Connection, job_id: int, outcomes: Collection[str] | None, skip: int
-) -> Iterator[ItemReport]:
+def _items(connection: Connection, job_id: int, choice: str, skip: int) -> Iterator[ItemReport]:
     cut = connection.execute(select(job).where(job.c.id == job_id)).one()
     names: dict[str, str] = {**OUTCOME_OF_LETTER, OPEN: cut.cut_outcome or PENDING}
-    wanted = {letter for letter, name in names.items() if outcomes is None or name in outcomes}
+    outcomes = GROUPS.get(choice, [choice])
+    wanted = {letter for letter, name in names.items() if not choice or name in outcomes}
+    if choice == "retryable":
+        wanted.discard(REFUSED)
     failed = {letter for letter in wanted if names[letter] in FAILURES}
     ours = chunk.c.job_id == job_id
     overview = select(*chunk.c["number", "pages", "outcomes"]).where(ours).order_by(chunk.c.number)

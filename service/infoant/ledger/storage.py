@@ -7,7 +7,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from infoant.catalogue.errors import describe
 from infoant.errors import BadSetting, DatabaseUnusable, InfoantError
-from infoant.sql.database import Database
+from infoant.sql.database import POSTGRESQL_OPTIONS, Database
 from infoant.sql.migrations import Migrations
 from infoant.sql.sqlite import sqlite_engine
 
@@ -37,9 +37,10 @@ def open_shared_ledger(address: str) -> Database:
     if not url or url.get_backend_name() not in backends or "@" in (url.host or ""):
         problem = "is not a URL like postgresql://user:password@host/name"
         raise BadSetting("INFOANT_LEDGER", f"{problem} (in a password, write @ as %40)")
-    options = {"application_name": "infoant", "client_encoding": "utf8", **_CONNECTING, **url.query}
+    defaults = POSTGRESQL_OPTIONS | _CONNECTING
     engine = create_engine(
-        url.set(drivername="postgresql+psycopg", query=options),
+        url.set(drivername="postgresql+psycopg"),
+        connect_args={name: defaults[name] for name in defaults if name not in url.query},
         pool_size=4,
         max_overflow=4,
         pool_timeout=10,

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib.resources import files
@@ -14,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationError, mod
 from pydantic import Field as Constraint
 
 from infoant import events
+from infoant.catalogue.videos.values import ValueKind
 from infoant.errors import BadSetting
 from infoant.pages.extraction import Extraction, Mismatch
 from infoant.pages.fields import EXPRESSION_SECONDS, Field, FieldType
@@ -32,6 +34,15 @@ VIDEO_COLUMNS: dict[str, FieldType] = {
     "tags": "text",
 }
 
+_VALUE_KINDS: dict[FieldType | None, ValueKind] = {
+    None: ValueKind.TEXT,
+    "text": ValueKind.TEXT,
+    "url": ValueKind.URL,
+    "int": ValueKind.INTEGER,
+    "duration": ValueKind.INTEGER,
+    "float": ValueKind.NUMBER,
+    "date": ValueKind.DATE,
+}
 _ALSO_FITS = {("int", "duration"), ("text", "url")}
 _LOOK_SECONDS = 0.5
 
@@ -147,6 +158,14 @@ class Profiles:
     def for_url(self, *urls: str, record: bool) -> Profile | None:
         candidates = (each for each in self.all() if each.record == record)
         return next((each for each in candidates if any(map(each.is_for, urls))), None)
+
+    def video_fields(self) -> dict[str, set[ValueKind]]:
+        """What each field of the video profiles may hold."""
+        kinds = defaultdict(set)
+        for version in (each for one in self.all() if not one.record for each in one.versions):
+            for name, field in version.fields.items():
+                kinds[name].add(ValueKind.LIST if field.many else _VALUE_KINDS[field.type])
+        return kinds
 
     def _reload(self) -> None:
         if (stamps := self._stamp()) != self._stamps:

@@ -1,20 +1,24 @@
 """The work of the video lane: a row of `video` in, that row's details out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+
+from sqlalchemy import Connection
 
 from infoant import events
 from infoant.catalogue.catalogue import Catalogue
-from infoant.catalogue.videos import read_video, write_video
+from infoant.catalogue.errors import VideosUnusable, WriteRefused
+from infoant.catalogue.videos.rows import VideoRow, VideoRows
+from infoant.catalogue.videos.table import FIELD_KINDS
+from infoant.errors import BadSetting
 from infoant.fetch.fetcher import Document
-from infoant.pages.extraction import Extraction, Mismatch, as_json, mismatched
+from infoant.pages.extraction import Extraction, Mismatch, mismatched
 from infoant.pages.fetcher import PageFetcher
 from infoant.pages.links import fetchable
 from infoant.pages.markup import read_markup
 from infoant.pages.page import Page, is_html, media_type
 from infoant.pages.profiles import VIDEO_COLUMNS, Profiles
-from infoant.util.text import storable
+from infoant.settings.video import VideoMapping
 from infoant.work import Found, Item, Job, Later, Outcome, Result, Steps, resume
 
 LANE = "video"
@@ -32,25 +36,37 @@ class VideoCrawl:
         self._catalogue = catalogue
         self._pages = pages
         self._profiles = profiles
-        self._rows: dict[Item, tuple[str, str]] = {}
+        self._table: VideoRows | None = None
+        self._rows: dict[Item, VideoRow] = {}
 
     def screen(self, items: Sequence[VideoItem]) -> list[Result]:
+        try:
+            rows = self._catalogue.read(partial(self._read, items), self._job.stopped)
+        except WriteRefused as refusal:
+            return [_refused(item, refusal) for item in items]
         results = []
         for item in items:
-            read = partial(read_video, video_id=int(item.text))
-            if (row := self._catalogue.read(read, self._job.stopped)) is None:
-                results.append(_no_row(item))
-            elif url := fetchable(row.url or ""):
-                self._rows[item] = (url, row.title or "")
+            if len(found := rows.get(int(item.text), [])) != 1:
+                results.append(self._no_row(item, "several rows" if found else "no row"))
+            elif url := fetchable(found[0].url):
+                self._rows[item] = found[0]._replace(url=url)
             else:
                 results.append(_invalid(item, "url", "is not an http(s) address"))
         return results
+
+    def _read(
+        self, items: Sequence[VideoItem], connection: Connection
+    ) -> Mapping[int, list[VideoRow]]:
+        self._table = self._table or self._catalogue.videos.open(connection)
+        if not self._table:
+            raise VideosUnusable("the table video has gone")
+        return self._table.read(connection, [int(item.text) for item in items])
 
     def attempt(self, item: VideoItem) -> Result | Found[Extraction] | Later:
         return resume(item, self._visit)
 
     def _visit(self, item: VideoItem) -> Steps[Result | Found[Extraction]]:
-        url, title = self._rows[item]
+        url, title = self._rows.pop(item)
         document = yield from self._pages.get(item, url, reads=is_html)
         if not isinstance(document, Document):
             return document
@@ -67,27 +83,43 @@ class VideoCrawl:
         return Found(item, extraction)
 
     def store(self, found: Sequence[Found[Extraction]]) -> list[Result]:
-        results = []
-        for each in found:
-            events.store_started(video=each.item.text, database=self._catalogue.target)
-            write = partial(write_video, video_id=int(each.item.text), columns=_columns(each.value))
-            still_there = self._catalogue.write(write, self._job.stopped)
-            events.store_finished(video=each.item.text)
-            results.append(Result(each.item, Outcome.STORED) if still_there else _no_row(each.item))
-        return results
+        """A transaction for each, so that a row which is refused fails alone."""
+        return [self._write(each) for each in found if not self._job.stopped.is_set()]
+
+    def _write(self, found: Found[Extraction]) -> Result:
+        assert self._table
+        item, (profile, values) = found.item, found.value
+        fields = {name: values.get(name) for name in VIDEO_COLUMNS} | {"profile": profile}
+        own = {name: value for name, value in values.items() if name not in VIDEO_COLUMNS}
+        events.store_started(video=item.text, database=self._catalogue.target)
+        write = partial(self._table.write, video_id=int(item.text), fields=fields, own=own)
+        try:
+            left_alone = self._catalogue.write(write, self._job.stopped)
+        except WriteRefused as refusal:
+            return _refused(item, refusal)
+        events.store_finished(video=item.text)
+        if left_alone is None:
+            return self._no_row(item, "no row")
+        reason = f"no room in {', '.join(left_alone)}, left as it was" if left_alone else ""
+        return Result(item, Outcome.STORED, reason)
+
+    def _no_row(self, item: Item, rows: str) -> Result:
+        assert self._table
+        return _invalid(item, "id", f"the table {self._table.table.name} has {rows} {item.text}")
+
+
+def require_known_fields(mapping: VideoMapping | None, profiles: Profiles) -> None:
+    """A misspelt field would never be written, and nothing would say so."""
+    known = [*FIELD_KINDS, *sorted(profiles.video_fields().keys() - FIELD_KINDS.keys())]
+    for field in (mapping and mapping.columns) or ():
+        if field not in known:
+            problem = f"columns: {field} is no field of ours or of a profile: {', '.join(known)}"
+            raise BadSetting("[video] (INFOANT_VIDEO)", problem)
 
 
 def _invalid(item: Item, field: str, cause: str) -> Result:
     return mismatched(item, Mismatch(field, cause), Outcome.INVALID)
 
 
-def _no_row(item: Item) -> Result:
-    return _invalid(item, "id", f"the table video has no row {item.text}")
-
-
-def _columns(extraction: Extraction) -> dict[str, Any]:
-    columns = {name: extraction.fields.get(name) for name in VIDEO_COLUMNS}
-    if isinstance(columns["tags"], list):
-        columns["tags"] = storable(", ".join(columns["tags"]))
-    extra = {name: value for name, value in extraction.fields.items() if name not in columns}
-    return columns | {"extra": as_json(extra), "profile": extraction.profile}
+def _refused(item: Item, refusal: WriteRefused) -> Result:
+    return Result(item, Outcome.DATABASE_ERROR, str(refusal), permanent=True)

@@ -23,7 +23,7 @@ from infoant.runtime.kinds import KINDS, SOURCES
 from infoant.runtime.paths import Paths
 from infoant.runtime.resources import Resources
 from infoant.settings import Settings
-from infoant.soap.callback import CallbackSender
+from infoant.soap.callback import CallbackSender, callback_writer
 from infoant.soap.endpoint import PATHS, SoapEndpoint
 from infoant.torrents import peers
 from infoant.torrents.archive import open_archive
@@ -62,11 +62,12 @@ class App:
             folder=None if member else paths.catalogues,
             guard=Guard.from_list("INFOANT_DB_HOSTS", settings.db_hosts),
             own=console_target(settings),
+            profile_fields=profiles.video_fields,
         )
         self._closing = ExitStack()
         self._closing.callback(catalogues.close)
         callback_guard = Guard.from_list("INFOANT_CALLBACK_HOSTS", settings.callback_hosts)
-        sender = CallbackSender(callback_guard, detail=settings.callback_detail)
+        sender = CallbackSender(callback_guard, callback_writer(settings))
         archive, stats = open_archive(settings), SourceStats()
         context = WorkerContext(
             ledger,

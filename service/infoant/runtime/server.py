@@ -17,11 +17,13 @@ from infoant.errors import BadSetting, InfoantError
 from infoant.fetch.loop import raise_open_file_limit
 from infoant.ledger.leases import Leases
 from infoant.pages.profiles import Profiles
+from infoant.pages.video import require_known_fields
 from infoant.rules import load_rules
 from infoant.runtime.app import App
 from infoant.runtime.bootstrap import console_target, join_cluster, open_job_ledger, open_vault
 from infoant.runtime.paths import Paths
 from infoant.settings import Settings
+from infoant.soap.callback import callback_writer
 from infoant.torrents.archive import open_archive
 from infoant.util.threads import keep_to_core, usable_cores
 from infoant.web.router import Router
@@ -58,7 +60,8 @@ def prepare(settings: Settings, paths: Paths) -> None:
     if settings.dht:
         libtorrent()
     load_rules(settings.rules)
-    Profiles(settings.profiles)
+    require_known_fields(settings.video, Profiles(settings.profiles))
+    callback_writer(settings)
     if settings.tls_key and not settings.tls_cert:
         raise BadSetting("INFOANT_TLS_KEY", "needs INFOANT_TLS_CERT too")
     if settings.tls_cert:

@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 
 from infoant.catalogue.backfills import SEARCH, advance_backfill, pending_backfills
 from infoant.catalogue.catalogue import Catalogue
+from infoant.catalogue.checks import may_write
 from infoant.catalogue.reads import read_torrents, torrent_id
 from infoant.catalogue.search_index import reindex
 from infoant.errors import BadParameter
@@ -80,7 +81,7 @@ class Search:
         """First spends up to `catch_up` seconds on an index that is still being built."""
         give_up_at = time.monotonic() + catch_up
         results = catalogue.read(self._results)
-        if results.indexed == 1 or not catalogue.may_write():
+        if results.indexed == 1 or not may_write(catalogue):
             return results
         while time.monotonic() < give_up_at and catalogue.write(_index_a_page):
             pass

@@ -74,6 +74,8 @@ def _repeats(kind: Any) -> bool:
 
 
 def _convert(name: str, kind: Any, texts: list[str]) -> Any:
+    if _repeats(kind) and issubclass(kind, Integer):
+        return [_integer(name, kind, each.strip()) for each in texts if each.strip()]
     if _repeats(kind):
         return texts
     if len(texts) > 1:
@@ -87,8 +89,16 @@ def _convert(name: str, kind: Any, texts: list[str]) -> Any:
         if kind.Attributes.min_occurs and name not in _DEFAULTS:
             raise BadParameter(name, "is missing")
         return _DEFAULTS.get(name)
+    return _integer(name, kind, text)
+
+
+def _integer(name: str, kind: Any, text: str) -> int:
     bits = _BITS[kind.get_type_name()]
     # The value is not repeated: a client that mixed up its arguments may have sent a password.
-    if not _INTEGER.fullmatch(text) or not -(2 ** (bits - 1)) <= int(text) < 2 ** (bits - 1):
+    if not (
+        len(text) <= _MAX_TEXT
+        and _INTEGER.fullmatch(text)
+        and -(2 ** (bits - 1)) <= int(text) < 2 ** (bits - 1)
+    ):
         raise BadParameter(name, f"is not a whole number of {bits} bits")
     return int(text)

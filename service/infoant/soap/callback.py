@@ -1,13 +1,16 @@
 """The call that tells a master how its job ended."""
 
-from contextlib import suppress
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from spyne import Service, rpc
 
-from infoant.errors import InfoantError
+from infoant.errors import BadSetting
 from infoant.fetch.client import post
+from infoant.fetch.errors import TransientError, retry_after
 from infoant.ledger.reports import ItemReport, JobReport
-from infoant.soap.envelope import CONTENT_TYPE, BadEnvelope, fault_in, read_body, write_call
+from infoant.settings import Settings
+from infoant.soap.envelope import CONTENT_TYPE, find_fault, write_call
 from infoant.soap.types import (
     CALLBACK_NAMESPACE,
     COUNTS,
@@ -24,7 +27,11 @@ from infoant.soap.types import (
 from infoant.util.addresses import Guard
 from infoant.util.text import shorten
 
+# From the callback's fields to a request's body and headers.
+Writer = Callable[[Mapping[str, Any]], tuple[bytes, Mapping[str, str]]]
+
 _MAX_REPLY_BYTES = 2**20
+_BRIEF_FIELDS = ("sessionId", "status")
 _HEADERS = {"Content-Type": CONTENT_TYPE, "SOAPAction": '"callback"'}
 _FIELDS = {
     "sessionId": Long,
@@ -53,23 +60,34 @@ class CallbackService(Service):
         """
 
 
+def callback_writer(settings: Settings) -> Writer:
+    """Raises BadSetting for a master's WSDL that we cannot call."""
+    names = tuple(_FIELDS) if settings.callback_detail else _BRIEF_FIELDS
+    if settings.callback_wsdl:
+        from infoant.soap.masters_wsdl import MastersOperation  # zeep is slow to import
+
+        return MastersOperation(settings.callback_wsdl, settings.callback_operation, names).write
+    if settings.callback_operation:
+        raise BadSetting("INFOANT_CALLBACK_OPERATION", "needs INFOANT_CALLBACK_WSDL too")
+
+    def write(values: Mapping[str, Any]) -> tuple[bytes, Mapping[str, str]]:
+        chosen = {name: values[name] for name in names}
+        return write_call(CALLBACK_NAMESPACE, "callback", chosen), _HEADERS
+
+    return write
+
+
 class CallbackSender:
-    def __init__(self, guard: Guard, *, detail: bool) -> None:
+    def __init__(self, guard: Guard, write: Writer) -> None:
         self._guard = guard
-        self._detail = detail
+        self._write = write
 
     def __call__(
         self, url: str, report: JobReport, failures: list[ItemReport], *, timeout: float
     ) -> None:
-        values = callback_values(report, failures)
-        if not self._detail:
-            values = {name: values[name] for name in ("sessionId", "status")}
-        body = write_call(CALLBACK_NAMESPACE, "callback", values)
-        reply = post(
-            url, body, _HEADERS, guard=self._guard, timeout=timeout, limit=_MAX_REPLY_BYTES
-        )
-        with suppress(BadEnvelope):  # a reply need not be SOAP
-            if fault := fault_in(read_body(reply.body)):
-                raise InfoantError(shorten(f"SOAP fault {fault[0]}: {fault[1]}", 300))
-        if not 200 <= reply.status < 300:
-            raise InfoantError(f"HTTP {reply.status}")
+        body, headers = self._write(callback_values(report, failures))
+        reply = post(url, body, headers, guard=self._guard, timeout=timeout, limit=_MAX_REPLY_BYTES)
+        fault = find_fault(reply.body, reply.headers.get("content-type"))
+        if fault or not 200 <= reply.status < 300:
+            cause = f"SOAP fault {fault[0]}: {fault[1]}" if fault else f"HTTP {reply.status}"
+            raise TransientError(shorten(cause, 300), retry_after=retry_after(reply.headers))

@@ -1,5 +1,6 @@
 """Turns an HTTP request into a call of an operation, and its result into a reply."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext, suppress
 from typing import Any
@@ -34,6 +35,7 @@ MAX_REQUEST_BYTES = 16 * 2**20
 _PEEK_BYTES = 32 * 1024
 # Any web page may send these, without the browser asking the service first.
 _FORM_TYPES = ("text/plain", "application/x-www-form-urlencoded", "multipart/form-data")
+_COMPRESSED = re.compile(r"\b(gzip|deflate|br|zstd|compress)\b", re.IGNORECASE)
 _OPERATIONS = {name.lower(): each for name, each in CrawlService.public_methods.items()}
 
 
@@ -55,18 +57,17 @@ class SoapEndpoint:
         if request.method != "POST":
             return Response("POST a SOAP envelope here\n", 405, {"Allow": "GET, HEAD, POST"})
         caller = self._access.identify(request)
-        response = self._refuse_web_pages(request, caller) or self._answer(request, caller)
+        response = self._refuse_by_headers(request, caller) or self._answer(request, caller)
         response.response = _then_drain(response.get_data(), request)
         return response
 
-    def _refuse_web_pages(self, request: Request, caller: Caller) -> Response | None:
+    def _refuse_by_headers(self, request: Request, caller: Caller) -> Response | None:
         if caller.master is None:
             return None
         if refusal := self._access.browser_refusal(request):
             events.auth_failed(ip=caller.address, cause=refusal)
             return _fault("Client.AccessDenied", refusal, 403)
-        if request.mimetype in _FORM_TYPES:
-            problem = f"the Content-Type is {request.mimetype}; send text/xml"
+        if problem := _unsupported_media(request):
             events.soap_fault(ip=caller.address, code="Client", cause=problem)
             return _fault("Client", problem, 415)
         return None
@@ -125,6 +126,17 @@ class SoapEndpoint:
         return Response(b"".join(context.out_string), content_type=CONTENT_TYPE)
 
 
+def _unsupported_media(request: Request) -> str:
+    if request.mimetype in _FORM_TYPES:
+        return f"the Content-Type is {request.mimetype}; send text/xml"
+    if request.mimetype.startswith("multipart/"):
+        return "MTOM and other multipart requests are not supported; send text/xml"
+    # Some clients put the charset here, and their requests are plain.
+    if _COMPRESSED.search(coding := request.content_encoding or ""):
+        return f"the Content-Encoding is {shorten(coding, 40)}; send the request uncompressed"
+    return ""
+
+
 def _read_call(request: Request) -> tuple[MethodDescriptor, dict[str, Any]]:
     """A function of its own, so that a large request's tree is freed before the call runs."""
     call = read_body(_whole_body(request), request.mimetype_params.get("charset"))
@@ -172,6 +184,7 @@ def _loggable(arguments: Mapping[str, Any]) -> dict[str, object]:
         # A master may mistake these for a URL or a connection string.
         **dict.fromkeys(("dbip", "dbname", "callbackAddr"), without_credentials),
         "infohashes": batch_summary,
+        "videoIds": lambda ids: f"{len(ids)} {ids[:3]}" if ids else None,
         "startUrls": lambda urls: f"{len(urls)} {list(map(without_credentials, urls[:3]))}",
     }
     return {

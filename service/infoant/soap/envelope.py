@@ -1,5 +1,7 @@
 """Reads and writes SOAP 1.1 envelopes. Reading is lenient about style and strict about XML."""
 
+import codecs
+import re
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -7,6 +9,7 @@ from typing import Any
 
 from lxml import etree
 from lxml.etree import _Element as Element
+from w3lib.encoding import html_body_declared_encoding, html_to_unicode, resolve_encoding
 
 from infoant.errors import UsageError
 from infoant.util.text import shorten, xml_safe
@@ -18,6 +21,10 @@ MAX_ELEMENTS = 250_000
 MAX_DEPTH = 32
 
 _FEED_BYTES = 16 * 1024
+_OUR_ACTORS = (None, "", "http://schemas.xmlsoap.org/soap/actor/next")
+# Windows labels these gb2312, shift_jis and euc-kr, which have fewer characters.
+_SUPERSETS = ("gbk", "gb18030", "cp932", "cp949")
+_ENVELOPE_START = re.compile(r"<([\w.-]+:)?Envelope\b")
 _ERRORS = etree.ErrorTypes
 _CAUSES: dict[int, str] = {
     _ERRORS.ERR_DOCUMENT_EMPTY: "it does not start with an element",
@@ -50,7 +57,8 @@ def read_body(document: bytes, charset: str | None = None) -> Element:
     envelope = next(elements)
     deque(elements, maxlen=0)
     for header in envelope.iterfind(f"{{{SOAP_11}}}Header/*"):
-        if header.get(f"{{{SOAP_11}}}mustUnderstand") in ("1", "true"):
+        is_for_us = header.get(f"{{{SOAP_11}}}actor") in _OUR_ACTORS
+        if is_for_us and header.get(f"{{{SOAP_11}}}mustUnderstand") in ("1", "true"):
             name = shorten(local_name(header), 60)
             raise BadEnvelope(f"the header {name} is not supported", "MustUnderstand")
     # rpc/encoded toolkits may put the values that a call refers to before it.
@@ -75,7 +83,7 @@ def _parse(document: bytes, charset: str | None) -> Iterator[Element]:
     try:
         parser = etree.XMLPullParser(
             events=("start", "end"),
-            encoding=charset,
+            encoding=_real_encoding(document, charset),
             resolve_entities=False,
             no_network=True,
             remove_comments=True,
@@ -106,6 +114,15 @@ def _parse(document: bytes, charset: str | None) -> Iterator[Element]:
             raise failure
 
 
+def _real_encoding(document: bytes, charset: str | None) -> str | None:
+    """What senders mean by their label, where libxml2 would take it otherwise."""
+    if (charset or "").lower() in ("utf-16", "utf16"):
+        return "UTF-16BE" if document.startswith((codecs.BOM_UTF16_BE, b"\0")) else "UTF-16LE"
+    declared = html_body_declared_encoding(document[:200].lstrip())
+    meant = resolve_encoding(charset) if charset else declared
+    return meant if meant in _SUPERSETS else charset
+
+
 def _feed(parser: "etree.XMLPullParser[Any]", piece: bytes) -> BadEnvelope | None:
     """An empty piece ends the document."""
     try:
@@ -127,15 +144,28 @@ def _check_root(root: Element) -> None:
     if root.tag == f"{{{SOAP_12}}}Envelope":
         raise BadEnvelope("this is SOAP 1.2; the service speaks SOAP 1.1", "VersionMismatch")
     if root.tag != f"{{{SOAP_11}}}Envelope":
-        raise BadEnvelope(f"the root element is not an Envelope in the namespace {SOAP_11}")
+        code = "VersionMismatch" if local_name(root) == "Envelope" else "Client"
+        raise BadEnvelope(f"the root element is not an Envelope in the namespace {SOAP_11}", code)
 
 
 def fault_in(element: Element) -> tuple[str, str] | None:
-    """The code and text, if `element` is a fault."""
-    if element.tag != f"{{{SOAP_11}}}Fault":
+    """The code and text, if `element` is a fault of SOAP 1.1 or 1.2."""
+    if local_name(element) != "Fault":
         return None
-    code = element.findtext("{*}faultcode") or ""
-    return code.rpartition(":")[2], element.findtext("{*}faultstring") or ""
+    code = element.findtext("{*}faultcode") or element.findtext("{*}Code/{*}Value") or ""
+    text = element.findtext("{*}faultstring") or element.findtext("{*}Reason/{*}Text") or ""
+    return code.rpartition(":")[2], text
+
+
+def find_fault(reply: bytes, content_type: str | None) -> tuple[str, str] | None:
+    """However broken or wrapped the reply is: a fault that is missed would pass for a success."""
+    text = html_to_unicode(content_type, reply)[1]
+    if not (start := _ENVELOPE_START.search(text)):
+        return None
+    parser = etree.XMLParser(recover=True, resolve_entities=False, no_network=True)
+    envelope = etree.fromstring(text[start.start() :].encode(), parser)
+    parts = [] if envelope is None else envelope.iterfind("{*}Body/*")
+    return next(filter(None, map(fault_in, parts)), None)
 
 
 def write_call(namespace: str, operation: str, arguments: Mapping[str, object]) -> bytes:

@@ -17,6 +17,7 @@ from infoant.soap.types import (
     ItemResult,
     JobStatus,
     Long,
+    Longs,
     OptionalInt,
     OptionalLong,
     Text,
@@ -57,7 +58,7 @@ class CrawlService(Service):
         """The service's version. Anyone may call this."""
         return __version__
 
-    @rpc(*_DATABASE, Texts, Long, Int, Text, Text, OptionalLong, _returns=Int)
+    @rpc(*_DATABASE, Texts, Long, Int, Text, Text, OptionalLong, Longs, _returns=Int)
     def run(
         call: Call,
         dbip: str,
@@ -71,6 +72,7 @@ class CrawlService(Service):
         callbackAddr: str,
         dbType: str,
         videoId: int | None,
+        videoIds: list[int],
     ) -> int:
         """Starts a job that catalogues a batch of torrents, and answers at once.
 
@@ -84,13 +86,16 @@ class CrawlService(Service):
         sessionId: the master's id for the job. timeout: seconds for the whole job, or 0 for none.
         callbackAddr: the http(s) address to call at the end, or empty.
         videoId, in place of infohashes: fill that row of the table video from its url's page.
+        videoIds: the same for up to 100,000 rows.
 
         The callback's status: 0, all went well; -1, a torrent could not be fetched in time; -2, an
         item was not a hash or could not be read; -3, a write failed; -4, cancelled.
         """
         database = call.target(dbip, dbport, dbname, dbuser, dbpw, dbType)
         return _answer(
-            lambda: call.run(database, infohashes, videoId, sessionId, timeout, callbackAddr)
+            lambda: call.run(
+                database, infohashes, videoId, videoIds, sessionId, timeout, callbackAddr
+            )
         )
 
     @rpc(*_DATABASE, Texts, Int, Int, Long, Int, Text, Text, Texts, Texts, _returns=Int)
@@ -132,11 +137,11 @@ class CrawlService(Service):
         """Tries a database as run does. Gives status 0, or -2 with the cause in message."""
         database = call.target(dbip, dbport, dbname, dbuser, dbpw, dbType)
         try:
-            catalogue = call.service.catalogues.check(database)
+            problem = call.service.catalogues.check_for_any_job(database)
         except DatabaseUnusable as error:
             return {"status": DATABASE_UNUSABLE, "message": xml_safe(f"{database}: {error}")}
         message = f"{database} is ready"
-        if problem := catalogue.video_problem():
+        if problem:
             message += f", but not for videoId: {problem}"
         return {"status": ACCEPTED, "message": xml_safe(message)}
 
@@ -208,8 +213,8 @@ class CrawlService(Service):
         call: Call, sessionId: int, outcome: str, offset: int | None, limit: int | None
     ) -> list[dict[str, str]]:
         """A job's items in the batch's order, each with its outcome and reason. outcome picks one
-        outcome, or failed, or pending; empty picks all. limit is 1,000 unless given, and 10,000
-        at most.
+        outcome, or failed, retryable or pending; empty picks all. limit is 1,000 unless given, and
+        10,000 at most.
         """
         return list(map(item_values, call.items(call.job(sessionId), outcome, offset, limit)))
 

@@ -20,6 +20,7 @@ OptionalInt = Integer32(nillable=False)
 OptionalLong = Integer64(nillable=False)
 Text = Unicode(nillable=False)
 Texts = Unicode(max_occurs="unbounded", nillable=False)
+Longs = Integer64(max_occurs="unbounded", nillable=False)
 Moment = DateTime(nillable=False)
 
 Fields = list[tuple[str, Any]]

@@ -86,8 +86,9 @@ def _from_json(dialect: Dialect, table: Table, columns: tuple[str, ...]) -> Text
     # A cast to VARCHAR(n) would cut text that is too long, where the column refuses it.
     kinds = [table.c[name].type.compile(dialect).partition("(")[0] for name in columns]
     values = [value.format(at=at, kind=kind.split()[0]) for at, kind in enumerate(kinds)]
-    names = ", ".join(map(dialect.identifier_preparer.quote, columns))
-    return text(f"INSERT INTO {table.name} ({names}) SELECT {', '.join(values)} FROM {source}")
+    preparer = dialect.identifier_preparer
+    into = f"{preparer.format_table(table)} ({', '.join(map(preparer.quote, columns))})"
+    return text(f"INSERT INTO {into} SELECT {', '.join(values)} FROM {source}")
 
 
 def _moment(value: datetime) -> str:

@@ -4,15 +4,23 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Engine
+from sqlalchemy import Connection, Engine, Executable
+from sqlalchemy.exc import OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from infoant.sql.sqlite import BUSY_SECONDS, begin_writing
+from infoant.sql.sqlite import BUSY_SECONDS, begin_writing, busy_timeout
 
 T = TypeVar("T")
+
+POSTGRESQL_OPTIONS = {
+    "application_name": "infoant",
+    "client_encoding": "utf8",
+    # Behind PgBouncer, the next transaction may get a session that lacks a prepared statement.
+    "prepare_threshold": None,
+}
 
 
 class Database:
@@ -54,6 +62,15 @@ class Database:
             begin_writing(connection)
             yield connection
 
+    def try_writing(self, *statements: Executable) -> None:
+        """Runs statements that change no row, to test the right to write, and rolls them back."""
+        with self.read() as connection:
+            if connection.dialect.name == "postgresql":
+                connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{BUSY_SECONDS}s'")
+            with _without_waiting(connection) if self.is_sqlite else nullcontext():
+                for statement in statements:
+                    connection.execute(statement)
+
     def group_commit(self, step: Callable[[Connection], T], *, exclusive: bool = False) -> T:
         """For frequent, small writes. On SQLite, steps that wait together commit or fail together,
         so that they share one wait for the disk.
@@ -93,3 +110,14 @@ class Database:
             yield
         finally:
             self._writer.release()
+
+
+@contextmanager
+def _without_waiting(connection: Connection) -> Iterator[None]:
+    """SQLite refuses a read-only file before it looks at the lock, so "locked" is a pass."""
+    try:
+        with busy_timeout(connection, 0):
+            yield
+    except OperationalError as error:
+        if "locked" not in str(error.orig):
+            raise

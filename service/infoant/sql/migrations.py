@@ -4,8 +4,11 @@ Alembic's `op` is a global, which threads that migrate different databases canno
 revision's `upgrade` is handed its own.
 """
 
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
 from io import StringIO
 from pathlib import Path
 from typing import Any
@@ -13,8 +16,9 @@ from typing import Any
 from alembic.operations import Operations
 from alembic.runtime.migration import MigrationContext, MigrationStep, RevisionStep
 from alembic.script import ScriptDirectory
-from sqlalchemy import Connection, Dialect, column, select, table, text
+from sqlalchemy import Connection, Dialect, column, inspect, select, table, text
 from sqlalchemy.exc import DBAPIError
+from sqlalchemy.schema import CreateSchema
 
 from infoant.errors import DatabaseUnusable
 from infoant.sql.database import Database
@@ -23,23 +27,43 @@ from infoant.sql.sqlite import use_write_ahead_log
 # Each waits for the lock. SQLite needs none, since it has one writer.
 LOCK_STATEMENTS = {
     "postgresql": "SELECT pg_advisory_xact_lock(8710)",
-    "mysql": "SELECT GET_LOCK(CONCAT('infoant.', MD5(DATABASE())), 3600)",
+    "mysql": "SELECT GET_LOCK(:name, 3600)",
     "mssql": "EXEC sp_getapplock @Resource = N'infoant', @LockMode = N'Exclusive', "
     "@LockTimeout = -1",
 }
-_MYSQL_UNLOCK = "SELECT RELEASE_LOCK(CONCAT('infoant.', MD5(DATABASE())))"
 
 
+@cache
+def _scripts_in(folder: Path) -> ScriptDirectory:
+    return ScriptDirectory(folder, version_locations=[folder])
+
+
+@cache
+def _versions_in(folder: Path) -> list[str]:
+    return [script.revision for script in _scripts_in(folder).walk_revisions()][::-1]
+
+
+@dataclass(frozen=True)
 class Migrations:
-    def __init__(self, folder: Path, version_table: str) -> None:
-        self.version_table = version_table
-        self._scripts = ScriptDirectory(folder, version_locations=[folder])
-        self.versions = [script.revision for script in self._scripts.walk_revisions()][::-1]
-        self.head = self.versions[-1]
+    folder: Path
+    version_table: str
+    schema: str | None = None  # made if it is missing
+    operations: Callable[[MigrationContext], Operations] = Operations
+
+    def __post_init__(self) -> None:
+        _versions_in(self.folder)  # loads the scripts, which threads cannot do together
+
+    @property
+    def versions(self) -> list[str]:
+        return _versions_in(self.folder)
+
+    @property
+    def head(self) -> str:
+        return self.versions[-1]
 
     def version(self, connection: Connection) -> str | None:
         """Read from the version table, which must exist. Refuses a version from the future."""
-        query = select(table(self.version_table, column("version_num")))
+        query = select(table(self.version_table, column("version_num"), schema=self.schema))
         version: str | None = connection.scalar(query)
         if version is not None and version not in self.versions:
             raise DatabaseUnusable(
@@ -52,7 +76,10 @@ class Migrations:
         """Returns False if another process has already done it."""
         if database.is_sqlite:
             use_write_ahead_log(database.engine)
-        with database.write() as connection, schema_lock(connection):
+        with database.write() as connection, schema_lock(connection, self.schema):
+            # Not IF NOT EXISTS, which needs the right to create even when the schema exists.
+            if self.schema and not inspect(connection).has_schema(self.schema):
+                connection.execute(CreateSchema(self.schema))
             applied: list[object] = []
             self._run(to, connection, on_version_apply=[lambda step, **_: applied.append(step)])
         return bool(applied)
@@ -60,6 +87,8 @@ class Migrations:
     def as_sql(self, dialect: Dialect, since: str | None = None) -> str:
         """The script that brings a database from version `since`, or from nothing, up to date."""
         script = StringIO()
+        if self.schema and not since:
+            script.write(_create_schema_sql(dialect, self.schema))
         self._run(
             "head",
             dialect=dialect,
@@ -78,22 +107,34 @@ class Migrations:
         **options: Any,
     ) -> None:
         def steps(current: tuple[str, ...], _: MigrationContext) -> list[RevisionStep]:
-            scripts = list(self._scripts.iterate_revisions(to, current or "base"))
-            revisions = self._scripts.revision_map
-            return [MigrationStep.upgrade_from_script(revisions, each) for each in scripts[::-1]]
+            folder = _scripts_in(self.folder)
+            due = list(folder.iterate_revisions(to, current or "base"))[::-1]
+            return [MigrationStep.upgrade_from_script(folder.revision_map, each) for each in due]
 
-        options |= {"version_table": self.version_table, "fn": steps}
-        context = MigrationContext.configure(connection, dialect=dialect, opts=options)
+        options |= {"version_table": self.version_table, "version_table_schema": self.schema}
+        context = MigrationContext.configure(
+            connection, dialect=dialect, opts=options | {"fn": steps}
+        )
         with context.begin_transaction():
-            context.run_migrations(op=Operations(context))
+            context.run_migrations(op=self.operations(context))
+
+
+def _create_schema_sql(dialect: Dialect, schema: str) -> str:
+    if dialect.name != "mssql":
+        return f"{CreateSchema(schema, if_not_exists=True).compile(dialect=dialect)};\n\n"
+    create = CreateSchema(schema).compile(dialect=dialect)
+    return f"IF SCHEMA_ID(N'{schema}') IS NULL EXEC(N'{create}');\n\nGO\n\n"
 
 
 @contextmanager
-def schema_lock(connection: Connection) -> Iterator[None]:
+def schema_lock(connection: Connection, schema: str | None = None) -> Iterator[None]:
     """Keeps other processes from changing this database's schema meanwhile."""
-    dialect = connection.dialect.name
+    dialect, lock = connection.dialect.name, {}
+    if dialect == "mysql":  # its locks are the whole server's, and their names are short
+        place = schema or connection.dialect.default_schema_name or ""
+        lock["name"] = f"infoant.{hashlib.md5(place.encode(), usedforsecurity=False).hexdigest()}"
     if dialect in LOCK_STATEMENTS:
-        connection.execute(text(LOCK_STATEMENTS[dialect]))
+        connection.execute(text(LOCK_STATEMENTS[dialect]), lock)
     try:
         yield
         if dialect == "mysql":  # the next process to get the lock must see the new version
@@ -101,4 +142,4 @@ def schema_lock(connection: Connection) -> Iterator[None]:
     finally:
         if dialect == "mysql":  # MySQL's lock outlives the transaction
             with suppress(DBAPIError):
-                connection.execute(text(_MYSQL_UNLOCK))
+                connection.execute(text("SELECT RELEASE_LOCK(:name)"), lock)

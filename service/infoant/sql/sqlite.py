@@ -2,6 +2,9 @@
 
 import sqlite3
 import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import cast
 
@@ -9,10 +12,29 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event
 from sqlalchemy.exc import DBAPIError, DisconnectionError, OperationalError
 from sqlalchemy.pool import ConnectionPoolEntry
 
+from infoant.errors import DatabaseUnusable
+
 BUSY_SECONDS = 5
+OLDEST_VERSION = (3, 32)  # earlier ones take only 999 values in a statement
+
+
+@cache
+def require_usable_sqlite() -> None:
+    """Raises DatabaseUnusable for a library that would fail later, in a job."""
+    ours = f"this Python's SQLite ({sqlite3.sqlite_version})"
+    if sqlite3.sqlite_version_info < OLDEST_VERSION:
+        raise DatabaseUnusable(f"{ours} is older than {'.'.join(map(str, OLDEST_VERSION))}")
+    trials = {"JSON": "SELECT json('1')", "FTS5": "CREATE VIRTUAL TABLE t USING fts5(x)"}
+    with closing(sqlite3.connect(":memory:")) as connection:
+        for extension, statement in trials.items():
+            try:
+                connection.execute(statement)
+            except sqlite3.OperationalError:
+                raise DatabaseUnusable(f"{ours} was built without {extension}") from None
 
 
 def sqlite_engine(path: Path, *, secure_delete: bool = False) -> Engine:
+    require_usable_sqlite()
     engine = create_engine(
         URL.create("sqlite", database=str(path)),
         connect_args={"timeout": BUSY_SECONDS, "isolation_level": None},
@@ -23,7 +45,7 @@ def sqlite_engine(path: Path, *, secure_delete: bool = False) -> Engine:
 
     @event.listens_for(engine, "connect")
     def prepare(connection: sqlite3.Connection, entry: ConnectionPoolEntry) -> None:
-        entry.info["inode"] = _inode(path)
+        entry.info["file"] = _identity(path)
         connection.execute("PRAGMA synchronous = FULL")
         # Batches change the same index pages again and again, so rarer checkpoints write less.
         # But what has been erased lingers in the log until then.
@@ -35,7 +57,8 @@ def sqlite_engine(path: Path, *, secure_delete: bool = False) -> Engine:
     @event.listens_for(engine, "checkout")
     def follow_the_file(_: object, entry: ConnectionPoolEntry, __: object) -> None:
         # A connection to a deleted or replaced file would go on writing where no one can read.
-        if entry.info["inode"] != _inode(path):
+        # And one that was opened read-only would stay so.
+        if entry.info["file"] != _identity(path):
             raise DisconnectionError
 
     return engine
@@ -46,10 +69,8 @@ def begin_writing(connection: Connection) -> None:
 
     SQLite's own wait sleeps ever longer, up to 100 ms, and lets all who come later go first.
     """
-    driver = cast(sqlite3.Connection, connection.connection.driver_connection)
     give_up_at = time.monotonic() + BUSY_SECONDS
-    driver.execute("PRAGMA busy_timeout = 3")
-    try:
+    with busy_timeout(connection, 3) as driver:
         while True:
             try:
                 driver.execute("BEGIN IMMEDIATE")
@@ -57,6 +78,14 @@ def begin_writing(connection: Connection) -> None:
             except sqlite3.Error as error:
                 if "locked" not in str(error) or time.monotonic() > give_up_at:
                     raise DBAPIError.instance("BEGIN", (), error, sqlite3.Error) from None
+
+
+@contextmanager
+def busy_timeout(connection: Connection, milliseconds: int) -> Iterator[sqlite3.Connection]:
+    driver = cast(sqlite3.Connection, connection.connection.driver_connection)
+    driver.execute(f"PRAGMA busy_timeout = {milliseconds}")
+    try:
+        yield driver
     finally:
         driver.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
 
@@ -75,8 +104,8 @@ def use_write_ahead_log(engine: Engine) -> None:
                 time.sleep(0.01)
 
 
-def _inode(path: Path) -> int | None:
+def _identity(path: Path) -> tuple[int, int, int] | None:
     try:
-        return path.stat().st_ino
+        return (stat := path.stat()).st_ino, stat.st_mode, stat.st_uid
     except OSError:
         return None

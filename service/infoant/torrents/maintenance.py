@@ -3,9 +3,9 @@
 import time
 from contextlib import suppress
 from itertools import islice
-from weakref import WeakKeyDictionary
 
 from infoant.catalogue.catalogue import Catalogue
+from infoant.catalogue.checks import may_write
 from infoant.catalogue.pools import Catalogues
 from infoant.catalogue.receipts import prune_receipts
 from infoant.errors import InfoantError
@@ -21,19 +21,18 @@ class Maintenance:
     def __init__(self, catalogues: Catalogues, reclassifier: Reclassifier) -> None:
         self._catalogues = catalogues
         self._reclassifier = reclassifier
-        self._due: WeakKeyDictionary[Catalogue, float] = WeakKeyDictionary()
 
     def __call__(self) -> None:
         for catalogue in self._catalogues.in_use():
-            if time.monotonic() >= self._due.get(catalogue, 0):
-                self._due[catalogue] = time.monotonic() + _INTERVAL_SECONDS
+            if time.monotonic() >= catalogue.maintenance_due_at:
+                catalogue.maintenance_due_at = time.monotonic() + _INTERVAL_SECONDS
                 with suppress(InfoantError):  # the catalogue has logged it
-                    if catalogue.may_write():
+                    if may_write(catalogue):
                         self._maintain(catalogue)
 
     def _maintain(self, catalogue: Catalogue) -> None:
         pages = list(islice(self._reclassifier.backfill(catalogue), _PAGES_AT_A_TIME))
         if len(pages) == _PAGES_AT_A_TIME:
-            self._due[catalogue] = 0
+            catalogue.maintenance_due_at = 0
         else:
             catalogue.write(prune_receipts)

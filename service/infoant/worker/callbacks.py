@@ -8,6 +8,7 @@ from typing import Protocol
 
 from infoant import events
 from infoant.errors import InfoantError
+from infoant.fetch.errors import TransientError
 from infoant.ledger.outbox import Delivery, DeliveryState, Outbox, join_credentials
 from infoant.ledger.reports import ItemReport, JobReport, Reports
 from infoant.ledger.vault import Vault
@@ -67,11 +68,13 @@ class CallbackDispatcher:
 
     def _deliver(self, delivery: Delivery, report: JobReport) -> None:
         failures = self._reports.failures(report)
-        cause = ""
+        cause, retry_after = "", 0.0
         try:
             url = join_credentials(delivery.url, self._vault.unseal(delivery.secret))
             # Short at first, for a quick retry; longer later, for a receiver that is merely slow.
             self._send(url, report, failures, timeout=min(10 * delivery.attempt, 60))
+        except TransientError as error:
+            cause, retry_after = str(error), error.retry_after
         except InfoantError as error:
             cause = str(error)
         except Exception as error:
@@ -80,5 +83,5 @@ class CallbackDispatcher:
             DeliveryState.DELIVERED: events.callback_delivered,
             DeliveryState.PENDING: events.callback_retry,
             DeliveryState.ABANDONED: events.callback_abandoned,
-        }[self._outbox.settle(delivery, cause)]
+        }[self._outbox.settle(delivery, cause, retry_after=retry_after)]
         event(receiver=delivery.receiver, attempt=delivery.attempt, cause=cause or None)

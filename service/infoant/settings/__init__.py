@@ -1,127 +1,38 @@
 """The operator's settings, from the environment and `infoant.toml`."""
 
-import json
 import os
-import re
 import tomllib
 from difflib import get_close_matches
 from ipaddress import ip_network
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import platformdirs
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Field,
-    SecretStr,
-    ValidationError,
-    ValidationInfo,
-    field_validator,
-)
-from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
+from pydantic import Field, SecretStr, ValidationError, ValidationInfo, field_validator
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from infoant.errors import BadSetting
-from infoant.util.addresses import Guard, Network, http_parts, parse_address, split_endpoint
-
-T = TypeVar("T")
-ServerType = Literal["mssql", "postgresql", "mysql"]
+from infoant.settings.values import (
+    CacheTemplate,
+    DriverOptions,
+    Endpoint,
+    File,
+    Folder,
+    Hosts,
+    Listed,
+    Lowered,
+    Networks,
+    OwnEndpoint,
+    SchemaName,
+    Seconds,
+    ServerType,
+    TablePrefix,
+    Tokens,
+    Url,
+)
+from infoant.settings.video import VideoSetting
 
 _PREFIX = "INFOANT_"
-
-
-def _split(value: object) -> object:
-    if isinstance(value, str):
-        return [part.strip() for part in value.split(",") if part.strip()]
-    return value
-
-
-def _lower(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
-def _network(value: object) -> Network:
-    return ip_network(str(value), strict=False)
-
-
-def _host_entry(entry: str) -> str:
-    Guard.from_list("", [entry])
-    return entry
-
-
-def _endpoint(text: str) -> str:
-    split_endpoint(text)
-    return text
-
-
-def _own_endpoint(text: str) -> str:
-    parse_address(split_endpoint(text)[0])
-    return text
-
-
-def _http_url(url: str) -> str:
-    if not http_parts(url):
-        raise ValueError("needs an address that starts with http:// or https://")
-    return url
-
-
-def _cache_template(template: str) -> str:
-    fields = set(re.findall(r"\{(.*?)\}", template))
-    if unknown := fields - {"HASH", "hash", "HEAD", "TAIL"}:
-        raise ValueError(f"{{{min(unknown)}}} is not one of {{HASH}}, {{hash}}, {{HEAD}}, {{TAIL}}")
-    if not fields & {"HASH", "hash"}:
-        raise ValueError("each template needs {HASH} or {hash}")
-    _http_url(template.format(HASH="0", hash="0", HEAD="0", TAIL="0"))
-    return template
-
-
-def _token_table(value: object) -> object:
-    pairs = _split(value)
-    if not isinstance(pairs, list):
-        return value
-    table = dict(str(pair).partition(":")[::2] for pair in pairs)
-    if not all(name and token for name, token in table.items()):
-        raise ValueError("each entry must be name:token")
-    if len(table) < len(pairs):
-        raise ValueError("a name is given twice")
-    return table
-
-
-def _option_table(value: object) -> object:
-    """JSON, or `type.option=value` pairs."""
-    if not isinstance(value, str):
-        return value
-    if value.lstrip().startswith("{"):
-        return json.loads(value)
-    table: dict[str, dict[str, object]] = {}
-    for pair in filter(str.strip, value.split(",")):
-        if not (match := re.fullmatch(r"\s*(\w+)\.(\w+)=(.*?)\s*", pair)):
-            raise ValueError("each entry must be type.option=value, as postgresql.sslmode=require")
-        table.setdefault(match[1], {})[match[2]] = _plain_value(match[3])
-    return table
-
-
-def _plain_value(text: str) -> bool | int | str:
-    """Drivers want real numbers and booleans: to them, the string "false" is true."""
-    return int(text) if text.isdecimal() else {"true": True, "false": False}.get(text, text)
-
-
-def _absolute(path: Path) -> Path:
-    return path.expanduser().absolute()
-
-
-def _existing(path: Path) -> Path:
-    if not path.is_file():
-        raise ValueError(f"there is no file {path}")
-    return path
-
-
-Listed = Annotated[tuple[T, ...], NoDecode, BeforeValidator(_split)]
-Networks = Listed[Annotated[Network, BeforeValidator(_network)]]
-Hosts = Listed[Annotated[str, AfterValidator(_host_entry)]]
-Folder = Annotated[Path, AfterValidator(_absolute)]
-File = Annotated[Path, AfterValidator(_absolute), AfterValidator(_existing)]
-Seconds = Annotated[float, Field(gt=0, le=86_400)]
 
 
 class Settings(BaseSettings):
@@ -138,30 +49,31 @@ class Settings(BaseSettings):
     broker: SecretStr | None = None
 
     masters: Networks = (ip_network("127.0.0.0/8"), ip_network("::1"))
-    tokens: Annotated[dict[str, SecretStr], NoDecode, BeforeValidator(_token_table)] = {}
+    tokens: Tokens = {}
     trusted_proxies: Networks = ()
     operators: Listed[str] = ()
     host_names: Hosts = ()
-    public_url: Annotated[str, AfterValidator(_http_url)] | None = None
+    public_url: Url | None = None
     tls_cert: File | None = None
     tls_key: File | None = None
 
-    db_type: Annotated[ServerType, BeforeValidator(_lower)] = "mssql"
-    db_options: Annotated[
-        dict[ServerType, dict[str, bool | int | str]], NoDecode, BeforeValidator(_option_table)
-    ] = {}
+    db_type: Lowered[ServerType] = "mssql"
+    db_options: DriverOptions = {}
     console_db: SecretStr = SecretStr("catalogue")
     db_hosts: Hosts = ()
     # Longer rides out a slower restart; shorter tells the master sooner.
     db_patience: Seconds = 60
     auto_migrate: bool = True
+    table_prefix: TablePrefix = ""
+    db_schema: SchemaName = ""
+    video: VideoSetting = None
 
     callback_detail: bool = True
     callback_hosts: Hosts = ()
+    callback_wsdl: File | None = None
+    callback_operation: str = ""
 
-    caches: Listed[Annotated[str, AfterValidator(_cache_template)]] = (
-        "https://itorrents.net/torrent/{HASH}.torrent",
-    )
+    caches: Listed[CacheTemplate] = ("https://itorrents.net/torrent/{HASH}.torrent",)
     crawl_private: bool = False
     host_connections: Annotated[int, Field(ge=1, le=4096)] = 8
     host_rate: Annotated[float, Field(ge=0)] = 10
@@ -170,8 +82,8 @@ class Settings(BaseSettings):
     retries: Annotated[int, Field(ge=0, le=100)] = 2
 
     dht: bool = False
-    dht_listen: Listed[Annotated[str, AfterValidator(_own_endpoint)]] = ()
-    dht_bootstrap: Listed[Annotated[str, AfterValidator(_endpoint)]] = (
+    dht_listen: Listed[OwnEndpoint] = ()
+    dht_bootstrap: Listed[Endpoint] = (
         "dht.libtorrent.org:25401",
         "router.bittorrent.com:6881",
         "dht.transmissionbt.com:6881",
@@ -181,7 +93,7 @@ class Settings(BaseSettings):
     dht_timeout: Seconds = 40
 
     max_files: Annotated[int, Field(ge=0)] = 200
-    over_max_files: Annotated[Literal["skip", "truncate"], BeforeValidator(_lower)] = "skip"
+    over_max_files: Lowered[Literal["skip", "truncate"]] = "skip"
     rules: File | None = None
     profiles: Listed[Folder] = ()
     archive_dir: Folder | None = None
@@ -190,9 +102,7 @@ class Settings(BaseSettings):
     keep_jobs_days: Annotated[float, Field(gt=0, le=3650)] = 7
 
     logging: File | None = None
-    log_level: Annotated[
-        Literal["debug", "info", "warning", "error", "critical"], BeforeValidator(_lower)
-    ] = "info"
+    log_level: Lowered[Literal["debug", "info", "warning", "error", "critical"]] = "info"
     notify_interval: Seconds = 60
 
     @property
@@ -243,6 +153,8 @@ def load_settings() -> Settings:
         error = invalid.errors()[0]
         key = str(error["loc"][0])
         problem = error["msg"].removeprefix("Value error, ")
+        if key == "video" and error["loc"][1:]:
+            problem = f"{'.'.join(map(str, error['loc'][1:]))}: {problem}"
         name = _PREFIX + key.upper()
         place = name if key in from_environment else f"{key} in {path} ({name})"
         raise BadSetting(place, problem) from None

@@ -1,0 +1,46 @@
+"""Where infoant's own tables lie in a database: after which prefix, and in which schema.
+
+The code names its tables plainly. Each engine adds the prefix and the schema as it writes SQL.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Dialect, quoted_name
+
+from infoant.catalogue.target import Target
+from infoant.settings import Settings
+
+
+class _OwnName(quoted_name):
+    __slots__ = ()
+
+
+def own(name: str) -> str:
+    """Marks a table's or an index's name as ours. The master's may be spelt the same."""
+    return _OwnName(name, None)
+
+
+@dataclass(frozen=True)
+class Layout:
+    prefix: str = ""
+    schema: str | None = None  # None: wherever the server looks for this login
+
+    @classmethod
+    def of(cls, target: Target, settings: Settings) -> "Layout":
+        """An SQLite file is not shared with a master's tables, so the settings pass it by."""
+        return cls(settings.table_prefix, settings.db_schema or None) if target.host else cls()
+
+    def apply_to(self, dialect: Dialect) -> None:
+        prefix, schema = self.prefix, self.schema
+        usual: Any = dialect.preparer
+
+        class Preparer(usual):
+            def quote(self, name: str) -> Any:
+                return super().quote(prefix + name if isinstance(name, _OwnName) else name)
+
+            def schema_for_object(self, table: Any) -> str | None:
+                return table.schema or (schema if isinstance(table.name, _OwnName) else None)
+
+        # The class too, since MySQL's dialect makes a new one when it meets the server.
+        dialect.preparer, dialect.identifier_preparer = Preparer, Preparer(dialect)

@@ -1,0 +1,64 @@
+"""What counts as a master's acknowledgement."""
+
+import gzip
+import time
+
+import pytest
+
+from infoant.fetch.errors import TransientError
+from infoant.soap.callback import CallbackSender
+from infoant.soap.envelope import SOAP_11, SOAP_12
+from infoant.util.addresses import ANYWHERE
+from tests.support import wait_for
+from tests.support.web import reply
+
+FAULT = "<s:Fault><faultcode>s:Server</faultcode><faultstring>数据库喆</faultstring></s:Fault>"
+FAULT_12 = "<s:Fault><s:Reason><s:Text>数据库喆</s:Text></s:Reason></s:Fault>"
+
+
+def envelope(body=FAULT, header="", namespace=SOAP_11):
+    return f'<s:Envelope xmlns:s="{namespace}">{header}<s:Body>{body}</s:Body></s:Envelope>'
+
+
+FAULTS = {
+    "gzipped": (gzip.compress(envelope().encode()), {"Content-Encoding": "gzip"}),
+    "GBK, by its header": (envelope().encode("gbk"), {"Content-Type": "text/xml; charset=gb2312"}),
+    "GBK, declared": (b'<?xml version="1.0" encoding="GB2312"?>' + envelope().encode("gbk"), {}),
+    "UTF-16": (envelope().encode("utf-16"), {}),
+    "mustUnderstand": (
+        envelope(header='<s:Header><x s:mustUnderstand="1"/></s:Header>').encode(),
+        {},
+    ),
+    "SOAP 1.2": (envelope(FAULT_12, namespace=SOAP_12).encode(), {}),
+    "after a warning": (b"<b>Warning</b>: oops\n" + envelope().encode(), {}),
+    "MTOM": (b"--b\r\n\r\n" + envelope().encode() + b"\r\n--b--", {}),
+    "cut short": (envelope().encode()[:-25], {}),
+}
+
+
+@pytest.fixture
+def send(store, web):
+    report = store.reports.job(store.accept(1))
+    sender = CallbackSender(ANYWHERE, lambda _: (b"", {}))
+    return lambda *answer: sender(web(reply(*answer)).url, report, [], timeout=10)
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_with_http_200_is_no_acknowledgement(send, name):
+    with pytest.raises(TransientError, match=r"SOAP fault .*数据库喆"):
+        send(200, *FAULTS[name])
+
+
+@pytest.mark.parametrize(
+    "body", ["", "OK", "<Envelope", "<html>No Fault</html>", envelope("<done><Fault/></done>")]
+)
+def test_any_other_2xx_is_one(send, body):
+    assert send(202, body.encode()) is None
+
+
+def test_retry_after_puts_off_the_next_try(service, web):
+    receiver = web(reply(503, headers={"Retry-After": "600"}))
+    session_id = service.submit(["x"], callbackAddr=receiver.url)
+    wait_for(lambda: service.events("callback.retry", session_id))
+    [row] = service.ledger("SELECT max(due_at) AS due_at FROM outbox")
+    assert row["due_at"] - time.time() == pytest.approx(600, abs=30)

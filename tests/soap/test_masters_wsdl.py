@@ -1,0 +1,190 @@
+"""The callback, written from the master's own WSDL."""
+
+import json
+import subprocess
+
+import pytest
+from lxml import etree
+
+from infoant.errors import BadSetting
+from infoant.settings import Settings
+from infoant.soap.callback import callback_writer
+from tests.support import PROJECT, program
+from tests.support.service import infoant
+from tests.support.wsdl import NAMESPACE, document_wsdl, rpc_wsdl, sequence
+
+FAILURES = [{"item": name, "outcome": "invalid", "reason": "<&>"} for name in "ab"]
+VALUES = {
+    "sessionId": 2**40,
+    "status": -2,
+    "jobId": "j",
+    "message": "长 & co",
+    "failures": FAILURES,
+    "total": 3,
+    "stored": 1,
+    "known": 0,
+    "skipped": 0,
+    "failed": 2,
+    "notFound": 0,
+    "retryable": 0,
+    "pages": None,
+    "pagesFailed": None,
+}
+NIL = "{http://www.w3.org/2001/XMLSchema-instance}nil"
+BRIEF = {"SessionID": "xs:long", "STATUS": "xs:int"}
+READ = {"SessionID": 2**40, "STATUS": -2}
+OPTIONAL, MANY = 'minOccurs="0"', 'minOccurs="0" maxOccurs="unbounded"'
+FAILURE = sequence({"Item": "xs:string", "Reason": "xs:string"}, "Failure")
+RECORDS = [{"Item": name, "Reason": "<&>"} for name in "ab"]
+
+
+def encoded_array(of):
+    return (
+        '<xs:import namespace="http://schemas.xmlsoap.org/soap/encoding/"/>'
+        '<xs:complexType name="List"><xs:complexContent><xs:restriction base="enc:Array">'
+        f'<xs:attribute ref="enc:arrayType" wsdl:arrayType="{of}[]"/>'
+        "</xs:restriction></xs:complexContent></xs:complexType>"
+    )
+
+
+# Each WSDL, and the arguments that PHP's SoapServer then gives to the master's function.
+STYLES = {
+    "rpc/literal": (
+        rpc_wsdl(BRIEF | {"Message": "xs:string", "not_found": "xs:string", "pages": "xs:int"}),
+        [2**40, -2, "长 & co", "0", 0],
+    ),
+    "rpc/encoded, with records": (
+        rpc_wsdl(
+            BRIEF | {"failures": "tns:List"}, encoded_array("tns:Failure") + FAILURE, encoded=True
+        ),
+        [2**40, -2, RECORDS],
+    ),
+    "rpc/encoded, with texts": (
+        rpc_wsdl(
+            {"jobid": "enc:string", "failures": "tns:List"},
+            encoded_array("xs:string"),
+            encoded=True,
+        ),
+        ["j", ["a", "b"]],
+    ),
+    "document": (
+        document_wsdl(
+            BRIEF | {"token": f"xs:string {OPTIONAL}", "failures": f"tns:Failure {MANY}"}, FAILURE
+        ),
+        [READ | {"failures": RECORDS}],
+    ),
+    "document, with wrappers": (
+        document_wsdl(
+            {"result": "tns:Result", "Failures": "tns:List", "user": f"tns:User {OPTIONAL}"},
+            FAILURE
+            + sequence(BRIEF, "Result")
+            + sequence({"Failure": f"tns:Failure {MANY}"}, "List")
+            + sequence({"name": "xs:string", "boss": f"tns:User {OPTIONAL}"}, "User"),
+        ),
+        [{"result": READ, "Failures": {"Failure": RECORDS}}],
+    ),
+}
+PHP_MASTER = """
+function jobDone(...$given) { fwrite(STDERR, json_encode($given)); }
+$server = new SoapServer($argv[1], ["cache_wsdl" => WSDL_CACHE_NONE]);
+$server->addFunction("jobDone");
+$server->handle(stream_get_contents(STDIN));
+"""
+
+
+@pytest.fixture
+def writer(tmp_path):
+    def writer(wsdl, **settings):
+        (tmp_path / "master.wsdl").write_bytes(wsdl.encode() if isinstance(wsdl, str) else wsdl)
+        return callback_writer(Settings(callback_wsdl=tmp_path / "master.wsdl", **settings))
+
+    return writer
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_a_php_master_reads_it(writer, tmp_path, style):
+    wsdl, arguments = STYLES[style]
+    body, headers = writer(wsdl)(VALUES)
+    command = [program("php", "php-cli and php-soap"), "-r", PHP_MASTER, tmp_path / "master.wsdl"]
+    php = subprocess.run(command, input=body, capture_output=True)
+    assert json.loads(php.stderr or "null") == arguments, (body, php.stdout)
+    assert headers["SOAPAction"] == f'"{NAMESPACE}#jobDone"'
+
+
+@pytest.mark.parametrize(
+    "types", [encoded_array("xs:string"), sequence({"item": 'xs:string maxOccurs="9"'}, "List")]
+)
+def test_no_failures_are_an_empty_list(writer, types):
+    body, _ = writer(rpc_wsdl({"failures": "tns:List"}, types))(VALUES | {"failures": []})
+    assert [(each.tag, len(each), each.get(NIL)) for each in call_in(body)] == [
+        ("failures", 0, None)
+    ]
+
+
+def call_in(body):
+    return etree.fromstring(body).find("{*}Body/*")
+
+
+def test_our_own_wsdl_gives_our_own_callback(writer):
+    theirs, ours = writer((PROJECT / "wsdl/callback.wsdl").read_text()), callback_writer(Settings())
+    for write in (theirs, ours):
+        assert write(VALUES)[1] == ours(VALUES)[1]
+    flat = [[(e.tag, e.text) for e in call_in(w(VALUES)[0]).iter()] for w in (theirs, ours)]
+    assert flat[0] == flat[1]
+
+
+def test_the_operation_is_picked_by_name(writer):
+    wsdl = rpc_wsdl(BRIEF, operations=["ping", "jobDone"])
+    body, _ = writer(wsdl, callback_operation="JobDone")(VALUES)
+    assert call_in(body).tag == f"{{{NAMESPACE}}}jobDone"
+    for name in ("", "pong"):
+        with pytest.raises(BadSetting, match=r"^INFOANT_CALLBACK_OPERATION: .*jobDone, ping"):
+            writer(wsdl, callback_operation=name)
+
+
+def test_without_detail_only_the_brief_fields_are_sent(writer):
+    wsdl = document_wsdl(BRIEF | {"message": f"xs:string {OPTIONAL}"})
+    assert len(call_in(writer(wsdl, callback_detail=False)(VALUES)[0])) == 2
+
+
+def test_a_master_with_only_soap_12(writer):
+    body, headers = writer(rpc_wsdl(BRIEF).replace("wsdl/soap/", "wsdl/soap12/"))(VALUES)
+    assert b"2003/05/soap-envelope" in body
+    assert headers["Content-Type"].startswith("application/soap+xml")
+
+
+def test_an_import_beside_the_file_is_read(writer, tmp_path):
+    (tmp_path / "types.xsd").write_text(
+        f'<xs:schema xmlns:xs="http://www.w3.org/2001/XMLSchema" targetNamespace="{NAMESPACE}">'
+        f"{sequence(BRIEF, 'Result')}</xs:schema>"
+    )
+    wsdl = rpc_wsdl({"result": "tns:Result"}, '<xs:include schemaLocation="types.xsd"/>')
+    assert b"<STATUS>-2<" in writer(wsdl)(VALUES)[0]
+
+
+@pytest.mark.parametrize(
+    ("wsdl", "cause"),
+    [
+        (rpc_wsdl(BRIEF | {"apiKey": "xs:string"}), "apiKey is required"),
+        (rpc_wsdl({"r": "tns:R"}, sequence(BRIEF | {"key": "xs:int"}, "R")), "key is required"),
+        (rpc_wsdl(BRIEF | {"jobId": "xs:int"}), "jobId has the type int"),
+        (rpc_wsdl({"status": "xs:boolean"}), "status has the type boolean"),
+        (document_wsdl({"arg0": f"xs:long {OPTIONAL}"}), "none of its parameters"),
+        (rpc_wsdl(BRIEF)[:-30], "Invalid XML"),
+        ("<html><body>Not Found</body></html>", "no SOAP operation"),
+        (
+            rpc_wsdl(BRIEF, '<xs:include schemaLocation="http://127.0.0.1:9/?xsd=1"/>'),
+            "imports http://127.0.0.1:9/",
+        ),
+    ],
+    ids=lambda value: value[:30] if len(value) < 50 else "",
+)
+def test_a_wsdl_that_we_cannot_call_is_refused(writer, wsdl, cause):
+    with pytest.raises(BadSetting, match=f"^INFOANT_CALLBACK_WSDL: .*{cause}"):
+        writer(wsdl)
+
+
+def test_that_stops_start_up(tmp_path):
+    (tmp_path / "m.wsdl").write_text(rpc_wsdl(BRIEF | {"apiKey": "xs:string"}))
+    result = infoant(tmp_path, "serve", "--bind", "127.0.0.1:0", callback_wsdl="m.wsdl")
+    assert (result.returncode, "apiKey" in result.stderr) == (2, True)
