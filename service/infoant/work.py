@@ -134,6 +134,7 @@ class Concurrency(NamedTuple):
     per_job: int | None = None  # items under way, on a thread or being fetched; else `threads`
     # Large jobs go oldest first, but a few at once, so that one huge job does not hold up all.
     large_jobs: int = 4
+    jobs: int = 100  # of any size, busy or waiting
 
 
 @dataclass(frozen=True)

@@ -154,3 +154,13 @@ print(sum(each.result().status == 200 for each in answers))
     urls = [stack.enter_context(Server(reply())).url for _ in range(25)]
     output = subprocess.check_output([sys.executable, "-c", script, tmp_path, *urls], cwd=PROJECT)
     assert output.split() == [b"128", b"1000"]
+
+
+def test_a_crawl_delay_holds_after_the_host_has_stalled(client, web):
+    go = threading.Event()
+    server = web(lambda handler: go.wait(30) and handler.reply(200))
+    fetching = client(connections=1)
+    responses = [fetching.start(server.url, crawl_delay=0.2)[0] for _ in range(4)]
+    threading.Timer(1, go.set).start()
+    assert [each.result(30).status for each in responses] == [200] * 4
+    assert server.seen[3].at - server.seen[1].at > 0.3

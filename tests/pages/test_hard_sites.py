@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import wait_for
 from tests.support.crawls import discover, links, start
-from tests.support.torrents import torrent
+from tests.support.torrents import torrent, torrents
 from tests.support.web import Site, hang, redirect, reply, typed
 
 
@@ -51,6 +51,39 @@ def test_redirects_that_set_cookies_are_followed(crawler, site):
     assert (site.paths.count("/home"), site.paths.count("/private")) == (1, 0)
 
 
+def test_redirects_that_run_together_each_keep_their_own_cookie(crawler, site):
+    made = {f"file={n}": each.data for n, each in enumerate(torrents(20))}
+    site.pages = {
+        f"/{n}.torrent": reply(302, headers={"Location": "/get", "Set-Cookie": cookie})
+        for n, cookie in enumerate(made)
+    }
+    site.pages["/"] = links(*site.pages)
+    site.pages["/get"] = lambda handler: handler.reply(200, made[handler.headers["Cookie"]])
+    assert discover(crawler, site.url)["stored"] == 20
+
+
+def test_many_redirects_with_cookies_fetch_their_one_target_once(crawler, site):
+    to_login = reply(302, headers={"Location": "/login", "Set-Cookie": "session=1"})
+    site.pages = {f"/{n}": to_login for n in range(50)}
+    site.pages |= {"/": links(*site.pages), "/login": "Log in"}
+    assert (discover(crawler, site.url)["pages"], site.paths.count("/login")) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    "robots", [reply(404), typed("text/plain", "User-agent: *\nCrawl-delay: 99")]
+)
+def test_hundreds_of_links_to_a_slow_host_hold_up_no_other(serve, site, stack, robots):
+    service = serve(workers=1, crawl_private=True, fetch_timeout=600)
+    files = [f"/{n}.torrent" for n in range(600)]
+    slow = stack.enter_context(Site(dict.fromkeys(files, hang) | {"/robots.txt": robots}))
+    # The healthy host is asked for its file only after the slow one has all of its requests.
+    late = stack.enter_context(Site({"/good.torrent": reply(200, torrent().data)}))
+    late.pages["/robots.txt"] = lambda handler: wait_for(lambda: slow.paths) and handler.reply(404)
+    site.pages["/"] = links(*(slow.url + each for each in files), f"{late.url}/good.torrent")
+    session_id = start(service, site.url)
+    assert wait_for(lambda: service.soap.status(session_id).stored) == 1
+
+
 @pytest.mark.parametrize(
     ("robots", "most"), [(hang, 2), (reply(404), 24)], ids=["wholly", "after robots.txt"]
 )
@@ -79,9 +112,9 @@ def test_pages_that_hang_do_not_fail_their_sites_other_pages(serve, site):
     assert (callback["pages"], callback["pagesFailed"]) == (21, 20)
 
 
-def test_forty_jobs_on_a_stalled_site_hold_up_no_other(serve, site, web):
+def test_over_a_hundred_jobs_on_a_stalled_site_hold_up_no_other(serve, site, web):
     service, stalled = serve(workers=1, crawl_private=True, fetch_timeout=600), web(hang)
-    for _ in range(40):
+    for _ in range(110):
         start(service, *(f"{stalled.url}/{n}" for n in range(10)))
     site.pages = {f"/{n}": links(f"/{(n + 1) % 4}") for n in range(4)}
     assert discover(service, f"{site.url}/0")["pages"] == 4

@@ -10,7 +10,7 @@ from infoant.soap.callback import CallbackSender
 from infoant.soap.envelope import SOAP_11, SOAP_12
 from infoant.util.addresses import ANYWHERE
 from tests.support import wait_for
-from tests.support.web import reply
+from tests.support.web import raw, reply
 
 FAULT = "<s:Fault><faultcode>s:Server</faultcode><faultstring>数据库喆</faultstring></s:Fault>"
 FAULT_12 = "<s:Fault><s:Reason><s:Text>数据库喆</s:Text></s:Reason></s:Fault>"
@@ -54,6 +54,20 @@ def test_a_fault_with_http_200_is_no_acknowledgement(send, name):
 )
 def test_any_other_2xx_is_one(send, body):
     assert send(202, body.encode()) is None
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\nHTTP/1.1 200 OK",
+        b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip",
+    ],
+)
+def test_an_odd_reply_is_one_too_and_the_address_is_sent_as_given(service, web, head):
+    receiver = web(raw(head + b"\r\nContent-Length: 2\r\n\r\nOK"))
+    session_id = service.submit(["x"], callbackAddr=f"{receiver.url}/a/../%7E?s=%2F%41")
+    wait_for(lambda: service.events("callback.delivered", session_id))
+    assert [each.path for each in receiver.seen] == ["/a/../%7E?s=%2F%41"]
 
 
 def test_retry_after_puts_off_the_next_try(service, web):

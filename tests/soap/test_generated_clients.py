@@ -19,7 +19,8 @@ public class Master {
         context.put(BindingProvider.USERNAME_PROPERTY, "master");
         context.put(BindingProvider.PASSWORD_PROPERTY, "token");
         List<String> hashes = List.of(args[1], args[2]);
-        System.out.print(port.run("", 0, "catalogue", "", "", hashes, 7L, 60, args[0], null, null, null));
+        System.out.print(
+            port.run("", 0, "catalogue", "", "", hashes, 7L, 60, args[0], null, null, null));
         System.out.print(" " + port.status(7L).getTotal());
     }
 }

@@ -120,7 +120,12 @@ def _fetch(source: str, settings: Settings) -> Page:
     job = Job(str(uuid.uuid4()), 0, time.time(), Target(EMBEDDED, ""))
     with closing(fetch_loop(settings, Paths.within(settings.data_dir))) as loop:
         pages = PageFetcher(
-            fetcher(settings, loop, "pages"), job, {}, retries=settings.retries, obey_robots=False
+            fetcher(settings, loop, "pages"),
+            job,
+            {},
+            retries=settings.retries,
+            connections=1,
+            obey_robots=False,
         )
         answer = run_blocking(pages.get(Item(0, 0, url), url))
     if not isinstance(answer, Document):

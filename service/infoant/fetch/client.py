@@ -7,18 +7,22 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import wait
 from contextlib import closing, suppress
 from functools import partial
+from http.client import HTTPResponse
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import requests
+import urllib3
 from requests.adapters import HTTPAdapter
 
+from infoant.fetch.decoding import BadContent, decode
 from infoant.fetch.errors import Miss, TimedOut, TransientError
 from infoant.fetch.names import check_behind_proxy
 from infoant.fetch.routes import (
     USER_AGENT,
     Route,
     ca_bundle,
+    escaped,
     login_in,
     route_to,
 )
@@ -47,7 +51,7 @@ def post(
     parts, deadline = urlsplit(url), time.monotonic() + timeout
     route = route_to(parts) if use_proxies else route_to(parts)._replace(proxy="")
     headers = {"Host": route.origin.partition("://")[2], "User-Agent": USER_AGENT, **headers}
-    target = route.origin + parts.path + (parts.query and f"?{parts.query}")
+    target = route.origin + escaped(parts.path + (parts.query and f"?{parts.query}"))
     login: Any = login_in(parts)  # as bytes, since requests would send text as Latin-1
     request = requests.Request("POST", target, headers, data=body, auth=login)
     adapter = _Adapter(route, guard, deadline)
@@ -60,14 +64,26 @@ def post(
         reply = exchange.result()
     except AddressRefused as refusal:
         raise Miss(str(refusal)) from None
-    except requests.Timeout:
+    except BadContent as error:
+        raise TransientError(f"the answer is {error}") from None
+    except (requests.Timeout, urllib3.exceptions.ReadTimeoutError):
         raise TimedOut(timeout) from None
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
         cause = _describe(error)
         raise TransientError(f"{route.proxy_name}: {cause}" if route.proxy else cause) from None
     if reply.status == 407 and route.proxy:
         raise TransientError(f"{route.proxy_name}: HTTP 407")
     return reply
+
+
+class _FinalResponse(HTTPResponse):
+    """Of the interim replies, http.client passes over only 100."""
+
+    def begin(self) -> None:
+        super().begin()
+        while self.status in (102, 103):
+            self.headers = None  # type: ignore[assignment]
+            super().begin()
 
 
 class _Adapter(HTTPAdapter):
@@ -81,13 +97,18 @@ class _Adapter(HTTPAdapter):
         self._is_aborted = threading.Event()
 
     def exchange(self, request: requests.Request, limit: int) -> Reply:
-        with closing(self), self._send(request.prepare()) as response:
+        prepared = request.prepare()
+        prepared.url = str(request.url)  # requests would tidy it, and break a signed address
+        with closing(self), self._send(prepared) as response:
             body = bytearray()
-            for piece in response.iter_content(2**16):
+            for piece in response.raw.stream(2**16, decode_content=False):
                 body += piece
                 if len(body) > limit:
                     break
-            return Reply(response.status_code, response.headers, bytes(body))
+            codings = response.headers.get("content-encoding", "")
+            return Reply(
+                response.status_code, response.headers, decode(bytes(body), limit, codings)
+            )
 
     def abort(self) -> None:
         """Ends the request from another thread."""
@@ -108,6 +129,8 @@ class _Adapter(HTTPAdapter):
         sockets, is_aborted = self._sockets, self._is_aborted
 
         class Connection(pool.ConnectionCls):
+            response_class = _FinalResponse
+
             def connect(self) -> None:
                 super().connect()
                 sockets.append(self.sock)

@@ -6,6 +6,7 @@ from urllib3 import Retry
 from urllib3.exceptions import InvalidHeader
 
 from infoant.errors import InfoantError
+from infoant.fetch.cookies import Cookies
 
 
 class FetchError(InfoantError):
@@ -40,10 +41,10 @@ class Cancelled(Exception):
 class Redirected(FetchError):
     """To an address that the caller does not want followed."""
 
-    def __init__(self, url: str, *, sets_cookie: bool) -> None:
+    def __init__(self, url: str, cookies: Cookies | None) -> None:
         super().__init__("it redirects elsewhere")
         self.url = url
-        self.sets_cookie = sets_cookie
+        self.cookies = cookies  # those that were set on the way, if any
 
 
 def retry_after(headers: Mapping[str, str]) -> float:

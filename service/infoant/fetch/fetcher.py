@@ -1,19 +1,21 @@
 """Gets one document: within the host's limits, through redirects, and decoded."""
 
+import functools
 import re
 import threading
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import lru_cache
 from string import punctuation
 from typing import NamedTuple, Protocol
 from urllib.parse import SplitResult, quote, urljoin, urlsplit
 
+from infoant.fetch.cookies import Cookies, cookie_header
 from infoant.fetch.decoding import BadContent, Unreadable, decode, inflated
 from infoant.fetch.errors import Miss, Redirected, Throttled, TimedOut, TransientError, retry_after
 from infoant.fetch.loop import FetchLoop
 from infoant.fetch.names import check_behind_proxy, fixed_addresses, look_up
-from infoant.fetch.routes import Login, Route, login_in, route_to
+from infoant.fetch.routes import Login, Route, escaped, login_in, route_to
 from infoant.fetch.transfer import Request, Response
 from infoant.util.addresses import Guard, http_parts
 from infoant.util.steps import Later, Steps
@@ -23,7 +25,6 @@ MAX_REDIRECTS = 5
 
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
 _SERVER_AND_TARGET = re.compile(r"([^/]*//[^/?#]*)([^#]*)")
-_UNFIT_FOR_A_TARGET = re.compile(r"[^\w!$&'()*+,;=:@/?.~%-]+|%(?![0-9a-fA-F]{2})", re.ASCII)
 
 
 class Requester(Protocol):
@@ -70,7 +71,7 @@ class Fetcher:
         self._loop = loop
         self._lane = lane
         self._guard_for = guard_for
-        self._server = lru_cache(1024)(self._find_server)
+        self._server = functools.lru_cache(1024)(self._find_server)
 
     def get(
         self,
@@ -84,10 +85,11 @@ class Fetcher:
         cancelled: Callable[[], bool] = lambda: False,
         crawl_delay: float = 0,
         partial: bool = False,
+        cookies: Cookies | None = None,
     ) -> Steps[Document]:
         """Its body has at most `limit` bytes after decoding, and none unless it `reads` that type.
         With `partial`, a longer body is cut, and any 2xx status will do. Waiting for the host's
-        turn does not count towards the timeout.
+        turn does not count towards the timeout. `cookies` are from a `Redirected` that led here.
 
         Raises Miss, TransientError, or Redirected unless it `follows` the new address. Raises
         Cancelled once the job has stopped, once `cancelled()`, or if `unwanted()` before sending.
@@ -96,7 +98,7 @@ class Fetcher:
         def is_stopped() -> bool:
             return job.stopped.is_set() or cancelled()
 
-        seconds_left, logins = self.timeout, {}
+        seconds_left, logins, of_job = self.timeout, {}, self._loop.cookies_of(job.uuid)
         for _ in range(MAX_REDIRECTS + 1):
             parts = _SERVER_AND_TARGET.match(url)
             assert parts
@@ -107,15 +109,19 @@ class Fetcher:
             if route.proxy:
                 yield from check_behind_proxy(guard, route.host)
             elif needs_dns:
+                began = time.monotonic()
                 addresses = yield from _resolve(route.host, seconds_left)
+                seconds_left = max(seconds_left - (time.monotonic() - began), 0.01)
+            target = escaped(parts[2])
             request = Request(
                 route=route,
                 addresses=addresses,
-                target=_UNFIT_FOR_A_TARGET.sub(lambda unfit: quote(unfit[0]), parts[2]),
+                target=target,
                 shown=without_credentials(url),
                 host=host,
                 guard=guard,
                 login=logins.get(route.origin),
+                cookies=functools.partial(cookie_header, route.origin + target, of_job, cookies),
                 timeout=round(seconds_left, 2),
                 limit=limit,
                 reads=reads,
@@ -128,16 +134,21 @@ class Fetcher:
             )
             self._loop.submit(request)
             try:
-                yield Later(until=request.response, under_way=True)
+                # With a crawl delay, nearly all of the wait is for its turn.
+                yield Later(until=request.response, under_way=not crawl_delay)
             finally:
                 request.is_read = True
             response = request.response.result()
+            if set_cookie := response.headers.get("set-cookie"):
+                cookies = cookies or Cookies()
+                for jar in (of_job, cookies):
+                    jar.keep(route.origin + target, set_cookie.split("\n"))
             if response.status not in _REDIRECTS:
                 return Document(url, response.headers, _content(response, limit, partial))
             seconds_left = max(seconds_left - request.seconds, 0.01)
             url = _location(url, response)
             if not follows(url):
-                raise Redirected(url, sets_cookie="set-cookie" in response.headers)
+                raise Redirected(url, cookies)
             if not http_parts(url):
                 raise Miss(f"HTTP {response.status} without a usable address")
         raise Miss(f"more than {MAX_REDIRECTS} redirects")

@@ -20,7 +20,7 @@ _MAX_UNREAD_BYTES, _LARGE_REPLY_BYTES = 16 * 2**20, 2**17
 
 
 class Gate(Protocol):
-    """Keeps one host's limits among all processes. One thread uses it, and it never sleeps."""
+    """Keeps one host's limits among all processes. One thread uses it, and waits for no turn."""
 
     def try_enter(self, gap: float) -> float | None:
         """Takes a connection permit and the next turn, `gap` seconds after the last one.
@@ -46,6 +46,7 @@ class _Queue:
     has_permit: bool = False  # for the turn at `due_at`
     due_at: float = 0
     refused_since: float = 0
+    is_held: bool = False  # a delay's last request is still in its host's queue
 
 
 class HostLimits:
@@ -63,6 +64,7 @@ class HostLimits:
         self._under_way: set[Request] = set()
         self._by_lane: Counter[str] = Counter()
         self._unread: dict[Request, int] = {}  # bytes
+        self._delayed_by: dict[Request, _Queue] = {}  # those that have moved to a host's queue
 
     @property
     def is_idle(self) -> bool:
@@ -81,8 +83,10 @@ class HostLimits:
                     served.append(queue)
                     if queue.is_delay:
                         queue.gate.leave()
+                        queue.is_held, self._delayed_by[request] = True, queue
                         served.append(self._enqueue(request, 0))
                     else:
+                        self._release_delay(request)
                         queue.under_way += 1
                         self._by_lane[request.lane] += 1
                         self._under_way.add(request)
@@ -108,8 +112,10 @@ class HostLimits:
             unwanted += queue.waiting.remove(lambda request: request.is_unwanted())
             if not queue.waiting:
                 self._stop_waiting(queue)
-            if queue.gate.tend() and not (queue.waiting or queue.under_way):
+            if queue.gate.tend() and not (queue.waiting or queue.under_way or queue.is_held):
                 del self._queues[queue.name]
+        for request in unwanted:
+            self._release_delay(request)
         for request in [each for each in self._unread if each.is_read or each.is_stopped()]:
             del self._unread[request]
         return unwanted
@@ -122,7 +128,14 @@ class HostLimits:
         for queue in list(self._waiting):
             requests += queue.waiting.remove(lambda _: True)
             self._stop_waiting(queue)
+        for request in requests:
+            self._release_delay(request)
         return requests
+
+    def _release_delay(self, request: Request) -> None:
+        """A delay counts from the sending, or requests would pile up while the host is slow."""
+        if queue := self._delayed_by.pop(request, None):
+            queue.is_held, queue.due_at = False, time.monotonic() + queue.gap
 
     def _must_wait(self, queue: _Queue, owner: Any) -> bool:
         lane, job = owner
@@ -145,7 +158,7 @@ class HostLimits:
         return queue
 
     def _take(self, queue: _Queue) -> Request | None:
-        if (now := time.monotonic()) < queue.due_at or not queue.waiting:
+        if (now := time.monotonic()) < queue.due_at or queue.is_held or not queue.waiting:
             return None
         blocked = [owner for owner in queue.waiting.owners() if self._must_wait(queue, owner)]
         if len(blocked) == len(queue.waiting):

@@ -13,6 +13,7 @@ from functools import lru_cache
 import pycurl
 
 from infoant import events
+from infoant.fetch.cookies import Cookies
 from infoant.fetch.errors import Cancelled, TransientError
 from infoant.fetch.limits import Gate, HostLimits
 from infoant.fetch.transfer import Request, Response, Transfer
@@ -47,7 +48,9 @@ class FetchLoop:
         self._transfers: dict[pycurl.Curl, Transfer] = {}
         self._spare: list[Transfer] = []
         self._multi: pycurl.CurlMulti | None = None
-        self._cookies_of = lru_cache(_JOBS_WITH_COOKIES)(_new_cookie_jar)
+        self.cookies_of: Callable[[str], Cookies] = lru_cache(_JOBS_WITH_COOKIES)(
+            lambda _: Cookies()
+        )
         self._curl_due_at = self._sweep_at = self._idle_at = self._round_at = 0.0
         # Unlike epoll, poll needs no system call to add or remove a socket.
         self._poll = select.poll()
@@ -135,7 +138,7 @@ class FetchLoop:
         events.fetch_started(sessionId=request.session_id, url=request.shown)
         try:
             transfer = self._spare.pop() if self._spare else Transfer()
-            transfer.begin(request, self._cookies_of(request.job))
+            transfer.begin(request)
         except (pycurl.error, ValueError) as error:  # as for a proxy's name that is not ASCII
             self._limits.end(request)
             _answer(request, TransientError(events.unexpected(error, "starting a request")))
@@ -192,12 +195,6 @@ def raise_open_file_limit() -> None:
     if 0 < soft < wanted:
         with suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
-
-
-def _new_cookie_jar(_job: str) -> pycurl.CurlShare:
-    jar = pycurl.CurlShare()
-    jar.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_COOKIE)
-    return jar
 
 
 def _answer(request: Request, answer: Response | Exception) -> None:

@@ -1,8 +1,9 @@
 """The way to a server: its name, the proxy and CA bundle from the environment, and its login."""
 
 import os
+import re
 from typing import NamedTuple
-from urllib.parse import SplitResult, unquote, unquote_to_bytes
+from urllib.parse import SplitResult, quote, unquote, unquote_to_bytes
 from urllib.request import getproxies_environment
 
 import certifi
@@ -14,6 +15,7 @@ from infoant.util.addresses import ascii_host, is_host
 
 USER_AGENT = f"infoant/{__version__}"
 
+_UNFIT_FOR_A_TARGET = re.compile(r"[^\w!$&'()*+,;=:@/?.~%-]+|%(?![0-9a-fA-F]{2})", re.ASCII)
 
 Login = tuple[bytes, bytes]
 
@@ -42,6 +44,11 @@ def route_to(url: SplitResult) -> Route:
     if port not in (None, usual_port):
         origin += f":{port}"
     return Route(host, port or usual_port, origin, proxy_for(origin))
+
+
+def escaped(target: str) -> str:
+    """A path and query, with only what cannot be sent changed."""
+    return _UNFIT_FOR_A_TARGET.sub(lambda unfit: quote(unfit[0]), target)
 
 
 def proxy_for(url: str) -> str:

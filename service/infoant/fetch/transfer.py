@@ -19,10 +19,13 @@ from infoant.util.addresses import AddressRefused, Guard, parse_address
 from infoant.util.text import shorten
 
 _MAX_ERROR_BODY_BYTES = 2**16  # read only so that the connection can be used again
+_MAX_COOKIE_BYTES = 8000  # libcurl refuses to send much more
 _WANTED_HEADER = re.compile(
-    r"\n(content-[a-z]+|transfer-encoding|location|retry-after|set-cookie):([^\r\n]*)",
+    r"\n(content-[a-z]+|transfer-encoding|location|retry-after|set-cookie):([^\r\n\0]*)",
     re.IGNORECASE,
 )
+_JOINED_BY = {"content-encoding": ",", "set-cookie": "\n"}  # of other repeats, the last counts
+_CA_OPTIONS = (pycurl.CAINFO, pycurl.CAPATH), (pycurl.PROXY_CAINFO, pycurl.PROXY_CAPATH)
 _BROKEN_REPLY = {
     pycurl.E_UNSUPPORTED_PROTOCOL,
     pycurl.E_FTP_WEIRD_SERVER_REPLY,  # libcurl's old name for a weird reply in any protocol
@@ -48,6 +51,7 @@ class Request:
     host: str  # as the limits count hosts
     guard: Guard
     login: Login | None
+    cookies: Callable[[], str]  # the header's value, at the time of sending
     timeout: float
     limit: int  # it stops reading once the body is longer
     reads: Callable[[str], bool]  # whether to read a body of this content type
@@ -79,21 +83,22 @@ class Transfer:
         curl.setopt(pycurl.NOSIGNAL, True)
         curl.setopt(pycurl.PATH_AS_IS, True)
         curl.setopt(pycurl.NOPROXY, "")  # the route has decided that
-        curl.setopt(pycurl.COOKIEFILE, "")  # turns cookies on
         curl.setopt(pycurl.USERAGENT, USER_AGENT)
         curl.setopt(pycurl.HTTPHEADER, [f"Accept-Encoding: {ACCEPTED_CODINGS}"])
         curl.setopt(pycurl.BUFFERSIZE, 2**16)
         curl.setopt(pycurl.HEADERFUNCTION, self._header_lines.append)
         curl.setopt(pycurl.WRITEFUNCTION, self._write)
+        # Both are set, or the system's own would be trusted beside the operator's.
         is_folder = Path(bundle := ca_bundle()).is_dir()
-        curl.setopt(pycurl.CAPATH if is_folder else pycurl.CAINFO, bundle)
-        curl.setopt(pycurl.PROXY_CAPATH if is_folder else pycurl.PROXY_CAINFO, bundle)
+        for file, folder in _CA_OPTIONS:
+            curl.setopt(file, None if is_folder else bundle)
+            curl.setopt(folder, bundle if is_folder else None)
 
-    def begin(self, request: Request, cookies: pycurl.CurlShare) -> None:
+    def begin(self, request: Request) -> None:
         self.request, curl = request, self.curl
         curl.setopt(pycurl.URL, request.route.origin + request.target)
         curl.setopt(pycurl.TIMEOUT_MS, max(int(request.timeout * 1000), 1))
-        curl.setopt(pycurl.SHARE, cookies)
+        curl.setopt(pycurl.COOKIE, request.cookies().encode("latin-1")[:_MAX_COOKIE_BYTES] or None)
         if request.addresses:
             addresses = ",".join(f"[{each}]" if ":" in each else each for each in request.addresses)
             curl.setopt(pycurl.RESOLVE, [f"+{request.route.host}:{request.route.port}:{addresses}"])
@@ -113,7 +118,6 @@ class Transfer:
             error = TransientError(f"{request.route.proxy_name}: HTTP 407")
         elif not (code or self._pieces or b"".join(self._header_lines[-1:]).isspace()):
             error = TransientError("a broken reply (it ends within its headers)")
-        curl.unsetopt(pycurl.SHARE)
         self._header_lines.clear()
         self._headers, self._pieces, self._room, self._refusal = None, [], 0, None
         del self.request
@@ -171,8 +175,8 @@ class Transfer:
         headers = {":status": block.partition(" ")[2][:3]}
         for name, value in _WANTED_HEADER.findall(block):
             name, value = name.lower(), value.strip(" \t")
-            is_repeat = name == "content-encoding" and name in headers
-            headers[name] = f"{headers[name]},{value}" if is_repeat else value
+            is_repeat = name in _JOINED_BY and name in headers
+            headers[name] = headers[name] + _JOINED_BY[name] + value if is_repeat else value
         return headers
 
     def _error(self, code: int, message: str) -> FetchError:

@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from infoant import events
+from infoant.fetch.cookies import Cookies
 from infoant.fetch.errors import Cancelled, Miss, Throttled, TimedOut, TransientError
 from infoant.fetch.fetcher import Document, Fetcher
 from infoant.fetch.retries import LONGEST_WAIT_SECONDS, Retries
+from infoant.pages.backlog import Backlog
 from infoant.pages.page import MAX_PAGE_BYTES
 from infoant.pages.robots import MAX_ROBOTS_BYTES, Robots
 from infoant.util.steps import SharedSteps
@@ -23,6 +25,7 @@ _TIMEOUTS_OF_A_SILENT_SITE = 5
 class _Site:
     """What one job knows of one origin."""
 
+    backlog: Backlog
     robots: Robots | None = None
     reading_robots: SharedSteps[None] | None = None
     lock: threading.Lock = field(default_factory=threading.Lock)
@@ -51,11 +54,19 @@ class PageFetcher:
     """Fetches one job's pages in one process."""
 
     def __init__(
-        self, fetcher: Fetcher, job: Job, sites: Sites, *, retries: int, obey_robots: bool
+        self,
+        fetcher: Fetcher,
+        job: Job,
+        sites: Sites,
+        *,
+        retries: int,
+        connections: int,
+        obey_robots: bool,
     ) -> None:
         self._get = partial(fetcher.get, job=job)
         self._timeout = fetcher.timeout
         self._retries = retries
+        self._most_queued = 4 * connections
         self._obey_robots = obey_robots
         self._sites = sites
 
@@ -67,10 +78,12 @@ class PageFetcher:
         limit: int = MAX_PAGE_BYTES,
         reads: Callable[[str], bool] = lambda _: True,
         follows: Callable[[str], bool] = lambda _: True,
+        cookies: Cookies | None = None,
     ) -> Steps[Document | Result]:
         """The page, or the item's result if there is no page. Raises Redirected."""
         origin, shown, retries = _origin(url), without_credentials(url), Retries(self._retries)
-        site = self._sites.get(origin) or self._sites.setdefault(origin, _Site())
+        if not (site := self._sites.get(origin)):
+            site = self._sites.setdefault(origin, _Site(Backlog(self._most_queued)))
         get = partial(
             self._get, url, limit=limit, reads=reads, follows=follows, cancelled=site.is_down
         )
@@ -88,7 +101,11 @@ class PageFetcher:
                 return Result(item, Outcome.SKIPPED, refusal)
             try:
                 delay = robots.crawl_delay if robots else 0
-                document = yield from get(unwanted=must_wait, crawl_delay=delay)
+                yield from site.backlog.wait_for_room()
+                with site.backlog.request():
+                    document = yield from get(
+                        unwanted=must_wait, crawl_delay=delay, cookies=cookies
+                    )
             except Cancelled:
                 yield Later(0.01)
             except TransientError as fault:

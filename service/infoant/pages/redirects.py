@@ -6,6 +6,7 @@ which lacks the cookie, and the target is often the very page that redirected.
 """
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from functools import partial
 
 from infoant.fetch.errors import Redirected
@@ -13,7 +14,7 @@ from infoant.fetch.fetcher import MAX_REDIRECTS, Document
 from infoant.pages.links import Link, key_of, read_link
 from infoant.torrents import crawl
 from infoant.torrents.infohash import parse_infohash
-from infoant.work import Item, NewItem, Outcome, Result, Steps
+from infoant.work import Item, Later, NewItem, Outcome, Result, Steps
 
 
 def hash_item(infohash: str) -> NewItem:
@@ -26,28 +27,44 @@ def fetch_or_redirect(
     redirected_from: Sequence[str],
     get: Callable[..., Steps[Document | Result]],
     item_for: Callable[[Link, list[str]], NewItem | None],
+    followed: dict[bytes, Future[bool]] | None = None,
 ) -> Steps[Document | Result]:
-    """`item_for` gets the target and the addresses that led to it, and gives None out of scope."""
+    """`item_for` gets the target and the addresses that led to it, and gives None out of scope.
 
-    link, chain, has_cookie = here, list(redirected_from), False
+    `followed` tells, by key, whether a target that was fetched at once gave a page. With it, the
+    many links that lead to one page, such as a login, fetch that page once.
+    """
+    link, chain, cookies = here, list(redirected_from), None
+    gave_page: Future[bool] | None = None
     while True:
+        answer = None
         try:
-            return (yield from get(item, link.url, follows=partial(_is_same_address, link)))
+            follows = partial(_is_same_address, link)
+            return (answer := (yield from get(item, link.url, follows=follows, cookies=cookies)))
         except Redirected as redirect:
-            url, chain = redirect.url, [*chain, link.canonical]
-            has_cookie |= redirect.sets_cookie
+            url, chain, cookies = redirect.url, [*chain, link.canonical], redirect.cookies
+        finally:
+            if gave_page:
+                gave_page.set_result(isinstance(answer, Document) and bool(answer.body))
         if infohash := parse_infohash(url):
             return Result(item, None, follow=[hash_item(infohash)])
         if not (target := read_link(url)):
             return Result(item, Outcome.NOT_FOUND, "it redirects to no usable address")
-        if (target.canonical in chain and not has_cookie) or len(chain) > MAX_REDIRECTS:
+        if (target.canonical in chain and not cookies) or len(chain) > MAX_REDIRECTS:
             reason = f"it redirects in a loop, or over {MAX_REDIRECTS} times"
             return Result(item, Outcome.NOT_FOUND, reason)
         if not (new := item_for(target, chain)):
             return Result(item, Outcome.SKIPPED, "it redirects out of the crawl's scope")
-        if not has_cookie:
+        if not cookies:
             return Result(item, None, follow=[new])
-        link = target
+        link, gave_page = target, Future()
+        if (
+            followed is not None
+            and (first := followed.setdefault(link.key, gave_page)) != gave_page
+        ):
+            yield Later(until=first)
+            if first.result():
+                return Result(item, None)
 
 
 def _is_same_address(here: Link, url: str) -> bool:

@@ -1,6 +1,7 @@
 """The work of the pages lane: a page in; its links, its torrents and perhaps its record out."""
 
 from collections.abc import Sequence
+from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -53,6 +54,7 @@ class SiteCrawl:
         self._pages = pages
         self._profiles = profiles
         self._scope = Scope(job.options)
+        self._followed: dict[bytes, Future[bool]] = {}
 
     def screen(self, items: Sequence[PageItem]) -> list[Result]:
         return []
@@ -76,15 +78,16 @@ class SiteCrawl:
         assert here
         get = partial(self._pages.get, reads=is_html_or_feed)
         target = partial(self._target, here, brief.depth)
-        document = yield from fetch_or_redirect(item, here, brief.redirected_from, get, target)
+        document = yield from fetch_or_redirect(
+            item, here, brief.redirected_from, get, target, self._followed
+        )
         if not isinstance(document, Document):
             return document
         kind = media_type(document.content_type)
         attached = document.headers.get("content-disposition", "").lower()
         there = read_link(document.url) or here  # they differ after a redirect with a cookie
-        if (
-            there.is_torrent or kind == TORRENT_TYPE or ".torrent" in attached
-        ):  # as from get.php?id=7
+        # A torrent may come from an address such as get.php?id=7.
+        if there.is_torrent or kind == TORRENT_TYPE or ".torrent" in attached:
             return Result(item, None, follow=[downloads.new_item(here)])
         if not is_html_or_feed(kind):
             return Result(item, Outcome.SKIPPED, f"{kind} is not read")

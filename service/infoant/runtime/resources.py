@@ -60,9 +60,13 @@ class Resources:
         self._sites_of: Callable[[str], Sites] = lru_cache(256)(lambda _job: {})
 
     def pages(self, job: Job, lane: str, *, obey_robots: bool = True) -> PageFetcher:
-        sites, retries = self._sites_of(job.uuid), self.settings.retries
         return PageFetcher(
-            self._fetchers(lane), job, sites, retries=retries, obey_robots=obey_robots
+            self._fetchers(lane),
+            job,
+            self._sites_of(job.uuid),
+            retries=self.settings.retries,
+            connections=self.settings.host_connections,
+            obey_robots=obey_robots,
         )
 
     def store(self, job: Job) -> TorrentStore:

@@ -20,7 +20,7 @@ from infoant.worker.executor import JobExecutor
 from infoant.worker.periodic import IDLE_SECONDS, PeriodicTask
 from infoant.worker.pool import FairThreadPool
 
-_MAX_JOBS = 100
+_NEW_JOBS_AT_A_TIME = 200
 
 
 class Consumer:
@@ -32,7 +32,7 @@ class Consumer:
         self._context = context
         self._executors: dict[int, JobExecutor] = {}  # changed only by the thread of `task`
         self.task = PeriodicTask(f"claiming {kind.lane}", self.claim, every=IDLE_SECONDS)
-        threads, per_job, self._max_busy_large_jobs = kind.concurrency(settings)
+        threads, per_job, self._max_busy_large_jobs, self._max_jobs = kind.concurrency(settings)
         self._pool = FairThreadPool(threads, per_job or threads, self.task.wake)
 
     @property
@@ -53,7 +53,7 @@ class Consumer:
             if job_id not in unfinished or executor.job.stopped.is_set():
                 self._end_executor(job_id)
 
-        for job_id, large in chunks.waiting_jobs(lane, _MAX_JOBS * 2):
+        for job_id, large in chunks.waiting_jobs(lane, len(self._executors) + _NEW_JOBS_AT_A_TIME):
             if self._has_room_for(job_id, large) and (claimed := chunks.claim(job_id, lane)):
                 self._execute(*claimed)
         for job_id, executor in list(self._executors.items()):
@@ -63,8 +63,10 @@ class Consumer:
     def _has_room_for(self, job_id: int, large: bool) -> bool:
         if executor := self._executors.get(job_id):
             return executor.wants_more
-        busy = sum(each.large and each.is_busy for each in self._executors.values())
-        is_full = len(self._executors) >= _MAX_JOBS or (large and busy >= self._max_busy_large_jobs)
+        if len(self._executors) >= self._max_jobs:
+            return False
+        busy = (each.large and each.is_busy for each in self._executors.values())
+        is_full = large and sum(busy) >= self._max_busy_large_jobs
         return not (is_full or self._context.failover.was_handed_off(job_id))
 
     def _execute(self, row: Row[Any], lease: Lease) -> None:
