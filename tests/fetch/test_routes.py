@@ -121,6 +121,13 @@ def test_a_proxy_is_used_and_does_not_lift_the_guard(send, web, tls, secure, use
     assert [each.path for each in proxy.seen] == ["http://127.0.0.2:9/x?y"]
 
 
+def test_a_proxys_certificate_is_checked_too(send, web, tls, use_proxy, monkeypatch):
+    use_proxy(web(reply(200), tls=tls).url)
+    monkeypatch.delenv("REQUESTS_CA_BUNDLE")
+    with pytest.raises(TransientError, match="CERTIFICATE_VERIFY_FAILED"):
+        send("http://127.0.0.2:9/")
+
+
 def test_no_proxy_is_obeyed(send, web, use_proxy, monkeypatch):
     use_proxy(web(reply(200, b"via proxy")).url)
     monkeypatch.setenv("no_proxy", "example.test, 127.0.0.0/8")

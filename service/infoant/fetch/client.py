@@ -117,6 +117,11 @@ class _Adapter(HTTPAdapter):
             with suppress(OSError, AttributeError):  # TLS within a TLS proxy has no `shutdown`
                 each.shutdown(socket.SHUT_RDWR)
 
+    def cert_verify(self, conn: Any, url: str, verify: Any, cert: Any) -> None:
+        """For an http address, requests would not check the certificate of an https proxy."""
+        secured = self._route.proxy if self._route.proxy.startswith("https:") else url
+        super().cert_verify(conn, secured, verify, cert)
+
     def build_connection_pool_key_attributes(self, *args: Any, **kwargs: Any) -> Any:
         place, options = super().build_connection_pool_key_attributes(*args, **kwargs)
         if self._route.proxy:
@@ -165,6 +170,8 @@ class _Adapter(HTTPAdapter):
 def _describe(error: BaseException) -> str:
     """By its first cause. The errors around that repeat the URL, which may hold a secret."""
     *_, cause = _causes(error)
+    if isinstance(cause, urllib3.exceptions.SSLError):  # as from a proxy
+        return shorten(str(cause), 200)
     if isinstance(cause, ConnectionError) and cause.strerror:
         return cause.strerror.lower()
     if isinstance(cause, OSError) and not isinstance(cause, requests.RequestException):
