@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import threading
 from contextlib import closing
 from datetime import date
 
@@ -15,7 +16,7 @@ from infoant.catalogue.videos.table import FIELD_KINDS
 from infoant.catalogue.videos.values import NoRoom, ValueKind, VideoColumn
 from infoant.errors import DatabaseUnusable
 from tests.support.catalogues import pools
-from tests.support.databases import sqlite
+from tests.support.databases import PASSWORD, new_name, sqlite
 from tests.support.service import infoant
 
 BASIC = "id INT PRIMARY KEY, title VARCHAR(99), url VARCHAR(200)"
@@ -105,9 +106,59 @@ def test_mysqls_own_types(database_servers, stack):
     mapped = {"description": "a", "upload_date": "b", "uploader": "c"}
     catalogues = clips(db, "a TINYTEXT CHARSET utf8mb4, b TIMESTAMP NULL, c VARCHAR(9)", mapped)
     write(catalogues, db, description="长" * 99, upload_date=date(2020, 1, 2))
+    assert write(catalogues, db, upload_date=date(1965, 5, 1)) == ["b"]
     with pytest.raises(WriteRefused, match="`c`"):  # it is Latin-1
         write(catalogues, db, description="new", uploader="长")
     assert db.rows("SELECT a, UNIX_TIMESTAMP(b), c FROM clips") == [("长" * 85, 1577923200, None)]
+
+
+def test_mariadbs_json_and_a_login_that_has_only_some_columns(database_servers, stack):
+    db, user = on(database_servers, stack, "mysql"), new_name()
+    catalogues = clips(db, "a JSON, b INT, c SET('x')", {"tags": "a"})
+    write(catalogues, db, tags=["x", "y"])
+    db.run(f"CREATE USER {user} IDENTIFIED BY '{PASSWORD}'")
+    db.run(f"GRANT SELECT (id, url, b), UPDATE (b) ON clips TO {user}")
+    counting = pools(video={"table": "clips", "columns": {"view_count": "b"}})
+    write(counting, db.as_user(user), view_count=3)
+    assert db.rows("SELECT a, b FROM clips") == [('["x", "y"]', 3)]
+    with pytest.raises(DatabaseUnusable, match="only video jobs can use it"):
+        counting.check_for_any_job(db.as_user(user).target)
+    with pytest.raises(DatabaseUnusable, match=r"clips\.c is SET"):
+        write(pools(video={"table": "clips", "columns": {"tags": "c"}}), db)
+
+
+@pytest.mark.parametrize("theirs", ["[]", "0", "plain text", '{"exact": 0.123456789012345678901}'])
+def test_json_that_cannot_be_added_to_is_left_alone(db, theirs):
+    catalogues = clips(db, "more VARCHAR(99)", {"extra": "more"})
+    db.run(f"UPDATE clips SET more = '{theirs}'")
+    assert (write(catalogues, db), write(catalogues, db, {"likes": 1})) == ([], ["more"])
+    assert db.rows("SELECT more FROM clips") == [(theirs,)]
+
+
+@pytest.mark.parametrize("kind", ["postgresql", "mysql"])
+def test_the_masters_change_to_the_json_meanwhile_is_kept(database_servers, stack, kind):
+    db = on(database_servers, stack, kind)
+    catalogues = clips(db, "more JSON", {"extra": "more"})
+    with db.connect() as master:
+        master.exec_driver_sql("""UPDATE clips SET more = '{"paid": true}'""")
+        threading.Timer(0.5, master.commit).start()
+        write(catalogues, db, {"likes": 1})
+    [(more,)] = db.rows("SELECT CONCAT(more, '') FROM clips")
+    assert json.loads(more) == {"paid": True, "likes": 1}
+
+
+def test_a_deferred_constraint_refuses_for_good_and_odd_dates_do_no_harm(database_servers, stack):
+    db = on(database_servers, stack, "postgresql")
+    columns = "n INT REFERENCES clips INITIALLY DEFERRED, seen TIMESTAMP DEFAULT '-infinity'"
+    catalogues = clips(db, columns, {"view_count": "n", "upload_date": "seen"})
+    assert write(catalogues, db, view_count=1) == []
+    with pytest.raises(WriteRefused, match="foreign key"):
+        write(catalogues, db, view_count=2)
+
+
+def test_an_unrelated_video_table_keeps_out_only_video_jobs(db):
+    db.run("CREATE TABLE video (id DATE, title VARCHAR(9), url VARCHAR(9))")
+    assert "video.id is DATE" in pools().check_for_any_job(db.target)
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,7 @@ FAULTS = {
     "GBK, by its header": (envelope().encode("gbk"), {"Content-Type": "text/xml; charset=gb2312"}),
     "GBK, declared": (b'<?xml version="1.0" encoding="GB2312"?>' + envelope().encode("gbk"), {}),
     "UTF-16": (envelope().encode("utf-16"), {}),
+    "UTF-16BE": (envelope().encode("utf-16-be"), {"Content-Type": "text/xml; charset=utf-16"}),
     "mustUnderstand": (
         envelope(header='<s:Header><x s:mustUnderstand="1"/></s:Header>').encode(),
         {},

@@ -147,6 +147,15 @@ def test_without_detail_only_the_brief_fields_are_sent(writer):
     assert len(call_in(writer(wsdl, callback_detail=False)(VALUES)[0])) == 2
 
 
+def test_optional_parameters_of_the_masters_own_stay_empty_and_are_logged(writer, caplog):
+    others = {"error": f"tns:Error {OPTIONAL}", "videos": f"tns:Video {MANY}"}
+    types = sequence({"code": "xs:int", "message": "xs:string"}, "Error")
+    types += sequence({"stored": "xs:int"}, "Video") + sequence({"status": "xs:int"}, "User")
+    wsdl = document_wsdl(BRIEF | others | {"user": f"tns:User {OPTIONAL}"}, types)
+    assert [each.tag for each in call_in(writer(wsdl)(VALUES)[0])] == list(BRIEF)
+    assert "callback.unfilled parameters=error,videos,user" in caplog.text
+
+
 def test_a_master_with_only_soap_12(writer):
     body, headers = writer(rpc_wsdl(BRIEF).replace("wsdl/soap/", "wsdl/soap12/"))(VALUES)
     assert b"2003/05/soap-envelope" in body
@@ -170,6 +179,8 @@ def test_an_import_beside_the_file_is_read(writer, tmp_path):
         (rpc_wsdl(BRIEF | {"jobId": "xs:int"}), "jobId has the type int"),
         (rpc_wsdl({"status": "xs:boolean"}), "status has the type boolean"),
         (document_wsdl({"arg0": f"xs:long {OPTIONAL}"}), "none of its parameters"),
+        (rpc_wsdl({"status": "xs:unsignedInt"}), "status has the type unsignedInt"),
+        (rpc_wsdl(BRIEF | {"failures": "xs:string"}), "unfit for failures, which is a list"),
         (rpc_wsdl(BRIEF)[:-30], "Invalid XML"),
         ("<html><body>Not Found</body></html>", "no SOAP operation"),
         (

@@ -76,9 +76,10 @@ def check_for_any_job(catalogue: Catalogue, *, migrate: bool) -> str:
         return str(refusal)
     try:
         check_catalogue(catalogue, migrate=migrate)
-    except DatabaseUnusable as refusal:
+    except (DatabaseUnusable, DBAPIError) as refusal:
         if catalogue.videos.mapping:
-            raise DatabaseUnusable(f"{refusal}; only video jobs can use it") from None
+            cause = catalogue.describe(refusal)
+            raise DatabaseUnusable(f"only video jobs can use it: {cause}") from None
         raise
     return "" if is_there or migrate else _NO_VIDEO_TABLE
 

@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from sqlalchemy.exc import DBAPIError, InterfaceError, StatementError
+from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, InterfaceError, StatementError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from infoant.errors import DatabaseFault, DatabaseUnusable
@@ -16,11 +16,12 @@ _TRANSIENT_NUMBERS = {
         *(1205, 1213),  # a lock or a deadlock
         *(1040, 1053, 1317, 1927, 2003, 2006, 2013),  # no connection
         *(1290, 1792, 1836),  # read-only, as in a fail-over
+        *(1021, 1114),  # a full disk
     },
     "mssql": {
         *(1204, 1205, 1222),  # a lock or a deadlock
         *(596, 6005, 20003, 20004, 20006, 20009, 20017, 20047),  # no connection
-        *(3906, 9002),  # read-only, and a full log
+        *(3906, 1105, 9002),  # read-only, a full disk, and a full log
         *(4221, 10928, 10929, 40143, 40197, 40501, 40540, 40613, 49918, 49919, 49920),  # Azure SQL
     },
 }
@@ -67,11 +68,13 @@ def is_transient(error: Exception, dialect: str) -> bool:
     cause = error.orig
     if isinstance(cause, sqlite3.Error):
         return getattr(cause, "sqlite_errorname", "").startswith(_TRANSIENT_IN_SQLITE)
-    if error.connection_invalidated or error.statement is None:  # failed to connect or to commit
+    if error.connection_invalidated:
         return True
-    if dialect == "postgresql":
-        return (getattr(cause, "sqlstate", None) or "").startswith(_TRANSIENT_SQLSTATES)
-    return code_and_text(error)[0] in _TRANSIENT_NUMBERS[dialect]
+    if sqlstate := dialect == "postgresql" and getattr(cause, "sqlstate", None):
+        return str(sqlstate).startswith(_TRANSIENT_SQLSTATES)
+    if error.statement is None:  # failed to connect, to fetch or to commit
+        return not isinstance(error, DataError | IntegrityError)
+    return code_and_text(error)[0] in _TRANSIENT_NUMBERS.get(dialect, ())
 
 
 def describe(error: Exception, password: str = "") -> str:

@@ -99,7 +99,7 @@ class VideoCrawl:
             return _refused(item, refusal)
         events.store_finished(video=item.text)
         if left_alone is None:
-            return self._no_row(item, "no row")
+            return self._no_row(item, "no writable row")
         reason = f"no room in {', '.join(left_alone)}, left as it was" if left_alone else ""
         return Result(item, Outcome.STORED, reason)
 

@@ -159,7 +159,7 @@ def fault_in(element: Element) -> tuple[str, str] | None:
 
 def find_fault(reply: bytes, content_type: str | None) -> tuple[str, str] | None:
     """However broken or wrapped the reply is: a fault that is missed would pass for a success."""
-    text = html_to_unicode(content_type, reply)[1]
+    text = html_to_unicode("; charset=utf-16be" if reply[:1] == b"\0" else content_type, reply)[1]
     if not (start := _ENVELOPE_START.search(text)):
         return None
     parser = etree.XMLParser(recover=True, resolve_entities=False, no_network=True)

@@ -1,6 +1,7 @@
 """Matches the parameters in a master's WSDL with the callback's fields, by name."""
 
 from collections.abc import Callable, Collection, Mapping
+from operator import itemgetter
 from typing import Any
 
 from zeep import xsd
@@ -27,61 +28,70 @@ class Parameters:
         """`body` is the element of the operation's input. Raises UsageError."""
         samples = {name: SAMPLE[name] for name in fields}
         is_complex = body is not None and isinstance(body.type, xsd.ComplexType)
-        if not (fill := is_complex and _members(body.type, samples, ())):
+        if not (fillers := _fillers(body.type, samples, ()) if is_complex else {}):
             raise UsageError(f"none of its parameters is named as one of {', '.join(fields)}")
-        self.fill: Filler = fill
+        self.fill = _record(fillers)
+        self.unfilled = [name for name, _ in body.type.elements if name not in fillers]
 
 
-def _members(parent: Any, samples: Values, above: tuple[Any, ...]) -> Filler | None:
-    """None if nothing within `parent` has the name of one of `samples`."""
-    fillers, unfilled = {}, []
-    for name, member in (*parent.elements, *parent.attributes):
-        if filler := _parameter(name, member, samples, (*above, parent)):
-            fillers[name] = filler
-        elif _is_required(member):
-            unfilled.append(name)
-    if unfilled and (fillers or not above):
-        raise UsageError(
-            f"its parameter {unfilled[0]} is required, and is none of {', '.join(samples)}"
-        )
-    if not fillers:
-        return None
+def _record(fillers: Mapping[str, Filler]) -> Filler:
     return lambda values: {name: fill(values) for name, fill in fillers.items()}
 
 
-def _parameter(name: str, member: Any, samples: Values, above: tuple[Any, ...]) -> Filler | None:
-    if (kind := getattr(member, "type", None)) is None or kind in above:  # `any`, or a cycle
-        return None
-    field = next((each for each in samples if _plain(each) == _plain(member.name or name)), None)
-    if field and isinstance(samples[field], list):
-        return _listed(field, member, samples[field][0])
-    if isinstance(kind, xsd.ComplexType):  # a wrapper, as in jobDone(result: {status, ...})
-        return _members(kind, samples, above)
-    if not field:
-        return None
-    allowed = _TEXT_TYPES if isinstance(samples[field], str) else _NUMBER_TYPES
-    if not (isinstance(kind, allowed) or type(kind) in (xsd.AnyType, xsd.AnySimpleType)):
-        if _is_required(member):
-            raise UsageError(f"its parameter {name} has the type {kind.name}, unfit for {field}")
-        return None
+def _fillers(parent: Any, samples: Values, above: tuple[Any, ...]) -> dict[str, Filler]:
+    """For those of its members that can be filled. Raises UsageError for a required one left."""
+    by_name = {_plain(field): field for field in samples}
+    declared = (*parent.elements, *parent.attributes)
+    members = {name: each for name, each in declared if isinstance(each, xsd.Element)}  # not `any`
+    fields = {name: by_name.get(_plain(each.name or name)) for name, each in members.items()}
+    # Beside a `status`, one that lies deeper is something else's.
+    left = {field: samples[field] for field in samples if field not in fields.values()}
+    fillers = {}
+    for name, member in members.items():
+        field = fields[name]
+        try:
+            if field and isinstance(samples[field], list):
+                fillers[name] = _listed(field, member, samples[field][0])
+            elif isinstance(member.type, xsd.ComplexType):
+                own = {field: samples[field]} if field else {}
+                fillers[name] = _wrapper(member, left | own, (*above, parent))
+            elif field:
+                fillers[name] = _simple(field, member, samples[field])
+            else:
+                raise _unknown(name, samples)
+        except UsageError:
+            if _is_required(member):
+                raise
+    return fillers
+
+
+def _wrapper(member: Any, samples: Values, above: tuple[Any, ...]) -> Filler:
+    """As `result` in jobDone(result: {sessionId, status})."""
+    is_single = not member.accepts_multiple and member.type not in above
+    if not (fillers := is_single and _fillers(member.type, samples, above)):
+        raise _unknown(member.name, samples)
+    return _record(fillers)
+
+
+def _simple(field: str, member: Any, sample: object) -> Filler:
+    kind, allowed = member.type, _TEXT_TYPES if isinstance(sample, str) else _NUMBER_TYPES
+    fits = isinstance(kind, allowed) or type(kind) in (xsd.AnyType, xsd.AnySimpleType)
+    if not fits or (field == "status" and isinstance(kind, xsd.NonNegativeInteger)):
+        raise _unfit(member, field)
     absent = 0 if _is_required(member) else None  # a job without pages
     return lambda values: absent if values[field] is None else values[field]
 
 
-def _listed(field: str, member: Any, sample: Values) -> Filler | None:
+def _listed(field: str, member: Any, sample: Values) -> Filler:
     """A repeated element, or a wrapper around one. Each is a record, or else the item's text."""
     inner = member.type.elements if isinstance(member.type, xsd.ComplexType) else []
     is_wrapper = not member.accepts_multiple and len(inner) == 1
     name, each = inner[0] if is_wrapper else ("", member)
-    if not each.accepts_multiple:
-        return None
     kind = getattr(each, "restrict", None) or getattr(each, "type", None)  # in rpc/encoded, `any`
-    if isinstance(kind, xsd.ComplexType):
-        record = _members(kind, sample, (member.type,))
-    else:
-        record = (lambda values: values["item"]) if isinstance(kind, _TEXT_TYPES) else None
-    if not record:
-        return None
+    fillers = isinstance(kind, xsd.ComplexType) and _fillers(kind, sample, (member.type,))
+    if not (each.accepts_multiple and (fillers or isinstance(kind, _TEXT_TYPES))):
+        raise _unfit(member, f"{field}, which is a list of texts or of {', '.join(sample)}")
+    record: Filler = _record(fillers) if fillers else itemgetter("item")
 
     def fill(values: Values) -> Any:
         most = None if each.max_occurs == "unbounded" else each.max_occurs
@@ -96,6 +106,16 @@ def _listed(field: str, member: Any, sample: Values) -> Filler | None:
         return wrapper
 
     return fill
+
+
+def _unknown(name: str, samples: Values) -> UsageError:
+    return UsageError(f"its parameter {name} is required, and is none of {', '.join(samples)}")
+
+
+def _unfit(member: Any, field: str) -> UsageError:
+    return UsageError(
+        f"its parameter {member.name} has the type {member.type.name}, unfit for {field}"
+    )
 
 
 def _is_required(member: Any) -> bool:

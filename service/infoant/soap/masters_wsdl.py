@@ -2,13 +2,15 @@
 
 from collections.abc import Collection, Mapping
 from pathlib import Path
+from string import punctuation
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import zeep
 from lxml import etree
 from zeep.wsdl.bindings import Soap11Binding, Soap12Binding
 
+from infoant import events
 from infoant.errors import BadSetting, UsageError
 from infoant.soap.envelope import CONTENT_TYPE
 from infoant.soap.masters_parameters import SAMPLE, Parameters
@@ -62,10 +64,12 @@ class MastersOperation:
             raise
         except Exception as error:  # zeep has no one error for a WSDL that it cannot use
             raise BadSetting(_WSDL, f"{path}: {shorten(str(error), 400)}") from None
+        if unfilled := self._parameters.unfilled:
+            events.callback_unfilled(parameters=",".join(unfilled))
 
     def write(self, values: Mapping[str, Any]) -> tuple[bytes, Mapping[str, str]]:
         message = self._operation.create(**self._parameters.fill(values))
-        action = message.headers["SOAPAction"]
+        action = quote(message.headers["SOAPAction"], f"{punctuation} ")
         headers = {"Content-Type": CONTENT_TYPE, "SOAPAction": action}
         if isinstance(self._operation.binding, Soap12Binding):
             headers = {"Content-Type": f"application/soap+xml; charset=utf-8; action={action}"}

@@ -9,7 +9,7 @@ from sqlalchemy.schema import CreateTable
 from infoant.catalogue.errors import VideosUnusable
 from infoant.catalogue.layout import Layout
 from infoant.catalogue.lookup import VERSION_TABLE, FoundTable, Lookup
-from infoant.catalogue.videos.reflection import TableColumns
+from infoant.catalogue.videos.matching import TableColumns
 from infoant.catalogue.videos.rows import VideoRows
 from infoant.catalogue.videos.table import FIELD_KINDS, FieldKinds, add_columns_sql, video
 from infoant.settings.video import VideoMapping

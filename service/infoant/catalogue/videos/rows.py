@@ -3,11 +3,12 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
+    JSON,
     BigInteger,
     ColumnClause,
     ColumnElement,
@@ -15,18 +16,18 @@ from sqlalchemy import (
     Executable,
     String,
     TableClause,
+    Text,
+    cast,
     false,
     literal,
     null,
     select,
-    type_coerce,
     update,
 )
-from sqlalchemy.types import NullType
 
 from infoant.catalogue.errors import WriteRefused
 from infoant.catalogue.tables import utc_now
-from infoant.catalogue.videos.values import NoRoom, VideoColumn
+from infoant.catalogue.videos.values import NoRoom, Untyped, VideoColumn
 
 
 class VideoRow(NamedTuple):
@@ -58,7 +59,7 @@ class VideoRows:
         fields: Mapping[str, Any],
         own: Mapping[str, Any],
     ) -> list[str] | None:
-        """Gives the columns that had no room for their values, or None if the row has gone.
+        """Gives the columns that had no room for their values, or None if it has no such row.
 
         Those of the profile's `own` fields that have no column go into `extra`.
         """
@@ -69,7 +70,7 @@ class VideoRows:
         changes, left_alone = {}, []
         for name, target in self.targets.items():
             try:
-                value = _merged(before[name], extra) if name == "extra" else values.get(name)
+                value = _merged(before.get(name), extra) if name == "extra" else values.get(name)
                 if value not in (None, "", []):
                     changes[name] = target.fit(value)
             except NoRoom:
@@ -80,7 +81,7 @@ class VideoRows:
         if (after := self._stored(connection, video_id)) is None:
             return None
         for name, value in changes.items():  # SQL Server's VARCHAR does this silently
-            if isinstance(value, str) and str(after[name]).count("?") > value.count("?"):
+            if isinstance(value, str) and str(after.get(name, "")).count("?") > value.count("?"):
                 column = self.targets[name].column.name
                 raise WriteRefused(f"the column {column} cannot hold these characters")
         return left_alone
@@ -94,10 +95,15 @@ class VideoRows:
         ]
 
     def _stored(self, connection: Connection, video_id: int) -> dict[str, Any] | None:
-        """As the driver gives them: SQLite's dates may be in any form."""
-        columns = [type_coerce(each.column, NullType) for each in self.targets.values()]
-        rows = connection.execute(select(*columns).where(self._among([video_id]))).all()
-        return dict(zip(self.targets, rows[0], strict=True)) if len(rows) == 1 else None
+        """The row's text and JSON, by field. It is locked against the master's own changes."""
+        texts = {
+            name: cast(each.column, Text) if isinstance(each.column.type, JSON) else each.column
+            for name, each in self.targets.items()
+            if isinstance(each.column.type, String | Untyped | JSON)
+        }
+        query = select(self.key, *texts.values()).where(self._among([video_id])).with_for_update()
+        rows = connection.execute(query.with_hint(self.table, "WITH (UPDLOCK)", "mssql")).all()
+        return dict(zip(texts, rows[0][1:], strict=True)) if len(rows) == 1 else None
 
     def _among(self, ids: Collection[int]) -> ColumnElement[bool]:
         if isinstance(self.key.type, String):
@@ -108,13 +114,17 @@ class VideoRows:
 
 def _merged(stored: object, extra: Mapping[str, Any]) -> dict[str, Any] | None:
     """Earlier keys stay, unless the page has new values for them."""
-    new = {name: value for name, value in extra.items() if value is not None}
-    with suppress(ValueError):
-        stored = json.loads(stored) if isinstance(stored, str) else stored
-    if not stored:
+    if stored in (None, ""):
         return dict(extra)
-    if isinstance(stored, dict):
-        return {**extra, **stored, **new} if new else None
-    if new:  # the master keeps something else there
-        raise NoRoom
-    return None
+    if not (new := {name: value for name, value in extra.items() if value is not None}):
+        return None
+    try:
+        return {**extra, **json.loads(str(stored), parse_float=_exact_float), **new}
+    except (ValueError, TypeError):  # the master keeps something else there
+        raise NoRoom from None
+
+
+def _exact_float(text: str) -> float:
+    if Decimal(str(number := float(text))) != Decimal(text):
+        raise ValueError("writing it back would round it")
+    return number

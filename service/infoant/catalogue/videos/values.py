@@ -25,10 +25,14 @@ class ValueKind(StrEnum):
     JSON = "JSON"
 
 
+class Untyped(types.NullType):
+    """A column of SQLite that was declared without a type, and holds anything."""
+
+
 # The first match counts. Other types hold nothing of ours.
 _HELD_BY: list[tuple[Any, Collection[ValueKind]]] = [
-    (types.Enum, ()),
-    (types.String | types.NullType, tuple(ValueKind)),  # NullType: one unknown to SQLAlchemy
+    (types.Enum | mysql.SET, ()),
+    (types.String | Untyped, tuple(ValueKind)),
     (types.Integer, (ValueKind.INTEGER,)),
     (types.Numeric | types.Float, (ValueKind.INTEGER, ValueKind.NUMBER)),
     (types.Date | types.DateTime, (ValueKind.DATE,)),
@@ -46,6 +50,8 @@ class NoRoom(Exception):
 
 
 def can_hold(column_type: types.TypeEngine[Any], kind: ValueKind) -> bool:
+    if isinstance(column_type, types.ARRAY) and not can_hold(column_type.item_type, ValueKind.TEXT):
+        return False
     return kind in next((held for types_, held in _HELD_BY if isinstance(column_type, types_)), ())
 
 
@@ -58,7 +64,9 @@ class VideoColumn:
     def fit(self, value: Any) -> Any:
         """The value to write. Raises NoRoom, or WriteRefused for a number out of range."""
         column_type = self.column.type
-        if isinstance(column_type, types.String | types.NullType):
+        if isinstance(column_type, Untyped) and isinstance(value, int | float):
+            return value
+        if isinstance(column_type, types.String | Untyped):
             return self._fit_text(value)
         if isinstance(column_type, types.JSON):
             return json.loads(_as_json(value))
@@ -100,7 +108,9 @@ class VideoColumn:
     def _fit_moment(self, value: date) -> Any:
         moment = value if isinstance(value, datetime) else datetime.combine(value, time())
         if isinstance(self.column.type, mysql.TIMESTAMP):  # which reads a time as the session's
-            return func.from_unixtime(moment.replace(tzinfo=UTC).timestamp())
+            if not 0 < (seconds := moment.replace(tzinfo=UTC).timestamp()) < 2**31:
+                raise NoRoom
+            return func.from_unixtime(seconds)
         has_zone = getattr(self.column.type, "timezone", False)
         return moment.replace(tzinfo=UTC) if has_zone else moment
 
