@@ -70,7 +70,6 @@ def test_crawl_into_an_sqlite_file(tmp_path, cache):
     ("arguments", "code", "cause"),
     [
         (["crawl", "absent.txt"], 2, "absent.txt is not a hash, and cannot be read"),
-        (["crawl", "-"], 2, "standard input holds no infohash"),
         (["crawl", "a" * 40, "--db", "oracle://h/x"], 2, "--db: the scheme must be one of"),
         (["crawl", "a" * 40, "--server", "127.0.0.1:{port}"], 1, "connection refused"),
         (["crawl", "a" * 40, "--db", "postgresql://u:hush@127.0.0.1:{port}/x"], 1, "refused"),
@@ -125,3 +124,15 @@ def test_the_demo_needs_no_settings_and_ignores_the_operators(tmp_path):
     assert "status 0 (30 items: 30 stored)" in result.stdout
     assert "吾輩は猫である.epub" in result.stdout
     assert not (tmp_path / "data").exists()
+
+
+def test_an_empty_file_and_near_misses_and_a_misspelt_setting_get_notes(tmp_path, cache):
+    [infohash] = cache.add(torrent())
+    (tmp_path / "f.txt").write_text(f"{infohash} {infohash[1:]}\n")
+    (tmp_path / "empty.log").touch()
+    arguments = ("crawl", "empty.log", "f.txt", "--failed", "f.txt")
+    first, second = (infoant(tmp_path, *arguments, caches=cache.template, cahces="") for _ in "12")
+    assert (first.returncode, second.returncode) == (0, 0)
+    assert "f.txt: line 1 has 39 hex digits" in first.stderr
+    assert "f.txt is empty" in second.stderr
+    assert "ignored=INFOANT_CAHCES didYouMean=INFOANT_CACHES" in first.stderr

@@ -26,7 +26,7 @@ def test_pasted_hashes_and_a_file_become_one_job(service, visitor):
     file = {"file": ("export.csv", f"name;hash\r\nx;{filed}\r\n".encode("utf-16"))}
     text = f"my list\nmagnet:?xt=urn:btih:{pasted}&dn=a b\n{pasted.upper()}"
     page = visitor.send(visitor.get("/submit"), "/submit", hashes=text, files=file)
-    assert "2 lines held no hash" in page.words
+    assert "1 line held no hash" in page.words
     assert "2 items: 2 stored" in finished(visitor, page).words
 
 

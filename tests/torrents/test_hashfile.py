@@ -6,6 +6,7 @@ import pytest
 
 from infoant.errors import UsageError
 from infoant.torrents.hashfile import HashFile
+from tests.support import SAMPLES, needs_samples
 
 A = "c9e15763f722f23e98a29decdfae341b98d53056"
 B = "08ada5a7a6183aae1e09d831df6748d566095a10"
@@ -35,6 +36,11 @@ def opened(content):
         (f"magnet:?xt=urn:btih:{A}&dn=a b {B}", 0),
         (f"# name,infohash,sha1\na,{A},{OTHER}\nb,,{OTHER}\nc,{B},{OTHER}", 1),
         (f'["{A}","{B}"]', 0),
+        (f"infohash\n{A}\ninfohash\n{B}", 0),
+        (f"Name,Hash\n#Alive,{A}\n# nothing,here\n// slashes, {B}", 0),
+        (f"--Untitled--\t{A}\n#Harbour (2020),{B}", 0),
+        (f"hash,name\n{A},a\n#{OTHER},old\n{B},b", 0),
+        (f"magnet:?xs=http%3A%2F%2Fc%2F%3Fxt%3Durn%3Abtih%3A{OTHER}&xt=urn%3Abtih%3A{A}\n{B}", 0),
         (f"magnet:?dn=My File&xt=urn:btih:{A}&tr=http://t/{OTHER}\nmagnet:?xt=urn:btih:{B32}", 0),
         (f"magnet:?xt=urn:btih:{A} magnet:?xt=urn:btih:{B}\nmagnet:?tr=http://t/{OTHER}", 1),
         (
@@ -42,8 +48,8 @@ def opened(content):
             f"node {OTHER} info_hash={B}",
             0,
         ),
-        (f'Export\nsha1,name,Info Hash\n{OTHER},"a, b",{A}\n,,\n{OTHER},x,{B}', 2),
-        (f'"name";"infohash"\n#1 Hits;"{A}"\n# old;{OTHER}\n"two\nlines";{B}', 2),
+        (f'Export\nsha1,name,Info Hash\n{OTHER},"a, b",{A}\n,,\n{OTHER},x,{B}', 1),
+        (f'"name";"infohash"\n#1 Hits;"{A}"\n# a remark\n"two\nlines";{B}', 1),
         (
             f"Issue #5\t{A}\t{'2' * 32}\nhttps://cache.example/{B}.torrent\nAVeryLongCamelCaseNameOfThirtyTw",
             1,
@@ -59,8 +65,6 @@ def test_files_as_people_have_them(content, lines_without_hash):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("", "empty"),
-        ("# nothing yet\n", "all comments"),
         ("just some words", "no line has 40 or 64 hex digits"),
         (f"hash\n{A[:-1]}", "line 2 has 39 hex digits"),
         (A[:32], "MD5"),
@@ -73,3 +77,40 @@ def test_files_as_people_have_them(content, lines_without_hash):
 def test_a_file_without_hashes_names_the_likely_cause(content, cause):
     with pytest.raises(UsageError, match=cause):
         list(opened(content))
+
+
+@pytest.mark.parametrize("content", ["", "\ufeff\r\n", "# nothing yet\n", "name,infohash\n"])
+def test_an_empty_file_is_no_error(content):
+    file = opened(content)
+    assert (list(file), file.is_empty) == ([], True)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        (f"{A}, {B[:-1]}", "39 hex digits"),
+        (f"{B}0", "41 hex digits"),
+        (f"{A} {B.replace('0', 'O', 1)}", "'O' among"),
+        (f"{A}\t{B}zz", "a hash with"),
+        (B32[:-1], "base32"),
+        (f"{A} magnet:?xt=urn:btih:{B[:30]}&tr=http://t/hush", "magnet link"),
+        (f"#Harbour, {B}", "give the file a header"),
+    ],
+)
+def test_a_near_miss_is_reported_with_its_line(line, cause):
+    file = opened(f"{A}\n{line}\n{A} {A[:32]} http://t/{B[:39]}")
+    assert set(file) == {A}
+    [(number, miss)] = file.near_misses
+    assert (number, cause in miss.cause, "hush" in miss.text) == (2, True, False)
+
+
+@needs_samples
+@pytest.mark.parametrize(
+    ("name", "hashes", "lines"),
+    [("titles-like-comments.csv", "1234", []), ("typo-among-good.txt", "ac", [1, 2])],
+)
+def test_the_samples(name, hashes, lines):
+    file = opened((SAMPLES / "inputs" / name).read_bytes())
+    assert list(file) == [n * 40 for n in hashes]
+    assert [number for number, _ in file.near_misses] == lines
+    assert file.lines_without_hash == len(lines[1:])

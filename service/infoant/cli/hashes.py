@@ -55,6 +55,12 @@ class Hashes:
     def _read_file(self, name: str, stream: "io.BufferedReader[Any]") -> Iterator[str]:
         file = HashFile(name, stream)
         yield from file
+        if file.is_empty:
+            note(f"{name} is empty, or all comments: nothing to do for it")
+        for line, miss in file.near_misses:
+            note(f"{name}: line {line} has {miss.cause}: {miss.text}")
+        if more := file.near_miss_count - len(file.near_misses):
+            note(f"{name}: and {more:,} more that are nearly hashes")
         if count := file.lines_without_hash:
             self.lines_without_hash += count
             first = file.first_line_without_hash

@@ -8,6 +8,10 @@ from typing import Any, NamedTuple
 
 from infoant.errors import UsageError
 from infoant.torrents.infohash import parse_infohash
+from infoant.torrents.near_misses import NearMiss, near_misses
+from infoant.util.text import shorten
+
+MAX_NEAR_MISSES = 10_000  # that are kept of one file; the rest are counted
 
 _HEX = r"[0-9a-f]{40}(?:[0-9a-f]{24})?"
 _MAGNET = re.compile(rf"""magnet:\?(?:(?!magnet:\?|[ ,;]{_HEX})[^\t"<>])*""", re.IGNORECASE)
@@ -18,9 +22,11 @@ _PATTERNS = [
     # Words and MD5 sums may look like base32, so it must be in one case, and not all hex.
     re.compile(r"(?<![0-9A-Za-z])(?![0-9A-Fa-f]{32})(?:[A-Z2-7]{32}|[a-z2-7]{32})(?![0-9A-Za-z])"),
 ]
+_ADDRESS = re.compile(r"://[^\s,;]+")
 _BOM_BYTES = "\xef\xbb\xbf\xff\xfe"
 _COMMENT = re.compile(r"\s*(?:#(?!\d{1,9}\b)|//|--|;\s)")  # but "#1 Hits" may start a row
 _TRAILING_COMMENT = re.compile(r"\s(?:#|//)")
+_CELL_WITH_HASH = re.compile(rf"""[\t,;|]( *)"?(?:{_HEX}\b|magnet:\?)""", re.IGNORECASE)
 _HASH_HEADERS = (
     "infohash",
     "infohashv1",
@@ -28,6 +34,8 @@ _HASH_HEADERS = (
     "btih",
     "magnet",
     "magnetlink",
+    "magneturi",
+    "magneturl",
     "hash",
     "infohashv2",
 )
@@ -42,33 +50,33 @@ _TORRENT = re.compile(rb"d\d{1,2}:[a-z]")
 
 
 class HashFile:
-    """Iterates over a file's hashes, counting on the way the lines that hold none."""
+    """Iterates over a file's hashes, noting on the way the near misses and the lines with none."""
 
     def __init__(self, name: str, stream: "io.BufferedReader[Any]") -> None:
         self.name = name
         self.lines_without_hash = 0
         self.first_line_without_hash = 0
+        self.near_misses: list[tuple[int, NearMiss]] = []  # with their lines
+        self.near_miss_count = 0
+        self.is_empty = True  # but for comments and a header
         self._stream = stream
         self._header: _Header | None = None
-        self._likely_cause = "it is empty, or all comments"
 
     def __iter__(self) -> Iterator[str]:
-        """Raises UsageError for a file without any hash."""
+        """Raises UsageError for a file that has other text, and no hash."""
         self._refuse_other_formats()
         any_found = False
         # Hashes are ASCII, so the encoding does not matter once UTF-16's NULs are gone.
         for number, raw in enumerate(io.TextIOWrapper(self._stream, "latin-1"), 1):
             line = raw.replace("\0", "").lstrip(_BOM_BYTES).strip("\x1a \r\n")
-            if hashes := self._hashes_on(line):
-                any_found = True
+            if hashes := self._read_line(number, line, may_be_header=not any_found):
+                any_found, self.is_empty = True, False
                 yield from hashes
-                continue
-            if not any_found:
-                self._header = _Header.read(line) or self._header
-            if line.strip(',;\t"') and not _COMMENT.match(line):
-                self._note_line_without_hash(number, line)
-        if not any_found:
-            raise UsageError(f"{self.name} holds no infohash: {self._likely_cause}")
+        if not (any_found or self.is_empty):
+            cause = "no line has 40 or 64 hex digits, base32, or a magnet link"
+            for number, miss in self.near_misses[:1]:
+                cause = f"line {number} has {miss.cause}"
+            raise UsageError(f"{self.name} holds no infohash: {cause}")
 
     def _refuse_other_formats(self) -> None:
         beginning = self._stream.peek(16)
@@ -80,22 +88,46 @@ class HashFile:
                 f"{self.name} is a torrent, not a list of hashes; use `infoant import`"
             )
 
-    def _hashes_on(self, line: str) -> list[str]:
+    def _read_line(self, number: int, line: str, *, may_be_header: bool) -> list[str]:
         if len(line) == 40 and (infohash := parse_infohash(line)):
             return [infohash]
-        if _COMMENT.match(line):
-            return []
-        if self._header and (hashes := self._header.hashes_in_row(line)) is not None:
-            return hashes
-        return _hashes_in(_TRAILING_COMMENT.split(line, maxsplit=1)[0]) or _hashes_in(line)
+        cells = self._header and self._header.hash_cells(line)
+        if is_comment := bool(_COMMENT.match(line)) and not self._is_row(number, line, cells):
+            hashes = []
+        elif cells is not None:
+            hashes = next(filter(None, map(_hashes_in, cells)), [])
+        else:
+            hashes = _hashes_in(_TRAILING_COMMENT.split(line, maxsplit=1)[0]) or _hashes_in(line)
+        if (
+            not hashes
+            and (header := _Header.read(line))
+            and (may_be_header or header == self._header)
+        ):
+            self._header = header
+        elif line.strip(',;\t"') and not is_comment:
+            self._note(number, _near_misses_in(" ".join(cells or [line]), bool(hashes)))
+            if not hashes:
+                self.is_empty = False
+                self.lines_without_hash += 1
+                self.first_line_without_hash = self.first_line_without_hash or number
+        return hashes
 
-    def _note_line_without_hash(self, number: int, line: str) -> None:
-        self.lines_without_hash += 1
-        self.first_line_without_hash = self.first_line_without_hash or number
-        if self.lines_without_hash == 1:
-            self._likely_cause = "no line has 40 or 64 hex digits, base32, or a magnet link"
-        if self.lines_without_hash <= 20 and (cause := _near_miss(line)):
-            self._likely_cause = f"line {number} has {cause}"
+    def _is_row(self, number: int, line: str, cells: list[str] | None) -> bool:
+        """For a line that starts like a comment, as a title such as "#Alive" does."""
+        first_cell = re.split(r"[\t,;|]", line, maxsplit=1)[0]
+        if not first_cell or _hashes_in(first_cell):  # a hash that was commented out
+            return False
+        if cells is not None:
+            return any(_hashes_in(each) or _near_misses_in(each, True) for each in cells)
+        if (cell := _CELL_WITH_HASH.search(line)) and cell[1]:  # a space, as in a sentence
+            cause = "a hash after a comment's mark; if it is a row, give the file a header"
+            self._note(number, [NearMiss(first_cell, cause)])
+        return bool(cell and not cell[1])
+
+    def _note(self, number: int, misses: list[NearMiss]) -> None:
+        self.near_miss_count += len(misses)
+        for text, cause in misses[: MAX_NEAR_MISSES - len(self.near_misses)]:
+            self.near_misses.append((number, NearMiss(shorten(text, 80), cause)))
 
 
 class _Header(NamedTuple):
@@ -112,17 +144,15 @@ class _Header(NamedTuple):
         columns = [names.index(name) for name in _HASH_HEADERS if name in names]
         if len(columns) > 1 and "hash" in names:  # beside an infohash, that is a checksum
             columns.remove(names.index("hash"))
-        return cls(delimiter, len(names), columns) if columns and len(names) > 1 else None
+        return cls(delimiter, len(names), columns) if columns else None
 
-    def hashes_in_row(self, line: str) -> list[str] | None:
+    def hash_cells(self, line: str) -> list[str] | None:
         """None for a line that is not a row of this table."""
         try:
             cells = next(csv.reader([line], delimiter=self.delimiter), [])
         except csv.Error:
             return None
-        if len(cells) != self.width:
-            return None
-        return next(filter(None, (_hashes_in(cells[column]) for column in self.columns)), [])
+        return [cells[at] for at in self.columns] if len(cells) == self.width > 1 else None
 
 
 def _hashes_in(text: str) -> list[str]:
@@ -136,12 +166,10 @@ def _parsed(texts: list[str]) -> list[str]:
     return [infohash for text in texts if (infohash := parse_infohash(text))]
 
 
-def _near_miss(line: str) -> str | None:
-    if re.search(r"\d[.,]\d+E\+\d\d", line):
-        return "a number like 1.2E+39; a spreadsheet has rounded the hashes, so export them as text"
-    if run := re.search(r"[0-9a-fA-F]{24,}", line):
-        kind = " (an MD5 sum?)" if len(run[0]) == 32 else ""
-        if len(run[0]) in (40, 64):
-            return "a hash with letters or digits joined on to it"
-        return f"{len(run[0])} hex digits{kind}, where a hash has 40 or 64"
-    return None
+def _near_misses_in(text: str, beside_hashes: bool) -> list[NearMiss]:
+    """Of a link only the topic is looked at, since the rest may hold a passkey."""
+    broken = [link for link in _MAGNET.findall(text) if not parse_infohash(link)]
+    cause = "a magnet link without a whole hash"
+    in_links = [NearMiss(re.split(r"&|\btr=", link)[0], cause) for link in broken]
+    bare = _ADDRESS.sub(" ", _MAGNET.sub(" ", text))
+    return in_links + near_misses(bare, beside_hashes=beside_hashes)

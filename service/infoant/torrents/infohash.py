@@ -3,7 +3,7 @@
 import base64
 import re
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, product
 from urllib.parse import quote, unquote
 
 from infoant.util.text import shorten
@@ -16,10 +16,9 @@ _WORD = re.compile(
 )
 _HEX = re.compile(r"[0-9a-fA-F]{40}(?:[0-9a-fA-F]{24})?")
 _BASE32 = re.compile(r"[a-zA-Z2-7]{32}")
-_MAGNET_V1 = re.compile(r"[?&;]xt(?:\.\d+)?=urn:btih:([a-z0-9]+)", re.IGNORECASE | re.ASCII)
-_MAGNET_V2 = re.compile(
-    r"[?&;]xt(?:\.\d+)?=urn:btmh:1220([0-9a-f]{64})\b", re.IGNORECASE | re.ASCII
-)
+_TOPIC = re.compile(r"(?:^|[&;])xt(?:\.\d+)?=([^&;]*)", re.IGNORECASE | re.ASCII)
+_TOPIC_V1 = re.compile(r"urn:btih:([a-z0-9]+)", re.IGNORECASE | re.ASCII)
+_TOPIC_V2 = re.compile(r"urn:btmh:1220([0-9a-f]{64})\b", re.IGNORECASE | re.ASCII)
 _TRACKER_PART = re.compile(r"(&|\btr(\.\d+)?=|(?<=://)).*", re.IGNORECASE | re.DOTALL)
 
 
@@ -30,9 +29,11 @@ def parse_infohash(text: str) -> str | None:
     if _BASE32.fullmatch(text):
         return base64.b32decode(text.upper()).hex()
     if text[:8].lower() == "magnet:?":
-        link = unquote(text)
-        for pattern in (_MAGNET_V1, _MAGNET_V2):
-            if (match := pattern.search(link)) and (infohash := parse_infohash(match[1])):
+        # It is split first, since another parameter may hold an escaped link of its own.
+        query = text[8:] if "=" in text else unquote(text[8:])
+        topics = list(map(unquote, _TOPIC.findall(query)))
+        for pattern, topic in product((_TOPIC_V1, _TOPIC_V2), topics):
+            if (match := pattern.match(topic)) and (infohash := parse_infohash(match[1])):
                 return infohash
     return None
 

@@ -26,6 +26,10 @@ def submit() -> Response | tuple[str, int]:
         files = _given()
         if len(hashes := batch_items(chain(*files))) > MAX_BATCH:
             raise UsageError(f"that is over {MAX_BATCH:,} hashes; send them with infoant crawl")
+        if not hashes:
+            raise UsageError(f"{files[0].name} holds no infohash: it is empty, or all comments")
+        # They end as `invalid`, and so are listed among the job's failures.
+        hashes += [f"line {at}: {miss.text}" for each in files for at, miss in each.near_misses]
         job = Call(context().service, g.master).submit(context().target, crawl_items(hashes))
     except InfoantError as error:
         return form(str(error)), 400

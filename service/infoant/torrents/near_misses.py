@@ -1,0 +1,49 @@
+"""Finds what was meant as a hash in a line of text, but is not one."""
+
+import re
+from typing import NamedTuple
+
+from infoant.torrents.infohash import parse_infohash
+
+_WORD = re.compile(r"(?<![0-9a-z])(?:0?x)?([0-9a-z]{24,})", re.IGNORECASE)
+_NOT_HEX = re.compile(r"[^0-9a-f]", re.IGNORECASE)
+_BASE32 = re.compile(r"(?=.*\d)(?:[A-Z0-9]{30,34}|[a-z0-9]{30,34})")
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
+_JOINED = re.compile(r"[0-9a-f]{40}", re.IGNORECASE)
+_NEAR_LENGTHS = {*range(36, 45), *range(60, 69)}
+
+
+class NearMiss(NamedTuple):
+    text: str
+    cause: str
+
+
+def near_misses(text: str, *, beside_hashes: bool) -> list[NearMiss]:
+    """Beside a good hash, a word must be much like one, or every checksum would count."""
+    misses = [
+        NearMiss(word, cause)
+        for word in _WORD.findall(text)
+        if (cause := _cause(word, beside_hashes))
+    ]
+    if not beside_hashes and (number := _ROUNDED.search(text)):
+        cause = "a number like 1.2E+39; a spreadsheet has rounded the hashes: export them as text"
+        misses.append(NearMiss(number[0], cause))
+    return misses
+
+
+def _cause(word: str, beside_hashes: bool) -> str:
+    others = _NOT_HEX.findall(word)
+    if len(word) == 32 and not others:
+        return "" if beside_hashes else "32 hex digits (an MD5 sum?), where a hash has 40 or 64"
+    if parse_infohash(word):
+        return ""
+    is_near = len(word) in _NEAR_LENGTHS or len(word) % 40 == 0 or not beside_hashes
+    if is_near and not others:
+        return f"{len(word)} hex digits, where a hash has 40 or 64"
+    if others and _JOINED.search(word):
+        return "a hash with letters or digits joined on to it"
+    if is_near and 0 < len(others) <= 3:
+        return f"{others[0]!r} among the hex digits of a hash"
+    if others and _BASE32.fullmatch(word):
+        return "a word like a base32 hash, which has 32 of A to Z and 2 to 7"
+    return ""
