@@ -34,6 +34,11 @@ class Busy(InfoantError):
     """The same request will work later."""
 
 
+class NoThread(Busy):
+    def __init__(self) -> None:
+        super().__init__("no thread could be started; the process may be short of memory")
+
+
 class QueueFull(Busy):
     def __init__(self, limit: int) -> None:
         super().__init__(f"the queue is full ({limit:,} unfinished items); try again later")

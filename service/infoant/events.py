@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from logging import DEBUG, ERROR, INFO, WARNING
 from pathlib import Path
 
-from infoant.util.text import shorten
+from infoant.util.text import shorten, without_keys
 
 log = logging.getLogger("infoant")
 notify_log = logging.getLogger("infoant.notify")
 
 _MAX_VALUE_LENGTH = 1000
-_IS_PLAIN = re.compile(rf"[!#-&(-<>-\[\]-~]{{1,{_MAX_VALUE_LENGTH}}}").fullmatch  # nearly all are
+_IS_PLAIN = re.compile(rf"[!#$&(-<>-\[\]-~]{{1,{_MAX_VALUE_LENGTH}}}").fullmatch  # nearly all are
 _NEEDS_QUOTES = re.compile(r"""[\s"'=\\]|^$""")
 _session_id: ContextVar[int | None] = ContextVar("session_id", default=None)
 
@@ -61,10 +61,10 @@ class Event:
 
 
 def _quote(value: object) -> str:
-    """Outside text can neither start a line nor pass for another field."""
+    """Outside text can neither start a line, nor pass for another field, nor show a key."""
     if _IS_PLAIN(text := str(value)):
         return text
-    text = shorten(text, _MAX_VALUE_LENGTH)
+    text = shorten(without_keys(text), _MAX_VALUE_LENGTH)
     printable = text.isprintable()
     if printable and not _NEEDS_QUOTES.search(text):
         return text
@@ -92,6 +92,11 @@ def surviving(doing: str) -> Iterator[None]:
 soap_called = Event("soap.called", INFO)
 soap_fault = Event("soap.fault", INFO)
 console_used = Event("console.used", INFO)
+client_timed_out = Event("client.timed_out", WARNING)
+settings_unknown = Event("settings.unknown", WARNING)
+key_replaced = Event("key.replaced", ERROR, notify=True)
+key_restored = Event("key.restored", WARNING)
+ledger_lost = Event("ledger.lost", ERROR, notify=True)
 auth_failed = Event("auth.failed", WARNING)
 db_pool = Event("db.pool", INFO)
 db_connect_failed = Event("db.connect_failed", ERROR, notify=True)

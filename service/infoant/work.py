@@ -10,6 +10,7 @@ from typing_extensions import TypeVar
 
 from infoant.catalogue.target import Target
 from infoant.settings import Settings
+from infoant.util.fair_queue import Groups
 from infoant.util.steps import Later as Later
 from infoant.util.steps import Steps as Steps
 from infoant.util.steps import advance
@@ -55,6 +56,8 @@ class Job(Generic[Options]):
     database: Target
     options: Options = field(default_factory=dict)  # type: ignore[assignment]
     stopped: threading.Event = field(default_factory=threading.Event)
+    # Masters take turns; then a master's small jobs and its large ones; then each job.
+    groups: Groups = ()
 
 
 @dataclass(slots=True, eq=False)
@@ -104,7 +107,8 @@ def resume(item: Item[Brief, Steps[T]], steps: Callable[[Item[Brief, Any]], Step
 class Work(Protocol[Brief, Notes, Value]):
     """One job's work in one process. Any step may be repeated after a crash, so must be idempotent.
 
-    A step that raises DatabaseFault ends the job.
+    A step that raises DatabaseFault ends the job. After any other error its items are tried apart,
+    and those that raise it alone end as `crashed`.
     """
 
     def screen(self, items: Sequence[Item[Brief, Notes]]) -> list[Result]:
@@ -132,9 +136,7 @@ class Concurrency(NamedTuple):
 
     threads: int
     per_job: int | None = None  # items under way, on a thread or being fetched; else `threads`
-    # Large jobs go oldest first, but a few at once, so that one huge job does not hold up all.
-    large_jobs: int = 4
-    jobs: int = 100  # of any size, busy or waiting
+    jobs: int = 100  # at once, of one master into one database; as many large ones again
 
 
 @dataclass(frozen=True)

@@ -104,3 +104,30 @@ def test_writes_that_wait_together_share_a_commit(store):
             time.sleep(0.3)
         assert list(answers) == list(range(8))
     assert len(commits) <= 3
+
+
+def test_a_step_that_fails_leaves_the_others_in_its_commit_alone(store):
+    with ThreadPoolExecutor(3) as pool:
+        with store.database.write():
+            answers = [
+                pool.submit(store.database.group_commit, lambda _, n=n: 6 // n) for n in (1, 0, 2)
+            ]
+            time.sleep(0.2)
+        assert [each.exception() is None and each.result() for each in answers] == [6, False, 3]
+
+
+def test_pruning_takes_many_jobs_at_once_but_none_whose_callback_is_owed(store):
+    for session_id, count in enumerate([1] * 30 + [1001] * 2):
+        store.ledger.cut_short(store.accept(count, session_id), Outcome.CANCELLED, "")
+    store.ledger.cut_short(store.accept(1, 99, "http://master"), Outcome.CANCELLED, "")
+    left = []
+    while store.ledger.prune(older_than=-1):
+        left.append(len(store.reports.jobs(limit=99)))
+    assert left == [3, 2, 1]
+
+
+def test_an_item_with_a_key_is_sealed_once_and_comes_back_whole(store):
+    item = NewItem("lane", "http://x/?passkey=hush", [1, ["http://x/?sig=hush"]])
+    sealed = store.vault.seal_item(store.vault.seal_item(item))
+    assert "hush" not in str(sealed)
+    assert store.vault.unseal_item(sealed.text, sealed.brief) == (item.text, item.brief)

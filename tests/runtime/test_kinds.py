@@ -4,6 +4,7 @@ import pytest
 
 from infoant.api.service import Call, crawl_items
 from infoant.catalogue.target import Target
+from infoant.ledger.vault import Vault
 from infoant.pages.profiles import Profiles
 from infoant.runtime.app import App
 from infoant.runtime.kinds import KINDS, SOURCES
@@ -26,7 +27,7 @@ def run_job(tmp_path, cache, stack):
     def run(items):
         paths.create()
         settings = Settings(data_dir=tmp_path, caches=[cache.template], dht_bootstrap=[])
-        app = App(settings, paths, RULES, Profiles(()))
+        app = App(settings, paths, RULES, Profiles(()), Vault("key"))
         app.start()
         stack.callback(app.stop)
         call = Call(app.service, "")

@@ -54,6 +54,11 @@ MALFORMED = {
     "nested": (run(dbname="<a/>"), "Client", "dbname: holds elements"),
     "deep": (run(dbname="<a>" * 5000), "Client", "nested more than 32 deep"),
     "many elements": (run(infohashes="<a/>" * 10**6), "Client", "more than 250,000 elements"),
+    "many attributes": (
+        run(dbname="<a " + "".join(f'a{n}="" ' for n in range(10**6)) + "/>"),
+        "Client",
+        "5,000 on one element",
+    ),
     "many hashes": (
         run(infohashes=" ".join(f"{n:040x}" for n in range(100_001))),
         "Client",

@@ -18,12 +18,12 @@ class Store:
         self.database, self.vault = open_ledger(path), Vault("key")
         self.ledger = Ledger(self.database, self.vault, max_queue=10**6)
         self.leases, self.reports = Leases(self.database), Reports(self.database)
-        self.recorder = Recorder(self.database, Frontier())
+        self.recorder = Recorder(self.database, Frontier(), self.vault)
 
-    def accept(self, count, session_id=1, callback="", **options):
+    def accept(self, count, session_id=1, callback="", master="", dbname="x", **options):
         items = [NewItem("lane", str(n)) for n in range(count)]
         self.ledger.accept(
-            Submission("", session_id, items, Target("embedded", "x"), 0, callback, options)
+            Submission(master, session_id, items, Target("embedded", dbname), 0, callback, options)
         )
         return self.reports.jobs(limit=1)[0].id
 

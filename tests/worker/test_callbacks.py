@@ -3,9 +3,10 @@ import time
 
 import pytest
 
-from infoant.errors import InfoantError
+from infoant.errors import InfoantError, NoThread
 from infoant.ledger.outbox import Outbox
 from infoant.work import Outcome
+from infoant.worker import callbacks
 from infoant.worker.callbacks import CallbackDispatcher
 from tests.support import wait_for
 
@@ -63,10 +64,10 @@ def test_a_failed_delivery_is_tried_again_with_more_time(master, error, cause):
 
 def test_a_silent_receiver_gets_eight_threads_and_holds_up_no_other(master):
     for session_id in range(12):
-        master.owe("http://silent/done", session_id)
+        master.owe(f"http://silent/done/{session_id}", session_id)
     master.delivered(master.owe("http://healthy/done", 99))
     wait_for(lambda: len(master.calls) >= 9)
-    assert [url for url, *_ in master.calls].count("http://silent/done") == 8
+    assert sum("silent" in url for url, *_ in master.calls) == 8
 
 
 def test_renewing_keeps_a_slow_delivery_from_other_workers(master, store, monkeypatch):
@@ -75,11 +76,38 @@ def test_renewing_keeps_a_slow_delivery_from_other_workers(master, store, monkey
     later = time.time() + 60
     monkeypatch.setattr(time, "time", lambda: later)
     master.dispatcher.renew()
-    assert Outbox(store.database).claim([]) is None
+    assert Outbox(store.database).claim("http://silent") is None
 
 
 def test_a_delivery_that_outlasts_the_grace_goes_to_another_worker_at_once(master, store):
     job_id = master.owe("http://silent/done")
     master.dispatch_until(lambda: master.calls)
     master.dispatcher.hand_over(grace=0.05)
-    assert Outbox(store.database).claim([]).job_id == job_id
+    assert Outbox(store.database).claim("http://silent").job_id == job_id
+
+
+def test_a_delivery_whose_thread_did_not_start_is_not_stranded(master, no_threads):
+    job_id = master.owe("http://master/done")
+    with no_threads(), pytest.raises(NoThread):
+        master.dispatcher.dispatch(lambda: None)
+    master.dispatcher.renew()
+    master.delivered(job_id)
+
+
+def test_a_receiver_that_keeps_refusing_is_tried_slowly_but_a_new_callback_at_once(
+    master, store, monkeypatch
+):
+    monkeypatch.setattr(callbacks, "_SLOW_SECONDS", 600)
+    monkeypatch.setattr(callbacks, "_FAILURES_TO_SLOW_DOWN", 4)
+    for session_id in range(30):
+        master.owe(f"http://master/done/{session_id}", session_id)
+    with store.database.write() as connection:
+        connection.exec_driver_sql("UPDATE outbox SET due_at = 1")
+    master.errors = [InfoantError("refused")] * 99
+    for _ in range(5):
+        master.dispatcher.dispatch(lambda: None)
+        master.dispatcher.hand_over(grace=30)
+    assert 4 <= len(master.calls) <= 12  # with those that were under way at the fourth failure
+    master.errors = []
+    master.delivered(master.owe("http://master/new", 99))
+    master.dispatch_until(lambda: store.reports.figures()["now"]["callbacks"] == 0)

@@ -5,7 +5,7 @@ from concurrent.futures import Future
 
 import pytest
 
-from infoant.errors import DatabaseUnusable
+from infoant.errors import DatabaseUnusable, NoThread
 from infoant.ledger.quarantine import MAX_STRIKES, Quarantine
 from infoant.settings import Settings
 from infoant.work import Concurrency, Found, Kind, Later, NewItem, Outcome, Result
@@ -29,10 +29,12 @@ class StoresAll:
 def consumer(store):
     made = []
 
-    def make(attempt=lambda item: Found(item, None), threads=2, **kind):
+    def make(attempt=lambda item: Found(item, None), threads=2, jobs=100, steps=None, **kind):
+        vars(work := StoresAll(attempt)).update(steps or {})
+        kind = {"work": lambda *_: work} | kind
         parts = store.leases, store.leases, Failover(), store.recorder, Quarantine(store.database)
         context = WorkerContext(store.ledger, store.vault, *parts, ["lane"], lambda: None)
-        kind = Kind("lane", lambda *_: StoresAll(attempt), lambda _: Concurrency(threads), **kind)
+        kind = Kind("lane", concurrency=lambda _: Concurrency(threads, jobs=jobs), **kind)
         made.append(Consumer(kind, None, Settings(), context))
         return made[-1]
 
@@ -81,6 +83,62 @@ def test_a_bug_in_one_attempt_fails_only_that_item(store, consumer):
     progress = finish(store, lane, store.accept(3))
     assert progress.counts == {"stored": 2, "crashed": 1}
     assert "ZeroDivisionError" in progress.message
+
+
+def stored(found):
+    return [Result(each.item, Outcome.STORED) for each in found]
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        {"screen": lambda items: [item for item in items if 1 / int(item.text) < 0]},
+        {"store": lambda found: stored(each for each in found if 1 / int(each.item.text))},
+        {"store": lambda found: stored(each for each in found if each.item.text != "0")},
+        {"attempt": lambda item: Found(item, None) if item.text != "0" else None},
+        {"attempt": lambda item: Result(item, Outcome.STORED if item.text != "0" else "odd")},
+    ],
+    ids=["screen", "store", "no result", "no answer", "recording"],
+)
+def test_a_bug_in_any_step_fails_only_the_item_that_meets_it(store, consumer, steps):
+    assert finish(store, consumer(steps=steps), store.accept(9)).counts == {
+        "stored": 8,
+        "crashed": 1,
+    }
+
+
+@pytest.mark.parametrize("part", ["work", "read_brief", "is_decisive"])
+def test_a_bug_in_a_kind_ends_the_job(store, consumer, part):
+    progress = finish(store, consumer(**{part: lambda *_: 1 / 0}), store.accept(300))
+    assert (progress.status, progress.counts) == (-2, {"crashed": 300})
+
+
+def test_a_passing_shortage_of_memory_or_threads_fails_nothing(store, consumer, no_threads):
+    shortages = {"attempt": [MemoryError()], "store": [MemoryError()]}
+
+    def after_shortage(step, answer):
+        if shortages[step]:
+            raise shortages[step].pop()
+        return answer
+
+    steps = {"store": lambda found: after_shortage("store", stored(found))}
+    lane = consumer(lambda item: after_shortage("attempt", Found(item, None)), steps=steps)
+    job_id = store.accept(1)
+    with no_threads(), pytest.raises(NoThread):
+        lane.claim()
+    assert finish(store, lane, job_id).counts == {"stored": 1}
+    assert not store.reports.figures()["chunks"]
+
+
+def test_a_full_queue_leaves_room_for_other_masters_databases_and_sizes(store, consumer):
+    lane = consumer(lambda _: Later(60), jobs=2)
+    for session_id in range(5):
+        store.accept(1001, session_id)
+    store.accept(1001, 5, master="other")
+    store.accept(1001, 6, dbname="other")
+    store.accept(1, 7)
+    lane.claim()
+    assert [each.job.session_id for each in lane.executors] == [7, 0, 5, 6, 1]
 
 
 def test_an_item_for_an_unknown_lane_fails_the_item_that_found_it(store, consumer):

@@ -8,6 +8,8 @@ from tests.support import wait_for
 class Source:
     """Notes each item as it starts, and holds its thread until `go` is set."""
 
+    groups = ()
+
     def __init__(self, log=None, *, held=False):
         self.started = [] if log is None else log
         self.go = threading.Event()
@@ -100,3 +102,12 @@ def test_it_asks_for_more_before_the_backlog_runs_out():
     threads.submit(source, range(100))
     settled(source.started, 100)
     assert started_when_asked == [67]
+
+
+def test_threads_that_could_not_be_started_are_made_up_for(no_threads):
+    threads, source = pool(3), Source(held=True)
+    with no_threads():
+        threads.submit(source, range(10))
+    threads.start_threads()
+    assert len(settled(source.started, 3)) == 3
+    source.go.set()

@@ -137,16 +137,20 @@ class Call:
         if call_back and job.callback_state == DeliveryState.PENDING:
             raise UsageError("this job's callback is still being delivered, and might arrive last")
         session_id = job.session_id if call_back else new_session_id()
-        callback = _callback_of(job, login) if call_back else ""
+        callback = self._callback_of(job, login) if call_back else ""
         database = replace(job.target, password=password)
         self._accept(Submission(self.master, session_id, items, database, 0, callback, job.options))
         return self.job(session_id)
 
     def resend(self, job: JobReport, login: Login) -> None:
-        if not (job.finished_at and job.callback_address):
+        if not (job.finished_at and job.callback_url):
             raise UsageError("this job has no callback to send")
         is_held = job.callback_state == DeliveryState.PENDING
-        address = job.callback_address if is_held else _callback_of(job, login)
+        address = (
+            self.service.ledger.callback_address(job.id)
+            if is_held
+            else self._callback_of(job, login)
+        )
         self.service.ledger.resend(job.id, address)
         self.service.on_change()
 
@@ -165,6 +169,14 @@ class Call:
             check=lambda: self.service.catalogues.check(submission.database, videos=videos),
         )
         self.service.on_change()
+
+    def _callback_of(self, job: JobReport, login: Login) -> str:
+        address = self.service.ledger.callback_address(job.id)
+        if not job.callback_login:
+            return address
+        if not any(login):
+            raise UsageError("the callback's user and password were not kept; give them again")
+        return join_credentials(address, ":".join(quote(each, safe="") for each in login))
 
     def _callback(self, address: str) -> str:
         address = re.sub(r"\?wsdl=?$", "", address.strip(), flags=re.IGNORECASE)
@@ -193,11 +205,3 @@ def crawl_items(hashes: list[str]) -> list[NewItem]:
 def new_session_id() -> int:
     """For a caller that has no ids of its own."""
     return secrets.randbits(48)
-
-
-def _callback_of(job: JobReport, login: Login) -> str:
-    if not job.callback_login:
-        return job.callback_address
-    if not any(login):
-        raise UsageError("the callback's user and password were not kept; give them again")
-    return join_credentials(job.callback_address, ":".join(quote(each, safe="") for each in login))

@@ -5,7 +5,7 @@ import sqlite3
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, InterfaceError, StatementError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from infoant.errors import DatabaseFault, DatabaseUnusable
+from infoant.errors import Busy, DatabaseFault, DatabaseUnusable
 from infoant.util.text import shorten
 
 # Classes: connection, rolled back (deadlock), out of resources, operator intervention.
@@ -25,7 +25,10 @@ _TRANSIENT_NUMBERS = {
         *(4221, 10928, 10929, 40143, 40197, 40501, 40540, 40613, 49918, 49919, 49920),  # Azure SQL
     },
 }
-_TRANSIENT_IN_SQLITE = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_FULL")
+# A full disk gives any of the last three, by which of its files SQLite was writing.
+_TRANSIENT_IN_SQLITE = tuple(
+    f"SQLITE_{each}" for each in ("BUSY", "LOCKED", "FULL", "IOERR", "CANTOPEN")
+)
 
 
 class HostUnreachable(DatabaseUnusable):
@@ -61,7 +64,7 @@ class WriteRefused(DatabaseFault):
 
 
 def is_transient(error: Exception, dialect: str) -> bool:
-    if isinstance(error, HostUnreachable | PoolTimeout | InterfaceError):
+    if isinstance(error, HostUnreachable | Busy | PoolTimeout | InterfaceError):
         return True
     if not isinstance(error, DBAPIError):
         return False

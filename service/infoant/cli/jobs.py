@@ -7,9 +7,9 @@ import click
 from infoant.cli.common import json_option, quiet_settings
 from infoant.cli.output import note, plain, print_json, print_table
 from infoant.errors import InfoantError, UsageError
-from infoant.ledger.jobs import Ledger
+from infoant.ledger.completion import cut_short
 from infoant.ledger.reports import JobReport, JobState, Reports
-from infoant.runtime.bootstrap import open_job_ledger, open_vault
+from infoant.runtime.bootstrap import open_job_ledger
 from infoant.runtime.paths import Paths
 from infoant.soap.types import status_values
 from infoant.work import Outcome
@@ -78,9 +78,7 @@ def command(
     if cancel and found[0].finished_at:
         note("It has finished already, so nothing was cancelled.")
     elif cancel:
-        paths.create()
-        ledger = Ledger(database, open_vault(settings, paths), max_queue=settings.max_queue)
-        ledger.cut_short(found[0].id, Outcome.CANCELLED, "cancelled by the operator")
+        cut_short(database, found[0].id, Outcome.CANCELLED, "cancelled by the operator")
     _show(reports, reports.job(found[0].id), as_json)
 
 

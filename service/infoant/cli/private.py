@@ -19,6 +19,7 @@ from infoant.catalogue.target import EMBEDDED, SQLITE_FILE, Target
 from infoant.cli.common import open_catalogue
 from infoant.runtime import server
 from infoant.runtime.paths import Paths
+from infoant.runtime.secret_key import SecretKey
 from infoant.settings import Settings
 from infoant.soap.client import SoapClient
 
@@ -60,11 +61,11 @@ def private_service(settings: Settings, target: Target) -> Iterator[tuple[SoapCl
 @contextmanager
 def child_service(settings: Settings, paths: Paths, port: int = 0) -> Iterator[str]:
     """Gives its address, on loopback. Start it before any thread, since it forks."""
-    server.prepare(settings, paths)
+    key = server.prepare(settings, paths)
     with server.listen("127.0.0.1", port) as listener:
         address = f"127.0.0.1:{listener.getsockname()[1]}"
         forking = multiprocessing.get_context("fork")
-        process = forking.Process(target=_serve, args=(settings, paths, listener))
+        process = forking.Process(target=_serve, args=(settings, paths, key, listener))
         process.start()
     try:
         yield address
@@ -73,10 +74,10 @@ def child_service(settings: Settings, paths: Paths, port: int = 0) -> Iterator[s
         process.join()
 
 
-def _serve(settings: Settings, paths: Paths, listener: socket.socket) -> None:
+def _serve(settings: Settings, paths: Paths, key: SecretKey, listener: socket.socket) -> None:
     os.setsid()  # Ctrl-C is for the command, which needs the service to cancel its jobs
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    server.serve(settings, paths, listener, workers=server.default_workers())
+    server.serve(settings, paths, key, listener, workers=server.default_workers())
 
 
 def _end_with_parent() -> None:

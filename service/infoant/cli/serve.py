@@ -33,5 +33,5 @@ def command(bind: tuple[str, int], workers: int | None) -> None:
     settings = load_settings()
     configure_logging(settings)
     paths = Paths.within(settings.data_dir)
-    server.prepare(settings, paths)
-    server.serve(settings, paths, server.listen(*bind), workers=workers or server.default_workers())
+    key, listener = server.prepare(settings, paths), server.listen(*bind)
+    server.serve(settings, paths, key, listener, workers=workers or server.default_workers())

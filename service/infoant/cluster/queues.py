@@ -18,13 +18,13 @@ from dramatiq.brokers.redis import RedisBroker
 from sqlalchemy import Row
 
 from infoant.cluster.connection import RedisConnection, RedisUnavailable
-from infoant.ledger.leases import Lease, Leases
+from infoant.ledger.leases import Lease, Leases, WaitingJob
 from infoant.worker.periodic import POLL_SECONDS
 
 _TICKETS_PER_JOB = 32
 _JOBS_PER_LANE = 200
 
-Board = dict[str, list[tuple[int, bool]]]  # for each lane, its jobs and whether they are large
+Board = dict[str, list[tuple[int, str]]]  # for each lane, its WaitingJobs
 
 
 class Queues:
@@ -43,9 +43,9 @@ class Queues:
             maintenance_chance=1_000_000,
         )
 
-    def waiting_jobs(self, lane: str, most: int) -> Sequence[tuple[int, bool]]:
+    def waiting_jobs(self, lane: str, most: int) -> Sequence[WaitingJob]:
         with suppress(RedisUnavailable), self._redis.using():
-            return self._board().get(lane, [])[:most]
+            return list(map(WaitingJob._make, self._board().get(lane, [])[:most]))
         return self._leases.waiting_jobs(lane, most)
 
     def claim(self, job_id: int, lane: str) -> tuple[Row[Any], Lease] | None:
@@ -70,9 +70,9 @@ class Queues:
     def _sweep(self) -> None:
         before = self._board()
         board: Board = {}
-        for lane, job_id, large, free in self._leases.free_chunks():
+        for lane, job_id, ledger_queue, free in self._leases.free_chunks():
             if len(jobs := board.setdefault(lane, [])) < _JOBS_PER_LANE:
-                jobs.append((job_id, large))
+                jobs.append((job_id, ledger_queue))
                 self._top_up(lane, job_id, min(free, _TICKETS_PER_JOB))
         self._redis.client.set(self._board_key, json.dumps(board))
         for queue in _queues(before) - _queues(board):

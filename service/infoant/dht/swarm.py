@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from infoant.dht.node import NOBODY_ANSWERS, Node
 from infoant.fetch.errors import FetchError, Miss, TransientError
-from infoant.util.fair_queue import FairQueue
+from infoant.util.fair_queue import FairQueue, Groups
 
 _TICK_SECONDS = 0.01
 _SWEEP_SECONDS = 0.1
@@ -51,14 +51,16 @@ class Swarm:
         self._by_handle: dict[Any, _Lookup] = {}
         self._begin_at = self._sweep_at = 0.0
 
-    def look_up(self, infohash: str, job: Hashable, cancelled: Callable[[], bool]) -> Future[bytes]:
+    def look_up(
+        self, infohash: str, job: Hashable, groups: Groups, cancelled: Callable[[], bool]
+    ) -> Future[bytes]:
         """A future of the bytes of `info`, or of a FetchError. It never ends once `cancelled()`.
 
         Jobs take turns to start lookups, and a lookup's time limit runs from its start.
         """
         request = _Request(infohash, Future(), cancelled)
         with self._lock:
-            self._waiting.push(job, request)
+            self._waiting.push(job, request, groups)
         return request.answer
 
     def step(self) -> None:

@@ -18,6 +18,7 @@ from infoant.fetch.names import check_behind_proxy, fixed_addresses, look_up
 from infoant.fetch.routes import Login, Route, escaped, login_in, route_to
 from infoant.fetch.transfer import Request, Response
 from infoant.util.addresses import Guard, http_parts
+from infoant.util.fair_queue import Groups
 from infoant.util.steps import Later, Steps
 from infoant.util.text import without_credentials
 
@@ -36,6 +37,8 @@ class Requester(Protocol):
     def session_id(self) -> int: ...
     @property
     def stopped(self) -> threading.Event: ...
+    @property
+    def groups(self) -> Groups: ...
 
 
 class Document(NamedTuple):
@@ -128,6 +131,7 @@ class Fetcher:
                 crawl_delay=crawl_delay,
                 lane=self._lane,
                 job=job.uuid,
+                groups=job.groups,
                 session_id=job.session_id,
                 is_stopped=is_stopped,
                 is_unwanted=lambda: is_stopped() or unwanted(),

@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Protocol
 
 from infoant.fetch.transfer import Request
@@ -153,15 +154,15 @@ class HostLimits:
         if not (queue := self._queues.get(name)):
             queue = _Queue(name, self._gate_for(name), delay or self._gap, bool(delay))
             self._queues[name] = queue
-        queue.waiting.push((request.lane, request.job), request)
+        queue.waiting.push((request.lane, request.job), request, request.groups)
         self._waiting[queue] = None
         return queue
 
     def _take(self, queue: _Queue) -> Request | None:
         if (now := time.monotonic()) < queue.due_at or queue.is_held or not queue.waiting:
             return None
-        blocked = [owner for owner in queue.waiting.owners() if self._must_wait(queue, owner)]
-        if len(blocked) == len(queue.waiting):
+        must_wait = partial(self._must_wait, queue)
+        if not queue.waiting.has_next(must_wait):
             queue.due_at = now + _SHORTEST_POLL_SECONDS if self._unread else 0
             return None
         if not queue.has_permit:
@@ -175,7 +176,7 @@ class HostLimits:
             if wait > 0:
                 queue.due_at = now + wait
                 return None
-        request = queue.waiting.pop(skipping=blocked)
+        request = queue.waiting.pop(must_wait)
         queue.has_permit, queue.due_at = False, 0
         del self._waiting[queue]
         if queue.waiting:

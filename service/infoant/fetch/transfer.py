@@ -16,6 +16,7 @@ from infoant.fetch.decoding import ACCEPTED_CODINGS
 from infoant.fetch.errors import FetchError, Miss, TimedOut, TransientError
 from infoant.fetch.routes import USER_AGENT, Login, Route, ca_bundle
 from infoant.util.addresses import AddressRefused, Guard, parse_address
+from infoant.util.fair_queue import Groups
 from infoant.util.text import shorten
 
 _MAX_ERROR_BODY_BYTES = 2**16  # read only so that the connection can be used again
@@ -58,6 +59,7 @@ class Request:
     crawl_delay: float
     lane: str
     job: str
+    groups: Groups
     session_id: int
     is_stopped: Callable[[], bool]  # ends it at any time
     is_unwanted: Callable[[], bool]  # ends it before it is sent

@@ -12,7 +12,8 @@ from infoant.ledger.history import NODE, add_to_history
 from infoant.ledger.outbox import enqueue_callback
 from infoant.ledger.progress import SMALL_JOB_ITEMS, Progress
 from infoant.ledger.tables import chunk, job
-from infoant.util.text import counted, storable
+from infoant.sql.database import Database
+from infoant.util.text import counted, storable, without_keys
 from infoant.work import Outcome
 
 _LOCK = (
@@ -68,7 +69,16 @@ def save_progress(
     return Completion(row.uuid, row.session_id, progress)
 
 
-def finish_early(
+def cut_short(database: Database, job_id: int, outcome: Outcome, reason: str) -> None:
+    """Finishes a job now: its open items get `outcome`. A finished job stays as it is."""
+    with database.write() as connection:
+        row = lock_job(connection, job_id)
+        completion = _finish_early(connection, row, outcome, without_keys(reason)) if row else None
+    if completion:
+        completion.announce()
+
+
+def _finish_early(
     connection: Connection, row: Row[Any], outcome: Outcome, reason: str
 ) -> Completion | None:
     progress = Progress.from_json(row.score)

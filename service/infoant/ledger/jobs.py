@@ -7,23 +7,37 @@ from collections.abc import Callable
 from dataclasses import asdict, astuple, dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, delete, exists, func, insert, select, update
+from sqlalchemy import (
+    Connection,
+    Row,
+    Text,
+    bindparam,
+    cast,
+    delete,
+    exists,
+    func,
+    insert,
+    select,
+    update,
+)
 
 from infoant.catalogue.target import Target
 from infoant.errors import BadParameter, InfoantError, QueueFull
 from infoant.ledger.chunks import add_items
-from infoant.ledger.completion import finish_early, lock_job
+from infoant.ledger.completion import cut_short
 from infoant.ledger.counters import add_to_counters
 from infoant.ledger.frontier import Frontier
 from infoant.ledger.outbox import enqueue_callback, split_credentials
 from infoant.ledger.progress import SMALL_JOB_ITEMS, Progress
-from infoant.ledger.tables import job, outbox
-from infoant.ledger.vault import Vault
+from infoant.ledger.tables import chunk, job, outbox
+from infoant.ledger.vault import SEALED, Vault
 from infoant.sql.database import Database
+from infoant.util.text import without_keys
 from infoant.work import JobOptions, NewItem, Outcome
 
 REPEAT_WINDOW_SECONDS = 600
 
+_PRUNED_AT_ONCE = 100
 _LATEST = (
     select(*job.c["id", "fingerprint", "finished_at", "score"])
     .where(job.c.master == bindparam("master"), job.c.session_id == bindparam("session"))
@@ -66,7 +80,6 @@ class Ledger:
         self._database = database
         self._vault = vault
         self._max_queue = max_queue
-        self._writable_until = 0.0
 
     def accept(self, submission: Submission, check: Callable[[], object] = lambda: None) -> None:
         """When this returns, the job is on disk, or was already. `check` may refuse a new job.
@@ -101,12 +114,14 @@ class Ledger:
             self._resend(connection, job_id, callback)
 
     def cut_short(self, job_id: int, outcome: Outcome, reason: str) -> None:
-        """Finishes a job now: its open items get `outcome`. A finished job stays as it is."""
-        with self._database.write() as connection:
-            row = lock_job(connection, job_id)
-            completion = finish_early(connection, row, outcome, reason) if row else None
-        if completion:
-            completion.announce()
+        cut_short(self._database, job_id, outcome, reason)
+
+    def callback_address(self, job_id: int) -> str:
+        """With any key in its query, but without its login."""
+        query = select(job.c.callback_url, job.c.callback_sealed).where(job.c.id == job_id)
+        with self._database.read() as connection:
+            url, sealed = connection.execute(query).one()
+        return self._vault.unseal(sealed) or str(url)
 
     def outstanding(self) -> tuple[bool, bool]:
         """Whether any job is unfinished, and whether any callback is due."""
@@ -122,23 +137,23 @@ class Ledger:
             self.cut_short(job_id, Outcome.TIMEOUT, f"the job's {seconds:.0f} s ran out")
         return bool(overdue)
 
-    def prune(self, older_than: float, most: int = 20) -> int:
-        """Forgets a few finished jobs, never one whose callback is pending. Returns how many."""
+    def prune(self, older_than: float) -> bool:
+        """Forgets a few finished jobs whose callbacks are over. False if there were none."""
         pending = exists().where(outbox.c.job_id == job.c.id, outbox.c.due_at.is_not(None))
         old = (job.c.finished_at < time.time() - older_than) & ~pending
+        query = select(job.c.id, job.c.large).where(old).limit(_PRUNED_AT_ONCE)
         with self._database.read() as connection:
-            ids = connection.scalars(select(job.c.id).where(old).limit(most)).all()
-        for job_id in ids:  # one at a time, so that `run` never waits long for the lock
+            rows = connection.execute(query).all()
+        # So few that `run` never waits long for the lock: the small ones, or else one large one.
+        if ids := [job_id for job_id, large in rows if not large] or [row.id for row in rows[:1]]:
             with self._database.write() as connection:
-                connection.execute(delete(job).where(job.c.id == job_id, old))
-        return len(ids)
+                connection.execute(delete(job).where(job.c.id.in_(ids), old))
+        return bool(ids)
 
     def check_writable(self) -> None:
-        """Commits a real write, at most once a second, since anyone may ask."""
-        if time.monotonic() > self._writable_until:
-            with self._database.write() as connection:
-                add_to_counters(connection, "health", {"checks": 1})
-            self._writable_until = time.monotonic() + 1
+        """Commits a real write."""
+        with self._database.write() as connection:
+            add_to_counters(connection, "health", {"checks": 1})
 
     def _resend(self, connection: Connection, job_id: int, callback: str) -> None:
         url, credentials = split_credentials(callback)
@@ -192,7 +207,8 @@ class Ledger:
                 "fingerprint": fingerprint,
                 "database": asdict(submission.database) | {"password": ""},
                 "database_secret": self._vault.seal(submission.database.password),
-                "callback_url": url,
+                "callback_url": without_keys(url),
+                "callback_sealed": self._vault.seal(url) if without_keys(url) != url else None,
                 "callback_secret": self._vault.seal(credentials),
                 "callback_login": bool(credentials),
                 "large": len(items) > SMALL_JOB_ITEMS,
@@ -206,6 +222,22 @@ class Ledger:
         [job_id] = inserted.inserted_primary_key
         progress = Progress()
         items, _ = self._frontier.admit(connection, job_id, submission.options, items, progress)
-        add_items(connection, job_id, items, progress, chunk_divisor)
+        add_items(connection, job_id, map(self._vault.seal_item, items), progress, chunk_divisor)
         changes = {"score": progress.to_json(), "open": progress.open}
         connection.execute(update(job).where(job.c.id == job_id), changes)
+
+
+def count_sealed_jobs(database: Database) -> int:
+    """Those that may still need the key: for a password, a callback, or a link with a key."""
+    owed = exists().where(outbox.c.job_id == job.c.id, outbox.c.due_at.is_not(None))
+    secrets = func.coalesce(*job.c["database_secret", "callback_secret", "callback_sealed"])
+    has_sealed_item = exists().where(
+        chunk.c.job_id == job.c.id, cast(chunk.c.briefs, Text).contains(SEALED)
+    )
+    query = (
+        select(func.count())
+        .select_from(job)
+        .where(job.c.finished_at.is_(None) | owed, secrets.is_not(None) | has_sealed_item)
+    )
+    with database.read() as connection:
+        return connection.execute(query).scalar_one()

@@ -6,9 +6,9 @@ import time
 import uuid
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from sqlalchemy import Connection, Row, bindparam, exists, func, select, tuple_, update
+from sqlalchemy import Connection, Row, Text, bindparam, cast, exists, func, select, tuple_, update
 from sqlalchemy.sql import ColumnElement
 
 from infoant import events
@@ -25,10 +25,12 @@ LOSSES_TO_QUARANTINE = 2
 _KEY = chunk.c.job_id, chunk.c.number, chunk.c.fence
 # Statements that run many times a second are built once: that costs more than running them.
 _FREE = (chunk.c.lane == bindparam("lane")) & (chunk.c.free_at <= bindparam("now"))
+_QUEUE = (job.c.master + cast(job.c.database, Text) + cast(job.c.large, Text)).label("queue")
+_TURN = func.row_number().over(partition_by=_QUEUE, order_by=job.c.id)
 _WAITING = (
-    select(job.c.id, job.c.large)
+    select(job.c.id, _QUEUE)
     .where(job.c.finished_at.is_(None), exists().where(chunk.c.job_id == job.c.id, _FREE))
-    .order_by(job.c.large, job.c.id)
+    .order_by(_TURN, job.c.large, job.c.id)
     .limit(bindparam("most"))
 )
 _UNFINISHED = select(job.c.id).where(
@@ -58,11 +60,16 @@ class Lease:
         return {"job": self.job_id, "chunk": self.number, "held_at": self.fence}
 
 
+class WaitingJob(NamedTuple):
+    id: int
+    queue: str  # one for each master and database, and another for their large jobs
+
+
 class ChunkSource(Protocol):
     """How chunks reach a process: straight from the ledger, or by way of a cluster's broker."""
 
-    def waiting_jobs(self, lane: str, most: int) -> Sequence[tuple[int, bool]]:
-        """Jobs with a chunk to claim, and whether each is large. Small first, then oldest."""
+    def waiting_jobs(self, lane: str, most: int) -> Sequence[WaitingJob]:
+        """Jobs with a chunk to claim: the oldest of each queue, then the next of each."""
 
     def claim(self, job_id: int, lane: str) -> tuple[Row[Any], Lease] | None:
         """The job's row and its first free chunk in that lane, if it still has one."""
@@ -76,22 +83,22 @@ class Leases:
         self._machine = socket.gethostname()
         self._owner = f"{self._machine} {os.getpid()} {uuid.uuid4().hex[:8]}"
 
-    def waiting_jobs(self, lane: str, most: int) -> Sequence[tuple[int, bool]]:
+    def waiting_jobs(self, lane: str, most: int) -> Sequence[WaitingJob]:
         with self._database.read() as connection:
             values = {"lane": lane, "now": time.time(), "most": most}
-            return connection.execute(_WAITING, values).all()
+            return list(map(WaitingJob._make, connection.execute(_WAITING, values)))
 
-    def free_chunks(self) -> Sequence[tuple[str, int, bool, int]]:
-        """Rows of (lane, job id, is large, free chunks), in the order of `waiting_jobs`."""
-        keys = chunk.c.lane, job.c.id, job.c.large
+    def free_chunks(self) -> Sequence[tuple[str, int, str, int]]:
+        """Rows of (lane, job id, queue, free chunks), in the order of `waiting_jobs`."""
         query = (
-            select(*keys, func.count())
+            select(chunk.c.lane, job.c.id, _QUEUE, func.count())
             .where(chunk.c.job_id == job.c.id, job.c.finished_at.is_(None))
             .where(chunk.c.free_at <= time.time())
-            .group_by(*keys)
+            .group_by(chunk.c.lane, job.c.id)
         )
+        turn = func.row_number().over(partition_by=(chunk.c.lane, _QUEUE), order_by=job.c.id)
         with self._database.read() as connection:
-            return connection.execute(query.order_by(job.c.large, job.c.id)).all()
+            return connection.execute(query.order_by(turn, job.c.large, job.c.id)).all()
 
     def unfinished(self, job_ids: Collection[int]) -> set[int]:
         with self._database.read() as connection:

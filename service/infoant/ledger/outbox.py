@@ -7,21 +7,34 @@ from enum import StrEnum
 from typing import Any
 from urllib.parse import urlsplit
 
-from sqlalchemy import ColumnElement, Connection, bindparam, insert, select, tuple_, update
+from sqlalchemy import ColumnElement, Connection, bindparam, insert, select, text, tuple_, update
 
 from infoant.ledger.counters import add_to_counters
 from infoant.ledger.tables import LEASE_SECONDS, job, outbox
 from infoant.sql.database import Database
 from infoant.util.backoff import backoff
-from infoant.util.text import storable
+from infoant.util.text import storable, without_keys
 
 GIVE_UP_SECONDS = 24 * 3600
 
 _ATTEMPTS_LOGGED = 20
-_DUE = (outbox.c.due_at <= bindparam("now")) & outbox.c.receiver.not_in(
-    bindparam("busy", expanding=True)
+_NEW_SECONDS = 10
+# Steps through the index from one receiver to the next, however many callbacks each is owed.
+_DUE_RECEIVERS = text(
+    "WITH RECURSIVE owed (name) AS ("
+    "SELECT min(receiver) FROM outbox WHERE due_at IS NOT NULL UNION ALL "
+    "SELECT (SELECT min(receiver) FROM outbox WHERE due_at IS NOT NULL AND receiver > name) "
+    "FROM owed WHERE name IS NOT NULL) SELECT name FROM owed "
+    "WHERE (SELECT min(due_at) FROM outbox WHERE due_at IS NOT NULL AND receiver = name) <= :now"
 )
-_ANY_DUE = select(outbox.c.job_id).where(_DUE).limit(1)
+_LONGEST_DUE = (
+    select(outbox, *job.c["callback_url", "callback_sealed", "callback_secret"])
+    .join_from(outbox, job)
+    .where(outbox.c.receiver == bindparam("receiver"), outbox.c.due_at <= bindparam("now"))
+    .order_by(outbox.c.due_at)
+    .limit(1)
+)
+_NEW = _LONGEST_DUE.where(outbox.c.due_at > bindparam("since"), outbox.c.attempts == 0)
 
 
 class DeliveryState(StrEnum):
@@ -38,6 +51,7 @@ class Delivery:
     attempt: int
     give_up_at: float
     url: str
+    sealed_url: str | None
     secret: str | None
     log: list[Any] = field(compare=False)
 
@@ -65,7 +79,7 @@ def enqueue_callback(connection: Connection, job_id: int, url: str) -> None:
     }
     again = update(outbox).where(outbox.c.job_id == job_id).values(fence=outbox.c.fence + 1)
     if not connection.execute(again, fresh).rowcount:
-        row = {"job_id": job_id, "receiver": url.partition("?")[0], "fence": 0}
+        row = {"job_id": job_id, "receiver": _origin(url), "fence": 0}
         connection.execute(insert(outbox), fresh | row)
 
 
@@ -73,19 +87,18 @@ class Outbox:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def claim(self, busy_receivers: Collection[str]) -> Delivery | None:
-        """A callback that is due, held for LEASE_SECONDS. Those not yet tried come first."""
-        due = {"now": time.time(), "busy": list(busy_receivers)}
+    def due_receivers(self) -> list[str]:
         with self._database.read() as connection:
-            if connection.scalar(_ANY_DUE, due) is None:
-                return None
-        query = (
-            select(outbox, job.c.callback_url, job.c.callback_secret)
-            .join_from(outbox, job)
-            .where(_DUE)
-            .order_by(outbox.c.attempts, outbox.c.due_at)
-            .limit(1)
-        )
+            return list(connection.scalars(_DUE_RECEIVERS, {"now": time.time()}))
+
+    def claim(self, receiver: str, *, only_new: bool = False) -> Delivery | None:
+        """A callback that is due, held for LEASE_SECONDS. That of a job just ended comes first."""
+        due = {"receiver": receiver, "now": time.time(), "since": time.time() - _NEW_SECONDS}
+        with self._database.read() as connection:
+            queries = [_NEW] if only_new else [_NEW, _LONGEST_DUE]
+            query = next((each for each in queries if connection.execute(each, due).first()), None)
+        if query is None:
+            return None
         with self._database.write() as connection:
             locking = query.with_for_update(of=outbox, skip_locked=True)
             if (row := connection.execute(locking, due).first()) is None:
@@ -102,6 +115,7 @@ class Outbox:
             attempt,
             row.give_up_at,
             row.callback_url,
+            row.callback_sealed,
             row.callback_secret,
             row.log,
         )
@@ -116,7 +130,7 @@ class Outbox:
     def settle(
         self, delivery: Delivery, error: str = "", *, retry_after: float = 0
     ) -> DeliveryState:
-        now, error = time.time(), storable(error)
+        now, error = time.time(), storable(without_keys(error))
         due_at = None
         if not error:
             state = DeliveryState.DELIVERED
@@ -140,6 +154,12 @@ class Outbox:
                 connection.execute(its_job, {"callback_secret": None})
             add_to_counters(connection, "callbacks", {"retried" if due_at else state: 1})
         return state
+
+
+def _origin(url: str) -> str:
+    """A master that puts the job's id in the path is still one receiver."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc}".lower()
 
 
 def _still_ours(deliveries: Collection[Delivery]) -> ColumnElement[bool]:

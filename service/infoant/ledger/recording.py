@@ -14,8 +14,9 @@ from infoant.ledger.leases import HELD, NO_TRIAL, Lease
 from infoant.ledger.outcomes import OPEN, letter_of
 from infoant.ledger.progress import Progress
 from infoant.ledger.tables import LEASE_SECONDS, chunk
+from infoant.ledger.vault import Vault
 from infoant.sql.database import Database
-from infoant.util.text import storable
+from infoant.util.text import storable, without_keys
 from infoant.work import NewItem, Result
 
 _READ = select(chunk.c.outcomes, chunk.c.reasons).where(HELD).with_for_update()
@@ -23,16 +24,19 @@ _WRITE = update(chunk).where(HELD)
 
 
 class Recorder:
-    def __init__(self, database: Database, frontier: Frontier, node: str = "") -> None:
+    def __init__(
+        self, database: Database, frontier: Frontier, vault: Vault, node: str = ""
+    ) -> None:
         self._node = node
         self._database = database
         self._frontier = frontier
+        self._vault = vault
 
     def record(self, leases: Mapping[int, Lease], results: Sequence[Result]) -> None:
         """`leases` are one job's, by chunk number. Results of a lost lease are dropped."""
         by_lease: defaultdict[Lease, list[Result]] = defaultdict(list)
         for result in results:
-            result.reason = result.reason and storable(result.reason)
+            result.reason = result.reason and storable(without_keys(result.reason))
             by_lease[leases[result.item.chunk]].append(result)
         job_id = next(iter(by_lease)).job_id
         # Outside the transaction, since this is most of the work for a densely linked site.
@@ -59,7 +63,7 @@ class Recorder:
                 if result.covers:
                     mark_taken(connection, job.id, result.covers)
         following, keys = self._frontier.admit(connection, job.id, job.options, following, progress)
-        add_items(connection, job.id, following, progress)
+        add_items(connection, job.id, map(self._vault.seal_item, following), progress)
         if first.pages:
             open_next_level(connection, job.id, first.lane)
         return save_progress(connection, job, progress, self._node), keys

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
 from itertools import islice
 from typing import Any
@@ -49,7 +49,7 @@ class JobReport:
     options: JobOptions
     accepted_at: float
     finished_at: float | None
-    callback_address: str = field(repr=False)
+    callback_url: str  # with its secrets masked
     callback_login: bool
     callback_state: str
     callback_attempts: int
@@ -59,11 +59,6 @@ class JobReport:
     @property
     def database(self) -> str:
         return str(self.target)
-
-    @property
-    def callback_url(self) -> str:
-        """The callback's address with its secrets masked."""
-        return without_credentials(self.callback_address)
 
     @property
     def status(self) -> int | None:
@@ -158,7 +153,7 @@ def _report(row: Row[Any]) -> JobReport:
         options=row.options,
         accepted_at=row.accepted_at,
         finished_at=row.finished_at,
-        callback_address=row.callback_url,
+        callback_url=without_credentials(row.callback_url),
         callback_login=row.callback_login,
         callback_state=row.state or ("waiting" if row.callback_url else "none"),
         callback_attempts=row.attempts or 0,

@@ -1,15 +1,16 @@
 """Opens the ledger's database: an SQLite file, or a cluster's PostgreSQL."""
 
+import sqlite3
 from pathlib import Path
 
-from sqlalchemy import create_engine, inspect, make_url
+from sqlalchemy import create_engine, event, inspect, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from infoant.catalogue.errors import describe
 from infoant.errors import BadSetting, DatabaseUnusable, InfoantError
 from infoant.sql.database import POSTGRESQL_OPTIONS, Database
 from infoant.sql.migrations import Migrations
-from infoant.sql.sqlite import sqlite_engine
+from infoant.sql.sqlite import inode_of, sqlite_engine
 
 MIGRATIONS = Migrations(Path(__file__).with_name("migrations"), "ledger_version")
 
@@ -18,13 +19,25 @@ _CONNECTING = {"connect_timeout": "5", "tcp_user_timeout": "10000", "keepalives_
 
 
 def open_ledger(path: Path) -> Database:
-    """Makes or migrates it if need be. Close it before forking."""
+    """Makes or migrates it if need be. Close it before forking.
+
+    It keeps to this one file. In another, the ids of this process's jobs would mean other jobs.
+    """
     try:
         if not path.exists():  # touching an open file would drop this process's locks on it
+            for ending in ("-wal", "-shm"):  # a deleted ledger's, which workers may still hold
+                path.with_name(path.name + ending).unlink(missing_ok=True)
             path.touch(mode=0o600)
     except OSError as error:
         raise InfoantError(f"cannot use the job ledger {path}: {error.strerror}") from None
-    return _up_to_date(Database(sqlite_engine(path, secure_delete=True)), str(path))
+    engine, opened = sqlite_engine(path, secure_delete=True), inode_of(path)
+
+    @event.listens_for(engine, "do_connect")
+    def refuse_another_file(*_: object) -> None:
+        if inode_of(path) != opened:
+            raise sqlite3.OperationalError(f"the job ledger {path} was deleted or replaced")
+
+    return _up_to_date(Database(engine), str(path))
 
 
 def open_shared_ledger(address: str) -> Database:

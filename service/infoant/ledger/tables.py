@@ -32,7 +32,8 @@ job = Table(
     Column("fingerprint", Text, nullable=False),
     Column("database", JSON, nullable=False),  # without its password
     Column("database_secret", Text),
-    Column("callback_url", Text, nullable=False),  # without its credentials
+    Column("callback_url", Text, nullable=False),  # without its login, and with any key masked
+    Column("callback_sealed", Text),  # the same with its key, if it has one
     Column("callback_secret", Text),
     Column("callback_login", Boolean, nullable=False, server_default=false()),  # the URL had one
     Column("large", Boolean, nullable=False),
@@ -93,7 +94,7 @@ outbox = Table(
     "outbox",
     metadata,
     Column("job_id", Integer, ForeignKey("job.id", ondelete="CASCADE"), primary_key=True),
-    Column("receiver", Text, nullable=False),
+    Column("receiver", Text, nullable=False),  # the address's origin
     Column("state", Text, nullable=False),
     Column("due_at", Double, index=True),  # null unless pending; pushed on while being sent
     Column("give_up_at", Double, nullable=False),
@@ -101,6 +102,13 @@ outbox = Table(
     Column("attempts", Integer, nullable=False),
     Column("last_error", Text, nullable=False),
     Column("log", JSON, nullable=False, server_default="[]"),  # of the latest attempts
+    Index(
+        "ix_outbox_receiver",
+        "receiver",
+        "due_at",
+        sqlite_where=text("due_at IS NOT NULL"),
+        postgresql_where=text("due_at IS NOT NULL"),
+    ),
 )
 
 # How many items ended, or how a source answered, in each few seconds of the last day.

@@ -1,21 +1,22 @@
-"""Keeps the passwords that unfinished jobs need unreadable on disk."""
+"""Keeps the passwords and keys that jobs need unreadable on disk."""
 
 import hmac
-import os
-import secrets
-import tempfile
+import json
 from base64 import urlsafe_b64encode
-from contextlib import suppress
-from pathlib import Path
+from typing import Any
 
 from cryptography.fernet import Fernet, InvalidToken
 
-from infoant.errors import BadSetting, InfoantError
+from infoant.errors import DatabaseFault
+from infoant.util.text import without_keys
+from infoant.work import NewItem
+
+SEALED = "sealed item"
 
 
-class WrongKey(InfoantError):
+class WrongKey(DatabaseFault):
     def __init__(self) -> None:
-        super().__init__("its password was encrypted with another INFOANT_SECRET_KEY")
+        super().__init__("its password or address was encrypted with another INFOANT_SECRET_KEY")
 
 
 class Vault:
@@ -32,19 +33,23 @@ class Vault:
         except InvalidToken:
             raise WrongKey from None
 
+    def seal_item(self, item: NewItem) -> NewItem:
+        """An item that holds a key is stored masked, with its real text and brief sealed."""
+        shown, brief = without_keys(item.text), "" if item.brief is None else str(item.brief)
+        if (shown == item.text and without_keys(brief) == brief) or _is_sealed(item.brief):
+            return item
+        sealed = self.seal(json.dumps([item.text, item.brief]))
+        return item._replace(text=shown, brief={SEALED: sealed})
+
+    def unseal_item(self, text: str, brief: Any) -> tuple[str, Any]:
+        if _is_sealed(brief):
+            text, brief = json.loads(self.unseal(brief[SEALED]))
+        return text, brief
+
     def sign(self, text: str) -> str:
         """A digest that cannot be used to guess at the passwords in `text`."""
         return hmac.digest(self._signing_key, text.encode(), "sha256").hex()
 
 
-def key_from_file(path: Path) -> str:
-    """Makes the file on first use, with mode 0600. If two processes race, both get one key."""
-    if not path.exists():
-        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
-            print(secrets.token_urlsafe(48), file=draft, flush=True)
-            os.fsync(draft.fileno())
-            with suppress(FileExistsError):
-                os.link(draft.name, path)
-    if not (key := path.read_text().strip()):
-        raise BadSetting(str(path), "is empty; restore it, or delete it to get a new key")
-    return key
+def _is_sealed(brief: object) -> bool:
+    return isinstance(brief, dict) and SEALED in brief

@@ -4,9 +4,9 @@ import logging.config
 from importlib.resources import files
 
 from infoant.errors import BadSetting
-from infoant.events import log, notify_log
+from infoant.events import log, notify_log, settings_unknown
 from infoant.logs.digest import DigestHandler
-from infoant.settings import Settings
+from infoant.settings import Settings, unknown_variables
 from infoant.util.yamlfile import read_yaml
 
 
@@ -30,6 +30,8 @@ def configure_logging(settings: Settings, *, quiet: bool = False) -> None:
     if quiet or log.getEffectiveLevel() > logging.INFO:
         logging.getLogger("gunicorn.error").setLevel(logging.WARNING)
     _digest_notifications(settings.notify_interval)
+    for variable, nearest in unknown_variables().items():
+        settings_unknown(ignored=variable, didYouMean=nearest)
 
 
 def _digest_notifications(interval: float) -> None:

@@ -68,7 +68,7 @@ class DigestHandler(logging.Handler):
                 burst.add(record.getMessage().partition(" ")[0], self.format(record))
                 if not (self._timer and self._timer.is_alive()):
                     self._wake_at(burst.due(self._interval))
-        except OSError:
+        except (OSError, RuntimeError):  # without a thread now, the next event starts the timer
             self.handleError(record)
 
     def flush(self) -> None:

@@ -1,10 +1,11 @@
 """The work of the pages lane: a page in; its links, its torrents and perhaps its record out."""
 
+import re
 from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from infoant import events
 from infoant.catalogue.catalogue import Catalogue
@@ -19,13 +20,14 @@ from infoant.pages.page import Page, is_html_or_feed, media_type
 from infoant.pages.profiles import Profiles
 from infoant.pages.redirects import fetch_or_redirect, hash_item
 from infoant.pages.scope import MAX_FOUND, CrawlOptions, Scope
-from infoant.util.text import without_credentials
+from infoant.util.text import without_credentials, without_keys
 from infoant.work import Found, Item, Job, Later, NewItem, Outcome, Result, Steps, resume
 
 LANE = "pages"
 
 # Links to read beyond a cap, since an address that has redirected is known but counts for nothing.
 _SPARE_LINKS = 1000
+_QUERY = re.compile(r"\?\S+")
 
 
 class PageBrief(NamedTuple):
@@ -106,7 +108,7 @@ class SiteCrawl:
         except Mismatch as mismatch:
             return replace(mismatched(result.item, mismatch), follow=result.follow)
         events.match_succeeded(url=without_credentials(here.url), profile=extraction.profile)
-        record = PageRecord(here.canonical, extraction.profile, as_json(extraction.fields))
+        record = PageRecord(here.canonical, extraction.profile, as_json(_masked(extraction.fields)))
         return Found(result.item, PageReading(record, result))
 
     def _new_items(self, page: Page, here: Link, brief: PageBrief) -> list[NewItem]:
@@ -137,6 +139,17 @@ class SiteCrawl:
         if depth == 0 or self._scope.takes_page(link, here.host):
             return _page_item(link, PageBrief(depth, chain))
         return None
+
+
+def _masked(value: Any) -> Any:
+    """A record's links may hold the operator's own passkey."""
+    if isinstance(value, dict):
+        return {name: _masked(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_masked, value))
+    if isinstance(value, str):
+        return _QUERY.sub(lambda query: without_keys(query[0]), value)
+    return value
 
 
 def _page_item(link: Link, brief: PageBrief, *, next_level: bool = False) -> NewItem:

@@ -16,9 +16,10 @@ from infoant.ledger.outbox import Outbox
 from infoant.ledger.quarantine import Quarantine
 from infoant.ledger.recording import Recorder
 from infoant.ledger.reports import Reports
+from infoant.ledger.vault import Vault
 from infoant.pages.profiles import Profiles
 from infoant.rules import Rules
-from infoant.runtime.bootstrap import console_target, join_cluster, open_job_ledger, open_vault
+from infoant.runtime.bootstrap import console_target, join_cluster, open_job_ledger
 from infoant.runtime.kinds import KINDS, SOURCES
 from infoant.runtime.paths import Paths
 from infoant.runtime.resources import Resources
@@ -46,11 +47,17 @@ class App:
     """In a cluster, an app without a `node` name is a front: it takes calls but does not crawl."""
 
     def __init__(
-        self, settings: Settings, paths: Paths, rules: Rules, profiles: Profiles, node: str = ""
+        self,
+        settings: Settings,
+        paths: Paths,
+        rules: Rules,
+        profiles: Profiles,
+        vault: Vault,
+        node: str = "",
     ) -> None:
-        database, vault = open_job_ledger(settings, paths), open_vault(settings, paths)
+        database = open_job_ledger(settings, paths)
         reports, history, leases = Reports(database), History(database), Leases(database)
-        self._member = member = join_cluster(settings, paths, database, leases, node)
+        self._member = member = join_cluster(settings, paths, database, leases, vault, node)
         kinds = {kind.lane: kind for kind in KINDS}
         frontier = Frontier({kind.lane: kind.cap for kind in KINDS})
         divisor = member.chunk_divisor if member else lambda: 1
@@ -75,7 +82,7 @@ class App:
             leases,
             member.queues if member else leases,
             member.failover if member else Failover(),
-            Recorder(database, frontier, node),
+            Recorder(database, frontier, vault, node),
             Quarantine(database),
             kinds,
             self._wake,
@@ -125,7 +132,10 @@ class App:
             broker_is_up=lambda: not member or member.redis.is_up,
         )
         access = Access(settings)
-        monitoring = Monitoring(ledger, reports, access, member.figures if member else dict)
+        folders = [] if member else [paths.ledger.parent, paths.catalogues]
+        monitoring = Monitoring(
+            ledger, reports, access, member.figures if member else dict, folders
+        )
         handlers: dict[str, Handler] = {
             **dict.fromkeys(PATHS, SoapEndpoint(self.service, access)),
             "/healthz": monitoring.health,

@@ -1,4 +1,4 @@
-"""Opens what the settings name: the ledger, its vault, the cluster and the console's catalogue."""
+"""Opens what the settings name: the ledger, the cluster and the console's catalogue."""
 
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -8,7 +8,7 @@ from infoant.errors import BadParameter, BadSetting
 from infoant.ledger.leases import Leases
 from infoant.ledger.nodes import NodeRegistry
 from infoant.ledger.storage import open_ledger, open_shared_ledger
-from infoant.ledger.vault import Vault, key_from_file
+from infoant.ledger.vault import Vault
 from infoant.runtime.paths import Paths
 from infoant.settings import Settings
 from infoant.sql.database import Database
@@ -26,14 +26,19 @@ def open_job_ledger(settings: Settings, paths: Paths) -> Database:
 
 
 def join_cluster(
-    settings: Settings, paths: Paths, database: Database, leases: Leases, node: str = ""
+    settings: Settings,
+    paths: Paths,
+    database: Database,
+    leases: Leases,
+    vault: Vault,
+    node: str = "",
 ) -> "ClusterMember | None":
     """None outside a cluster. Raises BadSetting if this process's key or clock is wrong."""
     if not settings.broker:
         return None
     from infoant.cluster.member import ClusterMember
 
-    (registry := NodeRegistry(database)).admit(open_vault(settings, paths))
+    (registry := NodeRegistry(database)).admit(vault)
     url, connections = settings.broker.get_secret_value(), settings.host_connections
     return ClusterMember(
         url, registry, leases, node=node, locks=paths.locks, connections=connections
@@ -45,8 +50,3 @@ def console_target(settings: Settings) -> Target:
         return Target.from_option(settings.console_db.get_secret_value())
     except BadParameter as error:
         raise BadSetting("INFOANT_CONSOLE_DB", error.problem) from None
-
-
-def open_vault(settings: Settings, paths: Paths) -> Vault:
-    key = settings.secret_key
-    return Vault(key.get_secret_value() if key else key_from_file(paths.secret_key))

@@ -42,7 +42,7 @@ def _for_caches(settings: Settings) -> Concurrency:
 
 def _for_sites(settings: Settings) -> Concurrency:
     """Many items are under way, and many jobs, so that a slow host holds up only its own."""
-    return Concurrency(threads=3, per_job=max(settings.threads, 256), large_jobs=100, jobs=1000)
+    return Concurrency(threads=3, per_job=max(settings.threads, 256), jobs=1000)
 
 
 # Asked in this order, until one has the torrent. None is a source that is switched off.

@@ -2,8 +2,11 @@
 
 import ctypes
 import gc
+import os
+import signal
 import ssl
 import sys
+import time
 from contextlib import suppress
 from socket import AF_INET, AF_INET6, create_server, socket
 from typing import Any
@@ -20,16 +23,18 @@ from infoant.pages.profiles import Profiles
 from infoant.pages.video import require_known_fields
 from infoant.rules import load_rules
 from infoant.runtime.app import App
-from infoant.runtime.bootstrap import console_target, join_cluster, open_job_ledger, open_vault
+from infoant.runtime.bootstrap import console_target, join_cluster, open_job_ledger
+from infoant.runtime.http_worker import HttpWorker, max_connections
 from infoant.runtime.paths import Paths
+from infoant.runtime.secret_key import SecretKey
 from infoant.settings import Settings
 from infoant.soap.callback import callback_writer
+from infoant.sql.sqlite import inode_of
 from infoant.torrents.archive import open_archive
 from infoant.util.threads import keep_to_core, usable_cores
 from infoant.web.router import Router
+from infoant.worker.periodic import PeriodicTask
 
-# A call spends nearly all its time waiting, up to 10 s for a silent database.
-_REQUEST_THREADS = 64
 _GRACE_SECONDS = 12
 _M_ARENA_MAX = -8  # from glibc's malloc.h
 
@@ -47,14 +52,14 @@ def listen(host: str, port: int) -> socket:
         raise InfoantError(f"cannot listen on {host} port {port}: {cause}") from None
 
 
-def prepare(settings: Settings, paths: Paths) -> None:
+def prepare(settings: Settings, paths: Paths) -> SecretKey:
     """Checks all that could stop a worker from starting, so that the error is reported once."""
     paths.create()
     database = open_job_ledger(settings, paths)
-    if member := join_cluster(settings, paths, database, Leases(database)):
+    key = SecretKey(settings, paths.secret_key, database)
+    if member := join_cluster(settings, paths, database, Leases(database), key.vault):
         member.redis.check()
     database.engine.dispose()
-    open_vault(settings, paths)
     open_archive(settings)
     console_target(settings)
     if settings.dht:
@@ -71,13 +76,21 @@ def prepare(settings: Settings, paths: Paths) -> None:
         except OSError:
             problem = "it and INFOANT_TLS_KEY are not a PEM certificate and its unencrypted key"
             raise BadSetting("INFOANT_TLS_CERT", problem) from None
+    return key
 
 
 def serve(
-    settings: Settings, paths: Paths, listener: socket | None, *, workers: int, node: str = ""
+    settings: Settings,
+    paths: Paths,
+    key: SecretKey,
+    listener: socket | None,
+    *,
+    workers: int,
+    node: str = "",
 ) -> None:
-    """Ends the process when it is told to stop. Call `prepare` first."""
-    _Server(settings, paths, listener, workers, node).run()
+    """Ends the process when it is told to stop. `key` is from `prepare`."""
+    raise_open_file_limit()
+    _Server(settings, paths, key, listener, workers, node).run()
 
 
 class _Log(Logger):
@@ -88,19 +101,29 @@ class _Log(Logger):
 
 class _Server(BaseApplication):
     def __init__(
-        self, settings: Settings, paths: Paths, listener: socket | None, workers: int, node: str
+        self,
+        settings: Settings,
+        paths: Paths,
+        key: SecretKey,
+        listener: socket | None,
+        workers: int,
+        node: str,
     ) -> None:
         self._node = node
         self._settings = settings
         self._paths = paths
+        self._key = key
+        self._ledger_inode = inode_of(paths.ledger)
         self._rules = load_rules(settings.rules)  # once, so that all workers have the same
         self._profiles = Profiles(settings.profiles)  # so that a bad edit stops no new worker
         self._app: App | None = None
         self._options = {
             "bind": [f"fd://{listener.detach()}"] if listener else [],
             "workers": workers,
-            "worker_class": "gthread",
-            "threads": _REQUEST_THREADS,
+            "worker_class": HttpWorker,
+            "worker_connections": max_connections(),
+            "threads": max_connections() // 2,  # so that at most half are kept alive
+            "keepalive": settings.keep_alive,
             "graceful_timeout": _GRACE_SECONDS,
             "limit_request_line": 8190,  # for a magnet link in the search box
             "logger_class": _Log,
@@ -109,7 +132,7 @@ class _Server(BaseApplication):
             "forwarded_allow_ips": "",  # access.py decides which proxies to believe
             "certfile": settings.tls_cert and str(settings.tls_cert),
             "keyfile": settings.tls_key and str(settings.tls_key),
-            "pre_fork": _choose_core,
+            "pre_fork": lambda arbiter, worker: self._before_fork(arbiter, worker),
             "post_fork": _move_to_core,
             "worker_exit": lambda _arbiter, _worker: self._hand_over(),
         }
@@ -121,10 +144,43 @@ class _Server(BaseApplication):
 
     def load(self) -> Router:
         _tune_interpreter()
-        raise_open_file_limit()
-        self._app = App(self._settings, self._paths, self._rules, self._profiles, self._node)
-        self._app.start()
-        return self._app.wsgi
+        try:
+            app = App(
+                self._settings,
+                self._paths,
+                self._rules,
+                self._profiles,
+                self._key.vault,
+                self._node,
+            )
+            app.start()
+            PeriodicTask("watching the data folder", self._watch_files, every=1).start()
+        except Exception as error:
+            # Left to gunicorn, this would stop the whole service, for a disk that is full just now.
+            events.unexpected(error, "starting a worker")
+            time.sleep(1)
+            sys.exit(1)
+        self._app = app
+        return app.wsgi
+
+    def _before_fork(self, arbiter: Any, worker: Any) -> None:
+        _choose_core(arbiter, worker)
+        if self._has_lost_ledger():  # here, so that one process alone makes the new one
+            cause = "it was deleted or replaced; the jobs and callbacks that it held are lost"
+            events.ledger_lost(file=self._paths.ledger, cause=cause)
+            with events.surviving("making a new ledger"):
+                self._paths.create()
+                open_job_ledger(self._settings, self._paths).engine.dispose()
+            self._ledger_inode = inode_of(self._paths.ledger)
+
+    def _watch_files(self) -> None:
+        if self._has_lost_ledger():
+            os.kill(os.getpid(), signal.SIGTERM)
+        else:
+            self._key.restore_file()
+
+    def _has_lost_ledger(self) -> bool:
+        return not self._settings.in_cluster and inode_of(self._paths.ledger) != self._ledger_inode
 
     def _hand_over(self) -> None:
         """Stops the app's daemon threads in order. The arbiter calls this too, but has no app."""

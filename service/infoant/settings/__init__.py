@@ -33,6 +33,7 @@ from infoant.settings.values import (
 from infoant.settings.video import VideoSetting
 
 _PREFIX = "INFOANT_"
+_OTHER_VARIABLES = ("CONFIG", "DB", "TOKEN")  # of the commands
 
 
 class Settings(BaseSettings):
@@ -56,6 +57,7 @@ class Settings(BaseSettings):
     public_url: Url | None = None
     tls_cert: File | None = None
     tls_key: File | None = None
+    keep_alive: Annotated[int, Field(ge=0, le=3600)] = 2
 
     db_type: Lowered[ServerType] = "mssql"
     db_options: DriverOptions = {}
@@ -158,6 +160,18 @@ def load_settings() -> Settings:
         name = _PREFIX + key.upper()
         place = name if key in from_environment else f"{key} in {path} ({name})"
         raise BadSetting(place, problem) from None
+
+
+def unknown_variables() -> dict[str, str | None]:
+    """Those in the environment that look like ours and are not, each with the nearest that is."""
+    known = [*map(str.upper, Settings.model_fields), *_OTHER_VARIABLES]
+    nearest = {}
+    for variable in sorted(os.environ):
+        prefix, _, name = variable.upper().partition("_")
+        if f"{prefix}_" == _PREFIX and name not in known and not name.startswith("TEST_"):
+            close = get_close_matches(name, known, 1)
+            nearest[variable] = _PREFIX + close[0] if close else None
+    return nearest
 
 
 def make_folder(folder: Path, setting: str) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext, suppress
+from io import BytesIO
 from typing import Any
 
 from spyne import MethodContext, MethodDescriptor
@@ -165,7 +166,10 @@ def _whole_body(request: Request) -> bytes:
 def _read(request: Request, most: int) -> bytes:
     try:
         return request.stream.read(most)
-    except (OSError, ClientDisconnected):
+    except (OSError, ClientDisconnected) as error:
+        if isinstance(error, TimeoutError) or isinstance(error.__cause__, TimeoutError):
+            events.client_timed_out(ip=request.remote_addr, cause="its request stopped halfway")
+            request.stream = BytesIO()  # so that nothing waits for the rest again
         raise BadEnvelope("the request is cut short") from None
 
 

@@ -19,12 +19,14 @@ SOAP_12 = "http://www.w3.org/2003/05/soap-envelope"
 CONTENT_TYPE = "text/xml; charset=utf-8"
 MAX_ELEMENTS = 250_000
 MAX_DEPTH = 32
+MAX_ATTRIBUTES, MAX_ATTRIBUTES_OF_ONE = 400_000, 5000
 
 _FEED_BYTES = 16 * 1024
 _OUR_ACTORS = (None, "", "http://schemas.xmlsoap.org/soap/actor/next")
 # Windows labels these gb2312, shift_jis and euc-kr, which have fewer characters.
 _SUPERSETS = ("gbk", "gb18030", "cp932", "cp949")
 _ENVELOPE_START = re.compile(r"<([\w.-]+:)?Envelope\b")
+_ATTRIBUTE = re.compile(rb"""=[\s\0]*+["']""")
 _ERRORS = etree.ErrorTypes
 _CAUSES: dict[int, str] = {
     _ERRORS.ERR_DOCUMENT_EMPTY: "it does not start with an element",
@@ -92,11 +94,20 @@ def _parse(document: bytes, charset: str | None) -> Iterator[Element]:
         )
     except (LookupError, ValueError):
         raise BadEnvelope(f"the charset {shorten(str(charset), 40)} is not known") from None
-    depth = elements = 0
+    depth = elements = attributes = unparsed_attributes = 0
     document = document.lstrip(b" \t\r\n")
     for start in range(0, len(document) + _FEED_BYTES, _FEED_BYTES):
-        failure = _feed(parser, document[start : start + _FEED_BYTES])
+        piece = document[start : start + _FEED_BYTES]
+        # Counted beforehand, since the parser takes a whole tag at once, however long.
+        new = len(_ATTRIBUTE.findall(piece))
+        attributes, unparsed_attributes = attributes + new, unparsed_attributes + new
+        if attributes > MAX_ATTRIBUTES or unparsed_attributes > MAX_ATTRIBUTES_OF_ONE:
+            raise BadEnvelope(
+                f"over {MAX_ATTRIBUTES:,} attributes, or {MAX_ATTRIBUTES_OF_ONE:,} on one element"
+            )
+        failure = _feed(parser, piece)
         for event, element in parser.read_events():
+            unparsed_attributes = 0
             if event == "end":
                 depth -= 1
                 continue

@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Engine, Executable
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, OperationalError, ProgrammingError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from infoant.sql.sqlite import BUSY_SECONDS, begin_writing, busy_timeout
@@ -21,6 +21,12 @@ POSTGRESQL_OPTIONS = {
     # Behind PgBouncer, the next transaction may get a session that lacks a prepared statement.
     "prepare_threshold": None,
 }
+
+
+def is_outage(error: Exception) -> bool:
+    """Whether the database is away, locked or full, rather than refusing what it was given."""
+    is_refusal = isinstance(error, DataError | IntegrityError | ProgrammingError)
+    return isinstance(error, DBAPIError | PoolTimeout | MemoryError) and not is_refusal
 
 
 class Database:
@@ -72,8 +78,8 @@ class Database:
                     connection.execute(statement)
 
     def group_commit(self, step: Callable[[Connection], T], *, exclusive: bool = False) -> T:
-        """For frequent, small writes. On SQLite, steps that wait together commit or fail together,
-        so that they share one wait for the disk.
+        """For frequent, small writes. On SQLite, steps that wait together commit together, so that
+        they share one wait for the disk.
         """
         if not self.is_sqlite:
             with self.write(exclusive=exclusive) as connection:
@@ -91,13 +97,20 @@ class Database:
 
     def _run_waiting_steps(self) -> None:
         waiting = [self._steps.popleft() for _ in range(len(self._steps))]
-        steps = {answer: step for step, answer in waiting if answer.set_running_or_notify_cancel()}
+        self._run(
+            {answer: step for step, answer in waiting if answer.set_running_or_notify_cancel()}
+        )
+
+    def _run(self, steps: dict[Future[Any], Callable[[Connection], Any]]) -> None:
         try:
             with self.write() as connection:
                 results = [step(connection) for step in steps.values()]
         except Exception as error:
-            for answer in steps:
-                answer.set_exception(error)
+            for answer, step in steps.items():
+                if len(steps) == 1 or is_outage(error):
+                    answer.set_exception(error)
+                else:  # so that the step at fault fails alone
+                    self._run({answer: step})
         else:
             for answer, result in zip(steps, results, strict=True):
                 answer.set_result(result)

@@ -104,6 +104,10 @@ def use_write_ahead_log(engine: Engine) -> None:
                 time.sleep(0.01)
 
 
+def inode_of(path: Path) -> int | None:
+    return identity[0] if (identity := _identity(path)) else None
+
+
 def _identity(path: Path) -> tuple[int, int, int] | None:
     try:
         return (stat := path.stat()).st_ino, stat.st_mode, stat.st_uid

@@ -24,7 +24,7 @@ class Peers(Source):
         if not (swarm := self._election and self._election.swarm):
             return Missed(reason="peers were not asked, since INFOANT_DHT is off")
         events.fetch_started(url=f"dht:{infohash}")
-        info = swarm.look_up(infohash, job.uuid, job.stopped.is_set)
+        info = swarm.look_up(infohash, job.uuid, job.groups, job.stopped.is_set)
         yield Later(until=info)
         try:
             envelope = open_envelope(b"d4:info" + info.result() + b"e")

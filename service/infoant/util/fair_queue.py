@@ -1,54 +1,92 @@
 """A queue in which jobs take turns."""
 
 from collections import deque
-from collections.abc import Callable, Container, Hashable, Iterable
-from typing import Generic, TypeVar
+from collections.abc import Callable, Hashable
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
+Groups = tuple[Hashable, ...]  # that an owner belongs to, the widest first
+_Turns = dict[Hashable, Any]  # a group gives the turns within it; an owner gives None
 
 
 class FairQueue(Generic[T]):
-    """First in, first out for each owner; one value from each owner in turn. Not thread-safe."""
+    """First in, first out for each owner. Groups take turns, and within each its owners do.
+
+    It is not thread-safe.
+    """
 
     def __init__(self) -> None:
         self._queues: dict[Hashable, deque[T]] = {}
+        self._paths: dict[Hashable, Groups] = {}
+        self._turns: _Turns = {}
 
     def __len__(self) -> int:
         """The number of owners."""
         return len(self._queues)
 
-    def push(self, owner: Hashable, value: T) -> None:
-        self._queues.setdefault(owner, deque()).append(value)
+    def push(self, owner: Hashable, value: T, groups: Groups = ()) -> None:
+        if owner not in self._queues:
+            self._queues[owner], self._paths[owner], turns = deque(), (*groups, owner), self._turns
+            for group in groups:
+                turns = turns.setdefault(group, {})
+            turns[owner] = None
+        self._queues[owner].append(value)
 
-    def pop(self, skipping: Container[Hashable] = ()) -> T | None:
-        for owner in self._queues:
-            if owner not in skipping:
-                break
-        else:
+    def has_next(self, skips: Callable[[Any], bool]) -> bool:
+        return not all(map(skips, self._queues))
+
+    def pop(self, skips: Callable[[Any], bool] = lambda _: False) -> T | None:
+        """The value whose turn it is, among the owners that it does not skip."""
+        if not (found := _first_owner(self._turns, skips)):
             return None
-        queue = self._queues.pop(owner)
-        value = queue.popleft()
-        if queue:
-            self._queues[owner] = queue
+        [owner] = found
+        value = self._queues[owner].popleft()
+        self._end_turn(owner)
         return value
-
-    def owners(self) -> Iterable[Hashable]:
-        return self._queues.keys()
 
     def remove(self, condition: Callable[[T], bool]) -> list[T]:
         """Takes out the values that meet the condition, and returns them."""
-        kept, removed = FairQueue[T](), []
-        for owner, queue in self._queues.items():
-            for value in queue:
-                if condition(value):
-                    removed.append(value)
-                else:
-                    kept.push(owner, value)
-        self._queues = kept._queues
-        return removed
+        removed = {
+            owner: found
+            for owner, queue in self._queues.items()
+            if (found := list(filter(condition, queue)))
+        }
+        for owner, values in removed.items():
+            gone = set(map(id, values))
+            self._queues[owner] = deque(
+                each for each in self._queues[owner] if id(each) not in gone
+            )
+            if not self._queues[owner]:
+                self._end_turn(owner)
+        return [value for values in removed.values() for value in values]
 
     def count(self, owner: Hashable) -> int:
         return len(self._queues.get(owner, ()))
 
     def discard(self, owner: Hashable) -> None:
-        self._queues.pop(owner, None)
+        if owner in self._queues:
+            self._queues[owner].clear()
+            self._end_turn(owner)
+
+    def _end_turn(self, owner: Hashable) -> None:
+        _move_to_back(self._turns, self._paths[owner], stays=bool(self._queues[owner]))
+        if not self._queues[owner]:
+            del self._queues[owner], self._paths[owner]
+
+
+def _first_owner(turns: _Turns, skips: Callable[[Any], bool]) -> list[Hashable]:
+    """In a list, since None may be an owner."""
+    for key, within in turns.items():
+        if within is None:
+            if not skips(key):
+                return [key]
+        elif found := _first_owner(within, skips):
+            return found
+    return []
+
+
+def _move_to_back(turns: _Turns, path: Groups, *, stays: bool) -> None:
+    if (within := turns.pop(path[0])) is not None:
+        _move_to_back(within, path[1:], stays=stays)
+    if within or stays:
+        turns[path[0]] = within

@@ -6,7 +6,11 @@ from collections.abc import Callable, Generator
 from concurrent.futures import Future, wait
 from contextvars import copy_context
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, TypeVar
+
+from infoant.errors import NoThread
+from infoant.util.threads import start_thread
 
 T = TypeVar("T")
 
@@ -79,5 +83,8 @@ def in_background(call: Callable[[], T], name: str) -> Future[T]:
         except Exception as error:
             answer.set_exception(error)
 
-    threading.Thread(target=copy_context().run, args=(run,), name=name, daemon=True).start()
+    try:
+        start_thread(partial(copy_context().run, run), name)
+    except NoThread as error:
+        answer.set_exception(error)
     return answer

@@ -8,8 +8,11 @@ _UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _USERINFO = re.compile(r"^(\s*[\w+.-]*:?/+)?.*@", re.DOTALL)
+# By the end of its name. In an address within another's query, "=" is escaped once or more.
 _SECRET_VALUE = re.compile(
-    r"((?:pass(?:word)?|pwd?|key|token|secret|auth)\s?=)[^&;]*", re.IGNORECASE
+    r"((?:pass(?:word|wd|phrase)?|pwd?|key|token|secret|auth|authorization|credential|jwt|hmac"
+    r"|sig|signature)(?:\s?=|%(?:25){0,3}3D))[^&;]*",
+    re.IGNORECASE,
 )
 
 
@@ -41,7 +44,7 @@ def without_credentials(address: str) -> str:
 
 
 def without_keys(address: str) -> str:
-    return _SECRET_VALUE.sub(r"\1***", address) if "=" in address else address
+    return _SECRET_VALUE.sub(r"\1***", address) if "=" in address or "%" in address else address
 
 
 def size(count: int) -> str:

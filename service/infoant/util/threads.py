@@ -1,7 +1,20 @@
-"""Tells Linux how to schedule threads that share the GIL. Elsewhere it does nothing."""
+"""Starts threads, and tells Linux how to schedule those that share the GIL."""
 
 import os
+import threading
+from collections.abc import Callable
 from contextlib import suppress
+
+from infoant.errors import NoThread
+
+
+def start_thread(run: Callable[[], object], name: str) -> threading.Thread:
+    """It does not keep the process alive. Raises NoThread, so count it only once this returns."""
+    try:
+        (thread := threading.Thread(target=run, name=name, daemon=True)).start()
+    except (RuntimeError, MemoryError):
+        raise NoThread from None
+    return thread
 
 
 def schedule_for_throughput() -> None:

@@ -1,6 +1,9 @@
 """`/healthz` and `/metrics`."""
 
-from collections.abc import Callable, Iterator, Mapping
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -14,6 +17,7 @@ from infoant.ledger.outcomes import FAILURES
 from infoant.ledger.reports import Reports
 from infoant.work import Outcome
 
+_ROOM_BYTES = 2**20
 _STATUSES = [str(status) for status in sorted({0, *FAILURES.values()})]
 _COUNTERS = {
     "items": ("Items that have ended", "outcome", list(map(str, Outcome))),
@@ -40,18 +44,34 @@ class Monitoring:
         reports: Reports,
         access: Access,
         cluster: Callable[[], Mapping[str, int]],
+        folders: Sequence[Path],
     ) -> None:
+        """The service must be able to write in `folders`."""
+        self._folders = folders
+        self._problem, self._checked_at = "", -1.0
         self._cluster = cluster
         self._ledger = ledger
         self._reports = reports
         self._access = access
 
     def health(self, _: Request) -> Response:
+        if time.monotonic() > self._checked_at + 1:  # no more often, since anyone may ask
+            self._problem, self._checked_at = self._find_problem(), time.monotonic()
+        return Response(f"{self._problem}\n", 503) if self._problem else Response("ok\n")
+
+    def _find_problem(self) -> str:
+        # The ledger alone would not tell: it reuses its own files' room long after a disk is full.
+        try:
+            for folder in filter(Path.is_dir, self._folders):
+                with tempfile.TemporaryFile(dir=folder) as trial:
+                    trial.write(bytes(_ROOM_BYTES))
+        except OSError as error:
+            return f"the data folder cannot be written: {error.strerror}"
         try:
             self._ledger.check_writable()
         except SQLAlchemyError:
-            return Response("the job ledger cannot be written\n", 503)
-        return Response("ok\n")
+            return "the job ledger cannot be written"
+        return ""
 
     def metrics(self, request: Request) -> Response:
         caller = self._access.identify(request)

@@ -7,8 +7,6 @@ from werkzeug import Request, Response
 
 Handler = Callable[[Request], Response]
 
-_CLIENT_SILENCE_SECONDS = 30
-
 
 class Router:
     def __init__(
@@ -23,8 +21,6 @@ class Router:
         self._prefix = prefix
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        if client := environ.get("gunicorn.socket"):  # or a stalled upload holds a thread for ever
-            client.settimeout(_CLIENT_SILENCE_SECONDS)
         request = Request(environ)
         if handler := self._handlers.get(request.path.rstrip("/")):
             return handler(request)(environ, start_response)

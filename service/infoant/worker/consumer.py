@@ -1,8 +1,11 @@
 """Claims one lane's chunks for this process, and gives each job's to an executor.
 
-Each lane has its own threads and its own limit on jobs, so slow work holds up no other kind.
+Each lane has its own threads. Each of the ledger's queues (see `WaitingJob`) has its own limit on
+jobs, so those that wait for one database leave room for the others.
 """
 
+import time
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -11,15 +14,16 @@ from sqlalchemy import Row
 from infoant import events
 from infoant.catalogue.target import Target
 from infoant.errors import DatabaseFault
-from infoant.ledger.leases import Lease
-from infoant.ledger.vault import WrongKey
+from infoant.ledger.leases import Lease, WaitingJob
 from infoant.settings import Settings
-from infoant.work import Job, Kind, Shared
+from infoant.work import Job, Kind, Outcome, Shared
 from infoant.worker.context import WorkerContext
 from infoant.worker.executor import JobExecutor
+from infoant.worker.guarded import SHORTAGES, GuardedWork
 from infoant.worker.periodic import IDLE_SECONDS, PeriodicTask
 from infoant.worker.pool import FairThreadPool
 
+_MAX_JOBS = 2000  # in all queues together; each has a thread
 _NEW_JOBS_AT_A_TIME = 200
 
 
@@ -30,9 +34,12 @@ class Consumer:
         self._kind: Kind[Any] = kind
         self._shared = shared
         self._context = context
-        self._executors: dict[int, JobExecutor] = {}  # changed only by the thread of `task`
+        # These are changed only by the thread of `task`.
+        self._executors: dict[int, JobExecutor] = {}
+        self._queue_of: dict[int, str] = {}
+        self._running: Counter[str] = Counter()  # jobs, by queue
         self.task = PeriodicTask(f"claiming {kind.lane}", self.claim, every=IDLE_SECONDS)
-        threads, per_job, self._max_busy_large_jobs, self._max_jobs = kind.concurrency(settings)
+        threads, per_job, self._jobs_per_queue = kind.concurrency(settings)
         self._pool = FairThreadPool(threads, per_job or threads, self.task.wake)
 
     @property
@@ -47,51 +54,61 @@ class Consumer:
                 self._end_executor(job_id)
                 leases.release(executor.leases)
             return
-        unfinished = leases.unfinished(self._executors.keys()) if self._executors else set()
-        for job_id, executor in list(self._executors.items()):
-            # An executor that an error has stopped lets its leases expire.
-            if job_id not in unfinished or executor.job.stopped.is_set():
-                self._end_executor(job_id)
+        if self._executors:
+            self._pool.start_threads()
+            unfinished = leases.unfinished(self._executors.keys())
+            for job_id, executor in list(self._executors.items()):
+                # An executor that an error has stopped lets its leases expire.
+                if job_id not in unfinished or executor.job.stopped.is_set():
+                    self._end_executor(job_id)
 
-        for job_id, large in chunks.waiting_jobs(lane, len(self._executors) + _NEW_JOBS_AT_A_TIME):
-            if self._has_room_for(job_id, large) and (claimed := chunks.claim(job_id, lane)):
-                self._execute(*claimed)
+        began, most = time.monotonic(), len(self._executors) + _NEW_JOBS_AT_A_TIME
+        waiting = chunks.waiting_jobs(lane, most)
+        listing_took = time.monotonic() - began
+        for job in waiting:
+            if self._has_room_for(job) and (claimed := chunks.claim(job.id, lane)):
+                self._execute(job, *claimed)
         for job_id, executor in list(self._executors.items()):
             if not executor.leases:
                 self._end_executor(job_id)
+        if len(waiting) == most:  # sorting thousands of jobs must not take all of the time
+            time.sleep(min(3 * listing_took, 0.5))
 
-    def _has_room_for(self, job_id: int, large: bool) -> bool:
-        if executor := self._executors.get(job_id):
+    def _has_room_for(self, job: WaitingJob) -> bool:
+        if executor := self._executors.get(job.id):
             return executor.wants_more
-        if len(self._executors) >= self._max_jobs:
+        if self._running[job.queue] >= self._jobs_per_queue or len(self._executors) >= _MAX_JOBS:
             return False
-        busy = (each.large and each.is_busy for each in self._executors.values())
-        is_full = large and sum(busy) >= self._max_busy_large_jobs
-        return not (is_full or self._context.failover.was_handed_off(job_id))
+        return not self._context.failover.was_handed_off(job.id)
 
-    def _execute(self, row: Row[Any], lease: Lease) -> None:
-        for item in lease.open_items.values():
-            item.brief = self._kind.read_brief(item.brief)
-            item.decisive = self._kind.is_decisive(item.brief)
-        try:
-            if row.id not in self._executors:
-                self._executors[row.id] = self._new_executor(row)
-        except (WrongKey, DatabaseFault) as error:
-            with events.in_session(row.session_id):
-                self._context.give_up(row.id, [lease], error)
-        else:
-            self._executors[row.id].take(lease)
+    def _execute(self, job: WaitingJob, row: Row[Any], lease: Lease) -> None:
+        with events.in_session(row.session_id):
+            try:
+                if job.id not in self._executors:
+                    self._executors[job.id] = self._new_executor(row)
+                    self._queue_of[job.id] = job.queue
+                    self._running[job.queue] += 1
+            except DatabaseFault as error:
+                self._context.give_up(job.id, [lease], error)
+            except SHORTAGES:
+                self._context.leases.release([lease])
+                raise
+            except Exception as error:
+                cause = events.unexpected(error, "starting a job")
+                self._context.ledger.cut_short(job.id, Outcome.CRASHED, cause)
+            else:
+                self._executors[job.id].take(lease)
 
     def _new_executor(self, row: Row[Any]) -> JobExecutor:
-        password = self._context.vault.unseal(row.database_secret)
-        database = replace(Target(**row.database), password=password)
-        job = Job(row.uuid, row.session_id, row.accepted_at, database, row.options)
-        with events.in_session(job.session_id):
-            work = self._kind.work(self._shared, job)
+        vault, groups = self._context.vault, (row.master, row.large)
+        database = replace(Target(**row.database), password=vault.unseal(row.database_secret))
+        job = Job(row.uuid, row.session_id, row.accepted_at, database, row.options, groups=groups)
+        work = GuardedWork(self._kind.work(self._shared, job), self._kind, job, vault)
         return JobExecutor(
             row.id, job, work, self._context, self._pool, self.task.wake, large=row.large
         )
 
     def _end_executor(self, job_id: int) -> None:
         self._executors.pop(job_id).stop()
+        self._running -= Counter([self._queue_of.pop(job_id)])
         self._context.on_executor_end()

@@ -5,14 +5,19 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from itertools import count
 from typing import Any
 
 from infoant import events
 from infoant.errors import DatabaseFault
 from infoant.ledger.leases import Lease
 from infoant.ledger.quarantine import MAX_STRIKES
-from infoant.work import Found, Item, Job, Later, Outcome, Result, Work
+from infoant.sql.database import is_outage
+from infoant.util.backoff import backoff
+from infoant.util.threads import start_thread
+from infoant.work import Found, Item, Job, Later, Outcome, Result
 from infoant.worker.context import WorkerContext
+from infoant.worker.guarded import GuardedWork, isolating
 from infoant.worker.pool import FairThreadPool
 
 FLUSH_RESULTS = 500
@@ -33,7 +38,7 @@ class JobExecutor:
         self,
         job_id: int,
         job: Job,
-        work: Work,
+        work: GuardedWork,
         context: WorkerContext,
         pool: FairThreadPool,
         on_progress: Callable[[], None],
@@ -41,7 +46,8 @@ class JobExecutor:
         large: bool,
     ) -> None:
         self.job = job
-        self.large = large
+        self.groups = job.groups
+        self._flush_seconds = LARGE_JOB_FLUSH_SECONDS if large else FLUSH_SECONDS
         self._job_id = job_id
         self._work = work
         self._context = context
@@ -52,20 +58,14 @@ class JobExecutor:
         self._unscreened: deque[Lease] = deque()
         self._done: list[Result | Found] = []
         self._marked: set[Item] = set()  # in quarantine
-        self._taken_at = self._flush_at = 0.0
+        self._flush_at = 0.0
         self._awaited = 0  # items that the pool has yet to finish
-        threading.Thread(target=self._run, name="executor", daemon=True).start()
+        start_thread(self._run, "executor")
 
     @property
     def leases(self) -> list[Lease]:
         with self._changed:
             return [lease for lease in self._leases.values() if lease.open_items]
-
-    @property
-    def is_busy(self) -> bool:
-        """Whether it has items that could run now, rather than only items that wait."""
-        screening = bool(self._unscreened) and time.monotonic() < self._taken_at + 1
-        return screening or self._pool.backlog(self) > 0
 
     @property
     def wants_more(self) -> bool:
@@ -76,7 +76,6 @@ class JobExecutor:
         with self._changed:
             self._leases[lease.number] = lease
             self._unscreened.append(lease)
-            self._taken_at = time.monotonic()
             self._changed.notify()
 
     def forget(self, lease: Lease) -> None:
@@ -103,8 +102,10 @@ class JobExecutor:
     def _attempt(self, item: Item) -> Future[Any] | None:
         lease, answer = self._leases.get(item.chunk), None
         if lease and lease.open_items.get(item.position) is item and not self.job.stopped.is_set():
-            is_marked = lease.is_quarantined
-            answer = self._try_in_quarantine(lease, item) if is_marked else self._try(item)
+            if lease.is_quarantined:
+                answer = self._try_in_quarantine(lease, item)
+            else:
+                answer = self._work.attempt(item)
         if not isinstance(answer, Later):
             item.notes = None  # or a generator and its item keep each other, and a reply, in memory
             self._collect(answer)
@@ -123,21 +124,13 @@ class JobExecutor:
         else:
             again()
 
-    def _try(self, item: Item) -> Result | Found | Later:
-        try:
-            return self._work.attempt(item)
-        except DatabaseFault:
-            raise
-        except Exception as error:
-            return Result(item, Outcome.CRASHED, events.unexpected(error, "reading an item"))
-
     def _try_in_quarantine(self, lease: Lease, item: Item) -> Result | Found | Later | None:
         isolated, quarantine = item.position in lease.strikes, self._context.quarantine
         if item not in self._marked:
             if not quarantine.begin(lease, item.position, isolated=isolated):
                 return _WAIT_FOR_QUARANTINE
             self._marked.add(item)
-        answer = self._try(item)
+        answer = self._work.attempt(item)
         is_waiting = isinstance(answer, Later)
         # It stays marked while it is fetched, and until it is stored: either may be what crashes.
         if answer.under_way if isinstance(answer, Later) else not isolated:
@@ -153,8 +146,7 @@ class JobExecutor:
             self._awaited -= 1
             if answer:
                 if not self._done:
-                    seconds = LARGE_JOB_FLUSH_SECONDS if self.large else FLUSH_SECONDS
-                    self._flush_at = time.monotonic() + seconds
+                    self._flush_at = time.monotonic() + self._flush_seconds
                 self._done.append(answer)
             if len(self._done) in (1, FLUSH_RESULTS) or not self._awaited:
                 self._changed.notify()
@@ -221,17 +213,39 @@ class JobExecutor:
         results = [result for result in results if result.item.chunk in leases]
         if not results or self.job.stopped.is_set():
             return
-        for result in results:  # or the job would wait for ever for a lane that nobody claims
-            if unknown := {new.lane for new in result.follow}.difference(self._context.lanes):
-                result.outcome, result.follow = Outcome.CRASHED, ()
-                result.reason = f"no kind of work has the lane {min(unknown)}"
-        self._context.recorder.record(leases, results)
+
+        def write(some: Sequence[Result]) -> list[Result]:
+            self._write_outcomes(leases, some)
+            return []
+
+        def write_as_crashed(result: Result, error: Exception) -> list[Result]:
+            return write([self._work.crashed(result.item, error, "recording an outcome")])
+
+        isolating(write, results, write_as_crashed)
         with self._changed:
             for result in results:
                 lease = leases[result.item.chunk]
                 lease.open_items.pop(result.item.position, None)
                 if not lease.open_items and self._leases.get(lease.number) is lease:
                     del self._leases[lease.number]
+
+    def _write_outcomes(self, leases: dict[int, Lease], results: Sequence[Result]) -> None:
+        """Waits for a ledger that is away or full, so that the items need not be fetched again."""
+        for result in results:  # or the job would wait for ever for a lane that nobody claims
+            if unknown := {new.lane for new in result.follow}.difference(self._context.lanes):
+                result.outcome, result.follow = Outcome.CRASHED, ()
+                result.reason = f"no kind of work has the lane {min(unknown)}"
+        for failures in count(1):
+            try:
+                self._context.recorder.record(leases, results)
+                return
+            except Exception as error:
+                if not is_outage(error):
+                    raise
+                if failures == 1:
+                    events.unexpected(error, "recording outcomes")
+            if self.job.stopped.wait(backoff(failures, first=0.1, longest=1)):
+                return
 
     def _fail(self, error: Exception) -> None:
         """Ends this executor. A fault of the job's database also ends the job."""

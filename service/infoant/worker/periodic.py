@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from infoant import events
 
@@ -52,7 +53,8 @@ class PeriodicTask:
             except Exception as error:
                 if time.monotonic() >= quiet_until.get(type(error), 0):
                     quiet_until[type(error)] = time.monotonic() + _REPEAT_ERROR_SECONDS
-                    events.unexpected(error, self._doing)
+                    with suppress(MemoryError):
+                        events.unexpected(error, self._doing)
                 self._stopping.wait(_PAUSE_AFTER_ERROR_SECONDS)
             if not self._stopping.is_set():
                 self._woken.wait(self._interval)

@@ -5,17 +5,22 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from heapq import heappop, heappush
 from itertools import count
 from typing import Any, NamedTuple, Protocol
 
-from infoant.util.fair_queue import FairQueue
-from infoant.util.threads import schedule_for_throughput
+from infoant.errors import NoThread
+from infoant.util.fair_queue import FairQueue, Groups
+from infoant.util.threads import schedule_for_throughput, start_thread
 from infoant.work import Item
 
 
 class TaskOwner(Hashable, Protocol):
+    @property
+    def groups(self) -> Groups: ...
+
     def attempt(self, item: Item) -> Future[Any] | None:
         """With a future, the item stays under way, and runs again when it is done. Never raises."""
 
@@ -27,7 +32,7 @@ class _Task(NamedTuple):
 
 
 class FairThreadPool:
-    """Up to `size` threads, started when needed. One owner has at most `share` items under way.
+    """Up to `size` threads, started at first use. One owner has at most `share` items under way.
 
     `on_low_backlog` is called when an owner's ready items are nearly used up.
     """
@@ -43,7 +48,8 @@ class FairThreadPool:
         self._isolated: deque[_Task] = deque()
         self._later: list[tuple[float, int, _Task]] = []
         self._serial = count()
-        self._threads = 0
+        self._threads: list[threading.Thread] = []
+        self._starting = threading.Lock()
         self._under_way: Counter[Hashable] = Counter()  # items, by owner
         self._at_share: set[Hashable] = set()  # owners that may start no more
         self._is_isolating = False
@@ -60,11 +66,15 @@ class FairThreadPool:
                 else:
                     self._enqueue(task)
             self._changed.notify(len(items))
-            wanted = min(self._share * (len(self._under_way) + len(self._ready) or 1), self._size)
-            new_threads = max(min(len(items), wanted - self._threads), 0)
-            self._threads += new_threads
-        for _ in range(new_threads):
-            threading.Thread(target=self._work, name="crawl", daemon=True).start()
+        if items and not self._threads:
+            self.start_threads()
+
+    def start_threads(self) -> None:
+        """Call it now and then: it makes up for those that have died, or could not be started."""
+        with self._starting, suppress(NoThread):
+            self._threads = [thread for thread in self._threads if thread.is_alive()]
+            while len(self._threads) < self._size:
+                self._threads.append(start_thread(self._work, "crawl"))
 
     def backlog(self, owner: TaskOwner) -> int:
         with self._changed:
@@ -99,7 +109,7 @@ class FairThreadPool:
 
     def _resume(self, task: _Task, _: object) -> None:
         with self._changed:
-            self._resumed.push(task.owner, task)
+            self._resumed.push(task.owner, task, task.owner.groups)
             self._changed.notify()
 
     def _next_task(self) -> tuple[_Task, bool]:
@@ -119,10 +129,12 @@ class FairThreadPool:
     def _start(self) -> _Task | None:
         if self._isolated and not self._under_way:
             task, self._is_isolating = self._isolated.popleft(), True
-        elif self._isolated or self._is_isolating or not (ready := self._ready.pop(self._at_share)):
+        elif self._isolated or self._is_isolating:
             return None
-        else:
+        elif ready := self._ready.pop(self._at_share.__contains__):
             task = ready
+        else:
+            return None
         self._under_way[task.owner] += 1
         if self._under_way[task.owner] >= self._share:
             self._at_share.add(task.owner)
@@ -141,4 +153,4 @@ class FairThreadPool:
         if task.isolated:
             self._isolated.append(task)
         else:
-            self._ready.push(task.owner, task)
+            self._ready.push(task.owner, task, task.owner.groups)

@@ -1,5 +1,7 @@
 """Starts and stops a worker's background threads, and renews leases and enforces deadlines."""
 
+import time
+
 from infoant import events
 from infoant.worker.callbacks import CallbackDispatcher
 from infoant.worker.consumer import Consumer
@@ -26,6 +28,8 @@ class Runner:
         self._dispatcher = dispatcher
         self._consumers = consumers
         self._dispatching = PeriodicTask("sending callbacks", self._dispatch, every=IDLE_SECONDS)
+        self._pruning = PeriodicTask("pruning jobs", self._prune, every=_PRUNE_SECONDS)
+        self._keep_seconds = keep_seconds
         self._others = tasks
         self._had_jobs = False
         self._tasks = [
@@ -33,9 +37,7 @@ class Runner:
             self._dispatching,
             PeriodicTask("watching the ledger", self._watch, every=POLL_SECONDS),
             PeriodicTask("renewing leases", self._renew, every=_RENEW_SECONDS),
-            PeriodicTask(
-                "pruning jobs", lambda: context.ledger.prune(keep_seconds), every=_PRUNE_SECONDS
-            ),
+            self._pruning,
         ]
 
     def start(self) -> None:
@@ -80,6 +82,13 @@ class Runner:
             for consumer in self._consumers:
                 consumer.task.wake()
         self._had_jobs = has_jobs
+
+    def _prune(self) -> None:
+        """Goes on until none is left, and leaves the ledger to others for most of the time."""
+        began = time.monotonic()
+        if self._context.ledger.prune(self._keep_seconds):
+            time.sleep(min(3 * (time.monotonic() - began), 1))
+            self._pruning.wake()
 
     def _renew(self) -> None:
         holders = {lease: executor for executor in self._executors() for lease in executor.leases}

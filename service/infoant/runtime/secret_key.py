@@ -1,0 +1,49 @@
+"""The service's key. It is read once, before the workers fork, so that all have the same."""
+
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from infoant import events
+from infoant.errors import BadSetting
+from infoant.ledger.jobs import count_sealed_jobs
+from infoant.ledger.vault import Vault
+from infoant.settings import Settings
+from infoant.sql.database import Database
+
+
+class SecretKey:
+    def __init__(self, settings: Settings, path: Path, ledger: Database) -> None:
+        """From the settings, or else from the file, which is made on first use."""
+        self._path = None if settings.secret_key else path
+        given = settings.secret_key
+        self._key = given.get_secret_value() if given else _read_or_make(path, ledger)
+        self.vault = Vault(self._key)
+
+    def restore_file(self) -> None:
+        """Without its file, the jobs that are sealed now could not be read after a restart."""
+        if self._path and _write_if_missing(self._path, self._key):
+            events.key_restored(file=self._path, cause="it was deleted while the service ran")
+
+
+def _read_or_make(path: Path, ledger: Database) -> str:
+    if _write_if_missing(path, secrets.token_urlsafe(48)) and (jobs := count_sealed_jobs(ledger)):
+        cause = "a new key was made; for those jobs to go on, put the old one back and restart"
+        events.key_replaced(file=path, sealedJobs=jobs, cause=cause)
+    if not (key := path.read_text().strip()):
+        raise BadSetting(str(path), "is empty; restore it, or delete it to get a new key")
+    return key
+
+
+def _write_if_missing(path: Path, key: str) -> bool:
+    """With mode 0600. Of processes that race, one writes it."""
+    if path.exists():
+        return False
+    with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+        print(key, file=draft, flush=True)
+        os.fsync(draft.fileno())
+        os.link(draft.name, path)
+        return True
+    return False
