@@ -114,3 +114,11 @@ def test_the_samples(name, hashes, lines):
     assert list(file) == [n * 40 for n in hashes]
     assert [number for number, _ in file.near_misses] == lines
     assert file.lines_without_hash == len(lines[1:])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_near_miss_has_its_own_line_number_however_the_file_was_saved(encoding, end):
+    file = opened(end.join([A, "", B, A[:39], ""]).encode(encoding))
+    assert list(file) == [A, B]
+    assert [line for line, _ in file.near_misses] == [4]

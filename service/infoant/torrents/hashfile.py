@@ -66,9 +66,7 @@ class HashFile:
         """Raises UsageError for a file that has other text, and no hash."""
         self._refuse_other_formats()
         any_found = False
-        # Hashes are ASCII, so the encoding does not matter once UTF-16's NULs are gone.
-        for number, raw in enumerate(io.TextIOWrapper(self._stream, "latin-1"), 1):
-            line = raw.replace("\0", "").lstrip(_BOM_BYTES).strip("\x1a \r\n")
+        for number, line in enumerate(self._lines(), 1):
             if hashes := self._read_line(number, line, may_be_header=not any_found):
                 any_found, self.is_empty = True, False
                 yield from hashes
@@ -77,6 +75,14 @@ class HashFile:
             for number, miss in self.near_misses[:1]:
                 cause = f"line {number} has {miss.cause}"
             raise UsageError(f"{self.name} holds no infohash: {cause}")
+
+    def _lines(self) -> Iterator[str]:
+        """Hashes are ASCII, so the encoding does not matter once UTF-16's NULs are gone."""
+        last = ""
+        for raw in io.TextIOWrapper(self._stream, "latin-1", newline=""):
+            if not (raw == "\0\n" and last.endswith("\r")):  # the rest of UTF-16's CRLF
+                yield raw.replace("\0", "").lstrip(_BOM_BYTES).strip("\x1a \r\n")
+            last = raw
 
     def _refuse_other_formats(self) -> None:
         beginning = self._stream.peek(16)
