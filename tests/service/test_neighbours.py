@@ -3,12 +3,13 @@
 import socket
 import sqlite3
 from contextlib import closing
+from unittest import mock
 
 import pytest
 import requests
 
 from tests.support import wait_for
-from tests.support.service import envelope
+from tests.support.service import INFOANT, Service, envelope
 from tests.support.torrents import torrent, torrents
 
 HEAD = b"POST /soap HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: text/xml\r\nContent-Length: 99\r\n"
@@ -41,6 +42,18 @@ def test_silent_clients_hold_up_no_one_and_are_timed_out(serve, stack):
             pass
     assert len(service.events("client.timed_out")) == len(clients)
     assert service.workers() == [worker]
+
+
+def test_a_full_worker_cuts_off_clients_that_stop_in_their_bodies(stack, tmp_path, receiver):
+    service = Service(tmp_path, receiver, workers=1)
+    service.forked = False
+    with mock.patch("tests.support.service.INFOANT", ["prlimit", "--nofile=256", *INFOANT]):
+        stack.enter_context(service)
+    for _ in range(100):
+        client = stack.enter_context(socket.create_connection(("127.0.0.1", service.port), 60))
+        client.sendall(HEAD + b"\r\n<s:Env")
+    assert service.crawl(["junk"])["status"] == -2
+    assert "halfway" not in service.log  # it did not wait for them to time out
 
 
 @pytest.mark.parametrize(("seconds", "header"), [(0, "close"), (60, "keep-alive")])

@@ -59,6 +59,11 @@ MALFORMED = {
         "Client",
         "5,000 on one element",
     ),
+    "UTF-7": (
+        b'<?xml version="1.0" encoding="UTF-7"?>' + run(),
+        "Client",
+        "UTF-7 is not supported",
+    ),
     "many hashes": (
         run(infohashes=" ".join(f"{n:040x}" for n in range(100_001))),
         "Client",

@@ -122,3 +122,24 @@ def test_a_near_miss_has_its_own_line_number_however_the_file_was_saved(encoding
     file = opened(end.join([A, "", B, A[:39], ""]).encode(encoding))
     assert list(file) == [A, B]
     assert [line for line, _ in file.near_misses] == [4]
+
+
+@pytest.mark.parametrize("row", [f"#A,0x{B}", f"#Alive,{B32}", f"x \x1b[32m{B}\x1b[0m"])
+def test_a_row_is_read_in_every_form_of_its_hash(row):
+    assert list(opened(f"{A}\n{row}")) == [A, B]
+
+
+@pytest.mark.parametrize(
+    "line", [f"#Alive,{B[:39]}", f"#Alive {B}", f"{A} {B[:30]}", f"{A} {B[:20]} {B[20:]}"]
+)
+def test_no_line_that_was_meant_to_hold_a_hash_vanishes(line):
+    file = opened(f"{A}\n{line}")
+    assert set(file) == {A}
+    assert [number for number, _ in file.near_misses] == [2]
+
+
+@pytest.mark.parametrize("line", ["passkey=" + "d4" * 16, "magnet:?xs=http://u:d4d4@t/a?key=d4d4"])
+def test_a_near_miss_repeats_no_secret(line):
+    file = opened(f"{A}\n{line}")
+    assert list(file) == [A]
+    assert "d4d4" not in str(file.near_misses)

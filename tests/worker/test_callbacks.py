@@ -62,7 +62,8 @@ def test_a_failed_delivery_is_tried_again_with_more_time(master, error, cause):
     assert cause in log[0][2]
 
 
-def test_a_silent_receiver_gets_eight_threads_and_holds_up_no_other(master):
+def test_a_silent_receiver_gets_eight_threads_and_holds_up_no_other(master, monkeypatch):
+    monkeypatch.setattr(callbacks, "_SLOW_SECONDS", 60)
     for session_id in range(12):
         master.owe(f"http://silent/done/{session_id}", session_id)
     master.delivered(master.owe("http://healthy/done", 99))
@@ -111,3 +112,11 @@ def test_a_receiver_that_keeps_refusing_is_tried_slowly_but_a_new_callback_at_on
     master.errors = []
     master.delivered(master.owe("http://master/new", 99))
     master.dispatch_until(lambda: store.reports.figures()["now"]["callbacks"] == 0)
+
+
+def test_a_new_callback_passes_the_silent_ones_at_its_own_receiver(master):
+    for session_id in range(60):
+        master.owe(f"http://proxy/silent/{session_id}", session_id)
+    master.dispatch_until(lambda: len(master.calls) >= 8)
+    master.delivered(master.owe("http://proxy/healthy", 99))
+    assert len(master.calls) <= 10

@@ -35,6 +35,7 @@ _LONGEST_DUE = (
     .limit(1)
 )
 _NEW = _LONGEST_DUE.where(outbox.c.due_at > bindparam("since"), outbox.c.attempts == 0)
+_NEWEST = _NEW.order_by(None).order_by(outbox.c.due_at.desc())
 
 
 class DeliveryState(StrEnum):
@@ -95,7 +96,7 @@ class Outbox:
         """A callback that is due, held for LEASE_SECONDS. That of a job just ended comes first."""
         due = {"receiver": receiver, "now": time.time(), "since": time.time() - _NEW_SECONDS}
         with self._database.read() as connection:
-            queries = [_NEW] if only_new else [_NEW, _LONGEST_DUE]
+            queries = [_NEWEST] if only_new else [_NEW, _LONGEST_DUE]
             query = next((each for each in queries if connection.execute(each, due).first()), None)
         if query is None:
             return None

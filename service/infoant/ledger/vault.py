@@ -16,7 +16,9 @@ SEALED = "sealed item"
 
 class WrongKey(DatabaseFault):
     def __init__(self) -> None:
-        super().__init__("its password or address was encrypted with another INFOANT_SECRET_KEY")
+        super().__init__(
+            "its password or address was encrypted with another secret.key or INFOANT_SECRET_KEY"
+        )
 
 
 class Vault:

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from gunicorn.workers.gthread import ThreadWorker
@@ -40,6 +41,7 @@ class HttpWorker(ThreadWorker):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._deadlines: dict[Any, float] = {}  # of the connections that have a thread
+        self._past_headers: dict[Any, float] = {}  # since when, the earliest first
         self._check_at = 0.0
 
     def get_thread_pool(self) -> Executor:
@@ -68,7 +70,11 @@ class HttpWorker(ThreadWorker):
     def handle_request(self, req: Any, conn: Any) -> Any:
         self._deadlines[conn] = time.monotonic() + _REQUEST_SECONDS
         conn.sock.settimeout(SILENCE_SECONDS)
-        return super().handle_request(req, conn)
+        self._past_headers[conn] = time.monotonic()
+        try:
+            return super().handle_request(req, conn)
+        finally:
+            self._past_headers.pop(conn, None)
 
     def murder_pending(self) -> None:
         """The main loop calls this after each event, and each second."""
@@ -93,11 +99,17 @@ class HttpWorker(ThreadWorker):
     def _make_room(self) -> None:
         """Ends the connection that has kept us waiting longest, but not one that has just come."""
         idle, deadlines = self.pending_conns, self._deadlines.copy()
-        stale = time.monotonic() + SILENCE_SECONDS - 0.5
+        just_now = time.monotonic() - 0.5
+        stale = just_now + SILENCE_SECONDS
         if idle and (len(idle) > self.worker_connections // 4 or idle[0].timeout < stale):
             idle[0].timeout = 0
         elif deadlines and deadlines[oldest := min(deadlines, key=deadlines.__getitem__)] < stale:
             self._deadlines[oldest] = 0
+        else:
+            for conn, since in islice(self._past_headers.copy().items(), 1):
+                if since < just_now:
+                    self._past_headers.pop(conn, None)
+                    _shut(conn.sock, socket.SHUT_RD)  # a call that has come whole is still answered
 
 
 def _linger(client: socket.socket) -> None:

@@ -30,7 +30,7 @@ class SecretKey:
 
 def _read_or_make(path: Path, ledger: Database) -> str:
     if _write_if_missing(path, secrets.token_urlsafe(48)) and (jobs := count_sealed_jobs(ledger)):
-        cause = "a new key was made; for those jobs to go on, put the old one back and restart"
+        cause = "a new key was made, so those jobs fail; their callbacks wait a day for the old one"
         events.key_replaced(file=path, sealedJobs=jobs, cause=cause)
     if not (key := path.read_text().strip()):
         raise BadSetting(str(path), "is empty; restore it, or delete it to get a new key")

@@ -31,7 +31,7 @@ from infoant.settings import Settings
 from infoant.soap.callback import callback_writer
 from infoant.sql.sqlite import inode_of
 from infoant.torrents.archive import open_archive
-from infoant.util.threads import keep_to_core, usable_cores
+from infoant.util.threads import StartWatchdog, keep_to_core, usable_cores
 from infoant.web.router import Router
 from infoant.worker.periodic import PeriodicTask
 
@@ -117,6 +117,7 @@ class _Server(BaseApplication):
         self._rules = load_rules(settings.rules)  # once, so that all workers have the same
         self._profiles = Profiles(settings.profiles)  # so that a bad edit stops no new worker
         self._app: App | None = None
+        self._watchdog = StartWatchdog(looks=4)
         self._options = {
             "bind": [f"fd://{listener.detach()}"] if listener else [],
             "workers": workers,
@@ -155,6 +156,7 @@ class _Server(BaseApplication):
             )
             app.start()
             PeriodicTask("watching the data folder", self._watch_files, every=1).start()
+            PeriodicTask("watching threads start", self._end_if_stuck, every=1).start()
         except Exception as error:
             # Left to gunicorn, this would stop the whole service, for a disk that is full just now.
             events.unexpected(error, "starting a worker")
@@ -178,6 +180,15 @@ class _Server(BaseApplication):
             os.kill(os.getpid(), signal.SIGTERM)
         else:
             self._key.restore_file()
+
+    def _end_if_stuck(self) -> None:
+        """Nothing can wake the thread that waits, so gunicorn must start another worker."""
+        if self._watchdog.is_stuck():
+            try:
+                events.service_error(cause="a new thread died for lack of memory; this worker ends")
+                self._hand_over()
+            finally:
+                os._exit(1)
 
     def _has_lost_ledger(self) -> bool:
         return not self._settings.in_cluster and inode_of(self._paths.ledger) != self._ledger_inode

@@ -26,6 +26,7 @@ _OUR_ACTORS = (None, "", "http://schemas.xmlsoap.org/soap/actor/next")
 # Windows labels these gb2312, shift_jis and euc-kr, which have fewer characters.
 _SUPERSETS = ("gbk", "gb18030", "cp932", "cp949")
 _ENVELOPE_START = re.compile(r"<([\w.-]+:)?Envelope\b")
+_UTF_7 = re.compile(r"""(?:^|encoding\s*=\s*["'])[\w-]*utf-?7""", re.IGNORECASE)
 _ATTRIBUTE = re.compile(rb"""=[\s\0]*+["']""")
 _ERRORS = etree.ErrorTypes
 _CAUSES: dict[int, str] = {
@@ -129,6 +130,8 @@ def _real_encoding(document: bytes, charset: str | None) -> str | None:
     """What senders mean by their label, where libxml2 would take it otherwise."""
     if (charset or "").lower() in ("utf-16", "utf16"):
         return "UTF-16BE" if document.startswith((codecs.BOM_UTF16_BE, b"\0")) else "UTF-16LE"
+    if _UTF_7.search(charset or document[:200].partition(b"?>")[0].decode("latin-1")):
+        raise BadEnvelope("UTF-7 is not supported; send UTF-8")  # it would hide attributes
     declared = html_body_declared_encoding(document[:200].lstrip())
     meant = resolve_encoding(charset) if charset else declared
     return meant if meant in _SUPERSETS else charset

@@ -26,7 +26,11 @@ _ADDRESS = re.compile(r"://[^\s,;]+")
 _BOM_BYTES = "\xef\xbb\xbf\xff\xfe"
 _COMMENT = re.compile(r"\s*(?:#(?!\d{1,9}\b)|//|--|;\s)")  # but "#1 Hits" may start a row
 _TRAILING_COMMENT = re.compile(r"\s(?:#|//)")
-_CELL_WITH_HASH = re.compile(rf"""[\t,;|]( *)"?(?:{_HEX}\b|magnet:\?)""", re.IGNORECASE)
+_LIKE_A_TITLE = re.compile(r"(?:#|//|--)\w")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_TOPIC = re.compile(r"\bxt=[\w:%]*", re.IGNORECASE)
+_KEY = re.compile(r"(?:key|token|secret|sig|auth|pass)\w*\s?[=:]\s?\w+", re.IGNORECASE)
+_AFTER_A_MARK = "a hash after a comment's mark; if it is a row, give the file a header"
 _HASH_HEADERS = (
     "infohash",
     "infohashv1",
@@ -97,6 +101,7 @@ class HashFile:
     def _read_line(self, number: int, line: str, *, may_be_header: bool) -> list[str]:
         if len(line) == 40 and (infohash := parse_infohash(line)):
             return [infohash]
+        line = _COLOUR.sub("", line)
         cells = self._header and self._header.hash_cells(line)
         if is_comment := bool(_COMMENT.match(line)) and not self._is_row(number, line, cells):
             hashes = []
@@ -120,15 +125,18 @@ class HashFile:
 
     def _is_row(self, number: int, line: str, cells: list[str] | None) -> bool:
         """For a line that starts like a comment, as a title such as "#Alive" does."""
-        first_cell = re.split(r"[\t,;|]", line, maxsplit=1)[0]
-        if not first_cell or _hashes_in(first_cell):  # a hash that was commented out
-            return False
+        first_cell, *others = re.split(r"[\t,;|]", line)
+        if not first_cell or _hashes_in(first_cell):
+            if _LIKE_A_TITLE.match(first_cell) and not _hashes_in(first_cell.split()[0]):
+                self._note(number, [NearMiss(first_cell.split()[0], _AFTER_A_MARK)])
+            return False  # a hash that was commented out
         if cells is not None:
-            return any(_hashes_in(each) or _near_misses_in(each, True) for each in cells)
-        if (cell := _CELL_WITH_HASH.search(line)) and cell[1]:  # a space, as in a sentence
-            cause = "a hash after a comment's mark; if it is a row, give the file a header"
-            self._note(number, [NearMiss(first_cell, cause)])
-        return bool(cell and not cell[1])
+            return any(map(_is_meant_as_hash, cells))
+        meant = [each for each in others if _is_meant_as_hash(each)]
+        if meant and meant[0].startswith(" "):  # a space, as in a sentence
+            self._note(number, [NearMiss(first_cell, _AFTER_A_MARK)])
+            return False
+        return bool(meant)
 
     def _note(self, number: int, misses: list[NearMiss]) -> None:
         self.near_miss_count += len(misses)
@@ -168,6 +176,10 @@ def _hashes_in(text: str) -> list[str]:
     return list(dict.fromkeys(linked + bare))
 
 
+def _is_meant_as_hash(cell: str) -> bool:
+    return bool(_hashes_in(cell) or _near_misses_in(cell, True))
+
+
 def _parsed(texts: list[str]) -> list[str]:
     return [infohash for text in texts if (infohash := parse_infohash(text))]
 
@@ -176,6 +188,6 @@ def _near_misses_in(text: str, beside_hashes: bool) -> list[NearMiss]:
     """Of a link only the topic is looked at, since the rest may hold a passkey."""
     broken = [link for link in _MAGNET.findall(text) if not parse_infohash(link)]
     cause = "a magnet link without a whole hash"
-    in_links = [NearMiss(re.split(r"&|\btr=", link)[0], cause) for link in broken]
-    bare = _ADDRESS.sub(" ", _MAGNET.sub(" ", text))
+    in_links = [NearMiss("magnet:?" + "".join(_TOPIC.findall(link)[:1]), cause) for link in broken]
+    bare = _KEY.sub(" ", _ADDRESS.sub(" ", _MAGNET.sub(" ", text)))
     return in_links + near_misses(bare, beside_hashes=beside_hashes)

@@ -10,7 +10,8 @@ _NOT_HEX = re.compile(r"[^0-9a-f]", re.IGNORECASE)
 _BASE32 = re.compile(r"(?=.*\d)(?:[A-Z0-9]{30,34}|[a-z0-9]{30,34})")
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
 _JOINED = re.compile(r"[0-9a-f]{40}", re.IGNORECASE)
-_NEAR_LENGTHS = {*range(36, 45), *range(60, 69)}
+_SPLIT = re.compile(r"(?<![\w-])(?=[0-9a-f -]{41}(?![\w-]))[0-9a-f]+[ -][0-9a-f]+\b", re.IGNORECASE)
+_NEAR_LENGTHS = set(range(26, 69)) - {32, 56}  # those are other checksums
 
 
 class NearMiss(NamedTuple):
@@ -25,6 +26,9 @@ def near_misses(text: str, *, beside_hashes: bool) -> list[NearMiss]:
         for word in _WORD.findall(text)
         if (cause := _cause(word, beside_hashes))
     ]
+    for parts in _SPLIT.findall(text):
+        if len(parts) == 41 and not any(miss.text in parts for miss in misses):
+            misses.append(NearMiss(parts, "a hash in two parts"))
     if not beside_hashes and (number := _ROUNDED.search(text)):
         cause = "a number like 1.2E+39; a spreadsheet has rounded the hashes: export them as text"
         misses.append(NearMiss(number[0], cause))

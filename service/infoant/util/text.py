@@ -11,7 +11,7 @@ _USERINFO = re.compile(r"^(\s*[\w+.-]*:?/+)?.*@", re.DOTALL)
 # By the end of its name. In an address within another's query, "=" is escaped once or more.
 _SECRET_VALUE = re.compile(
     r"((?:pass(?:word|wd|phrase)?|pwd?|key|token|secret|auth|authorization|credential|jwt|hmac"
-    r"|sig|signature)(?:\s?=|%(?:25){0,3}3D))[^&;]*",
+    r"|sig|signature)(?:\[\d*\]|%5B\d*%5D)?(?:\s?=|%(?:25){0,3}3D))[^&;]*",
     re.IGNORECASE,
 )
 

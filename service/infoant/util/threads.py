@@ -2,19 +2,38 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
 from infoant.errors import NoThread
 
+_starting: set[threading.Thread] = set()
+
 
 def start_thread(run: Callable[[], object], name: str) -> threading.Thread:
     """It does not keep the process alive. Raises NoThread, so count it only once this returns."""
+    thread = None
     try:
-        (thread := threading.Thread(target=run, name=name, daemon=True)).start()
+        _starting.add(thread := threading.Thread(target=run, name=name, daemon=True))
+        thread.start()
     except (RuntimeError, MemoryError):
         raise NoThread from None
+    finally:
+        _starting.discard(thread)
     return thread
+
+
+class StartWatchdog:
+    """If memory runs out in a thread's first moments, `Thread.start` waits for it for ever."""
+
+    def __init__(self, looks: int) -> None:
+        self._seen: deque[set[threading.Thread]] = deque([set()], looks)
+
+    def is_stuck(self) -> bool:
+        """Whether one start has lasted through that many calls. A clock would count a freeze."""
+        self._seen.append(_starting.copy())
+        return bool(set.intersection(*self._seen))
 
 
 def schedule_for_throughput() -> None:

@@ -38,9 +38,12 @@ class _Failures:
     tried_at: float = 0
 
     @property
+    def was_just_tried(self) -> bool:
+        return time.monotonic() < self.tried_at + _SLOW_SECONDS
+
+    @property
     def must_wait(self) -> bool:
-        is_failing = self.count >= _FAILURES_TO_SLOW_DOWN
-        return is_failing and time.monotonic() < self.tried_at + _SLOW_SECONDS
+        return self.count >= _FAILURES_TO_SLOW_DOWN and self.was_just_tried
 
 
 class CallbackDispatcher:
@@ -65,10 +68,11 @@ class CallbackDispatcher:
     def _start(self, receiver: str, load: Counter[str], on_done: Callable[[], None]) -> bool:
         # However many receivers are silent, there is more room for one with nothing under way.
         most = _MAX_AT_ONCE if load[receiver] else 2 * _MAX_AT_ONCE
-        if load[receiver] >= _MAX_FOR_ONE_RECEIVER or len(self._under_way) >= most:
+        failures, is_full = self._failures[receiver], load[receiver] >= _MAX_FOR_ONE_RECEIVER
+        # Behind a proxy, one path may be silent and another not, so a new one is tried each second.
+        if len(self._under_way) >= most or (is_full and failures.was_just_tried):
             return False
-        failures = self._failures[receiver]
-        if not (delivery := self._outbox.claim(receiver, only_new=failures.must_wait)):
+        if not (delivery := self._outbox.claim(receiver, only_new=is_full or failures.must_wait)):
             return False
         if not failures.must_wait:
             failures.tried_at = time.monotonic()
