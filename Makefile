@@ -29,7 +29,8 @@ databases: .venv/share/mysql-server-8.4 .venv/share/mysql-server-9 .venv/share/s
 
 bench: bench-crawl
 
-# Also bench-search, bench-cluster, bench-soak, bench-peers, bench-site and bench-bloom
+# Also bench-search, bench-cluster, bench-soak, bench-peers, bench-site, bench-bloom, bench-follow
+# and bench-copy
 bench-%: .venv/installed-dev
 	$(BIN)/pip install --quiet --editable '.[bench]'
 	$(BIN)/python -m benchmarks.$*

@@ -30,6 +30,10 @@ class DatabaseUnusable(DatabaseFault):
     """A database cannot be reached, or is not one that this service may write to."""
 
 
+class Superseded(InfoantError):
+    """Another process has taken this work over."""
+
+
 class Busy(InfoantError):
     """The same request will work later."""
 

@@ -25,7 +25,7 @@ _session_id: ContextVar[int | None] = ContextVar("session_id", default=None)
 class in_session:
     """Adds `sessionId` to the events that this thread logs meanwhile."""
 
-    def __init__(self, session_id: int) -> None:
+    def __init__(self, session_id: int | None) -> None:
         self._session_id = session_id
 
     def __enter__(self) -> None:
@@ -134,6 +134,14 @@ store_sql = Event("store.sql", DEBUG)
 store_retry = Event("store.retry", WARNING)
 store_finished = Event("store.finished", DEBUG)
 store_failed = Event("store.failed", ERROR, notify=True)
+demand_dropped = Event("demand.dropped", WARNING)
+misses_retried = Event("misses.retried", INFO)
+misses_dropped = Event("misses.dropped", WARNING)
+watch_ran = Event("watch.ran", INFO)
+watch_noted = Event("watch.noted", WARNING)
+watch_failed = Event("watch.failed", ERROR, notify=True)
+watch_recovered = Event("watch.recovered", INFO)
+tracker_failed = Event("tracker.failed", WARNING)
 callback_delivered = Event("callback.delivered", INFO)
 callback_unfilled = Event("callback.unfilled", WARNING)
 callback_retry = Event("callback.retry", WARNING)

@@ -22,6 +22,10 @@ class JobOptions(TypedDict, total=False):
     caps: Mapping[str, int]  # lowers the kinds' caps for this job, by each cap's noun
     aliases: bool  # one torrent may come under several hashes
     console: bool  # it was submitted in the console
+    adds_hits: bool  # true unless given
+    keep_trying: list[str]  # the lanes whose misses are tried again later; see ledger/misses.py
+    is_retry: bool  # it is such a later try, and runs behind other jobs
+    erases: list[str]  # keys that are taken out of its items' briefs when it ends
 
 
 T = TypeVar("T")

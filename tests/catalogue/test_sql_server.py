@@ -22,12 +22,15 @@ from pymssql import _mssql
 from infoant.catalogue import lookup, reads, tables
 from infoant.catalogue.blocks import list_blocks
 from infoant.catalogue.checks import check_videos
+from infoant.catalogue.copying import Copy
+from infoant.catalogue.demand import add_demand, try_demand
 from infoant.catalogue.engines import DRIVERS, dialect_of
 from infoant.catalogue.errors import describe, is_transient
 from infoant.catalogue.layout import Layout
 from infoant.catalogue.page_records import PageRecord, write_page_records
 from infoant.catalogue.receipts import prune_receipts
 from infoant.catalogue.schema import migrations_for
+from infoant.catalogue.swarms import Counts, count_public, due_torrents, write_counts
 from infoant.catalogue.target import Target
 from infoant.catalogue.videos.table import FIELD_KINDS, add_columns_sql, video_table_sql
 from infoant.errors import DatabaseUnusable
@@ -125,11 +128,18 @@ def sent(tmp_path_factory):
     blocking.enforce(None)
     blocking.lift()
     store(catalogue, [awkward])
-    for step in (list_blocks, prune_receipts, reads.count_kinds):
+    for step in (list_blocks, prune_receipts, reads.count_kinds, count_public, try_demand):
         catalogue.write(step)
     catalogue.read(lambda db: reads.read_torrent(db, awkward.hash))
     pages = [PageRecord(f"http://x/{n}", "p/v", "{}") for n in range(MAX_BATCH)]
     catalogue.write(lambda db: write_page_records(db, pages))
+    for _ in range(2):
+        catalogue.write(lambda db: add_demand(db, {(date(2020, 1, 2), "NL", "movie"): 1}))
+    due = catalogue.read(lambda db: due_torrents(db, tables.utc_now(), 1))
+    catalogue.write(lambda db: write_counts(db, dict.fromkeys(due, Counts(1, 2))))
+    store(other := pools(folder).check(Target("embedded", "other")), hybrids[:3])
+    list(Copy(other, catalogue).run())
+    list(Copy(catalogue, other).run())
     check_videos(catalogue, migrate=False)
     videos = catalogue.read(catalogue.videos.open)
     catalogue.read(lambda db: videos.read(db, range(MAX_BATCH)))

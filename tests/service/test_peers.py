@@ -12,6 +12,7 @@ from infoant.dht.node import Node
 from infoant.settings import Settings
 from tests.support import free_port, wait_for
 from tests.support.dht import PrivateDht
+from tests.support.geoip import geoip_file
 from tests.support.service import INFOANT, environment, infoant
 from tests.support.torrents import torrent, unknown_hash
 from tests.support.web import reply
@@ -167,6 +168,26 @@ def test_harvest_finds_announced_hashes_and_they_reach_the_catalogue(serve, dht)
         lambda: {row["infohash"] for row in service.rows("SELECT infohash FROM torrent")} == seeded
     )
     assert service.rows("SELECT DISTINCT hits FROM torrent") == [{"hits": 1}]
+
+
+def test_a_watch_harvests_the_dht_but_not_the_services_own_lookups(serve, dht, tmp_path):
+    seeded, own = {each.infohash for each in dht.seed(3, ["v1"])}, unknown_hash()
+    watch = json.dumps([{"name": "dht", "dht": True}])
+    service = serve(**dht.settings, dht_timeout=3, watch=watch, geoip=geoip_file(tmp_path))
+    assert service.crawl([own])["notFound"] == 1
+    assert dht.was_looked_up(own)
+    assert not dht.was_announced(own)
+
+    def announce_until_counted():
+        for _, line in service.events("dht.joined"):
+            dht.seeder.add_dht_node(("127.0.0.1", int(line.split("port=")[1].split()[0])))
+        for handle in dht.handles:
+            handle.force_dht_announce()
+        time.sleep(0.3)
+        return service.rows("SELECT country, category FROM demand WHERE total = 3")
+
+    assert wait_for(announce_until_counted, 60) == [{"country": "AQ", "category": "movie"}]
+    assert {row["infohash"] for row in service.rows("SELECT infohash FROM torrent")} == seeded
 
 
 def test_harvest_alone_fills_a_catalogue(dht, tmp_path):

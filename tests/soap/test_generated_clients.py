@@ -20,7 +20,8 @@ public class Master {
         context.put(BindingProvider.PASSWORD_PROPERTY, "token");
         List<String> hashes = List.of(args[1], args[2]);
         System.out.print(
-            port.run("", 0, "catalogue", "", "", hashes, 7L, 60, args[0], null, null, null));
+            port.run("", 0, "catalogue", "", "", hashes, 7L, 60, args[0],
+                     null, null, null, null, null));
         System.out.print(" " + port.status(7L).getTotal());
     }
 }

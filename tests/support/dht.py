@@ -93,6 +93,10 @@ class PrivateDht:
         self._listen()
         return infohash in self._looked_up
 
+    def was_announced(self, infohash):
+        self._listen()
+        return infohash in self._announced
+
     def content_uploaded(self):
         return sum(handle.status().total_payload_upload for handle in self.handles)
 

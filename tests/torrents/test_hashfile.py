@@ -1,5 +1,4 @@
 import base64
-import gzip
 import io
 
 import pytest
@@ -70,7 +69,6 @@ def test_files_as_people_have_them(content, lines_without_hash):
         (A[:32], "MD5"),
         ("1.23457E+39", "spreadsheet has rounded"),
         (b"PK\x03\x04....", "save it as CSV"),
-        (gzip.compress(A.encode(), mtime=0), "gzip"),
         (f"d8:announce49:http://t/{OTHER}4:infodee", "infoant import"),
     ],
 )

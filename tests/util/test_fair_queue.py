@@ -1,4 +1,4 @@
-from infoant.util.fair_queue import FairQueue
+from infoant.util.fair_queue import BACKGROUND, FairQueue
 
 
 def filled(**groups):
@@ -30,3 +30,11 @@ def test_owners_can_be_taken_out():
     queue = filled(one="ab", two="xy")
     queue.discard("a")
     assert (queue.remove("x".__eq__), len(queue), sorted(drained(queue))) == (["x"], 2, ["b", "y"])
+
+
+def test_the_background_gets_one_turn_in_sixteen_until_it_is_alone():
+    queue = FairQueue()
+    for _ in range(30):
+        queue.push("retry", "late", (BACKGROUND,))
+        queue.push("job", "now", ("master",))
+    assert [queue.pop() for _ in range(60)] == (["now"] * 15 + ["late"]) * 2 + ["late"] * 28

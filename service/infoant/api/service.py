@@ -5,22 +5,25 @@ import secrets
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 from urllib.parse import quote
 
+from infoant.api.hashes import crawl_items, crawl_options, read_sightings
 from infoant.catalogue.pools import Catalogues
 from infoant.catalogue.target import Target
 from infoant.errors import BadParameter, Busy, UsageError
 from infoant.fetch.errors import Miss
 from infoant.fetch.names import check_behind_proxy
 from infoant.fetch.routes import proxy_for
-from infoant.ledger.jobs import Ledger, Submission
+from infoant.ledger.jobs import Also, Ledger, Submission
 from infoant.ledger.outbox import DeliveryState, join_credentials
 from infoant.ledger.reports import GROUPS, PENDING, ItemReport, JobReport, JobState, Reports
 from infoant.pages import site, video
 from infoant.pages.links import Link
 from infoant.search.request import Search
-from infoant.torrents import crawl
+from infoant.torrents.briefs import briefs_of
+from infoant.torrents.geoip import Countries
 from infoant.torrents.infohash import MAX_BATCH, batch_items
 from infoant.util.addresses import AddressRefused, Guard, http_parts, is_host
 from infoant.util.steps import run_blocking
@@ -41,6 +44,7 @@ class JobService:
     callback_guard: Guard
     default_db_type: str
     on_change: Callable[[], None]
+    countries: Countries | None = None
 
 
 @dataclass(frozen=True)
@@ -65,8 +69,12 @@ class Call:
         session_id: int,
         timeout: int,
         callback: str,
+        *,
+        sightings: list[str],
+        keep_trying: bool,
     ) -> None:
-        if len(hashes := batch_items(infohashes)) > MAX_BATCH:
+        briefs = briefs_of(read_sightings(sightings), self.service.countries)
+        if len(hashes := batch_items(chain(infohashes, briefs))) > MAX_BATCH:
             raise BadParameter("infohashes", f"holds more than {MAX_BATCH:,} items")
         if len(video_ids) > MAX_BATCH:
             raise BadParameter("videoIds", f"holds more than {MAX_BATCH:,} items")
@@ -79,8 +87,11 @@ class Call:
         if not (hashes or video_ids):
             raise BadParameter("infohashes", "is empty, and there is no videoId")
         videos = [NewItem(video.LANE, str(each)) for each in dict.fromkeys(video_ids)]
-        items = crawl_items(hashes) or videos
-        self._accept(Submission(self.master, session_id, items, database, timeout, callback))
+        items = crawl_items(hashes, briefs) or videos
+        options = crawl_options(briefs, keep_trying=keep_trying and bool(hashes))
+        self.accept(
+            Submission(self.master, session_id, items, database, timeout, callback, options)
+        )
 
     def discover(
         self,
@@ -93,7 +104,7 @@ class Call:
     ) -> None:
         items = list(map(site.start_item, starts))
         submission = Submission(self.master, session_id, items, database, timeout, callback)
-        self._accept(replace(submission, options=options))
+        self.accept(replace(submission, options=options))
 
     def job(self, session_id: int) -> JobReport:
         for report in self.service.reports.jobs(master=self.master, session_id=session_id, limit=1):
@@ -121,7 +132,7 @@ class Call:
     def submit(self, database: Target, items: list[NewItem]) -> JobReport:
         """For the console, which has no session id or callback to give."""
         session_id = new_session_id()
-        self._accept(Submission(self.master, session_id, items, database, 0, "", {"console": True}))
+        self.accept(Submission(self.master, session_id, items, database, 0, "", {"console": True}))
         return self.job(session_id)
 
     def retry(self, job: JobReport, password: str, *, call_back: bool, login: Login) -> JobReport:
@@ -139,7 +150,9 @@ class Call:
         session_id = job.session_id if call_back else new_session_id()
         callback = self._callback_of(job, login) if call_back else ""
         database = replace(job.target, password=password)
-        self._accept(Submission(self.master, session_id, items, database, 0, callback, job.options))
+        options = job.options.copy()
+        options.pop("is_retry", None)  # this one is the operator's, not a try of the waiting misses
+        self.accept(Submission(self.master, session_id, items, database, 0, callback, options))
         return self.job(session_id)
 
     def resend(self, job: JobReport, login: Login) -> None:
@@ -160,13 +173,14 @@ class Call:
             raise Busy(f"the search index is {results.indexed:.0%} built; try again later")
         return results.torrents
 
-    def _accept(self, submission: Submission) -> None:
+    def accept(self, submission: Submission, also: Also | None = None) -> None:
         if submission.timeout < 0:
             raise BadParameter("timeout", "is negative; give seconds, or 0 for no deadline")
         videos = self.service.kinds[submission.items[0].lane].needs_video_table
         self.service.ledger.accept(
             replace(submission, callback=self._callback(submission.callback)),
             check=lambda: self.service.catalogues.check(submission.database, videos=videos),
+            also=also,
         )
         self.service.on_change()
 
@@ -196,10 +210,6 @@ class Call:
         except (AddressRefused, Miss) as refusal:
             raise BadParameter("callbackAddr", str(refusal)) from None
         return address
-
-
-def crawl_items(hashes: list[str]) -> list[NewItem]:
-    return [NewItem(crawl.LANE, each) for each in hashes]
 
 
 def new_session_id() -> int:

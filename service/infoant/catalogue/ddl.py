@@ -9,9 +9,10 @@ from typing import Any
 from alembic.operations import Operations
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import Column, Index, MetaData, Table, inspect
-from sqlalchemy.schema import CreateIndex, CreateTable, SchemaItem
+from sqlalchemy.schema import CreateColumn, CreateIndex, CreateTable, SchemaItem
 
 from infoant.catalogue.layout import Layout, own
+from infoant.catalogue.lookup import Lookup
 from infoant.catalogue.tables import metadata
 
 _OWN_NAME = re.compile(r"\b(?:torrent|torrent_file|page_record|infoant_\w+)\b")
@@ -53,6 +54,25 @@ def create_index(op: Operations, table: str, *columns: str, unique: bool = False
         if inspector.has_index(_placed(op, table), _placed(op, name), indexed.schema):
             return
     op.execute(CreateIndex(Index(own(name), *indexed.c, unique=unique)))
+
+
+def add_column(op: Operations, table: str, column: Column[Any]) -> None:
+    """Unless it is there, from half a migration or from the operator's own hand."""
+    context, schema = op.get_context(), _table(op, table, column).schema
+    if not context.as_sql:
+        present = inspect(op.get_bind()).get_columns(_placed(op, table), schema)
+        if column.name in {each["name"].lower() for each in present}:
+            return
+    op.execute(f"ALTER TABLE {table} ADD {CreateColumn(column).compile(dialect=context.dialect)}")
+
+
+def is_taken(op: Operations, table: str) -> bool:
+    """Whether this login has a table or a view by that name already."""
+    assert isinstance(op, PlacedOperations)
+    name = _placed(op, table)
+    if op.get_context().as_sql:
+        return False
+    return Lookup(op.get_bind(), [name], op.layout.schema).get(name) is not None
 
 
 def _table(op: Operations, name: str, *items: SchemaItem, **options: Any) -> Table:

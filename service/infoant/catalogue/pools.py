@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -37,10 +37,10 @@ class Catalogues:
         *,
         folder: Path | None,
         guard: Guard,
-        own: Target | None = None,
+        own: Collection[Target] = (),
         profile_fields: Callable[[], FieldKinds] = dict,
     ) -> None:
-        """`guard` limits the hosts that masters name. The operator's `own` database is exempt."""
+        """`guard` limits the hosts that masters name. The operator's `own` databases are exempt."""
         self._own = own
         self._profile_fields = profile_fields
         self._settings = settings
@@ -109,7 +109,7 @@ class Catalogues:
                 self._folder.mkdir(parents=True, exist_ok=True)
             except OSError as error:
                 raise DatabaseUnusable(f"cannot make {self._folder}: {error.strerror}") from None
-        guard = ANYWHERE if target == self._own else self._guard
+        guard = ANYWHERE if target in self._own else self._guard
         settings, logins = self._settings, LoginThrottle()
         engine = build_engine(target, settings, folder=self._folder, guard=guard, logins=logins)
         events.db_pool(database=target)

@@ -2,13 +2,18 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
-from sqlalchemy import Connection, func, or_, select
+from sqlalchemy import ColumnElement, Connection, func, or_, select
 
-from infoant.catalogue.tables import torrent, torrent_file
+from infoant.catalogue.stored import files_of
+from infoant.catalogue.tables import torrent
+from infoant.sql.bulk import execute_among
 
-_PUBLIC_COLUMNS = [column for column in torrent.c if column is not torrent.c.infohash_v2_short]
+PUBLIC_COLUMNS = [column for column in torrent.c if column is not torrent.c.infohash_v2_short]
+_ROWS = select(*PUBLIC_COLUMNS)
+_PAGE_TORRENTS, _PAGE_FILES = 1000, 20_000
 
 
 def torrent_id(connection: Connection, infohash: str) -> int | None:
@@ -24,7 +29,7 @@ def torrent_id(connection: Connection, infohash: str) -> int | None:
 
 def read_torrents(connection: Connection, ids: Sequence[int]) -> list[dict[str, Any]]:
     """The torrents' rows, in the order of the ids."""
-    rows = connection.execute(select(*_PUBLIC_COLUMNS).where(torrent.c.id.in_(ids))).mappings()
+    rows = execute_among(connection, _ROWS, torrent.c.id, ids).mappings()
     by_id = {row["id"]: dict(row) for row in rows}
     return [by_id[each] for each in ids if each in by_id]
 
@@ -32,14 +37,25 @@ def read_torrents(connection: Connection, ids: Sequence[int]) -> list[dict[str, 
 def read_torrent(connection: Connection, infohash: str) -> dict[str, Any] | None:
     """A torrent's row, with its `files`."""
     found = torrent_id(connection, infohash)
-    for row in read_torrents(connection, [found] if found else []):
-        files = connection.execute(
-            select(*torrent_file.c["position", "raw_path", "path", "size"])
-            .where(torrent_file.c.torrent_id == found)
-            .order_by(torrent_file.c.position)
-        )
-        return row | {"files": [dict(file) for file in files.mappings()]}
-    return None
+    rows = read_torrents(connection, [found] if found else [])
+    return with_files(connection, rows)[0] if rows else None
+
+
+def with_files(connection: Connection, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    files = files_of(connection, [row["id"] for row in rows])
+    return [row | {"files": [file._asdict() for file in files[row["id"]]]} for row in rows]
+
+
+def page_of_ids(connection: Connection, after_id: int, *chosen: ColumnElement[bool]) -> list[int]:
+    """The next torrents' ids: so few that they fit in memory with their files."""
+    query = select(torrent.c.id, torrent.c.file_count).where(torrent.c.id > after_id, *chosen)
+    rows = connection.execute(query.order_by(torrent.c.id).limit(_PAGE_TORRENTS)).all()
+    files_before = accumulate((row.file_count for row in rows), initial=0)
+    return [row.id for row, files in zip(rows, files_before, strict=False) if files < _PAGE_FILES]
+
+
+def count_torrents(connection: Connection) -> int:
+    return connection.execute(select(func.count()).select_from(torrent)).scalar_one()
 
 
 def count_kinds(connection: Connection) -> dict[str, Counter[str]]:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from infoant.catalogue.ddl import PlacedOperations
 from infoant.catalogue.layout import Layout
 from infoant.catalogue.lookup import VERSION_TABLE, Lookup
-from infoant.catalogue.tables import metadata
+from infoant.catalogue.tables import REQUIRED_TABLES
 from infoant.errors import DatabaseUnusable
 from infoant.sql.migrations import Migrations
 
@@ -33,7 +33,7 @@ def find_catalogue(connection: Connection, layout: Layout) -> tuple[str | None, 
         if encoding != "UTF8":
             raise DatabaseUnusable(f"its encoding is {encoding}; create it with ENCODING 'UTF8'")
 
-    names = sorted(layout.prefix + name for name in metadata.tables)
+    names = [layout.prefix + name for name in REQUIRED_TABLES]
     lookup = Lookup(connection, names, layout.schema)
     if not (home := lookup.get(layout.prefix + VERSION_TABLE)):
         _require_room(connection, lookup, names, layout)

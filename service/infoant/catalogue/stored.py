@@ -8,8 +8,11 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, selec
 
 from infoant.catalogue.records import FileRecord
 from infoant.catalogue.tables import torrent, torrent_file
+from infoant.sql.bulk import execute_among
 
 PAGE = 250
+
+_FILES = select(torrent_file).order_by(*torrent_file.primary_key)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,10 +50,24 @@ def page_after(connection: Connection, after_id: int) -> list[StoredTorrent]:
     return _load(connection, torrent.c.id > after_id, PAGE)
 
 
+def with_ids(connection: Connection, ids: Collection[int]) -> list[StoredTorrent]:
+    return _load(connection, torrent.c.id.in_(ids), None) if ids else []
+
+
 def with_hashes(connection: Connection, hashes: Collection[str]) -> list[StoredTorrent]:
     short = [each[:40] for each in hashes]
     has_one = torrent.c.infohash.in_(short) | torrent.c.infohash_v2_short.in_(short)
     return _load(connection, has_one, None)
+
+
+def files_of(connection: Connection, ids: Collection[int]) -> defaultdict[int, list[FileRecord]]:
+    files: defaultdict[int, list[FileRecord]] = defaultdict(list)
+    if ids:
+        for torrent_id, *file in execute_among(
+            connection, _FILES, torrent_file.c.torrent_id, ids
+        ).all():
+            files[torrent_id].append(FileRecord(*file))
+    return files
 
 
 def revise(connection: Connection, changes: Sequence[tuple[StoredTorrent, StoredTorrent]]) -> None:
@@ -90,10 +107,5 @@ def _load(
     rows = connection.execute(
         select(*_COLUMNS).where(chosen).order_by(torrent.c.id).limit(limit)
     ).all()
-    files: defaultdict[int, list[FileRecord]] = defaultdict(list)
-    if rows:
-        query = select(torrent_file).where(torrent_file.c.torrent_id.in_([row.id for row in rows]))
-        in_order = query.order_by(*torrent_file.primary_key)
-        for torrent_id, *file in connection.execute(in_order).all():
-            files[torrent_id].append(FileRecord(*file))
+    files = files_of(connection, [row.id for row in rows])
     return [StoredTorrent(**row._mapping, files=files[row.id]) for row in rows]

@@ -6,6 +6,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Date,
     DateTime,
     ForeignKey,
     Identity,
@@ -60,7 +61,13 @@ torrent = Table(
     Column("first_seen", MOMENT, nullable=False),
     Column("last_seen", MOMENT, nullable=False),
     Column("source", Unicode(300), nullable=False),
-    *(Index(f"ix_torrent_{key}", key, "id") for key in ("first_seen", "total_size", "hits")),
+    Column("seeders", Integer),  # these three are null until a tracker has been asked
+    Column("leechers", Integer),
+    Column("counted_at", MOMENT),
+    *(
+        Index(f"ix_torrent_{key}", key, "id")
+        for key in ("first_seen", "total_size", "hits", "seeders", "counted_at")
+    ),
     implicit_returning=False,  # SQL Server refuses OUTPUT on a table with a master's trigger
 )
 
@@ -99,6 +106,15 @@ page_record = Table(
     Column("crawled_at", MOMENT, nullable=False),
 )
 
+demand = Table(
+    own("demand"),
+    metadata,
+    Column("day", Date, primary_key=True),
+    Column("country", Unicode(2), primary_key=True),
+    Column("category", Unicode(16), primary_key=True),
+    Column("total", BigInteger, nullable=False),
+)
+
 receipt = Table(
     own("infoant_receipt"),
     metadata,
@@ -125,6 +141,10 @@ backfill = Table(
     Column("after_id", BigInteger, nullable=False),
     Column("until_id", BigInteger, nullable=False),
 )
+
+
+# A catalogue works without `demand`, since a master may have a table of its own by that name.
+REQUIRED_TABLES = sorted(metadata.tables.keys() - {demand.name})
 
 
 def utc_now() -> datetime:

@@ -1,7 +1,9 @@
 """The one way in which torrents enter a catalogue, on every database."""
 
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields
+from datetime import date, datetime
 from enum import StrEnum
 from operator import attrgetter
 from typing import NamedTuple
@@ -9,6 +11,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, select, update
 
 from infoant.catalogue.blocks import any_blocks, blocked_among, blocked_keywords
+from infoant.catalogue.demand import DemandKey, add_demand
 from infoant.catalogue.receipts import Receipts
 from infoant.catalogue.records import FileRecord, TorrentRecord, raw_names
 from infoant.catalogue.search_index import Words, add_words, words_of
@@ -20,10 +23,15 @@ _DERIVED = ("infohash_v2_short", "hits", "first_seen", "last_seen")
 _HASH_COLUMNS = (torrent.c.infohash, torrent.c.infohash_v2_short)
 _as_given = attrgetter(*_GIVEN)
 _ANY = select(torrent.c.id).limit(1)
-_FIND = select(torrent.c.id, torrent.c.infohash, torrent.c.infohash_v2)
+_FIND = select(*torrent.c["id", "infohash", "infohash_v2", "category"])
 _IDS = select(torrent.c.infohash, torrent.c.id)
 _LOCK = select(torrent.c.id).order_by(torrent.c.id).with_for_update(key_share=True)
 _HIT = update(torrent).values(hits=torrent.c.hits + 1, last_seen=bindparam("now"))
+_BACKDATE = (
+    update(torrent)
+    .where(torrent.c.id == bindparam("of"), torrent.c.first_seen > bindparam("seen"))
+    .values(first_seen=bindparam("seen"))
+)
 
 
 class WriteResult(StrEnum):
@@ -42,6 +50,8 @@ class Entry(NamedTuple):
     infohash: str
     record: TorrentRecord | None = None
     words: Words | None = None
+    seen: datetime | None = None  # by a log's own clock
+    demand: Mapping[tuple[date, str], int] | None = None  # sightings, by day and country
 
     @classmethod
     def of(cls, chunk: int, position: int, infohash: str, record: TorrentRecord | None) -> "Entry":
@@ -53,6 +63,7 @@ class _Row(NamedTuple):
     id: int
     infohash: str
     infohash_v2: str | None
+    category: str | None
 
 
 def any_known(connection: Connection, hashes: Collection[str]) -> bool:
@@ -63,7 +74,12 @@ def any_known(connection: Connection, hashes: Collection[str]) -> bool:
 
 
 def write_entries(
-    connection: Connection, job: str, entries: Sequence[Entry], *, aliases: bool = False
+    connection: Connection,
+    job: str,
+    entries: Sequence[Entry],
+    *,
+    aliases: bool = False,
+    adds_hits: bool = True,
 ) -> list[WriteResult | None]:
     """Counts a hit for each known torrent, and stores each new one that has a record.
 
@@ -82,6 +98,8 @@ def write_entries(
     blocked = _blocked(connection, entries)
     hits: set[int] = set()
     new: dict[str, Entry] = {}
+    seen: dict[str, datetime] = {}  # the earliest, by infohash
+    demand: Counter[DemandKey] = Counter()
 
     def write_one(entry: Entry) -> WriteResult | None:
         if mark := receipts.get(str(entry.chunk), entry.position):
@@ -100,12 +118,18 @@ def write_entries(
         if (aliases or subject.infohash_v2) and not counted:
             receipts.put(subject.infohash, 0, written)
         receipts.put(str(entry.chunk), entry.position, written)
+        if entry.seen:
+            seen[subject.infohash] = min(entry.seen, seen.get(subject.infohash, entry.seen))
+        for (day, country), total in (entry.demand or {}).items():
+            demand[day, country, subject.category or "other"] += total
         return written
 
     outcomes = [write_one(entry) for entry in entries]
     # Keys are taken in order, so that jobs which overlap wait for each other and do not deadlock.
-    _count_hits(connection, sorted(hits))
-    _insert(connection, [new[infohash] for infohash in sorted(new)])
+    _count_hits(connection, sorted(hits) if adds_hits else [])
+    _backdate(connection, {rows[each].id: seen[each] for each in seen if each in rows})
+    _insert(connection, [new[infohash] for infohash in sorted(new)], seen)
+    add_demand(connection, demand)
     receipts.save()
     return outcomes
 
@@ -158,12 +182,23 @@ def _count_hits(connection: Connection, ids: list[int]) -> None:
     execute_among(connection, _HIT, torrent.c.id, ids, now=utc_now())
 
 
-def _insert(connection: Connection, entries: list[Entry]) -> None:
+def _backdate(connection: Connection, seen: Mapping[int, datetime]) -> None:
+    if seen:
+        connection.execute(_BACKDATE, [{"of": each, "seen": seen[each]} for each in sorted(seen)])
+
+
+def _insert(connection: Connection, entries: list[Entry], seen: Mapping[str, datetime]) -> None:
     if not (records := [entry.record for entry in entries if entry.record]):
         return
     now = utc_now()
     rows = [
-        (*_as_given(each), each.infohash_v2 and each.infohash_v2[:40], 1, now, now)
+        (
+            *_as_given(each),
+            each.infohash_v2 and each.infohash_v2[:40],
+            1,
+            min(seen.get(each.infohash, now), now),
+            now,
+        )
         for each in records
     ]
     insert_rows(connection, torrent, (*_GIVEN, *_DERIVED), rows)

@@ -5,7 +5,7 @@ import click
 from infoant.catalogue.blocks import list_blocks
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.target import Target
-from infoant.cli.common import db_option, json_option, open_catalogue, quiet_settings
+from infoant.cli.common import db_option, json_option, open_catalogue, own_fetchers, quiet_settings
 from infoant.cli.hashes import Hashes
 from infoant.cli.output import note, print_json, print_table, progress_bar
 from infoant.errors import InfoantError
@@ -65,7 +65,8 @@ def command(
     if remove and not changing:
         raise click.UsageError("--remove needs a hash or a --keyword")
     settings = quiet_settings()
-    hashes = [each for batch in Hashes(sources).batches(1000) for each in batch]
+    with own_fetchers(quiet_settings()) as fetcher_for:
+        hashes = list(Hashes(sources, fetcher_for))
     with open_catalogue(
         settings, target, writable=changing, create=changing and not remove
     ) as catalogue:

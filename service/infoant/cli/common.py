@@ -1,8 +1,9 @@
 """What several commands share: options, settings, and opening a catalogue."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
+from contextlib import ExitStack, closing, contextmanager
+from functools import cache, partial
+from typing import TYPE_CHECKING
 
 import click
 
@@ -15,6 +16,9 @@ from infoant.logs import configure_logging
 from infoant.runtime.paths import Paths
 from infoant.settings import Settings, load_settings
 from infoant.util.addresses import ANYWHERE
+
+if TYPE_CHECKING:
+    from infoant.hashlogs.sources import FetcherFor
 
 db_option = click.option(
     "--db",
@@ -33,6 +37,17 @@ def quiet_settings() -> Settings:
     settings = load_settings()
     configure_logging(settings, quiet=True)
     return settings
+
+
+@contextmanager
+def own_fetchers(settings: Settings) -> Iterator["FetcherFor"]:
+    """The fetch loop starts with its first use, so a private service can be forked before that."""
+    from infoant.runtime.resources import fetch_loop, own_fetcher  # most commands need neither
+
+    paths = Paths.within(settings.data_dir)
+    with ExitStack() as stack:
+        loop = cache(lambda: stack.enter_context(closing(fetch_loop(settings, paths))))
+        yield lambda url: own_fetcher(settings, loop(), url)
 
 
 @contextmanager

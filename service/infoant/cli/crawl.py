@@ -11,7 +11,8 @@ from typing import TextIO
 import click
 
 from infoant.catalogue.target import Target
-from infoant.cli.common import db_option, json_option, quiet_settings
+from infoant.cli.common import db_option, json_option, own_fetchers, quiet_settings
+from infoant.cli.follow import follow_sources
 from infoant.cli.hashes import Hashes
 from infoant.cli.master import Call, Master, run_hashes
 from infoant.cli.output import progress_bar
@@ -37,6 +38,9 @@ from infoant.torrents.infohash import MAX_BATCH
     metavar="ID",
     help="In place of hashes: fill this row of the table of videos from its page. Repeatable.",
 )
+@click.option(
+    "--follow", is_flag=True, help="Go on reading each SOURCE as it grows, each line once."
+)
 @db_option
 @server_option
 @token_option
@@ -58,6 +62,7 @@ from infoant.torrents.infohash import MAX_BATCH
 def command(
     sources: tuple[str, ...],
     videos: tuple[int, ...],
+    follow: bool,
     target: Target,
     server: str | None,
     token: str | None,
@@ -68,15 +73,24 @@ def command(
 ) -> None:
     """Fetch and catalogue torrents by their hashes.
 
-    A SOURCE is a hash, a magnet link, a file of them, or - for standard input.
+    A SOURCE is a hash, a magnet link, a file of them, a folder or an address of such files,
+    or - for standard input.
     """
     if bool(sources) == bool(videos) or (videos and failed):
         raise click.UsageError("give either a SOURCE, or --video without --failed")
+    if follow and (videos or failed):
+        raise click.UsageError("--follow goes with neither --video nor --failed")
     began = time.monotonic()
+    if follow:
+        summary = follow_sources(sources, target, server, token, timeout, batch_size)
+        report(summary, time.monotonic() - began, as_json=as_json)
+        return
+    settings = quiet_settings()
     with ExitStack() as stack:
-        client, target = stack.enter_context(reach_service(quiet_settings(), target, server, token))
+        client, target = stack.enter_context(reach_service(settings, target, server, token))
         on_stop_signals()
-        hashes = Hashes(sources)
+        with own_fetchers(settings) as fetcher_for:
+            hashes = Hashes(sources, fetcher_for, with_addresses=bool(settings.geoip))
         again = stack.enter_context(_replacing(failed)) if failed else None
         master = Master(
             client,

@@ -5,12 +5,13 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
+from functools import partial
 
 import click
 
 from infoant.catalogue.target import Target
 from infoant.cli.common import db_option, json_option, quiet_settings
-from infoant.cli.master import Master
+from infoant.cli.master import Master, run_hashes
 from infoant.cli.output import live_line, note, print_json
 from infoant.cli.service import (
     on_stop_signals,
@@ -19,11 +20,12 @@ from infoant.cli.service import (
     server_option,
     token_option,
 )
-from infoant.dht.harvester import Harvester
-from infoant.dht.node import NOBODY_ANSWERS, Node, libtorrent
-from infoant.errors import BadSetting, UsageError
+from infoant.dht.harvester import SAMPLES_PER_SECOND, Harvester, in_words
+from infoant.dht.node import NOBODY_ANSWERS, Node, require_dht
+from infoant.errors import UsageError
 from infoant.runtime.paths import Paths
 from infoant.settings import Settings
+from infoant.torrents.sightings import Sighting
 
 _COUNTS = ("new", "announced", "sampled", "nodes")
 _MAX_BATCH = 10_000
@@ -42,11 +44,14 @@ class _Harvest:
         rate: float,
         duration: float | None,
         limit: int | None,
+        with_addresses: bool,
     ) -> None:
         paths = Paths.within(settings.data_dir)
         paths.create()
         self._node = Node(settings, paths.routing_tables, "harvest", hears_dht=True)
-        self.harvester = Harvester(self._node, samples_per_second=rate)
+        self.harvester = Harvester(
+            self._node, samples_per_second=rate, with_addresses=with_addresses
+        )
         self._on_end = on_end
         self.backlog: deque[str] = deque()
         self._end_at = time.monotonic() + (duration or float("inf"))
@@ -73,8 +78,9 @@ class _Harvest:
         with live_line() as show:
             while time.monotonic() < self._end_at and counts["new"] < self._limit:
                 room = min(_MAX_BACKLOG - len(self.backlog), self._limit - counts["new"])
-                self.backlog.extend(self.harvester.step(room=room))
-                show(f"{_in_words(counts)}, {len(self.backlog):,} waiting")
+                for infohash, address in self.harvester.step(room=room):
+                    self.backlog.append(str(Sighting(infohash, None, address)))
+                show(f"{in_words(counts)}, {len(self.backlog):,} waiting")
         self._on_end()
         self._node.close()
 
@@ -101,7 +107,7 @@ class _Harvest:
 @click.option(
     "--rate",
     type=click.FloatRange(0),
-    default=20,
+    default=SAMPLES_PER_SECOND,
     show_default=True,
     metavar="N",
     help="Nodes to ask for a sample each second; 0 only listens.",
@@ -121,28 +127,32 @@ def command(
     if output and server:
         raise click.UsageError("give --output or --server, not both")
     settings = quiet_settings()
-    if not settings.dht:
-        raise BadSetting(
-            "INFOANT_DHT",
-            "is off. Joining the DHT shows your address to strangers; set it to true to do so",
-        )
-    libtorrent()
+    require_dht(settings)
     with ExitStack() as stack:
         deliver = _writer(stack, output) if output else None
         master = None
         if not deliver:
             # A private service runs a node of its own, which must leave the port to this one.
             client, target = stack.enter_context(
-                reach_service(settings.on_any_dht_port(), target, server, token)
+                reach_service(settings.on_any_dht_port(), target, server, token, lasting="harvest")
             )
-            master = Master(client, target, timeout=0)
+            master = Master(
+                client, target, timeout=0, request=partial(run_hashes, keep_trying=True)
+            )
             master.check_database()
 
         def on_end() -> None:
             if master and server:
                 master.is_leaving = True
 
-        harvest = _Harvest(settings, on_end, rate=rate, duration=duration, limit=limit)
+        harvest = _Harvest(
+            settings,
+            on_end,
+            rate=rate,
+            duration=duration,
+            limit=limit,
+            with_addresses=bool(master and settings.geoip),
+        )
 
         def wind_up(*_: object) -> None:
             harvest.end()
@@ -165,7 +175,7 @@ def command(
     if as_json:
         print_json(counts | dict(summary.counts if summary else {}))
         return
-    click.echo(_in_words(counts), err=output == "-")
+    click.echo(in_words(counts), err=output == "-")
     if summary:
         print_summary(summary, time.monotonic() - began)
 
@@ -184,10 +194,3 @@ def _writer(stack: ExitStack, output: str) -> Callable[[list[str]], None]:
         file.flush()
 
     return write
-
-
-def _in_words(counts: dict[str, int]) -> str:
-    return (
-        f"{counts['new']:,} new hashes, of {counts['announced']:,} announced and "
-        f"{counts['sampled']:,} sampled; {counts['nodes']:,} nodes known"
-    )

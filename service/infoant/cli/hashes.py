@@ -3,65 +3,140 @@
 import io
 import sqlite3
 import sys
+import time
 from collections.abc import Iterable, Iterator
+from itertools import groupby, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, cast
 
 from infoant.cli.output import note
-from infoant.errors import UsageError
+from infoant.errors import InfoantError, UsageError
+from infoant.fetch.errors import FetchError
+from infoant.fetch.fetcher import OwnRequests
+from infoant.hashlogs.addresses import address_at, download, is_address
+from infoant.hashlogs.paths import files_in, is_glob
+from infoant.hashlogs.sources import FetcherFor
 from infoant.torrents.hashfile import HashFile
 from infoant.torrents.infohash import parse_infohash
-from infoant.util.text import counted, shorten
+from infoant.torrents.lines import NotAList
+from infoant.torrents.sightings import Sighting
+from infoant.util.text import shorten, without_credentials
+
+_TABLES = """
+CREATE TABLE hashes (hash BLOB UNIQUE, time INTEGER);
+CREATE TABLE addresses (hash BLOB, time INTEGER, address TEXT);
+CREATE INDEX by_hash ON addresses (hash);
+"""
+_ADD_HASH = """
+INSERT INTO hashes VALUES (?, ?) ON CONFLICT (hash) DO UPDATE SET time = excluded.time
+WHERE excluded.time < time OR (time IS NULL AND excluded.time IS NOT NULL)
+"""
+_IN_ORDER = """
+SELECT hashes.hash, hashes.time, addresses.time, address
+FROM hashes LEFT JOIN addresses USING (hash) ORDER BY hashes.rowid
+"""
+_ROWS_AT_ONCE = 10_000
 
 
 class Hashes:
     """Each hash once, in order. All sources are read first, so a bad one stops the crawl whole."""
 
-    def __init__(self, sources: Iterable[str]) -> None:
+    def __init__(
+        self, sources: Iterable[str], fetcher_for: FetcherFor, *, with_addresses: bool = False
+    ) -> None:
         self.lines_without_hash = 0
+        self._fetcher_for = fetcher_for
         self._spool = sqlite3.connect("")  # a temporary file that SQLite deletes
-        self._spool.execute("CREATE TABLE hashes (hash BLOB UNIQUE)")
-        for source in sources:
-            rows = ((bytes.fromhex(each),) for each in self._read(source))
-            self._spool.executemany("INSERT OR IGNORE INTO hashes VALUES (?)", rows)
+        self._spool.executescript(_TABLES)
+        sightings = (each for source in sources for each in self._read(source))
+        while some := list(islice(sightings, _ROWS_AT_ONCE)):
+            rows = [(bytes.fromhex(infohash), seen, address) for infohash, seen, address in some]
+            self._spool.executemany(_ADD_HASH, [row[:2] for row in rows])
+            if with_addresses:
+                self._spool.executemany(
+                    "INSERT INTO addresses VALUES (?, ?, ?)", filter(itemgetter(2), rows)
+                )
         self.count: int = self._spool.execute("SELECT count(*) FROM hashes").fetchone()[0]
 
-    def batches(self, size: int) -> Iterator[list[str]]:
-        cursor = self._spool.execute("SELECT hash FROM hashes ORDER BY rowid")
-        while rows := cursor.fetchmany(size):
-            yield [row[0].hex() for row in rows]
+    def __iter__(self) -> Iterator[str]:
+        return (
+            row[0].hex() for row in self._spool.execute("SELECT hash FROM hashes ORDER BY rowid")
+        )
 
-    def _read(self, source: str) -> Iterator[str]:
+    def batches(self, size: int) -> Iterator[list[str]]:
+        """Of sightings as text. One hash's stay in one batch, and so make one hit, if they fit."""
+        batch: list[str] = []
+        for (digest, earliest), rows in groupby(self._spool.execute(_IN_ORDER), itemgetter(0, 1)):
+            texts = _texts(digest.hex(), earliest, rows)
+            while some := list(islice(texts, size)):
+                if len(batch) + len(some) > size:
+                    yield batch
+                    batch = []
+                batch += some
+        if batch:
+            yield batch
+
+    def _read(self, source: str) -> Iterator[Sighting]:
         if infohash := parse_infohash(source.strip()):
-            yield infohash
+            yield Sighting(infohash)
         elif source == "-":
             yield from self._read_file("standard input", cast(Any, sys.stdin.buffer))
         elif source.lower().startswith("magnet:"):
             raise UsageError("a magnet link holds no infohash; is it in quotes, and whole?")
+        elif is_address(source):
+            yield from self._read_address(address_at(source, time.time()))
         else:
             try:
-                with Path(source).open("rb") as stream:
-                    yield from self._read_file(source, stream)
-            except IsADirectoryError:
-                raise UsageError(
-                    f"{source} is a folder; for .torrent files use `infoant import`"
-                ) from None
+                yield from self._read_path(source)
             except OSError as error:
-                name = shorten(source, 200)
+                name = shorten(error.filename or source, 200)
                 raise UsageError(
                     f"{name} is not a hash, and cannot be read as a file: {error.strerror}"
                 ) from None
 
-    def _read_file(self, name: str, stream: "io.BufferedReader[Any]") -> Iterator[str]:
+    def _read_address(self, url: str) -> Iterator[Sighting]:
+        name = without_credentials(url)
+        try:
+            body = download(self._fetcher_for(url), url, OwnRequests()).body
+        except FetchError as error:
+            raise InfoantError(f"cannot get {name}: {error}") from None
+        return self._read_file(name, io.BufferedReader(io.BytesIO(body)))
+
+    def _read_path(self, source: str) -> Iterator[Sighting]:
+        """Among several files, one of another kind is passed over, unless all are."""
+        paths = list(files_in(source)) if Path(source).is_dir() or is_glob(source) else [source]
+        if not paths and is_glob(source):
+            raise UsageError(f"{shorten(source, 200)} is not a hash, and matches no file")
+        if not paths:
+            note(f"{source} is empty: nothing to do for it")
+        others = []
+        for path in paths:
+            try:
+                with Path(path).open("rb") as stream:
+                    yield from self._read_file(path, stream)
+            except NotAList as error:
+                others.append(error)
+        if others and len(others) == len(paths):
+            raise others[0]
+        for other in others:
+            note(f"Passed over: {other}")
+
+    def _read_file(self, name: str, stream: "io.BufferedReader[Any]") -> Iterator[Sighting]:
         file = HashFile(name, stream)
-        yield from file
+        yield from file.sightings()
         if file.is_empty:
             note(f"{name} is empty, or all comments: nothing to do for it")
-        for line, miss in file.near_misses:
-            note(f"{name}: line {line} has {miss.cause}: {miss.text}")
-        if more := file.near_miss_count - len(file.near_misses):
-            note(f"{name}: and {more:,} more that are nearly hashes")
-        if count := file.lines_without_hash:
-            self.lines_without_hash += count
-            first = file.first_line_without_hash
-            note(f"{name}: {counted(count, 'line')} held no hash (first: line {first})")
+        self.lines_without_hash += file.lines_without_hash
+        for text in file.take_notes():
+            note(text)
+
+
+def _texts(infohash: str, earliest: int | None, rows: Iterable[tuple[Any, ...]]) -> Iterator[str]:
+    is_told = False
+    for _, _, seen, address in rows:
+        if address:
+            is_told |= seen == earliest
+            yield str(Sighting(infohash, seen, address))
+    if not is_told:
+        yield str(Sighting(infohash, earliest)) if earliest else infohash

@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
@@ -24,6 +24,8 @@ T = TypeVar("T")
 Call = tuple[str, dict[str, object]]  # an operation, and the arguments that are its own
 
 _JOBS_AT_ONCE = 2  # so that the service has the next job queued when one ends
+# From an endless source come many small jobs, and a slow one must not hold up the next.
+_SMALL_JOBS_AT_ONCE, _ITEMS_AT_ONCE = 20, 20_000
 _FAILURES_KEPT = 1000
 _PAGE = 10_000
 _BUSY_SECONDS = 1.0
@@ -45,8 +47,13 @@ class Summary:
         return next((status for status in FAILURES.values() if status in self.statuses), 0)
 
 
-def run_hashes(batch: list[str]) -> Call:
-    return "run", {"infohashes": batch}
+def run_hashes(batch: list[str], *, keep_trying: bool = False) -> Call:
+    """Each is a hash, or a sighting as text."""
+    return "run", {
+        "infohashes": [each for each in batch if " " not in each],
+        "keepTrying": "true" if keep_trying else None,
+        "sightings": [each for each in batch if " " in each],
+    }
 
 
 def _unusable(check: dict[str, str]) -> InfoantError:
@@ -62,7 +69,10 @@ class Master:
         timeout: int,
         request: Callable[[list[str]], Call] = run_hashes,
         again: TextIO | None = None,
+        submitting: Callable[[int], AbstractContextManager[object]] = nullcontext,
     ) -> None:
+        """`submitting` gets a session id, and ends without an error once that job is accepted."""
+        self._submitting = submitting
         self._request = request
         self.summary = Summary()
         self.is_leaving = False  # when set, it waits for no job: the service will finish them
@@ -71,7 +81,8 @@ class Master:
         self._timeout = timeout
         self._again = again
         self._unfinished: dict[int, list[str]] = {}  # the submitted batches, by session id
-        self._has_answered = self._was_busy = False
+        self._has_answered = self._is_unattended = False
+        self._waits_for, self._left = "", 0
 
     def check_database(self) -> None:
         """Raises InfoantError unless torrents can be stored there."""
@@ -88,7 +99,7 @@ class Master:
     ) -> None:
         """Ctrl-C cancels what is left. However it ends, `again` gets all that is not done."""
         try:
-            self._follow(batches, progress)
+            self._submit_all(batches, progress, endless=endless)
         except KeyboardInterrupt:
             with suppress(OSError):  # the terminal may be gone
                 note("Cancelling; press Ctrl-C again to leave at once.")
@@ -100,8 +111,31 @@ class Master:
             for batch in chain(self._unfinished.values(), () if endless else batches):
                 self._note_abandoned(batch)
 
-    def _follow(
-        self, batches: Iterator[list[str]], progress: Callable[[Counter[str]], None]
+    def follow(self, batches: Iterator[list[str]], progress: Callable[[Counter[str]], None]) -> int:
+        """Waits out a service or a database that is away, until `is_leaving`, and cancels nothing.
+
+        Returns the number of jobs that are not yet finished.
+        """
+        self._is_unattended = self._has_answered = True
+        with suppress(KeyboardInterrupt):
+            self._submit_all(batches, progress, endless=True)
+        return self._left or len(self._unfinished)
+
+    def has_job(self, session_id: int) -> bool:
+        try:
+            self._client.records("status", sessionId=session_id)
+        except SoapFault as fault:
+            if fault.code != "Client":
+                raise
+            return False
+        return True
+
+    def _submit_all(
+        self,
+        batches: Iterator[list[str]],
+        progress: Callable[[Counter[str]], None],
+        *,
+        endless: bool,
     ) -> None:
         def look_at(running: list[int], pause: float) -> None:
             time.sleep(pause)
@@ -110,23 +144,33 @@ class Master:
             done = sum(counts[name] for name in ("stored", "known", "skipped", "failed"))
             progress(counts + Counter(done=done))
 
-        def wait_until_fewer_than(jobs: int) -> None:
+        def is_full() -> bool:
+            jobs, items = len(self._unfinished), sum(map(len, self._unfinished.values()))
+            are_small = endless and jobs < _SMALL_JOBS_AT_ONCE and items < _ITEMS_AT_ONCE
+            return jobs >= _JOBS_AT_ONCE and not are_small
+
+        def wait_while(condition: Callable[[], object]) -> None:
             pause = 0.02
-            while len(self._unfinished) >= jobs and not self.is_leaving:
+            while condition() and not self.is_leaving:
                 look_at(list(self._unfinished), pause)
                 pause = min(pause * 1.2, 1.0)
 
-        for batch in filter(None, batches):
+        for batch in batches:
             running, session_id = list(self._unfinished), new_session_id()
+            if not batch:
+                look_at(running, 0)
+                continue
             self._unfinished[session_id] = batch
-            while not self._submit(session_id, batch):
-                look_at(running, _BUSY_SECONDS)
-            wait_until_fewer_than(_JOBS_AT_ONCE)
-        wait_until_fewer_than(1)
+            with self._submitting(session_id):
+                while not self._submit(session_id, batch):
+                    look_at(running, _BUSY_SECONDS)
+            wait_while(is_full)
+        wait_while(lambda: self._unfinished)
+        self._left = len(self._unfinished)
         self._unfinished.clear()
 
     def _submit(self, session_id: int, batch: list[str]) -> bool:
-        """False when the service is busy."""
+        """False when it should be tried again later."""
         operation, arguments = self._request(batch)
         job = arguments | {"sessionId": session_id, "timeout": self._timeout}
         try:
@@ -135,17 +179,25 @@ class Master:
         except SoapFault as fault:
             if fault.code != "Server.Busy":
                 raise
-            if not self._was_busy:
-                note("The service is busy; waiting for room in its queue.")
-            self._was_busy = True
+            self._wait_for("The service is busy; waiting for room in its queue.")
             return False
         if answer == NOT_A_MASTER:
             raise InfoantError(
                 "the service refuses this caller; check its INFOANT_MASTERS, and the token"
             )
+        if answer == DATABASE_UNUSABLE and self._is_unattended:
+            self._wait_for("The database cannot be used; waiting for it.")
+            return False
         if answer == DATABASE_UNUSABLE:
             raise _unusable(self._client.records("checkDatabase", **self._database)[0])
         return True
+
+    def _wait_for(self, cause: str) -> None:
+        if self._is_unattended and self.is_leaving:
+            raise KeyboardInterrupt
+        if cause != self._waits_for:
+            note(cause)
+        self._waits_for = cause
 
     def _look(self, session_id: int) -> Counter[str]:
         """Adds a finished job to the summary. For an unfinished one, gives the counts so far."""
@@ -160,6 +212,8 @@ class Master:
             failures += self._with_retries(partial(self._client.records, "results", **page))
         del self._unfinished[session_id]
         self.summary.session_ids.append(session_id)
+        if self._is_unattended:
+            del self.summary.session_ids[:-_FAILURES_KEPT]
         self.summary.counts.update(counts)
         self.summary.statuses.add(int(job["status"]))
         self.summary.message = job["message"]
@@ -167,6 +221,7 @@ class Master:
         return Counter()
 
     def _note_abandoned(self, batch: list[str]) -> None:
+        batch = list(dict.fromkeys(each.partition(" ")[0] for each in batch))
         self.summary.statuses.add(FAILURES[Outcome.CANCELLED])
         self.summary.counts.update(dict.fromkeys(("total", "failed", "retryable"), len(batch)))
         self._note_failures(
@@ -190,8 +245,13 @@ class Master:
         while True:
             try:
                 answer = call()
-            except ServiceUnavailable:
-                if not self._has_answered or time.monotonic() > give_up_at:
+            except (ServiceUnavailable, SoapFault) as error:
+                is_away = isinstance(error, ServiceUnavailable)
+                if self._is_unattended and (
+                    not isinstance(error, SoapFault) or error.code == "Server"
+                ):
+                    self._wait_for(f"Waiting: {error}")
+                elif not (is_away and self._has_answered) or time.monotonic() > give_up_at:
                     raise
                 time.sleep(1)
             else:

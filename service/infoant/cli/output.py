@@ -30,10 +30,21 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(value, ensure_ascii=False, indent=2, default=_json_time).encode())
 
 
+def json_lines(values: Iterable[object]) -> bytes:
+    """Some readers would end a line at the separators that JSON leaves unescaped."""
+    text = "".join([_ONE_LINE.encode(each) + "\n" for each in values])
+    for separator in "\x85\u2028\u2029":
+        text = text.replace(separator, f"\\u{ord(separator):04x}")
+    return text.encode()
+
+
+def csv_lines(rows: Iterable[Sequence[object]]) -> bytes:
+    csv.writer(text := io.StringIO()).writerows(list(map(_csv_cell, row)) for row in rows)
+    return text.getvalue().encode()
+
+
 def print_csv(rows: Iterable[Sequence[object]], headers: Sequence[str]) -> None:
-    text = io.StringIO()
-    csv.writer(text).writerows([headers, *(list(map(_csv_cell, row)) for row in rows)])
-    click.echo(text.getvalue().encode(), nl=False)
+    click.echo(csv_lines([headers, *rows]), nl=False)
 
 
 def print_table(rows: Iterable[Sequence[object]], headers: Sequence[str] = ()) -> None:
@@ -128,3 +139,6 @@ def _csv_cell(value: object) -> str:
 
 def _json_time(moment: datetime) -> str:
     return moment.replace(tzinfo=UTC).isoformat()
+
+
+_ONE_LINE = json.JSONEncoder(ensure_ascii=False, default=_json_time)

@@ -1,5 +1,6 @@
 """A service that a command starts for itself, and that ends with it."""
 
+import hashlib
 import multiprocessing
 import os
 import secrets
@@ -8,7 +9,7 @@ import socket
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from ipaddress import ip_network
 from pathlib import Path
@@ -20,16 +21,19 @@ from infoant.cli.common import open_catalogue
 from infoant.runtime import server
 from infoant.runtime.paths import Paths
 from infoant.runtime.secret_key import SecretKey
-from infoant.settings import Settings
+from infoant.settings import Settings, make_folder
 from infoant.soap.client import SoapClient
 
 
 @contextmanager
-def private_service(settings: Settings, target: Target) -> Iterator[tuple[SoapClient, Target]]:
+def private_service(
+    settings: Settings, target: Target, *, lasting: str = ""
+) -> Iterator[tuple[SoapClient, Target]]:
     """A client for the service, and the name by which that service knows `target`.
 
     It shares the catalogues and the per-host limits with a running `infoant serve`, but has a
-    ledger of its own, so that neither takes the other's jobs.
+    ledger of its own, so that neither takes the other's jobs. With a `lasting` name, that ledger is
+    kept for the next run, with its unfinished jobs and its misses.
     """
     token = secrets.token_hex()  # keeps out the machine's other users
     private = {
@@ -38,7 +42,9 @@ def private_service(settings: Settings, target: Target) -> Iterator[tuple[SoapCl
         "operators": (),
         "ledger": None,
         "broker": None,
-        "secret_key": SecretStr(secrets.token_hex()),
+        "secret_key": settings.secret_key if lasting else SecretStr(secrets.token_hex()),
+        "watch": (),
+        "trackers": (),
         "tls_cert": None,
         "tls_key": None,
         "callback_wsdl": None,  # it calls no one back
@@ -46,16 +52,25 @@ def private_service(settings: Settings, target: Target) -> Iterator[tuple[SoapCl
         "db_hosts": (),  # that list limits masters, and this caller is the operator
     }
     settings = settings.model_copy(update=private)
-    with tempfile.TemporaryDirectory(prefix="infoant-") as scratch:
+    kept = lasting and nullcontext(str(command_folder(settings, lasting, str(target))))
+    with kept or tempfile.TemporaryDirectory(prefix="infoant-") as scratch:
         paths = replace(Paths.within(settings.data_dir), ledger=Path(scratch, "ledger.sqlite3"))
         if target.type == SQLITE_FILE:  # `run` cannot name a file
             with open_catalogue(settings, target, writable=True, create=True):
                 pass  # so that an error names the file, and not its link
-            Path(scratch, "file.sqlite3").symlink_to(target.name)
+            with suppress(FileExistsError):
+                Path(scratch, "file.sqlite3").symlink_to(target.name)
             paths, target = replace(paths, catalogues=Path(scratch)), Target(EMBEDDED, "file")
         with child_service(settings, paths) as address:
             client = SoapClient(f"http://cli:{token}@{address}/soap", use_proxies=False)
             yield client, target
+
+
+def command_folder(settings: Settings, *names: str) -> Path:
+    """For what a command keeps between runs. The same names give the same folder."""
+    digest = hashlib.sha256("\n".join(names).encode(errors="replace")).hexdigest()[:16]
+    make_folder(folder := settings.data_dir / "commands" / digest, "INFOANT_DATA_DIR")
+    return folder
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """`infoant search`"""
 
-import re
 import sys
 from typing import Any
 
@@ -8,12 +7,11 @@ import click
 
 from infoant.catalogue.target import Target
 from infoant.cli.common import db_option, json_option, open_catalogue, quiet_settings
+from infoant.cli.filters import TakesMinusWords, filter_options, read_search
 from infoant.cli.output import note, plain, print_csv, print_json, print_table
-from infoant.errors import BadParameter
-from infoant.rules import CATEGORIES, LANGUAGES
 from infoant.search.query import Order
-from infoant.search.request import MAX_PAGE_SIZE, PAGE_SIZE, Results, Search
-from infoant.util.text import size
+from infoant.search.request import MAX_PAGE_SIZE, PAGE_SIZE, Results
+from infoant.util.text import counted, size
 
 _CSV_COLUMNS = (
     "infohash",
@@ -25,24 +23,14 @@ _CSV_COLUMNS = (
     "hits",
     "first_seen",
     "magnet",
+    "seeders",
+    "leechers",
+    "counted_at",
 )
 
 
-class _TakesMinusWords(click.Command):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """click would read `-hdtv` as the options -h, -d and so on. A space keeps it a word."""
-        args = [f" {each}" if re.match("-(?!-|h$).", each) else each for each in args]
-        return super().parse_args(ctx, args)
-
-
-@click.command("search", cls=_TakesMinusWords)
-@click.argument("words", nargs=-1)
-@click.option("--category", metavar="NAME", default="", help=", ".join(CATEGORIES))
-@click.option("--language", metavar="CODE", default="", help=", ".join(LANGUAGES))
-@click.option("--min-size", metavar="SIZE", default="", help="Such as 1500, 700M or 4.7GB.")
-@click.option("--max-size", metavar="SIZE", default="")
-@click.option("--since", metavar="DATE", default="", help="First seen on or after this UTC date.")
-@click.option("--until", metavar="DATE", default="", help="First seen on or before it.")
+@click.command("search", cls=TakesMinusWords)
+@filter_options
 @click.option("--order", "--sort", metavar="ORDER", default="", help=", ".join(Order))
 @click.option(
     "--limit", type=click.IntRange(1, MAX_PAGE_SIZE), default=PAGE_SIZE, show_default=True
@@ -61,11 +49,7 @@ def command(
     """
     if as_json and as_csv:
         raise click.UsageError("give --json or --csv, not both")
-    try:
-        search = Search.read(" ".join(words), **options)
-    except BadParameter as error:
-        flag = "--" + error.name.replace("Size", "-size")
-        raise BadParameter("WORDS" if error.name == "query" else flag, error.problem) from None
+    search = read_search(words, **options)
     with open_catalogue(quiet_settings(), target, writable=False) as catalogue:
         results = search.run(catalogue)
     if as_json:
@@ -85,13 +69,18 @@ def command(
 
 def _print(results: Results) -> None:
     """A terminal has no room for the magnet link beside the name, so there it goes below."""
-    rows = [
-        (size(each["total_size"]), each["category"], each["name"], each["infohash"], each["magnet"])
+    if sys.stdout.isatty():
+        for each in results.torrents:
+            seeders = "" if each["seeders"] is None else f"  ({counted(each['seeders'], 'seeder')})"
+            kind = f"{size(each['total_size']):>10}  {each['category'] or '':8}"
+            click.echo(f"{kind} {plain(each['name'])}{seeders}")
+            click.secho(f"{'':12}{each['magnet']}", dim=True)
+        return
+    headers = ["category", "name", "infohash", "magnet"]
+    if any(each["seeders"] is not None for each in results.torrents):
+        headers += [">seeders", ">leechers"]
+    rows = (
+        [size(each["total_size"]), *(each[name.lstrip(">")] for name in headers)]
         for each in results.torrents
-    ]
-    if not sys.stdout.isatty():
-        print_table(rows, (">size", "category", "name", "infohash", "magnet"))
-    else:
-        for total, category, name, _, magnet in rows:
-            click.echo(f"{total:>10}  {category or '':8} {plain(name)}")
-            click.secho(f"{'':12}{magnet}", dim=True)
+    )
+    print_table(rows, [">size", *headers])

@@ -1,5 +1,7 @@
 """`infoant serve`"""
 
+import time
+
 import click
 
 from infoant.logs import configure_logging
@@ -7,6 +9,7 @@ from infoant.runtime import server
 from infoant.runtime.paths import Paths
 from infoant.settings import load_settings
 from infoant.util.addresses import split_endpoint
+from infoant.util.locks import try_lock
 
 
 def _host_and_port(_context: object, _option: object, value: str) -> tuple[str, int]:
@@ -34,4 +37,7 @@ def command(bind: tuple[str, int], workers: int | None) -> None:
     configure_logging(settings)
     paths = Paths.within(settings.data_dir)
     key, listener = server.prepare(settings, paths), server.listen(*bind)
-    server.serve(settings, paths, key, listener, workers=workers or server.default_workers())
+    while not (lock := try_lock(paths.service_lock, shared=True)):  # `watch` tries it for a moment
+        time.sleep(0.01)
+    with lock:
+        server.serve(settings, paths, key, listener, workers=workers or server.default_workers())

@@ -52,10 +52,10 @@ def on_stop_signals(
 
 @contextmanager
 def reach_service(
-    settings: Settings, target: Target, server: str | None, token: str | None
+    settings: Settings, target: Target, server: str | None, token: str | None, *, lasting: str = ""
 ) -> Iterator[tuple[SoapClient, Target]]:
     if not server:
-        with private_service(settings, target) as service:
+        with private_service(settings, target, lasting=lasting) as service:
             yield service
         return
     if target.type == SQLITE_FILE:

@@ -58,6 +58,13 @@ def libtorrent() -> Any:
         ) from None
 
 
+def require_dht(settings: Settings) -> None:
+    if not settings.dht:
+        problem = "is off. Joining the DHT shows your address to strangers; set it to true to do so"
+        raise BadSetting("INFOANT_DHT", problem)
+    libtorrent()
+
+
 class Node:
     """Use it from one thread. Its routing table is kept in `folder`, under `name`."""
 
@@ -76,7 +83,8 @@ class Node:
             "dht_bootstrap_nodes": ",".join(settings.dht_bootstrap),
             "alert_mask": kinds.status
             | kinds.error
-            | (kinds.dht | kinds.dht_operation if hears_dht else 0),
+            | kinds.dht_operation
+            | (kinds.dht if hears_dht else 0),
         }
         parameters = self._saved_state()
         parameters.settings = _ALWAYS | (_IN_PRIVATE if network.is_private else {}) | own

@@ -1,4 +1,8 @@
-"""Gets torrents' metadata from their peers (BEP 9): hundreds at once, on one thread."""
+"""Gets torrents' metadata from their peers (BEP 9): hundreds at once, on one thread.
+
+It asks the DHT for peers, but never announces itself: it has nothing to share, and its announces
+would come back to a harvest as new hashes.
+"""
 
 import hashlib
 import os
@@ -38,6 +42,7 @@ class _Lookup:
     began: float
     repeat_after: float = _FIRST_REPEAT_SECONDS
     requests: list[_Request] = field(default_factory=list)
+    peers: set[tuple[str, int]] = field(default_factory=set)
 
 
 class Swarm:
@@ -70,7 +75,12 @@ class Swarm:
             self._begin_at = now + _TICK_SECONDS
             self._begin_lookups()
         for alert in self._node.alerts(_TICK_SECONDS if self._by_key else _SWEEP_SECONDS):
-            if isinstance(alert, lt.metadata_received_alert):
+            if isinstance(alert, lt.dht_get_peers_reply_alert):
+                if lookup := self._by_key.get(str(alert.info_hash)):
+                    for peer in set(alert.peers()) - lookup.peers:
+                        lookup.peers.add(peer)
+                        lookup.handle.connect_peer(peer, lt.peer_info.dht)
+            elif isinstance(alert, lt.metadata_received_alert):
                 if alert.handle in self._by_handle:
                     self._deliver(alert.handle.torrent_file().info_section())
             elif isinstance(alert, lt.torrent_conflict_alert):  # a hybrid, asked for by both hashes
@@ -121,15 +131,19 @@ class Swarm:
             flags.upload_mode
             | flags.default_dont_download
             | flags.apply_ip_filter
+            | flags.disable_dht
             | flags.duplicate_is_error
         )
         parameters.max_connections = 12
         handle = self._node.session.add_torrent(parameters)
-        handle.force_dht_announce()
+        self._ask_for_peers(key)
         lookup = self._by_key[key] = self._by_handle[handle] = _Lookup(
             key, handle, time.monotonic()
         )
         return lookup
+
+    def _ask_for_peers(self, key: str) -> None:
+        self._node.session.dht_get_peers(self._node.lt.sha1_hash(bytes.fromhex(key)))
 
     def _deliver(self, info: bytes) -> None:
         for digest in (hashlib.sha1(info, usedforsecurity=False), hashlib.sha256(info)):
@@ -149,7 +163,7 @@ class Swarm:
             elif age > lookup.repeat_after and repeats < _BURST:  # packets get lost
                 repeats += 1
                 lookup.repeat_after = age + min(age, _LONGEST_REPEAT_SECONDS)
-                lookup.handle.force_dht_announce()
+                self._ask_for_peers(lookup.key)
 
     def _end(self, lookup: _Lookup, answer: bytes | FetchError | None) -> None:
         del self._by_key[lookup.key], self._by_handle[lookup.handle]

@@ -17,6 +17,12 @@ class Miss(FetchError):
     """The server has answered, and asking again would change nothing."""
 
 
+class BadStatus(Miss):
+    def __init__(self, status: int) -> None:
+        super().__init__(f"HTTP {status}")
+        self.status = status
+
+
 class TransientError(FetchError):
     """Worth another try, but not within `retry_after` seconds."""
 

@@ -4,15 +4,25 @@ import functools
 import re
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from string import punctuation
 from typing import NamedTuple, Protocol
 from urllib.parse import SplitResult, quote, urljoin, urlsplit
+from uuid import uuid4
 
 from infoant.fetch.cookies import Cookies, cookie_header
 from infoant.fetch.decoding import BadContent, Unreadable, decode, inflated
-from infoant.fetch.errors import Miss, Redirected, Throttled, TimedOut, TransientError, retry_after
+from infoant.fetch.errors import (
+    BadStatus,
+    Miss,
+    Redirected,
+    Throttled,
+    TimedOut,
+    TransientError,
+    retry_after,
+)
 from infoant.fetch.loop import FetchLoop
 from infoant.fetch.names import check_behind_proxy, fixed_addresses, look_up
 from infoant.fetch.routes import Login, Route, escaped, login_in, route_to
@@ -34,11 +44,21 @@ class Requester(Protocol):
     @property
     def uuid(self) -> str: ...
     @property
-    def session_id(self) -> int: ...
+    def session_id(self) -> int | None: ...
     @property
     def stopped(self) -> threading.Event: ...
     @property
     def groups(self) -> Groups: ...
+
+
+@dataclass(frozen=True)
+class OwnRequests:
+    """A requester for what the service or a command fetches outside any job."""
+
+    stopped: threading.Event = field(default_factory=threading.Event)
+    uuid: str = field(default_factory=lambda: str(uuid4()))
+    session_id: None = None
+    groups: Groups = ()
 
 
 class Document(NamedTuple):
@@ -54,6 +74,15 @@ class Document(NamedTuple):
     def is_surely_whole(self) -> bool:
         """Without these, a broken connection looks like the body's end."""
         return "content-length" in self.headers or "transfer-encoding" in self.headers
+
+    @property
+    def conditions(self) -> list[str]:
+        """The header lines that ask for it again only if it has changed."""
+        tag, modified = self.headers.get("etag"), self.headers.get("last-modified")
+        if modified == self.headers.get("date"):  # it may have changed again within that second
+            modified = None
+        named = {"If-None-Match": tag, "If-Modified-Since": modified}
+        return [f"{name}: {value}" for name, value in named.items() if value]
 
 
 class _Server(NamedTuple):
@@ -89,10 +118,13 @@ class Fetcher:
         crawl_delay: float = 0,
         partial: bool = False,
         cookies: Cookies | None = None,
+        headers: Sequence[str] = (),
+        shown: str = "",
     ) -> Steps[Document]:
         """Its body has at most `limit` bytes after decoding, and none unless it `reads` that type.
         With `partial`, a longer body is cut, and any 2xx status will do. Waiting for the host's
         turn does not count towards the timeout. `cookies` are from a `Redirected` that led here.
+        The log gives `shown` in place of the address.
 
         Raises Miss, TransientError, or Redirected unless it `follows` the new address. Raises
         Cancelled once the job has stopped, once `cancelled()`, or if `unwanted()` before sending.
@@ -120,7 +152,8 @@ class Fetcher:
                 route=route,
                 addresses=addresses,
                 target=target,
-                shown=without_credentials(url),
+                shown=shown or without_credentials(url),
+                headers=headers,
                 host=host,
                 guard=guard,
                 login=logins.get(route.origin),
@@ -194,7 +227,7 @@ def _content(response: Response, limit: int, partial: bool) -> bytes:
     if status >= 500 or status in (408, 425):
         raise TransientError(f"HTTP {status}", retry_after=retry_after(response.headers))
     if not (status in (200, 203) or (partial and status // 100 == 2)):
-        raise Miss(f"HTTP {status}")
+        raise BadStatus(status)
     try:
         if partial:
             return decode(response.body, limit, codings)[:limit]

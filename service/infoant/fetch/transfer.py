@@ -3,7 +3,7 @@
 import os
 import re
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -22,7 +22,8 @@ from infoant.util.text import shorten
 _MAX_ERROR_BODY_BYTES = 2**16  # read only so that the connection can be used again
 _MAX_COOKIE_BYTES = 8000  # libcurl refuses to send much more
 _WANTED_HEADER = re.compile(
-    r"\n(content-[a-z]+|transfer-encoding|location|retry-after|set-cookie):([^\r\n\0]*)",
+    r"\n(content-[a-z]+|transfer-encoding|location|retry-after|set-cookie|etag|last-modified|date)"
+    r":([^\r\n\0]*)",
     re.IGNORECASE,
 )
 _JOINED_BY = {"content-encoding": ",", "set-cookie": "\n"}  # of other repeats, the last counts
@@ -60,9 +61,10 @@ class Request:
     lane: str
     job: str
     groups: Groups
-    session_id: int
+    session_id: int | None
     is_stopped: Callable[[], bool]  # ends it at any time
     is_unwanted: Callable[[], bool]  # ends it before it is sent
+    headers: Sequence[str] = ()  # more lines to send
     response: Future[Response] = field(default_factory=Future)
     seconds: float = 0  # that the transfer took
     is_read: bool = False  # the caller has taken the response
@@ -81,12 +83,12 @@ class Transfer:
         self._room = 0
         self._refusal: AddressRefused | None = None
         self._server: tuple[Route, Guard, Login | None] | None = None
+        self._sends: Sequence[str] | None = None
         curl.setopt(pycurl.PROTOCOLS, pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS)
         curl.setopt(pycurl.NOSIGNAL, True)
         curl.setopt(pycurl.PATH_AS_IS, True)
         curl.setopt(pycurl.NOPROXY, "")  # the route has decided that
         curl.setopt(pycurl.USERAGENT, USER_AGENT)
-        curl.setopt(pycurl.HTTPHEADER, [f"Accept-Encoding: {ACCEPTED_CODINGS}"])
         curl.setopt(pycurl.BUFFERSIZE, 2**16)
         curl.setopt(pycurl.HEADERFUNCTION, self._header_lines.append)
         curl.setopt(pycurl.WRITEFUNCTION, self._write)
@@ -101,6 +103,10 @@ class Transfer:
         curl.setopt(pycurl.URL, request.route.origin + request.target)
         curl.setopt(pycurl.TIMEOUT_MS, max(int(request.timeout * 1000), 1))
         curl.setopt(pycurl.COOKIE, request.cookies().encode("latin-1")[:_MAX_COOKIE_BYTES] or None)
+        if request.headers != self._sends:
+            self._sends = request.headers
+            lines = (f"Accept-Encoding: {ACCEPTED_CODINGS}", *request.headers)
+            curl.setopt(pycurl.HTTPHEADER, [line.encode("latin-1") for line in lines])
         if request.addresses:
             addresses = ",".join(f"[{each}]" if ":" in each else each for each in request.addresses)
             curl.setopt(pycurl.RESOLVE, [f"+{request.route.host}:{request.route.port}:{addresses}"])

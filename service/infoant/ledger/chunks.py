@@ -1,7 +1,7 @@
 """Packs a job's items into chunks: those that it starts with, and those that its work adds."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from sqlalchemy import Connection, exists, func, insert, select, update
@@ -43,6 +43,20 @@ def open_next_level(connection: Connection, job_id: int, lane: str) -> None:
     if not connection.scalar(select(exists().where(ours, chunk.c.free_at < _NEXT_LEVEL))):
         held_back = chunk.c.free_at == _NEXT_LEVEL
         connection.execute(update(chunk).where(ours, held_back), {"free_at": 0})
+
+
+def erase_from_briefs(connection: Connection, job_id: int, keys: Collection[str]) -> None:
+    if not keys:
+        return
+    ours = chunk.c.job_id == job_id
+    for number, briefs in connection.execute(
+        select(*chunk.c["number", "briefs"]).where(ours)
+    ).all():
+        kept = {at: {key: each[key] for key in each.keys() - keys} for at, each in briefs.items()}
+        if kept != briefs:
+            connection.execute(
+                update(chunk).where(ours, chunk.c.number == number), {"briefs": kept}
+            )
 
 
 def _pack(

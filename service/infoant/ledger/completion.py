@@ -7,8 +7,10 @@ from typing import Any
 from sqlalchemy import Connection, Row, bindparam, select, update
 
 from infoant import events
+from infoant.ledger.chunks import erase_from_briefs
 from infoant.ledger.counters import add_to_counters
 from infoant.ledger.history import NODE, add_to_history
+from infoant.ledger.misses import queue_misses
 from infoant.ledger.outbox import enqueue_callback
 from infoant.ledger.progress import SMALL_JOB_ITEMS, Progress
 from infoant.ledger.tables import chunk, job
@@ -59,6 +61,9 @@ def save_progress(
         changes["large"] = True
     if not progress.open:
         changes |= {"finished_at": time.time(), "database_secret": None}
+        erase_from_briefs(connection, row.id, row.options.get("erases", ()))
+        if row.options.get("keep_trying"):
+            queue_misses(connection, row.id)
     connection.execute(_CHANGE, changes | {"job": row.id})
     if progress.open:
         return None

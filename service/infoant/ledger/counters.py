@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from sqlalchemy import Connection, func, select, text
 
-from infoant.ledger.tables import job, outbox, tally
+from infoant.ledger.tables import job, miss_database, outbox, tally
 
 _ADD = text(
     "INSERT INTO tally (name, label, value) VALUES (:name, :label, :value) "
@@ -30,4 +30,5 @@ def read_figures(connection: Connection) -> dict[str, Counter[str]]:
         figures["now"].update({"items": still_open, "running" if started_at else "queued": 1})
     pending = select(func.count()).where(outbox.c.due_at.is_not(None))
     figures["now"]["callbacks"] = connection.scalar(pending) or 0
+    figures["now"]["misses"] = connection.scalar(select(func.sum(miss_database.c.waiting))) or 0
     return figures

@@ -35,6 +35,8 @@ from infoant.sql.database import Database
 from infoant.util.text import without_keys
 from infoant.work import JobOptions, NewItem, Outcome
 
+Also = Callable[[Connection, int], object]  # gets the new job's id; if it raises, there is no job
+
 REPEAT_WINDOW_SECONDS = 600
 
 _PRUNED_AT_ONCE = 100
@@ -81,8 +83,14 @@ class Ledger:
         self._vault = vault
         self._max_queue = max_queue
 
-    def accept(self, submission: Submission, check: Callable[[], object] = lambda: None) -> None:
+    def accept(
+        self,
+        submission: Submission,
+        check: Callable[[], object] = lambda: None,
+        also: Also | None = None,
+    ) -> None:
         """When this returns, the job is on disk, or was already. `check` may refuse a new job.
+        `also` commits with it.
 
         Raises BadParameter when the session id belongs to another unfinished job, and QueueFull.
         """
@@ -98,7 +106,9 @@ class Ledger:
             try:
                 earlier = self._earlier_job(connection, submission, fingerprint)
                 if earlier is None:
-                    self._insert(connection, submission, fingerprint, chunk_divisor)
+                    job_id = self._insert(connection, submission, fingerprint, chunk_divisor)
+                    if also:
+                        also(connection, job_id)
                 elif earlier.finished_at is not None and submission.callback:
                     self._resend(connection, earlier.id, submission.callback)
             except (BadParameter, QueueFull) as refusal:
@@ -128,6 +138,12 @@ class Ledger:
         with self._database.engine.connect() as connection:
             has_jobs, due_at = connection.execute(_OUTSTANDING).one()
         return has_jobs, due_at is not None and due_at <= time.time()
+
+    def open_items(self, master: str | None = None) -> int:
+        """Of one master's jobs, or of all."""
+        query = _QUEUED if master is None else _QUEUED.where(job.c.master == master)
+        with self._database.read() as connection:
+            return connection.scalar(query) or 0
 
     def expire_overdue(self) -> bool:
         """Finishes the jobs whose deadline has passed, and says whether there were any."""
@@ -193,7 +209,7 @@ class Ledger:
 
     def _insert(
         self, connection: Connection, submission: Submission, fingerprint: str, chunk_divisor: int
-    ) -> None:
+    ) -> int:
         items, now = submission.items, time.time()
         self._require_room(connection, submission)
         url, credentials = split_credentials(submission.callback)
@@ -225,6 +241,7 @@ class Ledger:
         add_items(connection, job_id, map(self._vault.seal_item, items), progress, chunk_divisor)
         changes = {"score": progress.to_json(), "open": progress.open}
         connection.execute(update(job).where(job.c.id == job_id), changes)
+        return int(job_id)
 
 
 def count_sealed_jobs(database: Database) -> int:

@@ -111,6 +111,44 @@ outbox = Table(
     ),
 )
 
+# Items that wait to be tried again, and the databases that they are for: see misses.py.
+miss_database = Table(
+    "miss_database",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("database", JSON, nullable=False),  # without its password
+    Column("database_secret", Text),
+    Column("waiting", Integer, nullable=False),
+    Column("job_id", Integer),  # of the try under way
+)
+
+miss = Table(
+    "miss",
+    metadata,
+    Column("database", Text, primary_key=True),
+    Column("item", Text, primary_key=True),
+    Column("brief", Text, nullable=False),  # JSON
+    Column("tries", Integer, nullable=False),  # after the first
+    Column("missed_at", Double, nullable=False),
+    Index("ix_miss_due", "database", "tries", "missed_at"),
+    sqlite_with_rowid=False,
+)
+
+# What runs again and again, such as a watch: see schedules.py.
+schedule = Table(
+    "schedule",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("fence", Integer, nullable=False, default=0),  # goes up with each run
+    Column("free_at", Double, nullable=False, default=0),  # pushed on while it runs
+    Column("requested_at", Double),
+    Column("started_at", Double),
+    Column("ended_at", Double),
+    Column("result", Text, nullable=False, default=""),
+    Column("error", Text, nullable=False, default=""),
+    Column("state", JSON, nullable=False, default={}),  # where its next run goes on
+)
+
 # How many items ended, or how a source answered, in each few seconds of the last day.
 history = Table(
     "history",

@@ -5,6 +5,7 @@ from functools import partial
 
 from infoant.api.access import Access
 from infoant.api.service import JobService
+from infoant.api.watches import watch_reports
 from infoant.catalogue.pools import Catalogues
 from infoant.fetch.stats import SourceStats
 from infoant.ledger.frontier import Frontier
@@ -16,19 +17,22 @@ from infoant.ledger.outbox import Outbox
 from infoant.ledger.quarantine import Quarantine
 from infoant.ledger.recording import Recorder
 from infoant.ledger.reports import Reports
+from infoant.ledger.schedules import Schedules
 from infoant.ledger.vault import Vault
 from infoant.pages.profiles import Profiles
 from infoant.rules import Rules
-from infoant.runtime.bootstrap import console_target, join_cluster, open_job_ledger
+from infoant.runtime.background import background_tasks
+from infoant.runtime.bootstrap import console_target, join_cluster, open_job_ledger, own_targets
 from infoant.runtime.kinds import KINDS, SOURCES
 from infoant.runtime.paths import Paths
-from infoant.runtime.resources import Resources
+from infoant.runtime.resources import Resources, fetch_loop
 from infoant.settings import Settings
 from infoant.soap.callback import CallbackSender, callback_writer
 from infoant.soap.endpoint import PATHS, SoapEndpoint
 from infoant.torrents import peers
 from infoant.torrents.archive import open_archive
 from infoant.torrents.caches import Cache
+from infoant.torrents.geoip import open_geoip
 from infoant.torrents.maintenance import Maintenance
 from infoant.torrents.reclassify import Reclassifier
 from infoant.util.addresses import Guard
@@ -68,7 +72,7 @@ class App:
             settings,
             folder=None if member else paths.catalogues,
             guard=Guard.from_list("INFOANT_DB_HOSTS", settings.db_hosts),
-            own=console_target(settings),
+            own=own_targets(settings),
             profile_fields=profiles.video_fields,
         )
         self._closing = ExitStack()
@@ -94,9 +98,22 @@ class App:
             PeriodicTask("pruning history", history.prune, every=3600),
             *(member.tasks if member else []),
         ]
+        loop = fetch_loop(settings, paths, member.gates if member and node else None)
+        self._closing.callback(loop.close)
+        self.service = JobService(
+            ledger,
+            reports,
+            catalogues,
+            kinds,
+            callback_guard,
+            settings.db_type,
+            self._wake,
+            open_geoip(settings.geoip),
+        )
+        if not node:
+            tasks += background_tasks(settings, paths, self.service, database, vault, loop)
         consumers = []
         if node or not member:
-            gates = member.gates if member else None
             shared = Resources(
                 settings,
                 paths,
@@ -105,10 +122,9 @@ class App:
                 catalogues,
                 stats,
                 context.failover,
-                gates,
+                loop,
                 SOURCES,
             )
-            self._closing.callback(shared.fetch_loop.close)
             consumers = [Consumer(kind, shared, settings, context) for kind in KINDS]
             if election := shared.election:
                 tasks.append(
@@ -119,9 +135,7 @@ class App:
             context, dispatcher, consumers, tasks, keep_seconds=settings.keep_jobs_days * 86_400
         )
 
-        self.service = JobService(
-            ledger, reports, catalogues, kinds, callback_guard, settings.db_type, self._wake
-        )
+        watches = partial(watch_reports, settings.watch, Schedules(database))
         console = ConsoleContext(
             self.service,
             history,
@@ -130,11 +144,12 @@ class App:
             [Cache(each).name for each in settings.caches] + [peers.LANE] * settings.dht,
             registry=NodeRegistry(database) if member else None,
             broker_is_up=lambda: not member or member.redis.is_up,
+            watches=watches,
         )
         access = Access(settings)
         folders = [] if member else [paths.ledger.parent, paths.catalogues]
         monitoring = Monitoring(
-            ledger, reports, access, member.figures if member else dict, folders
+            ledger, reports, access, member.figures if member else dict, folders, watches
         )
         handlers: dict[str, Handler] = {
             **dict.fromkeys(PATHS, SoapEndpoint(self.service, access)),

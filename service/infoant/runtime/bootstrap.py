@@ -3,6 +3,7 @@
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from infoant.api.watches import target_of
 from infoant.catalogue.target import Target
 from infoant.errors import BadParameter, BadSetting
 from infoant.ledger.leases import Leases
@@ -50,3 +51,8 @@ def console_target(settings: Settings) -> Target:
         return Target.from_option(settings.console_db.get_secret_value())
     except BadParameter as error:
         raise BadSetting("INFOANT_CONSOLE_DB", error.problem) from None
+
+
+def own_targets(settings: Settings) -> list[Target]:
+    """The catalogues that the operator has named."""
+    return list(dict.fromkeys([console_target(settings), *map(target_of, settings.watch)]))

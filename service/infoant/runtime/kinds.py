@@ -8,7 +8,8 @@ from infoant.pages.scope import MAX_FOUND, CrawlOptions
 from infoant.runtime.resources import Resources
 from infoant.settings import Settings
 from infoant.torrents import crawl, peers
-from infoant.torrents.sources import Missed, Source
+from infoant.torrents.briefs import HashBrief
+from infoant.torrents.sources import Source
 from infoant.work import Cap, Concurrency, Job, Kind
 
 
@@ -53,20 +54,21 @@ SOURCES: list[Callable[[Resources], Source | None]] = [
 ]
 
 KINDS: list[Kind[Resources]] = [
-    Kind[Resources, Missed | None](
+    Kind[Resources, HashBrief | None](
         crawl.LANE,
         partial(_torrent_crawl, crawl.LANE),
         _for_caches,
         Cap("torrents", MAX_FOUND),
+        HashBrief.from_json,
         is_enabled=lambda shared: (
             not shared.failover.should_pause(is_stalled=shared.caches.are_all_down)
         ),
     ),
-    Kind[Resources, Missed | None](
+    Kind[Resources, HashBrief | None](
         peers.LANE,
         partial(_torrent_crawl, peers.LANE),
         lambda _: Concurrency(2),
-        read_brief=lambda stored: Missed(*stored),
+        read_brief=HashBrief.from_json,
         is_enabled=lambda shared: not shared.election or bool(shared.election.swarm),
         retry_lane=crawl.LANE,
     ),

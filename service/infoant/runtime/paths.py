@@ -19,6 +19,11 @@ class Paths:
         """The lock that elects the DHT worker. Each ledger has its own."""
         return self.ledger.with_name("peers.lock")
 
+    @property
+    def service_lock(self) -> Path:
+        """Held, shared, by each `serve` on this ledger."""
+        return self.ledger.with_name("service.lock")
+
     @classmethod
     def within(cls, data_dir: Path) -> "Paths":
         return cls(

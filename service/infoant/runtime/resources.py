@@ -39,7 +39,7 @@ class Resources:
         catalogues: Catalogues,
         stats: SourceStats,
         failover: Failover,
-        gates: Callable[[str], Gate] | None,
+        loop: FetchLoop,
         sources: Sequence[Callable[["Resources"], Source | None]],
     ) -> None:
         self.settings, self.profiles, self.catalogues = settings, profiles, catalogues
@@ -49,9 +49,8 @@ class Resources:
         self.election = (
             Election(paths.peers_lock, settings, paths.routing_tables) if settings.dht else None
         )
-        self.fetch_loop = fetch_loop(settings, paths, gates)
-        self._fetchers = cache(partial(fetcher, settings, self.fetch_loop))
-        for_caches = fetcher(settings, self.fetch_loop, crawl.LANE, for_caches=True)
+        self._fetchers = cache(partial(fetcher, settings, loop))
+        for_caches = fetcher(settings, loop, crawl.LANE, for_caches=True)
         self.caches = Caches(
             settings.caches, for_caches, stats, retries=settings.retries, has_fallback=settings.dht
         )
@@ -95,3 +94,14 @@ def fetcher(settings: Settings, loop: FetchLoop, lane: str, *, for_caches: bool 
         return trusting if for_caches or host in hosts else strict
 
     return Fetcher(loop, lane, guard_for, timeout=settings.fetch_timeout)
+
+
+def own_fetcher(settings: Settings, loop: FetchLoop, url: str) -> Fetcher:
+    """For an address that the operator has given, whose host may be private."""
+    names = []
+    with suppress(ValueError):
+        names.append(ascii_host(urlsplit(url).hostname or ""))
+    guard = Guard(
+        "INFOANT_CRAWL_PRIVATE", tuple(names), public=True, private=settings.crawl_private
+    )
+    return Fetcher(loop, "own", lambda _: guard, timeout=settings.fetch_timeout)

@@ -15,6 +15,7 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
 from infoant import events
+from infoant.api.watches import check_watch
 from infoant.dht.node import libtorrent
 from infoant.errors import BadSetting, InfoantError
 from infoant.fetch.loop import raise_open_file_limit
@@ -31,6 +32,7 @@ from infoant.settings import Settings
 from infoant.soap.callback import callback_writer
 from infoant.sql.sqlite import inode_of
 from infoant.torrents.archive import open_archive
+from infoant.torrents.geoip import open_geoip
 from infoant.util.threads import StartWatchdog, keep_to_core, usable_cores
 from infoant.web.router import Router
 from infoant.worker.periodic import PeriodicTask
@@ -62,6 +64,9 @@ def prepare(settings: Settings, paths: Paths) -> SecretKey:
     database.engine.dispose()
     open_archive(settings)
     console_target(settings)
+    open_geoip(settings.geoip)
+    for watch in settings.watch:
+        check_watch(watch)
     if settings.dht:
         libtorrent()
     load_rules(settings.rules)

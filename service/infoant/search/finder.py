@@ -27,6 +27,7 @@ _KEYS: dict[Order, tuple[Column[Any], ...]] = {
     Order.NEWEST: (torrent.c.first_seen, torrent.c.id),
     Order.SIZE: (torrent.c.total_size, torrent.c.id),
     Order.HITS: (torrent.c.hits, torrent.c.id),
+    Order.SEEDERS: (torrent.c.seeders, torrent.c.id),
 }
 
 Conditions = list[ColumnElement[bool]]
@@ -55,15 +56,43 @@ def labels_for(filters: Filters) -> list[list[str]]:
     return labels
 
 
+def text_test(connection: Connection, query: Query, *, by_name: bool = False) -> Conditions:
+    """A subquery, since a planner could reorder a join and lose the ordered scan."""
+    if not (terms := text_conditions(query, connection.dialect.name, by_name=by_name)):
+        return []
+    one: ColumnElement[int] = literal_column("1")
+    its_words = select(one).where(search.c.torrent_id == torrent.c.id, *terms)
+    return [its_words.scalar_subquery() == one]
+
+
+def find_first(
+    connection: Connection, query: Query, filters: Filters, order: Order, count: int
+) -> list[int]:
+    """The ids of the first `count` matches."""
+    finder, seeders = partial(Finder, connection, query, filters), torrent.c.seeders
+    if order != Order.SEEDERS:
+        return finder(order).first(count)
+    # Those not yet counted come last. Databases differ in where they sort nulls.
+    ids = finder(order, {seeders: [seeders.is_not(None)]}).first(count)
+    if missing := count - len(ids):
+        ids += finder(Order.NEWEST, {seeders: [seeders.is_(None)]}).first(missing)
+    return ids
+
+
 class Finder:
     def __init__(
-        self, connection: Connection, query: Query, filters: Filters, order: Order
+        self,
+        connection: Connection,
+        query: Query,
+        filters: Filters,
+        order: Order,
+        more: dict[Column[Any], Conditions] | None = None,
     ) -> None:
         self._connection = connection
         self._query = query
         self._order = order
         self._keys = _KEYS[order]
-        self._conditions = conditions_of(filters)
+        self._conditions = conditions_of(filters) | (more or {})
         self._filters = [each for some in self._conditions.values() for each in some]
         self._labels = labels_for(filters)
         can_use_index = query.wanted or filters.category or filters.language
@@ -79,7 +108,7 @@ class Finder:
         return ids[:count]
 
     def _first(self, count: int, *, by_name: bool) -> list[int]:
-        matching = self._filters + self._text_test(by_name)
+        matching = self._filters + text_test(self._connection, self._query, by_name=by_name)
         if not self._index:
             return self._ids(matching, count)
         scan = partial(self._scan, matching, count)
@@ -104,15 +133,6 @@ class Finder:
 
     def _among(self, matches: Matches, count: int) -> list[int]:
         return self._ids([matches.condition, *self._filters], count) if matches.number else []
-
-    def _text_test(self, by_name: bool) -> Conditions:
-        """A subquery, since a planner could reorder a join and lose the ordered scan."""
-        terms = text_conditions(self._query, self._connection.dialect.name, by_name=by_name)
-        if not terms:
-            return []
-        one: ColumnElement[int] = literal_column("1")
-        its_words = select(one).where(search.c.torrent_id == torrent.c.id, *terms)
-        return [its_words.scalar_subquery() == one]
 
     def _ids(self, conditions: Conditions, count: int) -> list[int]:
         query = self._ordered([torrent.c.id], conditions).limit(count)

@@ -16,6 +16,7 @@ class Order(StrEnum):
     NEWEST = "newest"
     SIZE = "size"
     HITS = "hits"
+    SEEDERS = "seeders"
 
 
 @dataclass(frozen=True)

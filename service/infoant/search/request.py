@@ -2,21 +2,25 @@
 
 import re
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, false
 
 from infoant.catalogue.backfills import SEARCH, advance_backfill, pending_backfills
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.checks import may_write
-from infoant.catalogue.reads import read_torrents, torrent_id
+from infoant.catalogue.reads import page_of_ids, read_torrents, torrent_id, with_files
 from infoant.catalogue.search_index import reindex
-from infoant.errors import BadParameter
+from infoant.catalogue.tables import torrent
+from infoant.errors import BadParameter, Busy
 from infoant.rules import CATEGORIES, LANGUAGES
-from infoant.search.finder import Finder
+from infoant.search.finder import conditions_of, find_first, text_test
 from infoant.search.query import Filters, Order, Query
 from infoant.torrents.infohash import magnet_link, parse_infohash
 from infoant.util.validation import one_of, page
@@ -87,21 +91,43 @@ class Search:
             pass
         return catalogue.read(self._results)
 
+    def every_match(self, catalogue: Catalogue, *, files: bool) -> Iterator[list[dict[str, Any]]]:
+        """A page at a time, in the order in which they were stored."""
+        if self.query and self.query.length and self.run(catalogue).indexed < 1:
+            raise Busy("the search index is not yet whole; `infoant migrate` finishes it")
+        after_id = 0
+        while page := catalogue.read(partial(self._matches_after, after_id, files)):
+            after_id = page[-1]["id"]
+            yield list(map(with_magnet, page))
+
+    def _matches_after(
+        self, after_id: int, files: bool, connection: Connection
+    ) -> list[dict[str, Any]]:
+        conditions = list(chain(*conditions_of(self.filters).values()))
+        if self.infohash and (found := torrent_id(connection, self.infohash)):
+            conditions = [torrent.c.id == found]
+        else:
+            conditions += text_test(connection, self.query) if self.query else [false()]
+        rows = read_torrents(connection, page_of_ids(connection, after_id, *conditions))
+        return with_files(connection, rows) if files else rows
+
     def _results(self, connection: Connection) -> Results:
         end = self.offset + self.limit
         if self.infohash and (found := torrent_id(connection, self.infohash)):
             ids, indexed = [found], 1.0
         else:
             indexed = _indexed(connection)
-            finder = self.query and Finder(connection, self.query, self.filters, self.order)
-            ids = finder.first(end + 1) if finder else []
+            ids = (
+                find_first(connection, self.query, self.filters, self.order, end + 1)
+                if self.query
+                else []
+            )
         torrents = read_torrents(connection, ids[self.offset : end])
         return Results(list(map(with_magnet, torrents)), len(ids) > end, indexed)
 
 
-def with_magnet(torrent: dict[str, Any]) -> dict[str, Any]:
-    link = magnet_link(torrent["infohash"], torrent["infohash_v2"], torrent["name"])
-    return torrent | {"magnet": link}
+def with_magnet(row: dict[str, Any]) -> dict[str, Any]:
+    return row | {"magnet": magnet_link(row["infohash"], row["infohash_v2"], row["name"])}
 
 
 def _index_a_page(connection: Connection) -> bool:

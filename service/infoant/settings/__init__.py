@@ -15,6 +15,7 @@ from infoant.errors import BadSetting
 from infoant.settings.values import (
     CacheTemplate,
     DriverOptions,
+    Duration,
     Endpoint,
     File,
     Folder,
@@ -24,6 +25,7 @@ from infoant.settings.values import (
     Networks,
     OwnEndpoint,
     SchemaName,
+    ScrapeUrl,
     Seconds,
     ServerType,
     TablePrefix,
@@ -31,6 +33,7 @@ from infoant.settings.values import (
     Url,
 )
 from infoant.settings.video import VideoSetting
+from infoant.settings.watches import Watches
 
 _PREFIX = "INFOANT_"
 _OTHER_VARIABLES = ("CONFIG", "DB", "TOKEN")  # of the commands
@@ -100,6 +103,11 @@ class Settings(BaseSettings):
     profiles: Listed[Folder] = ()
     archive_dir: Folder | None = None
 
+    watch: Watches = ()
+    retry_misses: Listed[Duration] = (3600, 6 * 3600, 86_400, 7 * 86_400)
+    trackers: Listed[ScrapeUrl] = ()
+    geoip: File | None = None
+
     max_queue: Annotated[int, Field(ge=1)] = 5_000_000
     keep_jobs_days: Annotated[float, Field(gt=0, le=3650)] = 7
 
@@ -155,8 +163,9 @@ def load_settings() -> Settings:
         error = invalid.errors()[0]
         key = str(error["loc"][0])
         problem = error["msg"].removeprefix("Value error, ")
-        if key == "video" and error["loc"][1:]:
-            problem = f"{'.'.join(map(str, error['loc'][1:]))}: {problem}"
+        if key in ("video", "watch") and (within := error["loc"][1:]):
+            steps = [f"number {each + 1}" if isinstance(each, int) else each for each in within]
+            problem = f"{('.' if key == 'video' else ', ').join(steps)}: {problem}"
         name = _PREFIX + key.upper()
         place = name if key in from_environment else f"{key} in {path} ({name})"
         raise BadSetting(place, problem) from None

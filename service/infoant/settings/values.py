@@ -14,8 +14,14 @@ from infoant.util.addresses import Guard, Network, http_parts, parse_address, sp
 T = TypeVar("T")
 ServerType = Literal["mssql", "postgresql", "mysql"]
 
+_NUMBER = r"\d{1,10}(?:\.\d{1,6})?"
+_SPAN = rf"({_NUMBER})(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?|d(?:ays?)?|w(?:eeks?)?)"
+_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
 
 def _split(value: object) -> object:
+    if isinstance(value, int | float):  # in TOML, a list of one number
+        return [value]
     if isinstance(value, str):
         return [part.strip() for part in value.split(",") if part.strip()]
     return value
@@ -104,6 +110,29 @@ def _schema_name(text: str) -> str:
     return text
 
 
+def _seconds(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    if not re.fullmatch(rf"(?:{_SPAN})+|{_NUMBER}", text := "".join(value.lower().split())):
+        raise ValueError(f"{value!r} is not a time like 30s, 10m, 6h or 7d")
+    spans = re.findall(_SPAN, text) or [(text, "s")]
+    return sum(float(number) * _UNIT_SECONDS[unit[0]] for number, unit in spans)
+
+
+def _tracker(url: str) -> str:
+    """Gives the address to scrape: for HTTP, the announce address changed as BEP 48 says."""
+    if url.lower().startswith("udp://"):
+        if not ((parts := http_parts(f"http{url[3:]}")) and parts.port):
+            raise ValueError("a UDP tracker needs a port, as in udp://tracker.example.org:6969")
+        return f"udp{url[3:]}"
+    if not (parts := http_parts(url)):
+        raise ValueError("each entry must start with udp://, http:// or https://")
+    folder, _, last = parts.path.rstrip("/").rpartition("/")
+    if not (last := last or "scrape").startswith(("announce", "scrape")):
+        raise ValueError(f"{parts.hostname} cannot be scraped: its path does not end in /announce")
+    return parts._replace(path=f"{folder}/{last.replace('announce', 'scrape', 1)}").geturl()
+
+
 def _absolute(path: Path) -> Path:
     return path.expanduser().absolute()
 
@@ -120,9 +149,11 @@ Hosts = Listed[Annotated[str, AfterValidator(_host_entry)]]
 Folder = Annotated[Path, AfterValidator(_absolute)]
 File = Annotated[Path, AfterValidator(_absolute), AfterValidator(_existing)]
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
+Duration = Annotated[float, BeforeValidator(_seconds), Field(gt=0, le=366 * 86_400)]
 Lowered = Annotated[T, BeforeValidator(_lower)]
 Url = Annotated[str, AfterValidator(_http_url)]
 CacheTemplate = Annotated[str, AfterValidator(_cache_template)]
+ScrapeUrl = Annotated[str, AfterValidator(_tracker)]
 Endpoint = Annotated[str, AfterValidator(_endpoint)]
 OwnEndpoint = Annotated[str, AfterValidator(_own_endpoint)]
 Tokens = Annotated[dict[str, SecretStr], NoDecode, BeforeValidator(_token_table)]

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from lxml.etree import _Element as Element
-from spyne import Integer
+from spyne import Boolean, Integer
 
 from infoant.errors import BadParameter
 from infoant.soap.envelope import local_name
@@ -18,13 +18,14 @@ from infoant.util.text import shorten
 _INTEGER = re.compile(r"[+-]?0*[0-9]{1,19}")
 _POSITIONAL = re.compile(r"v([1-9][0-9]?)")  # SOAPpy's names for unnamed arguments
 _MAX_TEXT = 4096
+_FLAGS = {"true": True, "1": True, "false": False, "0": False, "": False}
 _BITS = {"int": 32, "long": 64}
 # A toolkit may leave out a port that means nothing for the embedded catalogue.
 _DEFAULTS = {"dbport": 0}
 
 
 def read_arguments(call: Element, signature: Mapping[str, Any]) -> dict[str, Any]:
-    """A value for each parameter: a list, an int, None for an absent int, or text.
+    """A value for each parameter: a list, a bool, an int, None for an absent int, or text.
 
     Raises BadParameter.
     """
@@ -83,6 +84,10 @@ def _convert(name: str, kind: Any, texts: list[str]) -> Any:
     text = texts[0] if texts else ""
     if len(text) > _MAX_TEXT:
         raise BadParameter(name, f"is longer than {_MAX_TEXT:,} characters")
+    if issubclass(kind, Boolean):
+        if (flag := _FLAGS.get(text.strip().lower())) is None:
+            raise BadParameter(name, "must be true or false")
+        return flag
     if not issubclass(kind, Integer):
         return text
     if not (text := text.strip()):

@@ -41,7 +41,7 @@ class SoapClient:
     def __init__(self, url: str, *, use_proxies: bool = True) -> None:
         parts = urlsplit(url)
         self._url = parts._replace(path=parts.path.rstrip("/") or "/soap", query="")
-        self._name = without_credentials(self._url.geturl())
+        self.name = without_credentials(self._url.geturl())
         self._use_proxies = use_proxies
 
     def code(self, operation: str, **arguments: object) -> int:
@@ -66,14 +66,14 @@ class SoapClient:
                 limit=_MAX_REPLY_BYTES,
             )
         except FetchError as error:
-            raise ServiceUnavailable(f"cannot reach {self._name}: {error}") from None
+            raise ServiceUnavailable(f"cannot reach {self.name}: {error}") from None
         if reply.status == 401:
-            raise InfoantError(f"{self._name} wants a token; set INFOANT_TOKEN to name:token")
+            raise InfoantError(f"{self.name} wants a token; set INFOANT_TOKEN to name:token")
         try:
             answer = read_body(reply.body)
         except BadEnvelope:
             kind = ServiceUnavailable if reply.status >= 500 else InfoantError
-            raise kind(f"{self._name} gave HTTP {reply.status} and no SOAP reply") from None
+            raise kind(f"{self.name} gave HTTP {reply.status} and no SOAP reply") from None
         if fault := fault_in(answer):
             raise SoapFault(*fault)
         return answer

@@ -13,6 +13,7 @@ from infoant.pages.scope import scope_options, start_links
 from infoant.search.request import Search
 from infoant.soap.types import (
     DatabaseCheck,
+    Flag,
     Int,
     ItemResult,
     JobStatus,
@@ -58,7 +59,7 @@ class CrawlService(Service):
         """The service's version. Anyone may call this."""
         return __version__
 
-    @rpc(*_DATABASE, Texts, Long, Int, Text, Text, OptionalLong, Longs, _returns=Int)
+    @rpc(*_DATABASE, Texts, Long, Int, Text, Text, OptionalLong, Longs, Flag, Texts, _returns=Int)
     def run(
         call: Call,
         dbip: str,
@@ -73,6 +74,8 @@ class CrawlService(Service):
         dbType: str,
         videoId: int | None,
         videoIds: list[int],
+        keepTrying: bool,
+        sightings: list[str],
     ) -> int:
         """Starts a job that catalogues a batch of torrents, and answers at once.
 
@@ -87,6 +90,9 @@ class CrawlService(Service):
         callbackAddr: the http(s) address to call at the end, or empty.
         videoId, in place of infohashes: fill that row of the table video from its url's page.
         videoIds: the same for up to 100,000 rows.
+        keepTrying: after the job, try its not_found and retryable hashes again in the background.
+        sightings: more hashes, each as "HASH TIME ADDRESS" with either of the last two optional.
+        An earlier ISO 8601 time sets first_seen, and an address counts in the table demand.
 
         The callback's status: 0, all went well; -1, a torrent could not be fetched in time; -2, an
         item was not a hash or could not be read; -3, a write failed; -4, cancelled.
@@ -94,7 +100,9 @@ class CrawlService(Service):
         database = call.target(dbip, dbport, dbname, dbuser, dbpw, dbType)
         return _answer(
             lambda: call.run(
-                database, infohashes, videoId, videoIds, sessionId, timeout, callbackAddr
+                *(database, infohashes, videoId, videoIds, sessionId, timeout, callbackAddr),
+                sightings=sightings,
+                keep_trying=keepTrying,
             )
         )
 
@@ -174,8 +182,8 @@ class CrawlService(Service):
         and no -word. A hash or a magnet link finds its torrent, and an empty query finds all.
 
         minSize and maxSize are bytes; 0 is no limit. since and until are ISO 8601 dates or times
-        that bound firstSeen. order is relevance (the default), newest, size or hits. limit is 20
-        unless given, and 1,000 at most. A database that cannot be read is the fault
+        that bound firstSeen. order is relevance (the default), newest, size, hits or seeders. limit
+        is 20 unless given, and 1,000 at most. A database that cannot be read is the fault
         Server.Database, and an index that is still being built is Server.Busy.
         """
         search = Search.read(

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from spyne import ComplexModel, DateTime, Integer32, Integer64, Unicode
+from spyne import Boolean, ComplexModel, DateTime, Integer32, Integer64, Unicode, XmlAttribute
 
 from infoant.ledger.reports import ItemReport, JobReport
 from infoant.util.text import xml_safe
@@ -22,6 +22,7 @@ Text = Unicode(nillable=False)
 Texts = Unicode(max_occurs="unbounded", nillable=False)
 Longs = Integer64(max_occurs="unbounded", nillable=False)
 Moment = DateTime(nillable=False)
+Flag = Boolean(nillable=False)
 
 Fields = list[tuple[str, Any]]
 
@@ -52,6 +53,10 @@ Torrent = record(
         ("hits", Int),
         ("firstSeen", Moment),
         ("lastSeen", Moment),
+        # Attributes, since a client that was built on an earlier WSDL may refuse a new element.
+        ("seeders", XmlAttribute(Integer32)),
+        ("leechers", XmlAttribute(Integer32)),
+        ("countedAt", XmlAttribute(DateTime)),
     ],
 )
 JobStatus = record(
@@ -89,6 +94,9 @@ def torrent_values(torrent: Mapping[str, Any]) -> dict[str, Any]:
         "fileCount": torrent["file_count"],
         "firstSeen": torrent["first_seen"].replace(tzinfo=UTC),
         "lastSeen": torrent["last_seen"].replace(tzinfo=UTC),
+        "seeders": torrent["seeders"],
+        "leechers": torrent["leechers"],
+        "countedAt": torrent["counted_at"] and torrent["counted_at"].replace(tzinfo=UTC),
     }
 
 

@@ -16,6 +16,7 @@ from sqlalchemy import (
     Column,
     Connection,
     CursorResult,
+    Delete,
     Dialect,
     Executable,
     Select,
@@ -32,7 +33,7 @@ from sqlalchemy import (
     text,
 )
 
-_Statement: TypeAlias = "Select[*tuple[Any, ...]] | Update"
+_Statement: TypeAlias = "Select[*tuple[Any, ...]] | Update | Delete"
 
 # Where the rows come from, and how one of a row's values is read.
 FROM_JSON = {
@@ -85,7 +86,8 @@ def _from_json(dialect: Dialect, table: Table, columns: tuple[str, ...]) -> Text
     source, value = FROM_JSON[dialect.name]
     # A cast to VARCHAR(n) would cut text that is too long, where the column refuses it.
     kinds = [table.c[name].type.compile(dialect).partition("(")[0] for name in columns]
-    values = [value.format(at=at, kind=kind.split()[0]) for at, kind in enumerate(kinds)]
+    kinds = [kind.partition(" COLLATE")[0] for kind in kinds]
+    values = [value.format(at=at, kind=kind) for at, kind in enumerate(kinds)]
     preparer = dialect.identifier_preparer
     into = f"{preparer.format_table(table)} ({', '.join(map(preparer.quote, columns))})"
     return text(f"INSERT INTO {into} SELECT {', '.join(values)} FROM {source}")

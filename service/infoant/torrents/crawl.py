@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import dropwhile
 
 from infoant import events
+from infoant.torrents.briefs import HashBrief
 from infoant.torrents.envelope import NotATorrent
 from infoant.torrents.infohash import parse_infohash
 from infoant.torrents.reading import Reader, Reading
@@ -15,8 +16,7 @@ LANE = "torrents"
 
 _NOT_A_HASH = "not 40 or 64 hex digits, 32 base32 characters, or a magnet link with a hash"
 
-# The brief of a hash that has moved to another lane says why the earlier sources missed it.
-HashItem = Item[Missed | None, Steps[Result | Found[Reading]]]
+HashItem = Item[HashBrief | None, Steps[Result | Found[Reading]]]
 
 
 class TorrentCrawl:
@@ -46,10 +46,12 @@ class TorrentCrawl:
         return self._store.store(found)
 
     def _ask_sources(self, item: HashItem) -> Steps[Result | Found[Reading]]:
-        missed = item.brief or Missed()
+        brief = item.brief or HashBrief()
+        missed = brief.missed or Missed()
         for source in self._sources:
             if source.has_own_lane and source.name != self._lane:
-                return Result(item, None, follow=[NewItem(source.name, item.text, missed)])
+                moved = NewItem(source.name, item.text, brief._replace(missed=missed).to_json())
+                return Result(item, None, follow=[moved])
             try:
                 answer = source.find(item.text, self._job)
                 if not isinstance(answer, Offer | Missed):

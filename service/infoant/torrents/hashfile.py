@@ -3,13 +3,15 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from infoant.errors import UsageError
 from infoant.torrents.infohash import parse_infohash
+from infoant.torrents.lines import BROKEN_GZIP, NotAList, blocks, unpacked
 from infoant.torrents.near_misses import NearMiss, near_misses
-from infoant.util.text import shorten
+from infoant.torrents.sightings import Sighting, time_and_address
+from infoant.util.text import counted, shorten
 
 MAX_NEAR_MISSES = 10_000  # that are kept of one file; the rest are counted
 
@@ -22,6 +24,8 @@ _PATTERNS = [
     # Words and MD5 sums may look like base32, so it must be in one case, and not all hex.
     re.compile(r"(?<![0-9A-Za-z])(?![0-9A-Fa-f]{32})(?:[A-Z2-7]{32}|[a-z2-7]{32})(?![0-9A-Za-z])"),
 ]
+# The commonest log, read in one step.
+_DHT_LOG = re.compile(rb"Hash\[([0-9A-Fa-f]{40})\]( Time#[-0-9 :/]*# ip:[0-9.:]*#?)\s*")
 _ADDRESS = re.compile(r"://[^\s,;]+")
 _BOM_BYTES = "\xef\xbb\xbf\xff\xfe"
 _COMMENT = re.compile(r"\s*(?:#(?!\d{1,9}\b)|//|--|;\s)")  # but "#1 Hits" may start a row
@@ -43,64 +47,67 @@ _HASH_HEADERS = (
     "hash",
     "infohashv2",
 )
-_OTHER_FORMATS = {
-    b"PK\x03\x04": "a spreadsheet or a zip archive; save it as CSV, or unpack it",
-    b"\xd0\xcf\x11\xe0": "a spreadsheet or an Office document; save it as CSV",
-    b"\x1f\x8b": "gzip; unpack it, or pipe it through zcat",
-    b"%PDF": "a PDF; save it as text",
-    b"SQLite format": "a database; export its hashes as text",
-}
-_TORRENT = re.compile(rb"d\d{1,2}:[a-z]")
 
 
-class HashFile:
-    """Iterates over a file's hashes, noting on the way the near misses and the lines with none."""
+class HashLines:
+    """Reads one file's lines in turn, noting the near misses and the lines with no hash."""
 
-    def __init__(self, name: str, stream: "io.BufferedReader[Any]") -> None:
+    def __init__(self, name: str, place: Sequence[Any] = (0, False, None, "\n")) -> None:
+        """Goes on from another's `place`."""
         self.name = name
         self.lines_without_hash = 0
         self.first_line_without_hash = 0
         self.near_misses: list[tuple[int, NearMiss]] = []  # with their lines
         self.near_miss_count = 0
         self.is_empty = True  # but for comments and a header
-        self._stream = stream
-        self._header: _Header | None = None
+        self._number, self.has_hash, header, last_end = place
+        self._header = header and _Header(*header)
+        self._last_end: bytes = last_end.encode()
 
-    def __iter__(self) -> Iterator[str]:
-        """Raises UsageError for a file that has other text, and no hash."""
-        self._refuse_other_formats()
-        any_found = False
-        for number, line in enumerate(self._lines(), 1):
-            if hashes := self._read_line(number, line, may_be_header=not any_found):
-                any_found, self.is_empty = True, False
-                yield from hashes
-        if not (any_found or self.is_empty):
-            cause = "no line has 40 or 64 hex digits, base32, or a magnet link"
-            for number, miss in self.near_misses[:1]:
-                cause = f"line {number} has {miss.cause}"
-            raise UsageError(f"{self.name} holds no infohash: {cause}")
+    @property
+    def place(self) -> list[Any]:
+        return [
+            self._number,
+            self.has_hash,
+            self._header,
+            "\r" if self._last_end == b"\r" else "\n",
+        ]
 
-    def _lines(self) -> Iterator[str]:
-        """Hashes are ASCII, so the encoding does not matter once UTF-16's NULs are gone."""
-        last = ""
-        for raw in io.TextIOWrapper(self._stream, "latin-1", newline=""):
-            if not (raw == "\0\n" and last.endswith("\r")):  # the rest of UTF-16's CRLF
-                yield raw.replace("\0", "").lstrip(_BOM_BYTES).strip("\x1a \r\n")
-            last = raw
+    def read(self, raw: bytes) -> list[Sighting]:
+        last_end, self._last_end = self._last_end, raw[-1:]
+        if last_end == b"\r" and raw in (b"\n", b"\0\n"):  # the rest of a CRLF
+            return []
+        self._number += last_end in b"\r\n"
+        if self.has_hash and (match := _DHT_LOG.fullmatch(raw)):
+            return [Sighting(match[1].decode().lower(), *time_and_address(match[2].decode()))]
+        # Hashes are ASCII, so the encoding does not matter once UTF-16's NULs are gone.
+        line = raw.decode("latin-1").replace("\0", "").lstrip(_BOM_BYTES).strip("\x1a \r\n")
+        if len(line) == 40 and (infohash := parse_infohash(line)):
+            sightings = [Sighting(infohash)]
+        elif (
+            len(hashes := self._read_line(self._number, line, may_be_header=not self.has_hash)) == 1
+        ):
+            rest = _ADDRESS.sub(" ", _MAGNET.sub(" ", line))  # a tracker's address is no peer's
+            sightings = [Sighting(hashes[0], *time_and_address(rest, in_table=bool(self._header)))]
+        else:  # nothing tells which of several hashes a time belongs to
+            sightings = list(map(Sighting, hashes))
+        if sightings:
+            self.has_hash, self.is_empty = True, False
+        return sightings
 
-    def _refuse_other_formats(self) -> None:
-        beginning = self._stream.peek(16)
-        for magic, what in _OTHER_FORMATS.items():
-            if beginning.startswith(magic):
-                raise UsageError(f"{self.name} is not a list of hashes: it is {what}")
-        if _TORRENT.match(beginning):
-            raise UsageError(
-                f"{self.name} is a torrent, not a list of hashes; use `infoant import`"
-            )
+    def take_notes(self) -> list[str]:
+        """What the user should know of the lines read since the last call."""
+        notes = [f"line {line} has {miss.cause}: {miss.text}" for line, miss in self.near_misses]
+        if more := self.near_miss_count - len(self.near_misses):
+            notes.append(f"and {more:,} more that are nearly hashes")
+        if count := self.lines_without_hash:
+            first = self.first_line_without_hash
+            notes.append(f"{counted(count, 'line')} held no hash (first: line {first})")
+        self.near_misses = []
+        self.near_miss_count = self.lines_without_hash = self.first_line_without_hash = 0
+        return [f"{self.name}: {each}" for each in notes]
 
     def _read_line(self, number: int, line: str, *, may_be_header: bool) -> list[str]:
-        if len(line) == 40 and (infohash := parse_infohash(line)):
-            return [infohash]
         line = _COLOUR.sub("", line)
         cells = self._header and self._header.hash_cells(line)
         if is_comment := bool(_COMMENT.match(line)) and not self._is_row(number, line, cells):
@@ -142,6 +149,31 @@ class HashFile:
         self.near_miss_count += len(misses)
         for text, cause in misses[: MAX_NEAR_MISSES - len(self.near_misses)]:
             self.near_misses.append((number, NearMiss(shorten(text, 80), cause)))
+
+
+class HashFile(HashLines):
+    """Iterates over the hashes of a whole file, which may be gzipped."""
+
+    def __init__(self, name: str, stream: "io.BufferedReader[Any]") -> None:
+        super().__init__(name)
+        self._stream = stream
+
+    def __iter__(self) -> Iterator[str]:
+        return (each.infohash for each in self.sightings())
+
+    def sightings(self) -> Iterator[Sighting]:
+        """Raises NotAList for a file that has other text and no hash, and UsageError."""
+        try:
+            for lines, _ in blocks(unpacked(self.name, self._stream)):
+                for line in lines:
+                    yield from self.read(line)
+        except BROKEN_GZIP as error:
+            raise UsageError(f"{self.name} is damaged gzip: {error}") from None
+        if not (self.has_hash or self.is_empty):
+            cause = "no line has 40 or 64 hex digits, base32, or a magnet link"
+            for number, miss in self.near_misses[:1]:
+                cause = f"line {number} has {miss.cause}"
+            raise NotAList(f"{self.name} holds no infohash: {cause}")
 
 
 class _Header(NamedTuple):

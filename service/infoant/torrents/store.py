@@ -1,13 +1,16 @@
 """Stores a job's torrents in its catalogue, and gives each item its outcome."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from infoant import events
 from infoant.catalogue.catalogue import Catalogue
+from infoant.catalogue.demand import try_demand
 from infoant.catalogue.errors import WriteRefused
 from infoant.catalogue.records import TorrentRecord
 from infoant.catalogue.writes import Entry, WriteResult, any_known, write_entries
 from infoant.torrents.archive import Archive
+from infoant.torrents.briefs import HashBrief
 from infoant.torrents.reading import Reading
 from infoant.work import Found, Item, Job, Outcome, Result
 
@@ -49,11 +52,12 @@ class TorrentStore:
         return results
 
     def _write(self, batch: Sequence[tuple[Item, TorrentRecord | None]]) -> list[Result]:
-        entries = [Entry.of(item.chunk, item.position, item.text, record) for item, record in batch]
-        aliases = self._job.options.get("aliases", False)
+        entries = [self._entry(item, record) for item, record in batch]
+        job, options = self._job.uuid, self._job.options
+        aliases, adds_hits = options.get("aliases", False), options.get("adds_hits", True)
         try:
             written = self._catalogue.write(
-                lambda db: write_entries(db, self._job.uuid, entries, aliases=aliases),
+                lambda db: write_entries(db, job, entries, aliases=aliases, adds_hits=adds_hits),
                 self._job.stopped,
             )
         except WriteRefused as refusal:
@@ -66,3 +70,19 @@ class TorrentStore:
         self._refusals = 0
         pairs = zip(batch, written, strict=True)
         return [Result(item, *_OUTCOMES[how]) for (item, _), how in pairs if how]
+
+    def _entry(self, item: Item, record: TorrentRecord | None) -> Entry:
+        entry = Entry.of(item.chunk, item.position, item.text, record)
+        if not isinstance(brief := item.brief, HashBrief):
+            return entry
+        demand = brief.demand_by_day if brief.demand and self._takes_demand else None
+        return entry._replace(seen=brief.seen_at, demand=demand)
+
+    @cached_property
+    def _takes_demand(self) -> bool:
+        try:
+            self._catalogue.write(try_demand, self._job.stopped)
+        except WriteRefused as refusal:
+            events.demand_dropped(database=self._catalogue.target, cause=refusal)
+            return False
+        return True

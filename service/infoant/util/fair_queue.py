@@ -8,6 +8,9 @@ T = TypeVar("T")
 Groups = tuple[Hashable, ...]  # that an owner belongs to, the widest first
 _Turns = dict[Hashable, Any]  # a group gives the turns within it; an owner gives None
 
+# As a widest group, it comes after all others, but for one turn in so many: it must not starve.
+BACKGROUND, _BACKGROUND_EVERY = object(), 16
+
 
 class FairQueue(Generic[T]):
     """First in, first out for each owner. Groups take turns, and within each its owners do.
@@ -19,6 +22,7 @@ class FairQueue(Generic[T]):
         self._queues: dict[Hashable, deque[T]] = {}
         self._paths: dict[Hashable, Groups] = {}
         self._turns: _Turns = {}
+        self._passed_over = 0  # turns since the background's last
 
     def __len__(self) -> int:
         """The number of owners."""
@@ -37,7 +41,7 @@ class FairQueue(Generic[T]):
 
     def pop(self, skips: Callable[[Any], bool] = lambda _: False) -> T | None:
         """The value whose turn it is, among the owners that it does not skip."""
-        if not (found := _first_owner(self._turns, skips)):
+        if not (found := self._next_owner(skips)):
             return None
         [owner] = found
         value = self._queues[owner].popleft()
@@ -67,6 +71,16 @@ class FairQueue(Generic[T]):
         if owner in self._queues:
             self._queues[owner].clear()
             self._end_turn(owner)
+
+    def _next_owner(self, skips: Callable[[Any], bool]) -> list[Hashable]:
+        if not (background := self._turns.pop(BACKGROUND, None)):
+            return _first_owner(self._turns, skips)
+        self._turns[BACKGROUND] = background  # at the back
+        is_due = self._passed_over >= _BACKGROUND_EVERY - 1
+        found = (is_due and _first_owner(background, skips)) or _first_owner(self._turns, skips)
+        for owner in found:
+            self._passed_over = 0 if self._paths[owner][0] is BACKGROUND else self._passed_over + 1
+        return found
 
     def _end_turn(self, owner: Hashable) -> None:
         _move_to_back(self._turns, self._paths[owner], stays=bool(self._queues[owner]))

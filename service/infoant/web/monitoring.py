@@ -12,6 +12,7 @@ from werkzeug import Request, Response
 
 from infoant import events
 from infoant.api.access import CHALLENGE, Access
+from infoant.api.watches import WatchReport
 from infoant.ledger.jobs import Ledger
 from infoant.ledger.outcomes import FAILURES
 from infoant.ledger.reports import Reports
@@ -24,12 +25,14 @@ _COUNTERS = {
     "jobs": ("Jobs that have finished", "status", _STATUSES),
     "callbacks": ("Tries to deliver a callback", "result", ["delivered", "retried", "abandoned"]),
     "chunks": ("Chunks whose worker was lost", "event", ["taken_over"]),
+    "misses": ("Hashes kept for later tries", "event", ["queued", "found", "given_up", "dropped"]),
 }
 _GAUGES = {
     "items": ("infoant_queue_items", "Items without an outcome"),
     "queued": ("infoant_queued_jobs", "Jobs not yet begun"),
     "running": ("infoant_running_jobs", "Jobs under way"),
     "callbacks": ("infoant_pending_callbacks", "Callbacks not yet acknowledged"),
+    "misses": ("infoant_retry_queue_items", "Hashes that wait to be tried again"),
 }
 _CLUSTER_GAUGES = {
     "nodes": ("infoant_live_nodes", "Nodes that have been heard from lately"),
@@ -45,9 +48,11 @@ class Monitoring:
         access: Access,
         cluster: Callable[[], Mapping[str, int]],
         folders: Sequence[Path],
+        watches: Callable[[], list[WatchReport]],
     ) -> None:
         """The service must be able to write in `folders`."""
         self._folders = folders
+        self._watches = watches
         self._problem, self._checked_at = "", -1.0
         self._cluster = cluster
         self._ledger = ledger
@@ -96,3 +101,16 @@ class Monitoring:
             yield GaugeMetricFamily(name, meaning, figures["now"][key])
         for key, figure in self._cluster().items():
             yield GaugeMetricFamily(*_CLUSTER_GAUGES[key], figure)
+        if watches := self._watches():
+            yield from _watch_gauges(watches)
+
+
+def _watch_gauges(watches: list[WatchReport]) -> Iterator[Metric]:
+    failing = GaugeMetricFamily("infoant_watch_failing", "Its last run failed", labels=["watch"])
+    began = GaugeMetricFamily(
+        "infoant_watch_last_run_timestamp_seconds", "When its last run began", labels=["watch"]
+    )
+    for watch, last in watches:
+        failing.add_metric([watch.name], bool(last.error))
+        began.add_metric([watch.name], last.started_at or 0)
+    yield from (failing, began)

@@ -16,6 +16,7 @@ from infoant.catalogue.target import Target
 from infoant.errors import DatabaseFault
 from infoant.ledger.leases import Lease, WaitingJob
 from infoant.settings import Settings
+from infoant.util.fair_queue import BACKGROUND
 from infoant.work import Job, Kind, Outcome, Shared
 from infoant.worker.context import WorkerContext
 from infoant.worker.executor import JobExecutor
@@ -100,7 +101,8 @@ class Consumer:
                 self._executors[job.id].take(lease)
 
     def _new_executor(self, row: Row[Any]) -> JobExecutor:
-        vault, groups = self._context.vault, (row.master, row.large)
+        vault = self._context.vault
+        groups = (BACKGROUND if row.options.get("is_retry") else row.master, row.large)
         database = replace(Target(**row.database), password=vault.unseal(row.database_secret))
         job = Job(row.uuid, row.session_id, row.accepted_at, database, row.options, groups=groups)
         work = GuardedWork(self._kind.work(self._shared, job), self._kind, job, vault)

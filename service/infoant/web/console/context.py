@@ -7,6 +7,7 @@ from typing import cast
 from flask import current_app, g
 
 from infoant.api.service import JobService
+from infoant.api.watches import WatchReport
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.errors import NoCatalogue, NotShared
 from infoant.catalogue.target import Target
@@ -25,6 +26,7 @@ class ConsoleContext:
     sources: list[str]
     registry: NodeRegistry | None  # in a cluster
     broker_is_up: Callable[[], bool]
+    watches: Callable[[], list[WatchReport]]
 
     def catalogue(self) -> Catalogue | None:
         """None until something has been stored. Raises DatabaseUnusable."""

@@ -69,6 +69,7 @@ def show() -> str:
         answers=history.totals(SOURCE, period.start),
         totals=current_app.extensions["totals"].latest(),
         nodes=_nodes(),
+        watches=context().watches() if visible_master() is None else [],
         broker_is_up=context().broker_is_up(),
     )
 

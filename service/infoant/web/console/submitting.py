@@ -6,7 +6,8 @@ from itertools import chain
 from flask import Blueprint, g, redirect, render_template, request, url_for
 from werkzeug import Response
 
-from infoant.api.service import Call, crawl_items
+from infoant.api.hashes import crawl_items
+from infoant.api.service import Call
 from infoant.errors import InfoantError, UsageError
 from infoant.torrents.hashfile import HashFile
 from infoant.torrents.infohash import MAX_BATCH, batch_items

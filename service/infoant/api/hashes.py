@@ -1,0 +1,43 @@
+"""Turns hashes and their sightings into a job's items and options."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from infoant.errors import BadParameter
+from infoant.torrents import crawl, peers
+from infoant.torrents.briefs import DEMAND, HashBrief
+from infoant.torrents.sightings import Sighting
+from infoant.work import JobOptions, NewItem
+
+MAX_SIGHTINGS = 200_000
+KEEP_TRYING: JobOptions = {"keep_trying": [crawl.LANE, peers.LANE]}
+
+_MAX_SIGHTING_LENGTH = 200
+
+
+def read_sightings(texts: Sequence[str]) -> list[Sighting]:
+    """Raises BadParameter. A wrong one is not stored as an item, since it may hold an address."""
+    if len(texts) > MAX_SIGHTINGS:
+        raise BadParameter("sightings", f"holds more than {MAX_SIGHTINGS:,} entries")
+    sightings = []
+    for number, text in enumerate(filter(str.strip, texts), 1):
+        try:
+            if len(text) > _MAX_SIGHTING_LENGTH:
+                raise ValueError(f"is longer than {_MAX_SIGHTING_LENGTH} characters")
+            sightings.append(Sighting.parse(text))
+        except ValueError as error:
+            raise BadParameter("sightings", f"entry {number:,} {error}") from None
+    return sightings
+
+
+def crawl_items(
+    hashes: Iterable[str], briefs: Mapping[str, HashBrief] | None = None
+) -> list[NewItem]:
+    stored = {infohash: brief.to_json() for infohash, brief in (briefs or {}).items()}
+    return [NewItem(crawl.LANE, each, stored.get(each)) for each in hashes]
+
+
+def crawl_options(briefs: Mapping[str, HashBrief], *, keep_trying: bool) -> JobOptions:
+    options = KEEP_TRYING.copy() if keep_trying else JobOptions()
+    if any(brief.demand for brief in briefs.values()):
+        options["erases"] = [DEMAND]  # no country is kept for any one torrent
+    return options

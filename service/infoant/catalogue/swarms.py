@@ -1,0 +1,54 @@
+"""Which torrents to ask trackers about, and the counts of their swarms."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from itertools import chain, zip_longest
+from typing import NamedTuple
+
+from sqlalchemy import Connection, bindparam, false, func, select, update
+
+from infoant.catalogue.tables import torrent, utc_now
+
+# A private torrent's hash must reach no tracker but its own.
+_PUBLIC = torrent.c.private == false()
+_CANDIDATES = select(*torrent.c["id", "infohash", "hits"]).where(_PUBLIC)
+_SET = update(torrent).where(torrent.c.id == bindparam("of"))
+_LARGEST = 2**31 - 1
+
+
+class Counts(NamedTuple):
+    seeders: int = 0
+    leechers: int = 0
+
+
+def count_public(connection: Connection) -> int:
+    return connection.execute(select(func.count()).where(_PUBLIC)).scalar_one()
+
+
+def due_torrents(connection: Connection, before: datetime, most: int) -> dict[int, str]:
+    """Hashes by id, of those not counted since `before`: the newest and the most hit in turn."""
+    at = torrent.c.counted_at
+    newest = _CANDIDATES.where(at.is_(None)).order_by(torrent.c.id.desc())
+    new = connection.execute(newest.limit(most)).all()
+    stale = connection.execute(_CANDIDATES.where(at < before).order_by(at).limit(most)).all()
+    if len(new) < most and len(stale) < most:  # these are all, which spares a scan by hits
+        popular = sorted([*new, *stale], key=lambda row: (row.hits, row.id), reverse=True)
+    else:
+        by_hits = _CANDIDATES.order_by(torrent.c.hits.desc(), torrent.c.id.desc())
+        popular = list(connection.execute(by_hits.where(at.is_(None) | (at < before)).limit(most)))
+    in_turn = {row.id: row.infohash for row in chain(*zip_longest(popular, new)) if row}
+    return dict(list(in_turn.items())[:most])
+
+
+def write_counts(connection: Connection, by_id: Mapping[int, Counts]) -> None:
+    now = utc_now()
+    rows = [
+        {
+            "of": each,
+            "seeders": min(counts.seeders, _LARGEST),
+            "leechers": min(counts.leechers, _LARGEST),
+            "counted_at": now,
+        }
+        for each, counts in sorted(by_id.items())
+    ]
+    connection.execute(_SET, rows)

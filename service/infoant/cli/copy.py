@@ -1,0 +1,56 @@
+"""`infoant copy`"""
+
+from dataclasses import replace
+
+import click
+
+from infoant.catalogue.copying import Copy
+from infoant.catalogue.reads import count_torrents
+from infoant.catalogue.target import Target
+from infoant.cli.common import db_option, json_option, open_catalogue, quiet_settings
+from infoant.cli.output import note, print_json, progress_bar
+from infoant.errors import BadParameter, UsageError
+from infoant.util.text import counted
+
+_COUNTS = ("copied", "updated", "unchanged", "blocked", "blocks", "pageRecords", "demand")
+
+
+def _target(_context: object, _option: object, value: str) -> Target:
+    try:
+        return Target.from_option(value)
+    except BadParameter as error:
+        raise BadParameter("--to", error.problem) from None
+
+
+@click.command("copy")
+@db_option
+@click.option(
+    "--to",
+    "destination",
+    required=True,
+    metavar="NAME_OR_URL",
+    callback=_target,
+    help="The catalogue to copy into. It is made if need be.",
+)
+@json_option
+def command(target: Target, destination: Target, as_json: bool) -> None:
+    """Copy the catalogue --db into another. Run it again to resume, or for what is new."""
+    if replace(target, password="") == replace(destination, password=""):
+        raise UsageError("--db and --to are the same catalogue")
+    settings = quiet_settings()
+    with (
+        open_catalogue(settings, target, writable=False) as source,
+        open_catalogue(settings, destination, writable=True, create=True) as into,
+        progress_bar("Copying", source.read(count_torrents)) as advance_to,
+    ):
+        for done in (copy := Copy(source, into)).run():
+            advance_to(done)
+    for text in copy.notes:
+        note(text)
+    counts = {name: copy.counts[name] for name in _COUNTS}
+    if as_json:
+        print_json(counts)
+        return
+    torrents = ", ".join(f"{counts[name]:,} {name}" for name in _COUNTS[:4])
+    others = counted(counts["blocks"], "block"), counted(counts["pageRecords"], "page record")
+    click.echo(f"Torrents: {torrents}. Also written: {', '.join(others)}.")

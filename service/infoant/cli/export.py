@@ -1,0 +1,73 @@
+"""`infoant export`"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import click
+
+from infoant.catalogue.reads import PUBLIC_COLUMNS
+from infoant.catalogue.target import Target
+from infoant.cli.common import db_option, open_catalogue, quiet_settings
+from infoant.cli.filters import TakesMinusWords, filter_options, read_search
+from infoant.cli.output import csv_lines, json_lines, note
+from infoant.errors import InfoantError
+from infoant.util.text import counted
+
+_CSV_COLUMNS = [*(column.name for column in PUBLIC_COLUMNS), "magnet"]
+
+
+@click.command("export", cls=TakesMinusWords)
+@filter_options
+@db_option
+@click.option("--csv", "as_csv", is_flag=True, help="A row for each torrent, without its files.")
+@click.option("--json", "as_json", is_flag=True, help="JSON Lines, with files.  [default]")
+@click.option(
+    "--output",
+    "-o",
+    type=click.Path(dir_okay=False, allow_dash=True),
+    default="-",
+    help="Write to this file. A name that ends in .csv means --csv.",
+)
+def command(
+    words: tuple[str, ...], target: Target, as_csv: bool, as_json: bool, output: str, **filters: Any
+) -> None:
+    """Write out all torrents, or those that `search` finds by WORDS and the filters."""
+    if as_json and as_csv:
+        raise click.UsageError("give --json or --csv, not both")
+    as_csv |= output.lower().endswith(".csv") and not as_json
+    search, count = read_search(words, **filters), 0
+    with (
+        open_catalogue(quiet_settings(), target, writable=False) as catalogue,
+        _writing(output) as file,
+    ):
+        if as_csv:
+            file.write(csv_lines([_CSV_COLUMNS]))
+        for page in search.every_match(catalogue, files=not as_csv):
+            rows = ([each[name] for name in _CSV_COLUMNS] for each in page)
+            file.write(csv_lines(rows) if as_csv else json_lines(page))
+            count += len(page)
+    note(f"{counted(count, 'torrent')} exported")
+
+
+@contextmanager
+def _writing(output: str) -> Iterator[IO[bytes]]:
+    """A file is replaced only by a whole export."""
+    path = Path(output)
+    is_stream = output == "-" or (path.exists() and not path.is_file())
+    draft = path.resolve().with_name(f"{path.name}.part")
+    try:
+        with click.open_file(output if is_stream else str(draft), "wb") as file:
+            yield file
+            file.flush()
+        if not is_stream:
+            draft.replace(path.resolve())
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        name = "the output" if output == "-" else output
+        raise InfoantError(f"cannot write {name}: {error.strerror}") from None
+    finally:
+        if not is_stream:
+            draft.unlink(missing_ok=True)

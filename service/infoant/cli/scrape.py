@@ -1,0 +1,50 @@
+"""`infoant scrape`"""
+
+from collections import Counter
+from contextlib import closing
+
+import click
+
+from infoant.catalogue.swarms import count_public
+from infoant.catalogue.tables import utc_now
+from infoant.catalogue.target import Target
+from infoant.cli.common import db_option, json_option, open_catalogue, own_fetchers, quiet_settings
+from infoant.cli.output import note, print_json, progress_bar
+from infoant.errors import BadSetting
+from infoant.fetch.fetcher import OwnRequests
+from infoant.trackers.scraper import Scraper
+from infoant.util.text import counted
+
+
+@click.command("scrape")
+@db_option
+@click.option(
+    "--limit",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Only so many: the newest and the most hit.",
+)
+@json_option
+def command(target: Target, limit: int | None, as_json: bool) -> None:
+    """Ask INFOANT_TRACKERS now how many seeders and leechers each torrent has."""
+    settings, totals = quiet_settings(), Counter(counted=0, alive=0)
+    if not settings.trackers:
+        raise BadSetting("INFOANT_TRACKERS", "is empty; name a tracker, like udp://host:6969")
+    with (
+        open_catalogue(settings, target, writable=True) as catalogue,
+        own_fetchers(settings) as fetcher_for,
+        closing(Scraper(settings, fetcher_for, OwnRequests())) as scraper,
+    ):
+        total = catalogue.read(count_public)
+        with progress_bar("Scraping", total := min(total, limit or total)) as advance_to:
+            for batch in scraper.scrape(catalogue, utc_now(), total):
+                totals.update(counted=len(batch), alive=sum(each.seeders > 0 for each in batch))
+                advance_to(totals["counted"])
+    for tracker, cause in scraper.faults.items():
+        note(f"{tracker} was left out: {cause}")
+    if as_json:
+        print_json({**totals, "faults": scraper.faults})
+    else:
+        click.echo(
+            f"{counted(totals['counted'], 'torrent')} counted; {totals['alive']:,} with seeders"
+        )

@@ -1,0 +1,144 @@
+"""`infoant watch`"""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from difflib import get_close_matches
+
+import click
+
+from infoant.api.watches import WatchReport, check_watch, master_of, target_of, watch_reports
+from infoant.cli.common import json_option, quiet_settings
+from infoant.cli.output import note, plain, print_json, print_table
+from infoant.cli.private import child_service
+from infoant.cli.service import on_stop_signals
+from infoant.errors import InfoantError, UsageError
+from infoant.ledger.reports import JobReport, Reports
+from infoant.ledger.schedules import ScheduleReport, Schedules
+from infoant.runtime.bootstrap import open_job_ledger
+from infoant.runtime.paths import Paths
+from infoant.settings import Settings
+from infoant.settings.watches import Watch
+from infoant.util.locks import try_lock
+
+_POLL_SECONDS = 0.1
+_START_SECONDS = 20
+_JOBS_SHOWN = 100
+
+
+@click.command("watch")
+@click.option("--run", "name", metavar="NAME", help="Run this one now, and wait for its jobs.")
+@json_option
+def command(name: str | None, as_json: bool) -> None:
+    """List the watches in infoant.toml, with their last and next runs."""
+    settings = quiet_settings()
+    (paths := Paths.within(settings.data_dir)).create()
+    for watch in settings.watch:
+        check_watch(watch)
+    if name is not None:
+        _run(settings, paths, _named(settings, name), as_json=as_json)
+        return
+    reports = watch_reports(settings.watch, Schedules(open_job_ledger(settings, paths)))
+    if as_json:
+        print_json(list(map(_fields, reports)))
+    elif reports:
+        headers = ("=name", "source", "=state", "=last run", "=next run", "result")
+        print_table(map(_row, reports), headers)
+    if not reports:
+        note("There are no watches; add a [[watch]] to infoant.toml.")
+    elif not _is_served(settings, paths):
+        note("They run only while `infoant serve` does, and it is not running.")
+
+
+def _named(settings: Settings, name: str) -> Watch:
+    by_name = {each.name: each for each in settings.watch}
+    if name not in by_name:
+        close = get_close_matches(name, by_name, 1)
+        hint = (
+            f"did you mean {close[0]}?" if close else f"there are: {', '.join(by_name) or 'none'}"
+        )
+        raise UsageError(f"there is no watch {plain(name)}; {hint}")
+    return by_name[name]
+
+
+def _is_served(settings: Settings, paths: Paths) -> bool:
+    """In a cluster, the fronts may be on other machines."""
+    if settings.in_cluster or not (lock := try_lock(paths.service_lock)):
+        return True
+    lock.close()
+    return False
+
+
+def _run(settings: Settings, paths: Paths, watch: Watch, *, as_json: bool) -> None:
+    """The running service does it, or else one that is started for the purpose."""
+    if watch.dht:
+        raise UsageError(f"{watch.name} runs all the time in the service; see `infoant harvest`")
+    database, began = open_job_ledger(settings, paths), time.time()
+    schedules, reports = Schedules(database), Reports(database)
+    fence = schedules.request(watch.name)
+    with ExitStack() as stack:
+        if not _is_served(settings, paths):
+            database.engine.dispose()  # since this forks
+            alone = {"watch": (watch,), "trackers": ()}
+            stack.enter_context(child_service(settings.model_copy(update=alone), paths))
+            on_stop_signals()
+        last = _wait_for_run(lambda: schedules.reports([watch.name])[watch.name], fence)
+        jobs = _wait_for_jobs(reports, master_of(watch), began, last.ended_at or began)
+    report = WatchReport(watch, last)
+    if as_json:
+        print_json(_fields(report))
+    elif not last.error:
+        click.echo(plain(f"{watch.name}: {report.result}"))
+        for job in jobs if watch.hashes else ():
+            click.echo(plain(f"  {job.progress.message}"))
+    if last.error:
+        raise InfoantError(plain(f"{watch.name}: {last.error}"))
+
+
+def _wait_for_run(look: Callable[[], ScheduleReport], after_fence: int) -> ScheduleReport:
+    give_up_at = time.monotonic() + _START_SECONDS
+    while not ((last := look()).fence > after_fence and last.ended_at):
+        if last.is_running:
+            give_up_at = time.monotonic() + _START_SECONDS
+        elif time.monotonic() > give_up_at:
+            raise InfoantError(
+                f"no service runs {last.name}; has it been restarted since that was added?"
+            )
+        time.sleep(_POLL_SECONDS)
+    return last
+
+
+def _wait_for_jobs(reports: Reports, master: str, since: float, until: float) -> list[JobReport]:
+    """Gives those that were accepted in between, once they and all earlier ones have ended."""
+    while True:
+        latest = reports.jobs(master=master, limit=_JOBS_SHOWN)
+        jobs = [each for each in reversed(latest) if each.accepted_at <= until]
+        if all(each.finished_at for each in jobs):
+            return [each for each in jobs if each.accepted_at >= since]
+        time.sleep(_POLL_SECONDS)
+
+
+def _fields(report: WatchReport) -> dict[str, object]:
+    return {
+        "name": report.watch.name,
+        "kind": report.watch.kind,
+        "source": report.source,
+        "database": str(target_of(report.watch)),
+        "every": report.watch.seconds,
+        "state": report.state,
+        "lastRun": _moment(report.last.started_at),
+        "nextRun": _moment(report.next_at),
+        "result": report.result or None,
+        "error": report.last.error or None,
+    }
+
+
+def _row(report: WatchReport) -> tuple[object, ...]:
+    last, upcoming = _moment(report.last.started_at), _moment(report.next_at)
+    outcome = report.last.error or report.result
+    return report.watch.name, report.source, report.state, last or "never", upcoming, outcome
+
+
+def _moment(seconds: float | None) -> datetime | None:
+    return datetime.fromtimestamp(seconds, UTC) if seconds else None

@@ -1,0 +1,1 @@
+"""Reads hash logs as they grow: each line once, from where the last reading stopped."""

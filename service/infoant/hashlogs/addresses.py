@@ -1,0 +1,116 @@
+"""Logs at an http(s) address, which may hold a date."""
+
+import hashlib
+import io
+import re
+import time
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from http import HTTPStatus
+
+from infoant.errors import InfoantError
+from infoant.fetch.errors import BadStatus, FetchError, Miss
+from infoant.fetch.fetcher import Document, Fetcher, Requester
+from infoant.hashlogs.cursor import Cursor, Note, Reading
+from infoant.hashlogs.log import State
+from infoant.torrents.lines import BROKEN_GZIP, unpacked
+from infoant.torrents.sightings import Sighting
+from infoant.util.addresses import http_parts
+from infoant.util.steps import run_blocking
+from infoant.util.text import without_credentials
+
+MAX_BYTES = 128 * 2**20
+MAX_PERIODS = 400  # days or hours that are made up after a pause
+
+_FIELD = re.compile(r"%[YymdjH]")
+_IS_DATED = re.compile(r"%[Yymj]").search  # %d alone may be the start of an escape, as in %d0%9f
+
+
+def is_address(source: str) -> bool:
+    return source.lower().startswith(("http://", "https://"))
+
+
+def address_at(template: str, seconds: float) -> str:
+    moment = datetime.fromtimestamp(seconds, UTC)
+    if not _IS_DATED(template):
+        return template
+    return _FIELD.sub(lambda field: moment.strftime(field[0]), template)
+
+
+def download(
+    fetcher: Fetcher, url: str, requester: Requester, conditions: Sequence[str] = ()
+) -> Document:
+    """Raises FetchError."""
+    if not http_parts(url):
+        raise Miss("it is not a whole address")
+    return run_blocking(fetcher.get(url, requester, limit=MAX_BYTES, headers=conditions))
+
+
+class AddressLogs:
+    def __init__(
+        self, source: str, state: State, note: Note, fetcher: Fetcher, requester: Requester
+    ) -> None:
+        self._source = source
+        self._note = note
+        self._fetcher = fetcher
+        self._requester = requester
+        self._period = 3600 if "%H" in source else 86_400
+        self._since: int = state.get("since", int(time.time()) // self._period * self._period)
+        self._known: State = dict(state.get("addresses", {}))  # a cursor, and conditions
+        self._reading: tuple[str, Reading] | None = None
+
+    def state(self) -> State:
+        if self._reading:
+            key, reading = self._reading
+            self._known[key] = [reading.cursor.to_json(), []]
+        return {"since": self._since, "addresses": dict(self._known)}
+
+    def lines(self) -> Iterator[list[Sighting]]:
+        """The period before this one is asked again, since its last lines may have come late."""
+        now, period = int(time.time()) // self._period * self._period, self._period
+        starts = range(min(max(self._since, now - MAX_PERIODS * period), now), now + 1, period)
+        problems = []
+        for url in dict.fromkeys(address_at(self._source, start) for start in starts):
+            try:
+                yield from self._read(url)
+            except InfoantError as error:
+                problems.append(error)
+            finally:
+                self.state()
+                self._reading = None
+        if problems:
+            raise problems[0]
+        self._since = max(self._since, now - period)
+        current = {_key(address_at(self._source, start)) for start in (now - period, now)}
+        self._known = {key: self._known[key] for key in current & self._known.keys()}
+
+    def _read(self, url: str) -> Iterator[list[Sighting]]:
+        name, key = without_credentials(url), _key(url)
+        saved, conditions = self._known.get(key, (Cursor().to_json(), []))
+        try:
+            document = download(self._fetcher, url, self._requester, conditions)
+        except FetchError as error:
+            status = error.status if isinstance(error, BadStatus) else None
+            is_yet_to_come = status == HTTPStatus.NOT_FOUND and url != self._source
+            if status == HTTPStatus.NOT_MODIFIED or is_yet_to_come:
+                return
+            raise InfoantError(f"cannot get {name}: {error}") from None
+        try:
+            stream = unpacked(name, io.BufferedReader(io.BytesIO(document.body)))
+            cursor = cursor if (cursor := Cursor.from_json(saved)).fits(stream) else Cursor()
+            reading = Reading(name, stream, cursor, self._note)
+            self._reading = key, reading
+            yield from reading.lines(is_finished=True)
+        except BROKEN_GZIP as error:
+            raise InfoantError(f"{name} is damaged gzip: {error}") from None
+        self._reading = None
+        if not reading.has_hash and "html" in document.content_type and document.body.strip():
+            # The cursor stays, or the log would be read again from its start when it is back.
+            self._known[key] = [saved, conditions]
+            raise InfoantError(f"{name} gave a web page with no hash in it")
+        self._known[key] = [reading.cursor.to_json(), document.conditions]
+
+
+def _key(url: str) -> str:
+    """An address may hold a password."""
+    return hashlib.sha256(url.encode()).hexdigest()[:24]

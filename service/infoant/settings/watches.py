@@ -1,0 +1,103 @@
+"""The `[[watch]]` setting: what the service reads again and again."""
+
+import json
+import re
+from collections import Counter
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    model_validator,
+)
+from pydantic_settings import NoDecode
+
+from infoant.settings.values import Duration
+
+WatchKind = Literal["hashes", "site", "dht"]
+
+_SITE_OPTIONS = ("max_depth", "max_pages", "allow", "deny")
+_USUAL_SECONDS = {"hashes": 60, "site": 3600, "dht": 60}
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(r"\w[\w. -]{0,99}", text := text.strip()):
+        raise ValueError("needs up to 100 letters, digits, spaces, '_', '.' or '-'")
+    return text
+
+
+def _one_or_more(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+Texts = Annotated[tuple[str, ...], BeforeValidator(_one_or_more)]
+
+
+class Watch(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
+
+    name: Annotated[str, AfterValidator(_name)]
+    hashes: str = ""
+    site: Texts = ()
+    dht: bool = False
+    every: Duration | None = None
+    db: SecretStr = SecretStr("catalogue")
+    max_depth: Annotated[int, Field(ge=0)] = 2
+    max_pages: Annotated[int, Field(ge=0)] = 1000
+    allow: Texts = ()
+    deny: Texts = ()
+
+    @property
+    def kind(self) -> WatchKind:
+        return "hashes" if self.hashes else "site" if self.site else "dht"
+
+    @property
+    def seconds(self) -> float:
+        return self.every or _USUAL_SECONDS[self.kind]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_known_keys(cls, given: object) -> object:
+        """In TOML, a setting that is written below `[[watch]]` lands here."""
+        if isinstance(given, dict) and (unknown := given.keys() - cls.model_fields.keys()):
+            raise ValueError(
+                f"{min(unknown)} is not one of {', '.join(cls.model_fields)} "
+                "(in infoant.toml, other settings go above the first [[watch]])"
+            )
+        return given
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if sum(map(bool, (self.hashes, self.site, self.dht))) != 1:
+            raise ValueError("needs just one of hashes, site and dht = true")
+        if not self.site and (given := self.model_fields_set.intersection(_SITE_OPTIONS)):
+            raise ValueError(f"{min(given)} goes only with site")
+        if not self.hashes.isprintable():
+            raise ValueError("hashes has a control character; write a path with \\ in 'quotes'")
+        return self
+
+
+def _as_list(value: object) -> object:
+    try:
+        value = json.loads(value or "[]") if isinstance(value, str) else value
+    except ValueError as error:
+        raise ValueError(f'needs JSON, like [{{"name": "dht", "dht": true}}]: {error}') from None
+    if isinstance(value, dict):
+        raise ValueError("needs a list; in infoant.toml, write [[watch]] with two brackets")
+    return value
+
+
+def _named_once(watches: tuple[Watch, ...]) -> tuple[Watch, ...]:
+    for name, count in Counter(each.name for each in watches).items():
+        if count > 1:
+            raise ValueError(f"two watches are named {name}")
+    return watches
+
+
+Watches = Annotated[
+    tuple[Watch, ...], NoDecode, BeforeValidator(_as_list), AfterValidator(_named_once)
+]

@@ -1,0 +1,1 @@
+"""Asks the operator's trackers how many peers each torrent has."""

@@ -1,0 +1,46 @@
+"""Scrapes an HTTP tracker (BEP 48)."""
+
+from collections.abc import Sequence
+from operator import index
+from typing import Any
+from urllib.parse import quote_from_bytes
+
+from bencodepy import BencodeDecodeError, decode
+
+from infoant.catalogue.swarms import Counts
+from infoant.fetch.errors import Miss
+from infoant.fetch.fetcher import Fetcher, Requester
+from infoant.util.steps import run_blocking
+from infoant.util.text import shorten
+
+_MAX_BYTES = 2**20
+
+
+class HttpTracker:
+    def __init__(self, url: str, name: str, fetcher: Fetcher, requester: Requester) -> None:
+        self._url = url.partition("#")[0]
+        self._name = name
+        self._fetcher = fetcher
+        self._requester = requester
+
+    def scrape(self, hashes: Sequence[str]) -> dict[str, Counts]:
+        query = "&".join(
+            f"info_hash={quote_from_bytes(bytes.fromhex(each), '')}" for each in hashes
+        )
+        url = f"{self._url}{'&' if '?' in self._url else '?'}{query}"
+        getting = self._fetcher.get(url, self._requester, limit=_MAX_BYTES, shown=self._name)
+        try:
+            answer = decode(run_blocking(getting).body)
+            if reason := answer.get(b"failure reason") or answer.get(b"failure_reason"):
+                raise Miss(f"it says: {shorten(reason.decode(errors='replace'), 200)}")
+            # It leaves out the torrents that it does not know.
+            return {each: _counts(answer[b"files"].get(bytes.fromhex(each), {})) for each in hashes}
+        except (BencodeDecodeError, RecursionError, AttributeError, LookupError, TypeError):
+            raise Miss("its answer is not a tracker's") from None
+
+    def close(self) -> None:
+        """The fetch loop has the connections."""
+
+
+def _counts(entry: Any) -> Counts:
+    return Counts(index(entry.get(b"complete", 0)), index(entry.get(b"incomplete", 0)))

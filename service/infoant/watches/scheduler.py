@@ -1,0 +1,109 @@
+"""Starts each recurring task when it is due, on a thread of its own, unless another process has."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from infoant import events
+from infoant.errors import InfoantError, Superseded
+from infoant.fetch.errors import Cancelled
+from infoant.ledger.schedules import Claim, ScheduleReport, Schedules, State, change_claimed
+from infoant.util.threads import start_thread
+
+TICK_SECONDS = 0.25
+
+_RENEW_SECONDS = 1
+_REPEAT_ERROR_SECONDS = 3600
+
+
+class Run:
+    """One run of a task. Its methods raise Superseded once it should stop."""
+
+    def __init__(self, schedules: Schedules, claim: Claim) -> None:
+        self.claim = claim
+        self.stopped = threading.Event()
+        self._schedules = schedules
+
+    @property
+    def state(self) -> State:
+        """As the last run left it."""
+        return self.claim.state
+
+    def save(self, **changes: object) -> None:
+        """Its `state` for the next run, or its `result` so far."""
+        self._schedules.change(self.claim, **changes)
+
+    def save_with_job(self, changes: State, connection: Connection, _job_id: int) -> None:
+        change_claimed(connection, self.claim, **changes)
+
+    def pause(self, seconds: float) -> None:
+        if self.stopped.wait(seconds):
+            raise Superseded
+
+
+class Task(NamedTuple):
+    every: float
+    run: Callable[[Run], str]  # gives the result in words, or "" if there was nothing to do
+
+
+class Scheduler:
+    def __init__(self, schedules: Schedules, tasks: Mapping[str, Task]) -> None:
+        self._schedules = schedules
+        self._tasks = tasks
+        self._runs: dict[str, tuple[Run, threading.Thread]] = {}  # changed only by `tick`
+        self._renew_at = 0.0
+        self._logged_at: dict[str, float] = {}
+
+    def tick(self) -> None:
+        self._runs = {name: each for name, each in self._runs.items() if each[1].is_alive()}
+        if time.monotonic() > self._renew_at:
+            self._renew_at = time.monotonic() + _RENEW_SECONDS
+            for run, _ in self._runs.values():
+                try:
+                    self._schedules.renew(run.claim)
+                except Superseded:
+                    run.stopped.set()
+        for name, last in self._schedules.reports(self._tasks.keys() - self._runs.keys()).items():
+            is_due = not last.is_running and last.due_at(self._tasks[name].every) <= time.time()
+            if is_due and (claim := self._schedules.claim(last)):
+                run = Run(self._schedules, claim)
+                self._runs[name] = run, start_thread(partial(self._execute, run, last), "watch")
+
+    def hand_over(self) -> None:
+        for run, _ in self._runs.values():
+            run.stopped.set()
+            with suppress(Superseded):
+                self._schedules.release(run.claim)
+
+    def _execute(self, run: Run, last: ScheduleReport) -> None:
+        name, result, error = last.name, "", ""
+        try:
+            result = self._tasks[name].run(run)
+        except (Superseded, Cancelled):
+            return
+        except InfoantError as failure:
+            error = str(failure)
+        except Exception as failure:
+            error = events.unexpected(failure, f"running the watch {name}")
+        with events.surviving("ending a watch's run"), suppress(Superseded):
+            self._schedules.end(run.claim, result, error)
+            self._log(last, result, error)
+
+    def _log(self, last: ScheduleReport, result: str, error: str) -> None:
+        """A watch may fail every few seconds, so one cause is logged once an hour."""
+        name, now = last.name, time.monotonic()
+        if error:
+            is_repeat = error == last.error
+            if not is_repeat or now > self._logged_at.setdefault(name, now) + _REPEAT_ERROR_SECONDS:
+                self._logged_at[name] = now
+                events.watch_failed(watch=name, cause=error)
+            return
+        if last.error:
+            events.watch_recovered(watch=name)
+        if result:
+            events.watch_ran(watch=name, result=result)

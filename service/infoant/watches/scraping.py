@@ -1,0 +1,49 @@
+"""Keeps the counts of seeders fresh, in the background."""
+
+from collections.abc import Collection
+from contextlib import closing
+from datetime import timedelta
+
+from infoant.catalogue.errors import NoCatalogue, NotShared
+from infoant.catalogue.pools import Catalogues
+from infoant.catalogue.tables import utc_now
+from infoant.catalogue.target import Target
+from infoant.errors import DatabaseFault, InfoantError
+from infoant.fetch.fetcher import OwnRequests
+from infoant.hashlogs.sources import FetcherFor
+from infoant.settings import Settings
+from infoant.trackers.scraper import ROUND, NoTrackerAnswers, Scraper
+from infoant.util.text import counted
+from infoant.watches.scheduler import Run
+
+NAME = "(trackers)"  # no watch can be called so
+EVERY_SECONDS = 10
+FRESH_FOR = timedelta(days=1)
+
+
+def scrape_due(
+    settings: Settings,
+    catalogues: Catalogues,
+    targets: Collection[Target],
+    fetcher_for: FetcherFor,
+    run: Run,
+) -> str:
+    """One task for all catalogues, so that no tracker gets two requests at once."""
+    total, problems = 0, []
+    with closing(Scraper(settings, fetcher_for, OwnRequests(run.stopped), run.state)) as scraper:
+        for target in targets:
+            try:
+                catalogue = catalogues.check(target, reading=True)
+                total += sum(map(len, scraper.scrape(catalogue, utc_now() - FRESH_FOR, ROUND)))
+            except (NoCatalogue, NotShared):
+                continue
+            except DatabaseFault as error:
+                problems.append(f"{target}: {error}")
+            except NoTrackerAnswers as error:
+                problems.append(str(error))
+                break
+    if scraper.rests != run.state:
+        run.save(state=scraper.rests)
+    if problems:
+        raise InfoantError("; ".join(problems))
+    return f"{counted(total, 'torrent')} counted" if total else ""

@@ -1,0 +1,127 @@
+"""`export` and `copy`"""
+
+import csv
+import json
+from datetime import date
+from functools import partial
+
+import pytest
+import sqlalchemy as sa
+
+from infoant.catalogue import reads, tables
+from infoant.catalogue.blocks import Block, add_blocks
+from infoant.catalogue.copying import Copy
+from infoant.catalogue.demand import add_demand
+from infoant.catalogue.page_records import PageRecord, write_page_records
+from infoant.catalogue.swarms import Counts, write_counts
+from infoant.search.request import Search
+from tests.support.catalogues import pools, store
+from tests.support.databases import sqlite
+from tests.support.service import infoant
+from tests.support.torrents import torrent, torrents, unknown_hash, v2_torrent
+
+COPIED = [
+    tables.torrent,
+    tables.torrent_file,
+    tables.search,
+    tables.block,
+    tables.page_record,
+    tables.demand,
+]
+FILM = torrent("=Sintel 长江 🎬\u2028", [("a/film.mkv", 2**33), ("b.srt", 5)])
+
+
+@pytest.fixture
+def new_file(stack, tmp_path):
+    def make(name):
+        (tmp_path / name).mkdir()
+        db = stack.enter_context(sqlite(tmp_path / name))
+        db.catalogue = pools().check(db.target)
+        stack.callback(db.catalogue.close)
+        return db
+
+    return make
+
+
+@pytest.fixture
+def source(new_file):
+    catalogue = (db := new_file("source")).catalogue
+    hybrid = v2_torrent("hybrid", [("x.mp3", 1)], hybrid=True)
+    for some in (torrents(30), [FILM], [FILM, hybrid, torrent(info={"private": 1})]):
+        store(catalogue, some)
+    db.run("DELETE FROM torrent WHERE id IN (1, 7)")
+    blocks = [Block.of_hash(unknown_hash()), Block.of_keyword("forbidden")]
+    catalogue.write(partial(add_blocks, blocks=blocks))
+    catalogue.write(
+        partial(write_page_records, records=[PageRecord("http://x/", "p", '{"a": "é"}')])
+    )
+    catalogue.write(partial(write_counts, by_id={31: Counts(4, 2)}))
+    catalogue.write(
+        partial(add_demand, totals={(date(2024, 5, n), "NL", "movie"): n for n in range(1, 25)})
+    )
+    return db
+
+
+def contents(db):
+    return {table.name: sorted(db.rows(sa.select(table))) for table in COPIED}
+
+
+def test_a_copy_is_whole_there_and_back_and_a_second_changes_nothing(
+    source, db, new_file, tmp_path
+):
+    back, whole = new_file("back"), contents(source)
+    for start, end, copied in ((source, db, 31), (source, db, 0), (db, back, 31)):
+        result = infoant(tmp_path, "copy", "--db", start.option, "--to", end.option, "--json")
+        counts = json.loads(result.stdout or "{}")
+        assert (counts.get("copied"), counts.get("updated")) == (copied, 0), result.stderr
+        assert contents(end) == whole
+    catalogue = pools().check(db.target)
+    assert store(catalogue, [torrent("sintel too"), torrent("forbidden")]) == ["stored", "skipped"]
+    assert [each["id"] for each in Search.read("sintel").run(catalogue).torrents] == [34, 31]
+    catalogue.close()
+
+
+def test_a_copy_resumes_and_merges_with_what_is_there(source, db, catalogue, monkeypatch):
+    monkeypatch.setattr(reads, "_PAGE_TORRENTS", 10)
+    for some in ([torrent("theirs 1"), torrent("theirs 2")], [FILM]):
+        store(catalogue, some)
+    catalogue.write(partial(add_blocks, blocks=[Block.of_keyword("hybrid")]))
+    assert next(Copy(source.catalogue, catalogue).run()) == 10
+    list((copy := Copy(source.catalogue, catalogue)).run())
+    assert [copy.counts[name] for name in ("copied", "updated", "unchanged", "blocked")] == [
+        19,
+        1,
+        10,
+        1,
+    ]
+    film, original = (
+        each.read(partial(reads.read_torrent, infohash=FILM.hash))
+        for each in (catalogue, source.catalogue)
+    )
+    assert film == original | {"id": 3, "last_seen": film["last_seen"]}
+    assert film["last_seen"] > original["last_seen"]
+    assert (
+        db.rows("SELECT count(*) FROM infoant_search")
+        == db.rows("SELECT count(*) FROM torrent")
+        == [(32,)]
+    )
+    assert store(catalogue, [torrent()]) == ["stored"]
+
+
+def test_export_gives_json_lines_with_files_or_csv(source, tmp_path):
+    export = partial(infoant, tmp_path, "export", "--db", source.option)
+    assert len([json.loads(line) for line in export().stdout.splitlines()]) == 31
+    shown = json.loads(infoant(tmp_path, "show", FILM.hash, "--db", source.option, "--json").stdout)
+    for choice in (["sintel", "-hybrid"], ["--category", "movie", "--min-size", "1G"], [FILM.hash]):
+        assert json.loads(export(*choice).stdout) == shown
+    assert export("长江", "-o", "out.csv").stderr == "1 torrent exported\n"
+    with (tmp_path / "out.csv").open(newline="") as file:
+        [row] = csv.DictReader(file)
+    assert (row["raw_name"][:8], row["seeders"], row["hits"]) == ("'=Sintel", "4", "2")
+    assert "cannot write no/out.csv: No such file" in export("-o", "no/out.csv").stderr
+
+
+def test_a_mistyped_source_makes_nothing(tmp_path):
+    result = infoant(tmp_path, "copy", "--db", "typo", "--to", "new")
+    assert (result.returncode, "there is no catalogue" in result.stderr) == (1, True)
+    assert not list(tmp_path.rglob("*.sqlite3"))
