@@ -82,16 +82,16 @@ def test_a_copy_is_whole_there_and_back_and_a_second_changes_nothing(
 
 
 def test_a_copy_resumes_and_merges_with_what_is_there(source, db, catalogue, monkeypatch):
-    monkeypatch.setattr(reads, "_PAGE_TORRENTS", 10)
+    monkeypatch.setattr(reads, "_PAGE_TORRENTS", 4)
     for some in ([torrent("theirs 1"), torrent("theirs 2")], [FILM]):
         store(catalogue, some)
     catalogue.write(partial(add_blocks, blocks=[Block.of_keyword("hybrid")]))
-    assert next(Copy(source.catalogue, catalogue).run()) == 10
+    assert next(Copy(source.catalogue, catalogue).run()) == 4  # and two more pages are under way
     list((copy := Copy(source.catalogue, catalogue)).run())
     assert [copy.counts[name] for name in ("copied", "updated", "unchanged", "blocked")] == [
-        19,
+        17,
         1,
-        10,
+        12,
         1,
     ]
     film, original = (

@@ -4,16 +4,18 @@ It keeps no position: what is there already is merged by rules that change nothi
 time. So an interrupted copy is resumed by running it again.
 """
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-from sqlalchemy import Column, Connection, Row, Table, bindparam, insert, select, text, update
+from sqlalchemy import Connection, Row, bindparam, select, text, update
 
 from infoant.catalogue.backfills import CLASSIFY, begin_backfill, pending_backfills
 from infoant.catalogue.blocks import any_blocks, blocked_among, blocked_keywords
 from infoant.catalogue.catalogue import Catalogue
+from infoant.catalogue.copying_tables import copy_table
 from infoant.catalogue.errors import WriteRefused
 from infoant.catalogue.reads import page_of_ids
 from infoant.catalogue.records import FileRecord, raw_names
@@ -22,6 +24,7 @@ from infoant.catalogue.stored import files_of, last_id, with_ids
 from infoant.catalogue.tables import block, demand, page_record, search, torrent, torrent_file
 from infoant.sql.bulk import execute_among, insert_rows
 
+_PAGES_AT_ONCE = 3  # so that one is read while the server writes others
 _COLUMNS = tuple(torrent.c.keys())
 _MERGED = ("hits", "first_seen", "last_seen", "seeders", "leechers", "counted_at")
 _ROWS, _WORDS = select(torrent).order_by(torrent.c.id), select(search)
@@ -43,16 +46,17 @@ class Copy:
 
     def run(self) -> Iterator[int]:
         """Yields the number of torrents gone through, after each page."""
-        self.counts["blocks"] += self._copy_table(block, None, 500)
+        self.counts["blocks"] += copy_table(self._source, self._target, block, None, 500)
         self._reserve_ids()
-        done = after_id = 0
-        while rows := self._source.read(partial(_page_after, after_id)):
-            self._copy_torrents(rows)
-            after_id, done = rows[-1].id, done + len(rows)
-            yield done
+        done = 0
+        for counts in self._copy_pages():
+            self.counts.update(counts)
+            yield (done := done + counts.total())
         if CLASSIFY in self._source.read(pending_backfills):
             self._target.write(partial(begin_backfill, name=CLASSIFY, replacing=CLASSIFY))
-        self.counts["pageRecords"] += self._copy_table(page_record, page_record.c.crawled_at, 200)
+        self.counts["pageRecords"] += copy_table(
+            self._source, self._target, page_record, page_record.c.crawled_at, 200
+        )
         self._copy_demand()
 
     def _reserve_ids(self) -> None:
@@ -67,7 +71,17 @@ class Copy:
             self._highest_kept_id = 0
             self.notes.append("the torrents got new ids, since this login may not set the sequence")
 
-    def _copy_torrents(self, rows: Sequence[Row[Any]]) -> None:
+    def _copy_pages(self) -> Iterator[Counter[str]]:
+        after_id, under_way = 0, deque[Future[Counter[str]]]()
+        with ThreadPoolExecutor(_PAGES_AT_ONCE) as threads:
+            while rows := self._source.read(partial(_page_after, after_id)):
+                after_id = rows[-1].id
+                under_way.append(threads.submit(self._copy_torrents, rows))
+                if len(under_way) == _PAGES_AT_ONCE:
+                    yield under_way.popleft().result()
+            yield from map(Future.result, under_way)
+
+    def _copy_torrents(self, rows: Sequence[Row[Any]]) -> Counter[str]:
         present = self._target.read(partial(_present, rows))
         new_ids = [row.id for row in rows if row.infohash not in present]
         files, words = self._source.read(partial(_files_and_words, new_ids))
@@ -88,7 +102,7 @@ class Copy:
                 blocked=len(new) - len(allowed),
             )
 
-        self.counts.update(self._target.write(write))
+        return self._target.write(write)
 
     def _insert(self, connection: Connection, rows: Sequence[Row[Any]]) -> dict[str, int]:
         """Each keeps its id if that is free, since the operator's own tables may refer to it."""
@@ -107,24 +121,11 @@ class Copy:
         """Either database may have a table of the master's under that name."""
         try:
             if self._source.read(lambda db: db.execute(select(demand).limit(1)).first()):
-                self.counts["demand"] += self._copy_table(demand, demand.c.total, 10)
+                self.counts["demand"] += copy_table(
+                    self._source, self._target, demand, demand.c.total, 10
+                )
         except WriteRefused as refusal:
             self.notes.append(f"demand was not copied: {refusal}")
-
-    def _copy_table(self, table: Table, greater_wins: Column[Any] | None, page: int) -> int:
-        """Pages by the key's first column. Returns the number of rows written."""
-        first, written = next(iter(table.primary_key)), 0
-        keys = select(first).distinct().order_by(first).limit(page)
-
-        def read(query: Any, connection: Connection) -> tuple[Sequence[Any], Sequence[Row[Any]]]:
-            values = connection.scalars(query).all()
-            return values, connection.execute(select(table).where(first.in_(values))).all()
-
-        values, rows = self._source.read(partial(read, keys))
-        while values:
-            written += self._target.write(partial(_merge_rows, table, greater_wins, values, rows))
-            values, rows = self._source.read(partial(read, keys.where(first > values[-1])))
-        return written
 
 
 def _page_after(after_id: int, connection: Connection) -> Sequence[Row[Any]]:
@@ -181,25 +182,3 @@ def _merge(connection: Connection, rows: Sequence[Row[Any]], present: dict[str, 
     if changes:
         connection.execute(_MERGE, sorted(changes, key=lambda each: each["of"]))
     return len(changes)
-
-
-def _merge_rows(
-    table: Table,
-    greater_wins: Column[Any] | None,
-    values: Sequence[Any],
-    rows: Sequence[Row[Any]],
-    connection: Connection,
-) -> int:
-    key = list(table.primary_key)
-    found = connection.execute(select(table).where(key[0].in_(values)))
-    present = {row[: len(key)]: row._mapping for row in found}
-    new, changed = [], 0
-    for row in rows:
-        if not (old := present.get(row[: len(key)])):
-            new.append(row._asdict())
-        elif greater_wins is not None and row._mapping[greater_wins] > old[greater_wins]:
-            same = (column == old[column] for column in key)
-            changed += connection.execute(update(table).where(*same), row._asdict()).rowcount
-    if new:
-        connection.execute(insert(table), new)
-    return len(new) + changed

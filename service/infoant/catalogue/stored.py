@@ -63,10 +63,9 @@ def with_hashes(connection: Connection, hashes: Collection[str]) -> list[StoredT
 def files_of(connection: Connection, ids: Collection[int]) -> defaultdict[int, list[FileRecord]]:
     files: defaultdict[int, list[FileRecord]] = defaultdict(list)
     if ids:
-        for torrent_id, *file in execute_among(
-            connection, _FILES, torrent_file.c.torrent_id, ids
-        ).all():
-            files[torrent_id].append(FileRecord(*file))
+        rows = execute_among(connection, _FILES, torrent_file.c.torrent_id, ids).all()
+        for torrent_id, position, raw_path, path, size in rows:
+            files[torrent_id].append(FileRecord(position, raw_path, path, size))
     return files
 
 

@@ -23,7 +23,7 @@ _DERIVED = ("infohash_v2_short", "hits", "first_seen", "last_seen")
 _HASH_COLUMNS = (torrent.c.infohash, torrent.c.infohash_v2_short)
 _as_given = attrgetter(*_GIVEN)
 _ANY = select(torrent.c.id).limit(1)
-_FIND = select(*torrent.c["id", "infohash", "infohash_v2", "category"])
+_FIND = select(*torrent.c["id", "infohash", "infohash_v2", "category", "first_seen"])
 _IDS = select(torrent.c.infohash, torrent.c.id)
 _LOCK = select(torrent.c.id).order_by(torrent.c.id).with_for_update(key_share=True)
 _HIT = update(torrent).values(hits=torrent.c.hits + 1, last_seen=bindparam("now"))
@@ -64,6 +64,7 @@ class _Row(NamedTuple):
     infohash: str
     infohash_v2: str | None
     category: str | None
+    first_seen: datetime
 
 
 def any_known(connection: Connection, hashes: Collection[str]) -> bool:
@@ -127,7 +128,7 @@ def write_entries(
     outcomes = [write_one(entry) for entry in entries]
     # Keys are taken in order, so that jobs which overlap wait for each other and do not deadlock.
     _count_hits(connection, sorted(hits) if adds_hits else [])
-    _backdate(connection, {rows[each].id: seen[each] for each in seen if each in rows})
+    _backdate(connection, [(rows[each], seen[each]) for each in seen if each in rows])
     _insert(connection, [new[infohash] for infohash in sorted(new)], seen)
     add_demand(connection, demand)
     receipts.save()
@@ -182,9 +183,9 @@ def _count_hits(connection: Connection, ids: list[int]) -> None:
     execute_among(connection, _HIT, torrent.c.id, ids, now=utc_now())
 
 
-def _backdate(connection: Connection, seen: Mapping[int, datetime]) -> None:
-    if seen:
-        connection.execute(_BACKDATE, [{"of": each, "seen": seen[each]} for each in sorted(seen)])
+def _backdate(connection: Connection, sightings: Sequence[tuple[_Row, datetime]]) -> None:
+    if earlier := sorted((row.id, seen) for row, seen in sightings if seen < row.first_seen):
+        connection.execute(_BACKDATE, [{"of": each, "seen": seen} for each, seen in earlier])
 
 
 def _insert(connection: Connection, entries: list[Entry], seen: Mapping[str, datetime]) -> None:

@@ -4,6 +4,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from infoant.torrents.geoip import Countries
@@ -47,10 +48,13 @@ def briefs_of(sightings: Iterable[Sighting], countries: Countries | None) -> dic
         seen = min(seen or now, now)
         earliest[infohash] = min(seen, earliest.get(infohash, now))
         if countries and address:
-            demand[infohash][
-                f"{datetime.fromtimestamp(seen, UTC).date()} {countries(address)}"
-            ] += 1
+            demand[infohash][f"{_day(seen // 86_400)} {countries(address)}"] += 1
     return {
         infohash: HashBrief(None, seen if seen < now else None, demand.get(infohash))
         for infohash, seen in earliest.items()
     }
+
+
+@lru_cache(64)
+def _day(number: int) -> str:
+    return str(datetime.fromtimestamp(number * 86_400, UTC).date())
