@@ -10,11 +10,17 @@ import pytest
 import zeep
 
 from tests.support import PROJECT, missing, wait_for
+from tests.support.crawls import book, discover
 from tests.support.service import Service, environment
 from tests.support.torrents import torrent, torrents
 from tests.support.web import Site, hang, redirect, reply, typed
 
 RELEASES = ["8e5c2e4"]
+
+PROFILES = """
+profiles:
+  - {name: books, url: /book/, record: true, versions: [{name: one, fields: {title: {css: h1}}}]}
+"""
 
 PUBLIC_NAMES = {
     "work": "Outcome Job Item NewItem Result Found Later Work WorkFactory",
@@ -50,7 +56,7 @@ def python(service, *arguments):
 def tables(service):
     return {
         name: service.rows(f"SELECT * FROM {name}")
-        for name in ("torrent", "torrent_file", "infoant_block", "infoant_search")
+        for name in ("torrent", "torrent_file", "infoant_block", "infoant_search", "page_record")
     }
 
 
@@ -59,8 +65,9 @@ def test_todays_code_takes_over_from_a_release(release, tmp_path, cache, receive
     keyword, linked = cache.add(torrent("a forbidden film")), torrent("linked")
     pages = {"/": '<a href="/old">1</a> <a href="/get.torrent">2</a>', "/old": redirect("/new")}
     pages |= {"/get.torrent": redirect("/real.torrent"), "/new": hang, "/real.torrent": hang}
-    site = stack.enter_context(Site(pages))
-    settings = {"caches": cache.template, "crawl_private": True}
+    site = stack.enter_context(Site(pages | {"/book/1/": book("论语"), "/book/2": book("Kim")}))
+    (tmp_path / "profiles.yaml").write_text(PROFILES)
+    settings = {"caches": cache.template, "crawl_private": True, "profiles": "profiles.yaml"}
 
     old = Service(tmp_path, receiver, workers=1, PYTHONPATH=release / "installed", **settings)
     old.forked = False
@@ -68,6 +75,7 @@ def test_todays_code_takes_over_from_a_release(release, tmp_path, cache, receive
         assert str(release) in python(old, "-c", "import infoant; print(infoant.__file__)")
         finished = old.crawl(stored)["sessionId"]
         python(old, "-m", "infoant", "block", *blocked, "--keyword", "forbidden", "--yes")
+        discover(old, f"{site.url}/book/1/", f"{site.url}/book/2")
         receiver.script = [reply(503)] * 100
         owed = old.submit(stored[:2], callbackAddr=receiver.url.replace("//", "//me:secret@"))
         wait_for(lambda: old.events("callback.retry", owed))
@@ -103,7 +111,13 @@ def test_todays_code_takes_over_from_a_release(release, tmp_path, cache, receive
         callback = new.crawl([*stored[:1], *blocked, *keyword, *cache.add(torrent())])
         assert [callback[each] for each in ("known", "skipped", "stored")] == [1, 2, 1]
         assert len(new.soap.results(running)) == 300
-        assert len(new.soap.jobs()) == 5
+        assert len(new.soap.jobs()) == 6
+
+        assert "/book/1/" in new.command("search", "--pages", "论语").stdout
+        site.pages["/book/1?utm_source=x"] = book("论语", canonical="/book/1")
+        assert discover(new, f"{site.url}/book/1?utm_source=x")["recordsNew"] == 0
+        urls = sorted(row["url"] for row in new.rows("SELECT url FROM page_record"))
+        assert urls == [f"{site.url}/book/1", f"{site.url}/book/2"]
         assert "service.error" not in new.log
 
 

@@ -50,6 +50,20 @@ class Outcome(StrEnum):
     CANCELLED = "cancelled"
 
 
+class Count(StrEnum):
+    """What a site crawl counts besides its items. The values are stored, and name SOAP fields."""
+
+    RECORDS = "records"
+    NEW = "recordsNew"
+    CHANGED = "recordsChanged"
+    GONE = "recordsGone"
+    FAILED = "recordsFailed"
+    FOLLOWED = "followed"  # links of start pages
+    NOT_ALLOWED = "notAllowed"  # links of start pages
+    OFF_SITE = "offSite"  # addresses in sitemaps
+    NO_SITEMAP = "noSitemap"  # sites whose robots.txt names none
+
+
 @dataclass(frozen=True)
 class Job(Generic[Options]):
     """A job as its work sees it. `stopped` is set when this process should drop it."""
@@ -92,6 +106,8 @@ class Result:
     decisive: bool = False  # for a page: whether its outcome affects the job's status
     covers: bytes | None = None  # the key of another item whose work this has done
     permanent: bool = False  # for a database_error that the same item would meet again
+    counts: Mapping[Count, int] | None = None  # added to the job's
+    counts_key: bytes | None = None  # of results with one key, only the first's records count
 
 
 @dataclass(slots=True)

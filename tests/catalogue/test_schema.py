@@ -22,7 +22,9 @@ VERSION = "SELECT version_num FROM infoant_version"
 
 
 def is_portable(name, *_):
-    return not (name or "").startswith(("infoant_fts", "infoant_gin"))
+    return not (name or "").startswith(
+        ("infoant_fts", "infoant_gin", "infoant_page_fts", "infoant_page_gin")
+    )
 
 
 def drift(db):

@@ -11,6 +11,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -27,7 +28,13 @@ from infoant.catalogue.demand import add_demand, try_demand
 from infoant.catalogue.engines import DRIVERS, dialect_of
 from infoant.catalogue.errors import describe, is_transient
 from infoant.catalogue.layout import Layout
-from infoant.catalogue.page_records import PageRecord, write_page_records
+from infoant.catalogue.page_records import (
+    PageRecords,
+    confirm_records,
+    record_times,
+    write_page_records,
+)
+from infoant.catalogue.page_states import prune_states, read_states, write_states
 from infoant.catalogue.receipts import prune_receipts
 from infoant.catalogue.schema import migrations_for
 from infoant.catalogue.swarms import Counts, count_public, due_torrents, write_counts
@@ -37,6 +44,7 @@ from infoant.errors import DatabaseUnusable
 from infoant.rules import load_rules
 from infoant.search import finder, indexes
 from infoant.search.query import Order
+from infoant.search.records import RecordSearch
 from infoant.search.request import MAX_WORDS, Search
 from infoant.sql import bulk
 from infoant.sql.migrations import LOCK_STATEMENTS
@@ -131,8 +139,18 @@ def sent(tmp_path_factory):
     for step in (list_blocks, prune_receipts, reads.count_kinds, count_public, try_demand):
         catalogue.write(step)
     catalogue.read(lambda db: reads.read_torrent(db, awkward.hash))
-    pages = [PageRecord(f"http://x/{n}", "p/v", "{}") for n in range(MAX_BATCH)]
-    catalogue.write(lambda db: write_page_records(db, pages))
+    rows = {str(n): "{}" for n in range(5)}
+    pages = [PageRecords(f"http://x/{n}/", "p/v", rows, f"http://x/{n}") for n in range(MAX_BATCH)]
+    for some in (pages, pages[:1], [PageRecords("http://x/1")]):
+        catalogue.write(partial(write_page_records, pages=some, began=tables.utc_now()))
+    for step in (record_times, confirm_records, read_states, write_states):
+        catalogue.write(lambda db, step=step: step(db, {"key": b"\0state"}))
+    catalogue.write(prune_states)
+    with (
+        mock.patch.object(finder, "text_index", return_value=None),
+        mock.patch.dict(indexes._POSITION, sqlite=indexes._POSITION["mssql"]),
+    ):
+        list(RecordSearch(Search.read("-x", since="2020-01-01")).every_match(catalogue))
     for _ in range(2):
         catalogue.write(lambda db: add_demand(db, {(date(2020, 1, 2), "NL", "movie"): 1}))
     due = catalogue.read(lambda db: due_torrents(db, tables.utc_now(), 1))

@@ -12,7 +12,7 @@ from infoant.catalogue import reads, tables
 from infoant.catalogue.blocks import Block, add_blocks
 from infoant.catalogue.copying import Copy
 from infoant.catalogue.demand import add_demand
-from infoant.catalogue.page_records import PageRecord, write_page_records
+from infoant.catalogue.page_records import PageRecords, write_page_records
 from infoant.catalogue.swarms import Counts, write_counts
 from infoant.search.request import Search
 from tests.support.catalogues import pools, store
@@ -53,7 +53,11 @@ def source(new_file):
     blocks = [Block.of_hash(unknown_hash()), Block.of_keyword("forbidden")]
     catalogue.write(partial(add_blocks, blocks=blocks))
     catalogue.write(
-        partial(write_page_records, records=[PageRecord("http://x/", "p", '{"a": "é"}')])
+        partial(
+            write_page_records,
+            pages=[PageRecords("http://x/", "p", {"": '{"a": "é"}'})],
+            began=tables.utc_now(),
+        )
     )
     catalogue.write(partial(write_counts, by_id={31: Counts(4, 2)}))
     catalogue.write(

@@ -1,5 +1,8 @@
 import pytest
 
+from tests.support import databases
+from tests.support.crawls import Shop
+from tests.support.databases import new_name
 from tests.support.service import Service
 from tests.support.web import Cache, Receiver, Site
 
@@ -20,6 +23,17 @@ profiles:
         fields:
           title: {css: h1, required: true}
           price: {css: .price, type: float}
+  - name: shelf
+    url: '/shelf/'
+    each: tr
+    versions:
+      - name: one
+        fields:
+          title: {css: .title, required: true}
+          price: {css: .price, type: float}
+  - name: members
+    url: '/members/'
+    headers: {Cookie: session=s3cr3t-cookie}
 """
 
 
@@ -42,3 +56,16 @@ def crawler(tmp_path_factory):
 @pytest.fixture
 def site(stack):
     return stack.enter_context(Site())
+
+
+@pytest.fixture
+def shop(crawler, site, tmp_path):
+    """The site, with a SQLite catalogue of its own."""
+    with databases.sqlite(tmp_path) as db:
+        yield Shop(crawler, site, db.embedded_in(crawler, new_name()))
+
+
+@pytest.fixture
+def any_shop(crawler, site, db):
+    """The site, with a catalogue of each type in turn."""
+    return Shop(crawler, site, db if db.target.host else db.embedded_in(crawler, new_name()))

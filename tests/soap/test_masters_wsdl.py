@@ -9,6 +9,7 @@ from lxml import etree
 from infoant.errors import BadSetting
 from infoant.settings import Settings
 from infoant.soap.callback import callback_writer
+from infoant.soap.types import RECORD_COUNTS
 from tests.support import PROJECT, program
 from tests.support.service import infoant
 from tests.support.wsdl import NAMESPACE, document_wsdl, rpc_wsdl, sequence
@@ -29,6 +30,7 @@ VALUES = {
     "retryable": 0,
     "pages": None,
     "pagesFailed": None,
+    **dict.fromkeys(RECORD_COUNTS),
 }
 NIL = "{http://www.w3.org/2001/XMLSchema-instance}nil"
 BRIEF = {"SessionID": "xs:long", "STATUS": "xs:int"}

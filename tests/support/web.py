@@ -118,6 +118,7 @@ class Site(Server):
     def __init__(self, pages=None, **options):
         super().__init__(**options)
         self.pages = pages or {}
+        self.sent = []  # the paths whose bodies `with_etag` has sent
 
     @property
     def paths(self):

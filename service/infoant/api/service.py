@@ -19,8 +19,10 @@ from infoant.fetch.routes import proxy_for
 from infoant.ledger.jobs import Also, Ledger, Submission
 from infoant.ledger.outbox import DeliveryState, join_credentials
 from infoant.ledger.reports import GROUPS, PENDING, ItemReport, JobReport, JobState, Reports
-from infoant.pages import site, video
+from infoant.pages import video
+from infoant.pages.items import start_items
 from infoant.pages.links import Link
+from infoant.pages.scope import CrawlOptions
 from infoant.search.request import Search
 from infoant.torrents.briefs import briefs_of
 from infoant.torrents.geoip import Countries
@@ -28,7 +30,7 @@ from infoant.torrents.infohash import MAX_BATCH, batch_items
 from infoant.util.addresses import AddressRefused, Guard, http_parts, is_host
 from infoant.util.steps import run_blocking
 from infoant.util.validation import one_of, page
-from infoant.work import JobOptions, Kind, NewItem, Outcome
+from infoant.work import Kind, NewItem, Outcome
 
 Login = tuple[str, str]
 
@@ -97,12 +99,12 @@ class Call:
         self,
         database: Target,
         starts: list[Link],
-        options: JobOptions,
+        options: CrawlOptions,
         session_id: int,
         timeout: int,
         callback: str,
     ) -> None:
-        items = list(map(site.start_item, starts))
+        items = start_items(starts, options)
         submission = Submission(self.master, session_id, items, database, timeout, callback)
         self.accept(replace(submission, options=options))
 

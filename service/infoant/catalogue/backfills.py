@@ -37,14 +37,19 @@ def begin_backfill(connection: Connection, name: str, *, replacing: str) -> None
         connection.execute(insert(backfill), row)
 
 
+def lock_backfill(connection: Connection, name: str) -> Position | None:
+    """This takes the row's lock, on every database, so two processes never treat the same page."""
+    ours = backfill.c.name == name
+    connection.execute(update(backfill).where(ours).values(after_id=backfill.c.after_id))
+    return pending_backfills(connection).get(name)
+
+
 def advance_backfill(
     connection: Connection, name: str, treat: Callable[[Connection, list[StoredTorrent]], T]
 ) -> tuple[Position, T] | None:
     """Processes the next page of torrents. Returns None when the pass is over."""
     ours = backfill.c.name == name
-    # This takes the row's lock, on every database, so two processes never treat the same page.
-    connection.execute(update(backfill).where(ours).values(after_id=backfill.c.after_id))
-    if not (position := pending_backfills(connection).get(name)):
+    if not (position := lock_backfill(connection, name)):
         return None
     page = [
         each for each in page_after(connection, position.after_id) if each.id <= position.until_id

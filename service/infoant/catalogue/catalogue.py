@@ -52,6 +52,7 @@ class Catalogue:
         self.videos = videos
         self.logins = logins
         self.maintenance_due_at = 0.0
+        self.is_current = False  # its schema has been seen to be up to date
         self._patience = patience
 
     def try_once(self, step: Callable[["Catalogue"], T], within: float | None = None) -> T:

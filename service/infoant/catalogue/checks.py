@@ -41,8 +41,16 @@ def check_catalogue(
         if migrations.upgrade(catalogue.database):
             events.db_migrated(database=catalogue.target, version=migrations.head)
         catalogue.maintenance_due_at = 0
+    catalogue.is_current = True
     if writable:
         catalogue.database.try_writing(*_TRIAL_WRITES)
+
+
+def make_current(catalogue: Catalogue, *, migrate: bool) -> None:
+    """For a job that an earlier release accepted. Its own statements will report any fault."""
+    if not catalogue.is_current:
+        with suppress(DatabaseUnusable):
+            catalogue.try_once(partial(check_catalogue, migrate=migrate, writable=False))
 
 
 def may_write(catalogue: Catalogue) -> bool:

@@ -17,6 +17,7 @@ from infoant.catalogue.blocks import any_blocks, blocked_among, blocked_keywords
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.copying_tables import copy_table
 from infoant.catalogue.errors import WriteRefused
+from infoant.catalogue.page_index import PAGES, index_old_records
 from infoant.catalogue.reads import page_of_ids
 from infoant.catalogue.records import FileRecord, raw_names
 from infoant.catalogue.search_index import Words, add_words, words_of
@@ -57,6 +58,9 @@ class Copy:
         self.counts["pageRecords"] += copy_table(
             self._source, self._target, page_record, page_record.c.crawled_at, 200
         )
+        self._target.write(partial(begin_backfill, name=PAGES, replacing=PAGES))
+        while self._target.write(index_old_records):
+            pass
         self._copy_demand()
 
     def _reserve_ids(self) -> None:

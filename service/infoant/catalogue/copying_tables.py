@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from sqlalchemy import Column, Connection, Row, Select, Table, insert, select, update
+from sqlalchemy import Column, Connection, Row, Select, Table, delete, insert, select
 
 from infoant.catalogue.catalogue import Catalogue
 
@@ -36,13 +36,14 @@ def _merge(
     key = list(table.primary_key)
     found = connection.execute(select(table).where(key[0].in_({row[0] for row in rows})))
     present = {row[: len(key)]: row._mapping for row in found}
-    new, changed = [], 0
+    new = []
     for row in rows:
-        if not (old := present.get(row[: len(key)])):
-            new.append(row._asdict())
-        elif greater_wins is not None and row._mapping[greater_wins] > old[greater_wins]:
-            same = (column == old[column] for column in key)
-            changed += connection.execute(update(table).where(*same), row._asdict()).rowcount
+        if old := present.get(row[: len(key)]):
+            if greater_wins is None or row._mapping[greater_wins] <= old[greater_wins]:
+                continue
+            # Not an update, so that what depends on the old row goes with it.
+            connection.execute(delete(table).where(*(column == old[column] for column in key)))
+        new.append(row._asdict())
     if new:
         connection.execute(insert(table), new)
-    return len(new) + changed
+    return len(new)

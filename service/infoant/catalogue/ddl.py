@@ -40,8 +40,9 @@ class PlacedOperations(Operations):
 
 def create_table(op: Operations, name: str, *items: SchemaItem) -> None:
     table = _table(op, name, *items, **_MYSQL)
-    if name != "torrent":  # for a foreign key to refer to
-        Table(own("torrent"), table.metadata, Column("id"))
+    for parent, key in (("torrent", "id"), ("page_record", "url_hash")):
+        if name != parent:  # for a foreign key to refer to
+            Table(own(parent), table.metadata, Column(key))
     if not (_may_be_done(op) and inspect(op.get_bind()).has_table(_placed(op, name), table.schema)):
         op.execute(CreateTable(table))
 

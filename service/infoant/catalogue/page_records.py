@@ -1,27 +1,169 @@
-"""What profiles have read from a site's pages. A page that is read again replaces its row."""
+"""What profiles have read from a site's pages: stored once each, with when it changed or went."""
 
-import hashlib
-from collections.abc import Sequence
+import json
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
+from types import MappingProxyType
 from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, insert
+from sqlalchemy import Connection, bindparam, delete, select, update
 
+from infoant.catalogue.page_index import add_page_words, values_in
+from infoant.catalogue.page_keys import hash_of, plain_address
 from infoant.catalogue.tables import page_record, utc_now
+from infoant.sql.bulk import insert_rows, rows_among
 from infoant.util.text import storable, without_keys
 
+_ROWS, _DELETE = select(page_record), delete(page_record)
+_TIMES = select(*page_record.c["page_hash", "first_seen", "changed_at", "gone_at"])
+_CONFIRM = update(page_record).values(crawled_at=bindparam("now"))
+_CONFIRM_LIVE = _CONFIRM.where(page_record.c.gone_at.is_(None))
 
-class PageRecord(NamedTuple):
+
+class PageRecords(NamedTuple):
+    """What one page gave."""
+
+    url: str
+    profile: str = ""
+    fields: Mapping[str, str] = MappingProxyType({})  # JSON, by a name within the page, or ""
+    canonical: str | None = None  # the address that it names as its own
+    is_whole: bool = True  # so the records that it had and now lacks are gone
+
+
+class Times(NamedTuple):
+    first_seen: datetime
+    changed_at: datetime
+    gone_at: datetime | None
+
+
+class StoredPage(NamedTuple):
+    url: str
+    records: list[Times]
+
+
+class _Row(NamedTuple):
+    """As in the table."""
+
+    url_hash: str
     url: str
     profile: str
-    fields: str  # JSON
+    fields: str
+    crawled_at: datetime
+    first_seen: datetime
+    changed_at: datetime
+    gone_at: datetime | None
+    position: int | None
+    page_hash: str
+    plain_hash: str
 
 
-def write_page_records(connection: Connection, records: Sequence[PageRecord]) -> None:
-    now = utc_now()
-    by_hash = {hashlib.sha256(record.url.encode()).hexdigest(): record for record in records}
-    connection.execute(delete(page_record).where(page_record.c.url_hash.in_(by_hash)))
-    rows = [
-        record._asdict() | {"url_hash": key, "url": storable(without_keys(record.url))}
-        for key, record in sorted(by_hash.items())
-    ]
-    connection.execute(insert(page_record), [row | {"crawled_at": now} for row in rows])
+def record_times(connection: Connection, page_hashes: Collection[str]) -> dict[str, list[Times]]:
+    times = defaultdict(list)
+    for page_hash, *moments in rows_among(connection, _TIMES, page_record.c.page_hash, page_hashes):
+        times[page_hash].append(Times(*moments))
+    return times
+
+
+def confirm_records(connection: Connection, page_hashes: Collection[str]) -> None:
+    """For pages that have not changed."""
+    rows_among(connection, _CONFIRM_LIVE, page_record.c.page_hash, page_hashes, now=utc_now())
+
+
+def write_page_records(
+    connection: Connection, pages: Sequence[PageRecords], began: datetime
+) -> list[StoredPage]:
+    """`began` is when the crawl did. Writing a page twice changes only `crawled_at`."""
+    batch = _Batch(connection, pages, began)
+    stored = list(map(batch.add, pages))
+    batch.save(connection)
+    return stored
+
+
+class _Batch:
+    """Works on the rows in memory, since several of its pages may be one."""
+
+    def __init__(
+        self, connection: Connection, pages: Sequence[PageRecords], began: datetime
+    ) -> None:
+        self._began, self._now = began, max(utc_now(), began)
+        urls = {url for page in pages for url in (page.url, page.canonical) if url}
+        named = {url for page in pages if page.canonical for url in (page.url, page.canonical)}
+        found = rows_among(connection, _ROWS, page_record.c.page_hash, map(hash_of, urls))
+        found += rows_among(
+            connection, _ROWS, page_record.c.plain_hash, set(map(_plain_hash, named))
+        )
+        self._before = {row.url_hash: _Row._make(row) for row in found}
+        self._pages: defaultdict[str, dict[str, _Row]] = defaultdict(dict)  # by page_hash
+        self._variants: defaultdict[str, set[str]] = defaultdict(set)  # page_hashes, by plain_hash
+        for row in self._before.values():
+            self._put(row)
+
+    def add(self, page: PageRecords) -> StoredPage:
+        url = (
+            page.canonical if page.canonical and self._may_take(page, page.canonical) else page.url
+        )
+        page_hash = hash_of(url)
+        earlier = self._take_variants(page, url) if url == page.canonical else []
+        old = self._pages.pop(page_hash, {})
+        # A variant's record lends its times to the same record at this address.
+        inherited = {row.fields if row.position is not None else "": row for row in earlier}
+        shown, plain_hash, now = storable(without_keys(url)), _plain_hash(url), self._now
+        for position, (name, fields) in enumerate(page.fields.items()):
+            url_hash = hash_of(f"{url}#{name}") if name else page_hash
+            before = old.pop(url_hash, None) or inherited.get(name and fields)
+            first_seen = before.first_seen if before else now
+            changed_at = before.changed_at if before and _are_equal(before.fields, fields) else now
+            times, place = (now, first_seen, changed_at, None), position if name else None
+            self._put(
+                _Row(url_hash, shown, page.profile, fields, *times, place, page_hash, plain_hash)
+            )
+        for row in old.values():
+            goes = page.is_whole and not row.gone_at
+            self._put(row._replace(gone_at=now, crawled_at=now) if goes else row)
+        rows = self._pages[page_hash].values()
+        return StoredPage(url, [Times(row.first_seen, row.changed_at, row.gone_at) for row in rows])
+
+    def save(self, connection: Connection) -> None:
+        after = {key: row for rows in self._pages.values() for key, row in rows.items()}
+        differing = {key: row for key, row in after.items() if row != self._before.get(key)}
+        confirmed = {
+            key
+            for key, row in differing.items()
+            if (old := self._before.get(key)) and old._replace(crawled_at=self._now) == row
+        }
+        new = sorted(row for key, row in differing.items() if key not in confirmed)
+        kept = (after.keys() - differing.keys()) | confirmed
+        rows_among(connection, _CONFIRM, page_record.c.url_hash, confirmed, now=self._now)
+        rows_among(connection, _DELETE, page_record.c.url_hash, self._before.keys() - kept)
+        insert_rows(connection, page_record, _Row._fields, new)
+        add_page_words(connection, {row.url_hash: row.fields for row in new if not row.gone_at})
+
+    def _may_take(self, page: PageRecords, canonical: str) -> bool:
+        """Not if this crawl has stored another thing there: many pages may wrongly name one."""
+        row = self._pages[key := hash_of(canonical)].get(key)
+        if not row or row.crawled_at < self._began or _plain_hash(page.url) == row.plain_hash:
+            return True
+        return values_in(row.fields)[:1] == values_in(page.fields.get("", "{}"))[:1]
+
+    def _take_variants(self, page: PageRecords, url: str) -> list[_Row]:
+        """Removes the rows that are under this page's other addresses. The oldest is last."""
+        keys = {
+            hash_of(page.url),
+            *self._variants[_plain_hash(url)],
+            *self._variants[_plain_hash(page.url)],
+        }
+        rows = [row for key in keys - {hash_of(url)} for row in self._pages.pop(key, {}).values()]
+        return sorted(rows, key=lambda row: row.first_seen, reverse=True)
+
+    def _put(self, row: _Row) -> None:
+        self._pages[row.page_hash][row.url_hash] = row
+        self._variants[row.plain_hash].add(row.page_hash)
+
+
+def _plain_hash(url: str) -> str:
+    return hash_of(plain_address(url))
+
+
+def _are_equal(fields: str, others: str) -> bool:
+    return fields == others or json.loads(fields) == json.loads(others)

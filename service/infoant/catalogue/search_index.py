@@ -1,6 +1,6 @@
 """Keeps each torrent's row of words. A deleted torrent's row goes with it, by the foreign key."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, select
@@ -22,13 +22,18 @@ class Words(NamedTuple):
 
 
 def words_of(torrent: TorrentRecord | StoredTorrent) -> Words:
-    name = torrent.name.replace("\n", " ")
     parts = "/".join([file.path for file in torrent.files]).replace("\n", " ").split("/")
-    paths = "\n".join([part for part in dict.fromkeys(parts) if part != name])
-    name_words = spell(with_joined_forms(name))
-    path_words = paths and spell(with_joined_forms(paths)[:MAX_CHARACTERS])
     labels = map(label, (torrent.category, torrent.language, size_class(torrent.total_size)))
-    return Words(_spaced(name_words), _spaced(name_words, BREAK, path_words, *labels))
+    return words_in(torrent.name, parts, *labels)
+
+
+def words_in(name: str, others: Iterable[str], *labels: str) -> Words:
+    """No phrase matches across two of the texts."""
+    name = name.replace("\n", " ")
+    rest = "\n".join([each for each in dict.fromkeys(others) if each != name])
+    name_words = spell(with_joined_forms(name))
+    other_words = rest and spell(with_joined_forms(rest)[:MAX_CHARACTERS])
+    return Words(_spaced(name_words), _spaced(name_words, BREAK, other_words, *labels))
 
 
 def label(kind: object) -> str:

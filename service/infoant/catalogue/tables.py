@@ -12,6 +12,7 @@ from sqlalchemy import (
     Identity,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Unicode,
@@ -36,6 +37,11 @@ WORDS = (
     .with_variant(mysql.MEDIUMTEXT(charset="utf8mb4", collation="utf8mb4_bin"), "mysql")
     .with_variant(Unicode(collation="Latin1_General_BIN2"), "mssql")
     .with_variant(UnicodeText(collation="C"), "postgresql")
+)
+BYTES = (
+    LargeBinary()
+    .with_variant(mysql.LONGBLOB(), "mysql")
+    .with_variant(mssql.VARBINARY("max"), "mssql")  # type: ignore[no-untyped-call]
 )
 ID = BigInteger().with_variant(Integer(), "sqlite")
 MOMENT = DateTime().with_variant(mysql.DATETIME(fsp=3), "mysql")
@@ -104,6 +110,40 @@ page_record = Table(
     Column("profile", Unicode(300), nullable=False),
     Column("fields", JSON_TEXT, nullable=False),
     Column("crawled_at", MOMENT, nullable=False),
+    Column("first_seen", MOMENT),
+    Column("changed_at", MOMENT),
+    Column("gone_at", MOMENT),
+    Column("position", Integer),  # among its page's records, if that has several
+    # The `url_hash` that its page would have as one record, and the same for the plain address.
+    Column("page_hash", Unicode(64), index=True),
+    Column("plain_hash", Unicode(64), index=True),
+)
+
+# A row for each record that is not gone. Text indexes need a number for a key.
+page_search = Table(
+    own("infoant_page_search"),
+    metadata,
+    Column("id", ID, Identity(), primary_key=True),
+    Column(
+        "url_hash",
+        Unicode(64),
+        ForeignKey("page_record.url_hash", ondelete="CASCADE"),
+        nullable=False,
+        unique=True,
+        index=True,
+    ),
+    Column("name_words", WORDS, nullable=False),
+    Column("all_words", WORDS, nullable=False),
+    implicit_returning=False,
+)
+
+# What the last crawl learnt at an address: see pages/memory.py.
+page_state = Table(
+    own("infoant_page"),
+    metadata,
+    Column("url_hash", Unicode(64), primary_key=True),
+    Column("state", BYTES, nullable=False),
+    Column("read_at", MOMENT, nullable=False, index=True),
 )
 
 demand = Table(

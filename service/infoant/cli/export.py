@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,7 +13,9 @@ from infoant.catalogue.target import Target
 from infoant.cli.common import db_option, open_catalogue, quiet_settings
 from infoant.cli.filters import TakesMinusWords, filter_options, read_search
 from infoant.cli.output import csv_lines, json_lines, note
+from infoant.cli.record_rows import RecordRows
 from infoant.errors import InfoantError
+from infoant.search.records import RecordSearch
 from infoant.util.text import counted
 
 _CSV_COLUMNS = [*(column.name for column in PUBLIC_COLUMNS), "magnet"]
@@ -33,7 +36,7 @@ _CSV_COLUMNS = [*(column.name for column in PUBLIC_COLUMNS), "magnet"]
 def command(
     words: tuple[str, ...], target: Target, as_csv: bool, as_json: bool, output: str, **filters: Any
 ) -> None:
-    """Write out all torrents, or those that `search` finds by WORDS and the filters."""
+    """Write out all torrents or records, or those that `search` finds by WORDS and the filters."""
     if as_json and as_csv:
         raise click.UsageError("give --json or --csv, not both")
     as_csv |= output.lower().endswith(".csv") and not as_json
@@ -42,13 +45,24 @@ def command(
         open_catalogue(quiet_settings(), target, writable=False) as catalogue,
         _writing(output) as file,
     ):
+        headers, row_of = _CSV_COLUMNS, _torrent_row
+        if not isinstance(search, RecordSearch):
+            pages = search.every_match(catalogue, files=not as_csv)
+        else:
+            pages = search.every_match(catalogue)
+            if as_csv:  # a pass of its own, to learn the columns
+                rows = RecordRows(chain.from_iterable(search.every_match(catalogue)))
+                headers, row_of = rows.headers, rows.of
         if as_csv:
-            file.write(csv_lines([_CSV_COLUMNS]))
-        for page in search.every_match(catalogue, files=not as_csv):
-            rows = ([each[name] for name in _CSV_COLUMNS] for each in page)
-            file.write(csv_lines(rows) if as_csv else json_lines(page))
+            file.write(csv_lines([headers]))
+        for page in pages:
+            file.write(csv_lines(map(row_of, page)) if as_csv else json_lines(page))
             count += len(page)
-    note(f"{counted(count, 'torrent')} exported")
+    note(f"{counted(count, 'record' if filters['pages'] else 'torrent')} exported")
+
+
+def _torrent_row(record: dict[str, Any]) -> list[object]:
+    return [record[name] for name in _CSV_COLUMNS]
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The words and filters by which `search` and `export` choose torrents."""
+"""The words and filters by which `search` and `export` choose torrents or page records."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -8,12 +8,16 @@ import click
 
 from infoant.errors import BadParameter
 from infoant.rules import CATEGORIES, LANGUAGES
+from infoant.search.records import RecordSearch
 from infoant.search.request import Search
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
 _FILTERS = (
     click.argument("words", nargs=-1),
+    click.option(
+        "--pages", is_flag=True, help="Page records, not torrents. Dates are of their last change."
+    ),
     click.option("--category", metavar="NAME", default="", help=", ".join(CATEGORIES)),
     click.option("--language", metavar="CODE", default="", help=", ".join(LANGUAGES)),
     click.option("--min-size", metavar="SIZE", default="", help="Such as 1500, 700M or 4.7GB."),
@@ -41,9 +45,10 @@ def filter_options(command: Command) -> Command:
     return command
 
 
-def read_search(words: Sequence[str], **options: Any) -> Search:
+def read_search(words: Sequence[str], *, pages: bool, **options: Any) -> Search | RecordSearch:
     try:
-        return Search.read(" ".join(words), **options)
+        search = Search.read(" ".join(words), **options)
+        return RecordSearch(search) if pages else search
     except BadParameter as error:
         flag = "--" + error.name.replace("Size", "-size")
         raise BadParameter("WORDS" if error.name == "query" else flag, error.problem) from None

@@ -17,7 +17,7 @@ from infoant.errors import InfoantError
 from infoant.ledger.outcomes import FAILURES, RETRYABLE
 from infoant.soap.client import ServiceUnavailable, SoapClient, SoapFault, database_arguments
 from infoant.soap.operations import DATABASE_UNUSABLE, NOT_A_MASTER
-from infoant.soap.types import COUNTS, PAGE_COUNTS
+from infoant.soap.types import COUNTS, PAGE_COUNTS, RECORD_COUNTS
 from infoant.work import Outcome
 
 T = TypeVar("T")
@@ -41,6 +41,7 @@ class Summary:
     session_ids: list[int] = field(default_factory=list)
     statuses: set[int] = field(default_factory=set)
     message: str = ""  # the last job's
+    messages: list[str] = field(default_factory=list)  # of jobs with pages
 
     @property
     def status(self) -> int:
@@ -202,7 +203,13 @@ class Master:
     def _look(self, session_id: int) -> Counter[str]:
         """Adds a finished job to the summary. For an unfinished one, gives the counts so far."""
         job = self._with_retries(lambda: self._client.records("status", sessionId=session_id))[0]
-        counts = Counter({name: int(job[name]) for name in (*COUNTS, *PAGE_COUNTS) if name in job})
+        counts = Counter(
+            {
+                name: int(job[name])
+                for name in (*COUNTS, *PAGE_COUNTS, *RECORD_COUNTS)
+                if name in job
+            }
+        )
         if job["state"] != "finished":
             return counts
         failures: list[dict[str, str]] = []
@@ -217,6 +224,9 @@ class Master:
         self.summary.counts.update(counts)
         self.summary.statuses.add(int(job["status"]))
         self.summary.message = job["message"]
+        if "pages" in job:
+            self.summary.messages.append(job["message"])
+            self.summary.message = "\n".join(self.summary.messages)
         self._note_failures(failures)
         return Counter()
 

@@ -6,6 +6,7 @@ from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.checks import look_at_videos
 from infoant.catalogue.engines import dialect_of
 from infoant.catalogue.layout import Layout
+from infoant.catalogue.page_index import index_old_records
 from infoant.catalogue.schema import MIGRATIONS, migrations_for
 from infoant.catalogue.stored import last_id
 from infoant.catalogue.target import Target
@@ -43,6 +44,8 @@ def command(target: Target, sql: bool, since: str | None, no_video: bool) -> Non
         with progress_bar("Backfilling", catalogue.read(last_id)) as advance_to:
             for place, _ in reclassifier.backfill(catalogue):
                 advance_to(place.after_id)
+            while catalogue.write(index_old_records):
+                pass
         click.echo(f"{target} is at schema version {MIGRATIONS.head}")
         try:
             if not no_video:

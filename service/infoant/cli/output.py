@@ -133,6 +133,8 @@ def plain(value: object) -> str:
 
 def _csv_cell(value: object) -> str:
     """A spreadsheet would run a name that starts like a formula."""
+    if isinstance(value, int | float):
+        return str(value)
     text = _json_time(value) if isinstance(value, datetime) else plain(value)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 

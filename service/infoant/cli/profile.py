@@ -3,7 +3,9 @@
 import time
 import uuid
 from contextlib import closing
+from functools import partial
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import click
 
@@ -11,12 +13,13 @@ from infoant.catalogue.target import EMBEDDED, Target
 from infoant.cli.common import json_option, quiet_settings
 from infoant.cli.output import plain, print_json, print_table
 from infoant.errors import InfoantError, UsageError
-from infoant.fetch.fetcher import Document
+from infoant.fetch.fetcher import Document, host_of
 from infoant.pages.fetcher import PageFetcher
 from infoant.pages.links import fetchable
 from infoant.pages.markup import read_markup
 from infoant.pages.page import MAX_PAGE_BYTES, Page
-from infoant.pages.profiles import Profile, Profiles, Trial
+from infoant.pages.profile import Profile, Reading, Trial
+from infoant.pages.profiles import Profiles
 from infoant.runtime.paths import Paths
 from infoant.runtime.resources import fetch_loop, fetcher
 from infoant.settings import Settings
@@ -44,13 +47,16 @@ def test(
     A file without --url or --profile is tried with every profile.
     """
     settings = quiet_settings()
-    profiles = Profiles(settings.profiles).all()
+    profiles = Profiles(settings.profiles)
     if "://" in source:
-        page, url = _fetch(source, settings), url or source
+        page, url = _fetch(source, settings, profiles), url or source
     else:
         page = _open(Path(source), url or "http://localhost/", charset)
     urls = [url, page.url] if url else []
-    trials = _trials(page, profiles, name, urls, has_own=bool(settings.profiles))
+    readers = [each for each in profiles.all() if each.versions]
+    readings = _readings(page, readers, name, urls, has_own=bool(settings.profiles))
+    trials = [each.nearest for each in readings]
+    rows = readings[-1].trials if readings and readings[-1].is_list else []
     if not trials:
         extraction = read_markup(page, title)
         empty = [field for field, value in extraction.fields.items() if value is None]
@@ -63,31 +69,31 @@ def test(
             {"profile": each.name, "missing": each.missing, "problems": each.problems}
             for each in trials
         ]
-        print_json(
-            {"profile": None if last.missing else last.name, "fields": last.values, "tried": tried}
-        )
+        shown = {"profile": None if last.missing else last.name, "fields": last.values}
+        records = {"records": [each.values for each in rows if not each.missing]} if rows else {}
+        print_json(shown | records | {"tried": tried})
     else:
-        for trial in trials:
+        for trial in trials[:-1] + rows if rows else trials:
             _print_trial(trial)
     if last.missing:
         raise SystemExit(1)
 
 
-def _trials(
+def _readings(
     page: Page, profiles: list[Profile], name: str | None, urls: list[str], *, has_own: bool
-) -> list[Trial]:
+) -> list[Reading]:
     if name:
         for profile in profiles:
             if profile.name == name:
-                return profile.trials(page)
+                return profile.readings(page)
         names = ", ".join(each.name for each in profiles)
         raise UsageError(f"--profile: there is none called {name}; there are {names}")
     if urls:
-        return next((each.trials(page) for each in profiles if any(map(each.is_for, urls))), [])
-    everyones = [each.trials(page) for each in profiles]
+        return next((each.readings(page) for each in profiles if any(map(each.is_for, urls))), [])
+    everyones = [each.readings(page) for each in profiles]
     # Where none matches, the operator will want to see why the first of their own does not.
     own = everyones[0] if has_own else []
-    return next((trials for trials in everyones if not trials[-1].missing), own)
+    return next((each for each in everyones if not each[-1].nearest.missing), own)
 
 
 def _print_trial(trial: Trial) -> None:
@@ -114,7 +120,7 @@ def _open(path: Path, url: str, charset: str | None) -> Page:
     return Page(url, f"text/html; charset={charset or ''}", body)
 
 
-def _fetch(source: str, settings: Settings) -> Page:
+def _fetch(source: str, settings: Settings, profiles: Profiles) -> Page:
     if not (url := fetchable(source)):
         raise UsageError("that is not an http(s) address")
     job = Job(str(uuid.uuid4()), 0, time.time(), Target(EMBEDDED, ""))
@@ -126,6 +132,7 @@ def _fetch(source: str, settings: Settings) -> Page:
             retries=settings.retries,
             connections=1,
             obey_robots=False,
+            headers_for=partial(profiles.headers_for, start_hosts=[host_of(urlsplit(url))]),
         )
         answer = run_blocking(pages.get(Item(0, 0, url), url))
     if not isinstance(answer, Document):

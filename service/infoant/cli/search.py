@@ -9,9 +9,11 @@ from infoant.catalogue.target import Target
 from infoant.cli.common import db_option, json_option, open_catalogue, quiet_settings
 from infoant.cli.filters import TakesMinusWords, filter_options, read_search
 from infoant.cli.output import note, plain, print_csv, print_json, print_table
+from infoant.cli.record_rows import RecordRows, as_cell
 from infoant.search.query import Order
-from infoant.search.request import MAX_PAGE_SIZE, PAGE_SIZE, Results
-from infoant.util.text import counted, size
+from infoant.search.records import RecordResults
+from infoant.search.request import MAX_PAGE_SIZE, PAGE_SIZE, Results, Search
+from infoant.util.text import counted, shorten, size
 
 _CSV_COLUMNS = (
     "infohash",
@@ -46,25 +48,38 @@ def command(
 
     All WORDS must occur, in any order, and none that starts with "-". A phrase needs quotes that
     the shell passes on: '"big buck"'. Without WORDS, it lists what the filters let through.
+    With --pages, it finds the records that `discover` kept, by their fields.
     """
     if as_json and as_csv:
         raise click.UsageError("give --json or --csv, not both")
     search = read_search(words, **options)
     with open_catalogue(quiet_settings(), target, writable=False) as catalogue:
         results = search.run(catalogue)
+    asked = search if isinstance(search, Search) else search.search
+    found = results.records if isinstance(results, RecordResults) else results.torrents
     if as_json:
-        print_json(results.torrents)
+        print_json(found)
+    elif as_csv and isinstance(results, RecordResults):
+        rows = RecordRows(found)
+        print_csv(map(rows.of, found), rows.headers)
     elif as_csv:
-        print_csv(([row[name] for name in _CSV_COLUMNS] for row in results.torrents), _CSV_COLUMNS)
-    elif results.torrents:
-        _print(results)
-    else:
-        unwanted = search.query and ", ".join(search.query.unwanted)
+        print_csv(([row[name] for name in _CSV_COLUMNS] for row in found), _CSV_COLUMNS)
+    elif not found:
+        unwanted = asked.query and ", ".join(asked.query.unwanted)
         note(f"Nothing found without: {unwanted}" if unwanted else "Nothing found.")
+    elif isinstance(results, RecordResults):
+        print_table(((each["url"], _summary(each["fields"])) for each in found), ("url", "fields"))
+    else:
+        _print(results)
     if results.more:
-        note(f"There are more: add --offset {search.offset + search.limit}")
+        note(f"There are more: add --offset {asked.offset + asked.limit}")
     if results.indexed < 1:
         note(f"Only {results.indexed:.0%} is indexed so far; `infoant migrate` does the rest.")
+
+
+def _summary(fields: dict[str, Any]) -> str:
+    given = {name: str(as_cell(value)) for name, value in fields.items() if value is not None}
+    return "; ".join(f"{name}: {shorten(text, 100)}" for name, text in given.items())
 
 
 def _print(results: Results) -> None:

@@ -104,7 +104,10 @@ def print_summary(summary: Summary, seconds: float, *, heading: str = "") -> Non
     parts = ", ".join(
         f"{counts[name]:,} {name}" for name in ("stored", "known", "skipped", "failed")
     )
-    click.echo(plain(heading) or f"{counted(counts['total'], 'item')} in {seconds:.1f} s: {parts}")
+    click.echo(
+        "\n".join(map(plain, heading.split("\n")))
+        or f"{counted(counts['total'], 'item')} in {seconds:.1f} s: {parts}"
+    )
     for outcome, count in summary.failed_as.most_common():
         click.echo(f"  {count:,} {outcome}")
         examples = [each for each in summary.failures if each["outcome"] == outcome]

@@ -26,7 +26,7 @@ from infoant.fetch.errors import (
 from infoant.fetch.loop import FetchLoop
 from infoant.fetch.names import check_behind_proxy, fixed_addresses, look_up
 from infoant.fetch.routes import Login, Route, escaped, login_in, route_to
-from infoant.fetch.transfer import Request, Response
+from infoant.fetch.transfer import LimitFor, Request, Response
 from infoant.util.addresses import Guard, http_parts
 from infoant.util.fair_queue import Groups
 from infoant.util.steps import Later, Steps
@@ -78,11 +78,10 @@ class Document(NamedTuple):
     @property
     def conditions(self) -> list[str]:
         """The header lines that ask for it again only if it has changed."""
-        tag, modified = self.headers.get("etag"), self.headers.get("last-modified")
-        if modified == self.headers.get("date"):  # it may have changed again within that second
-            modified = None
-        named = {"If-None-Match": tag, "If-Modified-Since": modified}
-        return [f"{name}: {value}" for name, value in named.items() if value]
+        named = {"If-None-Match": "etag", "If-Modified-Since": "last-modified"}
+        return [
+            f"{name}: {value}" for name, own in named.items() if (value := self.headers.get(own))
+        ]
 
 
 class _Server(NamedTuple):
@@ -112,19 +111,19 @@ class Fetcher:
         *,
         limit: int,
         follows: Callable[[str], bool] = lambda _: True,
-        reads: Callable[[str], bool] = lambda _: True,
+        limit_for: LimitFor | None = None,
         unwanted: Callable[[], bool] = lambda: False,
         cancelled: Callable[[], bool] = lambda: False,
         crawl_delay: float = 0,
         partial: bool = False,
         cookies: Cookies | None = None,
-        headers: Sequence[str] = (),
+        headers_for: Callable[[str], Sequence[str]] = lambda _: (),
         shown: str = "",
     ) -> Steps[Document]:
-        """Its body has at most `limit` bytes after decoding, and none unless it `reads` that type.
+        """Its body has at most `limit` bytes after decoding, or as many as `limit_for` says.
         With `partial`, a longer body is cut, and any 2xx status will do. Waiting for the host's
         turn does not count towards the timeout. `cookies` are from a `Redirected` that led here.
-        The log gives `shown` in place of the address.
+        `headers_for` gives more lines for each address on the way. The log gives `shown` for it.
 
         Raises Miss, TransientError, or Redirected unless it `follows` the new address. Raises
         Cancelled once the job has stopped, once `cancelled()`, or if `unwanted()` before sending.
@@ -147,20 +146,22 @@ class Fetcher:
                 began = time.monotonic()
                 addresses = yield from _resolve(route.host, seconds_left)
                 seconds_left = max(seconds_left - (time.monotonic() - began), 0.01)
-            target = escaped(parts[2])
+            target, headers = escaped(parts[2]), headers_for(url)
             request = Request(
                 route=route,
                 addresses=addresses,
                 target=target,
                 shown=shown or without_credentials(url),
-                headers=headers,
+                headers=[line for line in headers if not _is_cookie(line)] if headers else (),
                 host=host,
                 guard=guard,
                 login=logins.get(route.origin),
-                cookies=functools.partial(cookie_header, route.origin + target, of_job, cookies),
+                cookies=functools.partial(
+                    _cookies, headers, route.origin + target, of_job, cookies
+                ),
                 timeout=round(seconds_left, 2),
                 limit=limit,
-                reads=reads,
+                limit_for=limit_for,
                 crawl_delay=crawl_delay,
                 lane=self._lane,
                 job=job.uuid,
@@ -181,7 +182,7 @@ class Fetcher:
                 for jar in (of_job, cookies):
                     jar.keep(route.origin + target, set_cookie.split("\n"))
             if response.status not in _REDIRECTS:
-                return Document(url, response.headers, _content(response, limit, partial))
+                return Document(url, response.headers, _content(response, request.limit, partial))
             seconds_left = max(seconds_left - request.seconds, 0.01)
             url = _location(url, response)
             if not follows(url):
@@ -201,6 +202,23 @@ class Fetcher:
 def host_of(url: SplitResult) -> str:
     """What the limits count as one host: its name, and its port unless that is a usual one."""
     return url.netloc.rpartition("@")[2].lower().removesuffix(":80").removesuffix(":443")
+
+
+def _is_cookie(line: str) -> bool:
+    return line[:7].lower() == "cookie:"
+
+
+def _cookies(headers: Sequence[str], url: str, of_job: Cookies, own: Cookies | None) -> str:
+    """A request has one Cookie header. What the site has set replaces a given cookie."""
+    kept = cookie_header(url, of_job, own)
+    if not headers:
+        return kept
+    given = "; ".join([line[7:].strip() for line in headers if _is_cookie(line)])
+    names = {pair.partition("=")[0] for pair in kept.split("; ")}
+    pairs = [
+        pair for pair in map(str.strip, given.split(";")) if pair.partition("=")[0] not in names
+    ]
+    return "; ".join(filter(None, [*pairs, kept]))
 
 
 def _resolve(host: str, seconds: float) -> Steps[list[str]]:

@@ -3,7 +3,7 @@
 import os
 import re
 import socket
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -38,6 +38,10 @@ _BROKEN_REPLY = {
 }
 
 
+# From a reply's headers and its first bytes as they were sent. 0 leaves the body unread.
+LimitFor = Callable[[Mapping[str, str], bytes], int]
+
+
 class Response(NamedTuple):
     status: int
     headers: dict[str, str]  # the wanted ones, by their names in lower case
@@ -56,7 +60,7 @@ class Request:
     cookies: Callable[[], str]  # the header's value, at the time of sending
     timeout: float
     limit: int  # it stops reading once the body is longer
-    reads: Callable[[str], bool]  # whether to read a body of this content type
+    limit_for: LimitFor | None  # sets `limit` anew
     crawl_delay: float
     lane: str
     job: str
@@ -166,11 +170,12 @@ class Transfer:
             self._headers = self._read_headers()
             if not self._headers[":status"].startswith("2"):
                 self._room = _MAX_ERROR_BODY_BYTES
-            elif self.request.reads(self._headers.get("content-type", "")):
-                self._room = self.request.limit
             else:
-                self._room = -1
-                return 0
+                if self.request.limit_for:
+                    self.request.limit = self.request.limit_for(self._headers, piece)
+                self._room = self.request.limit or -1
+                if self._room < 0:
+                    return 0
         self._pieces.append(piece)
         self._room -= len(piece)
         return None if self._room >= 0 else 0

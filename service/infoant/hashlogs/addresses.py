@@ -43,7 +43,9 @@ def download(
     """Raises FetchError."""
     if not http_parts(url):
         raise Miss("it is not a whole address")
-    return run_blocking(fetcher.get(url, requester, limit=MAX_BYTES, headers=conditions))
+    return run_blocking(
+        fetcher.get(url, requester, limit=MAX_BYTES, headers_for=lambda _: conditions)
+    )
 
 
 class AddressLogs:
@@ -108,7 +110,10 @@ class AddressLogs:
             # The cursor stays, or the log would be read again from its start when it is back.
             self._known[key] = [saved, conditions]
             raise InfoantError(f"{name} gave a web page with no hash in it")
-        self._known[key] = [reading.cursor.to_json(), document.conditions]
+        # A log may grow again within the second in which it was sent, and keep its Last-Modified.
+        is_recent = document.headers.get("last-modified", "") == document.headers.get("date")
+        sure = [each for each in document.conditions if not (is_recent and "Since:" in each)]
+        self._known[key] = [reading.cursor.to_json(), sure]
 
 
 def _key(url: str) -> str:

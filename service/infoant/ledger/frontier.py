@@ -71,9 +71,11 @@ class Frontier:
         return Cap(noun, min(most, options.get("caps", {}).get(noun, most)))
 
 
-def mark_taken(connection: Connection, job_id: int, key: bytes) -> None:
-    if not _known(connection, job_id, [key]):
-        connection.execute(insert(admitted), {"job_id": job_id, "key": key})
+def mark_taken(connection: Connection, job_id: int, keys: set[bytes]) -> set[bytes]:
+    """Returns those that the job did not have."""
+    if new := keys - _known(connection, job_id, list(keys)):
+        connection.execute(insert(admitted), [{"job_id": job_id, "key": key} for key in new])
+    return new
 
 
 def _in_words(cap: Cap) -> str:

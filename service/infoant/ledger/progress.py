@@ -1,14 +1,16 @@
 """A job's progress: the counts of its outcomes, and the status and message that they give."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from infoant.ledger.outcomes import FAILURES, REFUSED, RETRYABLE, letter_of, status_of
 from infoant.util.text import counted
-from infoant.work import Outcome, Result
+from infoant.work import Count, Outcome, Result
 
 SMALL_JOB_ITEMS = 1000
+RECORD_COUNTS = (Count.RECORDS, Count.NEW, Count.CHANGED, Count.GONE, Count.FAILED)
 
 
 @dataclass
@@ -24,11 +26,12 @@ class Progress:
     has_pages: bool = False
     caps_met: list[str] = field(default_factory=list)
     refused: int = 0  # of the database errors, those that are permanent
+    others: Counter[str] = field(default_factory=Counter)  # by Count
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Progress":
         counters: dict[str, Any] = {
-            name: Counter(saved[name]) for name in ("counts", "pages", "verdicts")
+            name: Counter(saved.get(name)) for name in ("counts", "pages", "verdicts", "others")
         }
         return cls(**saved | counters)
 
@@ -64,6 +67,10 @@ class Progress:
         if self.has_pages:
             read = counted(self.pages[Outcome.STORED], "page")
             sentences.append(f"{read} read, {self.pages_failed:,} failed")
+            sentences += self._about_the_crawl()
+        if failed := self.others[Count.FAILED]:
+            cause = self.causes.get(Count.FAILED, "")
+            sentences.insert(0, f"{counted(failed, 'record')} did not match the profile ({cause})")
         sentences += [f"The cap of {cap} was met" for cap in self.caps_met]
         deciding = self.counts + self.verdicts
         if worst := next((outcome for outcome in FAILURES if deciding[outcome]), None):
@@ -71,6 +78,20 @@ class Progress:
         elif self.verdicts[Outcome.SKIPPED]:
             sentences.append(f"Skipped: {self.causes.get(Outcome.SKIPPED, '')}")
         return ". ".join(sentences)
+
+    def _about_the_crawl(self) -> Iterator[str]:
+        others = self.others
+        if Count.RECORDS in others:
+            new, changed, gone = (others[each] for each in (Count.NEW, Count.CHANGED, Count.GONE))
+            records = counted(others[Count.RECORDS], "record")
+            yield f"{records}: {new:,} new, {changed:,} changed; {gone:,} gone"
+        if (links := others[Count.NOT_ALLOWED]) and not others[Count.FOLLOWED]:
+            left_out = counted(links, "link")
+            yield f"It stopped at its start pages: allow matches none of their {left_out}"
+        if addresses := others[Count.OFF_SITE]:
+            yield f"Sitemaps list {counted(addresses, 'page')} on other hosts, which were left out"
+        if sites := others[Count.NO_SITEMAP]:
+            yield f"robots.txt names no sitemap on {counted(sites, 'site')}"
 
     def add(self, items: int, *, pages: bool) -> None:
         if pages:
@@ -80,6 +101,10 @@ class Progress:
             self.total += items
 
     def count(self, result: Result, *, page: bool) -> None:
+        if result.counts:
+            self.others.update(result.counts)
+            if result.counts.get(Count.FAILED):
+                self.causes.setdefault(Count.FAILED, result.reason)
         if result.outcome is None:  # the items that replace it are counted instead
             self.add(-1, pages=page)
             return

@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import Connection, select, update
@@ -12,7 +13,7 @@ from infoant.ledger.completion import Completion, lock_job, save_progress
 from infoant.ledger.frontier import Frontier, mark_taken
 from infoant.ledger.leases import HELD, NO_TRIAL, Lease
 from infoant.ledger.outcomes import OPEN, letter_of
-from infoant.ledger.progress import Progress
+from infoant.ledger.progress import RECORD_COUNTS, Progress
 from infoant.ledger.tables import LEASE_SECONDS, chunk
 from infoant.ledger.vault import Vault
 from infoant.sql.database import Database
@@ -56,12 +57,24 @@ class Recorder:
             return None, set()
         progress = Progress.from_json(job.score)
         following: list[NewItem] = []
-        for lease, results in by_lease.items():
-            for result in _write_outcomes(connection, lease, results):
-                progress.count(result, page=lease.pages)
-                following += result.follow
-                if result.covers:
-                    mark_taken(connection, job.id, result.covers)
+        new = [
+            (lease, result)
+            for lease, results in by_lease.items()
+            for result in _write_outcomes(connection, lease, results)
+        ]
+        named = {key for _, each in new for key in (each.covers, each.counts_key) if key}
+        uncounted = mark_taken(connection, job.id, named)
+        for lease, result in new:
+            if result.counts_key and result.counts_key not in uncounted:
+                counts = {
+                    name: n
+                    for name, n in (result.counts or {}).items()
+                    if name not in RECORD_COUNTS
+                }
+                result = replace(result, counts=counts)
+            uncounted.discard(result.counts_key)
+            progress.count(result, page=lease.pages)
+            following += result.follow
         following, keys = self._frontier.admit(connection, job.id, job.options, following, progress)
         add_items(connection, job.id, map(self._vault.seal_item, following), progress)
         if first.pages:

@@ -1,75 +1,82 @@
-"""Finds the links in a page or a feed."""
+"""Finds the links in an HTML page or a feed."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from infoant.pages.links import MAX_URL_LENGTH, NOT_A_PAGE, TORRENT_NAME, Link, link_reader
-from infoant.pages.page import Page, absolute
+from lxml.etree import _Element as Element
+
+from infoant.pages.feeds import feed_hashes, feed_links
+from infoant.pages.outline import Outline
+from infoant.pages.page import Page
 from infoant.pages.values import unescape
 from infoant.torrents.infohash import parse_infohash
 
 TORRENT_TYPE = "application/x-bittorrent"
 
 _MAGNET = re.compile(r"""magnet:\?[^\s"'<>]{1,4000}""", re.IGNORECASE)
-_HREF = re.compile(r"""href=["']([^"'<>]{1,4000})""", re.IGNORECASE)
-_PLAIN_HOST = re.compile(r"(?:https?:)?//([a-z0-9.-]+)(?:[/?#]|\Z)")
+_REFRESH = re.compile(
+    r"""\s*(\d{0,9})[\d.]*\s*[;,\s]\s*(?:url\s*=\s*)?['"]?([^'"]+)""", re.IGNORECASE
+)
 _LINK_ATTRIBUTES = {"a": "href", "area": "href", "link": "href", "frame": "src", "iframe": "src"}
 _FOLLOWED_RELATIONS = {"next", "prev", "alternate"}
+_MOVE_SECONDS = 10  # a page that waits longer is meant to be read
 
 
 class Anchors:
-    """A page's links, as they are written."""
-
     def __init__(self, page: Page) -> None:
+        self.canonical = ""
         self._page = page
-        self._base = ""
+        self._base = self._moves_to = ""
         self._written: dict[str, bool] = {}  # whether the page says that each is a torrent
-        for text, is_torrent in _feed_links(page) if page.is_feed else self._html_links():
+        for text, is_torrent in feed_links(page.root) if page.is_feed else self._html_links():
             self._written[text] = is_torrent or self._written.get(text, False)
 
-    def magnet_hashes(self) -> list[str]:
+    def outline(self) -> Outline:
+        page, hashes = self._page, self._magnet_hashes()
+        if page.is_feed:
+            hashes = list(dict.fromkeys([*hashes, *feed_hashes(page.root)]))
+        links = (
+            [each for each in self._written.items() if not _is_magnet(each[0])]
+            if hashes
+            else self._written.items()
+        )
+        pages = [text for text, is_torrent in links if not is_torrent]
+        torrents = [text for text, is_torrent in links if is_torrent]
+        moves_to = "" if _is_magnet(self._moves_to) else self._moves_to
+        return Outline(self._base, page.encoding, pages, torrents, hashes, moves_to)
+
+    def _magnet_hashes(self) -> list[str]:
         """Wherever they stand: sites also put them in text, form fields and feeds' own elements."""
         source = self._page.text
         # Only the markup shows where a link with raw spaces ends.
         in_markup = map(str.strip, self._written) if "magnet:" in source else ()
-        texts = (*map(unescape, _MAGNET.findall(source)), *in_markup)
-        magnets = (each for each in texts if each[:7].lower() == "magnet:")
+        magnets = filter(_is_magnet, (*map(unescape, _MAGNET.findall(source)), *in_markup))
         return list(dict.fromkeys(filter(None, map(parse_infohash, magnets))))
-
-    def links(self, wants_page: Callable[[str | None], bool]) -> Iterator[Link]:
-        """Parsing a link is costly, so one that cannot be a torrent is first put to `wants_page`,
-        with its host if that is plain to see.
-        """
-        page = self._page
-        read = link_reader(absolute(self._base, page.url) or page.url, page.encoding)
-        for text, is_torrent in self._written.items():
-            host = _PLAIN_HOST.match(text)
-            is_wanted = wants_page(host and host[1]) or is_torrent or ".torrent" in text.lower()
-            if is_wanted and len(text) <= 2 * MAX_URL_LENGTH and (link := read(text)):
-                yield link._replace(is_torrent=True) if is_torrent else link
 
     def _html_links(self) -> Iterator[tuple[str, bool]]:
         for tree in self._page.trees():
-            for element in tree.iter("base", *_LINK_ATTRIBUTES):
+            for element in tree.iter("base", "meta", *_LINK_ATTRIBUTES):
                 if (tag := str(element.tag)) == "base":
                     self._base = self._base or element.get("href", "")
-                elif (text := element.get(_LINK_ATTRIBUTES[tag])) and (
-                    tag != "link" or _FOLLOWED_RELATIONS & {*element.get("rel", "").lower().split()}
-                ):
-                    yield text, element.get("type") == TORRENT_TYPE
+                elif tag == "meta":
+                    yield from self._refresh(element)
+                elif text := element.get(_LINK_ATTRIBUTES[tag]):
+                    relations = element.get("rel", "").lower().split() if tag == "link" else ()
+                    if "canonical" in relations:
+                        self.canonical = self.canonical or text
+                    if tag != "link" or _FOLLOWED_RELATIONS.intersection(relations):
+                        yield text, element.get("type") == TORRENT_TYPE
+
+    def _refresh(self, meta: Element) -> Iterator[tuple[str, bool]]:
+        """One that is late, or only for browsers without scripts, is a link like any other."""
+        is_refresh = meta.get("http-equiv", "").strip().lower() == "refresh"
+        if is_refresh and (match := _REFRESH.match(meta.get("content", ""))):
+            is_late = int(match[1] or 0) > _MOVE_SECONDS
+            if is_late or self._moves_to or list(meta.iterancestors("noscript")):
+                yield match[2], False
+            else:
+                self._moves_to = match[2].strip()
 
 
-def _feed_links(page: Page) -> Iterator[tuple[str, bool]]:
-    for element in page.root.iter("{*}description", "{*}encoded", "{*}content", "{*}summary"):
-        hrefs = map(unescape, _HREF.findall(element.text or ""))
-        yield from ((each, True) for each in hrefs if TORRENT_NAME.search(each))
-    for element in page.root.iter("{*}enclosure", "{*}link"):
-        text = element.get("url") or element.get("href") or element.text or ""
-        text = absolute(text, element.base or "") or text  # by any xml:base
-        kind, relation = element.get("type", "").lower(), element.get("rel")
-        if relation == "enclosure" or str(element.tag).endswith("enclosure"):
-            might_be = kind in ("", "application/octet-stream") and not NOT_A_PAGE.search(text)
-            if might_be or "torrent" in kind or TORRENT_NAME.search(text):
-                yield text, True
-        elif relation != "self":
-            yield text, "torrent" in kind
+def _is_magnet(text: str) -> bool:
+    return text.lstrip()[:7].lower() == "magnet:"

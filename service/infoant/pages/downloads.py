@@ -1,6 +1,7 @@
 """The work of the downloads lane: the address of a .torrent file in, a catalogued torrent out."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from urllib.parse import urlsplit
 
@@ -8,6 +9,7 @@ from infoant.fetch.fetcher import Document, host_of
 from infoant.pages.extraction import Mismatch, mismatched
 from infoant.pages.fetcher import PageFetcher
 from infoant.pages.links import Link, key_of, read_link
+from infoant.pages.memory import Memory, PageState
 from infoant.pages.redirects import fetch_or_redirect
 from infoant.pages.scope import CrawlOptions, Scope
 from infoant.torrents.envelope import MAX_TORRENT_BYTES, NotATorrent, open_envelope
@@ -29,21 +31,42 @@ class Downloads:
     """No hash was asked for, so a torrent is stored under the hash that it has."""
 
     def __init__(
-        self, job: Job[CrawlOptions], pages: PageFetcher, store: TorrentStore, reader: Reader
+        self,
+        job: Job[CrawlOptions],
+        memory: Memory,
+        pages: PageFetcher,
+        store: TorrentStore,
+        reader: Reader,
     ) -> None:
+        self._is_full = job.options.get("full", False)
+        self._memory = memory
+        self._addresses: dict[DownloadItem, str] = {}  # of those that wait to be stored
         self._scope = Scope(job.options)
         self._pages = pages
         self._store = store
         self._reader = reader
 
     def screen(self, items: Sequence[DownloadItem]) -> list[Result]:
-        return []
+        """An address that gave a torrent which is still in the catalogue is not asked again."""
+        remembered = self._memory.recall(items)
+        by_hash = {
+            replace(item, text=old.state.infohash): item
+            for item, old in remembered.items()
+            if old.state.infohash and not self._is_full
+        }
+        known = self._store.settle_known(list(by_hash)) if by_hash else []
+        return [replace(each, item=by_hash[each.item]) for each in known]
 
     def attempt(self, item: DownloadItem) -> Result | Found[Reading] | Later:
         return resume(item, self._download)
 
     def store(self, found: Sequence[Found[Reading]]) -> list[Result]:
-        return self._store.store(found)
+        states = {self._addresses[each.item]: PageState(infohash=each.item.text) for each in found}
+        self._memory.keep(states)
+        results = self._store.store(found)
+        for each in found:
+            del self._addresses[each.item]
+        return results
 
     def _download(self, item: DownloadItem) -> Steps[Result | Found[Reading]]:
         here, get = read_link(item.text), partial(self._pages.get, limit=MAX_TORRENT_BYTES)
@@ -58,7 +81,10 @@ class Downloads:
         except NotATorrent as error:
             return Result(item, Outcome.NOT_FOUND, f"the answer is {error}")
         item.text = envelope.sha1  # from here on, the log and the catalogue know it by its hash
-        return self._reader.read(item, envelope, host_of(urlsplit(document.url)))
+        answer = self._reader.read(item, envelope, host_of(urlsplit(document.url)))
+        if isinstance(answer, Found):
+            self._addresses[item] = here.canonical
+        return answer
 
     def _target(self, link: Link, redirected_from: list[str]) -> NewItem | None:
         return None if self._scope.denies(link) else new_item(link, redirected_from)

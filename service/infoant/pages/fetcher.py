@@ -2,15 +2,17 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from http import HTTPStatus
 
 from infoant import events
 from infoant.fetch.cookies import Cookies
-from infoant.fetch.errors import Cancelled, Miss, Throttled, TimedOut, TransientError
+from infoant.fetch.errors import BadStatus, Cancelled, Miss, Throttled, TimedOut, TransientError
 from infoant.fetch.fetcher import Document, Fetcher
 from infoant.fetch.retries import LONGEST_WAIT_SECONDS, Retries
+from infoant.fetch.transfer import LimitFor
 from infoant.pages.backlog import Backlog
 from infoant.pages.page import MAX_PAGE_BYTES
 from infoant.pages.robots import MAX_ROBOTS_BYTES, Robots
@@ -19,6 +21,13 @@ from infoant.util.text import without_credentials
 from infoant.work import Item, Job, Later, Outcome, Result, Steps
 
 _TIMEOUTS_OF_A_SILENT_SITE = 5
+
+
+HeadersFor = Callable[[str], Sequence[str]]
+
+
+class Unchanged(Exception):
+    """The answer to a conditional request was 304."""
 
 
 @dataclass
@@ -62,8 +71,10 @@ class PageFetcher:
         retries: int,
         connections: int,
         obey_robots: bool,
+        headers_for: HeadersFor = lambda _: (),
     ) -> None:
-        self._get = partial(fetcher.get, job=job)
+        self._get = partial(fetcher.get, job=job, headers_for=headers_for)
+        self._headers_for = headers_for
         self._timeout = fetcher.timeout
         self._retries = retries
         self._most_queued = 4 * connections
@@ -76,16 +87,29 @@ class PageFetcher:
         url: str,
         *,
         limit: int = MAX_PAGE_BYTES,
-        reads: Callable[[str], bool] = lambda _: True,
+        limit_for: LimitFor | None = None,
         follows: Callable[[str], bool] = lambda _: True,
         cookies: Cookies | None = None,
+        headers_for: HeadersFor | None = None,
+        conditions: Sequence[str] = (),
     ) -> Steps[Document | Result]:
-        """The page, or the item's result if there is no page. Raises Redirected."""
+        """The page, or the item's result if there is no page. Raises Redirected, and Unchanged.
+
+        `headers_for` replaces this fetcher's own. `conditions` are not sent after a redirect.
+        """
         origin, shown, retries = _origin(url), without_credentials(url), Retries(self._retries)
-        if not (site := self._sites.get(origin)):
-            site = self._sites.setdefault(origin, _Site(Backlog(self._most_queued)))
+        site = self._site(origin)
         get = partial(
-            self._get, url, limit=limit, reads=reads, follows=follows, cancelled=site.is_down
+            self._get,
+            url,
+            limit=limit,
+            limit_for=limit_for,
+            follows=follows,
+            cancelled=site.is_down,
+        )
+        usual = headers_for or self._headers_for
+        get = partial(
+            get, headers_for=lambda at: [*usual(at), *conditions] if at == url else usual(at)
         )
 
         def must_wait() -> bool:
@@ -115,16 +139,35 @@ class PageFetcher:
                 yield Later(pause)
             except Miss as miss:
                 site.has_answered, site.timeouts = True, []
+                if (
+                    conditions
+                    and isinstance(miss, BadStatus)
+                    and miss.status == HTTPStatus.NOT_MODIFIED
+                ):
+                    raise Unchanged from None
                 return Result(item, Outcome.NOT_FOUND, str(miss))
             else:
                 site.has_answered, site.timeouts = True, []
                 events.fetch_succeeded(url=shown, bytes=len(document.body))
                 return document
 
+    def robots_at(self, url: str) -> Steps[Robots | None]:
+        """None if the site's robots.txt cannot be read."""
+        site = self._site(origin := _origin(url))
+        while not (site.robots or site.is_down()):
+            yield from self._wait_for(site, origin)
+            if not site.robots:
+                yield Later(0.01)
+        return site.robots
+
     def may_be_allowed(self, url: str) -> bool:
         """Without fetching: false only where a robots.txt that has been read forbids it."""
         robots = (site := self._sites.get(_origin(url))) and site.robots
         return not robots or robots.allows(url)
+
+    def _site(self, origin: str) -> _Site:
+        site = self._sites.get(origin)
+        return site or self._sites.setdefault(origin, _Site(Backlog(self._most_queued)))
 
     def _wait_for(self, site: _Site, origin: str) -> Steps[None]:
         if (pause := site.paused_until - time.monotonic()) > 0:

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import islice
 from typing import Any, Literal, Self
@@ -57,10 +57,10 @@ class Field(BaseModel):
             raise ValueError(f"is not a valid expression: {error}") from None
         return self
 
-    def read(self, page: Page) -> Any:
+    def read(self, page: Page, within: etree._Element | None = None) -> Any:
         """Raises ValueError, which says why there is no value."""
         try:
-            texts = [each for each in self._texts(page) if each.strip()]
+            texts = [each for each in self._texts(page, within) if each.strip()]
         except TimeoutError:
             raise ValueError(f"its expression timed out after {EXPRESSION_SECONDS} s") from None
         except etree.XPathError as error:
@@ -77,6 +77,14 @@ class Field(BaseModel):
             raise problems[0]
         return values if self.many else values[0]
 
+    def elements(self, page: Page) -> list[etree._Element]:
+        """Those that `css` or `xpath` finds. Raises ValueError."""
+        try:
+            found = self._found(page.root, _clock())
+        except (TimeoutError, etree.XPathError) as error:
+            raise ValueError(f"its expression failed: {str(error) or 'it timed out'}") from None
+        return [each for each in found if isinstance(each, etree._Element)]
+
     @cached_property
     def _pattern(self) -> Pattern[str] | None:
         return regex.compile(self.regex) if self.regex else None
@@ -89,24 +97,21 @@ class Field(BaseModel):
             return _QUOTED_OR_BRACKET.sub(lambda m: "[in-time()][" if m[0] == "[" else m[0], path)
         return path
 
-    def _texts(self, page: Page) -> list[str]:
-        deadline = time.monotonic() + EXPRESSION_SECONDS
+    def _found(self, top: etree._Element, seconds_left: Callable[[], float]) -> list[Any]:
+        assert self._path
+        clock = {(None, "in-time"): lambda _: bool(seconds_left())}
+        found = etree.XPath(self._path, extensions=clock, regexp=False, smart_strings=False)(top)
+        return found if isinstance(found, list) else [found]
 
-        def seconds_left(_: object = None) -> float:
-            if (left := deadline - time.monotonic()) <= 0:
-                raise TimeoutError
-            return left
-
-        texts = [page.text]
+    def _texts(self, page: Page, within: etree._Element | None = None) -> list[str]:
+        seconds_left = _clock()
         if self._path:
-            clock = {(None, "in-time"): lambda _: bool(seconds_left())}
-            found = etree.XPath(self._path, extensions=clock, regexp=False, smart_strings=False)(
-                page.root
-            )
-            texts = [
-                _text_of(each)
-                for each in (found[: 10 * _MAX_VALUES] if isinstance(found, list) else [found])
-            ]
+            found = self._found(page.root if within is None else within, seconds_left)
+            texts = list(map(_text_of, found[: 10 * _MAX_VALUES]))
+        elif within is None:
+            texts = [page.text]
+        else:
+            texts = [etree.tostring(within, method="html", encoding="unicode", with_tail=False)]
         if not (pattern := self._pattern):
             return texts
         matches = (
@@ -133,6 +138,18 @@ class Field(BaseModel):
                     raise ValueError("is not an http(s) address")
                 return read_text(url)
         return read_text(text)
+
+
+def _clock() -> Callable[[], float]:
+    """Gives the seconds that an expression has left, or raises TimeoutError."""
+    deadline = time.monotonic() + EXPRESSION_SECONDS
+
+    def seconds_left() -> float:
+        if (left := deadline - time.monotonic()) <= 0:
+            raise TimeoutError
+        return left
+
+    return seconds_left
 
 
 def _visible_text(top: etree._Element) -> Iterator[str]:

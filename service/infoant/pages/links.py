@@ -77,7 +77,9 @@ def _normalised(written: str, encoding: str) -> Link | None:
 
 def _may_be_page(path: str) -> bool:
     """Torrent sites name a page for its torrent, which is often named for a file."""
-    return not NOT_A_PAGE.search(path) or bool(_DETAIL_PAGE.search(path))
+    return (
+        not NOT_A_PAGE.search(path) or path.endswith(".xml.gz") or bool(_DETAIL_PAGE.search(path))
+    )
 
 
 def key_of(name: str) -> bytes:

@@ -41,6 +41,11 @@ def is_html_or_feed(content_type: str) -> bool:
     return media_type(content_type) in _HTML_TYPES + _FEED_TYPES
 
 
+def with_escaped_ampersands(xml: bytes) -> bytes:
+    """A parser would drop "&id" from a carelessly written address."""
+    return _BARE_AMPERSAND.sub(lambda match: match[1] or b"&amp;", xml)
+
+
 class Page:
     def __init__(self, url: str, content_type: str, body: bytes) -> None:
         self.url = url
@@ -72,8 +77,8 @@ class Page:
 
     def _parse(self, text: str) -> Element:
         data = text.replace("\0", "").encode(errors="replace").strip()
-        if self.is_feed:  # or the parser would drop "&id" from a carelessly written address
-            data = _BARE_AMPERSAND.sub(lambda match: match[1] or b"&amp;", data)
+        if self.is_feed:
+            data = with_escaped_ampersands(data)
         parser = (
             etree.XMLParser(encoding="utf-8", recover=True, resolve_entities=False)
             if self.is_feed

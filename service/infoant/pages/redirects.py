@@ -28,6 +28,7 @@ def fetch_or_redirect(
     get: Callable[..., Steps[Document | Result]],
     item_for: Callable[[Link, list[str]], NewItem | None],
     followed: dict[bytes, Future[bool]] | None = None,
+    conditions: Sequence[str] = (),
 ) -> Steps[Document | Result]:
     """`item_for` gets the target and the addresses that led to it, and gives None out of scope.
 
@@ -40,7 +41,8 @@ def fetch_or_redirect(
         answer = None
         try:
             follows = partial(_is_same_address, link)
-            return (answer := (yield from get(item, link.url, follows=follows, cookies=cookies)))
+            ask = partial(get, follows=follows, conditions=() if cookies else conditions)
+            return (answer := (yield from ask(item, link.url, cookies=cookies)))
         except Redirected as redirect:
             url, chain, cookies = redirect.url, [*chain, link.canonical], redirect.cookies
         finally:
@@ -48,15 +50,10 @@ def fetch_or_redirect(
                 gave_page.set_result(isinstance(answer, Document) and bool(answer.body))
         if infohash := parse_infohash(url):
             return Result(item, None, follow=[hash_item(infohash)])
-        if not (target := read_link(url)):
-            return Result(item, Outcome.NOT_FOUND, "it redirects to no usable address")
-        if (target.canonical in chain and not cookies) or len(chain) > MAX_REDIRECTS:
-            reason = f"it redirects in a loop, or over {MAX_REDIRECTS} times"
-            return Result(item, Outcome.NOT_FOUND, reason)
-        if not (new := item_for(target, chain)):
-            return Result(item, Outcome.SKIPPED, "it redirects out of the crawl's scope")
-        if not cookies:
-            return Result(item, None, follow=[new])
+        target = read_link(url)
+        moved = redirected(item, target, chain, item_for, may_return=bool(cookies))
+        if not (cookies and target and moved.follow):
+            return moved
         link, gave_page = target, Future()
         if (
             followed is not None
@@ -65,6 +62,25 @@ def fetch_or_redirect(
             yield Later(until=first)
             if first.result():
                 return Result(item, None)
+
+
+def redirected(
+    item: Item,
+    target: Link | None,
+    chain: list[str],
+    item_for: Callable[[Link, list[str]], NewItem | None],
+    *,
+    may_return: bool = False,
+) -> Result:
+    """The target's item replaces this one. `chain` has the addresses that led to the target."""
+    if not target:
+        return Result(item, Outcome.NOT_FOUND, "it redirects to no usable address")
+    if (target.canonical in chain and not may_return) or len(chain) > MAX_REDIRECTS:
+        reason = f"it redirects in a loop, or over {MAX_REDIRECTS} times"
+        return Result(item, Outcome.NOT_FOUND, reason)
+    if not (new := item_for(target, chain)):
+        return Result(item, Outcome.SKIPPED, "it redirects out of the crawl's scope")
+    return Result(item, None, follow=[new])
 
 
 def _is_same_address(here: Link, url: str) -> bool:

@@ -20,9 +20,11 @@ class Robots:
             lines.pop()  # cut short, it could allow more than it does whole
         self._rules = Protego.parse("\n".join(map(_with_exact_agent, lines)))
         self.crawl_delay = self._rules.crawl_delay(ROBOT_NAME) or 0
+        self.sitemaps = list(self._rules.sitemaps)
+        self._allows_all = not body
 
     def allows(self, url: str) -> bool:
-        return self._rules.can_fetch(url, ROBOT_NAME)
+        return self._allows_all or self._rules.can_fetch(url, ROBOT_NAME)
 
 
 def _with_exact_agent(line: str) -> str:

@@ -1,12 +1,13 @@
 """What a `discover` job asks for: where it starts, and how far it may go."""
 
 from collections.abc import Sequence
+from typing import NotRequired
 from urllib.parse import urlsplit
 
 from infoant.errors import BadParameter
 from infoant.pages.extraction import Mismatch
 from infoant.pages.links import MAX_URL_LENGTH, Link, fetchable, read_link
-from infoant.pages.profiles import url_pattern
+from infoant.pages.profile import url_pattern
 from infoant.util.text import shorten, without_credentials
 from infoant.work import JobOptions
 
@@ -22,6 +23,9 @@ class CrawlOptions(JobOptions):
     max_depth: int
     allow: list[str]
     deny: list[str]
+    sitemaps: NotRequired[bool]
+    full: NotRequired[bool]
+    strict: NotRequired[bool]
 
 
 def start_links(urls: Sequence[str]) -> list[Link]:
@@ -46,6 +50,10 @@ def scope_options(
     max_pages: int,
     allow: Sequence[str],
     deny: Sequence[str],
+    *,
+    sitemaps: bool = False,
+    full: bool = False,
+    strict: bool = False,
 ) -> CrawlOptions:
     """The job's options. Raises BadParameter."""
     for name, number in (("maxDepth", max_depth), ("maxPages", max_pages)):
@@ -61,7 +69,7 @@ def scope_options(
                 url_pattern(pattern)
             except ValueError as error:
                 raise BadParameter(name, f"{shorten(pattern, 60)!r} {error}") from None
-    return {
+    options: CrawlOptions = {
         "hosts": sorted({link.host for link in starts}),
         "max_depth": max_depth,
         "allow": list(allow),
@@ -69,6 +77,10 @@ def scope_options(
         "caps": {"pages": min(max_pages or MAX_FOUND, MAX_FOUND), "torrents": MAX_FOUND},
         "aliases": True,
     }
+    # Only if set, so that a request which is repeated after an upgrade is known as the same.
+    if sitemaps or full or strict:
+        options["sitemaps"], options["full"], options["strict"] = sitemaps, full, strict
+    return options
 
 
 class Scope:
@@ -80,19 +92,20 @@ class Scope:
         self._hosts = frozenset(options["hosts"])
         written = {"allow": options["allow"], "deny": options["deny"]}
         self._patterns = {name: list(map(url_pattern, each)) for name, each in written.items()}
+        self.has_allow, self._has_deny = bool(options["allow"]), bool(options["deny"])
 
     def takes_host(self, host: str, from_host: str) -> bool:
         """`from_host` counts too, since a start page may have redirected there."""
         return host == from_host or host in self._hosts
 
     def takes_page(self, link: Link, from_host: str) -> bool:
-        if not self.takes_host(link.host, from_host):
-            return False
-        wanted = self._any("allow", link) if self._patterns["allow"] else link.may_be_page
-        return wanted and not self.denies(link)
+        return self.takes_host(link.host, from_host) and self.allows(link) and not self.denies(link)
+
+    def allows(self, link: Link) -> bool:
+        return self._any("allow", link) if self.has_allow else link.may_be_page
 
     def denies(self, link: Link) -> bool:
-        return self._any("deny", link)
+        return self._has_deny and self._any("deny", link)
 
     def _any(self, name: str, link: Link) -> bool:
         try:

@@ -1,156 +1,249 @@
-"""The work of the pages lane: a page in; its links, its torrents and perhaps its record out."""
+"""The work of the pages lane: a page in; its links, its torrents and its records out."""
 
-import re
 from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
 
 from infoant import events
 from infoant.catalogue.catalogue import Catalogue
-from infoant.catalogue.page_records import PageRecord, write_page_records
+from infoant.catalogue.page_keys import hash_of
+from infoant.catalogue.page_records import PageRecords
 from infoant.fetch.fetcher import Document
 from infoant.pages import downloads
-from infoant.pages.anchors import TORRENT_TYPE, Anchors
-from infoant.pages.extraction import Mismatch, as_json, mismatched
-from infoant.pages.fetcher import PageFetcher
+from infoant.pages.anchors import Anchors
+from infoant.pages.extraction import Mismatch, mismatched
+from infoant.pages.fetcher import PageFetcher, Unchanged
+from infoant.pages.following import Following
+from infoant.pages.items import PageBrief, Role, page_item
 from infoant.pages.links import Link, read_link
-from infoant.pages.page import Page, is_html_or_feed, media_type
+from infoant.pages.memory import Memory, PageState, Remembered
+from infoant.pages.outline import Outline
+from infoant.pages.page import MAX_PAGE_BYTES, Page, media_type
+from infoant.pages.profile import Profile
 from infoant.pages.profiles import Profiles
-from infoant.pages.redirects import fetch_or_redirect, hash_item
-from infoant.pages.scope import MAX_FOUND, CrawlOptions, Scope
-from infoant.util.text import without_credentials, without_keys
-from infoant.work import Found, Item, Job, Later, NewItem, Outcome, Result, Steps, resume
+from infoant.pages.records import read_records
+from infoant.pages.redirects import fetch_or_redirect, redirected
+from infoant.pages.scope import CrawlOptions, Scope
+from infoant.pages.sitemaps import read_address_list, read_sitemap
+from infoant.pages.sniffing import Content, content_of, limit_for
+from infoant.pages.visits import Visit, began_at, count_records, write_visits
+from infoant.util.text import without_credentials
+from infoant.work import Count, Found, Item, Job, Later, NewItem, Outcome, Result, Steps, resume
 
-LANE = "pages"
+_GONE = ("HTTP 404", "HTTP 410")
 
-# Links to read beyond a cap, since an address that has redirected is known but counts for nothing.
-_SPARE_LINKS = 1000
-_QUERY = re.compile(r"\?\S+")
-
-
-class PageBrief(NamedTuple):
-    depth: int
-    redirected_from: Sequence[str] = ()  # the addresses that redirected here
-
-
-class PageReading(NamedTuple):
-    record: PageRecord
-    result: Result  # the page's, once its record is stored
-
-
-PageItem = Item[PageBrief, Steps[Result | Found[PageReading]]]
-
-
-def start_item(link: Link) -> NewItem:
-    return downloads.new_item(link) if link.is_torrent else _page_item(link, PageBrief(0))
+PageItem = Item[PageBrief, Steps[Result | Found[Visit]]]
 
 
 class SiteCrawl:
     def __init__(
-        self, job: Job[CrawlOptions], catalogue: Catalogue, pages: PageFetcher, profiles: Profiles
+        self,
+        job: Job[CrawlOptions],
+        catalogue: Catalogue,
+        memory: Memory,
+        pages: PageFetcher,
+        profiles: Profiles,
     ) -> None:
         self._job = job
         self._catalogue = catalogue
+        self._memory = memory
         self._pages = pages
         self._profiles = profiles
         self._scope = Scope(job.options)
+        self._began = began_at(job.accepted_at)
         self._followed: dict[bytes, Future[bool]] = {}
+        self._remembered: dict[PageItem, Remembered] = {}
 
     def screen(self, items: Sequence[PageItem]) -> list[Result]:
+        self._remembered |= self._memory.recall(items)
         return []
 
-    def attempt(self, item: PageItem) -> Result | Found[PageReading] | Later:
+    def attempt(self, item: PageItem) -> Result | Found[Visit] | Later:
         try:
             answer = resume(item, self._visit)
         except Mismatch as mismatch:
             answer = mismatched(item, mismatch)
+        result = answer.value.result if isinstance(answer, Found) else answer
+        if isinstance(result, Result) and item.brief.is_start and self._profiles.keep_records:
+            # So that the message gives the records even if there are none.
+            result.counts = {Count.RECORDS: 0, **(result.counts or {})}
         return answer
 
-    def store(self, found: Sequence[Found[PageReading]]) -> list[Result]:
-        records = [each.value.record for each in found]
-        events.store_started(pages=len(records), database=self._catalogue.target)
-        self._catalogue.write(lambda db: write_page_records(db, records), self._job.stopped)
-        events.store_finished(pages=len(records))
-        return [each.value.result for each in found]
+    def store(self, found: Sequence[Found[Visit]]) -> list[Result]:
+        visits = [each.value for each in found]
+        events.store_started(pages=len(visits), database=self._catalogue.target)
+        write = partial(write_visits, visits=visits, began=self._began)
+        stored = self._catalogue.write(write, self._job.stopped)
+        events.store_finished(pages=len(visits))
+        for visit, page in zip([each for each in visits if each.records], stored, strict=True):
+            count_records(visit.result, hash_of(page.url), page.records, self._began)
+        return [each.result for each in visits]
 
-    def _visit(self, item: PageItem) -> Steps[Result | Found[PageReading]]:
-        here, brief = read_link(item.text), item.brief
+    def _visit(self, item: PageItem) -> Steps[Result | Found[Visit]]:
+        here, brief, old = read_link(item.text), item.brief, self._remembered.pop(item, None)
         assert here
-        get = partial(self._pages.get, reads=is_html_or_feed)
-        target = partial(self._target, here, brief.depth)
-        document = yield from fetch_or_redirect(
-            item, here, brief.redirected_from, get, target, self._followed
-        )
-        if not isinstance(document, Document):
-            return document
-        kind = media_type(document.content_type)
-        attached = document.headers.get("content-disposition", "").lower()
-        there = read_link(document.url) or here  # they differ after a redirect with a cookie
-        # A torrent may come from an address such as get.php?id=7.
-        if there.is_torrent or kind == TORRENT_TYPE or ".torrent" in attached:
+        if brief.role == Role.ROBOTS:
+            return (yield from self._find_sitemaps(item, here))
+        trusted = old if old and self._may_rely_on(old, item, here) else None
+        if trusted and trusted.state.infohash:
             return Result(item, None, follow=[downloads.new_item(here)])
-        if not is_html_or_feed(kind):
-            return Result(item, Outcome.SKIPPED, f"{kind} is not read")
+        if trusted and brief.lastmod and brief.lastmod == trusted.state.lastmod:
+            return self._unchanged(item, here, trusted)
+        try:
+            document = yield from fetch_or_redirect(
+                item,
+                here,
+                brief.redirected_from,
+                partial(self._pages.get, limit_for=limit_for),
+                partial(self._target, here, brief),
+                self._followed,
+                trusted.state.conditions if trusted else (),
+            )
+        except Unchanged:
+            assert trusted
+            return self._unchanged(item, here, trusted)
+        if isinstance(document, Document):
+            return self._read(item, here, document, old)
+        return self._gone(document, here, old) if document.reason in _GONE else document
+
+    def _find_sitemaps(self, item: PageItem, here: Link) -> Steps[Result]:
+        """If the robots.txt fails, so does the start page, which says why."""
+        robots = yield from self._pages.robots_at(here.url)
+        following = self._following(item, here, Outline(sitemaps=robots.sitemaps if robots else ()))
+        counts = {Count.NO_SITEMAP: int(bool(robots and not robots.sitemaps))}
+        return Result(item, None, follow=following.items, counts=counts)
+
+    def _may_rely_on(self, old: Remembered, item: PageItem, here: Link) -> bool:
+        state = old.state
+        if self._job.options.get("full"):
+            return False
+        if state.infohash:
+            return True
+        if state.profile != _digest(self._profile_for(here)):
+            return False
+        if state.records_hash and all(each.gone_at for each in old.records):  # or deleted
+            return False
+        return not state.has_keys or not any(
+            "***" in new.text for new in self._result(item, here, state.outline).follow
+        )
+
+    def _unchanged(self, item: PageItem, here: Link, old: Remembered) -> Result | Found[Visit]:
+        state = old.state._replace(lastmod=item.brief.lastmod or old.state.lastmod)
+        result = self._result(item, here, state.outline, stays=bool(state.records_hash))
+        is_state_new = state.lastmod != old.state.lastmod
+        if not (state.records_hash or is_state_new):
+            return result
+        count_records(result, state.records_hash, old.records, self._began)
+        return Found(item, Visit(result, here.canonical, state, is_state_new))
+
+    def _gone(self, result: Result, here: Link, old: Remembered | None) -> Found[Visit]:
+        """A record that is stored under another address is gone only if that is too."""
+        if old and (canonical := read_link(old.state.records_url)) and "***" not in canonical.url:
+            brief = PageBrief(result.item.brief.depth, role=Role.LISTED)
+            result.follow = [page_item(canonical, brief)]
+        return Found(
+            result.item, Visit(result, here.canonical, None, records=PageRecords(here.canonical))
+        )
+
+    def _read(
+        self, item: PageItem, here: Link, document: Document, old: Remembered | None
+    ) -> Result | Found[Visit]:
+        there = read_link(document.url) or here  # they differ after a redirect with a cookie
+        content, brief = content_of(document.headers, document.body), item.brief
+        if there.is_torrent or content is Content.TORRENT:  # as from get.php?id=7
+            return Result(item, None, follow=[downloads.new_item(here)])
+        may_be_list = brief.is_start or brief.role == Role.SITEMAP
+        if content is Content.OTHER or (content is Content.ADDRESSES and not may_be_list):
+            return Result(item, Outcome.SKIPPED, f"{media_type(document.content_type)} is not read")
+        if content is Content.PAGE and len(document.body) > MAX_PAGE_BYTES:
+            return Result(
+                item, Outcome.NOT_FOUND, f"the answer is larger than {MAX_PAGE_BYTES // 2**20} MiB"
+            )
 
         events.match_started(url=without_credentials(there.url))
-        page = Page(there.url, document.content_type, document.body)
-        result = Result(item, Outcome.STORED, follow=self._new_items(page, there, brief))
+        profile, records = self._profile_for(there), None
+        mismatches: list[Mismatch] = []
+        if content is Content.PAGE:
+            anchors = Anchors(page := Page(there.url, document.content_type, document.body))
+            outline = anchors.outline()
+            canonical = outline.reader(there.url)(anchors.canonical) if anchors.canonical else None
+            try:
+                if profile:
+                    records, mismatches = read_records(profile, page, there, canonical)
+                    events.match_succeeded(
+                        url=without_credentials(here.url), profile=records.profile
+                    )
+            except Mismatch as mismatch:
+                mismatches = [] if _moves(outline, there) else [mismatch]
+        else:
+            read = read_sitemap if content is Content.SITEMAP else read_address_list
+            outline = read(document.body)
+
+        result = self._result(item, there, outline, stays=bool(records), old=old)
         result.covers = there.key if there.key != here.key else None
-        return self._with_record(result, page, there)
+        if mismatches:
+            counts = {**(result.counts or {}), Count.RECORDS: 0, Count.FAILED: len(mismatches)}
+            failed = mismatched(item, mismatches[0])
+            is_strict = self._job.options.get("strict", False)
+            result = replace(
+                result,
+                outcome=failed.outcome,
+                reason=failed.reason,
+                counts=counts,
+                decisive=is_strict,
+            )
+        state = PageState.of(outline, _digest(profile))
+        if not mismatches and there.key == here.key:  # or the next crawl must read it again
+            state = state._replace(conditions=document.conditions, lastmod=brief.lastmod)
+        return Found(item, Visit(result, here.canonical, state, records=records))
 
-    def _with_record(self, result: Result, page: Page, here: Link) -> Result | Found[PageReading]:
-        try:
-            if not (profile := self._profiles.for_url(here.url, record=True)):
-                return result
-            extraction = profile.read(page)
-        except Mismatch as mismatch:
-            return replace(mismatched(result.item, mismatch), follow=result.follow)
-        events.match_succeeded(url=without_credentials(here.url), profile=extraction.profile)
-        record = PageRecord(here.canonical, extraction.profile, as_json(_masked(extraction.fields)))
-        return Found(result.item, PageReading(record, result))
+    def _result(
+        self,
+        item: PageItem,
+        here: Link,
+        outline: Outline,
+        *,
+        stays: bool = False,
+        old: Remembered | None = None,
+    ) -> Result:
+        """A page that moves is replaced by its target, as after a redirect, unless it `stays`."""
+        following, brief = self._following(item, here, outline), item.brief
+        if old and self._profiles.keep_records:
+            following.add_dropped(old.state.outline, outline, self._has_record)
+        result = Result(item, Outcome.STORED, follow=following.items, counts=following.counts)
+        if target := _moves(outline, here):
+            chain = [*brief.redirected_from, here.canonical]
+            moved = redirected(item, target, chain, partial(self._target, here, brief))
+            result.follow = [*moved.follow, *result.follow]
+            if not stays:
+                result.outcome, result.reason = moved.outcome, moved.reason
+        return result
 
-    def _new_items(self, page: Page, here: Link, brief: PageBrief) -> list[NewItem]:
-        """It stops at the job's caps, so that a huge page costs no more than the job can use."""
-        anchors, scope, deeper = Anchors(page), self._scope, PageBrief(brief.depth + 1)
-        torrents = {new.key: new for new in map(hash_item, anchors.magnet_hashes())}
-        pages: dict[bytes, NewItem] = {}
-        most_pages = scope.max_pages + _SPARE_LINKS if brief.depth < scope.max_depth else 0
+    def _following(self, item: PageItem, here: Link, outline: Outline) -> Following:
+        following = Following(self._scope, self._pages.may_be_allowed, here, item.brief)
+        following.add(outline)
+        return following
 
-        def wants_page(host: str | None) -> bool:
-            return len(pages) < most_pages and (not host or scope.takes_host(host, here.host))
-
-        for link in anchors.links(wants_page):
-            if link.is_torrent:
-                if len(torrents) < MAX_FOUND + _SPARE_LINKS and not scope.denies(link):
-                    torrents.setdefault(link.key, downloads.new_item(link))
-            elif len(pages) < most_pages and self._takes_page(link, here):
-                pages.setdefault(link.key, _page_item(link, deeper, next_level=True))
-        return [*torrents.values(), *pages.values()]
-
-    def _takes_page(self, link: Link, here: Link) -> bool:
-        return self._scope.takes_page(link, here.host) and self._pages.may_be_allowed(link.url)
-
-    def _target(self, here: Link, depth: int, link: Link, chain: list[str]) -> NewItem | None:
-        """The item for a redirect's target. A start page may redirect to any site."""
+    def _target(self, here: Link, brief: PageBrief, link: Link, chain: list[str]) -> NewItem | None:
+        """The item for a redirect's target. A start page or a sitemap may redirect to any site."""
         if link.is_torrent and not self._scope.denies(link):
             return downloads.new_item(link)
-        if depth == 0 or self._scope.takes_page(link, here.host):
-            return _page_item(link, PageBrief(depth, chain))
+        if brief.is_start or brief.role == Role.SITEMAP or self._scope.takes_page(link, here.host):
+            return page_item(link, brief._replace(redirected_from=chain))
         return None
 
+    def _profile_for(self, link: Link) -> Profile | None:
+        return self._profiles.for_url(link.url, record=True)
 
-def _masked(value: Any) -> Any:
-    """A record's links may hold the operator's own passkey."""
-    if isinstance(value, dict):
-        return {name: _masked(each) for name, each in value.items()}
-    if isinstance(value, list):
-        return list(map(_masked, value))
-    if isinstance(value, str):
-        return _QUERY.sub(lambda query: without_keys(query[0]), value)
-    return value
+    def _has_record(self, url: str) -> bool:
+        return self._profiles.for_url(url, record=True) is not None
 
 
-def _page_item(link: Link, brief: PageBrief, *, next_level: bool = False) -> NewItem:
-    return NewItem(LANE, link.url, brief, page=True, next_level=next_level, key=link.key)
+def _digest(profile: Profile | None) -> str:
+    return profile.digest if profile else ""
+
+
+def _moves(outline: Outline, here: Link) -> Link | None:
+    target = outline.reader(here.url)(outline.moves_to) if outline.moves_to else None
+    return target if target and target.key != here.key else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from urllib.parse import urlsplit
 
 from sqlalchemy import Connection
 
@@ -11,13 +12,14 @@ from infoant.catalogue.errors import VideosUnusable, WriteRefused
 from infoant.catalogue.videos.rows import VideoRow, VideoRows
 from infoant.catalogue.videos.table import FIELD_KINDS
 from infoant.errors import BadSetting
-from infoant.fetch.fetcher import Document
+from infoant.fetch.fetcher import Document, host_of
 from infoant.pages.extraction import Extraction, Mismatch, mismatched
-from infoant.pages.fetcher import PageFetcher
+from infoant.pages.fetcher import HeadersFor, PageFetcher
 from infoant.pages.links import fetchable
 from infoant.pages.markup import read_markup
-from infoant.pages.page import Page, is_html, media_type
-from infoant.pages.profiles import VIDEO_COLUMNS, Profiles
+from infoant.pages.page import MAX_PAGE_BYTES, Page, is_html, media_type
+from infoant.pages.profile import VIDEO_COLUMNS
+from infoant.pages.profiles import Profiles
 from infoant.settings.video import VideoMapping
 from infoant.work import Found, Item, Job, Later, Outcome, Result, Steps, resume
 
@@ -67,7 +69,9 @@ class VideoCrawl:
 
     def _visit(self, item: VideoItem) -> Steps[Result | Found[Extraction]]:
         url, title = self._rows.pop(item)
-        document = yield from self._pages.get(item, url, reads=is_html)
+        document = yield from self._pages.get(
+            item, url, limit_for=_limit_for, headers_for=self._headers_for(url)
+        )
         if not isinstance(document, Document):
             return document
         events.match_started(video=item.text)
@@ -81,6 +85,9 @@ class VideoCrawl:
             return mismatched(item, mismatch)
         events.match_succeeded(video=item.text, profile=extraction.profile)
         return Found(item, extraction)
+
+    def _headers_for(self, url: str) -> HeadersFor:
+        return partial(self._profiles.headers_for, start_hosts=[host_of(urlsplit(url))])
 
     def store(self, found: Sequence[Found[Extraction]]) -> list[Result]:
         """A transaction for each, so that a row which is refused fails alone."""
@@ -115,6 +122,10 @@ def require_known_fields(mapping: VideoMapping | None, profiles: Profiles) -> No
         if field not in known:
             problem = f"columns: {field} is no field of ours or of a profile: {', '.join(known)}"
             raise BadSetting("[video] (INFOANT_VIDEO)", problem)
+
+
+def _limit_for(headers: Mapping[str, str], _: bytes) -> int:
+    return MAX_PAGE_BYTES if is_html(headers.get("content-type", "")) else 0
 
 
 def _invalid(item: Item, field: str, cause: str) -> Result:

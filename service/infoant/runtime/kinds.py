@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from infoant.pages import downloads, site, video
+from infoant.pages import downloads, items, site, video
 from infoant.pages.scope import MAX_FOUND, CrawlOptions
 from infoant.runtime.resources import Resources
 from infoant.settings import Settings
@@ -27,12 +27,14 @@ def _video_crawl(shared: Resources, job: Job) -> video.VideoCrawl:
 
 def _site_crawl(shared: Resources, job: Job[CrawlOptions]) -> site.SiteCrawl:
     catalogue = shared.catalogues.get(job.database)
-    return site.SiteCrawl(job, catalogue, shared.pages(job, site.LANE), shared.profiles)
+    return site.SiteCrawl(
+        job, catalogue, shared.memory(job), shared.pages(job, items.LANE), shared.profiles
+    )
 
 
 def _downloads(shared: Resources, job: Job[CrawlOptions]) -> downloads.Downloads:
     pages = shared.pages(job, downloads.LANE)
-    return downloads.Downloads(job, pages, shared.store(job), shared.reader)
+    return downloads.Downloads(job, shared.memory(job), pages, shared.store(job), shared.reader)
 
 
 def _for_caches(settings: Settings) -> Concurrency:
@@ -73,13 +75,13 @@ KINDS: list[Kind[Resources]] = [
         retry_lane=crawl.LANE,
     ),
     Kind[Resources, None](video.LANE, _video_crawl, _for_sites, needs_video_table=True),
-    Kind[Resources, site.PageBrief](
-        site.LANE,
+    Kind[Resources, items.PageBrief](
+        items.LANE,
         _site_crawl,
         _for_sites,
         Cap("pages", MAX_FOUND),
-        site.PageBrief._make,
-        is_decisive=lambda brief: brief.depth == 0,
+        lambda stored: items.PageBrief(*stored),
+        is_decisive=lambda brief: brief.is_start,
     ),
     Kind[Resources, downloads.RedirectedFrom](
         downloads.LANE, _downloads, _for_sites, Cap("torrents", MAX_FOUND)

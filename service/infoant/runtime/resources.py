@@ -4,8 +4,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, lru_cache, partial
+from typing import cast
 from urllib.parse import urlsplit
 
+from infoant.catalogue.checks import make_current
 from infoant.catalogue.pools import Catalogues
 from infoant.dht.election import Election
 from infoant.fetch.fetcher import Fetcher, host_of
@@ -14,7 +16,9 @@ from infoant.fetch.limits import Gate
 from infoant.fetch.loop import FetchLoop
 from infoant.fetch.stats import SourceStats
 from infoant.pages.fetcher import PageFetcher, Sites
+from infoant.pages.memory import Memory
 from infoant.pages.profiles import Profiles
+from infoant.pages.scope import CrawlOptions
 from infoant.rules import Rules
 from infoant.runtime.paths import Paths
 from infoant.settings import Settings
@@ -59,6 +63,7 @@ class Resources:
         self._sites_of: Callable[[str], Sites] = lru_cache(256)(lambda _job: {})
 
     def pages(self, job: Job, lane: str, *, obey_robots: bool = True) -> PageFetcher:
+        hosts = cast(CrawlOptions, job.options).get("hosts", [])
         return PageFetcher(
             self._fetchers(lane),
             job,
@@ -66,7 +71,12 @@ class Resources:
             retries=self.settings.retries,
             connections=self.settings.host_connections,
             obey_robots=obey_robots,
+            headers_for=partial(self.profiles.headers_for, start_hosts=hosts),
         )
+
+    def memory(self, job: Job) -> Memory:
+        catalogue, migrate = self.catalogues.get(job.database), self.settings.auto_migrate
+        return Memory(catalogue, job, partial(make_current, catalogue, migrate=migrate))
 
     def store(self, job: Job) -> TorrentStore:
         return TorrentStore(self.catalogues.get(job.database), job, self.archive)

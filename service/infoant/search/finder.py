@@ -1,6 +1,6 @@
-"""Finds the first matching torrents in a given order, without reading every match.
+"""Finds the first matching torrents or records in a given order, without reading every match.
 
-There are two plans. An ordered scan tests each torrent in turn, which fills a page quickly when the
+There are two plans. An ordered scan tests each row in turn, which fills a page quickly when the
 words are common. An index lookup gets all matches and sorts them, which is cheap when the words are
 rare. A short scan runs first. If that does not fill the page, a count of the index's matches, up to
 a limit, decides between the lookup and a longer scan.
@@ -8,18 +8,18 @@ a limit, decides between the lookup and a longer scan.
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Column, ColumnElement, Connection, literal_column, select, tuple_
 
 from infoant.catalogue.search_index import SIZE_CLASSES, label, size_class
-from infoant.catalogue.tables import search, torrent
-from infoant.search.indexes import Matches, text_conditions, text_index
+from infoant.catalogue.tables import torrent
+from infoant.search.indexes import TORRENTS, Labels, Matches, Subject, text_conditions, text_index
 from infoant.search.query import Filters, Order, Query
 
 # These are multiplied by the number of results wanted.
-SHORT_SCAN = 40  # torrents that the first scan tests
-LONG_SCAN = 1000  # torrents that the second scan tests
+SHORT_SCAN = 40  # rows that the first scan tests
+LONG_SCAN = 1000  # rows that the second scan tests
 FEW_MATCHES = 120  # with fewer matches than this, sorting them all beats a second scan
 
 _KEYS: dict[Order, tuple[Column[Any], ...]] = {
@@ -56,51 +56,60 @@ def labels_for(filters: Filters) -> list[list[str]]:
     return labels
 
 
-def text_test(connection: Connection, query: Query, *, by_name: bool = False) -> Conditions:
+def text_test(
+    connection: Connection, subject: Subject, query: Query, *, by_name: bool = False
+) -> Conditions:
     """A subquery, since a planner could reorder a join and lose the ordered scan."""
-    if not (terms := text_conditions(query, connection.dialect.name, by_name=by_name)):
-        return []
+    terms = text_conditions(subject, query, connection.dialect.name, by_name=by_name)
+    if not terms or subject.id is subject.words_id:
+        return terms
     one: ColumnElement[int] = literal_column("1")
-    its_words = select(one).where(search.c.torrent_id == torrent.c.id, *terms)
+    its_words = select(one).where(subject.words_id == subject.id, *terms)
     return [its_words.scalar_subquery() == one]
 
 
-def find_first(
+def find_torrents(
     connection: Connection, query: Query, filters: Filters, order: Order, count: int
 ) -> list[int]:
     """The ids of the first `count` matches."""
-    finder, seeders = partial(Finder, connection, query, filters), torrent.c.seeders
+
+    def find(order: Order, count: int, *counted: ColumnElement[bool]) -> list[int]:
+        conditions = conditions_of(filters) | {torrent.c.seeders: list(counted)}
+        is_selective = bool(query.wanted or filters.category or filters.language)
+        choice = Choice(query, conditions, labels_for(filters), is_selective)
+        finder = Finder(connection, TORRENTS, choice, _KEYS[order])
+        return finder.first(count, by_relevance=order == Order.RELEVANCE)
+
     if order != Order.SEEDERS:
-        return finder(order).first(count)
+        return find(order, count)
     # Those not yet counted come last. Databases differ in where they sort nulls.
-    ids = finder(order, {seeders: [seeders.is_not(None)]}).first(count)
-    if missing := count - len(ids):
-        ids += finder(Order.NEWEST, {seeders: [seeders.is_(None)]}).first(missing)
-    return ids
+    ids = find(order, count, torrent.c.seeders.is_not(None))
+    missing = count - len(ids)
+    return ids + find(Order.NEWEST, missing, torrent.c.seeders.is_(None)) if missing else ids
+
+
+class Choice(NamedTuple):
+    query: Query
+    conditions: dict[Column[Any], Conditions]
+    labels: Labels
+    can_use_index: bool
 
 
 class Finder:
     def __init__(
-        self,
-        connection: Connection,
-        query: Query,
-        filters: Filters,
-        order: Order,
-        more: dict[Column[Any], Conditions] | None = None,
+        self, connection: Connection, subject: Subject, choice: Choice, keys: Sequence[Column[Any]]
     ) -> None:
+        """The order is by `keys`, descending."""
         self._connection = connection
-        self._query = query
-        self._order = order
-        self._keys = _KEYS[order]
-        self._conditions = conditions_of(filters) | (more or {})
+        self._subject = subject
+        self._query, self._conditions, self._labels, can_use_index = choice
+        self._keys = keys
         self._filters = [each for some in self._conditions.values() for each in some]
-        self._labels = labels_for(filters)
-        can_use_index = query.wanted or filters.category or filters.language
-        self._index = text_index(connection) if can_use_index else None
+        self._index = text_index(connection, subject) if can_use_index else None
 
-    def first(self, count: int) -> list[int]:
+    def first(self, count: int, *, by_relevance: bool) -> list[int]:
         """The ids of the first `count` matches. By relevance, matches in the name come first."""
-        if self._order != Order.RELEVANCE or not self._query.wanted:
+        if not (by_relevance and self._query.wanted):
             return self._first(count, by_name=False)
         ids = self._first(count, by_name=True)
         if len(ids) < count:
@@ -108,7 +117,9 @@ class Finder:
         return ids[:count]
 
     def _first(self, count: int, *, by_name: bool) -> list[int]:
-        matching = self._filters + text_test(self._connection, self._query, by_name=by_name)
+        matching = self._filters + text_test(
+            self._connection, self._subject, self._query, by_name=by_name
+        )
         if not self._index:
             return self._ids(matching, count)
         scan = partial(self._scan, matching, count)
@@ -124,7 +135,7 @@ class Finder:
         return ids if is_complete else self._among(look_up(most=None), count)
 
     def _scan(self, matching: Conditions, count: int, rows: int) -> tuple[list[int], bool]:
-        """The matches among the first `rows` torrents, and whether they are the whole answer."""
+        """The matches among the first `rows`, and whether they are the whole answer."""
         start = self._conditions.get(self._keys[0], [])
         in_order = self._ordered(self._keys, start)
         end = self._connection.execute(in_order.offset(rows).limit(1)).first()
@@ -135,7 +146,7 @@ class Finder:
         return self._ids([matches.condition, *self._filters], count) if matches.number else []
 
     def _ids(self, conditions: Conditions, count: int) -> list[int]:
-        query = self._ordered([torrent.c.id], conditions).limit(count)
+        query = self._ordered([self._subject.id], conditions).limit(count)
         return list(self._connection.scalars(query))
 
     def _ordered(self, columns: Sequence[Column[Any]], conditions: Conditions) -> Any:

@@ -20,7 +20,8 @@ from infoant.catalogue.search_index import reindex
 from infoant.catalogue.tables import torrent
 from infoant.errors import BadParameter, Busy
 from infoant.rules import CATEGORIES, LANGUAGES
-from infoant.search.finder import conditions_of, find_first, text_test
+from infoant.search.finder import conditions_of, find_torrents, text_test
+from infoant.search.indexes import TORRENTS
 from infoant.search.query import Filters, Order, Query
 from infoant.torrents.infohash import magnet_link, parse_infohash
 from infoant.util.validation import one_of, page
@@ -107,7 +108,7 @@ class Search:
         if self.infohash and (found := torrent_id(connection, self.infohash)):
             conditions = [torrent.c.id == found]
         else:
-            conditions += text_test(connection, self.query) if self.query else [false()]
+            conditions += text_test(connection, TORRENTS, self.query) if self.query else [false()]
         rows = read_torrents(connection, page_of_ids(connection, after_id, *conditions))
         return with_files(connection, rows) if files else rows
 
@@ -118,7 +119,7 @@ class Search:
         else:
             indexed = _indexed(connection)
             ids = (
-                find_first(connection, self.query, self.filters, self.order, end + 1)
+                find_torrents(connection, self.query, self.filters, self.order, end + 1)
                 if self.query
                 else []
             )

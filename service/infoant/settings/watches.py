@@ -20,7 +20,7 @@ from infoant.settings.values import Duration
 
 WatchKind = Literal["hashes", "site", "dht"]
 
-_SITE_OPTIONS = ("max_depth", "max_pages", "allow", "deny")
+_SITE_OPTIONS = ("max_depth", "max_pages", "allow", "deny", "sitemaps", "full", "strict")
 _USUAL_SECONDS = {"hashes": 60, "site": 3600, "dht": 60}
 
 
@@ -50,6 +50,9 @@ class Watch(BaseModel):
     max_pages: Annotated[int, Field(ge=0)] = 1000
     allow: Texts = ()
     deny: Texts = ()
+    sitemaps: bool = False
+    full: bool = False
+    strict: bool = False
 
     @property
     def kind(self) -> WatchKind:

@@ -16,6 +16,7 @@ from infoant.soap.types import (
     COUNTS,
     ITEM_FIELDS,
     PAGE_COUNTS,
+    RECORD_COUNTS,
     Int,
     Long,
     OptionalInt,
@@ -40,7 +41,7 @@ _FIELDS = {
     "message": Text,
     **dict.fromkeys(COUNTS, OptionalInt),
     "failures": repeated(record("Failure", ITEM_FIELDS, CALLBACK_NAMESPACE)),
-    **dict.fromkeys(PAGE_COUNTS, OptionalInt),
+    **dict.fromkeys((*PAGE_COUNTS, *RECORD_COUNTS), OptionalInt),
 }
 
 
@@ -54,7 +55,8 @@ class CallbackService(Service):
         status: 0, all went well; -1, a torrent could not be fetched in time; -2, an item was not a
         hash or could not be read; -3, a write failed; -4, cancelled. message gives the cause.
         Of the failed items, notFound were in no source, and retryable are worth sending again now.
-        failures lists the first 1,000. pages and pagesFailed come only from discover.
+        failures lists the first 1,000. pages and pagesFailed come only from discover, and the
+        counts of records only if the operator has a profile for records.
 
         Any 2xx reply without a fault acknowledges it. Otherwise it is tried again for 24 hours.
         """

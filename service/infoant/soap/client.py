@@ -50,7 +50,8 @@ class SoapClient:
     def records(self, operation: str, **arguments: object) -> list[dict[str, str]]:
         """The simple fields of each record in the reply."""
         return [
-            {local_name(field): field.text or "" for field in record if not len(field)}
+            dict(record.attrib)
+            | {local_name(field): field.text or "" for field in record if not len(field)}
             for record in self._call(operation, arguments)
         ]
 

@@ -189,7 +189,7 @@ def _loggable(arguments: Mapping[str, Any]) -> dict[str, object]:
         **dict.fromkeys(("dbip", "dbname", "callbackAddr"), without_credentials),
         "infohashes": batch_summary,
         "sightings": lambda texts: len(texts) or None,  # they hold addresses
-        "keepTrying": lambda flag: flag or None,
+        **dict.fromkeys(("keepTrying", "sitemaps", "full", "strict"), lambda flag: flag or None),
         "videoIds": lambda ids: f"{len(ids)} {ids[:3]}" if ids else None,
         "startUrls": lambda urls: f"{len(urls)} {list(map(without_credentials, urls[:3]))}",
     }

@@ -8,13 +8,13 @@ from zeep import xsd
 from zeep.xsd.valueobjects import ArrayValue
 
 from infoant.errors import UsageError
-from infoant.soap.types import COUNTS, PAGE_COUNTS
+from infoant.soap.types import COUNTS, PAGE_COUNTS, RECORD_COUNTS
 
 Values = Mapping[str, Any]
 Filler = Callable[[Values], Any]  # gives one parameter's value, as zeep takes it
 
 SAMPLE: Values = {
-    **dict.fromkeys(("sessionId", "status", *COUNTS, *PAGE_COUNTS), 0),
+    **dict.fromkeys(("sessionId", "status", *COUNTS, *PAGE_COUNTS, *RECORD_COUNTS), 0),
     **dict.fromkeys(("jobId", "message"), "text"),
     "failures": [dict.fromkeys(("item", "outcome", "reason"), "text")],
 }

@@ -106,7 +106,22 @@ class CrawlService(Service):
             )
         )
 
-    @rpc(*_DATABASE, Texts, Int, Int, Long, Int, Text, Text, Texts, Texts, _returns=Int)
+    @rpc(
+        *_DATABASE,
+        Texts,
+        Int,
+        Int,
+        Long,
+        Int,
+        Text,
+        Text,
+        Texts,
+        Texts,
+        Flag,
+        Flag,
+        Flag,
+        _returns=Int,
+    )
     def discover(
         call: Call,
         dbip: str,
@@ -123,17 +138,25 @@ class CrawlService(Service):
         dbType: str,
         allow: list[str],
         deny: list[str],
+        sitemaps: bool,
+        full: bool,
+        strict: bool,
     ) -> int:
-        """Starts a job that crawls sites and feeds for torrents. It answers and calls back as run.
+        """Starts a job that crawls sites, feeds and sitemaps. It answers and calls back as run.
 
         It goes level by level from startUrls, which are depth 0, on their hosts, to maxDepth and
         maxPages (0 or more than 100,000 means 100,000). allow and deny are regular expressions
         for the links to follow. The callback's counts are of torrents, with pages and pagesFailed
         added. Of the pages, only the start pages affect the status.
+
+        sitemaps: also take the sitemaps that robots.txt names. full: fetch and read every page,
+        even if it has not changed. strict: a page that fails its profile makes the status -2.
         """
         database = call.target(dbip, dbport, dbname, dbuser, dbpw, dbType)
         starts = start_links(startUrls)
-        options = scope_options(starts, maxDepth, maxPages, allow, deny)
+        options = scope_options(
+            starts, maxDepth, maxPages, allow, deny, sitemaps=sitemaps, full=full, strict=strict
+        )
         return _answer(
             lambda: call.discover(database, starts, options, sessionId, timeout, callbackAddr)
         )

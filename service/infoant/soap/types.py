@@ -6,9 +6,10 @@ from typing import Any
 
 from spyne import Boolean, ComplexModel, DateTime, Integer32, Integer64, Unicode, XmlAttribute
 
+from infoant.ledger.progress import RECORD_COUNTS as _RECORD_COUNTS
 from infoant.ledger.reports import ItemReport, JobReport
 from infoant.util.text import xml_safe
-from infoant.work import Outcome
+from infoant.work import Count, Outcome
 
 NAMESPACE = "urn:infoant:crawl:1"
 CALLBACK_NAMESPACE = "urn:infoant:callback:1"
@@ -29,6 +30,7 @@ Fields = list[tuple[str, Any]]
 ITEM_FIELDS: Fields = [("item", Text), ("outcome", Text), ("reason", Text)]
 COUNTS = ("total", "stored", "known", "skipped", "failed", "notFound", "retryable")
 PAGE_COUNTS = ("pages", "pagesFailed")  # only for `discover`
+RECORD_COUNTS = tuple(map(str, _RECORD_COUNTS))  # only for `discover`, with a profile for records
 
 
 def record(name: str, fields: Fields, namespace: str = NAMESPACE) -> Any:
@@ -77,6 +79,7 @@ JobStatus = record(
         ("callbackState", Text),
         ("callbackAttempts", Int),
         ("callbackError", Text),
+        *((name, XmlAttribute(Integer32)) for name in RECORD_COUNTS),  # as in Torrent
     ],
 )
 
@@ -101,6 +104,7 @@ def torrent_values(torrent: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def callback_values(report: JobReport, failures: Sequence[ItemReport]) -> dict[str, Any]:
+    others = report.progress.others
     return {
         "sessionId": report.session_id,
         "status": report.status,
@@ -116,6 +120,7 @@ def callback_values(report: JobReport, failures: Sequence[ItemReport]) -> dict[s
         "failures": [item_values(each) for each in failures],
         "pages": report.progress.pages[Outcome.STORED] if report.progress.has_pages else None,
         "pagesFailed": report.progress.pages_failed if report.progress.has_pages else None,
+        **{name: others[name] if Count.RECORDS in others else None for name in RECORD_COUNTS},
     }
 
 

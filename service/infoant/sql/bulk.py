@@ -19,6 +19,7 @@ from sqlalchemy import (
     Delete,
     Dialect,
     Executable,
+    Row,
     Select,
     Table,
     Text,
@@ -34,6 +35,8 @@ from sqlalchemy import (
 )
 
 _Statement: TypeAlias = "Select[*tuple[Any, ...]] | Update | Delete"
+
+_MOST_PARAMETERS = 2000  # SQL Server takes 2,100
 
 # Where the rows come from, and how one of a row's values is read.
 FROM_JSON = {
@@ -66,6 +69,25 @@ def execute_among(
     dialect = connection.dialect.name if connection.dialect.name in FROM_JSON else None
     among = _ENCODER.encode(list(values)) if dialect else list(values)
     return connection.execute(_narrowed(dialect, statement, column), parameters | {"among": among})
+
+
+def rows_among(
+    connection: Connection,
+    statement: _Statement,
+    column: Column[Any],
+    values: Iterable[Any],
+    **parameters: object,
+) -> "list[Row[*tuple[Any, ...]]]":
+    """As `execute_among`, for any number of values. Gives the rows, if the statement has any."""
+    in_order = sorted(values)
+    rows: list[Row[*tuple[Any, ...]]] = []
+    for start in range(0, len(in_order), _MOST_PARAMETERS):
+        some = in_order[start : start + _MOST_PARAMETERS]
+        if (
+            result := execute_among(connection, statement, column, some, **parameters)
+        ).returns_rows:
+            rows += result.all()
+    return rows
 
 
 @lru_cache(128)

@@ -6,6 +6,8 @@ from itertools import islice
 
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.checks import may_write
+from infoant.catalogue.page_index import index_old_records
+from infoant.catalogue.page_states import prune_states
 from infoant.catalogue.pools import Catalogues
 from infoant.catalogue.receipts import prune_receipts
 from infoant.errors import InfoantError
@@ -32,7 +34,8 @@ class Maintenance:
 
     def _maintain(self, catalogue: Catalogue) -> None:
         pages = list(islice(self._reclassifier.backfill(catalogue), _PAGES_AT_A_TIME))
-        if len(pages) == _PAGES_AT_A_TIME:
+        if len(pages) == _PAGES_AT_A_TIME or catalogue.write(index_old_records):
             catalogue.maintenance_due_at = 0
         else:
             catalogue.write(prune_receipts)
+            catalogue.write(prune_states)

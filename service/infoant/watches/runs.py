@@ -15,8 +15,8 @@ from infoant.fetch.fetcher import OwnRequests
 from infoant.hashlogs.log import batches
 from infoant.hashlogs.sources import FetcherFor, open_log
 from infoant.ledger.outcomes import status_of
+from infoant.pages.items import start_items
 from infoant.pages.scope import scope_options, start_links
-from infoant.pages.site import start_item
 from infoant.settings.watches import Watch
 from infoant.torrents.sightings import Sighting
 from infoant.util.text import counted
@@ -55,11 +55,20 @@ def crawl_site(watch: Watch, feeder: Feeder, run: Run) -> str:
     session_id = run.state.get("session")
     if not (session_id and reports.jobs(master=master, session_id=session_id, limit=1)):
         starts = start_links(watch.site)
-        options = scope_options(starts, watch.max_depth, watch.max_pages, watch.allow, watch.deny)
+        options = scope_options(
+            starts,
+            watch.max_depth,
+            watch.max_pages,
+            watch.allow,
+            watch.deny,
+            sitemaps=watch.sitemaps,
+            full=watch.full,
+            strict=watch.strict,
+        )
         options["keep_trying"] = KEEP_TRYING["keep_trying"]
         options["adds_hits"] = False  # that a feed still lists a torrent is no new demand for it
         session_id = new_session_id()
-        items = list(map(start_item, starts))
+        items = start_items(starts, options)
         feeder.submit(run, items, options, session_id, state={"session": session_id})
     while not (job := feeder.call.job(session_id)).finished_at:
         run.pause(_POLL_SECONDS)

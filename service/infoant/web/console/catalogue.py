@@ -11,6 +11,7 @@ from infoant.catalogue.reads import read_torrent
 from infoant.errors import BadParameter, DatabaseFault
 from infoant.rules import CATEGORIES, LANGUAGES
 from infoant.search.query import Order
+from infoant.search.records import RecordSearch
 from infoant.search.request import PAGE_SIZE, Search, with_magnet
 from infoant.torrents.blocking import Blocking
 from infoant.torrents.infohash import parse_infohash
@@ -20,6 +21,7 @@ from infoant.web.console.paging import Paging
 pages = Blueprint("catalogue", __name__)
 
 _OPTIONS = ("category", "language", "min_size", "max_size", "since", "until", "order")
+_PAGE_OPTIONS = ("since", "until")
 _FIELD_NAMES = {"query": "the search", "minSize": "“At least”", "maxSize": "“At most”"}
 _MAX_FILES_SHOWN = 2000
 _MAX_DEPTH = 10
@@ -42,11 +44,15 @@ class Folder:
 
 @pages.get("/search")
 def search() -> tuple[str, int]:
-    options = {name: request.args.get(name, "") for name in _OPTIONS}
+    in_pages = request.args.get("in") == "pages"
+    options = {
+        name: request.args.get(name, "") for name in (_PAGE_OPTIONS if in_pages else _OPTIONS)
+    }
     paging, results, problem, status = Paging.asked(PAGE_SIZE), None, "", 200
     try:
         search = Search.read(request.args.get("q", ""), offset=paging.offset, limit=None, **options)
-        results = search.run(catalogue) if (catalogue := context().catalogue()) else None
+        chosen = RecordSearch(search) if in_pages else search
+        results = chosen.run(catalogue) if (catalogue := context().catalogue()) else None
     except BadParameter as error:
         problem, status = f"{_FIELD_NAMES.get(error.name, error.name)} {error.problem}", 400
     except DatabaseFault as error:
@@ -54,6 +60,7 @@ def search() -> tuple[str, int]:
     page = render_template(
         "search.html",
         results=results,
+        in_pages=in_pages,
         problem=problem,
         paging=paging,
         filtered=any(options.values()),

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
-from infoant.util.text import counted, size
+from infoant.util.text import counted, shorten, size
 
 _SPANS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 _LANGUAGES = {"zh": "Chinese", "ja": "Japanese", "ko": "Korean", "en": "Latin script"}
@@ -32,6 +32,9 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "number": "{:,}".format,
     "counted": counted,
     "size": size,
+    "field": lambda value: shorten(
+        ", ".join(map(str, value)) if isinstance(value, list) else str(value), 200
+    ),
     "span": span,
     "ago": ago,
     "utc": utc,

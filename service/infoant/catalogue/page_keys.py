@@ -1,0 +1,23 @@
+"""The keys of page records. Catalogues hold them, so a change here needs a backfill."""
+
+import hashlib
+import re
+from urllib.parse import urlsplit
+
+_SESSION_IN_PATH = re.compile(r";(?:jsessionid|phpsessid|sid)=[^/;]*", re.IGNORECASE)
+_TRACKING = re.compile(
+    r"(?:utm_\w+|[fg]clid|fbclid|msclkid|mc_[ce]id|ref|jsessionid|phpsessid|sessionid|sid)=",
+    re.IGNORECASE,
+)
+
+
+def hash_of(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def plain_address(url: str) -> str:
+    """Without what seldom makes another page: a session, tracking, a last slash, "www."."""
+    parts = urlsplit(url)
+    query = "&".join(each for each in parts.query.split("&") if not _TRACKING.match(each))
+    path = _SESSION_IN_PATH.sub("", parts.path).rstrip("/")
+    return f"{parts.netloc.removeprefix('www.')}{path}{'?' if query else ''}{query}"

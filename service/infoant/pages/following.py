@@ -1,0 +1,114 @@
+"""Chooses which of a page's links become items of its job."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+
+from infoant.catalogue.page_keys import plain_address
+from infoant.pages import downloads
+from infoant.pages.items import PageBrief, Role, page_item
+from infoant.pages.links import Link
+from infoant.pages.outline import Outline
+from infoant.pages.redirects import hash_item
+from infoant.pages.scope import MAX_FOUND, Scope
+from infoant.work import Count, NewItem
+
+# Links to read beyond a cap, since an address that has redirected is known but counts for nothing.
+_SPARE_LINKS = 1000
+
+
+class Following:
+    """For one page. It stops at the job's caps, so that a huge page wastes no time."""
+
+    def __init__(
+        self, scope: Scope, may_be_allowed: Callable[[str], bool], here: Link, brief: PageBrief
+    ) -> None:
+        self.counts: Counter[Count] = Counter()
+        self._scope, self._may_be_allowed = scope, may_be_allowed
+        self._here, self._brief = here, brief
+        self._most_pages = scope.max_pages + _SPARE_LINKS
+        self._pages: dict[bytes, NewItem] = {}
+        self._torrents: dict[bytes | None, NewItem] = {}
+
+    @property
+    def items(self) -> list[NewItem]:
+        return [*self._torrents.values(), *self._pages.values()]
+
+    def add(self, outline: Outline) -> None:
+        self._torrents |= {new.key: new for new in map(hash_item, outline.hashes)}
+        self._add_links(outline.links(self._here.url, self._wants_page))
+        if outline.listed or outline.sitemaps:
+            self._add_sitemap(outline)
+
+    def add_dropped(self, old: Outline, new: Outline, has_record: Callable[[str], bool]) -> None:
+        """Asks once more for the records that the page no longer leads to, which may be gone."""
+        kept = {*new.pages, *new.listed}
+        dropped = [
+            [each for each in texts if each not in kept] for texts in (old.pages, old.listed)
+        ]
+        if not any(dropped):
+            return
+        current = {plain_address(item.text) for item in self._pages.values()}
+        read = old.reader(self._here.url)
+
+        def with_records(texts: list[str]) -> Iterator[Link]:
+            for link in filter(None, map(read, texts)):
+                is_real = "***" not in link.url and plain_address(link.url) not in current
+                if is_real and not link.is_torrent and has_record(link.url):
+                    yield link
+
+        if self._wants_page(None):
+            self._add_links(with_records(dropped[0]))
+        for link in with_records(dropped[1]):
+            self._add_page(link, PageBrief(self._brief.depth, role=Role.LISTED))
+
+    def _wants_page(self, host: str | None) -> bool:
+        scope = self._scope
+        has_room = self._brief.depth < scope.max_depth and len(self._pages) < self._most_pages
+        return has_room and (not host or scope.takes_host(host, self._here.host))
+
+    def _add_links(self, links: Iterable[Link]) -> None:
+        deeper, goes_deeper = PageBrief(self._brief.depth + 1), self._wants_page(None)
+        for link in links:
+            if link.is_torrent:
+                self._add_torrent(link)
+            elif goes_deeper:
+                self._add_page(link, deeper)
+
+    def _add_sitemap(self, outline: Outline) -> None:
+        read, depth = outline.reader(self._here.url), self._brief.depth
+        for link in filter(None, map(read, outline.sitemaps[: self._most_pages])):
+            is_named = self._brief.role == Role.ROBOTS  # which may name one on another host
+            if not (is_named or self._scope.takes_host(link.host, self._here.host)):
+                self.counts[Count.OFF_SITE] += 1
+            elif not self._scope.denies(link):
+                self._pages[link.key] = page_item(link, PageBrief(depth, role=Role.SITEMAP))
+        for text, lastmod in outline.listed.items():
+            if len(self._pages) >= self._most_pages:
+                break
+            if not (listed := read(text)):
+                continue
+            if listed.is_torrent:
+                self._add_torrent(listed)
+            elif self._scope.takes_host(listed.host, self._here.host):
+                self._add_page(listed, PageBrief(depth, (), Role.LISTED, lastmod))
+            else:
+                self.counts[Count.OFF_SITE] += 1
+
+    def _add_torrent(self, link: Link) -> None:
+        if len(self._torrents) < MAX_FOUND + _SPARE_LINKS and not self._scope.denies(link):
+            self._torrents.setdefault(link.key, downloads.new_item(link))
+
+    def _add_page(self, link: Link, brief: PageBrief) -> None:
+        if link.key in self._pages or len(self._pages) >= self._most_pages:
+            return
+        is_taken = self._scope.takes_page(link, self._here.host)
+        if is_taken and self._may_be_allowed(link.url):
+            self._pages[link.key] = page_item(link, brief, next_level=True)
+        if self._scope.has_allow and self._is_at_start() and link.key != self._here.key:
+            if is_taken:
+                self.counts[Count.FOLLOWED] += 1
+            elif self._scope.takes_host(link.host, self._here.host):
+                self.counts[Count.NOT_ALLOWED] += not self._scope.allows(link)
+
+    def _is_at_start(self) -> bool:
+        return self._brief.depth == 0 and self._brief.role != Role.LISTED

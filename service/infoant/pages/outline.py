@@ -1,0 +1,66 @@
+"""Where a page leads. It is kept, so that a later crawl can go on without reading the page."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from types import MappingProxyType
+from typing import NamedTuple
+
+from infoant.pages.links import MAX_URL_LENGTH, Link, link_reader
+from infoant.pages.page import absolute
+from infoant.util.text import without_keys
+
+_PLAIN_HOST = re.compile(r"(?:https?:)?//([a-z0-9.-]+)(?:[/?#]|\Z)")
+_LOGIN = re.compile(r"//[^/?#]*@")
+
+
+class Outline(NamedTuple):
+    """Links are as they were written, since parsing them is most of the cost of a page."""
+
+    base: str = ""
+    encoding: str = "utf-8"
+    pages: Sequence[str] = ()
+    torrents: Sequence[str] = ()  # what the page says are torrents
+    hashes: Sequence[str] = ()
+    moves_to: str = ""  # by a meta refresh
+    listed: Mapping[str, str] = MappingProxyType({})  # a sitemap's pages, each with its lastmod
+    sitemaps: Sequence[str] = ()  # of a sitemap index
+
+    def reader(self, url: str) -> Callable[[str], Link | None]:
+        return link_reader((self.base and absolute(self.base, url)) or url, self.encoding)
+
+    def links(self, url: str, wants_page: Callable[[str | None], bool]) -> Iterator[Link]:
+        """To save parsing, `wants_page` is asked first, with the link's host if that is plain."""
+        read = self.reader(url)
+        for text in self.torrents:
+            if len(text) <= 2 * MAX_URL_LENGTH and (link := read(text)):
+                yield link._replace(is_torrent=True)
+        for text in self.pages:
+            host = _PLAIN_HOST.match(text) if "//" in text else None
+            is_wanted = wants_page(host and host[1]) or ".torrent" in text.lower()
+            if is_wanted and len(text) <= 2 * MAX_URL_LENGTH and (link := read(text)):
+                yield link
+
+    def masked(self) -> "Outline":
+        """Fit to be stored. A link with a key can then no longer be followed."""
+        texts = (
+            self.base,
+            self.moves_to,
+            *self.pages,
+            *self.torrents,
+            *self.listed,
+            *self.sitemaps,
+        )
+        if _masked(joined := "&".join(texts)) == joined:
+            return self
+        return self._replace(
+            base=_masked(self.base),
+            pages=list(map(_masked, self.pages)),
+            torrents=list(map(_masked, self.torrents)),
+            moves_to=_masked(self.moves_to),
+            listed={_masked(text): lastmod for text, lastmod in self.listed.items()},
+            sitemaps=list(map(_masked, self.sitemaps)),
+        )
+
+
+def _masked(text: str) -> str:
+    return without_keys(_LOGIN.sub("//", text) if "@" in text else text)

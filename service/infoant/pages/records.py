@@ -1,0 +1,82 @@
+"""Makes a page's records with its profile, and says under which address they belong."""
+
+import json
+import re
+from collections import Counter
+from typing import Any, NamedTuple
+
+from infoant.catalogue.page_keys import plain_address
+from infoant.catalogue.page_records import PageRecords
+from infoant.pages.extraction import Mismatch, as_json
+from infoant.pages.headers import bare
+from infoant.pages.links import Link
+from infoant.pages.page import Page
+from infoant.pages.profile import Profile, Reading
+from infoant.util.text import without_keys
+
+_QUERY = re.compile(r"\?\S+")
+# After the host: nothing, or one folder such as /en or /shop, and perhaps an index file.
+_HOME = re.compile(r"(/[^\W\d][\w-]{0,19}(?<!\d))??(?:/(?:index|default|home|main)(?:\.\w+)?)?")
+
+
+class Records(NamedTuple):
+    page: PageRecords
+    mismatches: list[Mismatch]  # of the rows that lack a required field
+
+
+def read_records(profile: Profile, page: Page, here: Link, canonical: Link | None) -> Records:
+    """Raises Mismatch if there is none."""
+    reading = profile.best_reading(page)
+    rows = [_masked(trial.values) for trial in reading.trials if not trial.missing]
+    names = _names(reading, rows) if reading.is_list else [""]
+    mismatches = [trial.mismatch for trial in reading.trials if trial.missing]
+    is_trusted = canonical and _may_stand_for(canonical, here, is_list=reading.is_list)
+    records = PageRecords(
+        here.canonical,
+        reading.nearest.name,
+        dict(zip(names, map(as_json, rows), strict=True)),
+        canonical.canonical if canonical and is_trusted else None,
+        is_whole=not mismatches,
+    )
+    return Records(records, mismatches)
+
+
+def _may_stand_for(canonical: Link, here: Link, *, is_list: bool) -> bool:
+    """Sites wrongly name their home page on every page, and a list's first page on the others."""
+    named, own = plain_address(canonical.canonical), plain_address(here.canonical)
+    if named == own or bare(canonical.host) != bare(here.host):
+        return named == own
+    if is_list:
+        return False
+    home = _HOME.fullmatch(named.removeprefix(bare(canonical.host)))
+    folder = bare(canonical.host) + (home[1] or "") if home else None
+    return not (folder and (own == folder or own.startswith((f"{folder}/", f"{folder}?"))))
+
+
+def _names(reading: Reading, rows: list[dict[str, Any]]) -> list[str]:
+    """A row is known again by its first link, or else its first field, wherever it has moved."""
+    fields = reading.version.fields
+    key = next((name for name, field in fields.items() if field.type == "url"), next(iter(fields)))
+    repeats: Counter[str] = Counter()
+    names = []
+    for row in rows:
+        value = (
+            plain_address(row[key])
+            if fields[key].type == "url" and isinstance(row[key], str)
+            else row[key]
+        )
+        name = json.dumps(row if value is None else value, default=str)
+        repeats[name] += 1
+        names.append(f"{name} {repeats[name]}")
+    return names
+
+
+def _masked(value: Any) -> Any:
+    """A record's links may hold the operator's own passkey."""
+    if isinstance(value, dict):
+        return {name: _masked(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_masked, value))
+    if isinstance(value, str):
+        return _QUERY.sub(lambda query: without_keys(query[0]), value)
+    return value

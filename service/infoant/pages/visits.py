@@ -1,0 +1,76 @@
+"""Stores what a crawl's pages gave, and counts their records."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from sqlalchemy import Connection
+
+from infoant.catalogue.page_keys import hash_of
+from infoant.catalogue.page_records import (
+    PageRecords,
+    StoredPage,
+    Times,
+    confirm_records,
+    write_page_records,
+)
+from infoant.catalogue.page_states import write_states
+from infoant.pages.links import key_of
+from infoant.pages.memory import PageState
+from infoant.util.text import without_keys
+from infoant.work import Count, Result
+
+
+@dataclass(slots=True)
+class Visit:
+    """A page's result, and what must be stored before it."""
+
+    result: Result
+    url: str  # its canonical form
+    state: PageState | None  # None forgets the page
+    is_state_new: bool = True
+    records: PageRecords | None = None  # if they were read anew
+
+
+def began_at(accepted_at: float) -> datetime:
+    """As the catalogue's times are: naive, and in whole milliseconds."""
+    moment = datetime.fromtimestamp(accepted_at, UTC)
+    return moment.replace(tzinfo=None, microsecond=moment.microsecond // 1000 * 1000)
+
+
+def write_visits(
+    connection: Connection, visits: Sequence[Visit], began: datetime
+) -> list[StoredPage]:
+    """Gives a stored page for each visit that has records."""
+    stored = write_page_records(
+        connection, [each.records for each in visits if each.records], began
+    )
+    where, states = iter(stored), {}
+    for visit in visits:
+        state = visit.state
+        if visit.records and (url := next(where).url) and state:
+            other = without_keys(url) if url != visit.url else ""
+            state = state._replace(records_hash=hash_of(url), records_url=other)
+        if visit.is_state_new:
+            states[hash_of(visit.url)] = state.packed() if state else None
+    write_states(connection, states)
+    unchanged = {each.state.records_hash for each in visits if each.state and not each.records}
+    confirm_records(connection, unchanged - {""})
+    return stored
+
+
+def count_records(
+    result: Result, page_hash: str, records: Sequence[Times], began: datetime
+) -> None:
+    """By their times, so that a page which is stored again after a crash counts the same."""
+    counts = Counter(result.counts)
+    for first_seen, changed_at, gone_at in records:
+        if gone_at:
+            counts[Count.GONE] += gone_at >= began
+        else:
+            counts[Count.RECORDS] += 1
+            counts[Count.NEW] += first_seen >= began
+            counts[Count.CHANGED] += first_seen < began <= changed_at
+    result.counts = counts
+    result.counts_key = key_of(f"records {page_hash}") if records else None

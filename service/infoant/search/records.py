@@ -1,0 +1,102 @@
+"""The same search, among page records."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, exists, false, func
+
+from infoant.catalogue.backfills import pending_backfills
+from infoant.catalogue.catalogue import Catalogue
+from infoant.catalogue.checks import may_write
+from infoant.catalogue.page_index import PAGES, index_old_records, share_indexed
+from infoant.catalogue.page_reads import read_indexed_records, records_after
+from infoant.catalogue.tables import page_record, page_search
+from infoant.errors import BadParameter, Busy
+from infoant.search.finder import Choice, Conditions, Finder, text_test
+from infoant.search.indexes import RECORDS
+from infoant.search.query import Order
+from infoant.search.request import Search
+
+_CATCH_UP_SECONDS = 2
+_SAME_RECORD = page_search.c.url_hash == page_record.c.url_hash
+
+
+class RecordResults(NamedTuple):
+    records: list[dict[str, Any]]
+    more: bool
+    indexed: float
+
+
+@dataclass(frozen=True)
+class RecordSearch:
+    """`since` and `until` bound the time when a record last changed, or went."""
+
+    search: Search
+
+    def __post_init__(self) -> None:
+        filters = self.search.filters
+        given = {
+            "category": filters.category,
+            "language": filters.language,
+            "minSize": filters.min_size is not None,
+            "maxSize": filters.max_size is not None,
+            "order": self.search.order not in (Order.RELEVANCE, Order.NEWEST),
+        }
+        for parameter in filter(given.get, given):
+            raise BadParameter(parameter, "as given is only for torrents, not for pages")
+
+    def run(self, catalogue: Catalogue) -> RecordResults:
+        """It leaves out those that are gone. First it spends a moment on an unfinished index."""
+        give_up_at = time.monotonic() + _CATCH_UP_SECONDS
+        if catalogue.read(_indexed) < 1 and may_write(catalogue):
+            while time.monotonic() < give_up_at and catalogue.write(index_old_records):
+                pass
+        return catalogue.read(self._results)
+
+    def every_match(self, catalogue: Catalogue) -> Iterator[list[dict[str, Any]]]:
+        """Without words, it gives those that are gone too."""
+        if self._has_words and self.run(catalogue).indexed < 1:
+            raise Busy("the search index is not yet whole; `infoant migrate` finishes it")
+        records, after = catalogue.read(partial(self._matches_after, ""))
+        while records:
+            yield records
+            records, after = catalogue.read(partial(self._matches_after, after))
+
+    @property
+    def _has_words(self) -> bool:
+        return not self.search.query or self.search.query.length > 0
+
+    def _results(self, connection: Connection) -> RecordResults:
+        query, ids, end = self.search.query, [], self.search.offset + self.search.limit
+        if query:
+            in_time: Conditions = [exists().where(_SAME_RECORD, each) for each in self._times()]
+            choice = Choice(query, {page_search.c.url_hash: in_time}, [], bool(query.wanted))
+            finder = Finder(connection, RECORDS, choice, [page_search.c.id])
+            ids = finder.first(end + 1, by_relevance=self.search.order == Order.RELEVANCE)
+        records = read_indexed_records(connection, ids[self.search.offset : end])
+        return RecordResults(records, len(ids) > end, _indexed(connection))
+
+    def _matches_after(
+        self, after: str, connection: Connection
+    ) -> tuple[list[dict[str, Any]], str]:
+        conditions, query = self._times(), self.search.query
+        if self._has_words:
+            words = text_test(connection, RECORDS, query) if query else [false()]
+            conditions.append(exists().where(_SAME_RECORD, *words))
+        return records_after(connection, after, *conditions)
+
+    def _times(self) -> list[ColumnElement[bool]]:
+        filters, moment = (
+            self.search.filters,
+            func.coalesce(*page_record.c["gone_at", "changed_at"]),
+        )
+        since = [moment >= filters.since] if filters.since else []
+        return since + ([moment < filters.before] if filters.before else [])
+
+
+def _indexed(connection: Connection) -> float:
+    position = pending_backfills(connection).get(PAGES)
+    return share_indexed(position.after_id) if position else 1
