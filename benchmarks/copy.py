@@ -10,7 +10,9 @@ from pathlib import Path
 
 from benchmarks import peak_mb, print_table
 from benchmarks.corpus import Corpus
+from benchmarks.crawl import rate, service_for
 from benchmarks.search import fill
+from benchmarks.servers import folder_in_memory, nginx, write_torrents
 from tests.support import databases
 from tests.support.catalogues import pools
 from tests.support.service import INFOANT, environment
@@ -30,6 +32,13 @@ def measure(folder: str, count: int, *arguments: str) -> str:
     return f"{count / (time.monotonic() - began):,.0f} torrents a second, in {peak:.0f} MB"
 
 
+def crawling(server: databases.PostgreSQL) -> str:
+    with folder_in_memory() as folder, server.database() as db:
+        hashes = write_torrents(folder, Corpus().torrents(20_000))
+        with nginx(folder) as url, service_for(url) as service:
+            return f"{rate(service, hashes, **db.arguments):,.0f} torrents a second"
+
+
 def main(count: int = 1_000_000) -> None:
     random.seed(2010)
     with (
@@ -45,6 +54,7 @@ def main(count: int = 1_000_000) -> None:
             "`copy`": measure(folder, count, *copy),
             "`copy` again": measure(folder, count, *copy),
             "`export`": measure(folder, count, "export", "--db", source.option, "-o", os.devnull),
+            "Crawling into PostgreSQL": crawling(server),
         }
         for table in TABLES:
             [(rows[f"Rows of `{table}`"],)] = counted = source.rows(f"SELECT count(*) FROM {table}")

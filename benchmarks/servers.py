@@ -11,7 +11,7 @@ from tests.support.torrents import Torrent
 
 _NGINX = """{module} daemon off; pid nginx.pid; error_log stderr;
 events {{ worker_connections 4096; }}
-http {{ log_not_found off; log_format paths $request_uri; access_log {log};
+http {{ log_not_found off; log_format paths "$status $request_uri"; access_log {log};
 types {{ text/html html; }} default_type application/x-bittorrent;
 keepalive_requests 1000000; sendfile on; tcp_nopush on;
 server {{ listen 127.0.0.1:{port} backlog=2048; root files; {slow} }} }}"""
@@ -38,8 +38,8 @@ def write_torrents(folder: Path, torrents: Iterable[Torrent]) -> list[str]:
 
 @contextmanager
 def nginx(folder: Path, *, log: bool = False) -> Iterator[str]:
-    """Serves the folder `files`. With `log`, it notes each path in `asked.log`. Without, the
-    path `/after/SECONDS/NAME` gives a file late.
+    """Serves the folder `files`. With `log`, it notes each request for `take_requests`. Without,
+    the path `/after/SECONDS/NAME` gives a file late.
     """
     port = free_port()
     folder.chmod(0o755)  # for nginx's workers
@@ -55,3 +55,10 @@ def nginx(folder: Path, *, log: bool = False) -> Iterator[str]:
             yield f"http://127.0.0.1:{port}"
         finally:
             server.terminate()
+
+
+def take_requests(folder: Path) -> list[tuple[str, str]]:
+    """The status and the path of each since the last call, but for robots.txt."""
+    words = (log := folder / "asked.log").read_text().split()
+    log.write_text("")
+    return [each for each in zip(words[::2], words[1::2], strict=True) if each[1] != "/robots.txt"]

@@ -1,5 +1,6 @@
-"""Pages a second on a densely linked site, beside Scrapy on the same cores."""
+"""Pages a second on a densely linked site, beside Scrapy, and the cost of a second night."""
 
+import json
 import posixpath
 import random
 import subprocess
@@ -7,17 +8,28 @@ import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from operator import truediv
 from pathlib import Path
 
-from benchmarks import CORES, print_table, spread
+from benchmarks import CORES, cpu_seconds, print_table, spread
 from benchmarks.rivals import CONNECTIONS
-from benchmarks.servers import folder_in_memory, nginx
+from benchmarks.servers import folder_in_memory, nginx, take_requests
 from tests.support.crawls import start
 from tests.support.service import Service
 from tests.support.web import Receiver
 
 PAGES, LINKS, FOLDERS = 20_000 // CORES * CORES, 40, 100
+CHANGES = PAGES // 100
+PROFILE = """
+profiles:
+  - name: pages
+    url: html
+    record: true
+    versions:
+      - {name: one, fields: {title: {css: title}, items: {css: li, many: true}}}
+"""
 
 
 def write_site(folder: Path) -> None:
@@ -45,8 +57,9 @@ def with_scrapy(starts: list[str]) -> float:
     return max(float(each.communicate()[0]) for each in running)
 
 
-def with_infoant(starts: list[str]) -> float:
-    settings = {"crawl_private": True, "host_connections": CONNECTIONS * CORES, "workers": CORES}
+@contextmanager
+def crawler(**settings: object) -> Iterator[Service]:
+    settings |= {"crawl_private": True, "host_connections": CONNECTIONS * CORES, "workers": CORES}
     with (
         tempfile.TemporaryDirectory() as folder,
         Receiver() as receiver,
@@ -54,31 +67,80 @@ def with_infoant(starts: list[str]) -> float:
     ):
         service.soap.version()  # reads the WSDL
         time.sleep(1)  # for every worker to have started
+        yield service
+
+
+def discover(service: Service, starts: list[str]) -> dict:
+    return service.receiver.wait(start(service, *starts, maxDepth=99), seconds=600)
+
+
+def with_infoant(starts: list[str]) -> float:
+    with crawler() as service:
         began = time.monotonic()
-        receiver.wait(start(service, *starts, maxDepth=99), seconds=600)
+        discover(service, starts)
         return time.monotonic() - began
 
 
-def main(rounds: int = 3) -> None:
+def starts_at(url: str) -> list[str]:
+    return [f"{url}/{part}/{path_of(0)}" for part in range(CORES)]
+
+
+def beside_scrapy(folder: Path, rounds: int) -> dict[str, str]:
     rates, missed, repeated = defaultdict(list), Counter(), Counter()
     crawlers = {"Scrapy, one for each core": with_scrapy, "infoant": with_infoant}
-    with folder_in_memory() as folder:
-        write_site(folder / "files")
-        for name, crawl in [*crawlers.items()] * rounds:
-            with nginx(folder, log=True) as url:
-                seconds = crawl([f"{url}/{part}/{path_of(0)}" for part in range(CORES)])
-            asked = Counter((folder / "asked.log").read_text().split())
-            del asked["/robots.txt"]
-            rates[name].append(PAGES / seconds)
-            missed[name] += PAGES - len(asked)
-            repeated[name] += asked.total() - len(asked)
+    for name, crawl in [*crawlers.items()] * rounds:
+        with nginx(folder, log=True) as url:
+            seconds = crawl(starts_at(url))
+        asked = Counter(path for _, path in take_requests(folder))
+        rates[name].append(PAGES / seconds)
+        missed[name] += PAGES - len(asked)
+        repeated[name] += asked.total() - len(asked)
     rows = {
         name: spread(each, ",.0f", " pages a second")
         + f"; {missed[name]} missed, {repeated[name]} repeated"
         for name, each in rates.items()
     }
     theirs, ours = rates.values()
-    print_table(rows | {"Ratio": spread(list(map(truediv, ours, theirs)), ".1f", " times")})
+    return rows | {"Ratio": spread(list(map(truediv, ours, theirs)), ".1f", " times")}
+
+
+def night(service: Service, url: str) -> float:
+    """Seconds of CPU."""
+    before = sum(map(cpu_seconds, service.workers()))
+    assert discover(service, starts_at(url))["records"] == PAGES
+    return sum(map(cpu_seconds, service.workers())) - before
+
+
+def two_nights(folder: Path, rounds: int) -> dict[str, object]:
+    (folder / "profile.yaml").write_text(PROFILE)
+    firsts, seconds, needless, missed = [], [], 0, 0
+    for mark in (f"Changed {n}" for n in range(rounds)):
+        with nginx(folder, log=True) as url, crawler(profiles=folder / "profile.yaml") as service:
+            firsts.append(night(service, url))
+            take_requests(folder)
+            files = random.sample(sorted((folder / "files").rglob("*.html")), CHANGES)
+            for file in files:
+                file.write_text(file.read_text().replace("<title>", f"<title>{mark} "))
+            changed = {f"/{file.relative_to(folder / 'files')}" for file in files}
+            seconds.append(night(service, url))
+            sent = [path for status, path in take_requests(folder) if status != "304"]
+            needless += sum(path not in changed for path in sent)
+            rows = service.rows("SELECT * FROM page_record WHERE changed_at > first_seen")
+            found = [row for row in rows if json.loads(row["fields"])["title"].startswith(mark)]
+            missed += len(changed ^ {row["url"].removeprefix(url) for row in found})
+    return {
+        "First night, with records": spread(firsts, ".1f", " s of CPU"),
+        "Second night": spread(seconds, ".1f", " s of CPU"),
+        "Second against first": spread(list(map(truediv, seconds, firsts)), ".0%", ""),
+        "Unchanged bodies sent": needless,
+        "Changes missed": missed,
+    }
+
+
+def main(rounds: int = 3) -> None:
+    with folder_in_memory() as folder:
+        write_site(folder / "files")
+        print_table(beside_scrapy(folder, rounds) | two_nights(folder, rounds))
 
 
 if __name__ == "__main__":
