@@ -76,6 +76,8 @@ class Job(Generic[Options]):
     stopped: threading.Event = field(default_factory=threading.Event)
     # Masters take turns; then a master's small jobs and its large ones; then each job.
     groups: Groups = ()
+    # True if the job surely has an item with this key, so that offering it would be wasted.
+    has_taken: Callable[[bytes], bool] = lambda _: False
 
 
 @dataclass(slots=True, eq=False)

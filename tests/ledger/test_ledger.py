@@ -89,6 +89,14 @@ def test_links_of_a_lost_chunk_do_not_enter_the_filter_and_repeats_cost_no_query
     assert (store.reports.job(job_id).status, "admitted" in "".join(statements)) == (0, False)
 
 
+def test_a_key_counts_as_taken_once_it_is_committed_and_only_in_its_own_job(store):
+    first, second = (store.accept(1, session_id, caps={"torrents": 9}) for session_id in (1, 2))
+    has_taken = store.recorder.frontier.has_taken
+    assert not has_taken(first)(b"key")
+    store.record(store.claim(first), Outcome.STORED, [NewItem("lane", "found", key=b"key")])
+    assert (has_taken(first)(b"key"), has_taken(second)(b"key")) == (True, False)
+
+
 def test_writes_that_wait_together_share_a_commit(store):
     commits, everyone_waits = [], threading.Barrier(9)
     sa.event.listen(store.database.engine, "commit", commits.append)

@@ -2,9 +2,10 @@
 
 The ledger records which keys a job has taken. Each process also keeps them in a Bloom filter, so
 that a repeated link costs no query. A false positive makes that process drop one new link.
+The latest keys are in a dict too, which is so much faster that work asks it about every link.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from sqlalchemy import Connection, insert, select
@@ -17,6 +18,7 @@ from infoant.work import Cap, JobOptions, NewItem
 FILTER_CAPACITY = 250_000  # 100,000 pages, as many torrents, and the addresses that redirect
 FILTER_ERROR_RATE = 1e-6
 _JOBS_WITH_FILTERS = 32  # a job whose filter is dropped only costs more queries
+_RECENT_KEYS = 100_000  # of all jobs together; about 10 MB
 _KEYS_PER_QUERY = 5000
 
 
@@ -27,15 +29,24 @@ class Frontier:
         self._filter_of = lru_cache(_JOBS_WITH_FILTERS)(
             lambda _: BloomFilter(FILTER_CAPACITY, FILTER_ERROR_RATE)
         )
+        self._recent: dict[bytes, int] = {}  # job ids
+
+    def has_taken(self, job_id: int) -> Callable[[bytes], bool]:
+        """A test that knows only the latest keys."""
+        job_of = self._recent.get
+        return lambda key: job_of(key) == job_id
 
     def repeats(self, job_id: int, items: Iterable[NewItem]) -> set[bytes]:
         keys = {item.key for item in items if item.key}
-        return set(filter(self._filter_of(job_id).__contains__, keys)) if keys else set()
+        repeats = set(filter(self._filter_of(job_id).__contains__, keys)) if keys else set()
+        self._keep_recent(job_id, repeats)
+        return repeats
 
-    def remember(self, job_id: int, keys: Iterable[bytes]) -> None:
+    def remember(self, job_id: int, keys: set[bytes]) -> None:
         """Call this only after the keys are committed, or a rollback would lose their items."""
         for key in keys:
             self._filter_of(job_id).add(key)
+        self._keep_recent(job_id, keys)
 
     def admit(
         self,
@@ -65,6 +76,11 @@ class Frontier:
         if rows := [{"job_id": job_id, "key": item.key} for item in accepted if item.key]:
             connection.execute(insert(admitted), rows)
         return accepted, known
+
+    def _keep_recent(self, job_id: int, keys: set[bytes]) -> None:
+        if len(self._recent) + len(keys) > _RECENT_KEYS:
+            self._recent.clear()
+        self._recent.update(dict.fromkeys(keys, job_id))
 
     def _cap(self, lane: str, options: JobOptions) -> Cap:
         noun, most = self._caps.get(lane, Cap())

@@ -30,7 +30,7 @@ class Recorder:
     ) -> None:
         self._node = node
         self._database = database
-        self._frontier = frontier
+        self.frontier = frontier
         self._vault = vault
 
     def record(self, leases: Mapping[int, Lease], results: Sequence[Result]) -> None:
@@ -41,11 +41,11 @@ class Recorder:
             by_lease[leases[result.item.chunk]].append(result)
         job_id = next(iter(by_lease)).job_id
         # Outside the transaction, since this is most of the work for a densely linked site.
-        repeats = self._frontier.repeats(job_id, (new for each in results for new in each.follow))
+        repeats = self.frontier.repeats(job_id, (new for each in results for new in each.follow))
         for result in results if repeats else ():
             result.follow = [item for item in result.follow if item.key not in repeats]
         completion, keys = self._database.group_commit(lambda db: self._write(db, by_lease))
-        self._frontier.remember(job_id, keys)
+        self.frontier.remember(job_id, keys)
         if completion:
             completion.announce()
 
@@ -75,7 +75,7 @@ class Recorder:
             uncounted.discard(result.counts_key)
             progress.count(result, page=lease.pages)
             following += result.follow
-        following, keys = self._frontier.admit(connection, job.id, job.options, following, progress)
+        following, keys = self.frontier.admit(connection, job.id, job.options, following, progress)
         add_items(connection, job.id, map(self._vault.seal_item, following), progress)
         if first.pages:
             open_next_level(connection, job.id, first.lane)

@@ -1,7 +1,7 @@
 """Chooses which of a page's links become items of its job."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 from infoant.catalogue.page_keys import plain_address
 from infoant.pages import downloads
@@ -20,11 +20,20 @@ class Following:
     """For one page. It stops at the job's caps, so that a huge page wastes no time."""
 
     def __init__(
-        self, scope: Scope, may_be_allowed: Callable[[str], bool], here: Link, brief: PageBrief
+        self,
+        scope: Scope,
+        may_be_allowed: Callable[[str], bool],
+        has_taken: Callable[[bytes], bool],
+        here: Link,
+        brief: PageBrief,
     ) -> None:
         self.counts: Counter[Count] = Counter()
+        self.keys: dict[str, bytes] = {}  # of the links that were parsed, by their text
         self._scope, self._may_be_allowed = scope, may_be_allowed
         self._here, self._brief = here, brief
+        # A start page's links are all counted, so that the summary can say if `allow` stops them.
+        self._is_counted = scope.has_allow and brief.depth == 0 and brief.role != Role.LISTED
+        self._has_taken = (lambda _: False) if self._is_counted else has_taken
         self._most_pages = scope.max_pages + _SPARE_LINKS
         self._pages: dict[bytes, NewItem] = {}
         self._torrents: dict[bytes | None, NewItem] = {}
@@ -35,7 +44,10 @@ class Following:
 
     def add(self, outline: Outline) -> None:
         self._torrents |= {new.key: new for new in map(hash_item, outline.hashes)}
-        self._add_links(outline.links(self._here.url, self._wants_page))
+        for text, link in outline.without(self._has_taken).links(self._here.url, self._wants_page):
+            self.keys[text] = link.key
+            if not self._has_taken(link.key):
+                self._add_link(link)
         if outline.listed or outline.sitemaps:
             self._add_sitemap(outline)
 
@@ -47,8 +59,8 @@ class Following:
         ]
         if not any(dropped):
             return
-        current = {plain_address(item.text) for item in self._pages.values()}
-        read = old.reader(self._here.url)
+        read, read_new = old.reader(self._here.url), new.reader(self._here.url)
+        current = {plain_address(link.url) for link in filter(None, map(read_new, kept))}
 
         def with_records(texts: list[str]) -> Iterator[Link]:
             for link in filter(None, map(read, texts)):
@@ -56,8 +68,8 @@ class Following:
                 if is_real and not link.is_torrent and has_record(link.url):
                     yield link
 
-        if self._wants_page(None):
-            self._add_links(with_records(dropped[0]))
+        for link in with_records(dropped[0]):
+            self._add_link(link)
         for link in with_records(dropped[1]):
             self._add_page(link, PageBrief(self._brief.depth, role=Role.LISTED))
 
@@ -66,13 +78,11 @@ class Following:
         has_room = self._brief.depth < scope.max_depth and len(self._pages) < self._most_pages
         return has_room and (not host or scope.takes_host(host, self._here.host))
 
-    def _add_links(self, links: Iterable[Link]) -> None:
-        deeper, goes_deeper = PageBrief(self._brief.depth + 1), self._wants_page(None)
-        for link in links:
-            if link.is_torrent:
-                self._add_torrent(link)
-            elif goes_deeper:
-                self._add_page(link, deeper)
+    def _add_link(self, link: Link) -> None:
+        if link.is_torrent:
+            self._add_torrent(link)
+        elif self._brief.depth < self._scope.max_depth:
+            self._add_page(link, PageBrief(self._brief.depth + 1))
 
     def _add_sitemap(self, outline: Outline) -> None:
         read, depth = outline.reader(self._here.url), self._brief.depth
@@ -104,11 +114,8 @@ class Following:
         is_taken = self._scope.takes_page(link, self._here.host)
         if is_taken and self._may_be_allowed(link.url):
             self._pages[link.key] = page_item(link, brief, next_level=True)
-        if self._scope.has_allow and self._is_at_start() and link.key != self._here.key:
+        if self._is_counted and link.key != self._here.key:
             if is_taken:
                 self.counts[Count.FOLLOWED] += 1
             elif self._scope.takes_host(link.host, self._here.host):
                 self.counts[Count.NOT_ALLOWED] += not self._scope.allows(link)
-
-    def _is_at_start(self) -> bool:
-        return self._brief.depth == 0 and self._brief.role != Role.LISTED

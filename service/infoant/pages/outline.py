@@ -24,21 +24,34 @@ class Outline(NamedTuple):
     moves_to: str = ""  # by a meta refresh
     listed: Mapping[str, str] = MappingProxyType({})  # a sitemap's pages, each with its lastmod
     sitemaps: Sequence[str] = ()  # of a sitemap index
+    keys: Sequence[str] = ()  # in hex, of each of `pages` that has been parsed
 
     def reader(self, url: str) -> Callable[[str], Link | None]:
         return link_reader((self.base and absolute(self.base, url)) or url, self.encoding)
 
-    def links(self, url: str, wants_page: Callable[[str | None], bool]) -> Iterator[Link]:
+    def links(
+        self, url: str, wants_page: Callable[[str | None], bool]
+    ) -> Iterator[tuple[str, Link]]:
         """To save parsing, `wants_page` is asked first, with the link's host if that is plain."""
         read = self.reader(url)
         for text in self.torrents:
             if len(text) <= 2 * MAX_URL_LENGTH and (link := read(text)):
-                yield link._replace(is_torrent=True)
+                yield text, link._replace(is_torrent=True)
         for text in self.pages:
             host = _PLAIN_HOST.match(text) if "//" in text else None
             is_wanted = wants_page(host and host[1]) or ".torrent" in text.lower()
             if is_wanted and len(text) <= 2 * MAX_URL_LENGTH and (link := read(text)):
-                yield link
+                yield text, link
+
+    def with_keys(self, by_text: Mapping[str, bytes]) -> "Outline":
+        return self._replace(keys=[by_text.get(text, b"").hex() for text in self.pages])
+
+    def without(self, has_taken: Callable[[bytes], bool]) -> "Outline":
+        """Leaves out the pages that are known by their stored keys, so that none is parsed."""
+        if not self.keys:
+            return self
+        pairs = zip(self.pages, map(bytes.fromhex, self.keys), strict=True)
+        return self._replace(pages=[text for text, key in pairs if not has_taken(key)], keys=())
 
     def masked(self) -> "Outline":
         """Fit to be stored. A link with a key can then no longer be followed."""

@@ -125,12 +125,12 @@ class SiteCrawl:
         if state.records_hash and all(each.gone_at for each in old.records):  # or deleted
             return False
         return not state.has_keys or not any(
-            "***" in new.text for new in self._result(item, here, state.outline).follow
+            "***" in new.text for new in self._result_again(item, here, state).follow
         )
 
     def _unchanged(self, item: PageItem, here: Link, old: Remembered) -> Result | Found[Visit]:
         state = old.state._replace(lastmod=item.brief.lastmod or old.state.lastmod)
-        result = self._result(item, here, state.outline, stays=bool(state.records_hash))
+        result = self._result_again(item, here, state)
         is_state_new = state.lastmod != old.state.lastmod
         if not (state.records_hash or is_state_new):
             return result
@@ -180,7 +180,10 @@ class SiteCrawl:
             read = read_sitemap if content is Content.SITEMAP else read_address_list
             outline = read(document.body)
 
-        result = self._result(item, there, outline, stays=bool(records), old=old)
+        following = self._following(item, there, outline)
+        if old and self._profiles.keep_records:
+            following.add_dropped(old.state.outline, outline, self._has_record)
+        result = self._result(item, there, outline, following, stays=bool(records))
         result.covers = there.key if there.key != here.key else None
         if mismatches:
             counts = {**(result.counts or {}), Count.RECORDS: 0, Count.FAILED: len(mismatches)}
@@ -193,24 +196,20 @@ class SiteCrawl:
                 counts=counts,
                 decisive=is_strict,
             )
-        state = PageState.of(outline, _digest(profile))
+        state = PageState.of(outline.with_keys(following.keys), _digest(profile))
         if not mismatches and there.key == here.key:  # or the next crawl must read it again
             state = state._replace(conditions=document.conditions, lastmod=brief.lastmod)
         return Found(item, Visit(result, here.canonical, state, records=records))
 
+    def _result_again(self, item: PageItem, here: Link, state: PageState) -> Result:
+        following = self._following(item, here, state.outline)
+        return self._result(item, here, state.outline, following, stays=bool(state.records_hash))
+
     def _result(
-        self,
-        item: PageItem,
-        here: Link,
-        outline: Outline,
-        *,
-        stays: bool = False,
-        old: Remembered | None = None,
+        self, item: PageItem, here: Link, outline: Outline, following: Following, *, stays: bool
     ) -> Result:
         """A page that moves is replaced by its target, as after a redirect, unless it `stays`."""
-        following, brief = self._following(item, here, outline), item.brief
-        if old and self._profiles.keep_records:
-            following.add_dropped(old.state.outline, outline, self._has_record)
+        brief = item.brief
         result = Result(item, Outcome.STORED, follow=following.items, counts=following.counts)
         if target := _moves(outline, here):
             chain = [*brief.redirected_from, here.canonical]
@@ -221,7 +220,9 @@ class SiteCrawl:
         return result
 
     def _following(self, item: PageItem, here: Link, outline: Outline) -> Following:
-        following = Following(self._scope, self._pages.may_be_allowed, here, item.brief)
+        following = Following(
+            self._scope, self._pages.may_be_allowed, self._job.has_taken, here, item.brief
+        )
         following.add(outline)
         return following
 

@@ -104,7 +104,15 @@ class Consumer:
         vault = self._context.vault
         groups = (BACKGROUND if row.options.get("is_retry") else row.master, row.large)
         database = replace(Target(**row.database), password=vault.unseal(row.database_secret))
-        job = Job(row.uuid, row.session_id, row.accepted_at, database, row.options, groups=groups)
+        job = Job(
+            row.uuid,
+            row.session_id,
+            row.accepted_at,
+            database,
+            row.options,
+            groups=groups,
+            has_taken=self._context.recorder.frontier.has_taken(row.id),
+        )
         work = GuardedWork(self._kind.work(self._shared, job), self._kind, job, vault)
         return JobExecutor(
             row.id, job, work, self._context, self._pool, self.task.wake, large=row.large
