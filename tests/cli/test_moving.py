@@ -1,6 +1,7 @@
 """`export` and `copy`"""
 
 import csv
+import gzip
 import json
 from datetime import date
 from functools import partial
@@ -90,14 +91,14 @@ def test_a_copy_resumes_and_merges_with_what_is_there(source, db, catalogue, mon
     for some in ([torrent("theirs 1"), torrent("theirs 2")], [FILM]):
         store(catalogue, some)
     catalogue.write(partial(add_blocks, blocks=[Block.of_keyword("hybrid")]))
-    assert next(Copy(source.catalogue, catalogue).run()) == 4  # and two more pages are under way
+    interrupted = Copy(source.catalogue, catalogue).run()
+    assert (next(interrupted), next(interrupted)) == (1, 5)  # and two more pages are under way
+    interrupted.close()
     list((copy := Copy(source.catalogue, catalogue)).run())
-    assert [copy.counts[name] for name in ("copied", "updated", "unchanged", "blocked")] == [
-        17,
-        1,
-        12,
-        1,
-    ]
+    counts = [copy.counts[name] for name in ("copied", "updated", "unchanged", "blocked")]
+    assert counts == [16, 1, 13, 1]
+    ids = [set(each.rows("SELECT id, infohash FROM torrent")) for each in (source, db)]
+    assert sorted(each[0] for each in ids[0] - ids[1]) == [2, 3, 31, 32]  # taken, merged, blocked
     film, original = (
         each.read(partial(reads.read_torrent, infohash=FILM.hash))
         for each in (catalogue, source.catalogue)
@@ -123,6 +124,25 @@ def test_export_gives_json_lines_with_files_or_csv(source, tmp_path):
         [row] = csv.DictReader(file)
     assert (row["raw_name"][:8], row["seeders"], row["hits"]) == ("'=Sintel", "4", "2")
     assert "cannot write no/out.csv: No such file" in export("-o", "no/out.csv").stderr
+
+
+def test_an_export_to_gz_is_gzipped(source, tmp_path):
+    infoant(tmp_path, "export", "--db", source.option, "-o", "out.csv.gz")
+    assert gzip.decompress((tmp_path / "out.csv.gz").read_bytes()).startswith(b"id,")
+
+
+def test_blocks_that_come_with_a_later_copy_are_reported_and_can_be_applied(source, tmp_path):
+    run = partial(infoant, tmp_path)
+    assert "--apply" not in run("copy", "--db", source.option, "--to", "new").stderr
+    run("block", FILM.hash, "-k", "hybrid", "-y", "--db", source.option)
+    assert "still has 2 torrents" in run("copy", "--db", source.option, "--to", "new").stderr
+    assert run("block", "--apply", "-y", "--db", "new").stdout == "Deleted 2 torrents.\n"
+    assert run("show", FILM.hash, "--db", "new").returncode == 1
+
+
+def test_an_error_names_the_database_that_it_is_about(source, tmp_path):
+    result = infoant(tmp_path, "copy", "--db", source.option, "--to", "postgresql://127.0.0.1:1/x")
+    assert result.stderr.startswith("Error: postgresql://")
 
 
 def test_a_mistyped_source_makes_nothing(tmp_path):

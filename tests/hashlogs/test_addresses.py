@@ -1,7 +1,7 @@
 import gzip
 import json
 import time
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import pytest
 
@@ -58,13 +58,20 @@ def test_an_address_is_asked_conditionally_and_read_from_where_it_was_left(site,
 
 
 @pytest.mark.parametrize(
-    ("fault", "cause"), [(reply(404), "HTTP 404"), ("<h1>Back soon</h1>\n", "a web page")]
+    ("fault", "cause"),
+    [
+        (reply(404), "HTTP 404"),
+        ("<h1>Back soon</h1>\n", "a web page"),
+        (tagged("Down for maintenance\n", '"0"'), "text with no hash"),
+        (tagged("Down for maintenance", '"0"'), None),
+        (tagged("", '"0"'), None),
+    ],
 )
 def test_a_fault_is_named_and_loses_no_place(site, read, fault, cause):
     site.pages["/log"] = tagged(f"{A}\n", '"1"')
     read("/log")
     site.pages["/log"] = fault
-    with pytest.raises(InfoantError, match=cause):
+    with pytest.raises(InfoantError, match=cause) if cause else nullcontext():
         read("/log")
     site.pages["/log"] = tagged(f"{A}\n{B}\n", '"2"')
     assert read("/log") == [B]
@@ -73,7 +80,8 @@ def test_a_fault_is_named_and_loses_no_place(site, read, fault, cause):
 def test_days_that_were_missed_are_made_up_and_yesterday_is_asked_again(site, read, monkeypatch):
     today, path = time.time(), "/sync/%Y%m%d.txt"
     days = [address_at(path, today + n * DAY) for n in range(4)]
-    assert read(path) == []  # it is not there yet
+    with pytest.raises(InfoantError, match="is not there yet"):
+        read(path)
     site.pages |= {days[0]: tagged(f"{A}\n", "a"), days[2]: tagged(f"{B}\n", "b")}
     monkeypatch.setattr(time, "time", lambda: today + 3 * DAY)
     assert read(path) == [A, B]

@@ -167,6 +167,29 @@ def test_a_copy_that_is_being_made_is_not_read(log, copy):
     assert follower.read() == []
 
 
+@pytest.mark.parametrize(
+    ("name", "lines", "new"),
+    [("hashes-june.txt", [A, C], [A, C]), ("hashes.txt.1", [A, B, C], [C])],
+)
+def test_a_file_that_looks_like_a_copy_but_has_lines_of_its_own_is_read(log, name, lines, new):
+    log.write_text(f"{A}\n{B}\n")
+    (follower := Follower(log.parent)).read()
+    log.with_name(name).write_text("\n".join([*lines, ""]))
+    assert (follower.read(), follower.read()) == (new, [])
+
+
+def test_text_without_any_hash_is_an_error_until_one_comes(log):
+    log.write_text("# a comment\ninfohash,name\n")
+    follower = Follower(log)
+    assert follower.read() == []
+    append(log, "Shopping list\n")
+    for _ in range(2):
+        with pytest.raises(InfoantError, match="has text, but no hash"):
+            follower.read()
+    append(log, f"{A}\n")
+    assert follower.read() == [A]
+
+
 def test_two_logs_that_start_alike_are_both_read(tmp_path):
     (tmp_path / "day1.txt").write_text(f"{A}\n")
     (follower := Follower(tmp_path / "day*.txt")).read()

@@ -130,8 +130,9 @@ def test_a_failing_watch_is_shown_and_stops_no_other(serve, cache, tmp_path, sta
         {"name": "feed", "site": f"{site.url}/feed?passkey=hush", "every": "1d"},
         {"name": "releases", "site": f"{site.url}/feed", "every": "0.3s", "max_depth": 0},
         {"name": "dht", "dht": True},
+        {"name": "away", "site": site.url, "every": 0.1, "db": "postgresql://127.0.0.1:1/x"},
     )
-    service = serve(crawl_private=True)
+    service = serve(crawl_private=True, workers=1)
     wait_for(lambda: site.paths.count("/feed") >= 3)
     assert service.rows("SELECT infohash, hits FROM torrent") == [
         {"infohash": hashes[0], "hits": 1}
@@ -144,7 +145,8 @@ def test_a_failing_watch_is_shown_and_stops_no_other(serve, cache, tmp_path, sta
         datetime.fromisoformat(watches["feed"][key]) for key in ("lastRun", "nextRun")
     )
     assert round((upcoming - last).total_seconds()) == 86_400
-    assert [level for level, _ in service.events("watch.failed")] == ["ERROR"] * 3
+    assert [level for level, _ in service.events("watch.failed")] == ["ERROR"] * 4
+    assert len(service.events("db.connect_failed")) == 1
     pages = [requests.get(service.base + path).text for path in ("/", "/metrics")]
     assert "later.txt does not exist" in pages[0]
     assert 'infoant_watch_failing{watch="typo"} 1' in pages[1]
@@ -178,6 +180,9 @@ def test_a_watch_can_be_run_without_a_service(tmp_path, cache):
     assert "never" in infoant(tmp_path, "watch").stdout
     runs = [infoant(tmp_path, "watch", "--run", "logs", caches=cache.template) for _ in range(2)]
     assert ("3 stored" in runs[0].stdout, runs[1].stdout) == (True, "logs: nothing new\n")
+    append(tmp_path / "log.txt", unknown_hash())
+    away = {"caches": "http://127.0.0.1:1/{hash}", "retries": 0}
+    assert infoant(tmp_path, "watch", "--run", "logs", **away).returncode == 1
     assert "did you mean logs?" in infoant(tmp_path, "watch", "--run", "log").stderr
 
 
@@ -215,5 +220,14 @@ def test_misses_are_tried_again_across_a_restart_without_adding_hits(serve, cach
         lambda: "infoant_retry_queue_items 0.0" in requests.get(f"{service.base}/metrics").text
     )
     assert service.rows("SELECT name, hits FROM torrent") == [{"name": "late", "hits": 1}]
+    assert len(service.events("fetch.failed")) == 1  # of the job that does not keep trying
     assert [len(cache.asked(each)) for each in (never, other)] == [4, 1]
     assert len(service.receiver.acknowledged) == len(service.soap.jobs()) == 3
+
+
+def test_scraping_is_listed_while_it_fails(serve, cache):
+    service = serve(workers=1, trackers="http://127.0.0.1:1/announce")
+    assert listed(service) == {}
+    service.crawl(cache.add(torrent()))
+    service.ledger("UPDATE schedule SET started_at = 0")
+    assert wait_for(lambda: listed(service).get("(trackers)"))["state"] == "failing"

@@ -29,6 +29,12 @@ MIDNIGHT = NOON - 12 * 3600
         (f"magnet:?xt=urn:btih:{A}&dn=2013-08-01T12:00&tr=udp://192.0.2.1:80", None, None),
         (f"Hash[{A}] Time#1970-01-01 00:00:05#", None, None),
         (f"Hash[{A}] Time#2013-13-41 12:00:00#", None, None),
+        (f"{A},Some Tool 7.10.1.0,2013-08-01 12:00:00,192.0.2.1", NOON, "192.0.2.1"),
+        (f"{A},2013-08-01 01:00:00 PM", NOON + 3600, None),
+        (f"{A},2013-08-01 12:00 AM", NOON - 12 * 3600, None),
+        (f"192.0.2.1 - - [01/Aug/2013:14:00:00 +0200] GET /{A}", NOON, "192.0.2.1"),
+        (f"{A};01.08.2013 12:00", NOON, None),
+        (f"1468006400,{A},Movie", None, None),
     ],
 )
 def test_a_line_gives_its_own_time_and_address(line, time, address):
@@ -36,6 +42,12 @@ def test_a_line_gives_its_own_time_and_address(line, time, address):
     for _ in range(2):  # later lines take a shorter way
         assert lines.read(line.encode() + b"\r\n") == [(A, time, address)]
     assert Sighting.parse(str(Sighting(A, time, address))) == (A, time, address)
+
+
+@pytest.mark.parametrize("moment", [NOON, "2013-08-01 12:00"])
+def test_a_header_says_which_columns_hold_the_time_and_the_address(moment):
+    (lines := HashLines("log")).read(b"version,infohash,time,ip\n")
+    assert lines.read(f"7.1.1.0,{A},{moment},192.0.2.1\n".encode()) == [(A, NOON, "192.0.2.1")]
 
 
 def test_addresses_become_countries_by_day(tmp_path):

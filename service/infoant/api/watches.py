@@ -1,7 +1,6 @@
 """The watches and how they stand, for the command, the console and the metrics."""
 
 import time
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from infoant.catalogue.target import Target
@@ -9,21 +8,33 @@ from infoant.errors import BadParameter, BadSetting
 from infoant.hashlogs.addresses import is_address
 from infoant.ledger.schedules import ScheduleReport, Schedules
 from infoant.pages.scope import scope_options, start_links
+from infoant.settings import Settings
 from infoant.settings.watches import Watch
 from infoant.util.addresses import http_parts
 from infoant.util.text import without_credentials
+
+SCRAPING = "(trackers)"  # runs as watches do, and none of them can be called so
+SCRAPE_EVERY_SECONDS = 10
 
 _KEYS = {"startUrls": "site", "--db": "db"}
 
 
 class WatchReport(NamedTuple):
-    watch: Watch
     last: ScheduleReport
+    every: float
+    kind: str
+    source: str
+    database: str | None = None
+
+    @classmethod
+    def of(cls, watch: Watch, last: ScheduleReport) -> "WatchReport":
+        given = [watch.hashes] if watch.hashes else watch.site or ["the DHT"]
+        source = " ".join(without_credentials(each) if is_address(each) else each for each in given)
+        return cls(last, watch.seconds, watch.kind, source, str(target_of(watch)))
 
     @property
-    def source(self) -> str:
-        given = [self.watch.hashes] if self.watch.hashes else self.watch.site or ["the DHT"]
-        return " ".join(without_credentials(each) if is_address(each) else each for each in given)
+    def name(self) -> str:
+        return self.last.name
 
     @property
     def state(self) -> str:
@@ -40,14 +51,20 @@ class WatchReport(NamedTuple):
     @property
     def next_at(self) -> float:
         """Not before the run under way has ended."""
-        last, every = self.last, self.watch.seconds
+        last, every = self.last, self.every
         due_at = (last.started_at or 0) + every if last.is_running else last.due_at(every)
         return max(due_at, time.time())
 
 
-def watch_reports(watches: Sequence[Watch], schedules: Schedules) -> list[WatchReport]:
-    reports = schedules.reports([each.name for each in watches])
-    return [WatchReport(each, reports[each.name]) for each in watches]
+def watch_reports(settings: Settings, schedules: Schedules) -> list[WatchReport]:
+    """Scraping is among them while it fails."""
+    last = schedules.reports([SCRAPING, *(each.name for each in settings.watch)])
+    reports = [WatchReport.of(each, last[each.name]) for each in settings.watch]
+    if settings.trackers and last[SCRAPING].error:
+        reports.append(
+            WatchReport(last[SCRAPING], SCRAPE_EVERY_SECONDS, "trackers", "INFOANT_TRACKERS")
+        )
+    return reports
 
 
 def master_of(watch: Watch) -> str:

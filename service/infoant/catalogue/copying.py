@@ -43,7 +43,7 @@ class Copy:
         self.counts: Counter[str] = Counter()
         self.notes: list[str] = []
         self._source, self._target = source, target
-        self._highest_kept_id = source.read(last_id)
+        self._highest_kept_id = self._last_id = source.read(last_id)
 
     def run(self) -> Iterator[int]:
         """Yields the number of torrents gone through, after each page."""
@@ -76,10 +76,14 @@ class Copy:
             self.notes.append("the torrents got new ids, since this login may not set the sequence")
 
     def _copy_pages(self) -> Iterator[Counter[str]]:
+        # The last goes first, so that one whose id is taken does not get an id that others need.
+        if last := self._source.read(partial(_page_after, self._last_id - 1))[:1]:
+            yield self._copy_torrents(last)
         after_id, under_way = 0, deque[Future[Counter[str]]]()
         with ThreadPoolExecutor(_PAGES_AT_ONCE) as threads:
             while rows := self._source.read(partial(_page_after, after_id)):
                 after_id = rows[-1].id
+                rows = [row for row in rows if row.id != self._last_id]
                 under_way.append(threads.submit(self._copy_torrents, rows))
                 if len(under_way) == _PAGES_AT_ONCE:
                     yield under_way.popleft().result()

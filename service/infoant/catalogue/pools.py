@@ -1,6 +1,7 @@
 """A bounded cache of connection pools, one for each database and login."""
 
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Callable, Collection
 from functools import partial
@@ -26,6 +27,7 @@ T = TypeVar("T")
 MAX_POOLS = 16
 
 _CHECK_SECONDS = 8
+_REPEAT_ERROR_SECONDS = 3600
 
 
 class Catalogues:
@@ -42,6 +44,7 @@ class Catalogues:
     ) -> None:
         """`guard` limits the hosts that masters name. The operator's `own` databases are exempt."""
         self._own = own
+        self._quiet_until: dict[Target, float] = {}
         self._profile_fields = profile_fields
         self._settings = settings
         self._folder = folder
@@ -86,12 +89,20 @@ class Catalogues:
             if catalogue and not cached:
                 catalogue.close()
             if not (reading or isinstance(error, NotShared)):  # those errors reach the caller
-                events.db_connect_failed(database=target, cause=error)
+                self._log_failure(target, error)
             raise
+        self._quiet_until.pop(target, None)
         if not (reading and cached):
             events.db_connected(database=target)
         # after the check, so that a failed login evicts no working pool
         return self._keep(catalogue), answer
+
+    def _log_failure(self, target: Target, error: DatabaseUnusable) -> None:
+        """Watches may ask for one of our own every few seconds."""
+        if time.monotonic() >= self._quiet_until.get(target, 0):
+            events.db_connect_failed(database=target, cause=error)
+            if target in self._own:
+                self._quiet_until[target] = time.monotonic() + _REPEAT_ERROR_SECONDS
 
     def require_file(self, target: Target) -> None:
         """Refuses a missing file, which SQLite would create for a mistyped name."""

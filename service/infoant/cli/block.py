@@ -42,6 +42,7 @@ def _checked_keywords(_context: object, _option: object, given: tuple[str, ...])
     help="A word or phrase in a name or path. May be repeated.",
 )
 @click.option("--remove", is_flag=True, help="Lift these blocks instead.")
+@click.option("--apply", is_flag=True, help="Delete what the listed blocks match, as after a copy.")
 @click.option("--list", "listing", is_flag=True, help="List the blocks, as with no arguments.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 @db_option
@@ -50,6 +51,7 @@ def command(
     sources: tuple[str, ...],
     keywords: list[str],
     remove: bool,
+    apply: bool,
     listing: bool,
     yes: bool,
     target: Target,
@@ -60,6 +62,11 @@ def command(
     A HASH may also be a magnet link or a hash file.
     """
     changing = bool(sources or keywords)
+    if apply:
+        if changing or remove or listing:
+            raise click.UsageError("--apply takes no hash, keyword, --remove or --list")
+        _apply(target, ask=not yes, as_json=as_json)
+        return
     if listing and changing:
         raise click.UsageError("--list takes no hash or keyword")
     if remove and not changing:
@@ -85,6 +92,16 @@ def command(
         print_json({"hashes": len(hashes), "keywords": len(keywords), "deleted": deleted})
     else:
         click.echo(f"Blocked {what}; deleted {counted(len(deleted), 'torrent')}.")
+
+
+def _apply(target: Target, *, ask: bool, as_json: bool) -> None:
+    with open_catalogue(settings := quiet_settings(), target, writable=True) as catalogue:
+        question = f"Apply the blocks in {target}"
+        deleted = _add(Blocking.of_listed(catalogue), open_archive(settings), question, ask=ask)
+    if as_json:
+        print_json({"deleted": deleted})
+    else:
+        click.echo(f"Deleted {counted(len(deleted), 'torrent')}.")
 
 
 def _add(blocking: Blocking, archive: Archive | None, question: str, *, ask: bool) -> list[str]:

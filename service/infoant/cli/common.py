@@ -33,6 +33,10 @@ db_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
 
+class _NamesItsDatabase(DatabaseUnusable):
+    pass
+
+
 def quiet_settings() -> Settings:
     settings = load_settings()
     configure_logging(settings, quiet=True)
@@ -64,14 +68,14 @@ def open_catalogue(
     catalogues = Catalogues(settings, folder=folder, guard=ANYWHERE)
     if not create:
         catalogues.require_file(target)
-    catalogue = catalogues.build(target)
     migrate = settings.auto_migrate if migrate is None else migrate
     try:
-        catalogue.try_once(
-            partial(check_catalogue, migrate=migrate, create=create, writable=writable)
-        )
-        yield catalogue
+        with closing(catalogues.build(target)) as catalogue:
+            catalogue.try_once(
+                partial(check_catalogue, migrate=migrate, create=create, writable=writable)
+            )
+            yield catalogue
+    except _NamesItsDatabase:  # another, as when copying
+        raise
     except DatabaseUnusable as error:
-        raise DatabaseUnusable(f"{target}: {error}") from None
-    finally:
-        catalogue.close()
+        raise _NamesItsDatabase(f"{target}: {error}") from None

@@ -6,10 +6,12 @@ import click
 
 from infoant.catalogue.copying import Copy
 from infoant.catalogue.reads import count_torrents
+from infoant.catalogue.stored import last_id
 from infoant.catalogue.target import Target
 from infoant.cli.common import db_option, json_option, open_catalogue, quiet_settings
 from infoant.cli.output import note, print_json, progress_bar
 from infoant.errors import BadParameter, UsageError
+from infoant.torrents.blocking import Blocking
 from infoant.util.text import counted
 
 _COUNTS = ("copied", "updated", "unchanged", "blocked", "blocks", "pageRecords", "demand")
@@ -43,10 +45,17 @@ def command(target: Target, destination: Target, as_json: bool) -> None:
         open_catalogue(settings, destination, writable=True, create=True) as into,
         progress_bar("Copying", source.read(count_torrents)) as advance_to,
     ):
+        had_torrents = into.read(last_id)
         for done in (copy := Copy(source, into)).run():
             advance_to(done)
+        blocked = Blocking.of_listed(into).look() if had_torrents else []
     for text in copy.notes:
         note(text)
+    if blocked:
+        note(
+            f"{destination} still has {counted(len(blocked), 'torrent')} that its blocks match. "
+            "To delete them, run `infoant block --apply` with its --db."
+        )
     counts = {name: copy.counts[name] for name in _COUNTS}
     if as_json:
         print_json(counts)

@@ -1,7 +1,8 @@
 """`infoant export`"""
 
+import gzip
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -31,7 +32,7 @@ _CSV_COLUMNS = [*(column.name for column in PUBLIC_COLUMNS), "magnet"]
     "-o",
     type=click.Path(dir_okay=False, allow_dash=True),
     default="-",
-    help="Write to this file. A name that ends in .csv means --csv.",
+    help="Write to this file. A name that ends in .csv means --csv, and .gz gzip.",
 )
 def command(
     words: tuple[str, ...], target: Target, as_csv: bool, as_json: bool, output: str, **filters: Any
@@ -39,7 +40,7 @@ def command(
     """Write out all torrents or records, or those that `search` finds by WORDS and the filters."""
     if as_json and as_csv:
         raise click.UsageError("give --json or --csv, not both")
-    as_csv |= output.lower().endswith(".csv") and not as_json
+    as_csv |= output.lower().endswith((".csv", ".csv.gz")) and not as_json
     search, count = read_search(words, **filters), 0
     with (
         open_catalogue(quiet_settings(), target, writable=False) as catalogue,
@@ -66,14 +67,16 @@ def _torrent_row(record: dict[str, Any]) -> list[object]:
 
 
 @contextmanager
-def _writing(output: str) -> Iterator[IO[bytes]]:
+def _writing(output: str) -> Iterator[IO[bytes] | gzip.GzipFile]:
     """A file is replaced only by a whole export."""
     path = Path(output)
     is_stream = output == "-" or (path.exists() and not path.is_file())
     draft = path.resolve().with_name(f"{path.name}.part")
     try:
         with click.open_file(output if is_stream else str(draft), "wb") as file:
-            yield file
+            is_packed = output.lower().endswith(".gz")
+            with gzip.GzipFile("", "wb", 6, file) if is_packed else nullcontext(file) as stream:
+                yield stream
             file.flush()
         if not is_stream:
             draft.replace(path.resolve())

@@ -54,7 +54,9 @@ def follow_sources(
         def bookmark(source: str) -> Bookmark:
             folder = command_folder(settings, source, str(target), client.name if server else "")
             shown = without_credentials(source) if is_address(source) else source
-            return Bookmark(folder, shown, master.has_job)
+            if not (kept := Bookmark(folder, shown, master.has_job)).state:
+                note(f"Reading {shown} from its start: it is new for this --server and --db.")
+            return kept
 
         def leave(*_: object) -> None:
             stopped.set()

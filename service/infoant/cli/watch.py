@@ -8,12 +8,13 @@ from difflib import get_close_matches
 
 import click
 
-from infoant.api.watches import WatchReport, check_watch, master_of, target_of, watch_reports
+from infoant.api.watches import WatchReport, check_watch, master_of, watch_reports
 from infoant.cli.common import json_option, quiet_settings
 from infoant.cli.output import note, plain, print_json, print_table
 from infoant.cli.private import child_service
 from infoant.cli.service import on_stop_signals
 from infoant.errors import InfoantError, UsageError
+from infoant.ledger.outcomes import RETRYABLE
 from infoant.ledger.reports import JobReport, Reports
 from infoant.ledger.schedules import ScheduleReport, Schedules
 from infoant.runtime.bootstrap import open_job_ledger
@@ -21,10 +22,13 @@ from infoant.runtime.paths import Paths
 from infoant.settings import Settings
 from infoant.settings.watches import Watch
 from infoant.util.locks import try_lock
+from infoant.util.text import counted
+from infoant.work import Outcome
 
 _POLL_SECONDS = 0.1
 _START_SECONDS = 20
 _JOBS_SHOWN = 100
+_FAULTS = {*RETRYABLE, Outcome.CRASHED}  # a miss or a broken torrent is no fault of the watch
 
 
 @click.command("watch")
@@ -39,7 +43,7 @@ def command(name: str | None, as_json: bool) -> None:
     if name is not None:
         _run(settings, paths, _named(settings, name), as_json=as_json)
         return
-    reports = watch_reports(settings.watch, Schedules(open_job_ledger(settings, paths)))
+    reports = watch_reports(settings, Schedules(open_job_ledger(settings, paths)))
     if as_json:
         print_json(list(map(_fields, reports)))
     elif reports:
@@ -85,7 +89,7 @@ def _run(settings: Settings, paths: Paths, watch: Watch, *, as_json: bool) -> No
             on_stop_signals()
         last = _wait_for_run(lambda: schedules.reports([watch.name])[watch.name], fence)
         jobs = _wait_for_jobs(reports, master_of(watch), began, last.ended_at or began)
-    report = WatchReport(watch, last)
+    report = WatchReport.of(watch, last)
     if as_json:
         print_json(_fields(report))
     elif not last.error:
@@ -94,6 +98,8 @@ def _run(settings: Settings, paths: Paths, watch: Watch, *, as_json: bool) -> No
             click.echo(plain(f"  {job.progress.message}"))
     if last.error:
         raise InfoantError(plain(f"{watch.name}: {last.error}"))
+    if failed := sum(job.progress.counts[outcome] for job in jobs for outcome in _FAULTS):
+        raise InfoantError(f"{watch.name}: {counted(failed, 'item')} failed")
 
 
 def _wait_for_run(look: Callable[[], ScheduleReport], after_fence: int) -> ScheduleReport:
@@ -121,11 +127,11 @@ def _wait_for_jobs(reports: Reports, master: str, since: float, until: float) ->
 
 def _fields(report: WatchReport) -> dict[str, object]:
     return {
-        "name": report.watch.name,
-        "kind": report.watch.kind,
+        "name": report.name,
+        "kind": report.kind,
         "source": report.source,
-        "database": str(target_of(report.watch)),
-        "every": report.watch.seconds,
+        "database": report.database,
+        "every": report.every,
         "state": report.state,
         "lastRun": _moment(report.last.started_at),
         "nextRun": _moment(report.next_at),
@@ -137,7 +143,7 @@ def _fields(report: WatchReport) -> dict[str, object]:
 def _row(report: WatchReport) -> tuple[object, ...]:
     last, upcoming = _moment(report.last.started_at), _moment(report.next_at)
     outcome = report.last.error or report.result
-    return report.watch.name, report.source, report.state, last or "never", upcoming, outcome
+    return report.name, report.source, report.state, last or "never", upcoming, outcome
 
 
 def _moment(seconds: float | None) -> datetime | None:

@@ -59,13 +59,15 @@ class AddressLogs:
         self._period = 3600 if "%H" in source else 86_400
         self._since: int = state.get("since", int(time.time()) // self._period * self._period)
         self._known: State = dict(state.get("addresses", {}))  # a cursor, and conditions
+        self._has_answered: bool = state.get("has_answered", False)
         self._reading: tuple[str, Reading] | None = None
 
     def state(self) -> State:
         if self._reading:
             key, reading = self._reading
             self._known[key] = [reading.cursor.to_json(), []]
-        return {"since": self._since, "addresses": dict(self._known)}
+        known = dict(self._known)
+        return {"since": self._since, "addresses": known, "has_answered": self._has_answered}
 
     def lines(self) -> Iterator[list[Sighting]]:
         """The period before this one is asked again, since its last lines may have come late."""
@@ -85,6 +87,9 @@ class AddressLogs:
         self._since = max(self._since, now - period)
         current = {_key(address_at(self._source, start)) for start in (now - period, now)}
         self._known = {key: self._known[key] for key in current & self._known.keys()}
+        if not self._has_answered:  # it may be mistyped
+            name = without_credentials(address_at(self._source, now))
+            raise InfoantError(f"{name} is not there yet (HTTP 404), nor was any before it")
 
     def _read(self, url: str) -> Iterator[list[Sighting]]:
         name, key = without_credentials(url), _key(url)
@@ -97,6 +102,7 @@ class AddressLogs:
             if status == HTTPStatus.NOT_MODIFIED or is_yet_to_come:
                 return
             raise InfoantError(f"cannot get {name}: {error}") from None
+        self._has_answered = True
         try:
             stream = unpacked(name, io.BufferedReader(io.BytesIO(document.body)))
             cursor = cursor if (cursor := Cursor.from_json(saved)).fits(stream) else Cursor()
@@ -106,10 +112,14 @@ class AddressLogs:
         except BROKEN_GZIP as error:
             raise InfoantError(f"{name} is damaged gzip: {error}") from None
         self._reading = None
-        if not reading.has_hash and "html" in document.content_type and document.body.strip():
+        if not reading.cursor.has_hash:
             # The cursor stays, or the log would be read again from its start when it is back.
             self._known[key] = [saved, conditions]
-            raise InfoantError(f"{name} gave a web page with no hash in it")
+            is_page = "html" in document.content_type and document.body.strip()
+            if is_page or not reading.cursor.is_empty:
+                what = "a web page" if is_page else "text"
+                raise InfoantError(f"{name} gave {what} with no hash in it")
+            return
         # A log may grow again within the second in which it was sent, and keep its Last-Modified.
         is_recent = document.headers.get("last-modified", "") == document.headers.get("date")
         sure = [each for each in document.conditions if not (is_recent and "Since:" in each)]

@@ -30,9 +30,7 @@ class Mark(NamedTuple):
 @dataclass
 class Cursor:
     offset: int = 0  # in the unpacked text
-    head: Mark = field(
-        default_factory=Mark
-    )  # the start, up to the end of the first line with a hash
+    head: Mark = field(default_factory=Mark)  # up to the end of the first line with a hash
     tail: Mark = field(default_factory=Mark)  # what comes just before `offset`
     place: list[Any] = field(default_factory=lambda: HashLines("").place)
 
@@ -43,6 +41,15 @@ class Cursor:
 
     def to_json(self) -> list[Any]:
         return [self.offset, self.head, self.tail, self.place]
+
+    @property
+    def has_hash(self) -> bool:
+        return bool(HashLines("", self.place).has_hash)
+
+    @property
+    def is_empty(self) -> bool:
+        """But for comments and a header."""
+        return bool(HashLines("", self.place).is_empty)
 
     def starts_like(self, beginning: bytes) -> bool:
         return Mark.of(beginning[: self.head.length]) == self.head
@@ -80,10 +87,6 @@ class Reading:
         head = Mark.of(self._beginning[:_LONGEST_HEAD]) if self._beginning else self._head
         tail = Mark.of(b"".join(self._recent)[-_LONGEST_TAIL:])
         return Cursor(self._offset, head, tail, self._lines.place)
-
-    @property
-    def has_hash(self) -> bool:
-        return bool(self._lines.has_hash)
 
     def lines(
         self, *, is_finished: bool, is_same: Callable[[], bool] = lambda: True

@@ -56,6 +56,10 @@ class FileLogs:
         if problems:
             more = f" (and {len(problems) - 1} more)" if problems[1:] else ""
             raise InfoantError(f"{problems[0]}{more}")
+        if not any(log.cursor.has_hash for log in self._logs):
+            for log in self._logs:
+                if not (log.gone_at or log.cursor.is_empty):
+                    raise InfoantError(f"{log.path} has text, but no hash so far")
 
     def _read(self, log: Log) -> Iterator[list[Sighting]]:
         is_quiet = abs(time.time() - log.stamp.modified_ns / 1e9) > QUIET_SECONDS

@@ -4,14 +4,15 @@ Names and inodes only suggest where to look: a log is known by its content, whic
 renaming, copying and gzip. Each log is in one file, so two files that start alike are both read.
 """
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-from infoant.hashlogs.cursor import Cursor, beginning_of
+from infoant.hashlogs.cursor import Cursor, Mark, beginning_of
 from infoant.hashlogs.paths import (
     Stamp,
     files_directly_in,
@@ -23,6 +24,7 @@ from infoant.hashlogs.paths import (
 from infoant.torrents.lines import BROKEN_GZIP, NotAList, Stream, unpacked
 
 _UNREADABLE = (OSError, NotAList, *BROKEN_GZIP)
+_END_BYTES = 1024
 
 
 @dataclass(eq=False)
@@ -68,9 +70,38 @@ def locate(logs: list[Log], listed: dict[str, Stamp], now: float) -> list[Log]:
         related = (log for log, name in old_names.items() if may_be_copy(path, name))
         if not (original := next((log for log in related if finder.starts_like(path, log)), None)):
             new.append(Log(path, free[path]))
+        elif not _is_copy(path, free[path], original):
+            holds_what_was_read = _fits(original.cursor, path)
+            cursor = replace(original.cursor) if holds_what_was_read else Cursor()
+            new.append(Log(path, free[path], cursor=cursor))
         elif original.gone_at:  # it is remembered for as long as its copy is there
             original.gone_at = max(original.gone_at, now // 86_400 * 86_400)
     return new
+
+
+def _is_copy(path: str, stamp: Stamp, original: Log) -> bool:
+    """Whether a file that starts like a log has no line of its own. It may be half written."""
+    try:
+        length, end = _end_of(path, stamp)
+        if original.gone_at:
+            return length < original.cursor.offset
+        return _mark_before(original.path, original.stamp, length, end.length) == end
+    except _UNREADABLE:
+        return True
+
+
+@lru_cache(1024)  # by the stamp, so that a copy which stays is not unpacked at every look
+def _end_of(path: str, stamp: Stamp) -> tuple[int, Mark]:
+    with _opened(path) as stream:
+        length = stream.seek(0, os.SEEK_END)
+    return length, _mark_before(path, stamp, length, min(length, _END_BYTES))
+
+
+@lru_cache(1024)
+def _mark_before(path: str, _stamp: Stamp, offset: int, length: int) -> Mark:
+    with _opened(path) as stream:
+        stream.seek(offset - length)
+        return Mark.of(stream.read(length))
 
 
 def _add_rotated(free: dict[str, Stamp], changed: list[Log], logs: list[Log]) -> set[str]:

@@ -31,11 +31,13 @@ class Completion:
     uuid: str
     session_id: int
     progress: Progress
+    keeps_trying: bool  # so its misses are expected, and nobody is notified of them
 
     def announce(self) -> None:
         progress = self.progress
         with events.in_session(self.session_id):
-            if misses := (progress.counts + progress.verdicts)[Outcome.NOT_FOUND]:
+            misses = (progress.counts + progress.verdicts)[Outcome.NOT_FOUND]
+            if misses and not self.keeps_trying:
                 cause = f"no source has {counted(misses, 'item')}"
                 first = progress.causes.get(Outcome.NOT_FOUND)
                 events.fetch_failed(notFound=misses, cause=cause, first=first)
@@ -71,7 +73,7 @@ def save_progress(
         enqueue_callback(connection, row.id, row.callback_url)
     add_to_counters(connection, "items", progress.counts)
     add_to_counters(connection, "jobs", {str(progress.status): 1})
-    return Completion(row.uuid, row.session_id, progress)
+    return Completion(row.uuid, row.session_id, progress, bool(row.options.get("keep_trying")))
 
 
 def cut_short(database: Database, job_id: int, outcome: Outcome, reason: str) -> None:

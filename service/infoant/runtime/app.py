@@ -135,7 +135,7 @@ class App:
             context, dispatcher, consumers, tasks, keep_seconds=settings.keep_jobs_days * 86_400
         )
 
-        watches = partial(watch_reports, settings.watch, Schedules(database))
+        watches = partial(watch_reports, settings, Schedules(database))
         console = ConsoleContext(
             self.service,
             history,

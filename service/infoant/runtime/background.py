@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from infoant.api.service import JobService
-from infoant.api.watches import master_of, target_of
+from infoant.api.watches import SCRAPE_EVERY_SECONDS, SCRAPING, master_of, target_of
 from infoant.dht.node import Node, require_dht
 from infoant.fetch.loop import FetchLoop
 from infoant.ledger.misses import Misses
@@ -50,7 +50,7 @@ def background_tasks(
     if settings.trackers:
         targets = own_targets(settings)
         scrape = partial(scraping.scrape_due, settings, service.catalogues, targets, fetcher_for)
-        recurring[scraping.NAME] = Task(scraping.EVERY_SECONDS, scrape)
+        recurring[SCRAPING] = Task(SCRAPE_EVERY_SECONDS, scrape)
     retrier = Retrier(service, Misses(database, vault, settings.retry_misses), settings.max_queue)
     tasks = [PeriodicTask("retrying misses", retrier, every=0.5)]
     if recurring:

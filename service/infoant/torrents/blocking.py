@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from infoant.catalogue.blocks import Block, add_blocks, lift_blocks
+from infoant.catalogue.blocks import HASH, Block, add_blocks, lift_blocks, list_blocks
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.records import raw_names
 from infoant.catalogue.stored import (
@@ -35,6 +35,13 @@ class Blocking:
         self._blocks = [*map(Block.of_hash, hashes), *map(Block.of_keyword, keywords)]
         self._matches: dict[int, StoredTorrent] = {}
         self.last_id = catalogue.read(last_id)
+
+    @classmethod
+    def of_listed(cls, catalogue: Catalogue) -> "Blocking":
+        """For the blocks that it has already, which a copy may have brought."""
+        listed = catalogue.read(list_blocks)
+        hashes = [each["value"] for each in listed if each["kind"] == HASH]
+        return cls(catalogue, hashes, [each["value"] for each in listed if each["kind"] != HASH])
 
     def look(
         self, progress: Callable[[int], None] = lambda _: None, after_id: int = 0

@@ -47,20 +47,22 @@ _HASH_HEADERS = (
     "hash",
     "infohashv2",
 )
+_TIME_HEADERS = ("firstseen", "seen", "seenat", "time", "timestamp", "ts", "datetime", "date")
+_ADDRESS_HEADERS = ("ip", "ipaddress", "peer", "address", "addr")
 
 
 class HashLines:
     """Reads one file's lines in turn, noting the near misses and the lines with no hash."""
 
-    def __init__(self, name: str, place: Sequence[Any] = (0, False, None, "\n")) -> None:
+    def __init__(self, name: str, place: Sequence[Any] = (0, False, True, None, "\n")) -> None:
         """Goes on from another's `place`."""
         self.name = name
         self.lines_without_hash = 0
         self.first_line_without_hash = 0
         self.near_misses: list[tuple[int, NearMiss]] = []  # with their lines
         self.near_miss_count = 0
-        self.is_empty = True  # but for comments and a header
-        self._number, self.has_hash, header, last_end = place
+        # It is empty while it has only comments and a header.
+        self._number, self.has_hash, self.is_empty, header, last_end = place
         self._header = header and _Header(*header)
         self._last_end: bytes = last_end.encode()
 
@@ -69,6 +71,7 @@ class HashLines:
         return [
             self._number,
             self.has_hash,
+            self.is_empty,
             self._header,
             "\r" if self._last_end == b"\r" else "\n",
         ]
@@ -88,7 +91,7 @@ class HashLines:
             len(hashes := self._read_line(self._number, line, may_be_header=not self.has_hash)) == 1
         ):
             rest = _ADDRESS.sub(" ", _MAGNET.sub(" ", line))  # a tracker's address is no peer's
-            sightings = [Sighting(hashes[0], *time_and_address(rest, in_table=bool(self._header)))]
+            sightings = [Sighting(hashes[0], *self._time_and_address(line, rest))]
         else:  # nothing tells which of several hashes a time belongs to
             sightings = list(map(Sighting, hashes))
         if sightings:
@@ -106,6 +109,15 @@ class HashLines:
         self.near_misses = []
         self.near_miss_count = self.lines_without_hash = self.first_line_without_hash = 0
         return [f"{self.name}: {each}" for each in notes]
+
+    def _time_and_address(self, line: str, rest: str) -> tuple[int | None, str | None]:
+        time, address = time_and_address(rest, in_table=bool(self._header))
+        if (header := self._header) and (cells := header.cells(line)):
+            if header.time_column is not None:
+                time = time_and_address(cells[header.time_column].strip())[0]
+            if header.address_column is not None:
+                address = time_and_address(cells[header.address_column])[1]
+        return time, address
 
     def _read_line(self, number: int, line: str, *, may_be_header: bool) -> list[str]:
         line = _COLOUR.sub("", line)
@@ -182,6 +194,8 @@ class _Header(NamedTuple):
     delimiter: str
     width: int
     columns: list[int]
+    time_column: int | None
+    address_column: int | None
 
     @classmethod
     def read(cls, line: str) -> "_Header | None":
@@ -190,15 +204,22 @@ class _Header(NamedTuple):
         columns = [names.index(name) for name in _HASH_HEADERS if name in names]
         if len(columns) > 1 and "hash" in names:  # beside an infohash, that is a checksum
             columns.remove(names.index("hash"))
-        return cls(delimiter, len(names), columns) if columns else None
+        time, address = (
+            next((names.index(name) for name in known if name in names), None)
+            for known in (_TIME_HEADERS, _ADDRESS_HEADERS)
+        )
+        return cls(delimiter, len(names), columns, time, address) if columns else None
 
     def hash_cells(self, line: str) -> list[str] | None:
+        return [cells[at] for at in self.columns] if (cells := self.cells(line)) else None
+
+    def cells(self, line: str) -> list[str] | None:
         """None for a line that is not a row of this table."""
         try:
             cells = next(csv.reader([line], delimiter=self.delimiter), [])
         except csv.Error:
             return None
-        return [cells[at] for at in self.columns] if len(cells) == self.width > 1 else None
+        return cells if len(cells) == self.width > 1 else None
 
 
 def _hashes_in(text: str) -> list[str]:

@@ -16,8 +16,6 @@ from infoant.trackers.scraper import ROUND, NoTrackerAnswers, Scraper
 from infoant.util.text import counted
 from infoant.watches.scheduler import Run
 
-NAME = "(trackers)"  # no watch can be called so
-EVERY_SECONDS = 10
 FRESH_FOR = timedelta(days=1)
 
 

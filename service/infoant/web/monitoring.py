@@ -110,7 +110,7 @@ def _watch_gauges(watches: list[WatchReport]) -> Iterator[Metric]:
     began = GaugeMetricFamily(
         "infoant_watch_last_run_timestamp_seconds", "When its last run began", labels=["watch"]
     )
-    for watch, last in watches:
-        failing.add_metric([watch.name], bool(last.error))
-        began.add_metric([watch.name], last.started_at or 0)
+    for watch in watches:
+        failing.add_metric([watch.name], bool(watch.last.error))
+        began.add_metric([watch.name], watch.last.started_at or 0)
     yield from (failing, began)
