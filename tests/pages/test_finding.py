@@ -120,6 +120,6 @@ def test_headers_go_to_the_profiles_host_alone_and_stay_secret(crawler, shop, si
 
 def test_the_message_says_when_allow_stops_a_crawl_at_its_start(shop, site):
     site.pages = {"/": links("/list/1", "/list/2"), "/list/1": links("/book/1")}
-    stopped = "It stopped at its start pages: allow matches none of their 2 links"
+    stopped = "It stopped at its start pages: allow matches no link there (2 left out)"
     assert stopped in shop.crawl(allow=["/book/"])["message"]
     assert "stopped" not in shop.crawl(allow=["/book/", "/list/1"])["message"]

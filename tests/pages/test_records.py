@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.crawls import book, links
 from tests.support.web import reply
 
@@ -35,6 +37,57 @@ def test_a_wrong_canonical_address_loses_no_record(shop, site):
     assert shop.counts() == [7, 0, 0, 0, 0]
 
 
+def test_a_short_id_is_not_taken_for_a_session(shop, site):
+    paths = [f"/book/x?{name}={n}" for name in ("ref", "sid") for n in (1, 2)]
+    site.pages = {"/": links(*paths)} | {path: book(path, 1, path) for path in paths}
+    assert shop.counts() == [4, 4, 0, 0, 0]
+    assert len(shop.rows()) == 4
+
+
+@pytest.mark.parametrize("named", ["/book/all", "/book/1"])
+def test_pages_that_wrongly_name_one_address_keep_their_records_as_they_change(shop, site, named):
+    site.pages = {"/": links("/book/2"), "/book/2": book("Title 2", 1, named) + links("/book/1")}
+    site.pages["/book/1"] = book("Title 1", 1, named) + links("/book/3")
+    site.pages["/book/3"] = book("Title 3", 1, named)
+    for changed in (None, 3, 2, 1):
+        if changed:
+            site.pages[f"/book/{changed}"] += f"<p>Night {changed}"
+        shop.crawl(maxDepth=9)
+        assert sorted(shop.titles().values()) == ["Title 1", "Title 2", "Title 3"]
+
+
+@pytest.mark.parametrize("is_linked", [False, True])
+def test_a_record_follows_its_page_through_a_redirect(shop, site, is_linked):
+    site.pages = {"/": links("/book/1", "/book/2"), "/book/1": book("Emma"), "/book/2": book("Kim")}
+    shop.crawl()
+    first_seen = shop.by_path()["/book/1"].first_seen
+    site.pages |= {
+        "/": links("/book/1", "/book/2", *["/book/emma"] * is_linked),
+        "/book/1": reply(301, headers={"Location": "/book/emma"}),
+        "/book/2": reply(302, headers={"Location": "/book/login"}),
+        "/book/emma": book("Emma"),
+        "/book/login": book("Sign in"),
+    }
+    for _ in range(1 + is_linked):  # the redirect may be stored before its target
+        shop.crawl()
+    rows = shop.by_path()
+    assert rows.keys() == {"/book/emma", "/book/2", "/book/login"}
+    assert rows["/book/emma"].first_seen == first_seen
+
+
+def test_a_record_is_gone_though_its_list_went_with_it(shop, site):
+    site.pages = {"/": links("/list"), "/list": links("/book/1"), "/book/1": book(1)}
+    shop.crawl()
+    site.pages = {"/": links()}
+    assert shop.counts() == [0, 0, 0, 1, 0]
+
+
+def test_a_bad_row_on_a_start_page_fails_only_a_strict_job(shop, site):
+    site.pages = {"/shelf/": shelf(("Emma", 1), ("", 2))}
+    answers = [shop.crawl("/shelf/", strict=strict) for strict in (False, True)]
+    assert [(each["status"], each["recordsFailed"]) for each in answers] == [(0, 1), (-2, 1)]
+
+
 def test_times_move_only_with_what_they_stand_for(any_shop, site):
     site.pages = {f"/book/{n}": book(n) for n in range(4)}
     site.pages["/"] = links(*site.pages)
@@ -55,6 +108,7 @@ def test_times_move_only_with_what_they_stand_for(any_shop, site):
     assert any_shop.counts() == [3, 0, 0, 0, 0]
     third = any_shop.by_path()
     assert (third["/book/2"].gone_at, third["/book/3"].gone_at) == (None, second["/book/3"].gone_at)
+    assert [path for path, row in third.items() if row.returned_at] == ["/book/2"]
 
 
 def test_a_record_is_gone_though_nothing_links_it_any_more(shop, site):

@@ -43,9 +43,14 @@ def test_export_gives_a_column_for_each_field_and_what_changed_since(shop, site)
         ("2.0", "'=Pride, of <b>Baghdad"),
     ]
     shop.db.run("UPDATE page_record SET changed_at = '2020-01-01 00:00:00.000000'")
+    returning = site.pages["/book/2"]
     site.pages |= {"/book/0": book("Emma"), "/book/2": reply(410)}
     shop.crawl()
     assert found(shop, "export", "--pages", "--since", "2021-01-01") == ["0", "2"]
+    shop.db.run("UPDATE page_record SET changed_at = '2020-01-01 00:00:00.000000'")
+    site.pages["/book/2"] = returning
+    shop.crawl()
+    assert found(shop, "export", "--pages", "--since", "2021-01-01") == ["2"]
 
 
 def test_a_filter_for_torrents_is_refused(shop):
@@ -61,7 +66,7 @@ def test_the_console_searches_records(crawler, site):
 
 
 def test_start_addresses_come_from_a_file_as_a_spreadsheet_saves_it(crawler, site, tmp_path):
-    text = f'url;note\r\n"{site.url}/book/0";first\r\n\r\n# later\r\n{site.url}/book/1\r\n'
+    text = f'url;note\r\n"{site.url}/book/0";first\r\n\r\n# later\r\n{site.url}/book/1;War\r\n'
     (path := tmp_path / "starts.csv").write_text(text, encoding="utf-16")
     result = crawler.command("discover", path, "--server", crawler.url, "--json")
     assert json.loads(result.stdout)["recordsNew"] == 2

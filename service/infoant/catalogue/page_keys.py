@@ -6,7 +6,8 @@ from urllib.parse import urlsplit
 
 _SESSION_IN_PATH = re.compile(r";(?:jsessionid|phpsessid|sid)=[^/;]*", re.IGNORECASE)
 _TRACKING = re.compile(
-    r"(?:utm_\w+|[fg]clid|fbclid|msclkid|mc_[ce]id|ref|jsessionid|phpsessid|sessionid|sid)=",
+    r"(?:utm_\w+|gclid|fbclid|msclkid|mc_[ce]id|jsessionid|phpsessid)="
+    r"|(?:sessionid|sid)=[0-9a-z]{24}",  # a shorter one may be the page's own id
     re.IGNORECASE,
 )
 

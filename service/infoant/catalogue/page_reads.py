@@ -9,7 +9,16 @@ from sqlalchemy import ColumnElement, Connection, Row, select
 from infoant.catalogue.tables import page_record, page_search
 from infoant.sql.bulk import rows_among
 
-RECORD_COLUMNS = ("url", "profile", "first_seen", "crawled_at", "changed_at", "gone_at", "fields")
+RECORD_COLUMNS = (
+    "url",
+    "profile",
+    "first_seen",
+    "crawled_at",
+    "changed_at",
+    "gone_at",
+    "url_hash",
+    "fields",
+)
 
 _RECORDS = select(*page_record.c[RECORD_COLUMNS])
 _INDEXED = _RECORDS.add_columns(page_search.c.id).where(

@@ -29,6 +29,8 @@ class PageRecords(NamedTuple):
     fields: Mapping[str, str] = MappingProxyType({})  # JSON, by a name within the page, or ""
     canonical: str | None = None  # the address that it names as its own
     is_whole: bool = True  # so the records that it had and now lacks are gone
+    redirected_from: Sequence[str] = ()
+    redirects_to: str | None = None  # then it has no records of its own
 
 
 class Times(NamedTuple):
@@ -40,6 +42,7 @@ class Times(NamedTuple):
 class StoredPage(NamedTuple):
     url: str
     records: list[Times]
+    displaced: str | None = None  # a page whose record was wrongly at this address
 
 
 class _Row(NamedTuple):
@@ -53,6 +56,8 @@ class _Row(NamedTuple):
     first_seen: datetime
     changed_at: datetime
     gone_at: datetime | None
+    returned_at: datetime | None
+    read_from: str | None
     position: int | None
     page_hash: str
     plain_hash: str
@@ -76,6 +81,9 @@ def write_page_records(
     """`began` is when the crawl did. Writing a page twice changes only `crawled_at`."""
     batch = _Batch(connection, pages, began)
     stored = list(map(batch.add, pages))
+    for page in pages:  # only now, since the target may be in this batch
+        if page.redirects_to:
+            batch.merge_redirect(page.url, page.redirects_to)
     batch.save(connection)
     return stored
 
@@ -87,7 +95,12 @@ class _Batch:
         self, connection: Connection, pages: Sequence[PageRecords], began: datetime
     ) -> None:
         self._began, self._now = began, max(utc_now(), began)
-        urls = {url for page in pages for url in (page.url, page.canonical) if url}
+        urls = {
+            url
+            for page in pages
+            for url in (page.url, page.canonical, page.redirects_to, *page.redirected_from)
+            if url
+        }
         named = {url for page in pages if page.canonical for url in (page.url, page.canonical)}
         found = rows_among(connection, _ROWS, page_record.c.page_hash, map(hash_of, urls))
         found += rows_among(
@@ -100,29 +113,17 @@ class _Batch:
             self._put(row)
 
     def add(self, page: PageRecords) -> StoredPage:
-        url = (
-            page.canonical if page.canonical and self._may_take(page, page.canonical) else page.url
-        )
-        page_hash = hash_of(url)
-        earlier = self._take_variants(page, url) if url == page.canonical else []
-        old = self._pages.pop(page_hash, {})
-        # A variant's record lends its times to the same record at this address.
-        inherited = {row.fields if row.position is not None else "": row for row in earlier}
-        shown, plain_hash, now = storable(without_keys(url)), _plain_hash(url), self._now
-        for position, (name, fields) in enumerate(page.fields.items()):
-            url_hash = hash_of(f"{url}#{name}") if name else page_hash
-            before = old.pop(url_hash, None) or inherited.get(name and fields)
-            first_seen = before.first_seen if before else now
-            changed_at = before.changed_at if before and _are_equal(before.fields, fields) else now
-            times, place = (now, first_seen, changed_at, None), position if name else None
-            self._put(
-                _Row(url_hash, shown, page.profile, fields, *times, place, page_hash, plain_hash)
-            )
-        for row in old.values():
-            goes = page.is_whole and not row.gone_at
-            self._put(row._replace(gone_at=now, crawled_at=now) if goes else row)
-        rows = self._pages[page_hash].values()
-        return StoredPage(url, [Times(row.first_seen, row.changed_at, row.gone_at) for row in rows])
+        if page.redirects_to:
+            return StoredPage(page.url, [])
+        may_take = page.canonical and self._may_take(page, page.canonical)
+        url = page.canonical if page.canonical and may_take else page.url
+        displaced = self._displace(page) if url == page.url else None
+        self._replace_rows(page, url)
+        for old_url in page.redirected_from:
+            self.merge_redirect(old_url, url)
+        rows = self._pages[hash_of(url)].values()
+        times = [Times(row.first_seen, row.changed_at, row.gone_at) for row in rows]
+        return StoredPage(url, times, displaced)
 
     def save(self, connection: Connection) -> None:
         after = {key: row for rows in self._pages.values() for key, row in rows.items()}
@@ -139,12 +140,67 @@ class _Batch:
         insert_rows(connection, page_record, _Row._fields, new)
         add_page_words(connection, {row.url_hash: row.fields for row in new if not row.gone_at})
 
+    def _replace_rows(self, page: PageRecords, url: str) -> None:
+        page_hash, now = hash_of(url), self._now
+        earlier = self._take_variants(page, url) if url == page.canonical else []
+        old = self._pages.pop(page_hash, {})
+        # A variant's record lends its times to the same record at this address.
+        inherited = {row.fields if row.position is not None else "": row for row in earlier}
+        read_from = _shown(page.url) if url != page.url else None
+        for position, (name, fields) in enumerate(page.fields.items()):
+            url_hash = hash_of(f"{url}#{name}") if name else page_hash
+            row = _Row(
+                *(url_hash, _shown(url), page.profile, fields, now, now, now, None, None),
+                *(read_from, position if name else None, page_hash, _plain_hash(url)),
+            )
+            if before := old.pop(url_hash, None) or inherited.get(name and fields):
+                row = row._replace(first_seen=before.first_seen)
+            if before and _are_equal(before.fields, fields):
+                is_back = before.gone_at or before.url_hash != url_hash
+                returned_at = now if is_back else before.returned_at
+                row = row._replace(changed_at=before.changed_at, returned_at=returned_at)
+            self._put(row)
+        for row in old.values():
+            goes = page.is_whole and not row.gone_at
+            self._put(row._replace(gone_at=now, crawled_at=now) if goes else row)
+
+    def _record_at(self, url: str) -> _Row | None:
+        """Its one record, unless that is gone."""
+        row = self._pages[key := hash_of(url)].get(key)
+        return row if row and not row.gone_at else None
+
     def _may_take(self, page: PageRecords, canonical: str) -> bool:
-        """Not if this crawl has stored another thing there: many pages may wrongly name one."""
-        row = self._pages[key := hash_of(canonical)].get(key)
-        if not row or row.crawled_at < self._began or _plain_hash(page.url) == row.plain_hash:
+        """Not if another page's record is there: many pages may wrongly name one address."""
+        row = self._record_at(canonical)
+        if not row or row.read_from == _shown(page.url):
             return True
-        return values_in(row.fields)[:1] == values_in(page.fields.get("", "{}"))[:1]
+        return _is_same_thing(row, page.url, page.fields.get("", "{}"))
+
+    def _displace(self, page: PageRecords) -> str | None:
+        """Moves back the record of a page that this crawl believed when it named this address."""
+        row, fields = self._record_at(page.url), page.fields.get("")
+        if not (row and fields and row.read_from and row.crawled_at >= self._began):
+            return None
+        if "***" in (url := row.read_from) or _is_same_thing(row, url, fields):
+            return None
+        del self._pages[row.page_hash][row.url_hash]
+        key, plain = hash_of(url), _plain_hash(url)
+        self._put(
+            row._replace(url_hash=key, url=url, read_from=None, page_hash=key, plain_hash=plain)
+        )
+        return url
+
+    def merge_redirect(self, old_url: str, url: str) -> None:
+        """A redirect to another thing, such as a login page, leaves the record alone."""
+        old, new = self._record_at(old_url), self._record_at(url)
+        if old and new and old is not new and _is_same_thing(new, old_url, old.fields):
+            del self._pages[old.page_hash][old.url_hash]
+            is_same = _are_equal(old.fields, new.fields)
+            changed_at = min(old.changed_at, new.changed_at) if is_same else new.changed_at
+            first_seen = min(old.first_seen, new.first_seen)
+            self._put(
+                new._replace(first_seen=first_seen, changed_at=changed_at, returned_at=self._now)
+            )
 
     def _take_variants(self, page: PageRecords, url: str) -> list[_Row]:
         """Removes the rows that are under this page's other addresses. The oldest is last."""
@@ -159,6 +215,15 @@ class _Batch:
     def _put(self, row: _Row) -> None:
         self._pages[row.page_hash][row.url_hash] = row
         self._variants[row.plain_hash].add(row.page_hash)
+
+
+def _is_same_thing(row: _Row, url: str, fields: str) -> bool:
+    """By its plain address, or by its first field."""
+    return _plain_hash(url) == row.plain_hash or values_in(row.fields)[:1] == values_in(fields)[:1]
+
+
+def _shown(url: str) -> str:
+    return storable(without_keys(url))
 
 
 def _plain_hash(url: str) -> str:

@@ -113,6 +113,8 @@ page_record = Table(
     Column("first_seen", MOMENT),
     Column("changed_at", MOMENT),
     Column("gone_at", MOMENT),
+    Column("returned_at", MOMENT),  # when it came back, or moved here, with the same fields
+    Column("read_from", TEXT),  # the page that gave it, if that is not at `url`
     Column("position", Integer),  # among its page's records, if that has several
     # The `url_hash` that its page would have as one record, and the same for the plain address.
     Column("page_hash", Unicode(64), index=True),

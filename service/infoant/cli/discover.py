@@ -1,5 +1,6 @@
 """`infoant discover`"""
 
+import csv
 import re
 import sys
 import time
@@ -23,13 +24,13 @@ from infoant.cli.service import (
     token_option,
 )
 from infoant.errors import UsageError
-from infoant.pages.links import read_link
+from infoant.pages.links import MAX_URL_LENGTH, read_link
 from infoant.pages.scope import MAX_FOUND, MAX_START_URLS, scope_options, start_links
 from infoant.soap.types import RECORD_COUNTS
 
 # At a line's start, in quotes or not; then a spreadsheet's next cell, or a comment.
 _ADDRESS = re.compile(r"""["']?(https?://\S+?)(?:["']?(?:\s|[,;]*$)|["'][,;])""", re.IGNORECASE)
-_HEADING = re.compile(r'[\w\s",;]+')
+_HEADING = re.compile(r'[\w\s",;()-]+')
 
 
 @click.command("discover")
@@ -121,8 +122,15 @@ def _addresses(source: str) -> Iterator[str]:
     ]
     if not given:
         note(f"{source} is empty, or all comments: nothing to do for it")
+    delimiter = None  # without a heading, a comma is taken as part of the address
+    if given[1:] and _HEADING.fullmatch(heading := given[0][1]):
+        delimiter, given = next((each for each in ",;" if each in heading), None), given[1:]
     for at, line in given:
-        if (match := _ADDRESS.match(line)) and read_link(match[1]):
-            yield match[1]
-        elif not (at == given[0][0] and given[1:] and _HEADING.fullmatch(line)):
+        cell = (
+            next(csv.reader([line[: MAX_URL_LENGTH * 2]], delimiter=delimiter))[0]
+            if delimiter
+            else line
+        )
+        if not ((match := _ADDRESS.match(cell)) and read_link(match[1])):
             raise UsageError(f"{source}: line {at} does not start with an http(s) address")
+        yield match[1]

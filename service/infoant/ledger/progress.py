@@ -65,6 +65,8 @@ class Progress:
             parts.append(f"{left:,} to go")
         sentences = [f"{counted(self.total, 'item')}: {', '.join(parts)}" if parts else "No items"]
         if self.has_pages:
+            if not parts and self.others[Count.RECORDS]:  # it was after records, not torrents
+                sentences = []
             read = counted(self.pages[Outcome.STORED], "page")
             sentences.append(f"{read} read, {self.pages_failed:,} failed")
             sentences += self._about_the_crawl()
@@ -86,8 +88,7 @@ class Progress:
             records = counted(others[Count.RECORDS], "record")
             yield f"{records}: {new:,} new, {changed:,} changed; {gone:,} gone"
         if (links := others[Count.NOT_ALLOWED]) and not others[Count.FOLLOWED]:
-            left_out = counted(links, "link")
-            yield f"It stopped at its start pages: allow matches none of their {left_out}"
+            yield f"It stopped at its start pages: allow matches no link there ({links:,} left out)"
         if addresses := others[Count.OFF_SITE]:
             yield f"Sitemaps list {counted(addresses, 'page')} on other hosts, which were left out"
         if sites := others[Count.NO_SITEMAP]:

@@ -51,27 +51,29 @@ class Following:
         if outline.listed or outline.sitemaps:
             self._add_sitemap(outline)
 
-    def add_dropped(self, old: Outline, new: Outline, has_record: Callable[[str], bool]) -> None:
-        """Asks once more for the records that the page no longer leads to, which may be gone."""
-        kept = {*new.pages, *new.listed}
-        dropped = [
-            [each for each in texts if each not in kept] for texts in (old.pages, old.listed)
-        ]
-        if not any(dropped):
+    def add_dropped(self, old: Outline, new: Outline) -> None:
+        """Asks once more for what the page no longer leads to, since records may be gone there."""
+        kept = {*new.pages, *new.listed, *new.sitemaps}
+        pages, listed, sitemaps = (
+            [each for each in texts if each not in kept]
+            for texts in (old.pages, old.listed, old.sitemaps)
+        )
+        if not (pages or listed or sitemaps):
             return
         read, read_new = old.reader(self._here.url), new.reader(self._here.url)
         current = {plain_address(link.url) for link in filter(None, map(read_new, kept))}
 
-        def with_records(texts: list[str]) -> Iterator[Link]:
+        def dropped(texts: list[str]) -> Iterator[Link]:
             for link in filter(None, map(read, texts)):
                 is_real = "***" not in link.url and plain_address(link.url) not in current
-                if is_real and not link.is_torrent and has_record(link.url):
+                if is_real and not link.is_torrent:
                     yield link
 
-        for link in with_records(dropped[0]):
+        for link in dropped(pages):
             self._add_link(link)
-        for link in with_records(dropped[1]):
+        for link in dropped(listed):
             self._add_page(link, PageBrief(self._brief.depth, role=Role.LISTED))
+        self._add_sitemap(Outline(sitemaps=[link.url for link in dropped(sitemaps)]))
 
     def _wants_page(self, host: str | None) -> bool:
         scope = self._scope

@@ -142,6 +142,7 @@ class Profile(BaseModel):
     def digest(self) -> str:
         """Changes with anything that could change what it reads from a page."""
         reading = self.model_dump_json(include={"name", "each", "versions"}, exclude_defaults=True)
+        reading += "".join(sorted(self.headers))  # their values are secret, and may change daily
         return hashlib.sha256(reading.encode()).hexdigest()[:16]
 
     @cached_property

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Future
-from dataclasses import replace
 from functools import partial
 
 from infoant import events
@@ -51,6 +50,7 @@ class SiteCrawl:
         self._pages = pages
         self._profiles = profiles
         self._scope = Scope(job.options)
+        self._is_strict = job.options.get("strict", False)
         self._began = began_at(job.accepted_at)
         self._followed: dict[bytes, Future[bool]] = {}
         self._remembered: dict[PageItem, Remembered] = {}
@@ -105,7 +105,11 @@ class SiteCrawl:
             return self._unchanged(item, here, trusted)
         if isinstance(document, Document):
             return self._read(item, here, document, old)
-        return self._gone(document, here, old) if document.reason in _GONE else document
+        if brief.role == Role.SITEMAP:
+            document.decisive = self._is_strict
+        if document.reason in _GONE:
+            return self._gone(document, here, old)
+        return self._moved(document, here)
 
     def _find_sitemaps(self, item: PageItem, here: Link) -> Steps[Result]:
         """If the robots.txt fails, so does the start page, which says why."""
@@ -138,13 +142,25 @@ class SiteCrawl:
         return Found(item, Visit(result, here.canonical, state, is_state_new))
 
     def _gone(self, result: Result, here: Link, old: Remembered | None) -> Found[Visit]:
-        """A record that is stored under another address is gone only if that is too."""
-        if old and (canonical := read_link(old.state.records_url)) and "***" not in canonical.url:
-            brief = PageBrief(result.item.brief.depth, role=Role.LISTED)
-            result.follow = [page_item(canonical, brief)]
+        """What it led to may be gone too, and so may a record that it put at another address."""
+        if old and self._profiles.keep_records:
+            following = self._following(result.item, here, Outline())
+            following.add_dropped(old.state.outline, Outline())
+            result.follow = following.items
+            if (canonical := read_link(old.state.records_url)) and "***" not in canonical.url:
+                brief = PageBrief(result.item.brief.depth, role=Role.LISTED)
+                result.follow = [*result.follow, page_item(canonical, brief)]
         return Found(
             result.item, Visit(result, here.canonical, None, records=PageRecords(here.canonical))
         )
+
+    def _moved(self, result: Result, here: Link) -> Result | Found[Visit]:
+        """If the page redirects, its record may now be at the target."""
+        target = read_link(result.follow[0].text) if result.follow else None
+        if not (target and self._profile_for(here)):
+            return result
+        records = PageRecords(here.canonical, redirects_to=target.canonical)
+        return Found(result.item, Visit(result, here.canonical, None, records=records))
 
     def _read(
         self, item: PageItem, here: Link, document: Document, old: Remembered | None
@@ -171,6 +187,7 @@ class SiteCrawl:
             try:
                 if profile:
                     records, mismatches = read_records(profile, page, there, canonical)
+                    records = records._replace(redirected_from=brief.redirected_from)
                     events.match_succeeded(
                         url=without_credentials(here.url), profile=records.profile
                     )
@@ -182,24 +199,25 @@ class SiteCrawl:
 
         following = self._following(item, there, outline)
         if old and self._profiles.keep_records:
-            following.add_dropped(old.state.outline, outline, self._has_record)
+            following.add_dropped(old.state.outline, outline)
         result = self._result(item, there, outline, following, stays=bool(records))
         result.covers = there.key if there.key != here.key else None
         if mismatches:
-            counts = {**(result.counts or {}), Count.RECORDS: 0, Count.FAILED: len(mismatches)}
-            failed = mismatched(item, mismatches[0])
-            is_strict = self._job.options.get("strict", False)
-            result = replace(
-                result,
-                outcome=failed.outcome,
-                reason=failed.reason,
-                counts=counts,
-                decisive=is_strict,
-            )
+            self._note_mismatches(result, mismatches, has_records=bool(records))
         state = PageState.of(outline.with_keys(following.keys), _digest(profile))
         if not mismatches and there.key == here.key:  # or the next crawl must read it again
             state = state._replace(conditions=document.conditions, lastmod=brief.lastmod)
         return Found(item, Visit(result, here.canonical, state, records=records))
+
+    def _note_mismatches(
+        self, result: Result, mismatches: list[Mismatch], *, has_records: bool
+    ) -> None:
+        """A list with some good rows counts as read, unless the job is strict."""
+        failed = mismatched(result.item, mismatches[0])
+        result.counts = {**(result.counts or {}), Count.RECORDS: 0, Count.FAILED: len(mismatches)}
+        result.reason, result.decisive = failed.reason, self._is_strict
+        if self._is_strict or not has_records:
+            result.outcome = failed.outcome
 
     def _result_again(self, item: PageItem, here: Link, state: PageState) -> Result:
         following = self._following(item, here, state.outline)
@@ -236,9 +254,6 @@ class SiteCrawl:
 
     def _profile_for(self, link: Link) -> Profile | None:
         return self._profiles.for_url(link.url, record=True)
-
-    def _has_record(self, url: str) -> bool:
-        return self._profiles.for_url(url, record=True) is not None
 
 
 def _digest(profile: Profile | None) -> str:

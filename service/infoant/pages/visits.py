@@ -54,6 +54,8 @@ def write_visits(
             state = state._replace(records_hash=hash_of(url), records_url=other)
         if visit.is_state_new:
             states[hash_of(visit.url)] = state.packed() if state else None
+    # The next crawl reads these again, and finds their records at their own addresses.
+    states |= {hash_of(page.displaced): None for page in stored if page.displaced}
     write_states(connection, states)
     unchanged = {each.state.records_hash for each in visits if each.state and not each.records}
     confirm_records(connection, unchanged - {""})

@@ -32,7 +32,7 @@ class RecordResults(NamedTuple):
 
 @dataclass(frozen=True)
 class RecordSearch:
-    """`since` and `until` bound the time when a record last changed, or went."""
+    """`since` and `until` bound the time when a record last changed, went or returned."""
 
     search: Search
 
@@ -89,10 +89,8 @@ class RecordSearch:
         return records_after(connection, after, *conditions)
 
     def _times(self) -> list[ColumnElement[bool]]:
-        filters, moment = (
-            self.search.filters,
-            func.coalesce(*page_record.c["gone_at", "changed_at"]),
-        )
+        filters = self.search.filters
+        moment = func.coalesce(*page_record.c["gone_at", "returned_at", "changed_at"])
         since = [moment >= filters.since] if filters.since else []
         return since + ([moment < filters.before] if filters.before else [])
 

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 from alembic.operations import Operations
 
 from infoant.catalogue.ddl import add_column, create_index, create_table
-from infoant.catalogue.tables import BYTES, ID, MOMENT, WORDS
+from infoant.catalogue.tables import BYTES, ID, MOMENT, TEXT, WORDS
 
 revision = "0006"
 down_revision = "0005"
@@ -34,8 +34,9 @@ _TEXT_INDEXES = {
 
 
 def upgrade(op: Operations) -> None:
-    for name in ("first_seen", "changed_at", "gone_at"):
+    for name in ("first_seen", "changed_at", "gone_at", "returned_at"):
         add_column(op, "page_record", sa.Column(name, MOMENT))
+    add_column(op, "page_record", sa.Column("read_from", TEXT))
     add_column(op, "page_record", sa.Column("position", sa.Integer))
     for name in ("page_hash", "plain_hash"):
         add_column(op, "page_record", sa.Column(name, sa.Unicode(64)))
