@@ -48,7 +48,7 @@ def new_file(stack, tmp_path):
 def source(new_file):
     catalogue = (db := new_file("source")).catalogue
     hybrid = v2_torrent("hybrid", [("x.mp3", 1)], hybrid=True)
-    for some in (torrents(30), [FILM], [FILM, hybrid, torrent(info={"private": 1})]):
+    for some in (torrents(30), [FILM], [FILM, hybrid], [torrent(info={"private": 1})]):
         store(catalogue, some)
     db.run("DELETE FROM torrent WHERE id IN (1, 7)")
     blocks = [Block.of_hash(unknown_hash()), Block.of_keyword("forbidden")]
