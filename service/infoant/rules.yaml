@@ -10,12 +10,12 @@ categories:
   movie: [mkv, mp4, avi, mov, wmv, flv, f4v, webm, m4v, mpg, mpeg, mpe, m2v, ts, tp, m2ts, mts,
           vob, ifo, bup, bdmv, rm, rmvb, asf, 3gp, ogv, ogm, divx, xvid, mxf, wtv,
           srt, ass, ssa, sub, idx, sup, vtt, smi]
-  music: [mp3, flac, ape, wav, wma, aac, m4a, m4b, ogg, oga, opus, alac, aif, aiff, wv, tta, tak,
+  music: [mp3, flac, ape, wav, wma, aac, m4a, ogg, oga, opus, alac, aif, aiff, wv, tta, tak,
           dsf, dff, dts, ac3, mka, mpc, mp2, ra, au, amr, mid, midi, cue, lrc, m3u, m3u8]
   picture: [jpg, jpeg, jpe, jfif, png, gif, bmp, tif, tiff, webp, heic, heif, avif, jxl, jp2, svg,
             psd, tga, raw, cr2, cr3, nef, arw, dng, orf, raf, rw2]
   book: [pdf, epub, mobi, azw, azw3, azw4, kfx, fb2, djvu, djv, chm, lit, prc, pdb, pdg, caj, umd,
-         txt, rtf, doc, docx, odt, tex, htm, html, mht, mhtml, cbz, cbr, cb7]
+         txt, rtf, doc, docx, odt, tex, htm, html, mht, mhtml, cbz, cbr, cb7, m4b, aax]
   program: [exe, msi, msix, msu, appx, dll, sys, cab, bat, cmd, dmg, pkg, app, dylib, deb, rpm,
             appimage, flatpak, snap, run, sh, so, apk, xapk, obb, ipa, jar, whl, wim, esd, ova,
             vmdk, vdi, vhd, vhdx, qcow2, nsp, xci, nds, 3ds, cia, gba, nes, wbfs, cso]
@@ -39,6 +39,7 @@ archives:
         |macos|v\d+\.\d+|converter|ripper|player|editor|encoder|decoder|codec|burner|downloader
         |cutter|tagger|maker|fitgirl|codex|skidrow|plaza|gog)\b|软件|播放器|转换器|安装'
     - category: movie
+      or_parsed: true  # or any name that the release parser takes for a video's
       pattern: '\b([xh]\.?26[45]|hevc|xvid|divx|blu-?ray|bd(25|50|mv|iso)|uhd|(ntsc|pal)[ .-]dvd[59r]?
         |dvd[59r][ .-](ntsc|pal)|(19|20)\d\d\)?[ .-]+dvd-?[59r]|season[ .]?\d+|s\d\d|complete[ .]series)\b
         |第.{1,3}[季集]|全\d+集|[蓝藍]光|中字|字幕|电影|電影|电视剧|映画'
@@ -57,7 +58,7 @@ languages:
   - {language: en, pattern: '\p{Latin}'}
 
 # A domain leaves names and paths when it has a prefix, is in a URL, is joined on by "@" or straight
-# to Chinese text, or is in brackets. Brackets go with all that is in them.
+# to Chinese text, or is in brackets. The other words in its brackets go too, if they are a slogan.
 site_names:
   prefixes: [www, bbs]
   endings: [com.cn, net.cn, org.cn, com.tw, com.hk, com.br, com.au, com.ua, org.ua, co.uk, org.uk,
@@ -71,6 +72,9 @@ site_names:
                      ms, im]
   brackets: ["[]", "()", "{}", "<>", "【】", "（）", "［］", "〖〗", "〔〕"]
   title_brackets: ["「」", "『』", "《》"]  # these go only for a prefix or a URL
+  slogan: '\b(from|by|at|on|to|for|visit|more|free|best|join|official|site|only|new|latest|movies
+    |torrents?|download\w*|upload\w*|shared?|от|скач\w+)\b|^[^字语語集季]*\p{Han}[^字语語集季]*$
+    |[网網站吧]|字幕[组組]|天堂|[论論][坛壇]|[发發]布|下[载載]|\p{Hiragana}|\p{Hangul}'
   keep: [asp.net, vb.net, ado.net, ml.net, paint.net, microsoft.net, studio.net, basic.net, the.net,
          dot.net, battle.net, socket.io, draw.io, openoffice.org, last.fm, rom.com]
 

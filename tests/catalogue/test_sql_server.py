@@ -45,7 +45,8 @@ from infoant.rules import load_rules
 from infoant.search import finder, indexes
 from infoant.search.query import Order
 from infoant.search.records import RecordSearch
-from infoant.search.request import MAX_WORDS, Search
+from infoant.search.parameters import MAX_WORDS
+from infoant.search.request import Search
 from infoant.sql import bulk
 from infoant.sql.migrations import LOCK_STATEMENTS
 from infoant.torrents.blocking import Blocking

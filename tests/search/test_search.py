@@ -28,7 +28,9 @@ NAMES = [BUNNY, CAFE, WIDE, RIVER, TOKYO, SEOUL, "गोदान ܫܠܵܡܵܐ.p
 EXPECTED = {
     "bunny BIG": [BUNNY],
     "buck.big": [BUNNY],
-    "bun": [],
+    "bun": [BUNNY],
+    "bu": [],
+    '"bun"': [],
     "big sintel": [],
     '"big buck"': [BUNNY],
     "“big buck” 2008": [BUNNY],

@@ -6,7 +6,7 @@ import re
 import socket
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from ipaddress import ip_network
 from urllib.parse import urlsplit
 
@@ -45,6 +45,7 @@ class Access:
         self._tokens = {
             name: _digest(name, token.get_secret_value()) for name, token in settings.tokens.items()
         }
+        self._api_keys = [_digest("", key.get_secret_value()) for key in settings.api_keys]
 
     def identify(self, request: Request) -> Caller:
         peer = request.remote_addr or ""
@@ -67,10 +68,24 @@ class Access:
             return Caller(origins[0], refusal="wrong token", wrong_token=True)
         return Caller(origins[0], names[0])
 
+    def identify_visitor(self, request: Request) -> Caller:
+        """By the console's rules."""
+        caller = self.identify(request)
+        return replace(caller, refusal=caller.refusal or self._console_refusal(request, caller))
+
+    def identify_reader(self, request: Request, key: str) -> Caller:
+        """For the catalogue's routes, which a key opens from any address."""
+        visitor = self.identify_visitor(request)
+        if not (key and self._api_keys):  # some clients cannot be set up without one
+            return visitor
+        offered = _digest("", key)
+        is_known = any(hmac.compare_digest(offered, each) for each in self._api_keys)
+        return Caller(visitor.address, refusal="" if is_known else "wrong API key")
+
     def is_operator(self, caller: Caller) -> bool:
         return not self._tokens or caller.master in self._operators
 
-    def console_refusal(self, request: Request, caller: Caller) -> str:
+    def _console_refusal(self, request: Request, caller: Caller) -> str:
         if self._operators and not self.is_operator(caller):
             return "not in INFOANT_OPERATORS"
         return self._foreign_name(request) or self._foreign_page(request)

@@ -12,7 +12,7 @@ from urllib.parse import quote
 from infoant.api.hashes import crawl_items, crawl_options, read_sightings
 from infoant.catalogue.pools import Catalogues
 from infoant.catalogue.target import Target
-from infoant.errors import BadParameter, Busy, UsageError
+from infoant.errors import BadParameter, UsageError
 from infoant.fetch.errors import Miss
 from infoant.fetch.names import check_behind_proxy
 from infoant.fetch.routes import proxy_for
@@ -23,7 +23,7 @@ from infoant.pages import video
 from infoant.pages.items import start_items
 from infoant.pages.links import Link
 from infoant.pages.scope import CrawlOptions
-from infoant.search.request import Search
+from infoant.search.request import Results, Search
 from infoant.torrents.briefs import briefs_of
 from infoant.torrents.geoip import Countries
 from infoant.torrents.infohash import MAX_BATCH, batch_items
@@ -169,11 +169,8 @@ class Call:
         self.service.ledger.resend(job.id, address)
         self.service.on_change()
 
-    def search(self, database: Target, search: Search) -> list[dict[str, Any]]:
-        results = search.run(self.service.catalogues.check(database, reading=True))
-        if results.indexed < 1:  # a program would take a part of the results for the whole
-            raise Busy(f"the search index is {results.indexed:.0%} built; try again later")
-        return results.torrents
+    def search(self, database: Target, search: Search) -> Results:
+        return search.run_whole(self.service.catalogues.check(database, reading=True))
 
     def accept(self, submission: Submission, also: Also | None = None) -> None:
         if submission.timeout < 0:

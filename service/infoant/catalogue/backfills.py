@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 CLASSIFY = "classify"
 SEARCH = "search"
+RELEASES = "releases"  # and the words' other forms; until then, searches find what they did before
 
 
 class Position(NamedTuple):
@@ -35,6 +36,11 @@ def begin_backfill(connection: Connection, name: str, *, replacing: str) -> None
     if name not in pending:
         row = {"name": name, "after_id": 0, "until_id": last_id(connection)}
         connection.execute(insert(backfill), row)
+
+
+def restart_backfill(connection: Connection, name: str) -> None:
+    connection.execute(delete(backfill).where(backfill.c.name == name))
+    begin_backfill(connection, name, replacing=name)
 
 
 def lock_backfill(connection: Connection, name: str) -> Position | None:

@@ -52,6 +52,8 @@ class Catalogue:
         self.videos = videos
         self.logins = logins
         self.maintenance_due_at = 0.0
+        self.stored_at = 0.0  # when this process last stored torrents there
+        self.has_unparsed = False  # as far as this process knows
         self.is_current = False  # its schema has been seen to be up to date
         self._patience = patience
 

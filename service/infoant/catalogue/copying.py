@@ -12,14 +12,21 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, bindparam, select, text, update
 
-from infoant.catalogue.backfills import CLASSIFY, begin_backfill, pending_backfills
+from infoant.catalogue.backfills import (
+    CLASSIFY,
+    RELEASES,
+    begin_backfill,
+    pending_backfills,
+    restart_backfill,
+)
 from infoant.catalogue.blocks import any_blocks, blocked_among, blocked_keywords
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.copying_tables import copy_table
 from infoant.catalogue.errors import WriteRefused
 from infoant.catalogue.page_index import PAGES, index_old_records
 from infoant.catalogue.reads import page_of_ids
-from infoant.catalogue.records import FileRecord, raw_names
+from infoant.catalogue.records import VIDEO, FileRecord, raw_names
+from infoant.catalogue.releases import add_releases, releases_of
 from infoant.catalogue.search_index import Words, add_words, words_of
 from infoant.catalogue.stored import files_of, last_id, with_ids
 from infoant.catalogue.tables import block, demand, page_record, search, torrent, torrent_file
@@ -43,6 +50,7 @@ class Copy:
         self.counts: Counter[str] = Counter()
         self.notes: list[str] = []
         self._source, self._target = source, target
+        self._unfinished = source.read(pending_backfills).keys()
         self._highest_kept_id = self._last_id = source.read(last_id)
 
     def run(self) -> Iterator[int]:
@@ -53,8 +61,8 @@ class Copy:
         for counts in self._copy_pages():
             self.counts.update(counts)
             yield (done := done + counts.total())
-        if CLASSIFY in self._source.read(pending_backfills):
-            self._target.write(partial(begin_backfill, name=CLASSIFY, replacing=CLASSIFY))
+        for name in self._unfinished & {CLASSIFY, RELEASES}:
+            self._target.write(partial(restart_backfill, name=name))
         self.counts["pageRecords"] += copy_table(
             self._source, self._target, page_record, page_record.c.crawled_at, 200
         )
@@ -93,6 +101,7 @@ class Copy:
         present = self._target.read(partial(_present, rows))
         new_ids = [row.id for row in rows if row.infohash not in present]
         files, words = self._source.read(partial(_files_and_words, new_ids))
+        releases = self._source.read(partial(releases_of, ids=new_ids))
 
         def write(connection: Connection) -> Counter[str]:
             present = _present(rows, connection)  # again, since a job may have stored some
@@ -101,6 +110,8 @@ class Copy:
             ids = self._insert(connection, allowed)
             entries = [(ids[row.infohash], *file) for row in allowed for file in files[row.id]]
             insert_rows(connection, torrent_file, ("torrent_id", *FileRecord._fields), entries)
+            videos = [row for row in allowed if row.category == VIDEO]
+            add_releases(connection, {ids[row.infohash]: releases.get(row.id) for row in videos})
             add_words(connection, {ids[row.infohash]: words[row.id] for row in allowed})
             updated = _merge(connection, rows, present)
             return Counter(

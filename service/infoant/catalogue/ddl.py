@@ -15,7 +15,13 @@ from infoant.catalogue.layout import Layout, own
 from infoant.catalogue.lookup import Lookup
 from infoant.catalogue.tables import metadata
 
-_OWN_NAME = re.compile(r"\b(?:torrent|torrent_file|page_record|infoant_\w+)\b")
+_OWN_NAME = re.compile(r"\b(?:torrent|torrent_file|torrent_release|page_record|infoant_\w+)\b")
+_PARENTS = {
+    "torrent": "id",
+    "page_record": "url_hash",
+    "infoant_search": "torrent_id",
+    "infoant_page_search": "id",
+}
 _MYSQL = {"mysql_engine": "InnoDB", "mysql_charset": "utf8mb4", "mysql_row_format": "DYNAMIC"}
 
 
@@ -40,7 +46,7 @@ class PlacedOperations(Operations):
 
 def create_table(op: Operations, name: str, *items: SchemaItem) -> None:
     table = _table(op, name, *items, **_MYSQL)
-    for parent, key in (("torrent", "id"), ("page_record", "url_hash")):
+    for parent, key in _PARENTS.items():
         if name != parent:  # for a foreign key to refer to
             Table(own(parent), table.metadata, Column(key))
     if not (_may_be_done(op) and inspect(op.get_bind()).has_table(_placed(op, name), table.schema)):

@@ -7,14 +7,16 @@ from sqlalchemy import Connection, bindparam, delete, exists, select, update
 
 from infoant.catalogue.backfills import lock_backfill
 from infoant.catalogue.page_keys import hash_of, plain_address
+from infoant.catalogue.postings import add_postings, uses_postings
 from infoant.catalogue.search_index import Words, words_in
 from infoant.catalogue.stored import PAGE
-from infoant.catalogue.tables import backfill, page_record, page_search
-from infoant.sql.bulk import insert_rows
+from infoant.catalogue.tables import backfill, page_posting, page_record, page_search
+from infoant.sql.bulk import insert_rows, rows_among
 
 PAGES = "pages"  # the backfill; its position is a `url_hash`'s first digits, as a number
 
 _DIGITS = 15
+_WORDS = select(*page_search.c["id", "name_words", "all_words"])
 _SET_PLAIN = update(page_record).where(page_record.c.url_hash == bindparam("of"))
 
 
@@ -32,6 +34,11 @@ def add_page_words(connection: Connection, fields_by_hash: Mapping[str, str]) ->
         name, *others = values_in(fields_by_hash[url_hash]) or [""]
         rows.append((url_hash, *words_in(name, others)))
     insert_rows(connection, page_search, ("url_hash", *Words._fields), rows)
+    if uses_postings(connection):
+        added = rows_among(connection, _WORDS, page_search.c.url_hash, fields_by_hash)
+        add_postings(
+            connection, page_posting, [(row.id, row.name_words, row.all_words) for row in added]
+        )
 
 
 def index_old_records(connection: Connection) -> bool:

@@ -7,6 +7,8 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, func, or_, select
 
+from infoant.catalogue.records import VIDEO
+from infoant.catalogue.releases import releases_of
 from infoant.catalogue.stored import files_of
 from infoant.catalogue.tables import torrent
 from infoant.sql.bulk import execute_among
@@ -30,7 +32,10 @@ def torrent_id(connection: Connection, infohash: str) -> int | None:
 def read_torrents(connection: Connection, ids: Sequence[int]) -> list[dict[str, Any]]:
     """The torrents' rows, in the order of the ids."""
     rows = execute_among(connection, _ROWS, torrent.c.id, ids).mappings()
-    by_id = {row["id"]: dict(row) for row in rows}
+    by_id = {row["id"]: dict(row, release=None) for row in rows}
+    videos = [each for each, row in by_id.items() if row["category"] == VIDEO]
+    for each, release in releases_of(connection, videos).items():
+        by_id[each]["release"] = release._asdict()
     return [by_id[each] for each in ids if each in by_id]
 
 

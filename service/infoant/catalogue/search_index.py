@@ -1,19 +1,34 @@
 """Keeps each torrent's row of words. A deleted torrent's row goes with it, by the foreign key."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, select
 
-from infoant.catalogue.records import TorrentRecord
+from infoant.catalogue.postings import add_postings
+from infoant.catalogue.records import VIDEO, Release, TorrentRecord
 from infoant.catalogue.spelling import BREAK, spell, with_joined_forms
 from infoant.catalogue.stored import StoredTorrent
-from infoant.catalogue.tables import search
+from infoant.catalogue.tables import posting, search
+from infoant.catalogue.word_forms import (
+    LONGEST_RANGE,
+    episode_forms,
+    form,
+    joined_forms,
+    label,
+    name_label,
+    release_forms,
+    simplified,
+    split_forms,
+)
 from infoant.sql.bulk import insert_rows
+from infoant.util.release_marks import span
 
 MAX_CHARACTERS = 32_000  # of a torrent's distinct folder and file names
 
 SIZE_CLASSES = range(22, 38)  # by the number of bits
+ANIME, LONG_RANGE = label("anime"), label("long")
 
 
 class Words(NamedTuple):
@@ -23,26 +38,73 @@ class Words(NamedTuple):
 
 def words_of(torrent: TorrentRecord | StoredTorrent) -> Words:
     parts = "/".join([file.path for file in torrent.files]).replace("\n", " ").split("/")
-    labels = map(label, (torrent.category, torrent.language, size_class(torrent.total_size)))
-    return words_in(torrent.name, parts, *labels)
+    labels = [
+        *map(label, (torrent.category, torrent.language, size_class(torrent.total_size))),
+        *map(name_label, dict.fromkeys((torrent.name, torrent.raw_name))),
+        *(_labels_of(torrent.release) if torrent.release else ()),
+    ]
+    is_video = torrent.category == VIDEO
+    return words_in(torrent.name, parts, labels, is_video=is_video, release=torrent.release)
 
 
-def words_in(name: str, others: Iterable[str], *labels: str) -> Words:
+def words_in(
+    name: str,
+    others: Iterable[str] = (),
+    labels: Sequence[str] = (),
+    *,
+    is_video: bool = False,
+    release: Release | None = None,
+) -> Words:
     """No phrase matches across two of the texts."""
     name = name.replace("\n", " ")
-    rest = "\n".join([each for each in dict.fromkeys(others) if each != name])
-    name_words = spell(with_joined_forms(name))
-    other_words = rest and spell(with_joined_forms(rest)[:MAX_CHARACTERS])
-    return Words(_spaced(name_words), _spaced(name_words, BREAK, other_words, *labels))
-
-
-def label(kind: object) -> str:
-    """A filter as an index word that no name can contain, so that the text index can filter too."""
-    return f"={kind}"
+    rest = "\n".join([each for each in dict.fromkeys(others) if each != name])[:MAX_CHARACTERS]
+    name_words, other_words = _spelt(name), rest and _spelt(rest)
+    name_forms = dict.fromkeys(
+        chain(
+            joined_forms(name, name_words.split()),
+            split_forms(name),
+            release_forms(name),
+            _forms_of(release) if release else (),
+        )
+    )
+    other_forms = dict.fromkeys(chain(split_forms(rest), release_forms(rest) if is_video else ()))
+    in_name = _spaced(name_words, *map(form, name_forms))
+    more = (form(each) for each in other_forms if each not in name_forms)
+    return Words(in_name, in_name.rstrip() + _spaced(BREAK, other_words, *more, *labels))
 
 
 def size_class(size: int) -> int:
     return min(max(size.bit_length(), SIZE_CLASSES[0]), SIZE_CLASSES[-1])
+
+
+def year_label(year: int) -> str:
+    return label(f"y{year}")
+
+
+def _spelt(text: str) -> str:
+    words = spell(with_joined_forms(text))
+    if (simple := simplified(words)) == words:
+        return words
+    lines = (line for each in (words, simple) for line in each.split(f" {BREAK} "))
+    return f" {BREAK} ".join(dict.fromkeys(lines))
+
+
+def _forms_of(release: Release) -> Iterator[str]:
+    seasons = span(release.season, release.last_season)
+    yield from episode_forms(seasons, span(release.episode, release.last_episode))
+    if release.resolution:
+        yield f"{release.resolution}p"
+
+
+def _labels_of(release: Release) -> Iterator[str]:
+    yield label(release.kind)
+    if release.year:
+        yield year_label(release.year)
+    if release.anime:
+        yield ANIME
+    ranges = span(release.season, release.last_season), span(release.episode, release.last_episode)
+    if max(map(len, ranges)) > LONGEST_RANGE:  # so its forms do not cover it
+        yield LONG_RANGE
 
 
 def _spaced(*parts: str) -> str:
@@ -52,6 +114,7 @@ def _spaced(*parts: str) -> str:
 def add_words(connection: Connection, by_id: dict[int, Words]) -> None:
     rows = [(each, *by_id[each]) for each in sorted(by_id)]
     insert_rows(connection, search, ("torrent_id", *Words._fields), rows)
+    add_postings(connection, posting, rows)
 
 
 def reindex(connection: Connection, torrents: Sequence[StoredTorrent]) -> None:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, select, update
 
-from infoant.catalogue.records import FileRecord
+from infoant.catalogue.records import VIDEO, FileRecord, Release
+from infoant.catalogue.releases import releases_of
 from infoant.catalogue.tables import torrent, torrent_file
 from infoant.sql.bulk import execute_among
 
@@ -27,6 +28,7 @@ class StoredTorrent:
     total_size: int
     file_count: int
     files: list[FileRecord]
+    release: Release | None
 
 
 _COLUMNS = torrent.c[
@@ -107,4 +109,8 @@ def _load(
         select(*_COLUMNS).where(chosen).order_by(torrent.c.id).limit(limit)
     ).all()
     files = files_of(connection, [row.id for row in rows])
-    return [StoredTorrent(**row._mapping, files=files[row.id]) for row in rows]
+    releases = releases_of(connection, [row.id for row in rows if row.category == VIDEO])
+    return [
+        StoredTorrent(**row._mapping, files=files[row.id], release=releases.get(row.id))
+        for row in rows
+    ]

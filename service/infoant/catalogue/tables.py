@@ -38,6 +38,14 @@ WORDS = (
     .with_variant(Unicode(collation="Latin1_General_BIN2"), "mssql")
     .with_variant(UnicodeText(collation="C"), "postgresql")
 )
+POSTING_LENGTH = 20  # characters; SQL Server may need two units for each
+WORD = (
+    Unicode(2 * POSTING_LENGTH)
+    .with_variant(
+        mysql.VARCHAR(POSTING_LENGTH, charset="utf8mb4", collation="utf8mb4_bin"), "mysql"
+    )
+    .with_variant(Unicode(2 * POSTING_LENGTH, collation="Latin1_General_BIN2"), "mssql")
+)
 BYTES = (
     LargeBinary()
     .with_variant(mysql.LONGBLOB(), "mysql")
@@ -48,6 +56,24 @@ MOMENT = DateTime().with_variant(mysql.DATETIME(fsp=3), "mysql")
 MOMENT = MOMENT.with_variant(mssql.DATETIME2(3), "mssql")  # type: ignore[no-untyped-call]
 
 metadata = MetaData()
+
+
+def _torrent_key() -> Column[int]:
+    parent = ForeignKey("torrent.id", ondelete="CASCADE")
+    return Column("torrent_id", ID, parent, primary_key=True, autoincrement=False)
+
+
+def _postings(name: str, parent: str) -> Table:
+    """It stays empty on SQLite and PostgreSQL: see postings.py."""
+    key = ForeignKey(parent, ondelete="CASCADE")
+    return Table(
+        own(name),
+        metadata,
+        Column("word", WORD, primary_key=True),
+        Column("in_name", Boolean, primary_key=True),
+        Column("words_id", ID, key, primary_key=True, autoincrement=False, index=True),
+    )
+
 
 torrent = Table(
     own("torrent"),
@@ -87,17 +113,27 @@ torrent_file = Table(
     Column("size", BigInteger, nullable=False),
 )
 
+release = Table(
+    own("torrent_release"),
+    metadata,
+    _torrent_key(),
+    Column("kind", Unicode(16), nullable=False),
+    Column("title", Unicode(1000), nullable=False),
+    *(Column(name, Integer) for name in ("year", "season", "last_season", "episode")),
+    Column("last_episode", Integer),
+    Column("air_date", Date),
+    Column("resolution", Integer),
+    Column("anime", Boolean, nullable=False),
+)
+
+# Videos whose names wait for the model.
+unparsed = Table(own("infoant_unparsed"), metadata, _torrent_key())
+
 # Its text index is each database's own: see search/indexes.py.
 search = Table(
     own("infoant_search"),
     metadata,
-    Column(
-        "torrent_id",
-        ID,
-        ForeignKey("torrent.id", ondelete="CASCADE"),
-        primary_key=True,
-        autoincrement=False,
-    ),
+    _torrent_key(),
     Column("name_words", WORDS, nullable=False),
     Column("all_words", WORDS, nullable=False),
 )
@@ -138,6 +174,9 @@ page_search = Table(
     Column("all_words", WORDS, nullable=False),
     implicit_returning=False,
 )
+
+posting = _postings("infoant_word", "infoant_search.torrent_id")
+page_posting = _postings("infoant_page_word", "infoant_page_search.id")
 
 # What the last crawl learnt at an address: see pages/memory.py.
 page_state = Table(

@@ -13,7 +13,8 @@ from sqlalchemy import Connection, bindparam, select, update
 from infoant.catalogue.blocks import any_blocks, blocked_among, blocked_keywords
 from infoant.catalogue.demand import DemandKey, add_demand
 from infoant.catalogue.receipts import Receipts
-from infoant.catalogue.records import FileRecord, TorrentRecord, raw_names
+from infoant.catalogue.records import VIDEO, FileRecord, TorrentRecord, raw_names
+from infoant.catalogue.releases import add_releases
 from infoant.catalogue.search_index import Words, add_words, words_of
 from infoant.catalogue.tables import torrent, torrent_file, utc_now
 from infoant.sql.bulk import execute_among, insert_rows
@@ -207,4 +208,6 @@ def _insert(connection: Connection, entries: list[Entry], seen: Mapping[str, dat
     ids = dict(execute_among(connection, _IDS, torrent.c.infohash, hashes).all())
     files = [(ids[record.infohash], *file) for record in records for file in record.files]
     insert_rows(connection, torrent_file, ("torrent_id", *FileRecord._fields), files)
+    videos = {ids[each.infohash]: each.release for each in records if each.category == VIDEO}
+    add_releases(connection, videos)
     add_words(connection, {ids[_key(entry)]: entry.words for entry in entries if entry.words})

@@ -10,7 +10,9 @@ import click
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.checks import check_catalogue
 from infoant.catalogue.pools import Catalogues
+from infoant.catalogue.releases import count_unparsed
 from infoant.catalogue.target import Target
+from infoant.cli.output import progress_bar
 from infoant.errors import DatabaseUnusable
 from infoant.logs import configure_logging
 from infoant.runtime.paths import Paths
@@ -79,3 +81,14 @@ def open_catalogue(
         raise
     except DatabaseUnusable as error:
         raise _NamesItsDatabase(f"{target}: {error}") from None
+
+
+def finish_releases(catalogue: Catalogue) -> None:
+    """Does now what a service would do in the background."""
+    from infoant.torrents.releases import parse_waiting  # most commands do not need the rules
+
+    if waiting := catalogue.read(count_unparsed):
+        with progress_bar("Reading release names", waiting) as advance_to:
+            done = 0
+            while done < waiting and (parsed := parse_waiting(catalogue)):
+                advance_to(done := done + parsed)

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
+from infoant.catalogue.records import KINDS
 from infoant.errors import BadParameter
 from infoant.rules import CATEGORIES, LANGUAGES
 from infoant.search.records import RecordSearch
@@ -26,6 +27,9 @@ _FILTERS = (
         "--since", metavar="DATE", default="", help="First seen on or after this UTC date."
     ),
     click.option("--until", metavar="DATE", default="", help="First seen on or before it."),
+    click.option("--kind", metavar="KIND", default="", help=f"Of videos: {', '.join(KINDS)}"),
+    *(click.option(name, metavar="N", default="") for name in ("--year", "--season", "--episode")),
+    click.option("--resolution", metavar="LINES", default="", help="Such as 1080, 720p or 4k."),
 )
 
 

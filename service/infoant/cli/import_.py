@@ -6,7 +6,13 @@ from pathlib import Path
 import click
 
 from infoant.catalogue.target import Target
-from infoant.cli.common import db_option, json_option, open_catalogue, quiet_settings
+from infoant.cli.common import (
+    db_option,
+    finish_releases,
+    json_option,
+    open_catalogue,
+    quiet_settings,
+)
 from infoant.cli.output import note, print_json, progress_bar
 from infoant.ledger.outcomes import FAILURES, status_of
 from infoant.rules import load_rules
@@ -48,6 +54,7 @@ def command(paths: tuple[Path, ...], target: Target, as_json: bool) -> None:
             # shown by its hash, since its name may be blocked
             elif result.outcome == Outcome.SKIPPED:
                 note(f"{result.item.text}: skipped: {result.reason}")
+        finish_releases(catalogue)
 
     counts = {name: outcomes[name] for name in ("stored", "known", "skipped")}
     counts["failed"] = len(failures)

@@ -11,7 +11,7 @@ from infoant.catalogue.schema import MIGRATIONS, migrations_for
 from infoant.catalogue.stored import last_id
 from infoant.catalogue.target import Target
 from infoant.catalogue.videos.table import video_table_sql
-from infoant.cli.common import db_option, open_catalogue, quiet_settings
+from infoant.cli.common import db_option, finish_releases, open_catalogue, quiet_settings
 from infoant.cli.output import progress_bar
 from infoant.errors import DatabaseUnusable
 from infoant.rules import load_rules
@@ -46,6 +46,7 @@ def command(target: Target, sql: bool, since: str | None, no_video: bool) -> Non
                 advance_to(place.after_id)
             while catalogue.write(index_old_records):
                 pass
+        finish_releases(catalogue)
         click.echo(f"{target} is at schema version {MIGRATIONS.head}")
         try:
             if not no_video:

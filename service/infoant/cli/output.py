@@ -7,7 +7,7 @@ import time
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 import click
 from rich import box
@@ -22,12 +22,14 @@ from rich.progress import (
 from rich.table import Table
 from rich.text import Text
 
+from infoant.util.json_text import iso_time, json_document
+
 _PROGRESS_LINE_SECONDS = 10
 _PIPE_WIDTH = 100_000  # a line that is piped on must stay whole
 
 
 def print_json(value: object) -> None:
-    click.echo(json.dumps(value, ensure_ascii=False, indent=2, default=_json_time).encode())
+    click.echo(json_document(value))
 
 
 def json_lines(values: Iterable[object]) -> bytes:
@@ -135,12 +137,8 @@ def _csv_cell(value: object) -> str:
     """A spreadsheet would run a name that starts like a formula."""
     if isinstance(value, int | float):
         return str(value)
-    text = _json_time(value) if isinstance(value, datetime) else plain(value)
+    text = iso_time(value) if isinstance(value, datetime) else plain(value)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def _json_time(moment: datetime) -> str:
-    return moment.replace(tzinfo=UTC).isoformat()
-
-
-_ONE_LINE = json.JSONEncoder(ensure_ascii=False, default=_json_time)
+_ONE_LINE = json.JSONEncoder(ensure_ascii=False, default=iso_time)

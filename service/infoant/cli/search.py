@@ -10,6 +10,7 @@ from infoant.cli.common import db_option, json_option, open_catalogue, quiet_set
 from infoant.cli.filters import TakesMinusWords, filter_options, read_search
 from infoant.cli.output import note, plain, print_csv, print_json, print_table
 from infoant.cli.record_rows import RecordRows, as_cell
+from infoant.search.finder import total_text
 from infoant.search.query import Order
 from infoant.search.records import RecordResults
 from infoant.search.request import MAX_PAGE_SIZE, PAGE_SIZE, Results, Search
@@ -28,6 +29,7 @@ _CSV_COLUMNS = (
     "seeders",
     "leechers",
     "counted_at",
+    "matched_file",
 )
 
 
@@ -46,8 +48,9 @@ def command(
 ) -> None:
     """Find torrents by the words in their names and paths, or by a hash or magnet link.
 
-    All WORDS must occur, in any order, and none that starts with "-". A phrase needs quotes that
-    the shell passes on: '"big buck"'. Without WORDS, it lists what the filters let through.
+    All WORDS must occur, in any order, and none that starts with "-". The last may be unfinished,
+    as may any that ends in "*", and OR gives a choice. A phrase needs quotes that the shell passes
+    on: '"big buck"'. Without WORDS, it lists what the filters let through.
     With --pages, it finds the records that `discover` kept, by their fields.
     """
     if as_json and as_csv:
@@ -65,16 +68,21 @@ def command(
     elif as_csv:
         print_csv(([row[name] for name in _CSV_COLUMNS] for row in found), _CSV_COLUMNS)
     elif not found:
-        unwanted = asked.query and ", ".join(asked.query.unwanted)
+        unwanted = asked.query and ", ".join(asked.query.unwanted_as_typed)
         note(f"Nothing found without: {unwanted}" if unwanted else "Nothing found.")
     elif isinstance(results, RecordResults):
         print_table(((each["url"], _summary(each["fields"])) for each in found), ("url", "fields"))
     else:
         _print(results)
     if results.more:
-        note(f"There are more: add --offset {asked.offset + asked.limit}")
+        more = f"There are more: add --offset {asked.offset + asked.limit}"
+        note(f"{total_text(results.total).capitalize()}. {more}")
+    elif found and not (as_json or as_csv):
+        note(total_text(results.total))
     if results.indexed < 1:
         note(f"Only {results.indexed:.0%} is indexed so far; `infoant migrate` does the rest.")
+    elif isinstance(results, Results) and results.parsed < 1:
+        note("Some are found only by their plain words so far; `infoant migrate` does the rest.")
 
 
 def _summary(fields: dict[str, Any]) -> str:
@@ -89,11 +97,15 @@ def _print(results: Results) -> None:
             seeders = "" if each["seeders"] is None else f"  ({counted(each['seeders'], 'seeder')})"
             kind = f"{size(each['total_size']):>10}  {each['category'] or '':8}"
             click.echo(f"{kind} {plain(each['name'])}{seeders}")
+            if each["matched_file"]:
+                click.echo(f"{'':12}in {plain(each['matched_file'])}")
             click.secho(f"{'':12}{each['magnet']}", dim=True)
         return
     headers = ["category", "name", "infohash", "magnet"]
     if any(each["seeders"] is not None for each in results.torrents):
         headers += [">seeders", ">leechers"]
+    if any(each["matched_file"] for each in results.torrents):
+        headers.append("matched_file")
     rows = (
         [size(each["total_size"]), *(each[name.lstrip(">")] for name in headers)]
         for each in results.torrents

@@ -2,17 +2,18 @@
 
 import signal
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import FrameType
 from urllib.parse import quote
 
 import click
 
 from infoant.catalogue.target import SQLITE_FILE, Target
+from infoant.cli.common import finish_releases, open_catalogue
 from infoant.cli.master import Summary
 from infoant.cli.output import plain, print_json
 from infoant.cli.private import private_service
-from infoant.errors import UsageError
+from infoant.errors import InfoantError, UsageError
 from infoant.settings import Settings
 from infoant.soap.client import SoapClient
 from infoant.soap.types import COUNTS, PAGE_COUNTS
@@ -57,6 +58,12 @@ def reach_service(
     if not server:
         with private_service(settings, target, lasting=lasting) as service:
             yield service
+        if not lasting:  # there is no service left to do it
+            with (
+                suppress(InfoantError),
+                open_catalogue(settings, target, writable=True) as catalogue,
+            ):
+                finish_releases(catalogue)
         return
     if target.type == SQLITE_FILE:
         raise UsageError(

@@ -3,6 +3,7 @@
 import click
 
 from infoant.catalogue.reads import read_torrent
+from infoant.catalogue.records import Release
 from infoant.catalogue.target import Target
 from infoant.cli.common import db_option, json_option, open_catalogue, quiet_settings
 from infoant.cli.output import print_json, print_table
@@ -32,6 +33,7 @@ def command(given: str, target: Target, as_json: bool) -> None:
         return
 
     files = torrent.pop("files")
+    torrent["release"] = torrent["release"] and Release(**torrent["release"]).summary
     torrent["total_size"] = f"{size(torrent['total_size'])} ({torrent['total_size']:,} bytes)"
     torrent["private"] = "yes" if torrent["private"] else "no"
     print_table(

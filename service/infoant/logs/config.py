@@ -7,6 +7,7 @@ from infoant.errors import BadSetting
 from infoant.events import log, notify_log, settings_unknown
 from infoant.logs.digest import DigestHandler
 from infoant.settings import Settings, unknown_variables
+from infoant.util.text import without_keys
 from infoant.util.yamlfile import read_yaml
 
 
@@ -29,9 +30,18 @@ def configure_logging(settings: Settings, *, quiet: bool = False) -> None:
         log.setLevel(logging.WARNING)
     if quiet or log.getEffectiveLevel() > logging.INFO:
         logging.getLogger("gunicorn.error").setLevel(logging.WARNING)
+    logging.getLogger("gunicorn.error").addFilter(_mask_keys)
     _digest_notifications(settings.notify_interval)
     for variable, nearest in unknown_variables().items():
         settings_unknown(ignored=variable, didYouMean=nearest)
+
+
+def _mask_keys(record: logging.LogRecord) -> bool:
+    """gunicorn quotes a request that it cannot handle, with any `apikey` in it."""
+    record.msg, record.args = without_keys(record.getMessage()), None
+    if record.exc_info and (error := record.exc_info[1]) and without_keys(str(error)) != str(error):
+        record.exc_info = None
+    return True
 
 
 def _digest_notifications(interval: float) -> None:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from infoant.rules.model import File, RulesFile
+from infoant.rules.releases import is_video_release
 
 # To a pattern's \b, "_" and a Chinese character are as much part of a word as a Latin letter.
 _WORD_BREAK = re.compile(r"_|(?<=[a-zA-Z])(?=[^\x00-\u2fff])|(?<=[^\x00-\u2fff])(?=\d*[a-zA-Z])")
@@ -52,6 +53,6 @@ class Categories:
         for text in (name, largest.path):
             spaced = _WORD_BREAK.sub(" ", text)
             for release in self._archives.releases:
-                if release.pattern.search(spaced):
+                if release.pattern.search(spaced) or (release.or_parsed and is_video_release(text)):
                     return release.category
         return self._archives.otherwise

@@ -70,6 +70,7 @@ class _Section(BaseModel):
 class Release(_Section):
     category: Category
     pattern: Pattern
+    or_parsed: bool = False
 
 
 class Archives(_Section):
@@ -89,6 +90,7 @@ class SiteNames(_Section):
     doubtful_endings: list[Label]
     brackets: list[Pair]
     title_brackets: list[Pair] = []
+    slogan: Pattern | None = None
     keep: list[Label]
 
 

@@ -9,11 +9,12 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from infoant.catalogue.records import FileRecord
+from infoant.catalogue.records import VIDEO, FileRecord, Release
 from infoant.errors import BadSetting
 from infoant.rules.adverts import Adverts
 from infoant.rules.categories import Categories
 from infoant.rules.model import File, RulesFile, extension_of
+from infoant.rules.releases import plain_release
 from infoant.rules.sites import Sites
 from infoant.util.terms import Terms
 from infoant.util.yamlfile import first_problem, read_yaml
@@ -27,6 +28,7 @@ class Description:
     category: str
     language: str
     files: list[FileRecord]
+    release: Release | None
 
 
 class Rules:
@@ -64,11 +66,10 @@ class Rules:
             records = [each._replace(path=self._sites.clean_path(each.path)) for each in records]
             # A site's name may follow the extension, as in "film.mkv[example.com]".
             files = [File(at, path, size, extension_of(path)) for at, _, path, size in records]
+        category = self._categories.of(name, files)
+        release = plain_release(name, records) if category == VIDEO else None
         return Description(
-            name if name.strip() else "",
-            self._categories.of(name, files),
-            self._language(name),
-            records,
+            name if name.strip() else "", category, self._language(name), records, release
         )
 
     def _language(self, name: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from functools import reduce
 
 from infoant.rules.model import SiteNames, extension_of
 
@@ -25,11 +26,15 @@ class Sites:
         endings = _any_of([*rules.endings, *rules.doubtful_endings])
         self._site = re.compile("|".join([*bracketed, marked, joined]), _FLAGS)
         self._domain = re.compile(domain, _FLAGS)
-        self._clue = re.compile(rf"\.(?:{endings}{_END}|(?<=www\.)|(?<=www\d\.))", _FLAGS)
+        self._bracketed, self._slogan = (
+            re.compile("|".join(bracketed) or "(?!)", _FLAGS),
+            rules.slogan,
+        )
+        self._clue = re.compile(rf"\.(?:{endings}{_END}|(?<=ww\.)|(?<=ww\d\.))", _FLAGS)
 
     def may_be_in(self, text: str) -> bool:
         """A quick look, which spares most names the full search."""
-        return "://" in text or self._clue.search(text) is not None
+        return "://" in text or "www" in text or self._clue.search(text) is not None
 
     def clean_name(self, name: str) -> str:
         """A name that is nothing but a site's stays as it is."""
@@ -52,6 +57,7 @@ class Sites:
     def _without_sites(self, name: str) -> str:
         if not self.may_be_in(name):
             return name
+        name = self._bracketed.sub(self._keep_other_words, name)
         cut = name.rindex(".") if extension_of(name) in self._extensions else len(name)
         first, *others = self._site.split(name[:cut])
         if not others:
@@ -62,6 +68,15 @@ class Sites:
         for piece in others:
             first = _join(first, piece)
         return first and first + name[cut:]
+
+    def _keep_other_words(self, match: re.Match[str]) -> str:
+        """Brackets that hold only a site and its slogan stay as they are, to be removed whole."""
+        whole = match[0]
+        words = reduce(_join, self._domain.split(whole[1:-1])).strip(_SEPARATORS + "/")
+        is_slogan = "@" in whole or not self._slogan or self._slogan.search(words)
+        return (
+            whole if is_slogan or not any(map(str.isalnum, words)) else whole[0] + words + whole[-1]
+        )
 
 
 def _within(brackets: str, domain: str) -> str:
@@ -77,9 +92,13 @@ def _marked_domain(rules: SiteNames) -> str:
     long = rf"(?:{_LABEL}\.){{2,3}}?(?:{sure}|(?-i:{doubtful}))"
     domain = rf"(?:{short}|{long})(?-i:\.{sure})?{_END}"
     prefixed = rf"{_START}{_any_of(rules.prefixes)}\d?\.{domain}"
-    with_any_ending = rf"{_START}(?-i:www\d?\.){_LABEL}\.(?-i:[a-z]{{2,12}}(?!\.[a-z])){_END}"
+    with_any_ending = (
+        rf"{_START}(?-i:w{{2,4}}\d?[.,]){_LABEL}\.(?-i:[a-z]{{2,12}}(?!\.[a-z])){_END}"
+    )
+    # Some programs turn dots into spaces. Then a known ending, or a dash, must show where it ends.
+    spaced = rf"{_START}(?-i:www\d?) {_LABEL} (?-i:{sure}{_END}|[a-z]{{2,12}}(?= *(?:[-–\])]|$)))"
     url = rf"(?:https?|ftp)://(?:{domain}|[a-z0-9.-]{{1,253}})(?::\d+)?(?:/[\w!#-'*-;=?~]*)?"
-    return f"{url}|{prefixed}|{with_any_ending}"
+    return f"{url}|{prefixed}|{with_any_ending}|{spaced}"
 
 
 def _bare_domain(rules: SiteNames) -> str:

@@ -38,6 +38,7 @@ from infoant.torrents.reclassify import Reclassifier
 from infoant.util.addresses import Guard
 from infoant.web.console.application import console_app
 from infoant.web.console.context import ConsoleContext
+from infoant.web.feeds import catalogue_routes
 from infoant.web.monitoring import Monitoring
 from infoant.web.router import Handler, Router
 from infoant.worker.callbacks import CallbackDispatcher
@@ -91,7 +92,7 @@ class App:
             kinds,
             self._wake,
         )
-        maintenance = Maintenance(catalogues, Reclassifier(rules, archive))
+        maintenance = Maintenance(catalogues, Reclassifier(rules, archive), own_targets(settings))
         tasks = [
             PeriodicTask("tending catalogues", maintenance, every=0.5),
             PeriodicTask("noting sources", partial(history.save_source_stats, stats), every=2),
@@ -153,6 +154,7 @@ class App:
         )
         handlers: dict[str, Handler] = {
             **dict.fromkeys(PATHS, SoapEndpoint(self.service, access)),
+            **catalogue_routes(access, console.catalogue),
             "/healthz": monitoring.health,
             "/metrics": monitoring.metrics,
         }

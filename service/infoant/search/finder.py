@@ -1,28 +1,38 @@
 """Finds the first matching torrents or records in a given order, without reading every match.
 
 There are two plans. An ordered scan tests each row in turn, which fills a page quickly when the
-words are common. An index lookup gets all matches and sorts them, which is cheap when the words are
-rare. A short scan runs first. If that does not fill the page, a count of the index's matches, up to
-a limit, decides between the lookup and a longer scan.
+words are common. An index lookup gets all matches, which is cheap when the words are rare. A short
+scan shows which it is.
+
+First the matches are counted, up to a limit. If they are within it, they are simply sorted.
 """
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
-from sqlalchemy import Column, ColumnElement, Connection, literal_column, select, tuple_
+from sqlalchemy import Column, ColumnElement, Connection, Select, bindparam, select, tuple_
 
-from infoant.catalogue.search_index import SIZE_CLASSES, label, size_class
+from infoant.catalogue.postings import uses_postings
 from infoant.catalogue.tables import torrent
-from infoant.search.indexes import TORRENTS, Labels, Matches, Subject, text_conditions, text_index
-from infoant.search.query import Filters, Order, Query
+from infoant.search.filters import Filters
+from infoant.search.indexes import TextIndex, text_index
+from infoant.search.matching import TORRENTS, Conditions, Matcher, Subject, has_row, value_in_row
+from infoant.search.query import Order, Query
+from infoant.search.terms import Group
+from infoant.util.text import counted
+
+MOST_COUNTED = 1000
 
 # These are multiplied by the number of results wanted.
 SHORT_SCAN = 40  # rows that the first scan tests
 LONG_SCAN = 1000  # rows that the second scan tests
 FEW_MATCHES = 120  # with fewer matches than this, sorting them all beats a second scan
 
-_KEYS: dict[Order, tuple[Column[Any], ...]] = {
+_DENSE = 8  # matches are counted by a scan if one row in this many is one
+
+Keys = Sequence[Column[Any]]  # of an order, which is descending
+
+_KEYS: dict[Order, Keys] = {
     Order.RELEVANCE: (torrent.c.id,),
     Order.NEWEST: (torrent.c.first_seen, torrent.c.id),
     Order.SIZE: (torrent.c.total_size, torrent.c.id),
@@ -30,124 +40,175 @@ _KEYS: dict[Order, tuple[Column[Any], ...]] = {
     Order.SEEDERS: (torrent.c.seeders, torrent.c.id),
 }
 
-Conditions = list[ColumnElement[bool]]
+
+class Found(NamedTuple):
+    ids: list[int]
+    total: int  # MOST_COUNTED + 1 stands for any number above
 
 
-def conditions_of(filters: Filters) -> dict[Column[Any], Conditions]:
-    """The filters as SQL conditions, grouped by column."""
-    size, seen = torrent.c.total_size, torrent.c.first_seen
-    return {
-        torrent.c.category: [torrent.c.category == filters.category] if filters.category else [],
-        torrent.c.language: [torrent.c.language == filters.language] if filters.language else [],
-        size: ([] if filters.min_size is None else [size >= filters.min_size])
-        + ([] if filters.max_size is None else [size <= filters.max_size]),
-        seen: ([seen >= filters.since] if filters.since else [])
-        + ([seen < filters.before] if filters.before else []),
-    }
+def total_text(total: int) -> str:
+    return f"over {MOST_COUNTED:,} results" if total > MOST_COUNTED else counted(total, "result")
 
 
-def labels_for(filters: Filters) -> list[list[str]]:
-    """The filters as index words. A torrent that passes them has a label from each list."""
-    labels = [[label(each)] for each in (filters.category, filters.language) if each]
-    if filters.min_size or filters.max_size is not None:
-        least = size_class(filters.min_size or 0)
-        most = SIZE_CLASSES[-1] if filters.max_size is None else size_class(filters.max_size)
-        labels.append([label(each) for each in range(least, max(least, most) + 1)])
-    return labels
-
-
-def text_test(
-    connection: Connection, subject: Subject, query: Query, *, by_name: bool = False
-) -> Conditions:
-    """A subquery, since a planner could reorder a join and lose the ordered scan."""
-    terms = text_conditions(subject, query, connection.dialect.name, by_name=by_name)
-    if not terms or subject.id is subject.words_id:
-        return terms
-    one: ColumnElement[int] = literal_column("1")
-    its_words = select(one).where(subject.words_id == subject.id, *terms)
-    return [its_words.scalar_subquery() == one]
+class Choice(NamedTuple):
+    query: Query
+    conditions: dict[Column[Any], Conditions]
+    labels: Sequence[Group] = ()
+    can_use_index: bool = True
 
 
 def find_torrents(
-    connection: Connection, query: Query, filters: Filters, order: Order, count: int
-) -> list[int]:
-    """The ids of the first `count` matches."""
+    connection: Connection,
+    query: Query,
+    filters: Filters,
+    order: Order,
+    count: int,
+    *,
+    can_use_index: bool = True,
+) -> Found:
+    """The first `count` matches."""
+    labels = list(filters.labels())
+    labels += filters.size_labels() if labels or query.wanted else ()
 
-    def find(order: Order, count: int, *counted: ColumnElement[bool]) -> list[int]:
-        conditions = conditions_of(filters) | {torrent.c.seeders: list(counted)}
-        is_selective = bool(query.wanted or filters.category or filters.language)
-        choice = Choice(query, conditions, labels_for(filters), is_selective)
+    def find(order: Order, count: int, *seeders: ColumnElement[bool]) -> Found:
+        conditions = filters.conditions() | {torrent.c.seeders: list(seeders)}
+        choice = Choice(query, conditions, labels, can_use_index)
         finder = Finder(connection, TORRENTS, choice, _KEYS[order])
         return finder.first(count, by_relevance=order == Order.RELEVANCE)
 
     if order != Order.SEEDERS:
         return find(order, count)
     # Those not yet counted come last. Databases differ in where they sort nulls.
-    ids = find(order, count, torrent.c.seeders.is_not(None))
-    missing = count - len(ids)
-    return ids + find(Order.NEWEST, missing, torrent.c.seeders.is_(None)) if missing else ids
-
-
-class Choice(NamedTuple):
-    query: Query
-    conditions: dict[Column[Any], Conditions]
-    labels: Labels
-    can_use_index: bool
+    known = find(order, count, torrent.c.seeders.is_not(None))
+    if len(known.ids) == count and known.total > MOST_COUNTED:
+        return known
+    others = find(Order.NEWEST, max(count - len(known.ids), 1), torrent.c.seeders.is_(None))
+    return Found(
+        (known.ids + others.ids)[:count], min(known.total + others.total, MOST_COUNTED + 1)
+    )
 
 
 class Finder:
     def __init__(
-        self, connection: Connection, subject: Subject, choice: Choice, keys: Sequence[Column[Any]]
+        self, connection: Connection, subject: Subject, choice: Choice, keys: Keys
     ) -> None:
-        """The order is by `keys`, descending."""
-        self._connection = connection
-        self._subject = subject
+        self._connection, self._subject, self._keys = connection, subject, keys
         self._query, self._conditions, self._labels, can_use_index = choice
-        self._keys = keys
         self._filters = [each for some in self._conditions.values() for each in some]
+        self._matcher = Matcher(connection, subject)
         self._index = text_index(connection, subject) if can_use_index else None
 
-    def first(self, count: int, *, by_relevance: bool) -> list[int]:
-        """The ids of the first `count` matches. By relevance, matches in the name come first."""
-        if not (by_relevance and self._query.wanted):
-            return self._first(count, by_name=False)
-        ids = self._first(count, by_name=True)
-        if len(ids) < count:
-            ids = list(dict.fromkeys(ids + self._first(count, by_name=False)))
-        return ids[:count]
+    def first(self, count: int, *, by_relevance: bool) -> Found:
+        """The first `count` matches."""
+        ranked = by_relevance and bool(self._query.wanted)
+        exact = self._exact_matches(max(count, MOST_COUNTED + 1))
+        ids = {*self._some(MOST_COUNTED + 1), *exact}
+        if len(ids) <= MOST_COUNTED:
+            return Found(self._sorted(list(ids), count, ranked=ranked), len(ids))
+        first = exact if ranked else []
+        for tier in self._query.tiers if ranked else [self._query]:
+            if len(first) < count:
+                first = list(dict.fromkeys(first + self._first(tier, count)))
+        if not ranked and set(exact) - set(first):
+            first = self._sorted([*first, *exact], count)
+        return Found(first[:count], MOST_COUNTED + 1)
 
-    def _first(self, count: int, *, by_name: bool) -> list[int]:
-        matching = self._filters + text_test(
-            self._connection, self._subject, self._query, by_name=by_name
+    def _exact_matches(self, most: int) -> list[int]:
+        if not (self._query.exact and self._index and self._subject is TORRENTS):
+            return []
+        return self._in_order(self._index, Query(((self._query.exact,),)), most, labels=())
+
+    def _index_for(self, query: Query) -> TextIndex | None:
+        return self._index if query.wanted or self._labels else None
+
+    def _some(self, most: int) -> list[int]:
+        """Any `most` matches, or else all."""
+        query = self._query
+        # Dates have no labels, so only the scan can make use of them.
+        keys = (
+            _KEYS[Order.NEWEST] if self._conditions.get(torrent.c.first_seen) else self._keys[-1:]
         )
-        if not self._index:
-            return self._ids(matching, count)
-        scan = partial(self._scan, matching, count)
-        look_up = partial(self._index.matches, self._query, self._labels, by_name=by_name)
-        ids, is_complete = scan(count * SHORT_SCAN)
+        if not (index := self._index_for(query)):
+            return self._ids(self._matching(query, keys).limit(most))
+        ids, is_complete = self._scan(query, keys, most, most * min(SHORT_SCAN, 1))
+        if not is_complete and len(ids) * _DENSE >= most:
+            ids, is_complete = self._scan(query, keys, most, most * _DENSE * 3)
+        return ids if is_complete else self._look_up(index, query, most)
+
+    def _first(self, query: Query, count: int) -> list[int]:
+        if not (index := self._index_for(query)):
+            return self._ids(self._in_turn(query, self._keys).limit(count))
+        ids, is_complete = self._scan(query, self._keys, count, count * SHORT_SCAN)
         if is_complete:
             return ids
         if len(ids) < 2:  # the words may be rare
-            matches = look_up(most=count * FEW_MATCHES)
-            if matches.number < count * FEW_MATCHES:
-                return self._among(matches, count)
-        ids, is_complete = scan(count * LONG_SCAN)
-        return ids if is_complete else self._among(look_up(most=None), count)
+            matches = self._look_up(index, query, count * FEW_MATCHES)
+            if len(matches) < count * FEW_MATCHES:
+                return self._sorted(matches, count)
+        ids, is_complete = self._scan(query, self._keys, count, count * LONG_SCAN)
+        return ids if is_complete else self._in_order(index, query, count, self._labels)
 
-    def _scan(self, matching: Conditions, count: int, rows: int) -> tuple[list[int], bool]:
-        """The matches among the first `rows`, and whether they are the whole answer."""
-        start = self._conditions.get(self._keys[0], [])
-        in_order = self._ordered(self._keys, start)
-        end = self._connection.execute(in_order.offset(rows).limit(1)).first()
-        ids = self._ids([tuple_(*self._keys) > tuple(end), *matching] if end else matching, count)
+    def _scan(self, query: Query, keys: Keys, count: int, rows: int) -> tuple[list[int], bool]:
+        """The first matches among the first `rows`, and whether they are the whole answer."""
+        own = self._keys_in_use(query, keys)
+        all_rows = select(*own).where(*self._conditions.get(keys[0], []))
+        end = self._connection.execute(_descending(all_rows, own).offset(rows).limit(1)).first()
+        matching = self._in_turn(query, keys).where(*([self._before(own, end)] if end else []))
+        ids = self._ids(matching.limit(count))
         return ids, len(ids) == count or not end
 
-    def _among(self, matches: Matches, count: int) -> list[int]:
-        return self._ids([matches.condition, *self._filters], count) if matches.number else []
+    def _before(self, keys: Keys, end: Sequence[Any]) -> ColumnElement[bool]:
+        if len(keys) == 1:
+            return keys[0] > end[0]  # type: ignore[no-any-return]
+        if uses_postings(self._connection):  # these seek no index by a pair
+            return (keys[0] >= end[0]) & ((keys[0] > end[0]) | (keys[1] > end[1]))  # type: ignore[no-any-return]
+        return tuple_(*keys) > tuple(end)
 
-    def _ids(self, conditions: Conditions, count: int) -> list[int]:
-        query = self._ordered([self._subject.id], conditions).limit(count)
-        return list(self._connection.scalars(query))
+    def _keys_in_use(self, query: Query, keys: Keys) -> Keys:
+        """In the order of ids, the table of words can be read by itself."""
+        return [self._subject.words_id] if query.has_terms and len(keys) == 1 else keys
 
-    def _ordered(self, columns: Sequence[Column[Any]], conditions: Conditions) -> Any:
-        return select(*columns).where(*conditions).order_by(*(key.desc() for key in self._keys))
+    def _matching(self, query: Query, keys: Keys) -> Select[Any]:
+        if self._keys_in_use(query, keys) is keys:
+            return select(self._subject.id).where(*self._filters, *self._matcher.on_subject(query))
+        return self._checked(select(self._subject.words_id), query)
+
+    def _in_turn(self, query: Query, keys: Keys) -> Select[Any]:
+        return _descending(self._matching(query, keys), self._keys_in_use(query, keys))
+
+    def _checked(self, words: Select[Any], query: Query) -> Select[Any]:
+        words = words.where(*self._matcher.on_words(query))
+        passes = has_row(self._subject.id, self._subject.words_id, self._filters)
+        return words.where(passes) if self._filters else words
+
+    def _look_up(self, index: TextIndex, query: Query, most: int) -> list[int]:
+        matches = self._checked(index.candidates(query, self._labels), query)
+        return self._ids((matches.distinct() if index.has_repeats else matches).limit(most))
+
+    def _in_order(
+        self, index: TextIndex, query: Query, count: int, labels: Sequence[Group]
+    ) -> list[int]:
+        subject, matches = self._subject, self._checked(index.candidates(query, labels), query)
+        keys = [
+            *(value_in_row(key, subject.id, subject.words_id) for key in self._keys[:-1]),
+            index.id,
+        ]
+        labelled = [key.label(f"key_{at}") for at, key in enumerate(keys)]
+        matches = _descending(matches.add_columns(*labelled), labelled)
+        return self._ids((matches.distinct() if index.has_repeats else matches).limit(count))
+
+    def _sorted(self, ids: list[int], count: int, *, ranked: bool = False) -> list[int]:
+        if len(ids) < 2 or (len(self._keys) == 1 and not ranked):
+            return sorted(set(ids), reverse=True)[:count]
+        among = self._subject.id.in_(bindparam("ids", ids, expanding=True, literal_execute=True))
+        rows = select(self._subject.id).where(among)
+        if ranked:
+            rows = rows.order_by(self._matcher.rank(self._query))
+        return self._ids(_descending(rows, self._keys).limit(count))
+
+    def _ids(self, statement: Select[Any]) -> list[int]:
+        return list(self._connection.scalars(statement))
+
+
+def _descending(statement: Select[Any], keys: Sequence[ColumnElement[Any]]) -> Select[Any]:
+    return statement.order_by(*(key.desc() for key in keys))

@@ -1,14 +1,29 @@
 """Reads what a person types into a search box. No text is a syntax error."""
 
 import re
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from itertools import chain
+from typing import NamedTuple, TypeVar
 
 from infoant.catalogue.spelling import spell, spell_apart, without_apostrophes
+from infoant.catalogue.word_forms import form, name_label
+from infoant.search.terms import (
+    PREFIX,
+    Group,
+    alternatives,
+    joined,
+    may_be_unfinished,
+    release_terms,
+    whole,
+)
+
+T = TypeVar("T")
 
 _QUOTES = '"“”„«»＂'
 _TERM = re.compile(rf"((?<!\S)-)?(?:[{_QUOTES}]([^{_QUOTES}]*)[{_QUOTES}]?|([^\s{_QUOTES}]+))")
+_SIGNS = str.maketrans("－–−＊", "---*")
 
 
 class Order(StrEnum):
@@ -19,39 +34,110 @@ class Order(StrEnum):
     SEEDERS = "seeders"
 
 
+class _Typed(NamedTuple):
+    """What stands between two spaces, or two quotes."""
+
+    words: list[str]
+    is_quoted: bool = False
+
+
 @dataclass(frozen=True)
 class Query:
-    """Each term is one word or a phrase, normalised by `spell`."""
-
-    wanted: tuple[str, ...] = ()
+    wanted: tuple[Group, ...] = ()
     unwanted: tuple[str, ...] = ()
+    exact: str = ""  # the label of a name that is the whole text: it matches whatever the rest says
+    in_name: bool = False  # the name alone must have what is wanted
 
     @classmethod
     def parse(cls, text: str) -> "Query":
-        wanted: list[str] = []
-        unwanted: list[str] = []
-        narrow = without_apostrophes(re.sub("[－–−]", "-", text))
-        for minus, quoted, bare in _TERM.findall(" ".join(narrow.split())):
-            if minus:
-                unwanted.append(spell(quoted or bare))
-            else:
-                wanted += [spell(quoted)] if quoted else spell_apart(bare)
-        return cls(_distinct(wanted), _distinct(unwanted))
+        choices, unwanted = _read(text)
+        if not (choices or unwanted):  # signs alone may still be a name
+            return cls(((name_label(text),),)) if text.strip() else cls()
+        if choices:
+            _make_last_a_prefix(choices[-1][-1])
+        groups = (_distinct(group) for group in _groups(choices))
+        unwanted += [each for term in unwanted for each in release_terms(term)]
+        return cls(_distinct(groups), _distinct(unwanted), name_label(text))
 
     @property
-    def length(self) -> int:
-        return sum(len(term.split()) for term in (*self.wanted, *self.unwanted))
+    def has_terms(self) -> bool:
+        return bool(self.wanted or self.unwanted)
+
+    @property
+    def unwanted_as_typed(self) -> list[str]:
+        return [term for term in self.unwanted if not term.endswith(form(""))]
+
+    @property
+    def tiers(self) -> tuple["Query", ...]:
+        """By relevance, the matches of each come before those of the next. The last has all."""
+        in_whole = replace(self, wanted=tuple(map(whole, self.wanted)))
+        pairs = ((replace(each, in_name=True), each) for each in (in_whole, self))
+        return _distinct(chain(*pairs)) if self.wanted else (self,)
 
 
-@dataclass(frozen=True)
-class Filters:
-    category: str = ""
-    language: str = ""
-    min_size: int | None = None
-    max_size: int | None = None
-    since: datetime | None = None
-    before: datetime | None = None
+def _read(text: str) -> tuple[list[list[_Typed]], list[str]]:
+    """What is wanted, with all that `OR` links in one list, and what is not."""
+    choices: list[list[_Typed]] = []
+    unwanted, follows_or = [], False
+    parts = _TERM.findall(" ".join(without_apostrophes(text.translate(_SIGNS)).split()))
+    for at, (minus, quoted, bare) in enumerate(parts):
+        words = [spell(quoted)] if quoted else _words(bare)
+        if not any(words):
+            continue
+        if minus:
+            unwanted.append(spell(quoted or bare) + PREFIX * words[-1].endswith(PREFIX))
+        elif bare == "OR" and choices and not follows_or and parts[at + 1 :]:
+            follows_or = True
+        else:
+            choices += [] if follows_or else [[]]
+            choices[-1].append(_Typed(words, bool(quoted)))
+            follows_or = False
+    return choices, unwanted
 
 
-def _distinct(terms: list[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(filter(None, terms)))
+def _words(text: str) -> list[str]:
+    *starred, rest = map(spell_apart, text.split(PREFIX))
+    return [*chain(*([*words[:-1], words[-1] + PREFIX] for words in starred if words)), *rest]
+
+
+def _make_last_a_prefix(typed: _Typed) -> None:
+    words, is_quoted = typed
+    if not (is_quoted or words[-1].endswith(PREFIX)) and may_be_unfinished(words[-1]):
+        words[-1] += PREFIX
+
+
+def _groups(choices: list[list[_Typed]]) -> Iterator[Group]:
+    in_a_row: list[str] = []
+    for choice in choices:
+        if len(choice) == 1 and not choice[0].is_quoted:
+            in_a_row += choice[0].words
+        else:
+            yield from _groups_of_words(in_a_row)
+            yield tuple(chain(*map(_as_one, choice)))
+            in_a_row = []
+    yield from _groups_of_words(in_a_row)
+
+
+def _groups_of_words(words: list[str]) -> Iterator[Group]:
+    neighbours, at = joined([word.rstrip(PREFIX) for word in words]), 0
+    while at < len(words):
+        pair = " ".join(words[at : at + 2])
+        if words[at + 1 :] and (season_or_episode := release_terms(pair)):
+            yield pair, *season_or_episode
+            at += 2
+        else:
+            yield *alternatives(words[at]), *neighbours[at]
+            at += 1
+
+
+def _as_one(typed: _Typed) -> Group:
+    """Beside `OR`, `spider-man` is a phrase."""
+    if typed.is_quoted:
+        return tuple(typed.words)
+    start = [word.rstrip(PREFIX) for word in typed.words[:-1]]
+    phrase, one_word = (space.join([*start, typed.words[-1]]) for space in (" ", ""))
+    return phrase, *alternatives(one_word)
+
+
+def _distinct(items: Iterable[T]) -> tuple[T, ...]:
+    return tuple(dict.fromkeys(items))

@@ -15,12 +15,13 @@ from infoant.catalogue.page_index import PAGES, index_old_records, share_indexed
 from infoant.catalogue.page_reads import read_indexed_records, records_after
 from infoant.catalogue.tables import page_record, page_search
 from infoant.errors import BadParameter, Busy
-from infoant.search.finder import Choice, Conditions, Finder, text_test
-from infoant.search.indexes import RECORDS
+from infoant.search.finder import Choice, Finder, Found
+from infoant.search.matching import RECORDS, Conditions, Matcher
 from infoant.search.query import Order
 from infoant.search.request import Search
 
 _CATCH_UP_SECONDS = 2
+_RELEASE_NUMBERS = ("year", "season", "episode", "resolution")
 _SAME_RECORD = page_search.c.url_hash == page_record.c.url_hash
 
 
@@ -28,6 +29,7 @@ class RecordResults(NamedTuple):
     records: list[dict[str, Any]]
     more: bool
     indexed: float
+    total: int
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class RecordSearch:
             "language": filters.language,
             "minSize": filters.min_size is not None,
             "maxSize": filters.max_size is not None,
+            "kind": filters.kind,
+            **{name: getattr(filters, name) is not None for name in _RELEASE_NUMBERS},
             "order": self.search.order not in (Order.RELEVANCE, Order.NEWEST),
         }
         for parameter in filter(given.get, given):
@@ -67,24 +71,25 @@ class RecordSearch:
 
     @property
     def _has_words(self) -> bool:
-        return not self.search.query or self.search.query.length > 0
+        return not self.search.query or self.search.query.has_terms
 
     def _results(self, connection: Connection) -> RecordResults:
-        query, ids, end = self.search.query, [], self.search.offset + self.search.limit
+        query, end = self.search.query, self.search.offset + self.search.limit
+        ids, total = Found([], 0)
         if query:
             in_time: Conditions = [exists().where(_SAME_RECORD, each) for each in self._times()]
-            choice = Choice(query, {page_search.c.url_hash: in_time}, [], bool(query.wanted))
+            choice = Choice(query, {page_search.c.url_hash: in_time})
             finder = Finder(connection, RECORDS, choice, [page_search.c.id])
-            ids = finder.first(end + 1, by_relevance=self.search.order == Order.RELEVANCE)
+            ids, total = finder.first(end + 1, by_relevance=self.search.order == Order.RELEVANCE)
         records = read_indexed_records(connection, ids[self.search.offset : end])
-        return RecordResults(records, len(ids) > end, _indexed(connection))
+        return RecordResults(records, len(ids) > end, _indexed(connection), total)
 
     def _matches_after(
         self, after: str, connection: Connection
     ) -> tuple[list[dict[str, Any]], str]:
         conditions, query = self._times(), self.search.query
         if self._has_words:
-            words = text_test(connection, RECORDS, query) if query else [false()]
+            words = Matcher(connection, RECORDS).on_words(query) if query else [false()]
             conditions.append(exists().where(_SAME_RECORD, *words))
         return records_after(connection, after, *conditions)
 

@@ -1,44 +1,55 @@
 """The search behind the command, the SOAP operation and the console."""
 
-import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
-from decimal import Decimal
 from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, false
 
-from infoant.catalogue.backfills import SEARCH, advance_backfill, pending_backfills
+from infoant.catalogue.backfills import (
+    RELEASES,
+    SEARCH,
+    Position,
+    advance_backfill,
+    pending_backfills,
+)
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.checks import may_write
+from infoant.catalogue.postings import uses_postings
 from infoant.catalogue.reads import page_of_ids, read_torrents, torrent_id, with_files
-from infoant.catalogue.search_index import reindex
+from infoant.catalogue.records import KINDS
 from infoant.catalogue.tables import torrent
-from infoant.errors import BadParameter, Busy
+from infoant.errors import Busy
 from infoant.rules import CATEGORIES, LANGUAGES
-from infoant.search.finder import conditions_of, find_torrents, text_test
-from infoant.search.indexes import TORRENTS
-from infoant.search.query import Filters, Order, Query
-from infoant.torrents.infohash import magnet_link, parse_infohash
+from infoant.search import parameters
+from infoant.search.filters import Filters
+from infoant.search.finder import Found, find_torrents
+from infoant.search.matched_files import with_matched_files
+from infoant.search.matching import TORRENTS, Matcher
+from infoant.search.query import Order, Query
+from infoant.torrents.infohash import magnet_link
+from infoant.torrents.releases import fill_page
 from infoant.util.validation import one_of, page
 
 PAGE_SIZE = 20
 MAX_PAGE_SIZE = 1000
-MAX_WORDS = 200
+FILTERS = (  # as `Search.read` names them
+    *("category", "language", "min_size", "max_size", "since", "until"),
+    *("kind", "year", "season", "episode", "resolution"),
+)
 
-_SIZE = re.compile(r"(\d{1,19}(?:\.\d{0,9})?|\.\d{1,9})\s*(?:([kmgtp])i?)?b?")
-_AROUND_A_HASH = re.compile(r"^\W{0,9}(?:urn:btih:)?|(?:\.torrent)?\W{0,9}$", re.IGNORECASE)
-_LARGEST = 2**63 - 1
+_SOON_DONE = 5000  # torrents; a longer pass for release fields is not worth a search's time
 
 
 class Results(NamedTuple):
     torrents: list[dict[str, Any]]
     more: bool
     indexed: float  # below 1 while the torrents from before an upgrade are being indexed
+    total: int = 0  # see `Found`
+    parsed: float = 1  # the same as `indexed`, for their release fields and other spellings
 
 
 @dataclass(frozen=True)
@@ -61,6 +72,11 @@ class Search:
         max_size: str = "",
         since: str = "",
         until: str = "",
+        kind: str = "",
+        year: str = "",
+        season: str = "",
+        episode: str = "",
+        resolution: str = "",
         order: str = "",
         offset: int | None = None,
         limit: int | None = None,
@@ -69,14 +85,19 @@ class Search:
         filters = Filters(
             one_of("category", category, CATEGORIES),
             one_of("language", language, LANGUAGES),
-            _size("minSize", min_size),
-            _size("maxSize", max_size),
-            _moment("since", since, end=False),
-            _moment("until", until, end=True),
+            parameters.size("minSize", min_size),
+            parameters.size("maxSize", max_size),
+            parameters.moment("since", since, end=False),
+            parameters.moment("until", until, end=True),
+            one_of("kind", kind, KINDS),
+            parameters.number("year", year),
+            parameters.number("season", season),
+            parameters.number("episode", episode),
+            parameters.resolution(resolution),
         )
         return cls(
-            _query(text := text.strip()),
-            parse_infohash(_AROUND_A_HASH.sub("", text)),
+            parameters.query(text := text.strip()),
+            parameters.infohash(text),
             filters,
             Order(one_of("order", order, list(Order)) or Order.RELEVANCE),
             *page(offset, limit, usual=PAGE_SIZE, most=MAX_PAGE_SIZE),
@@ -86,15 +107,26 @@ class Search:
         """First spends up to `catch_up` seconds on an index that is still being built."""
         give_up_at = time.monotonic() + catch_up
         results = catalogue.read(self._results)
-        if results.indexed == 1 or not may_write(catalogue):
+        if results.indexed == results.parsed == 1 or not catalogue.read(_due_backfill):
             return results
-        while time.monotonic() < give_up_at and catalogue.write(_index_a_page):
+        while (
+            may_write(catalogue)
+            and time.monotonic() < give_up_at
+            and catalogue.write(_index_a_page)
+        ):
             pass
         return catalogue.read(self._results)
 
+    def run_whole(self, catalogue: Catalogue) -> Results:
+        """For programs, which would take a part of the results for the whole. Raises Busy."""
+        if (results := self.run(catalogue)).indexed < 1:
+            raise Busy(f"the search index is {results.indexed:.0%} built; try again later")
+        return results
+
     def every_match(self, catalogue: Catalogue, *, files: bool) -> Iterator[list[dict[str, Any]]]:
         """A page at a time, in the order in which they were stored."""
-        if self.query and self.query.length and self.run(catalogue).indexed < 1:
+        needs_index = (self.query and self.query.has_terms) or self.filters.needs_releases
+        if needs_index and self.run(catalogue).indexed < 1:
             raise Busy("the search index is not yet whole; `infoant migrate` finishes it")
         after_id = 0
         while page := catalogue.read(partial(self._matches_after, after_id, files)):
@@ -104,70 +136,56 @@ class Search:
     def _matches_after(
         self, after_id: int, files: bool, connection: Connection
     ) -> list[dict[str, Any]]:
-        conditions = list(chain(*conditions_of(self.filters).values()))
+        conditions = list(chain(*self.filters.conditions().values()))
         if self.infohash and (found := torrent_id(connection, self.infohash)):
             conditions = [torrent.c.id == found]
+        elif self.query:
+            conditions += Matcher(connection, TORRENTS).on_subject(self.query, or_exact=True)
         else:
-            conditions += text_test(connection, TORRENTS, self.query) if self.query else [false()]
+            conditions = [false()]
         rows = read_torrents(connection, page_of_ids(connection, after_id, *conditions))
         return with_files(connection, rows) if files else rows
 
     def _results(self, connection: Connection) -> Results:
-        end = self.offset + self.limit
-        if self.infohash and (found := torrent_id(connection, self.infohash)):
-            ids, indexed = [found], 1.0
-        else:
-            indexed = _indexed(connection)
-            ids = (
-                find_torrents(connection, self.query, self.filters, self.order, end + 1)
-                if self.query
-                else []
+        end, query, found = self.offset + self.limit, Query(), Found([], 0)
+        pending = {}
+        if self.infohash and (by_hash := torrent_id(connection, self.infohash)):
+            found = Found([by_hash], 1)
+        elif self.query:
+            query, pending = self.query, pending_backfills(connection)
+            has_index = not (RELEASES in pending and uses_postings(connection))
+            found = find_torrents(
+                connection, query, self.filters, self.order, end + 1, can_use_index=has_index
             )
-        torrents = read_torrents(connection, ids[self.offset : end])
-        return Results(list(map(with_magnet, torrents)), len(ids) > end, indexed)
+        rows = list(map(with_magnet, read_torrents(connection, found.ids[self.offset : end])))
+        indexed, parsed = (_share_done(pending.get(name)) for name in (SEARCH, RELEASES))
+        return Results(
+            with_matched_files(connection, query, rows),
+            len(found.ids) > end,
+            min(indexed, parsed) if self.filters.needs_releases else indexed,
+            found.total,
+            parsed,
+        )
 
 
 def with_magnet(row: dict[str, Any]) -> dict[str, Any]:
     return row | {"magnet": magnet_link(row["infohash"], row["infohash_v2"], row["name"])}
 
 
+def _due_backfill(connection: Connection) -> str | None:
+    pending = pending_backfills(connection)
+    if SEARCH in pending:
+        return SEARCH
+    place = pending.get(RELEASES)
+    return RELEASES if place and place.until_id - place.after_id <= _SOON_DONE else None
+
+
 def _index_a_page(connection: Connection) -> bool:
-    return advance_backfill(connection, SEARCH, reindex) is not None
+    """False when nothing is left to do."""
+    if name := _due_backfill(connection):
+        advance_backfill(connection, name, fill_page)
+    return name is not None
 
 
-def _indexed(connection: Connection) -> float:
-    place = pending_backfills(connection).get(SEARCH)
+def _share_done(place: Position | None) -> float:
     return place.after_id / place.until_id if place else 1
-
-
-def _query(text: str) -> Query | None:
-    if text.lower().startswith("magnet:?"):
-        return None
-    query = Query.parse(text)
-    if query.length > MAX_WORDS:
-        raise BadParameter("query", f"has more than {MAX_WORDS} words")
-    return query if query.length or not text else None
-
-
-def _size(parameter: str, text: str) -> int | None:
-    if not (text := text.strip().lower()):
-        return None
-    if not (match := _SIZE.fullmatch(text)):
-        raise BadParameter(parameter, "is not a size like 1500, 700M or 4.7GB")
-    return min(int(Decimal(match[1]) * 1024 ** " kmgtp".index(match[2] or " ")), _LARGEST)
-
-
-def _moment(parameter: str, text: str, *, end: bool) -> datetime | None:
-    """Parses a date or time, to UTC. With `end`, gives the first moment after it."""
-    if not (text := text.strip()):
-        return None
-    try:
-        moment = datetime.fromisoformat(text)
-        if moment.tzinfo:
-            moment = moment.astimezone(UTC).replace(tzinfo=None)
-    except (ValueError, OverflowError):
-        raise BadParameter(
-            parameter, "is not a date like 2024-05-31 or 2024-05-31T18:00Z"
-        ) from None
-    length = timedelta(days=1) if len(text) <= len(str(date.max)) else timedelta(milliseconds=1)
-    return min(moment, datetime.max - 2 * length) + length if end else moment

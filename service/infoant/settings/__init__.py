@@ -54,6 +54,7 @@ class Settings(BaseSettings):
 
     masters: Networks = (ip_network("127.0.0.0/8"), ip_network("::1"))
     tokens: Tokens = {}
+    api_keys: Listed[SecretStr] = ()
     trusted_proxies: Networks = ()
     operators: Listed[str] = ()
     host_names: Hosts = ()

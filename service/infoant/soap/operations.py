@@ -180,6 +180,7 @@ class CrawlService(Service):
         *_DATABASE,
         *(Text, Text, Text, Text, OptionalLong, OptionalLong, Text, Text, Text),
         *(OptionalInt, OptionalInt),
+        *(Text, Text, Text, Text, Text),
         _returns=repeated(Torrent),
     )
     def search(
@@ -200,9 +201,18 @@ class CrawlService(Service):
         order: str,
         offset: int | None,
         limit: int | None,
+        kind: str,
+        year: str,
+        season: str,
+        episode: str,
+        resolution: str,
     ) -> list[dict[str, Any]]:
         """Finds torrents whose names and paths hold all the words and "quoted phrases" of query,
-        and no -word. A hash or a magnet link finds its torrent, and an empty query finds all.
+        and no -word. The last word may be unfinished, and OR gives a choice. A hash or a magnet
+        link finds its torrent, and an empty query finds all.
+
+        kind (film or series), year, season, episode and resolution (such as 1080) choose among
+        videos. Each result's total is the number of matches, where 1001 stands for any more.
 
         minSize and maxSize are bytes; 0 is no limit. since and until are ISO 8601 dates or times
         that bound firstSeen. order is relevance (the default), newest, size, hits or seeders. limit
@@ -217,12 +227,18 @@ class CrawlService(Service):
             max_size=str(maxSize or ""),
             since=since,
             until=until,
+            kind=kind,
+            year=year,
+            season=season,
+            episode=episode,
+            resolution=resolution,
             order=order,
             offset=offset,
             limit=limit,
         )
         database = call.target(dbip, dbport, dbname, dbuser, dbpw, dbType)
-        return list(map(torrent_values, call.search(database, search)))
+        results = call.search(database, search)
+        return [torrent_values(each) | {"total": results.total} for each in results.torrents]
 
     @rpc(Long, _returns=JobStatus)
     def status(call: Call, sessionId: int) -> dict[str, Any]:

@@ -31,6 +31,7 @@ ITEM_FIELDS: Fields = [("item", Text), ("outcome", Text), ("reason", Text)]
 COUNTS = ("total", "stored", "known", "skipped", "failed", "notFound", "retryable")
 PAGE_COUNTS = ("pages", "pagesFailed")  # only for `discover`
 RECORD_COUNTS = tuple(map(str, _RECORD_COUNTS))  # only for `discover`, with a profile for records
+_RELEASE_NUMBERS = ("year", "season", "episode", "resolution")
 
 
 def record(name: str, fields: Fields, namespace: str = NAMESPACE) -> Any:
@@ -59,6 +60,8 @@ Torrent = record(
         ("seeders", XmlAttribute(Integer32)),
         ("leechers", XmlAttribute(Integer32)),
         ("countedAt", XmlAttribute(DateTime)),
+        *((name, XmlAttribute(Unicode)) for name in ("matchedFile", "kind", "title")),
+        *((name, XmlAttribute(Integer32)) for name in (*_RELEASE_NUMBERS, "total")),
     ],
 )
 JobStatus = record(
@@ -89,6 +92,7 @@ def item_values(item: ItemReport) -> dict[str, str]:
 
 
 def torrent_values(torrent: Mapping[str, Any]) -> dict[str, Any]:
+    release = torrent["release"] or {}
     return {
         **{name: torrent[name] for name in ("infohash", "magnet", "category", "language", "hits")},
         "infohashV2": torrent["infohash_v2"],
@@ -100,6 +104,9 @@ def torrent_values(torrent: Mapping[str, Any]) -> dict[str, Any]:
         "seeders": torrent["seeders"],
         "leechers": torrent["leechers"],
         "countedAt": torrent["counted_at"] and torrent["counted_at"].replace(tzinfo=UTC),
+        "matchedFile": torrent["matched_file"] and xml_safe(torrent["matched_file"]),
+        "title": xml_safe(release["title"]) if release else None,
+        **{name: release.get(name) for name in ("kind", *_RELEASE_NUMBERS)},
     }
 
 

@@ -6,7 +6,7 @@ or IN list would be built, parsed and planned anew for each batch, at several ti
 
 import json
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from functools import lru_cache
 from typing import Any, TypeAlias
 
@@ -115,9 +115,9 @@ def _from_json(dialect: Dialect, table: Table, columns: tuple[str, ...]) -> Text
     return text(f"INSERT INTO {into} SELECT {', '.join(values)} FROM {source}")
 
 
-def _moment(value: datetime) -> str:
+def _moment(value: date) -> str:
     """As SQLAlchemy writes it to SQLite."""
-    return value.isoformat(" ", "microseconds")
+    return value.isoformat(" ", "microseconds") if isinstance(value, datetime) else str(value)
 
 
 _ENCODER = json.JSONEncoder(

@@ -58,6 +58,7 @@ class Reader:
             private=metadata.private,
             source=source,
             files=description.files[: self._max_files or None],
+            release=description.release,
         )
         archiving = self._archiving and source != Archive.name
         return Found(item, Reading(record, archive_content(envelope) if archiving else None))

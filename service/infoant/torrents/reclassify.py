@@ -7,12 +7,20 @@ from itertools import chain
 
 from sqlalchemy import Connection
 
-from infoant.catalogue.backfills import CLASSIFY, SEARCH, Position, advance_backfill, begin_backfill
+from infoant.catalogue.backfills import (
+    CLASSIFY,
+    RELEASES,
+    SEARCH,
+    Position,
+    advance_backfill,
+    begin_backfill,
+)
 from infoant.catalogue.catalogue import Catalogue
-from infoant.catalogue.search_index import reindex
+from infoant.catalogue.records import VIDEO
 from infoant.catalogue.stored import StoredTorrent, delete_torrents, revise
 from infoant.rules import Rules
 from infoant.torrents.archive import Archive
+from infoant.torrents.releases import fill_page, write_derived
 
 _RECLASSIFY = "reclassify "
 # If the stored files hold less of a torrent's bytes than this, they are too few to judge by.
@@ -37,7 +45,8 @@ class Reclassifier:
     def backfill(self, catalogue: Catalogue) -> PassProgress:
         """The passes that migrations asked for, if they are not over."""
         return chain(
-            _pages(catalogue, CLASSIFY, self._reclassify_page), _pages(catalogue, SEARCH, _index)
+            _pages(catalogue, CLASSIFY, self._reclassify_page),
+            *(_pages(catalogue, name, _index) for name in (SEARCH, RELEASES)),
         )
 
     def _reclassify_page(self, connection: Connection, page: list[StoredTorrent]) -> Counter[str]:
@@ -47,12 +56,12 @@ class Reclassifier:
                 refused.append(old)
             else:
                 kept.append((old, self._redescribe(old)))
-        changes = [(old, new) for old, new in kept if new != old]
+        changes = [(old, new) for old, new in kept if replace(new, release=old.release) != old]
         if self._archive:  # first, so that no file outlives the row by which it could be found
             self._archive.remove(*(each.infohash for each in refused))
         delete_torrents(connection, [each.id for each in refused])
         revise(connection, changes)
-        reindex(connection, [new for _, new in kept])
+        write_derived(connection, [new for _, new in kept])
         return Counter(seen=len(page), changed=len(changes), deleted=len(refused))
 
     def _redescribe(self, old: StoredTorrent) -> StoredTorrent:
@@ -61,12 +70,16 @@ class Reclassifier:
         new = self._rules.describe(
             old.raw_name, files, old.total_size, complete=len(files) == old.file_count
         )
+        category = (truncated and old.category) or new.category
+        is_unchanged = (new.name, category) == (old.name, old.category)
+        release = new.release or (old.release if is_unchanged else None)
         return replace(
             old,
             name=new.name or old.infohash,
-            category=(truncated and old.category) or new.category,
+            category=category,
             language=new.language,
             files=new.files,
+            release=release if category == VIDEO else None,
         )
 
 
@@ -80,5 +93,5 @@ def _pages(
 
 
 def _index(connection: Connection, page: list[StoredTorrent]) -> Counter[str]:
-    reindex(connection, page)
+    fill_page(connection, page)
     return Counter(seen=len(page))

@@ -1,5 +1,6 @@
 """Stores a job's torrents in its catalogue, and gives each item its outcome."""
 
+import time
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -7,7 +8,7 @@ from infoant import events
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.demand import try_demand
 from infoant.catalogue.errors import WriteRefused
-from infoant.catalogue.records import TorrentRecord
+from infoant.catalogue.records import VIDEO, TorrentRecord
 from infoant.catalogue.writes import Entry, WriteResult, any_known, write_entries
 from infoant.torrents.archive import Archive
 from infoant.torrents.briefs import HashBrief
@@ -43,6 +44,11 @@ class TorrentStore:
         events.store_started(torrents=len(found), database=self._catalogue.target)
         results = self._write([(each.item, each.value.record) for each in found])
         events.store_finished(torrents=len(found))
+        self._catalogue.stored_at = time.monotonic()
+        if any(
+            each.value.record.category == VIDEO and not each.value.record.release for each in found
+        ):
+            self._catalogue.has_unparsed = True
         if self._archive:  # only now, so that what is blocked never reaches the disk
             in_catalogue = Outcome.STORED, Outcome.KNOWN
             catalogued = {each.item for each in results if each.outcome in in_catalogue}

@@ -7,6 +7,11 @@ from collections.abc import Iterable
 # Scripts that are written without spaces, so that each character stands as a word.
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
 _WORD = re.compile(rf"[{UNSPACED}]|[^\W\d_{UNSPACED}]+|\d+|\n")
+_UNSPACED = re.compile(f"[{UNSPACED}]")
+
+
+def has_unspaced(text: str) -> bool:
+    return _UNSPACED.search(text) is not None
 
 
 def words(text: str) -> list[str]:

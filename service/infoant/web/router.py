@@ -15,13 +15,16 @@ class Router:
         console: WSGIApplication,
         prefix: Callable[[Request], str],
     ) -> None:
-        """`console` gets all other paths, and writes its links under `prefix`."""
+        """A path may end in "/*". `console` gets the rest, and writes links under `prefix`."""
         self._handlers = handlers
         self._console = console
         self._prefix = prefix
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         request = Request(environ)
-        if handler := self._handlers.get(request.path.rstrip("/")):
+        path = request.path.rstrip("/")
+        if handler := self._handlers.get(path) or self._handlers.get(
+            f"{path.rpartition('/')[0]}/*"
+        ):
             return handler(request)(environ, start_response)
         return self._console(environ | {"SCRIPT_NAME": self._prefix(request)}, start_response)

@@ -43,9 +43,8 @@ def console_app(context: ConsoleContext, access: Access, sign: Callable[[str], s
 
 
 def _admit(access: Access, sign: Callable[[str], str]) -> Response | None:
-    caller = access.identify(request)
-    refusal = caller.refusal or access.console_refusal(request, caller)
-    if refusal and not caller.challenge:
+    caller = access.identify_visitor(request)
+    if (refusal := caller.refusal) and not caller.challenge:
         events.auth_failed(ip=caller.address, cause=refusal)
     if caller.challenge or caller.wrong_token:  # or a browser would never ask again
         return Response("Sign in with a name and token\n", 401, CHALLENGE, "text/plain")

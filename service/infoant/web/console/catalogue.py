@@ -8,11 +8,12 @@ from werkzeug import Response
 
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.reads import read_torrent
+from infoant.catalogue.records import KINDS
 from infoant.errors import BadParameter, DatabaseFault
 from infoant.rules import CATEGORIES, LANGUAGES
 from infoant.search.query import Order
 from infoant.search.records import RecordSearch
-from infoant.search.request import PAGE_SIZE, Search, with_magnet
+from infoant.search.request import FILTERS, PAGE_SIZE, Search, with_magnet
 from infoant.torrents.blocking import Blocking
 from infoant.torrents.infohash import parse_infohash
 from infoant.web.console.context import context
@@ -20,7 +21,7 @@ from infoant.web.console.paging import Paging
 
 pages = Blueprint("catalogue", __name__)
 
-_OPTIONS = ("category", "language", "min_size", "max_size", "since", "until", "order")
+_OPTIONS = (*FILTERS, "order")
 _PAGE_OPTIONS = ("since", "until")
 _FIELD_NAMES = {"query": "the search", "minSize": "“At least”", "maxSize": "“At most”"}
 _MAX_FILES_SHOWN = 2000
@@ -64,7 +65,12 @@ def search() -> tuple[str, int]:
         problem=problem,
         paging=paging,
         filtered=any(options.values()),
-        choices={"category": CATEGORIES, "language": LANGUAGES, "order": list(Order)[1:]},
+        choices={
+            "category": CATEGORIES,
+            "language": LANGUAGES,
+            "kind": KINDS,
+            "order": list(Order)[1:],
+        },
     )
     return page, status
 

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
+from infoant.catalogue.records import Release
+from infoant.search.finder import total_text
 from infoant.util.text import counted, shorten, size
 
 _SPANS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
@@ -35,6 +37,8 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "field": lambda value: shorten(
         ", ".join(map(str, value)) if isinstance(value, list) else str(value), 200
     ),
+    "release": lambda fields: Release(**fields).summary,
+    "total": total_text,
     "span": span,
     "ago": ago,
     "utc": utc,

@@ -1,0 +1,123 @@
+"""The filters of a search: as SQL, which decides, and as index words, which narrow."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import Column, ColumnElement, and_, false, func, or_, true
+
+from infoant.catalogue.search_index import ANIME, LONG_RANGE, SIZE_CLASSES, size_class, year_label
+from infoant.catalogue.tables import release, torrent
+from infoant.catalogue.word_forms import form, label
+from infoant.search.matching import Conditions, has_row
+from infoant.search.terms import Group
+
+_YEARS = range(1900, 2100)  # a dated show's season is its year
+
+
+class Section(NamedTuple):
+    """A part of the catalogue, finer than a category."""
+
+    category: str
+    kind: str = ""
+    lines: range | None = None  # of the resolution, which counts as 0 if the name gives none
+    anime: bool = False
+
+    def holds(self, row: dict[str, Any]) -> bool:
+        if not (self.kind and (fields := row["release"])):
+            return not self.kind and self.category == row["category"]
+        fits = self.lines is None or (fields["resolution"] or 0) in self.lines
+        return fits and self.kind == fields["kind"] and (fields["anime"] or not self.anime)
+
+    @property
+    def condition(self) -> ColumnElement[bool]:
+        if not self.kind:
+            return torrent.c.category == self.category
+        tests = [release.c.kind == self.kind, *([release.c.anime == true()] if self.anime else [])]
+        if self.lines:
+            lines = func.coalesce(release.c.resolution, 0)
+            tests.append(lines.between(self.lines[0], self.lines[-1]))
+        return _has_release(*tests)
+
+    @property
+    def label(self) -> str:
+        return ANIME if self.anime else label(self.kind or self.category)
+
+
+@dataclass(frozen=True)
+class Filters:
+    category: str = ""
+    language: str = ""
+    min_size: int | None = None
+    max_size: int | None = None
+    since: datetime | None = None
+    before: datetime | None = None
+    kind: str = ""
+    year: int | None = None
+    season: int | None = None
+    episode: int | None = None
+    resolution: int | None = None
+    air_date: date | None = None
+    sections: tuple[Section, ...] | None = None  # any of them
+
+    @property
+    def needs_releases(self) -> bool:
+        return any(True for _ in self._of_release())
+
+    def conditions(self) -> dict[Column[Any], Conditions]:
+        """By the column of `torrent` that they test."""
+        size, seen = torrent.c.total_size, torrent.c.first_seen
+        others = [
+            *([torrent.c.category == self.category] if self.category else []),
+            *([torrent.c.language == self.language] if self.language else []),
+            *([_has_release(*self._of_release())] if self.needs_releases else []),
+        ]
+        if self.sections is not None:
+            others.append(or_(false(), *(each.condition for each in self.sections)))
+        return {
+            size: ([] if self.min_size is None else [size >= self.min_size])
+            + ([] if self.max_size is None else [size <= self.max_size]),
+            seen: ([seen >= self.since] if self.since else [])
+            + ([seen < self.before] if self.before else []),
+            torrent.c.category: others,
+        }
+
+    def labels(self) -> Iterator[Group]:
+        """A torrent that passes has a term of each group."""
+        yield from ((label(each),) for each in (self.category, self.language, self.kind) if each)
+        if self.year is not None:
+            yield (year_label(self.year),)
+        if self.season is not None and self.season not in _YEARS:
+            yield form(f"s{self.season}"), LONG_RANGE
+        if self.episode is not None:
+            yield form(f"e{self.episode}"), LONG_RANGE
+        if self.resolution is not None:
+            yield (form(f"{self.resolution}p"),)
+        if self.sections:
+            yield tuple(dict.fromkeys(each.label for each in self.sections))
+
+    def size_labels(self) -> Iterator[Group]:
+        """Apart, since without other terms the index of sizes does better."""
+        if self.min_size or self.max_size is not None:
+            least = size_class(self.min_size or 0)
+            most = SIZE_CLASSES[-1] if self.max_size is None else size_class(self.max_size)
+            yield tuple(map(label, range(least, max(least, most) + 1)))
+
+    def _of_release(self) -> Iterator[ColumnElement[bool]]:
+        row = release.c
+        equal = {row.year: self.year, row.resolution: self.resolution, row.air_date: self.air_date}
+        for column, value in (equal | {row.kind: self.kind or None}).items():
+            if value is not None:
+                yield column == value
+        if (season := self.season) is not None:
+            has_it = and_(row.season <= season, row.last_season >= season)
+            if season in _YEARS:
+                has_it |= row.air_date.between(date(season, 1, 1), date(season, 12, 31))
+            yield has_it
+        if self.episode is not None:
+            yield and_(row.episode <= self.episode, row.last_episode >= self.episode)
+
+
+def _has_release(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+    return has_row(release.c.torrent_id, torrent.c.id, conditions)

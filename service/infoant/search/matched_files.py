@@ -1,0 +1,61 @@
+"""Finds the file that made a torrent match, where its name alone does not."""
+
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from typing import Any
+
+from sqlalchemy import Connection, select
+
+from infoant.catalogue.search_index import words_in
+from infoant.catalogue.spelling import spell
+from infoant.catalogue.tables import search, torrent_file
+from infoant.search.query import Query
+from infoant.search.terms import Group, needle
+from infoant.sql.bulk import execute_among
+
+_MOST_FILES = 5000  # the index seldom covers more
+_AT_A_TIME = 50  # torrents
+
+_NAMES = select(search.c.torrent_id, search.c.name_words)
+_PATHS = (
+    select(torrent_file.c.torrent_id, torrent_file.c.path)
+    .where(torrent_file.c.position < _MOST_FILES)
+    .order_by(torrent_file.c.torrent_id, torrent_file.c.position)
+)
+
+
+def with_matched_files(
+    connection: Connection, query: Query, rows: list[dict[str, Any]]
+) -> list[dict[str, Any]]:
+    ids = [row["id"] for row in rows] if query.wanted else []
+    names = execute_among(connection, _NAMES, search.c.torrent_id, ids) if ids else ()
+    missing = {each: [g for g in query.wanted if not _has(words, g)] for each, words in names}
+    ids, matched = [each for each, groups in missing.items() if groups], {}
+    for start in range(0, len(ids), _AT_A_TIME):
+        some = ids[start : start + _AT_A_TIME]
+        files = execute_among(connection, _PATHS, torrent_file.c.torrent_id, some)
+        for each, its_files in groupby(files, lambda file: file.torrent_id):
+            matched[each] = _best([file.path for file in its_files], missing[each])
+    return [row | {"matched_file": matched.get(row["id"])} for row in rows]
+
+
+def _best(paths: list[str], groups: Sequence[Group]) -> str | None:
+    """The first that has the most of the groups. Plain words are quicker, and mostly enough."""
+    best, most = None, 0
+    spellings: list[Callable[[str], str]] = [lambda path: f" {spell(path)} ", _with_forms]
+    for words_of in spellings:
+        for path in paths:
+            words = words_of(path)
+            if (count := sum(_has(words, group) for group in groups)) > most:
+                best, most = path, count
+            if most == len(groups):
+                return best
+    return best
+
+
+def _with_forms(path: str) -> str:
+    return words_in("", path.split("/"), is_video=True).all_words
+
+
+def _has(words: str, group: Group) -> bool:
+    return any(needle(term) in words for term in group)

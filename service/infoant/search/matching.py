@@ -1,0 +1,99 @@
+"""The definition of a match, in SQL that works on every database."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Connection,
+    Table,
+    and_,
+    case,
+    func,
+    literal_column,
+    or_,
+    select,
+)
+
+from infoant.catalogue.tables import page_posting, page_search, posting, search, torrent
+from infoant.search.query import Query
+from infoant.search.terms import Group, needle
+
+Conditions = list[ColumnElement[bool]]
+
+# Each database's function for a substring's position, which takes half the time of LIKE.
+_POSITION: dict[str, Callable[[ColumnElement[str], str], ColumnElement[int]]] = {
+    "sqlite": func.instr,
+    "mysql": func.instr,
+    "postgresql": func.strpos,
+    "mssql": lambda text, part: func.charindex(part, text),
+}
+_ZERO: ColumnElement[int] = literal_column("0")
+_ONE: ColumnElement[int] = literal_column("1")
+
+
+class Subject(NamedTuple):
+    """What is searched for."""
+
+    id: Column[int]
+    words_id: Column[int]  # the same number, in the table that has its words
+    fts: str  # SQLite's index of that table
+    postings: Table  # and that of MySQL and SQL Server
+
+
+TORRENTS = Subject(torrent.c.id, search.c.torrent_id, "infoant_fts", posting)
+RECORDS = Subject(page_search.c.id, page_search.c.id, "infoant_page_fts", page_posting)
+
+
+def has_row(
+    key: Column[int], outer: Column[int], conditions: Sequence[ColumnElement[bool]]
+) -> ColumnElement[bool]:
+    """Not a join or EXISTS, which a planner may turn round, and so lose the plan that was meant."""
+    return value_in_row(_ONE, key, outer, *conditions) == _ONE
+
+
+def value_in_row(
+    value: ColumnElement[Any],
+    key: Column[int],
+    outer: Column[int],
+    *conditions: ColumnElement[bool],
+) -> ColumnElement[Any]:
+    if key is outer:
+        return case((and_(*conditions), value)) if conditions else value
+    row = select(value).where(key == outer, *conditions)
+    return row.correlate_except(key.table).scalar_subquery()
+
+
+class Matcher:
+    def __init__(self, connection: Connection, subject: Subject) -> None:
+        self._position = _POSITION[connection.dialect.name]
+        self._subject = subject
+        self._words = subject.words_id.table.c
+
+    def has_any(self, text: ColumnElement[str], group: Group) -> ColumnElement[bool]:
+        return or_(*(self._position(text, needle(term)) > _ZERO for term in group))
+
+    def on_words(self, query: Query) -> Conditions:
+        """For a statement that reads the table of words. It leaves out `query.exact`."""
+        anywhere = self._words.all_words
+        text = self._words.name_words if query.in_name else anywhere
+        return [
+            *(self.has_any(text, group) for group in query.wanted),
+            *(self._position(anywhere, needle(term)) == _ZERO for term in query.unwanted),
+        ]
+
+    def on_subject(self, query: Query, *, or_exact: bool = False) -> Conditions:
+        tests = self.on_words(query)
+        if or_exact and query.exact:
+            tests = [self._is_exact(query) | and_(*tests)]
+        return [has_row(self._subject.words_id, self._subject.id, tests)] if tests else []
+
+    def rank(self, query: Query) -> ColumnElement[int]:
+        """Of a match. The lowest is the most relevant."""
+        tests = [self._is_exact(query), *(and_(*self.on_words(each)) for each in query.tiers[:-1])]
+        rank = case(*((test, at) for at, test in enumerate(tests)), else_=len(tests))
+        return value_in_row(rank, self._subject.words_id, self._subject.id)
+
+    def _is_exact(self, query: Query) -> ColumnElement[bool]:
+        return self.has_any(self._words.all_words, (query.exact,))

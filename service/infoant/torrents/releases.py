@@ -1,0 +1,65 @@
+"""Gives stored videos their release fields: by the rules at once, and by the model later."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from sqlalchemy import Connection
+
+from infoant.catalogue.catalogue import Catalogue
+from infoant.catalogue.records import VIDEO, Release
+from infoant.catalogue.releases import add_releases, drop_releases, latest_unparsed
+from infoant.catalogue.search_index import reindex
+from infoant.catalogue.stored import StoredTorrent, with_ids
+from infoant.rules.release_model import model_release
+from infoant.rules.releases import plain_release, with_files
+
+MODEL_PAGE = 100  # names; about a quarter of a second
+
+_PAGES_TO_CHOOSE_FROM = 3
+
+
+def write_derived(connection: Connection, torrents: Sequence[StoredTorrent]) -> None:
+    """Brings their release fields and their words up to date."""
+    drop_releases(connection, [each.id for each in torrents])
+    add_releases(connection, {each.id: each.release for each in torrents if each.category == VIDEO})
+    reindex(connection, torrents)
+
+
+def fill_page(connection: Connection, page: list[StoredTorrent]) -> None:
+    """For torrents from before there were release fields."""
+    write_derived(connection, [replace(each, release=_by_rules(each)) for each in page])
+
+
+def parse_waiting(catalogue: Catalogue, most: int = MODEL_PAGE) -> int:
+    """Takes some of the latest, and returns how many. The model runs outside any transaction."""
+    latest = catalogue.read(partial(latest_unparsed, most=_PAGES_TO_CHOOSE_FROM * most))
+    # By chance, so that several workers seldom take the same.
+    if ids := random.sample(latest, min(most, len(latest))):
+        torrents = catalogue.read(partial(with_ids, ids=ids))
+        parsed = {(each.id, each.name): _by_model(each) for each in torrents}
+        catalogue.write(partial(_write_parsed, ids, parsed))
+    return len(ids)
+
+
+def _by_rules(torrent: StoredTorrent) -> Release | None:
+    if torrent.release or torrent.category != VIDEO:
+        return torrent.release
+    return plain_release(torrent.name, torrent.files)
+
+
+def _by_model(torrent: StoredTorrent) -> Release:
+    return _by_rules(torrent) or with_files(model_release(torrent.name), torrent.files)
+
+
+def _write_parsed(
+    ids: list[int], parsed: dict[tuple[int, str], Release], connection: Connection
+) -> None:
+    """They are read again, since `reclassify` may have changed or deleted some."""
+    drop_releases(connection, ids)
+    torrents = [
+        replace(each, release=parsed.get((each.id, each.name)) if each.category == VIDEO else None)
+        for each in with_ids(connection, ids)
+    ]
+    write_derived(connection, torrents)

@@ -1,0 +1,65 @@
+"""Finds the seasons, episodes and resolutions that a name or a search states outright."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+SEASON_WORDS = ("season", "saison", "staffel", "stagione", "temporada", "seizoen", "сезон")
+EPISODE_WORDS = ("episode", "episodio", "folge", "серия", "эпизод", "ep")
+
+_NOT_IN_A_WORD = r"(?<![a-zа-я\d])"
+_NUMBER_ENDS = r"(?!\d|[pi]\b|[ .]?bit)"
+_MARK = re.compile(
+    rf"""{_NOT_IN_A_WORD}(?:
+        s(?P<s1>\d{{1,4}})[ ._x-]{{0,3}}ep?[ ._]?(?P<e1>\d{{1,4}})
+            (?:(?:[ ._]?(?:-[ ._]?)?(?:s(?P=s1))?ep?|-)(?P<last_e1>\d{{1,4}}){_NUMBER_ENDS})*
+      | (?<!\d[.,])(?P<s2>\d{{1,2}})[xх](?!26[45])(?P<e2>\d{{2,3}})
+            (?:(?:-(?P=s2)x|[x-])(?P<last_e2>\d{{2,3}}){_NUMBER_ENDS})*
+      | (?:s|(?:{"|".join(SEASON_WORDS)})s?[ ._]?)(?P<s3>\d{{1,2}})
+            (?:-s?(?P<last_s3>\d{{1,2}}))?(?![a-z])
+      | (?:e|(?:{"|".join(EPISODE_WORDS)})s?[ ._]{{0,2}})(?P<e4>\d{{1,4}})
+            (?:-(?:ep?)?(?P<last_e4>\d{{1,4}}))?(?:v\d)?(?![a-z])
+      | (?P<e5>\d{{1,4}})v\d(?![a-z])
+    )(?!\d)
+    | 第(?:(?P<s6>\d{{1,2}})季|(?P<e6>\d{{1,4}})(?:-(?P<last_e6>\d{{1,4}}))?[话話集])""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_RESOLUTION = re.compile(
+    r"(?<!\d)(?:(\d{3,4})[x×*](\d{3,4})(p?)(?!\d)|(\d{3,4})[pi](?![a-z]))"
+    r"|(?<![a-z\d])(4k|uhd|8k|fhd)(?![a-z\d])",
+    re.IGNORECASE,
+)
+_NAMED = {"4k": 2160, "uhd": 2160, "8k": 4320, "fhd": 1080}
+_BY_WIDTH = {1280: 720, 1920: 1080, 3840: 2160, 4096: 2160}  # a wide film has fewer lines
+_LINES = range(144, 4321)
+
+
+class Mark(NamedTuple):
+    """Each range is empty if the mark does not state it."""
+
+    start: int
+    end: int
+    seasons: range
+    episodes: range
+
+
+def marks_in(text: str) -> Iterator[Mark]:
+    for match in _MARK.finditer(text):
+        given = {name[:-1]: int(value) for name, value in match.groupdict().items() if value}
+        seasons, episodes = (span(given.get(key), given.get(f"last_{key}")) for key in "se")
+        yield Mark(*match.span(), seasons, episodes)
+
+
+def span(first: int | None, last: int | None) -> range:
+    return range(0) if first is None else range(first, max(first, last or 0) + 1)
+
+
+def resolution_in(text: str) -> int | None:
+    """A number counts before a word, since `4K` may describe the source of a smaller copy."""
+    named = None
+    for width, height, is_marked, lines, name in _RESOLUTION.findall(text):
+        if name:
+            named = named or _NAMED[name.lower()]
+        elif (number := int(lines or height)) in _LINES:
+            return max(number, _BY_WIDTH.get(int(width), 0)) if width and not is_marked else number
+    return named

@@ -1,0 +1,99 @@
+"""Torznab's three documents: capabilities, an RSS feed of results, and an error."""
+
+from collections.abc import Iterable, Iterator
+from datetime import UTC
+from email.utils import format_datetime
+from typing import Any, NamedTuple
+
+from lxml import etree
+from lxml.builder import ElementMaker
+from werkzeug import Response
+
+from infoant import __version__
+from infoant.search.request import Results
+from infoant.util.text import xml_safe
+from infoant.web.feeds.torznab_categories import CATEGORIES, categories_of, parent_of
+
+_NAMESPACES = {"torznab": "http://torznab.com/schemas/2015/feed"}
+_PLAIN = ElementMaker()
+_RSS = ElementMaker(nsmap=_NAMESPACES)
+_TORZNAB = ElementMaker(namespace=_NAMESPACES["torznab"], nsmap=_NAMESPACES)
+
+
+class Function(NamedTuple):
+    name_in_caps: str
+    category: int | None  # that it searches, unless `cat` says otherwise
+    parameters: tuple[str, ...]
+
+
+def caps(functions: Iterable[Function], page_size: int, max_page_size: int) -> Response:
+    searches = [
+        _PLAIN(each.name_in_caps, available="yes", supportedParams=",".join(each.parameters))
+        for each in functions
+    ]
+    parents: dict[int, etree._Element] = {}
+    for number, category in CATEGORIES.items():
+        if number == parent_of(number):
+            parents[number] = _PLAIN.category(id=str(number), name=category.name)
+        else:
+            parents[parent_of(number)].append(_PLAIN.subcat(id=str(number), name=category.name))
+    document = _PLAIN.caps(
+        _PLAIN.server(title="infoant", version=__version__),
+        _PLAIN.limits(default=str(page_size), max=str(max_page_size)),
+        _PLAIN.searching(*searches),
+        _PLAIN.categories(*parents.values()),
+    )
+    return _response(document, "application/xml")
+
+
+def feed(results: Results, offset: int, console_url: str) -> Response:
+    channel = _RSS.channel(
+        _RSS.title("infoant"),
+        _RSS.description("Torrents in the catalogue, the newest first"),
+        _RSS.link(xml_safe(f"{console_url}/search")),
+        _TORZNAB.response(offset=str(offset), total=str(results.total)),
+        *(_item(each, console_url) for each in results.torrents),
+    )
+    return _response(_RSS.rss(channel, version="2.0"), "application/rss+xml")
+
+
+def error(code: int, cause: str, status: int = 200) -> Response:
+    document = _PLAIN.error(code=str(code), description=xml_safe(cause))
+    return _response(document, "application/xml", status)
+
+
+def _item(torrent: dict[str, Any], console_url: str) -> etree._Element:
+    magnet, size = torrent["magnet"], str(torrent["total_size"])
+    return _RSS.item(
+        _RSS.title(xml_safe(torrent["name"])),
+        _RSS.guid(torrent["infohash"], isPermaLink="false"),
+        _RSS.link(magnet),
+        _RSS.comments(xml_safe(f"{console_url}/torrents/{torrent['infohash']}")),
+        _RSS.pubDate(format_datetime(torrent["first_seen"].replace(tzinfo=UTC))),
+        _RSS.size(size),
+        _RSS.enclosure(url=magnet, length=size, type="application/x-bittorrent"),
+        *(
+            _TORZNAB.attr(name=name, value=str(value))
+            for name, value in _attributes(torrent)
+            if value is not None
+        ),
+    )
+
+
+def _attributes(torrent: dict[str, Any]) -> Iterator[tuple[str, object]]:
+    yield from (("category", number) for number in categories_of(torrent))
+    yield "size", torrent["total_size"]
+    yield "files", torrent["file_count"]
+    yield "infohash", torrent["infohash"]
+    yield "magneturl", torrent["magnet"]
+    if torrent["seeders"] is not None:  # a client would turn down a torrent that says 0
+        yield "seeders", torrent["seeders"]
+        yield "leechers", torrent["leechers"]
+        yield "peers", torrent["seeders"] + (torrent["leechers"] or 0)
+    if release := torrent["release"]:
+        yield from ((name, release[name]) for name in ("year", "season", "episode"))
+
+
+def _response(document: etree._Element, mimetype: str, status: int = 200) -> Response:
+    body = etree.tostring(document, encoding="UTF-8", xml_declaration=True, pretty_print=True)
+    return Response(body, status, mimetype=mimetype)
