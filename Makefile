@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SCRIPT_DOM := .venv/share/Microsoft.SqlServer.TransactSql.ScriptDom.dll
 
-.PHONY: demo install test lint bench check-installs scriptdom databases wsdl clean
+.PHONY: demo install test lint bench check-installs check-flexget scriptdom databases wsdl clean
 
 demo: install
 	$(BIN)/infoant demo
@@ -21,6 +21,9 @@ lint: .venv/installed-dev
 
 check-installs: .venv/installed-dev
 	bash .ci/check-installs
+
+check-flexget: .venv/installed-dev .venv/share/flexget
+	$(BIN)/pytest tests/feeds/check_flexget.py
 
 scriptdom: $(SCRIPT_DOM)
 
@@ -53,6 +56,10 @@ $(SCRIPT_DOM): | $(BIN)/python
 
 .venv/share/sqlite-%: | $(BIN)/python
 	micromamba create -qy -p $(abspath $@) -c conda-forge sqlite=$*
+
+.venv/share/flexget: | $(BIN)/python
+	$(PYTHON) -m venv $@
+	$@/bin/pip install --quiet 'FlexGet~=3.22' || (rm -r $@; false)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

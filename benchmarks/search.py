@@ -15,11 +15,12 @@ from sqlalchemy import select, text, union
 
 from benchmarks.corpus import Corpus, Sketch
 from infoant.catalogue.catalogue import Catalogue
-from infoant.catalogue.records import FileRecord, TorrentRecord
+from infoant.catalogue.records import VIDEO, FileRecord, TorrentRecord
 from infoant.catalogue.spelling import spell_apart
 from infoant.catalogue.tables import torrent, torrent_file
 from infoant.catalogue.writes import Entry, write_entries
 from infoant.rules import CATEGORIES, LANGUAGES
+from infoant.rules.releases import guess_release
 from infoant.search.request import Search
 from tests.support import databases
 from tests.support.catalogues import pools
@@ -30,13 +31,20 @@ COMMON = ["mkv", "1080p", "x264", "flac", "jpg", "cover", "epub", "2020", "setup
 Question = tuple[str, dict[str, str]]
 
 
+class LargeMariaDB(databases.MariaDB):
+    """It reads past the system's cache, so its own must hold the catalogue."""
+
+    def command(self) -> list[str]:
+        return [*super().command(), "--innodb-buffer-pool-size=10G", "--innodb-log-file-size=2G"]
+
+
 def record(sketch: Sketch) -> TorrentRecord:
     name, category, language, files = sketch
     rows = [FileRecord(at, path, path, size) for at, (path, size) in enumerate(files)]
     infohash, total = random.randbytes(20).hex(), sum(size for _, size in files)
-    return TorrentRecord(
-        infohash, None, name, name, category, language, total, len(rows), False, "made up", rows
-    )
+    release = guess_release(name).release if category == VIDEO else None
+    described = name, name, category, language, total, len(rows)
+    return TorrentRecord(infohash, None, *described, False, "made up", rows, release)
 
 
 def fill(catalogue: Catalogue, corpus: Corpus, count: int) -> None:
@@ -48,7 +56,7 @@ def fill(catalogue: Catalogue, corpus: Corpus, count: int) -> None:
             write_entries(connection, str(uuid.uuid4()), entries)
     with catalogue.database.write() as connection:
         connection.execute(text("UPDATE torrent SET hits = 2 + id % 97 WHERE id % 23 = 0"))
-    if not catalogue.database.is_sqlite:  # or autovacuum would do it during the measurement
+    if catalogue.target.type == "postgresql":  # or autovacuum would do it during the measurement
         with catalogue.database.engine.connect() as connection:
             connection.execution_options(isolation_level="AUTOCOMMIT")
             connection.exec_driver_sql("VACUUM ANALYZE")
@@ -73,11 +81,13 @@ def questions(corpus: Corpus) -> dict[str, Callable[[], Question]]:
     def filters() -> dict[str, str]:
         all_of = {"category": chance.choice(CATEGORIES), "language": chance.choice(LANGUAGES)}
         all_of |= {"min_size": "2G", "max_size": "100M", "since": "2020-01-01"}
+        all_of |= {"kind": "film", "year": str(chance.randint(1970, 2025)), "resolution": "720"}
         return dict([chance.choice(list(all_of.items()))])
 
     return {
         "A common word": lambda: (chance.choice(COMMON), {}),
         "Any word": lambda: (word(), {}),
+        "The start of a word": lambda: (either()[: chance.randint(3, 5)], {}),
         "Two or three words": lambda: (" ".join(either() for _ in range(chance.randint(2, 3))), {}),
         "A phrase from a stored name": lambda: (phrase(), {}),
         "A word without another": lambda: (f"{either()} -{either()}", {}),
@@ -134,20 +144,24 @@ def empty_databases() -> Iterator[tuple[str, databases.Database]]:
         yield "SQLite", database
     with databases.PostgreSQL() as server, server.database() as database:
         yield "PostgreSQL", database
+    with LargeMariaDB() as server, server.database() as database:
+        yield "MariaDB", database
 
 
-def main(count: int = 1_000_000) -> None:
+def main(count: int = 1_000_000, only: str = "") -> None:
     columns = {}
     for name, database in empty_databases():
+        if only and name.lower() != only.lower():
+            continue
         random.seed(2010)
         catalogue, corpus = pools().check(database.target), Corpus()
         fill(catalogue, corpus, count)
         columns[name] = measure(catalogue, corpus)
         catalogue.close()
-    print(f"| Median / 95% / worst, in ms | {' | '.join(columns)} |\n|---|---|---|")
-    for kind in columns["SQLite"]:
+    print(f"| Median / 95% / worst, in ms | {' | '.join(columns)} |\n|---|{'---|' * len(columns)}")
+    for kind in next(iter(columns.values())):
         print(f"| {kind} | {' | '.join(summary(each[kind]) for each in columns.values())} |")
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*map(int, sys.argv[1:2]), *sys.argv[2:3])  # such as: 10000000 postgresql

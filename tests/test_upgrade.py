@@ -56,12 +56,13 @@ def python(service, *arguments):
 def tables(service):
     return {
         name: service.rows(f"SELECT * FROM {name}")
-        for name in ("torrent", "torrent_file", "infoant_block", "infoant_search", "page_record")
+        for name in ("torrent", "torrent_file", "infoant_block", "page_record")
     }
 
 
 def test_todays_code_takes_over_from_a_release(release, tmp_path, cache, receiver, stack):
     stored, blocked, unfinished = (cache.add(*torrents(count)) for count in (20, 1, 300))
+    stored[-1:] = cache.add(torrent("Sintel.1x02.1920x1080.mkv"))
     keyword, linked = cache.add(torrent("a forbidden film")), torrent("linked")
     pages = {"/": '<a href="/old">1</a> <a href="/get.torrent">2</a>', "/old": redirect("/new")}
     pages |= {"/get.torrent": redirect("/real.torrent"), "/new": hang, "/real.torrent": hang}
@@ -113,6 +114,10 @@ def test_todays_code_takes_over_from_a_release(release, tmp_path, cache, receive
         assert len(new.soap.results(running)) == 300
         assert len(new.soap.jobs()) == 6
 
+        # No command fills them here: the service does, in the background.
+        [row] = wait_for(lambda: new.rows("SELECT * FROM torrent_release WHERE title = 'Sintel'"))
+        assert (row["season"], row["episode"], row["resolution"]) == (1, 2, 1080)
+        assert stored[-1] in new.command("search", "sintel s01 1080p").stdout
         assert "/book/1/" in new.command("search", "--pages", "论语").stdout
         site.pages["/book/1?utm_source=x"] = book("论语", canonical="/book/1")
         assert discover(new, f"{site.url}/book/1?utm_source=x")["recordsNew"] == 0

@@ -4,12 +4,14 @@ The catalogue's operations run on SQLite. Each statement is also run, with its v
 pymssql dialect over a connection that only records what pymssql would send.
 """
 
+import itertools
 import os
 import socket
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -20,7 +22,7 @@ import pytest
 import sqlalchemy as sa
 from pymssql import _mssql
 
-from infoant.catalogue import lookup, reads, tables
+from infoant.catalogue import lookup, postings, reads, tables
 from infoant.catalogue.blocks import list_blocks
 from infoant.catalogue.checks import check_videos
 from infoant.catalogue.copying import Copy
@@ -42,15 +44,17 @@ from infoant.catalogue.target import Target
 from infoant.catalogue.videos.table import FIELD_KINDS, add_columns_sql, video_table_sql
 from infoant.errors import DatabaseUnusable
 from infoant.rules import load_rules
-from infoant.search import finder, indexes
+from infoant.search import finder, matching
+from infoant.search.parameters import MAX_WORDS
 from infoant.search.query import Order
 from infoant.search.records import RecordSearch
-from infoant.search.parameters import MAX_WORDS
 from infoant.search.request import Search
 from infoant.sql import bulk
 from infoant.sql.migrations import LOCK_STATEMENTS
 from infoant.torrents.blocking import Blocking
 from infoant.torrents.reclassify import Reclassifier
+from infoant.torrents.releases import parse_waiting
+from infoant.web.feeds.torznab_categories import sections_of
 from infoant.worker.executor import MAX_BATCH
 from tests.support import free_port, missing, program
 from tests.support.catalogues import found, new_store, pools, store
@@ -88,6 +92,8 @@ class Recorder:
 
 @pytest.fixture(scope="module")
 @mock.patch.dict(bulk.FROM_JSON, clear=True)
+@mock.patch.dict(matching._POSITION, sqlite=matching._POSITION["mssql"])
+@mock.patch.object(postings, "DIALECTS", {"sqlite"})
 def sent(tmp_path_factory):
     """Each statement of every operation at its largest batch, and its number of parameters."""
     folder, recorder = tmp_path_factory.mktemp("tsql"), Recorder()
@@ -124,14 +130,17 @@ def sent(tmp_path_factory):
     reclassifier = Reclassifier(load_rules(folder / "rules.yaml"), None)
     list(reclassifier.backfill(catalogue))
     list(reclassifier.reclassify(catalogue))
-    for order in Order:
+    store(catalogue, [torrent("x.S01E02.720p.mkv"), torrent("x AKA y [z].mkv")])
+    parse_waiting(catalogue)
+    for order, most in itertools.product(Order, (0, 1000)):
         options = {"min_size": "1", "since": "2020-01-01", "category": "other", "limit": 1000}
-        with (
-            mock.patch.object(finder, "text_index", return_value=None),
-            mock.patch.dict(indexes._POSITION, sqlite=indexes._POSITION["mssql"]),
-        ):
+        with mock.patch.multiple(finder, MOST_COUNTED=most, SHORT_SCAN=0, LONG_SCAN=0):
             Search.read('x "长" -y', order=order, **options).run(catalogue)
-            Search.read(" ".join(map(str, range(MAX_WORDS))), order=order).run(catalogue)
+            Search.read("x OR jpg*", order=order).run(catalogue)
+            search = Search.read("x", order=order, season="2020", episode="2", kind="series")
+            filters = replace(search.filters, sections=sections_of({5000}), air_date=date.min)
+            replace(search, filters=filters).run(catalogue)
+    Search.read(" ".join(map(str, range(MAX_WORDS)))).run(catalogue)
     blocking = Blocking(catalogue, hashes(hybrids), ["it's"])
     blocking.look()
     blocking.enforce(None)
@@ -140,18 +149,16 @@ def sent(tmp_path_factory):
     for step in (list_blocks, prune_receipts, reads.count_kinds, count_public, try_demand):
         catalogue.write(step)
     catalogue.read(lambda db: reads.read_torrent(db, awkward.hash))
-    rows = {str(n): "{}" for n in range(5)}
+    rows = {str(n): '{"title": "page"}' for n in range(5)}
     pages = [PageRecords(f"http://x/{n}/", "p/v", rows, f"http://x/{n}") for n in range(MAX_BATCH)]
     for some in (pages, pages[:1], [PageRecords("http://x/1")]):
         catalogue.write(partial(write_page_records, pages=some, began=tables.utc_now()))
     for step in (record_times, confirm_records, read_states, write_states):
         catalogue.write(lambda db, step=step: step(db, {"key": b"\0state"}))
     catalogue.write(prune_states)
-    with (
-        mock.patch.object(finder, "text_index", return_value=None),
-        mock.patch.dict(indexes._POSITION, sqlite=indexes._POSITION["mssql"]),
-    ):
-        list(RecordSearch(Search.read("-x", since="2020-01-01")).every_match(catalogue))
+    list(RecordSearch(Search.read("-x", since="2020-01-01")).every_match(catalogue))
+    with mock.patch.object(finder, "SHORT_SCAN", 0):
+        RecordSearch(Search.read("page", since="2020-01-01")).run(catalogue)
     for _ in range(2):
         catalogue.write(lambda db: add_demand(db, {(date(2020, 1, 2), "NL", "movie"): 1}))
     due = catalogue.read(lambda db: due_torrents(db, tables.utc_now(), 1))

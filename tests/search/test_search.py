@@ -18,7 +18,7 @@ from infoant.search import finder
 from infoant.search.request import Search
 from infoant.torrents.blocking import Blocking
 from infoant.torrents.reclassify import Reclassifier
-from tests.support.catalogues import RULES, pools, store
+from tests.support.catalogues import RULES, names, pools, store
 from tests.support.torrents import torrent, torrents, v2_torrent
 
 BUNNY, CAFE, WIDE = "Big.Buck_Bunny.2008.mkv", "Café Ørsted Straße.pdf", "ＳＩＮＴＥＬ ２０１０.mkv"
@@ -77,16 +77,6 @@ EXPECTED = {
 }
 
 
-def names(catalogue, text="", **options):
-    return [each["name"] for each in Search.read(text, **options).run(catalogue).torrents]
-
-
-@pytest.fixture(params=["walking", "by the index"])
-def either_way(request, monkeypatch):
-    if request.param == "by the index":
-        monkeypatch.setattr(finder, "SHORT_SCAN", 0)
-
-
 def test_words_phrases_and_scripts_match_as_documented(catalogue, either_way):
     tracks = [("CD1/01 Allegro.flac", 5), ("CD1/02 Adagio.flac", 5)]
     store(
@@ -132,6 +122,7 @@ def test_every_plan_gives_what_a_plain_sort_gives(catalogue, db, monkeypatch):
     for _ in range(80):
         for name in ("SHORT_SCAN", "LONG_SCAN", "FEW_MATCHES"):
             monkeypatch.setattr(finder, name, chance.choice([1, 3, 99]))
+        monkeypatch.setattr(finder, "MOST_COUNTED", most := chance.choice([0, 5, 99]))
         words, (options, passes) = (
             chance.sample("abcf", chance.randint(0, 2)),
             chance.choice(filters),
@@ -150,6 +141,7 @@ def test_every_plan_gives_what_a_plain_sort_gives(catalogue, db, monkeypatch):
             row["name"] for row in matches[offset : offset + 4]
         ], search
         assert results.more == (len(matches) > offset + 4)
+        assert results.total == min(len(matches), most + 1)
 
 
 def test_the_index_follows_reclassifying_and_blocking(catalogue, db, tmp_path, either_way):
@@ -212,7 +204,7 @@ def small(tmp_path_factory):
     return catalogue
 
 
-@given(st.text(st.characters() | st.sampled_from('"- *^:()\0\ud800长'), max_size=10))
+@given(st.text(st.characters() | st.sampled_from('"- *^:()\0\ud800长ORs1e0|='), max_size=10))
 def test_no_text_is_a_syntax_error(small, text):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(finder, "SHORT_SCAN", 0)
@@ -226,6 +218,9 @@ def test_no_text_is_a_syntax_error(small, text):
         ({"category": "films"}, "category: must be empty or one of movie"),
         ({"min_size": "big"}, "minSize: is not a size"),
         ({"until": "31/05/2024"}, "until: is not a date"),
+        ({"kind": "movie"}, "kind: must be empty or one of film, series"),
+        ({"season": "-1"}, "season: is not a whole number"),
+        ({"resolution": "hd"}, "resolution: is not one like 1080"),
         ({"order": "name"}, "order: must be"),
         ({"limit": 1001}, "limit: is more than 1,000"),
     ],

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from infoant.catalogue.pools import Catalogues
 from infoant.rules import load_rules
+from infoant.search.request import Search
 from infoant.settings import Settings
 from infoant.torrents.envelope import open_envelope
 from infoant.torrents.reading import Reader
@@ -38,3 +39,8 @@ def found(torrents, **settings):
 def store(catalogue, torrents, **settings):
     """As one job. Gives each torrent's outcome."""
     return [each.outcome for each in new_store(catalogue).store(found(torrents, **settings))]
+
+
+def names(catalogue, text="", **options):
+    """Of what a search finds."""
+    return [each["name"] for each in Search.read(text, **options).run(catalogue).torrents]

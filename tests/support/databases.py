@@ -187,6 +187,7 @@ class MariaDB(_Server):
         self.options = [
             "--no-defaults",
             f"--datadir={self.folder}/data",
+            f"--tmpdir={self.folder}",  # or it would delete another server's temporary tables
             "--innodb-log-file-size=8M",
         ]
         self.call(program("mariadb-install-db", "mariadb-server"), *self.options, "--skip-test-db")

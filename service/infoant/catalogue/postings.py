@@ -11,9 +11,11 @@ from infoant.catalogue.spelling import BREAK
 from infoant.catalogue.tables import POSTING_LENGTH
 from infoant.sql.bulk import insert_rows
 
+DIALECTS = {"mysql", "mssql"}
+
 
 def uses_postings(connection: Connection) -> bool:
-    return connection.dialect.name in ("mysql", "mssql")
+    return connection.dialect.name in DIALECTS
 
 
 def add_postings(

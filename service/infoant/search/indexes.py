@@ -19,6 +19,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import TSQUERY
 
+from infoant.catalogue.postings import uses_postings
 from infoant.catalogue.spelling import BREAK
 from infoant.catalogue.tables import POSTING_LENGTH
 from infoant.search.matching import Matcher, Subject
@@ -169,5 +170,5 @@ def _word_by_word(group: Group) -> Iterator[Group]:
 
 
 def text_index(connection: Connection, subject: Subject) -> TextIndex:
-    kind = {"sqlite": _Fts5, "postgresql": _Gin}.get(connection.dialect.name, _Postings)
-    return kind(connection, subject)
+    own = _Fts5 if connection.dialect.name == "sqlite" else _Gin
+    return (_Postings if uses_postings(connection) else own)(connection, subject)

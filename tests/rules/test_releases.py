@@ -1,0 +1,108 @@
+import json
+import re
+from datetime import date
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from infoant.catalogue.records import FileRecord
+from infoant.rules import load_rules
+from infoant.rules.release_model import model_release
+from infoant.rules.releases import plain_release
+from tests.support import SAMPLES, needs_samples
+
+RULES = load_rules()
+FIELDS = ("title", "year", "season", "episode", "resolution")
+
+
+def parse(name, files=()):
+    name = RULES.describe(name, [(0, "a.mkv", 1)], 1).name
+    return plain_release(name, files) or model_release(name)
+
+
+def samples():
+    return [json.loads(line) for line in (SAMPLES / "releases.jsonl").read_text().splitlines()]
+
+
+def plain(value):
+    return re.sub(r"[\W_]", "", str(value).casefold())
+
+
+@needs_samples
+def test_most_sample_names_have_every_field_right_and_few_films_an_episode():
+    parsed = [(case, parse(case["name"])._asdict()) for case in samples()]
+    right = [
+        all(plain(got[f]) == plain(case[f]) for f in FIELDS if f in case) for case, got in parsed
+    ]
+    assert sum(right) / len(right) >= 0.85
+    films = [
+        got for case, got in parsed if "year" in case and not {"season", "episode"} & case.keys()
+    ]
+    assert sum(got["episode"] is not None for got in films) / len(films) < 0.02
+
+
+@needs_samples
+def test_most_sample_names_are_movies_when_packed():
+    files = [(0, "a.rar", 10**9), (1, "a.r00", 10**9)]
+    categories = [RULES.describe(case["name"], files, 2 * 10**9).category for case in samples()]
+    assert categories.count("movie") / len(categories) >= 0.94
+
+
+@pytest.mark.parametrize(
+    ("name", "fields"),
+    [
+        (
+            "Sintel.2010.1920x816.mkv",
+            {"kind": "film", "title": "Sintel", "year": 2010, "resolution": 1080},
+        ),
+        (
+            "Blade.Runner.2049.2017.2160p.BluRay",
+            {"title": "Blade Runner 2049", "year": 2017, "episode": None},
+        ),
+        ("Show.S01E01-E03.720p", {"kind": "series", "season": 1, "episode": 1, "last_episode": 3}),
+        ("Show.S01-S03.1080p.BluRay", {"season": 1, "last_season": 3, "episode": None}),
+        ("Show.S00E05.HDTV", {"season": 0, "episode": 5}),
+        (
+            "News.2024.05.31.720p.HDTV",
+            {"kind": "series", "title": "News", "air_date": date(2024, 5, 31)},
+        ),
+        ("[Sub] Toon - 07v2 [1080p].mkv", {"title": "Toon", "episode": 7, "anime": True}),
+    ],
+)
+def test_the_usual_forms(name, fields):
+    assert fields.items() <= parse(name)._asdict().items()
+
+
+def test_files_say_what_a_folders_name_leaves_out():
+    files = [FileRecord(n, "", f"Show.S0{n}E01.720p.mkv", 1) for n in (1, 2)]
+    assert parse("Show (2010)", files).summary == "Show, series, 2010, seasons 1–2, 720p"
+
+
+@given(
+    st.text(
+        st.characters(codec="utf-8") | st.sampled_from("sSeEx0129.-[] p"), min_size=1, max_size=30
+    )
+)
+def test_any_name_gives_fields_that_a_database_can_hold(name):
+    release = plain_release(name, ()) or model_release(name)
+    assert release.kind in ("film", "series")
+    assert all(0 <= (getattr(release, field) or 0) < 2**31 for field in FIELDS[1:])
+
+
+@pytest.mark.parametrize(
+    ("raw", "clean"),
+    [
+        ("www Example tel - Sintel 2010", "Sintel 2010"),
+        ("www,1Example.phd - Sintel (2010)", "Sintel (2010)"),
+        ("ww.Example.sbs - Sintel (2010)", "Sintel (2010)"),
+        ("Sintel [BDRemux Example.org]", "Sintel [BDRemux]"),
+        ("Sintel [Downloaded from example.org]", "Sintel"),
+    ],
+)
+def test_a_site_goes_and_its_neighbours_stay(raw, clean):
+    assert RULES.describe(raw, [(0, "a.mkv", 1)], 1).name == clean
+
+
+def test_an_audiobook_is_a_book():
+    assert RULES.describe("Kim.m4b", [(0, "Kim.m4b", 10**8)], 10**8).category == "book"

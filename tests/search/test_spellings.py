@@ -1,0 +1,134 @@
+"""What people type finds what release groups write."""
+
+import pytest
+import sqlalchemy as sa
+
+from infoant.catalogue import tables
+from infoant.catalogue.backfills import RELEASES, restart_backfill
+from infoant.errors import Busy
+from infoant.search import finder
+from infoant.search.request import Search
+from infoant.torrents.reclassify import Reclassifier
+from infoant.torrents.releases import parse_waiting
+from tests.support.catalogues import RULES, names, store
+from tests.support.torrents import torrent
+
+E2, X2, E1_2 = "Show.S01E02.720p.mkv", "Show 1x02.avi", "Show.S01E01E02.2160p.mkv"
+E20, S2, PACK = "Show.S01E20.mkv", "Show.S02E01.DD5.1.mkv", "Show Season 1 1080p.mkv"
+SEVENTH = ["Toon Ep07.mkv", "[Sub] Toon - 007 [720p].mkv", "[Sub] Toon - 07v2.mkv"]
+WIDE, UHD = "Film.2010.1920x1080.mkv", "Film.2011.2160p.mkv"
+PAIRS = {
+    "Spider-Man.pdf": "Spiderman.pdf",
+    "S.W.A.T.pdf": "SWAT.pdf",
+    "Tom & Jerry.pdf": "Tom and Jerry.pdf",
+    "The.Baker.s.Lamp.pdf": "The Bakers Lamp.pdf",
+    "臥虎藏龍.pdf": "卧虎藏龙.pdf",
+}
+UBUNTU, MATRIX, SINTEL = "ubuntu24.04.iso", "TheMatrixReloaded2003.pdf", "Sintel2010.pdf"
+STEEL, WAR, GROUP = "Tears of Steel.pdf", "Война и мир.epub", "Clip 2012 x264 -GRP.pdf"
+ALL = [E2, X2, E1_2, E20, S2, PACK, *SEVENTH, "Toon Ep70.mkv", WIDE, UHD, *PAIRS, *PAIRS.values()]
+ALL += [UBUNTU, MATRIX, SINTEL, STEEL, WAR, GROUP, "★"]
+
+
+def each_of(texts, titles):
+    return dict.fromkeys(texts, titles)
+
+
+EXPECTED = {
+    **each_of(["ubun", "ubun*", "ub* iso", "ubuntu", "ubuntu 24.04", "ubun -x"], [UBUNTU]),
+    **each_of(["ubun iso", '"ubun"', '"ubun*"', "ub", "ubuntu -is*", "show s03"], []),
+    "войн": [WAR],
+    **each_of(["show s01", "show season 1", "Show S1"], [E2, X2, E1_2, E20, PACK]),
+    **each_of(["show s1e2", "show s01e02", "1x02 show", "show S01 E02"], [E2, X2, E1_2]),
+    "show season 1 episode 2": [E2, X2, E1_2],
+    "show -s01": [S2],
+    **each_of(["toon 07", "toon 007", "toon ep7", "toon episode 7"], SEVENTH),
+    **each_of(["film 1080p", "film -4k"], [WIDE]),
+    "film 4k": [UHD],
+    **{text[:-4]: [one, other] for one, other in PAIRS.items() for text in (one, other)},
+    "baker's lamp": ["The.Baker.s.Lamp.pdf", "The Bakers Lamp.pdf"],
+    '"spiderman"': ["Spiderman.pdf"],
+    "matrix": [MATRIX],
+    "sintel 2010": [SINTEL],
+    "film2010": [WIDE],
+    **each_of(["sintel OR steel", 'pdf sintel OR "of steel" OR none'], [SINTEL, STEEL]),
+    "spider-man OR ubun": ["Spider-Man.pdf", "Spiderman.pdf", UBUNTU],
+    **each_of(["sintel or steel", "OR", "sintel OR"], []),
+    **each_of([GROUP, GROUP.upper(), f"[www.example.com] {GROUP}"], [GROUP]),
+    "clip -GRP": [],
+    "★": ["★"],
+}
+FILTERED = [
+    ({"kind": "film"}, [WIDE, UHD]),
+    ({"year": "2011"}, [UHD]),
+    ({"season": "S02"}, [S2]),
+    ({"season": "1", "episode": "2"}, [E2, X2, E1_2]),
+    ({"episode": "7", "resolution": "720p"}, [SEVENTH[1]]),
+    ({"resolution": "4k", "kind": "series"}, [E1_2]),
+    ({"text": "film", "resolution": "1080"}, [WIDE]),
+    ({"text": GROUP, "kind": "film"}, []),
+]
+
+
+def fill(catalogue, titles):
+    store(
+        catalogue,
+        [torrent(f"[www.example.com] {each}" if each == GROUP else each) for each in titles],
+    )
+    while parse_waiting(catalogue):
+        pass
+
+
+def test_each_spelling_and_filter_finds_its_torrents(catalogue, either_way):
+    fill(catalogue, ALL)
+    found = {text: sorted(names(catalogue, text)) for text in EXPECTED}
+    assert found == {text: sorted(titles) for text, titles in EXPECTED.items()}
+    for options, titles in FILTERED:
+        assert sorted(names(catalogue, **options)) == sorted(titles), options
+    [[exported]] = Search.read(GROUP).every_match(catalogue, files=False)
+    assert exported["name"] == GROUP
+
+
+@pytest.mark.parametrize("most_counted", [1, 1000])
+def test_whole_words_come_first_and_the_file_that_matched_is_named(
+    catalogue, either_way, most_counted, monkeypatch
+):
+    monkeypatch.setattr(finder, "MOST_COUNTED", most_counted)
+    in_order = [
+        torrent("Dark"),
+        torrent("Dark Water.pdf"),
+        torrent("One", [("a.pdf", 1), ("CD/dark.pdf", 1)]),
+        torrent("Darkness.pdf"),
+        torrent("Two", [("darker.pdf", 1), ("Pilot.1x02.mkv", 2**30)]),
+    ]
+    for each in in_order:  # one by one, so that the order of ids is the opposite
+        store(catalogue, [each])
+    results = Search.read("dark").run(catalogue)
+    assert [each["infohash"] for each in results.torrents] == [each.hash for each in in_order]
+    files = [each["matched_file"] for each in results.torrents]
+    assert files == [None, None, "CD/dark.pdf", None, "darker.pdf"]
+    assert results.total == min(5, most_counted + 1)
+    [found] = Search.read("two s01e02").run(catalogue).torrents
+    assert found["matched_file"] == "Pilot.1x02.mkv"
+
+
+def test_a_long_range_of_episodes_is_found_by_its_last(catalogue, either_way):
+    fill(catalogue, [name := "Toon.S01E001-E366.720p.mkv"])
+    assert (names(catalogue, episode="366"), names(catalogue, episode="367")) == ([name], [])
+
+
+def test_during_an_upgrade_plain_words_are_found_and_release_filters_say_busy(
+    catalogue, db, either_way, monkeypatch
+):
+    monkeypatch.setattr("infoant.search.request._SOON_DONE", 0)
+    fill(catalogue, [E2])
+    for table in (tables.release, tables.posting):
+        db.run(sa.delete(table))
+    catalogue.write(lambda connection: restart_backfill(connection, RELEASES))
+    results = Search.read("show").run_whole(catalogue)
+    assert (results.total, results.parsed) == (1, 0)
+    with pytest.raises(Busy):
+        Search.read("show", season="1").run_whole(catalogue)
+    db.run(sa.delete(tables.search))
+    list(Reclassifier(RULES, None).backfill(catalogue))
+    assert names(catalogue, "show", season="1") == [E2]
