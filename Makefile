@@ -32,8 +32,8 @@ databases: .venv/share/mysql-server-8.4 .venv/share/mysql-server-9 .venv/share/s
 
 bench: bench-crawl
 
-# Also bench-search, bench-cluster, bench-soak, bench-peers, bench-site, bench-bloom, bench-follow
-# and bench-copy
+# Also bench-search, bench-cluster, bench-soak, bench-peers, bench-site, bench-bloom, bench-follow,
+# bench-copy and bench-releases
 bench-%: .venv/installed-dev
 	$(BIN)/pip install --quiet --editable '.[bench]'
 	$(BIN)/python -m benchmarks.$*

@@ -1,5 +1,3 @@
-import json
-import re
 from datetime import date
 
 import pytest
@@ -7,39 +5,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from infoant.catalogue.records import FileRecord
-from infoant.rules import load_rules
 from infoant.rules.release_model import model_release
 from infoant.rules.releases import plain_release
-from tests.support import SAMPLES, needs_samples
-
-RULES = load_rules()
-FIELDS = ("title", "year", "season", "episode", "resolution")
-
-
-def parse(name, files=()):
-    name = RULES.describe(name, [(0, "a.mkv", 1)], 1).name
-    return plain_release(name, files) or model_release(name)
-
-
-def samples():
-    return [json.loads(line) for line in (SAMPLES / "releases.jsonl").read_text().splitlines()]
-
-
-def plain(value):
-    return re.sub(r"[\W_]", "", str(value).casefold())
+from tests.support import needs_samples
+from tests.support.catalogues import RULES
+from tests.support.releases import FIELDS, is_right, parse, samples
 
 
 @needs_samples
 def test_most_sample_names_have_every_field_right_and_few_films_an_episode():
-    parsed = [(case, parse(case["name"])._asdict()) for case in samples()]
-    right = [
-        all(plain(got[f]) == plain(case[f]) for f in FIELDS if f in case) for case, got in parsed
-    ]
-    assert sum(right) / len(right) >= 0.85
-    films = [
-        got for case, got in parsed if "year" in case and not {"season", "episode"} & case.keys()
-    ]
-    assert sum(got["episode"] is not None for got in films) / len(films) < 0.02
+    parsed = [(case, parse(case["name"])) for case in samples()]
+    assert sum(is_right(*each) for each in parsed) / len(parsed) >= 0.85
+    films = [got for case, got in parsed if "year" in case and not {"season", "episode"} & {*case}]
+    assert sum(got.episode is not None for got in films) / len(films) < 0.02
 
 
 @needs_samples

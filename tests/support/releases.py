@@ -1,0 +1,31 @@
+"""Judges release fields against the public samples."""
+
+import json
+import re
+
+from infoant.rules.release_model import model_release
+from infoant.rules.releases import plain_release
+from tests.support import SAMPLES
+from tests.support.catalogues import RULES
+
+FIELDS = ("title", "year", "season", "episode", "resolution")
+
+
+def parse(name, files=()):
+    """As the service does, in the end."""
+    name = RULES.describe(name, [(0, "a.pdf", 1)], 1).name
+    return plain_release(name, files) or model_release(name)
+
+
+def samples():
+    return [json.loads(line) for line in (SAMPLES / "releases.jsonl").read_text().splitlines()]
+
+
+def is_right(case, release):
+    return all(
+        _plain(getattr(release, each)) == _plain(case[each]) for each in FIELDS if each in case
+    )
+
+
+def _plain(value):
+    return re.sub(r"[\W_]", "", str(value).casefold())
