@@ -32,14 +32,14 @@ archives:
   releases:  # the first that matches; \b stands between words, and "_" counts as a space
     - category: movie
       pattern: '\b(s\d{1,2}[ .]?e\d{1,3}|(480|576|720|1080|2160)[pi]|(bd|br|dvd|web|hd|tv|vhs)-?rip
-        |web-?dl|[hp]dtv|dvdscr|hdcam|bdremux
+        |web-?dl|[hp]dtv|dvdscr|hdcam|bdremux|(?<=\.)(mkv|avi)$
         |(19|20)\d\d\b.{0,60}\b(blu-?ray|[xh]\.?26[45]|xvid))\b'
     - category: program  # so that "MP3 Converter" and "Blu-ray Player" are not taken for releases
       pattern: '\b(setup|installer|portable|keygen|x64|x86|amd64|i[36]86|arm64|win(32|64|dows)|linux
         |macos|v\d+\.\d+|converter|ripper|player|editor|encoder|decoder|codec|burner|downloader
         |cutter|tagger|maker|fitgirl|codex|skidrow|plaza|gog)\b|软件|播放器|转换器|安装'
     - category: movie
-      or_parsed: true  # or any name that the release parser takes for a video's
+      or_parsed: true  # or, if no pattern matches, a name that the parser takes for a video's
       pattern: '\b([xh]\.?26[45]|hevc|xvid|divx|blu-?ray|bd(25|50|mv|iso)|uhd|(ntsc|pal)[ .-]dvd[59r]?
         |dvd[59r][ .-](ntsc|pal)|(19|20)\d\d\)?[ .-]+dvd-?[59r]|season[ .]?\d+|s\d\d|complete[ .]series)\b
         |第.{1,3}[季集]|全\d+集|[蓝藍]光|中字|字幕|电影|電影|电视剧|映画'

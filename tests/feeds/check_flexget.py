@@ -1,5 +1,6 @@
 """FlexGet as a real client. Its environment is large, so only `make check-flexget` runs this."""
 
+import os
 import re
 import subprocess
 import sys
@@ -14,16 +15,16 @@ FLEXGET = Path(sys.prefix, "share/flexget/bin/flexget")
 
 def accepted(folder, task):
     """The titles that FlexGet accepts when it runs the task."""
-    task |= {"disable": ["builtins"], "make_rss": {"file": str(folder / "accepted.rss")}}
+    task |= {"disable": ["builtins"]}
     (folder / "config.yml").write_text(yaml.safe_dump({"tasks": {"test": task}}))
-    command = [FLEXGET, "-c", folder / "config.yml", "execute"]
-    output = subprocess.check_output(command, text=True, cwd=folder)
+    command = [FLEXGET, "-c", folder / "config.yml", "execute", "--dump", "accepted"]
+    output = subprocess.check_output(command, text=True, env=os.environ | {"COLUMNS": "200"})
     assert not re.search("ERROR|CRITICAL", output), output
-    return re.findall(r"<item><title>(.*?)</title>", (folder / "accepted.rss").read_text())
+    return re.findall(r"^\s*title\s*:\s*(.*?)\s*$", output, re.MULTILINE)
 
 
 def test_it_finds_an_episode(indexer, tmp_path):
-    torznab = {"website": f"{indexer.base}/torznab", "apikey": KEY, "searcher": "tv"}
+    torznab = {"url": f"{indexer.base}/torznab", "apikey": KEY, "searcher": "tv"}
     discover = {
         "what": [{"next_series_episodes": True}],
         "from": [{"torznab": torznab}],

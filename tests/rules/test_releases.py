@@ -40,6 +40,11 @@ def test_most_sample_names_are_movies_when_packed():
         ),
         ("Show.S01E01-E03.720p", {"kind": "series", "season": 1, "episode": 1, "last_episode": 3}),
         ("Show.S01-S03.1080p.BluRay", {"season": 1, "last_season": 3, "episode": None}),
+        ("Кухня 3 сезон 5 серия WEB-DL", {"title": "Кухня", "season": 3, "episode": 5}),
+        ("Метод 2 сезон 1-8 серии WEB-DL", {"season": 2, "episode": 1, "last_episode": 8}),
+        ("Show Seasons 1 to 9 DVDRip", {"season": 1, "last_season": 9}),
+        ("庆余年 第二季 第05集 1080p", {"season": 2, "episode": 5}),
+        ("Some.Film.2020.1080p.DTS.2x768", {"kind": "film", "season": None}),
         ("Show.S00E05.HDTV", {"season": 0, "episode": 5}),
         (
             "News.2024.05.31.720p.HDTV",
@@ -55,6 +60,26 @@ def test_the_usual_forms(name, fields):
 def test_files_say_what_a_folders_name_leaves_out():
     files = [FileRecord(n, "", f"Show.S0{n}E01.720p.mkv", 1) for n in (1, 2)]
     assert parse("Show (2010)", files).summary == "Show, series, 2010, seasons 1–2, 720p"
+    files = [FileRecord(0, "", "Show.S01E02.mkv", 99), FileRecord(1, "", "Show.nfo", 1)]
+    assert parse("Show (2010)", files).summary == "Show, series, 2010, season 1, episode 2"
+    assert parse("[DB] Akira (1988) [Dual Audio 10bit BD1080p]", files[1:]).kind == "film"
+
+
+@pytest.mark.parametrize(
+    ("name", "category"),
+    [
+        ("[Album] Singer - 25 (2015) MP3", "music"),
+        ("Band - Glue EP 2017 320kbps", "music"),
+        ("[Repacks] Far Away 3 - 2012", "program"),
+        ("Office 2019 [20190512]", "program"),
+        ("Step7 S7 and E71 Firmware, Disk 1of2", "program"),
+        ("Icons 64x64 pack", "program"),
+        ("Show 1x02", "movie"),
+        ("[Sub] Toon - 07 [A1B2C3D4]", "movie"),
+    ],
+)
+def test_an_archive_is_a_movie_only_by_a_clear_sign(name, category):
+    assert RULES.describe(name, [(0, "a.rar", 10**9)], 10**9).category == category
 
 
 @given(
@@ -75,6 +100,7 @@ def test_any_name_gives_fields_that_a_database_can_hold(name):
         ("www,1Example.phd - Sintel (2010)", "Sintel (2010)"),
         ("ww.Example.sbs - Sintel (2010)", "Sintel (2010)"),
         ("Sintel [BDRemux Example.org]", "Sintel [BDRemux]"),
+        ("Sintel [BDRip 1080p from example.org]", "Sintel [BDRip 1080p]"),
         ("Sintel [Downloaded from example.org]", "Sintel"),
     ],
 )

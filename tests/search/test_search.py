@@ -77,7 +77,7 @@ EXPECTED = {
 }
 
 
-def test_words_phrases_and_scripts_match_as_documented(catalogue, either_way):
+def test_words_phrases_and_scripts_match_as_documented(catalogue, each_way):
     tracks = [("CD1/01 Allegro.flac", 5), ("CD1/02 Adagio.flac", 5)]
     store(
         catalogue,
@@ -144,7 +144,7 @@ def test_every_plan_gives_what_a_plain_sort_gives(catalogue, db, monkeypatch):
         assert results.total == min(len(matches), most + 1)
 
 
-def test_the_index_follows_reclassifying_and_blocking(catalogue, db, tmp_path, either_way):
+def test_the_index_follows_reclassifying_and_blocking(catalogue, db, tmp_path, each_way):
     doomed = torrent("doomed.mkv")
     store(catalogue, [torrent("keep", [("one.mkv", 9), ("trailer.mkv", 1)])])
     store(catalogue, [doomed])
@@ -171,7 +171,7 @@ def test_a_torrent_that_a_master_deleted_leaves_nothing_in_the_way(catalogue, db
     assert (names(catalogue, "first"), names(catalogue, "second")) == ([], ["second"])
 
 
-def test_a_torrents_share_of_the_index_is_bounded(catalogue, db, either_way):
+def test_a_torrents_share_of_the_index_is_bounded(catalogue, db, each_way):
     files = [(f"folder/word{n}.mkv", 1) for n in range(10_000)]
     store(catalogue, [torrent("huge", files), torrent("x" * 2000)])
     assert max(len(words) for (words,) in db.rows("SELECT all_words FROM infoant_search")) < (

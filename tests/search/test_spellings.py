@@ -28,6 +28,7 @@ UBUNTU, MATRIX, SINTEL = "ubuntu24.04.iso", "TheMatrixReloaded2003.pdf", "Sintel
 STEEL, WAR, GROUP = "Tears of Steel.pdf", "Война и мир.epub", "Clip 2012 x264 -GRP.pdf"
 ALL = [E2, X2, E1_2, E20, S2, PACK, *SEVENTH, "Toon Ep70.mkv", WIDE, UHD, *PAIRS, *PAIRS.values()]
 ALL += [UBUNTU, MATRIX, SINTEL, STEEL, WAR, GROUP, "★"]
+ALL += ["Кухня 3 сезон 5 серия.mkv", "2017 - Glue EP.flac", "iPhone15.pdf"]
 
 
 def each_of(texts, titles):
@@ -42,6 +43,11 @@ EXPECTED = {
     **each_of(["show s1e2", "show s01e02", "1x02 show", "show S01 E02"], [E2, X2, E1_2]),
     "show season 1 episode 2": [E2, X2, E1_2],
     "show -s01": [S2],
+    'show -"season 1" -s1e2': [E20, S2],
+    "show season 2 OR season 1 episode 20": [E20, S2],
+    "кухня сезон 3": ["Кухня 3 сезон 5 серия.mkv"],
+    "glue ep 2017": ["2017 - Glue EP.flac"],
+    "iphone 15": ["iPhone15.pdf"],
     **each_of(["toon 07", "toon 007", "toon ep7", "toon episode 7"], SEVENTH),
     **each_of(["film 1080p", "film -4k"], [WIDE]),
     "film 4k": [UHD],
@@ -79,7 +85,7 @@ def fill(catalogue, titles):
         pass
 
 
-def test_each_spelling_and_filter_finds_its_torrents(catalogue, either_way):
+def test_each_spelling_and_filter_finds_its_torrents(catalogue, each_way):
     fill(catalogue, ALL)
     found = {text: sorted(names(catalogue, text)) for text in EXPECTED}
     assert found == {text: sorted(titles) for text, titles in EXPECTED.items()}
@@ -89,11 +95,7 @@ def test_each_spelling_and_filter_finds_its_torrents(catalogue, either_way):
     assert exported["name"] == GROUP
 
 
-@pytest.mark.parametrize("most_counted", [1, 1000])
-def test_whole_words_come_first_and_the_file_that_matched_is_named(
-    catalogue, either_way, most_counted, monkeypatch
-):
-    monkeypatch.setattr(finder, "MOST_COUNTED", most_counted)
+def test_whole_words_come_first_and_the_file_that_matched_is_named(catalogue, each_way):
     in_order = [
         torrent("Dark"),
         torrent("Dark Water.pdf"),
@@ -107,18 +109,37 @@ def test_whole_words_come_first_and_the_file_that_matched_is_named(
     assert [each["infohash"] for each in results.torrents] == [each.hash for each in in_order]
     files = [each["matched_file"] for each in results.torrents]
     assert files == [None, None, "CD/dark.pdf", None, "darker.pdf"]
-    assert results.total == min(5, most_counted + 1)
     [found] = Search.read("two s01e02").run(catalogue).torrents
     assert found["matched_file"] == "Pilot.1x02.mkv"
 
 
-def test_a_long_range_of_episodes_is_found_by_its_last(catalogue, either_way):
+def test_files_are_found_by_their_other_spellings_too(catalogue):
+    paths = {
+        "spiderman": "Spider-Man.2002.mkv",
+        "swat": "S.W.A.T.2003.mkv",
+        "bakers lamp": "The.Baker.s.Lamp.mkv",
+        "s01e02": "Season 1/Episode 02.mkv",
+        "s2e3": "Season 2/03 - Title.mkv",
+        "season 2 episode 2": "Pack.S02E02.mkv",
+    }
+    store(catalogue, [torrent("Pack", [(path, 1) for path in paths.values()])])
+    found = {text: Search.read(f"pack {text}").run(catalogue).torrents for text in paths}
+    assert {text: each[0]["matched_file"] for text, each in found.items()} == paths
+
+
+def test_a_sample_spares_the_count_only_where_it_leaves_no_doubt(catalogue, monkeypatch):
+    monkeypatch.setattr(finder, "MOST_COUNTED", 2)
+    store(catalogue, [torrent(f"common {n} {'rare' * (n < 2)}") for n in range(30)])
+    assert [Search.read(text).run(catalogue).total for text in ("common", "rare")] == [3, 2]
+
+
+def test_a_long_range_of_episodes_is_found_by_its_last(catalogue):
     fill(catalogue, [name := "Toon.S01E001-E366.720p.mkv"])
     assert (names(catalogue, episode="366"), names(catalogue, episode="367")) == ([name], [])
 
 
 def test_during_an_upgrade_plain_words_are_found_and_release_filters_say_busy(
-    catalogue, db, either_way, monkeypatch
+    catalogue, db, monkeypatch
 ):
     monkeypatch.setattr("infoant.search.request._SOON_DONE", 0)
     fill(catalogue, [E2])
@@ -126,7 +147,7 @@ def test_during_an_upgrade_plain_words_are_found_and_release_filters_say_busy(
         db.run(sa.delete(table))
     catalogue.write(lambda connection: restart_backfill(connection, RELEASES))
     results = Search.read("show").run_whole(catalogue)
-    assert (results.total, results.parsed) == (1, 0)
+    assert (len(results.torrents), results.parsed) == (1, 0)
     with pytest.raises(Busy):
         Search.read("show", season="1").run_whole(catalogue)
     db.run(sa.delete(tables.search))

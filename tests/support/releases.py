@@ -4,7 +4,7 @@ import json
 import re
 
 from infoant.rules.release_model import model_release
-from infoant.rules.releases import plain_release
+from infoant.rules.releases import plain_release, with_files
 from tests.support import SAMPLES
 from tests.support.catalogues import RULES
 
@@ -14,7 +14,7 @@ FIELDS = ("title", "year", "season", "episode", "resolution")
 def parse(name, files=()):
     """As the service does, in the end."""
     name = RULES.describe(name, [(0, "a.pdf", 1)], 1).name
-    return plain_release(name, files) or model_release(name)
+    return plain_release(name, files) or with_files(model_release(name), files)
 
 
 def samples():

@@ -18,14 +18,17 @@ from infoant.catalogue.word_forms import (
     joined_forms,
     label,
     name_label,
+    path_forms,
     release_forms,
     simplified,
     split_forms,
+    tied_forms,
 )
 from infoant.sql.bulk import insert_rows
 from infoant.util.release_marks import span
 
 MAX_CHARACTERS = 32_000  # of a torrent's distinct folder and file names
+_MOST_VIDEOS = 1000
 
 SIZE_CLASSES = range(22, 38)  # by the number of bits
 ANIME, LONG_RANGE = label("anime"), label("long")
@@ -43,8 +46,9 @@ def words_of(torrent: TorrentRecord | StoredTorrent) -> Words:
         *map(name_label, dict.fromkeys((torrent.name, torrent.raw_name))),
         *(_labels_of(torrent.release) if torrent.release else ()),
     ]
-    is_video = torrent.category == VIDEO
-    return words_in(torrent.name, parts, labels, is_video=is_video, release=torrent.release)
+    paths = [file.path for file in torrent.files[:_MOST_VIDEOS] if file.path != torrent.name]
+    videos = paths if torrent.category == VIDEO else ()
+    return words_in(torrent.name, parts, labels, videos=videos, release=torrent.release)
 
 
 def words_in(
@@ -52,22 +56,24 @@ def words_in(
     others: Iterable[str] = (),
     labels: Sequence[str] = (),
     *,
-    is_video: bool = False,
+    videos: Iterable[str] = (),
     release: Release | None = None,
 ) -> Words:
-    """No phrase matches across two of the texts."""
+    """No phrase matches across two of the texts. `videos` are paths that may state episodes."""
     name = name.replace("\n", " ")
     rest = "\n".join([each for each in dict.fromkeys(others) if each != name])[:MAX_CHARACTERS]
     name_words, other_words = _spelt(name), rest and _spelt(rest)
     name_forms = dict.fromkeys(
         chain(
-            joined_forms(name, name_words.split()),
+            joined_forms(name_words.split()),
             split_forms(name),
             release_forms(name),
             _forms_of(release) if release else (),
         )
     )
-    other_forms = dict.fromkeys(chain(split_forms(rest), release_forms(rest) if is_video else ()))
+    other_forms = dict.fromkeys(
+        chain(split_forms(rest), tied_forms(rest), *map(path_forms, videos))
+    )
     in_name = _spaced(name_words, *map(form, name_forms))
     more = (form(each) for each in other_forms if each not in name_forms)
     return Words(in_name, in_name.rstrip() + _spaced(BREAK, other_words, *more, *labels))

@@ -14,11 +14,13 @@ from typing import Any
 import regex
 
 from infoant.catalogue.spelling import spell
-from infoant.util.release_marks import marks_in, resolution_in
+from infoant.util.release_marks import episodes_in_path, marks_in, resolution_in
 
 LONGEST_RANGE = 100  # of episodes or seasons
 
 _JOINED_WORDS = 8  # from a name's start, which is where its title is
+_TIED = re.compile(r"\b(?:[a-z]++(?:-[a-z]++|[. ]s)|[a-z](?:\.[a-z]){2,31})\b", re.IGNORECASE)
+_LETTERS = re.compile(r"\D{3,}")
 _RUN = re.compile("[0-9A-Za-zÀ-ɏЀ-ӿ]{4,64}")
 _PART = regex.compile(r"\p{Lu}?\p{Ll}+|\p{Lu}+(?!\p{Ll})|\d+")
 _HAN = re.compile("[\u3400-\u9fff]")
@@ -44,14 +46,17 @@ def can_be_joined(word: str) -> bool:
     return word.isalpha() and word < "\u0e00"  # the scripts that have spaces come first
 
 
-def joined_forms(name: str, words: Sequence[str]) -> Iterator[str]:
-    """`spiderman` for Spider-Man, `swat` for S.W.A.T., and `and` for &."""
+def joined_forms(words: Sequence[str]) -> Iterator[str]:
+    """For a name: `spiderman` for Spider Man, and `swat` for S.W.A.T."""
     for left, right in pairwise(words[:_JOINED_WORDS]):
         if left != "the" and can_be_joined(left) and can_be_joined(right):
             yield left + right
     yield from initialisms(words)
-    if "&" in name or "＆" in name:
-        yield "and"
+
+
+def tied_forms(text: str) -> Iterator[str]:
+    """The same for files, where there are too many words to join each pair."""
+    return ("".join(spell(match).split()) for match in _TIED.findall(text))
 
 
 def initialisms(words: Sequence[str]) -> Iterator[str]:
@@ -72,7 +77,10 @@ def _parts(run: str) -> list[str]:
     """None for a code such as x264, whose parts mean nothing."""
     parts = _PART.findall(run)
     has_word = any(len(part) > 2 and part.isalpha() for part in parts)
-    return spell(" ".join(parts)).split() if has_word and parts[1:] else []
+    if not (has_word and parts[1:]):
+        return []
+    parts += [each for each in _LETTERS.findall(run) if each not in (run, *parts)]  # iPhone15
+    return spell(" ".join(parts)).split()
 
 
 def release_forms(text: str) -> Iterator[str]:
@@ -80,6 +88,12 @@ def release_forms(text: str) -> Iterator[str]:
     for mark in marks_in(text):
         yield from episode_forms(mark.seasons, mark.episodes)
     if lines := resolution_in(text):
+        yield f"{lines}p"
+
+
+def path_forms(path: str) -> Iterator[str]:
+    yield from episode_forms(*episodes_in_path(path))
+    if lines := resolution_in(path):
         yield f"{lines}p"
 
 

@@ -53,6 +53,9 @@ class Categories:
         for text in (name, largest.path):
             spaced = _WORD_BREAK.sub(" ", text)
             for release in self._archives.releases:
-                if release.pattern.search(spaced) or (release.or_parsed and is_video_release(text)):
+                if release.pattern.search(spaced):
                     return release.category
+        for release in self._archives.releases:
+            if release.or_parsed and any(map(is_video_release, (name, largest.path))):
+                return release.category
         return self._archives.otherwise

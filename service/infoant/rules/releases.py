@@ -7,10 +7,11 @@ from datetime import date
 from typing import NamedTuple
 
 from infoant.catalogue.records import FILM, SERIES, FileRecord, Release
-from infoant.util.release_marks import Mark, marks_in, resolution_in
+from infoant.util.release_marks import Mark, episodes_in_path, marks_in, resolution_in
 
 LONGEST_NAME = 400
 
+_SMALLEST_EPISODE = 5  # a file that is more times smaller than the largest is an extra
 _EXTENSION = re.compile(r"[ .](?:mkv|mp4|avi|m4v|mov|wmv|mpg|webm|rmvb|m2ts|ts|iso|rar)$", re.I)
 _YEAR = re.compile(r"(?<=[ (\[.-])[(\[]?(19[2-9]\d|20[0-3]\d)[)\]]?(?![^\W_])")
 _DATE = re.compile(r"(?<=[ .(-])((?:19|20)\d\d)[ .-](\d\d)[ .-](\d\d)(?![^\W_])")
@@ -23,8 +24,9 @@ _VIDEO_TAG = re.compile(
 )
 _FANSUB = re.compile(r"\[[^\[\]]+\] ?([^\[\]()]+?) - (\d{2,4})(?:v\d)? ?(?:[(\[]|$)")
 _OTHER_SIGN_OF_VIDEO = re.compile(
-    r"(?-i:[(\[][0-9A-F]{8}[)\]])|^\[[^\[\]]+\].*(?: - \d{2,4}\b| 0\d{1,2}$)|\b\d{1,2}of\d{1,2}\b"
-    r"|\b(?:vhs|dvd-?r?[59]|hd-tv|miniseries|th season)\b|\bbd\b.{0,9}\d{3}x\d{3}"
+    r"(?-i:[(\[](?!\d{8})[0-9A-F]{8}[)\]])"
+    r"|^\[(?!manga|comic)[^\[\]]+\].*(?: - \d{2,3}\b| 0\d{1,2}$)"
+    r"|\b(?:vhs|hd-tv|dvdr[59]|miniseries)\b|\bbd\b.{0,9}\d{3}x\d{3}"
     r"|\.(?:mkv|mp4|avi|wmv|mov)\b",
     re.IGNORECASE,
 )
@@ -55,13 +57,23 @@ def plain_release(name: str, files: Sequence[FileRecord]) -> Release | None:
     return with_files(release, files) if is_sure else None
 
 
+def has_video_tag(text: str) -> bool:
+    return _VIDEO_TAG.search(text) is not None
+
+
 def is_video_release(name: str) -> bool:
     """For an archive, where the name alone must show that it holds video."""
     name = name[:LONGEST_NAME].replace("_", " ")
-    if _VIDEO_TAG.search(name) or _OTHER_SIGN_OF_VIDEO.search(name):
+    if has_video_tag(name) or _OTHER_SIGN_OF_VIDEO.search(name):
         return True
-    # Games come in episodes too, but in few.
-    return any(mark.seasons or mark.episodes[0] >= 10 for mark in marks_in(name))
+    return any(_is_no_product(mark) for mark in marks_in(name))
+
+
+def _is_no_product(mark: Mark) -> bool:
+    """Unlike S7, E46, 64x64, or a game's few episodes."""
+    if mark.seasons and mark.episodes:
+        return mark.seasons[0] != mark.episodes[0] or mark.seasons[0] < 16
+    return mark.end - mark.start > 3 and bool(mark.seasons or mark.episodes[0] >= 10)
 
 
 def guess_release(name: str) -> Guess:
@@ -103,19 +115,22 @@ def guess_release(name: str) -> Guess:
 
 def with_files(release: Release, files: Sequence[FileRecord]) -> Release:
     """A folder's name may leave out what its files say."""
-    if not files[1:]:
+    if not files:
         return release
-    if not release.resolution:
-        largest = max(files, key=lambda file: file.size)
-        release = release._replace(resolution=resolution_in(largest.path))
-    if release.season is None and release.episode is None:
-        marks = marks_in("\n".join([file.path for file in files]))
-        episodes = {
-            (each.seasons[0], each.episodes) for each in marks if each.seasons and each.episodes
-        }
-        if len(episodes) > 1:
-            seasons = [season for season, _ in episodes]
-            return release._replace(kind=SERIES, season=min(seasons), last_season=max(seasons))
+    largest = max(files, key=lambda file: file.size)
+    release = release._replace(resolution=release.resolution or resolution_in(largest.path))
+    if release.season is not None or release.episode is not None or release.air_date:
+        return release
+    main = [file.path for file in files if file.size * _SMALLEST_EPISODE >= largest.size]
+    found = {each for each in map(episodes_in_path, main if files[1:] else ()) if all(each)}
+    if not found:  # the model takes an anime film for a series
+        is_film = not main[1:] and release.anime
+        return release._replace(kind=FILM) if is_film else release
+    seasons = [each[0] for each, _ in found]
+    release = release._replace(kind=SERIES, season=min(seasons), last_season=max(seasons))
+    if len(found) == 1:
+        [(_, episodes)] = found
+        return release._replace(episode=episodes[0], last_episode=episodes[-1])
     return release
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from functools import reduce
 
 from infoant.rules.model import SiteNames, extension_of
+from infoant.rules.releases import has_video_tag
 
 _LABEL = r"[a-z0-9][a-z0-9-]{0,62}"
 _START, _END = r"(?<![a-z0-9])", r"(?![a-z0-9])"
@@ -73,6 +74,8 @@ class Sites:
         """Brackets that hold only a site and its slogan stay as they are, to be removed whole."""
         whole = match[0]
         words = reduce(_join, self._domain.split(whole[1:-1])).strip(_SEPARATORS + "/")
+        if self._slogan and words.isascii() and has_video_tag(words):
+            words = " ".join(each for each in words.split() if not self._slogan.search(each))
         is_slogan = "@" in whole or not self._slogan or self._slogan.search(words)
         return (
             whole if is_slogan or not any(map(str.isalnum, words)) else whole[0] + words + whole[-1]

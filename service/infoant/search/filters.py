@@ -63,7 +63,7 @@ class Filters:
 
     @property
     def needs_releases(self) -> bool:
-        return any(True for _ in self._of_release())
+        return bool(list(self._of_release())) or any(each.kind for each in self.sections or ())
 
     def conditions(self) -> dict[Column[Any], Conditions]:
         """By the column of `torrent` that they test."""
@@ -71,7 +71,7 @@ class Filters:
         others = [
             *([torrent.c.category == self.category] if self.category else []),
             *([torrent.c.language == self.language] if self.language else []),
-            *([_has_release(*self._of_release())] if self.needs_releases else []),
+            *([_has_release(*of_release)] if (of_release := list(self._of_release())) else []),
         ]
         if self.sections is not None:
             others.append(or_(false(), *(each.condition for each in self.sections)))

@@ -4,7 +4,8 @@ There are two plans. An ordered scan tests each row in turn, which fills a page 
 words are common. An index lookup gets all matches, which is cheap when the words are rare. A short
 scan shows which it is.
 
-First the matches are counted, up to a limit. If they are within it, they are simply sorted.
+First the matches are counted, up to a limit. If they are within it, they are simply sorted. For
+common words a sample shows that they are not, which spares the count.
 """
 
 from collections.abc import Sequence
@@ -28,7 +29,7 @@ SHORT_SCAN = 40  # rows that the first scan tests
 LONG_SCAN = 1000  # rows that the second scan tests
 FEW_MATCHES = 120  # with fewer matches than this, sorting them all beats a second scan
 
-_DENSE = 8  # matches are counted by a scan if one row in this many is one
+_FEW_DATED = 5000  # torrents between two dates, which are sooner scanned than looked up
 
 Keys = Sequence[Column[Any]]  # of an order, which is descending
 
@@ -102,8 +103,7 @@ class Finder:
         """The first `count` matches."""
         ranked = by_relevance and bool(self._query.wanted)
         exact = self._exact_matches(max(count, MOST_COUNTED + 1))
-        ids = {*self._some(MOST_COUNTED + 1), *exact}
-        if len(ids) <= MOST_COUNTED:
+        if (few := self._all_if_few()) is not None and len(ids := {*few, *exact}) <= MOST_COUNTED:
             return Found(self._sorted(list(ids), count, ranked=ranked), len(ids))
         first = exact if ranked else []
         for tier in self._query.tiers if ranked else [self._query]:
@@ -121,19 +121,19 @@ class Finder:
     def _index_for(self, query: Query) -> TextIndex | None:
         return self._index if query.wanted or self._labels else None
 
-    def _some(self, most: int) -> list[int]:
-        """Any `most` matches, or else all."""
-        query = self._query
-        # Dates have no labels, so only the scan can make use of them.
-        keys = (
-            _KEYS[Order.NEWEST] if self._conditions.get(torrent.c.first_seen) else self._keys[-1:]
-        )
+    def _all_if_few(self) -> list[int] | None:
+        query, most = self._query, MOST_COUNTED + 1
+        dates = self._conditions.get(torrent.c.first_seen)  # no label stands for these
+        keys = _KEYS[Order.NEWEST] if dates else self._keys[-1:]
         if not (index := self._index_for(query)):
-            return self._ids(self._matching(query, keys).limit(most))
-        ids, is_complete = self._scan(query, keys, most, most * min(SHORT_SCAN, 1))
-        if not is_complete and len(ids) * _DENSE >= most:
-            ids, is_complete = self._scan(query, keys, most, most * _DENSE * 3)
-        return ids if is_complete else self._look_up(index, query, most)
+            ids = self._ids(self._matching(query, keys).limit(most))
+        elif index.sample.is_surely_over(MOST_COUNTED, *self._checks(query)):
+            return None
+        elif dates and not self._row_after(_FEW_DATED, keys, dates):
+            ids = self._ids(self._in_turn(query, keys).limit(most))
+        else:
+            ids = self._look_up(index, query, most)
+        return ids if len(ids) < most else None
 
     def _first(self, query: Query, count: int) -> list[int]:
         if not (index := self._index_for(query)):
@@ -151,44 +151,54 @@ class Finder:
     def _scan(self, query: Query, keys: Keys, count: int, rows: int) -> tuple[list[int], bool]:
         """The first matches among the first `rows`, and whether they are the whole answer."""
         own = self._keys_in_use(query, keys)
-        all_rows = select(*own).where(*self._conditions.get(keys[0], []))
-        end = self._connection.execute(_descending(all_rows, own).offset(rows).limit(1)).first()
-        matching = self._in_turn(query, keys).where(*([self._before(own, end)] if end else []))
-        ids = self._ids(matching.limit(count))
+        end = self._row_after(rows, own, self._conditions.get(keys[0], []))
+        # The bound comes first, since of two on one column SQLite seeks by the first.
+        bound = [self._before(own, end)] if end else []
+        ids = self._ids(self._in_turn(query, keys, *bound).limit(count))
         return ids, len(ids) == count or not end
 
-    def _before(self, keys: Keys, end: Sequence[Any]) -> ColumnElement[bool]:
+    def _row_after(self, rows: int, keys: Keys, conditions: Conditions) -> Sequence[Any] | None:
+        in_order = _descending(select(*keys).where(*conditions), keys)
+        return self._connection.execute(in_order.offset(rows).limit(1)).first()
+
+    def _before(self, keys: Keys, end: Sequence[Any]) -> Any:
         if len(keys) == 1:
-            return keys[0] > end[0]  # type: ignore[no-any-return]
+            return keys[0] > end[0]
         if uses_postings(self._connection):  # these seek no index by a pair
-            return (keys[0] >= end[0]) & ((keys[0] > end[0]) | (keys[1] > end[1]))  # type: ignore[no-any-return]
+            return (keys[0] >= end[0]) & ((keys[0] > end[0]) | (keys[1] > end[1]))
         return tuple_(*keys) > tuple(end)
 
     def _keys_in_use(self, query: Query, keys: Keys) -> Keys:
         """In the order of ids, the table of words can be read by itself."""
         return [self._subject.words_id] if query.has_terms and len(keys) == 1 else keys
 
-    def _matching(self, query: Query, keys: Keys) -> Select[Any]:
-        if self._keys_in_use(query, keys) is keys:
-            return select(self._subject.id).where(*self._filters, *self._matcher.on_subject(query))
-        return self._checked(select(self._subject.words_id), query)
+    def _matching(self, query: Query, keys: Keys, *bound: ColumnElement[bool]) -> Select[Any]:
+        if self._keys_in_use(query, keys) is not keys:
+            return select(self._subject.words_id).where(*bound, *self._checks(query))
+        words = self._matcher.on_subject(query)
+        return select(self._subject.id).where(*bound, *self._filters, *words)
 
-    def _in_turn(self, query: Query, keys: Keys) -> Select[Any]:
-        return _descending(self._matching(query, keys), self._keys_in_use(query, keys))
+    def _in_turn(self, query: Query, keys: Keys, *bound: ColumnElement[bool]) -> Select[Any]:
+        return _descending(self._matching(query, keys, *bound), self._keys_in_use(query, keys))
 
-    def _checked(self, words: Select[Any], query: Query) -> Select[Any]:
-        words = words.where(*self._matcher.on_words(query))
-        passes = has_row(self._subject.id, self._subject.words_id, self._filters)
-        return words.where(passes) if self._filters else words
+    def _checks(self, query: Query) -> Conditions:
+        """All that a match must meet, for a statement that reads the table of words."""
+        checks = self._matcher.on_words(query)
+        if self._filters:
+            checks.append(has_row(self._subject.id, self._subject.words_id, self._filters))
+        return checks
 
     def _look_up(self, index: TextIndex, query: Query, most: int) -> list[int]:
-        matches = self._checked(index.candidates(query, self._labels), query)
+        matches = index.candidates(query, self._labels).where(*self._checks(query))
         return self._ids((matches.distinct() if index.has_repeats else matches).limit(most))
 
     def _in_order(
         self, index: TextIndex, query: Query, count: int, labels: Sequence[Group]
     ) -> list[int]:
-        subject, matches = self._subject, self._checked(index.candidates(query, labels), query)
+        subject, matches = (
+            self._subject,
+            index.candidates(query, labels).where(*self._checks(query)),
+        )
         keys = [
             *(value_in_row(key, subject.id, subject.words_id) for key in self._keys[:-1]),
             index.id,

@@ -1,13 +1,12 @@
 """Narrows a search to the rows of words that each database's index gives for it."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     ColumnElement,
     Connection,
     Select,
-    case,
     cast,
     column,
     func,
@@ -22,54 +21,57 @@ from sqlalchemy.dialects.postgresql import TSQUERY
 from infoant.catalogue.postings import uses_postings
 from infoant.catalogue.spelling import BREAK
 from infoant.catalogue.tables import POSTING_LENGTH
+from infoant.search import sample
 from infoant.search.matching import Matcher, Subject
 from infoant.search.query import Query
 from infoant.search.terms import PREFIX, Group
 
-_SAMPLE = 1000  # the latest rows, which show how common a word is
-_RARE, _COMMON = 3, 20  # of those
+_ENTRIES_FOR_A_ROW = 20  # an index reads so many in the time that checking one row takes
+
+
+class _Asked(NamedTuple):
+    group: Group
+    in_name: bool = False
 
 
 class TextIndex:
     has_repeats = False  # among its candidates
 
     def __init__(self, connection: Connection, subject: Subject) -> None:
-        self._connection, self._subject = connection, subject
-        self._words = subject.words_id.table
-        self._counts: dict[tuple[Group, bool], int] = {}
+        self.sample = sample.Sample(connection, subject)
         # In this form, sorting by id does not tempt the planner to read the table in order.
         self.id: ColumnElement[int] = subject.words_id + literal_column("0")
+        self._subject, self._words = subject, subject.words_id.table
+        self._matcher = Matcher(connection, subject)
+        self._counts: dict[_Asked, int] = {}
 
     def candidates(self, query: Query, labels: Sequence[Group]) -> Select[Any]:
         """Selects ids from the table of words: all that match, and perhaps more.
 
         It needs a label or something wanted.
         """
+        asked = [*(_Asked(group, query.in_name) for group in query.wanted), *map(_Asked, labels)]
+        return self._select(asked, [term for term in query.unwanted if not term.endswith(PREFIX)])
+
+    def _select(self, asked: list[_Asked], unwanted: list[str]) -> Select[Any]:
         raise NotImplementedError
 
-    def _worth_asking(self, query: Query) -> Sequence[Group]:
-        """A prefix makes an index read all that it has for it, however rare the other words."""
-        prefixed = [each for each in query.wanted if any(term.endswith(PREFIX) for term in each)]
-        if not (prefixed and query.wanted[1:]):
-            return query.wanted
-        counts = self._sample([(group, query.in_name) for group in query.wanted])
-        if min(counts) > _RARE:
-            return query.wanted
-        pairs = zip(query.wanted, counts, strict=True)
-        return [group for group, count in pairs if count < _COMMON or group not in prefixed]
-
-    def _sample(self, asked: Sequence[tuple[Group, bool]]) -> list[int]:
-        """How many of the latest rows have each group: in the name, if it says so."""
+    def _worth_asking(self, asked: list[_Asked]) -> list[_Asked]:
+        """The rarest first. A common group is left out if checking the others' rows is quicker."""
+        if not asked[1:]:
+            return asked
         if new := [each for each in dict.fromkeys(asked) if each not in self._counts]:
-            latest = select(self._words).order_by(self._subject.words_id.desc()).limit(_SAMPLE)
-            words, matcher = latest.subquery().c, Matcher(self._connection, self._subject)
-            tests = (
-                matcher.has_any(words.name_words if in_name else words.all_words, group)
-                for group, in_name in new
-            )
-            counts = select(*(func.count(case((test, 1))) for test in tests))
-            self._counts.update(zip(new, self._connection.execute(counts).one(), strict=True))
-        return [self._counts[each] for each in asked]
+            texts = self._words.c.all_words, self._words.c.name_words
+            tests = [self._matcher.has_any(texts[each.in_name], each.group) for each in new]
+            self._counts.update(zip(new, self.sample.count_each(tests), strict=True))
+        rarest, *others = sorted(asked, key=self._counts.__getitem__)
+        chosen, rows = [rarest], max(self._counts[rarest], 0.5)
+        for each in others:
+            share = self._counts[each] / sample.SIZE
+            if self._counts[each] < _ENTRIES_FOR_A_ROW * rows * (1 - share):
+                chosen.append(each)
+                rows = max(rows * share, 0.1)
+        return chosen
 
 
 class _Fts5(TextIndex):
@@ -80,10 +82,9 @@ class _Fts5(TextIndex):
         self._fts = table(subject.fts, column("rowid"), column(subject.fts))
         self.id = self._fts.c.rowid  # it gives them in this order at no cost
 
-    def candidates(self, query: Query, labels: Sequence[Group]) -> Select[Any]:
-        wanted = [self._any_of(each, query.in_name) for each in self._worth_asking(query)]
-        match = " AND ".join([*wanted, *map(self._any_of, labels)])
-        if unwanted := [term for term in query.unwanted if not term.endswith(PREFIX)]:
+    def _select(self, asked: list[_Asked], unwanted: list[str]) -> Select[Any]:
+        match = " AND ".join(self._any_of(*each) for each in self._worth_asking(asked))
+        if unwanted:
             match += f" NOT {self._any_of(unwanted)}"
         # The sum keeps the index as the outer loop.
         rows = self._fts.join(self._words, self._subject.words_id == self.id + literal_column("0"))
@@ -108,16 +109,15 @@ class _Gin(TextIndex):
             "SET LOCAL max_parallel_workers_per_gather = 0"
         )
 
-    def candidates(self, query: Query, labels: Sequence[Group]) -> Select[Any]:
-        wanted = list(map(self._any_of, self._worth_asking(query)))
-        anywhere = [*map(self._any_of, labels), *([] if query.in_name else wanted)]
+    def _select(self, asked: list[_Asked], unwanted: list[str]) -> Select[Any]:
+        anywhere: list[str] = []
+        in_name: list[str] = []
+        for each in self._worth_asking(asked):
+            (in_name if each.in_name else anywhere).append(self._any_of(each.group))
         if anywhere:  # exclusions alone would make PostgreSQL read the whole index
-            anywhere += [f"!'{term}'" for term in query.unwanted if not {" ", PREFIX} & set(term)]
-        asked = {
-            self._words.c.all_words: anywhere,
-            self._words.c.name_words: wanted * query.in_name,
-        }
-        tests = (self._has(text, terms) for text, terms in asked.items() if terms)
+            anywhere += [f"!'{term}'" for term in unwanted if " " not in term]
+        columns = (self._words.c.all_words, anywhere), (self._words.c.name_words, in_name)
+        tests = (self._has(text, terms) for text, terms in columns if terms)
         return select(self._subject.words_id).where(*tests)
 
     @staticmethod
@@ -142,11 +142,9 @@ class _Postings(TextIndex):
 
     has_repeats = True
 
-    def candidates(self, query: Query, labels: Sequence[Group]) -> Select[Any]:
-        asked = [(each, query.in_name) for group in query.wanted for each in _word_by_word(group)]
-        asked += [(group, False) for group in labels]
-        counts = self._sample(asked) if asked[1:] else [0]
-        group, in_name = asked[counts.index(min(counts))]
+    def _select(self, asked: list[_Asked], unwanted: list[str]) -> Select[Any]:
+        words = [_Asked(each, in_name) for group, in_name in asked for each in _word_by_word(group)]
+        group, in_name = self._worth_asking(words)[0]
         postings = self._subject.postings
         rows = postings.join(self._words, self._subject.words_id == postings.c.words_id + 0)
         found = select(self._subject.words_id).select_from(rows).where(or_(*map(self._is, group)))

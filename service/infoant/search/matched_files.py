@@ -41,20 +41,22 @@ def with_matched_files(
 
 def _best(paths: list[str], groups: Sequence[Group]) -> str | None:
     """The first that has the most of the groups. Plain words are quicker, and mostly enough."""
-    best, most = None, 0
+    best, most, unseen = None, 0, set(groups)
     spellings: list[Callable[[str], str]] = [lambda path: f" {spell(path)} ", _with_forms]
     for words_of in spellings:
-        for path in paths:
+        for path in paths if unseen else ():
             words = words_of(path)
-            if (count := sum(_has(words, group) for group in groups)) > most:
-                best, most = path, count
+            found = [group for group in groups if _has(words, group)]
+            unseen -= set(found)
+            if len(found) > most:
+                best, most = path, len(found)
             if most == len(groups):
                 return best
     return best
 
 
 def _with_forms(path: str) -> str:
-    return words_in("", path.split("/"), is_video=True).all_words
+    return words_in("", path.split("/"), videos=[path]).all_words
 
 
 def _has(words: str, group: Group) -> bool:

@@ -8,7 +8,7 @@ from infoant.catalogue.spelling import spell
 from infoant.errors import BadParameter
 from infoant.search.query import Query
 from infoant.torrents.infohash import parse_infohash
-from infoant.util.release_marks import resolution_in
+from infoant.util.release_marks import as_resolution
 
 MAX_WORDS = 200
 
@@ -50,7 +50,7 @@ def number(parameter: str, text: str) -> int | None:
 def resolution(text: str) -> int | None:
     if not (text := text.strip()):
         return None
-    if not (lines := resolution_in(f"{text}p" if text.isdigit() else text)):
+    if not (lines := as_resolution(f"{text}p" if text.isdigit() else text)):
         raise BadParameter("resolution", "is not one like 1080, 720p or 4k")
     return lines
 

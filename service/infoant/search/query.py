@@ -18,6 +18,7 @@ from infoant.search.terms import (
     release_terms,
     whole,
 )
+from infoant.util.release_marks import marks_in
 
 T = TypeVar("T")
 
@@ -56,7 +57,6 @@ class Query:
         if choices:
             _make_last_a_prefix(choices[-1][-1])
         groups = (_distinct(group) for group in _groups(choices))
-        unwanted += [each for term in unwanted for each in release_terms(term)]
         return cls(_distinct(groups), _distinct(unwanted), name_label(text))
 
     @property
@@ -79,13 +79,16 @@ def _read(text: str) -> tuple[list[list[_Typed]], list[str]]:
     """What is wanted, with all that `OR` links in one list, and what is not."""
     choices: list[list[_Typed]] = []
     unwanted, follows_or = [], False
-    parts = _TERM.findall(" ".join(without_apostrophes(text.translate(_SIGNS)).split()))
+    parts = _TERM.findall(_tie_marks(" ".join(without_apostrophes(text.translate(_SIGNS)).split())))
     for at, (minus, quoted, bare) in enumerate(parts):
         words = [spell(quoted)] if quoted else _words(bare)
         if not any(words):
             continue
         if minus:
             unwanted.append(spell(quoted or bare) + PREFIX * words[-1].endswith(PREFIX))
+            unwanted += [] if quoted else release_terms(unwanted[-1])
+        elif bare.lower() == "and" and choices and parts[at + 1 :]:
+            continue  # a name may have "&" there, or nothing
         elif bare == "OR" and choices and not follows_or and parts[at + 1 :]:
             follows_or = True
         else:
@@ -95,7 +98,17 @@ def _read(text: str) -> tuple[list[list[_Typed]], list[str]]:
     return choices, unwanted
 
 
+def _tie_marks(text: str) -> str:
+    """`season 1` is one term, so its words are joined by dots."""
+    for start, end, *_ in marks_in(text):
+        if " -" not in (mark := text[start:end]):
+            text = text[:start] + mark.replace(" ", ".") + text[end:]
+    return text
+
+
 def _words(text: str) -> list[str]:
+    if release_terms(mark := spell(text)) and PREFIX not in text:
+        return [mark]
     *starred, rest = map(spell_apart, text.split(PREFIX))
     return [*chain(*([*words[:-1], words[-1] + PREFIX] for words in starred if words)), *rest]
 
@@ -119,15 +132,10 @@ def _groups(choices: list[list[_Typed]]) -> Iterator[Group]:
 
 
 def _groups_of_words(words: list[str]) -> Iterator[Group]:
-    neighbours, at = joined([word.rstrip(PREFIX) for word in words]), 0
-    while at < len(words):
-        pair = " ".join(words[at : at + 2])
-        if words[at + 1 :] and (season_or_episode := release_terms(pair)):
-            yield pair, *season_or_episode
-            at += 2
-        else:
-            yield *alternatives(words[at]), *neighbours[at]
-            at += 1
+    for word, neighbours in zip(
+        words, joined([each.rstrip(PREFIX) for each in words]), strict=True
+    ):
+        yield *alternatives(word), *neighbours
 
 
 def _as_one(typed: _Typed) -> Group:

@@ -50,7 +50,7 @@ class RecordSearch:
             "order": self.search.order not in (Order.RELEVANCE, Order.NEWEST),
         }
         for parameter in filter(given.get, given):
-            raise BadParameter(parameter, "as given is only for torrents, not for pages")
+            raise BadParameter(parameter, "is for torrents, and cannot be used so for pages")
 
     def run(self, catalogue: Catalogue) -> RecordResults:
         """It leaves out those that are gone. First it spends a moment on an unfinished index."""

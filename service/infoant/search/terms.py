@@ -11,7 +11,7 @@ from infoant.catalogue.word_forms import (
     simplified,
     split_forms,
 )
-from infoant.util.release_marks import marks_in, resolution_in
+from infoant.util.release_marks import as_resolution, marks_in
 from infoant.util.terms import has_unspaced
 
 PREFIX = "*"  # ends a term that matches the start of a word
@@ -43,6 +43,8 @@ def alternatives(word: str) -> Group:
         return (word, *(each for each in alternatives(word[:-1]) if each not in whole((word,))))
     if has_unspaced(word):
         return word, simplified(word)
+    if " " in word:  # a season or an episode
+        return word, " ".join(reversed(word.split())), *release_terms(word)
     split = " ".join(split_forms(word))
     return *_with_form(word), *release_terms(word), *_same_numbers(word), *filter(None, [split])
 
@@ -50,10 +52,9 @@ def alternatives(word: str) -> Group:
 def release_terms(text: str) -> list[str]:
     """For a text that is nothing but a season, an episode or a resolution."""
     for mark in marks_in(text):
-        if (mark.start, mark.end) == (0, len(text)):
+        if (mark.start, mark.end) == (0, len(text)) and not (mark.seasons[1:] and " " in text):
             return [form(list(episode_forms(mark.seasons[:1], mark.episodes[:1]))[-1])]
-    lines = resolution_in(text) if text[0].isdigit() or len(text) == 3 else None
-    return _with_form(f"{lines}p") if lines and " " not in text else []
+    return _with_form(f"{lines}p") if (lines := as_resolution(text)) else []
 
 
 def joined(words: Sequence[str]) -> list[list[str]]:

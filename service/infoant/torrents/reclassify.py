@@ -46,7 +46,7 @@ class Reclassifier:
         """The passes that migrations asked for, if they are not over."""
         return chain(
             _pages(catalogue, CLASSIFY, self._reclassify_page),
-            *(_pages(catalogue, name, _index) for name in (SEARCH, RELEASES)),
+            *(_pages(catalogue, name, _fill) for name in (SEARCH, RELEASES)),
         )
 
     def _reclassify_page(self, connection: Connection, page: list[StoredTorrent]) -> Counter[str]:
@@ -92,6 +92,6 @@ def _pages(
         yield step
 
 
-def _index(connection: Connection, page: list[StoredTorrent]) -> Counter[str]:
+def _fill(connection: Connection, page: list[StoredTorrent]) -> Counter[str]:
     fill_page(connection, page)
     return Counter(seen=len(page))

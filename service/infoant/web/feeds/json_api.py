@@ -19,8 +19,8 @@ _PARAMETERS = ("q", *_OPTIONS, "offset", "limit")
 
 def search(asked: Asked) -> Response:
     # A misspelt filter would let everything through. "_" is what scripts add to avoid caches.
-    for name in sorted(asked.parameters.keys() - {"", *map(plain_name, _PARAMETERS)}):
-        raise BadParameter(shorten(name, 40), f"is not one of {', '.join(_PARAMETERS)}")
+    if unknown := asked.parameters.keys() - {"", *map(plain_name, _PARAMETERS)}:
+        raise BadParameter(shorten(min(unknown), 40), f"is not one of {', '.join(_PARAMETERS)}")
     options = {name: asked.text(name) for name in _OPTIONS}
     offset, limit = asked.number("offset"), asked.number("limit")
     results = asked.run(Search.read(asked.text("q"), offset=offset, limit=limit, **options))

@@ -54,7 +54,7 @@ def _search(asked: Asked, function: Function) -> Search:
     aired = _air_date(asked.text("season"), asked.text("ep"))
     search = Search.read(
         words,
-        year=asked.text("year") if function.category == MOVIES else "",
+        year=asked.text("year"),
         season="" if aired else asked.text("season"),
         episode="" if aired else asked.text("ep"),
         min_size=asked.text("minsize"),

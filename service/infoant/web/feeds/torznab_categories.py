@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from infoant.catalogue.records import FILM, SERIES, VIDEO
+from infoant.rules.releases import guess_release
 from infoant.search.filters import Section
 
 
@@ -45,5 +46,7 @@ def sections_of(numbers: set[int]) -> tuple[Section, ...]:
 
 
 def categories_of(torrent: dict[str, Any]) -> list[int]:
+    if torrent["category"] == VIDEO and not torrent["release"]:  # it waits for its fields
+        torrent = torrent | {"release": guess_release(torrent["name"]).release._asdict()}
     own = {number for number, each in CATEGORIES.items() if each.section.holds(torrent)}
     return sorted({*own, *map(parent_of, own)}) or [OTHER]
