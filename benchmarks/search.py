@@ -31,6 +31,11 @@ COMMON = ["mkv", "1080p", "x264", "flac", "jpg", "cover", "epub", "2020", "setup
 Question = tuple[str, dict[str, str]]
 
 
+class LargePostgreSQL(databases.PostgreSQL):
+    def command(self) -> list[str]:
+        return [*super().command(), "-c", "shared_buffers=6GB"]
+
+
 class LargeMariaDB(databases.MariaDB):
     """It reads past the system's cache, so its own must hold the catalogue."""
 
@@ -142,7 +147,7 @@ def summary(times: list[float]) -> str:
 def empty_databases() -> Iterator[tuple[str, databases.Database]]:
     with tempfile.TemporaryDirectory() as folder, databases.sqlite(Path(folder)) as database:
         yield "SQLite", database
-    with databases.PostgreSQL() as server, server.database() as database:
+    with LargePostgreSQL() as server, server.database() as database:
         yield "PostgreSQL", database
     with LargeMariaDB() as server, server.database() as database:
         yield "MariaDB", database

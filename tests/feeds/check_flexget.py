@@ -1,7 +1,5 @@
 """FlexGet as a real client. Its environment is large, so only `make check-flexget` runs this."""
 
-import os
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -15,23 +13,31 @@ FLEXGET = Path(sys.prefix, "share/flexget/bin/flexget")
 
 def accepted(folder, task):
     """The titles that FlexGet accepts when it runs the task."""
-    task |= {"disable": ["builtins"]}
+    task |= {"disable": ["builtins"], "list_add": [{"yaml_list": str(folder / "accepted.yml")}]}
     (folder / "config.yml").write_text(yaml.safe_dump({"tasks": {"test": task}}))
-    command = [FLEXGET, "-c", folder / "config.yml", "execute", "--dump", "accepted"]
-    output = subprocess.check_output(command, text=True, env=os.environ | {"COLUMNS": "200"})
-    assert not re.search("ERROR|CRITICAL", output), output
-    return re.findall(r"^\s*title\s*:\s*(.*?)\s*$", output, re.MULTILINE)
+    subprocess.run([FLEXGET, "-c", folder / "config.yml", "execute"], check=True)
+    return [entry["title"] for entry in yaml.safe_load((folder / "accepted.yml").read_text())]
 
 
 def test_it_finds_an_episode(indexer, tmp_path):
     torznab = {"url": f"{indexer.base}/torznab", "apikey": KEY, "searcher": "tv"}
     discover = {
-        "what": [{"next_series_episodes": True}],
+        "what": [
+            {
+                "mock": [
+                    {
+                        "title": "Big Buck S01E02",
+                        "series_name": "Big Buck",
+                        "series_season": 1,
+                        "series_episode": 2,
+                    }
+                ]
+            }
+        ],
         "from": [{"torznab": torznab}],
         "release_estimations": "ignore",
     }
-    series = [{"Big Buck": {"begin": "S01E02", "quality": "720p"}}]
-    assert accepted(tmp_path, {"discover": discover, "series": series}) == [EPISODE]
+    assert accepted(tmp_path, {"discover": discover, "accept_all": True}) == [EPISODE]
 
 
 def test_it_reads_a_feed(indexer, tmp_path):

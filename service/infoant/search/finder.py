@@ -11,13 +11,21 @@ common words a sample shows that they are not, which spares the count.
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Column, ColumnElement, Connection, Select, bindparam, select, tuple_
+from sqlalchemy import Column, ColumnElement, Connection, Select, select, tuple_
 
 from infoant.catalogue.postings import uses_postings
 from infoant.catalogue.tables import torrent
 from infoant.search.filters import Filters
 from infoant.search.indexes import TextIndex, text_index
-from infoant.search.matching import TORRENTS, Conditions, Matcher, Subject, has_row, value_in_row
+from infoant.search.matching import (
+    TORRENTS,
+    Conditions,
+    Matcher,
+    Subject,
+    among,
+    has_row,
+    value_in_row,
+)
 from infoant.search.query import Order, Query
 from infoant.search.terms import Group
 from infoant.util.text import counted
@@ -127,7 +135,7 @@ class Finder:
         keys = _KEYS[Order.NEWEST] if dates else self._keys[-1:]
         if not (index := self._index_for(query)):
             ids = self._ids(self._matching(query, keys).limit(most))
-        elif index.sample.is_surely_over(MOST_COUNTED, *self._checks(query)):
+        elif index.sample.is_surely_over(MOST_COUNTED, query, self._filters):
             return None
         elif dates and not self._row_after(_FEW_DATED, keys, dates):
             ids = self._ids(self._in_turn(query, keys).limit(most))
@@ -138,12 +146,15 @@ class Finder:
     def _first(self, query: Query, count: int) -> list[int]:
         if not (index := self._index_for(query)):
             return self._ids(self._in_turn(query, self._keys).limit(count))
+        if index.is_ordered and len(self._keys) == 1:
+            return self._in_order(index, query, count, self._labels)
         ids, is_complete = self._scan(query, self._keys, count, count * SHORT_SCAN)
         if is_complete:
             return ids
         if len(ids) < 2:  # the words may be rare
-            matches = self._look_up(index, query, count * FEW_MATCHES)
-            if len(matches) < count * FEW_MATCHES:
+            # A scan by id reads rows as they lie, so it wins against fewer matches.
+            few = count * (FEW_MATCHES if self._keys[1:] else FEW_MATCHES // 5 + 1)
+            if len(matches := self._look_up(index, query, few)) < few:
                 return self._sorted(matches, count)
         ids, is_complete = self._scan(query, self._keys, count, count * LONG_SCAN)
         return ids if is_complete else self._in_order(index, query, count, self._labels)
@@ -189,7 +200,8 @@ class Finder:
         return checks
 
     def _look_up(self, index: TextIndex, query: Query, most: int) -> list[int]:
-        matches = index.candidates(query, self._labels).where(*self._checks(query))
+        if self._filters or (matches := index.matches(query)) is None:
+            matches = index.candidates(query, self._labels).where(*self._checks(query))
         return self._ids((matches.distinct() if index.has_repeats else matches).limit(most))
 
     def _in_order(
@@ -210,8 +222,7 @@ class Finder:
     def _sorted(self, ids: list[int], count: int, *, ranked: bool = False) -> list[int]:
         if len(ids) < 2 or (len(self._keys) == 1 and not ranked):
             return sorted(set(ids), reverse=True)[:count]
-        among = self._subject.id.in_(bindparam("ids", ids, expanding=True, literal_execute=True))
-        rows = select(self._subject.id).where(among)
+        rows = select(self._subject.id).where(among(self._subject.id, ids))
         if ranked:
             rows = rows.order_by(self._matcher.rank(self._query))
         return self._ids(_descending(rows, self._keys).limit(count))

@@ -1,6 +1,7 @@
 """Narrows a search to the rows of words that each database's index gives for it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
@@ -22,11 +23,12 @@ from infoant.catalogue.postings import uses_postings
 from infoant.catalogue.spelling import BREAK
 from infoant.catalogue.tables import POSTING_LENGTH
 from infoant.search import sample
-from infoant.search.matching import Matcher, Subject
+from infoant.search.matching import Subject
 from infoant.search.query import Query
 from infoant.search.terms import PREFIX, Group
 
-_ENTRIES_FOR_A_ROW = 20  # an index reads so many in the time that checking one row takes
+_ENTRIES_FOR_A_ROW = 80  # an index reads so many in the time that checking one row takes
+_UNSEEN = 0.3  # of a row; what the sample lacks may still be in the table
 
 
 class _Asked(NamedTuple):
@@ -36,14 +38,13 @@ class _Asked(NamedTuple):
 
 class TextIndex:
     has_repeats = False  # among its candidates
+    is_ordered = False  # it gives them by id, and so can stop at any
 
     def __init__(self, connection: Connection, subject: Subject) -> None:
         self.sample = sample.Sample(connection, subject)
         # In this form, sorting by id does not tempt the planner to read the table in order.
         self.id: ColumnElement[int] = subject.words_id + literal_column("0")
         self._subject, self._words = subject, subject.words_id.table
-        self._matcher = Matcher(connection, subject)
-        self._counts: dict[_Asked, int] = {}
 
     def candidates(self, query: Query, labels: Sequence[Group]) -> Select[Any]:
         """Selects ids from the table of words: all that match, and perhaps more.
@@ -53,6 +54,10 @@ class TextIndex:
         asked = [*(_Asked(group, query.in_name) for group in query.wanted), *map(_Asked, labels)]
         return self._select(asked, [term for term in query.unwanted if not term.endswith(PREFIX)])
 
+    def matches(self, query: Query) -> Select[Any] | None:
+        """Selects the ids that match, if the index alone can tell that quickly."""
+        return None
+
     def _select(self, asked: list[_Asked], unwanted: list[str]) -> Select[Any]:
         raise NotImplementedError
 
@@ -60,36 +65,46 @@ class TextIndex:
         """The rarest first. A common group is left out if checking the others' rows is quicker."""
         if not asked[1:]:
             return asked
-        if new := [each for each in dict.fromkeys(asked) if each not in self._counts]:
-            texts = self._words.c.all_words, self._words.c.name_words
-            tests = [self._matcher.has_any(texts[each.in_name], each.group) for each in new]
-            self._counts.update(zip(new, self.sample.count_each(tests), strict=True))
-        rarest, *others = sorted(asked, key=self._counts.__getitem__)
-        chosen, rows = [rarest], max(self._counts[rarest], 0.5)
+        rows = {each: self.sample.having(each.group, in_name=each.in_name) for each in asked}
+        rarest, *others = sorted(asked, key=lambda each: len(rows[each]))
+        chosen, left = [rarest], rows[rarest]
         for each in others:
-            share = self._counts[each] / sample.SIZE
-            if self._counts[each] < _ENTRIES_FOR_A_ROW * rows * (1 - share):
+            spared = max(len(left - rows[each]), _UNSEEN)
+            if len(rows[each]) < _ENTRIES_FOR_A_ROW * spared:
                 chosen.append(each)
-                rows = max(rows * share, 0.1)
+                left = left & rows[each]
         return chosen
 
 
 class _Fts5(TextIndex):
     """SQLite's index, filled by triggers. The words of a name are also indexed after a "^"."""
 
+    is_ordered = True
+
     def __init__(self, connection: Connection, subject: Subject) -> None:
         super().__init__(connection, subject)
         self._fts = table(subject.fts, column("rowid"), column(subject.fts))
-        self.id = self._fts.c.rowid  # it gives them in this order at no cost
+        self.id = self._fts.c.rowid
+
+    def matches(self, query: Query) -> Select[Any] | None:
+        asked = [_Asked(group, query.in_name) for group in query.wanted]
+        if BREAK in "".join(chain(*query.wanted)) or len(self._worth_asking(asked)) < len(asked):
+            return None
+        return select(self.id).where(self._match(asked, query.unwanted))
 
     def _select(self, asked: list[_Asked], unwanted: list[str]) -> Select[Any]:
-        match = " AND ".join(self._any_of(*each) for each in self._worth_asking(asked))
-        if unwanted:
-            match += f" NOT {self._any_of(unwanted)}"
         # The sum keeps the index as the outer loop.
         rows = self._fts.join(self._words, self._subject.words_id == self.id + literal_column("0"))
-        found = self._fts.c[self._subject.fts].match(match)
+        # Every row has a BREAK, so a phrase with one is slow, and is asked for as its words.
+        whole = [each for each in asked if BREAK not in "".join(each.group)]
+        asked = whole + _as_words([each for each in asked if each not in whole])
+        found = self._match(self._worth_asking(asked), unwanted)
         return select(self._subject.words_id).select_from(rows).where(found)
+
+    def _match(self, asked: list[_Asked], unwanted: Sequence[str]) -> ColumnElement[bool]:
+        text = " AND ".join(self._any_of(*each) for each in asked)
+        text += f" NOT {self._any_of(unwanted)}" if unwanted else ""
+        return self._fts.c[self._subject.fts].match(text)
 
     @staticmethod
     def _any_of(terms: Iterable[str], in_name: bool = False) -> str:
@@ -143,8 +158,7 @@ class _Postings(TextIndex):
     has_repeats = True
 
     def _select(self, asked: list[_Asked], unwanted: list[str]) -> Select[Any]:
-        words = [_Asked(each, in_name) for group, in_name in asked for each in _word_by_word(group)]
-        group, in_name = self._worth_asking(words)[0]
+        group, in_name = self._worth_asking(_as_words(asked))[0]
         postings = self._subject.postings
         rows = postings.join(self._words, self._subject.words_id == postings.c.words_id + 0)
         found = select(self._subject.words_id).select_from(rows).where(or_(*map(self._is, group)))
@@ -160,11 +174,14 @@ def _words_of(term: str) -> list[str]:
     return [word for word in term.split() if word != BREAK]
 
 
-def _word_by_word(group: Group) -> Iterator[Group]:
-    """Groups without phrases. Whatever matches the group matches each of them."""
-    terms = list(map(_words_of, group))
-    for at in range(max(map(len, terms))):
-        yield tuple(words[at % len(words)] for words in terms)
+def _as_words(asked: list[_Asked]) -> list[_Asked]:
+    """Groups without phrases. Whatever matches those given matches these."""
+    phrases = ((list(map(_words_of, group)), in_name) for group, in_name in asked)
+    return [
+        _Asked(tuple(words[at % len(words)] for words in terms), in_name)
+        for terms, in_name in phrases
+        for at in range(max(map(len, terms)))
+    ]
 
 
 def text_index(connection: Connection, subject: Subject) -> TextIndex:

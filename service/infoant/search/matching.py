@@ -1,6 +1,6 @@
 """The definition of a match, in SQL that works on every database."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
@@ -9,6 +9,7 @@ from sqlalchemy import (
     Connection,
     Table,
     and_,
+    bindparam,
     case,
     func,
     literal_column,
@@ -46,6 +47,11 @@ TORRENTS = Subject(torrent.c.id, search.c.torrent_id, "infoant_fts", posting)
 RECORDS = Subject(page_search.c.id, page_search.c.id, "infoant_page_fts", page_posting)
 
 
+def among(key: Column[int], ids: Collection[int]) -> ColumnElement[bool]:
+    """The ids are written out, since there may be more than a statement can have parameters."""
+    return key.in_(bindparam("ids", list(ids), expanding=True, literal_execute=True))
+
+
 def has_row(
     key: Column[int], outer: Column[int], conditions: Sequence[ColumnElement[bool]]
 ) -> ColumnElement[bool]:
@@ -71,7 +77,7 @@ class Matcher:
         self._subject = subject
         self._words = subject.words_id.table.c
 
-    def has_any(self, text: ColumnElement[str], group: Group) -> ColumnElement[bool]:
+    def _has_any(self, text: ColumnElement[str], group: Group) -> ColumnElement[bool]:
         return or_(*(self._position(text, needle(term)) > _ZERO for term in group))
 
     def on_words(self, query: Query) -> Conditions:
@@ -79,7 +85,7 @@ class Matcher:
         anywhere = self._words.all_words
         text = self._words.name_words if query.in_name else anywhere
         return [
-            *(self.has_any(text, group) for group in query.wanted),
+            *(self._has_any(text, group) for group in query.wanted),
             *(self._position(anywhere, needle(term)) == _ZERO for term in query.unwanted),
         ]
 
@@ -96,4 +102,4 @@ class Matcher:
         return value_in_row(rank, self._subject.words_id, self._subject.id)
 
     def _is_exact(self, query: Query) -> ColumnElement[bool]:
-        return self.has_any(self._words.all_words, (query.exact,))
+        return self._has_any(self._words.all_words, (query.exact,))

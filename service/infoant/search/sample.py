@@ -1,11 +1,13 @@
 """Rows at even steps through a table of words, which show how common a word is."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection
+from functools import cached_property
 
-from sqlalchemy import ColumnElement, Connection, case, func, literal_column, select
+from sqlalchemy import Connection, func, literal_column, select
 
-from infoant.search.matching import Subject
+from infoant.search.matching import Conditions, Subject, among
+from infoant.search.query import Query
+from infoant.search.terms import Group, needle
 
 SIZE = 400
 
@@ -15,24 +17,32 @@ _LEAST_HITS, _MARGIN = 10, 10
 
 class Sample:
     def __init__(self, connection: Connection, subject: Subject) -> None:
-        self._connection = connection
+        self._connection, self._subject = connection, subject
         last_id = connection.scalar(select(func.max(subject.words_id))) or 0
         self._step = last_id // SIZE + 1
-        ids = ",".join(map(str, range(self._step, self._step * (SIZE + 1), self._step)))
-        self._rows = subject.words_id.bool_op("IN")(literal_column(f"({ids})"))
 
-    def count(self, *conditions: ColumnElement[bool]) -> int:
-        """Of its rows, those that meet them all."""
-        query = select(func.count()).where(self._rows, *conditions)
-        return self._connection.execute(query).scalar_one()
+    def having(self, group: Group, *, in_name: bool = False) -> set[int]:
+        """The ids of its rows that have a term of the group."""
+        texts = [(at, name if in_name else words) for at, name, words in self._rows]
+        return {at for each in map(needle, group) for at, text in texts if each in text}
 
-    def count_each(self, conditions: Sequence[ColumnElement[bool]]) -> Sequence[Any]:
-        counts = (func.count(case((each, 1))) for each in conditions)
-        return self._connection.execute(select(*counts).where(self._rows)).one()
-
-    def is_surely_over(self, number: int, *conditions: ColumnElement[bool]) -> bool:
-        """Whether more rows than that, in the whole table, meet them."""
+    def is_surely_over(self, number: int, query: Query, filters: Conditions) -> bool:
+        """Whether more rows than that match, in the whole table."""
         if SIZE * self._step < number * _MARGIN:
             return False
-        hits = self.count(*conditions)
-        return hits >= _LEAST_HITS and hits * self._step >= number * _MARGIN
+        ids = {row[0] for row in self._rows} - self.having(query.unwanted)
+        ids = ids.intersection(*map(self.having, query.wanted))
+        least = max(_LEAST_HITS, number * _MARGIN / self._step)
+        return len(ids) >= least and (not filters or self._passing(ids, filters) >= least)
+
+    def _passing(self, ids: Collection[int], filters: Conditions) -> int:
+        query = select(func.count()).where(among(self._subject.id, ids), *filters)
+        return self._connection.execute(query).scalar_one()
+
+    @cached_property
+    def _rows(self) -> list[tuple[int, str, str]]:
+        key = self._subject.words_id
+        ids = ",".join(map(str, range(self._step, self._step * (SIZE + 1), self._step)))
+        query = select(key, *key.table.c["name_words", "all_words"])
+        rows = self._connection.execute(query.where(key.bool_op("IN")(literal_column(f"({ids})"))))
+        return [(row[0], row[1], row[2]) for row in rows]
