@@ -20,7 +20,7 @@ def test_every_way_in_gives_the_same_result(indexer):
     assert [found] == json.loads(indexer.command("search", "buc", "--json", *flags).stdout)
     assert (found["name"], found["release"]["title"]) == (EPISODE, "Big Buck")
     assert reply.headers["X-Total-Count"] == "1"
-    [by_soap] = indexer.soap.search("", 0, "catalogue", "", "", "buc", **filters)
+    [by_soap] = indexer.soap.search("", 0, "catalogue", "", "", "buc", withTotal=True, **filters)
     assert (by_soap.name, by_soap.episode, by_soap.total) == (EPISODE, 2, 1)
     assert f"1 result {EPISODE}" in Visitor(indexer).get("/search", params=filters).words
 

@@ -180,7 +180,7 @@ class CrawlService(Service):
         *_DATABASE,
         *(Text, Text, Text, Text, OptionalLong, OptionalLong, Text, Text, Text),
         *(OptionalInt, OptionalInt),
-        *(Text, Text, Text, Text, Text),
+        *(Text, Text, Text, Text, Text, Flag),
         _returns=repeated(Torrent),
     )
     def search(
@@ -206,13 +206,14 @@ class CrawlService(Service):
         season: str,
         episode: str,
         resolution: str,
+        withTotal: bool,
     ) -> list[dict[str, Any]]:
         """Finds torrents whose names and paths hold all the words and "quoted phrases" of query,
         and no -word. The last word may be unfinished, and OR gives a choice. A hash or a magnet
         link finds its torrent, and an empty query finds all.
 
         kind (film or series), year, season, episode and resolution (such as 1080) choose among
-        videos. Each result's total is the number of matches, where 1001 stands for any more.
+        videos. withTotal gives each result a total: the number of matches, up to 1001 for any more.
 
         minSize and maxSize are bytes; 0 is no limit. since and until are ISO 8601 dates or times
         that bound firstSeen. order is relevance (the default), newest, size, hits or seeders. limit
@@ -238,7 +239,8 @@ class CrawlService(Service):
         )
         database = call.target(dbip, dbport, dbname, dbuser, dbpw, dbType)
         results = call.search(database, search)
-        return [torrent_values(each) | {"total": results.total} for each in results.torrents]
+        total = {"total": results.total if withTotal else None}
+        return [torrent_values(each) | total for each in results.torrents]
 
     @rpc(Long, _returns=JobStatus)
     def status(call: Call, sessionId: int) -> dict[str, Any]:
