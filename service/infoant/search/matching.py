@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
+    BINARY,
     Column,
     ColumnElement,
     Connection,
@@ -11,6 +12,7 @@ from sqlalchemy import (
     and_,
     bindparam,
     case,
+    cast,
     func,
     literal_column,
     or_,
@@ -26,7 +28,7 @@ Conditions = list[ColumnElement[bool]]
 # Each database's function for a substring's position, which takes half the time of LIKE.
 _POSITION: dict[str, Callable[[ColumnElement[str], str], ColumnElement[int]]] = {
     "sqlite": func.instr,
-    "mysql": func.instr,
+    "mysql": lambda text, part: func.instr(cast(text, BINARY), part),  # bytes compare faster
     "postgresql": func.strpos,
     "mssql": lambda text, part: func.charindex(part, text),
 }
