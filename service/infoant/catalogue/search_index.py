@@ -56,7 +56,7 @@ def words_in(
     others: Iterable[str] = (),
     labels: Sequence[str] = (),
     *,
-    videos: Iterable[str] = (),
+    videos: Sequence[str] = (),
     release: Release | None = None,
 ) -> Words:
     """No phrase matches across two of the texts. `videos` are paths that may state episodes."""
@@ -72,7 +72,7 @@ def words_in(
         )
     )
     other_forms = dict.fromkeys(
-        chain(split_forms(rest), tied_forms(rest), *map(path_forms, videos))
+        chain(split_forms(rest), tied_forms(rest), path_forms(videos) if videos else ())
     )
     in_name = _spaced(name_words, *map(form, name_forms))
     more = (form(each) for each in other_forms if each not in name_forms)

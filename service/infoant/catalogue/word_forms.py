@@ -14,12 +14,13 @@ from typing import Any
 import regex
 
 from infoant.catalogue.spelling import spell
-from infoant.util.release_marks import episodes_in_path, marks_in, resolution_in
+from infoant.util.release_marks import episodes_in_path, marks_in, may_have_marks, resolution_in
 
 LONGEST_RANGE = 100  # of episodes or seasons
 
 _JOINED_WORDS = 8  # from a name's start, which is where its title is
 _TIED = re.compile(r"\b(?:[a-z]++(?:-[a-z]++|[. ]s)|[a-z](?:\.[a-z]){2,31})\b", re.IGNORECASE)
+_TIE = re.compile(r"[-. ](?:[sS]\b|[a-zA-Z](?:\.|(?<=-.)))")  # a quick look for the above
 _LETTERS = re.compile(r"\D{3,}")
 _RUN = re.compile("[0-9A-Za-zÀ-ɏЀ-ӿ]{4,64}")
 _PART = regex.compile(r"\p{Lu}?\p{Ll}+|\p{Lu}+(?!\p{Ll})|\d+")
@@ -56,7 +57,8 @@ def joined_forms(words: Sequence[str]) -> Iterator[str]:
 
 def tied_forms(text: str) -> Iterator[str]:
     """The same for files, where there are too many words to join each pair."""
-    return ("".join(spell(match).split()) for match in _TIED.findall(text))
+    matches = _TIED.findall(text) if _TIE.search(text) else ()
+    return ("".join(spell(match).split()) for match in matches)
 
 
 def initialisms(words: Sequence[str]) -> Iterator[str]:
@@ -91,9 +93,11 @@ def release_forms(text: str) -> Iterator[str]:
         yield f"{lines}p"
 
 
-def path_forms(path: str) -> Iterator[str]:
-    yield from episode_forms(*episodes_in_path(path))
-    if lines := resolution_in(path):
+def path_forms(paths: Sequence[str]) -> Iterator[str]:
+    text = "\n".join(paths)
+    for path in paths if may_have_marks(text) else ():
+        yield from episode_forms(*episodes_in_path(path))
+    if lines := resolution_in(text):
         yield f"{lines}p"
 
 

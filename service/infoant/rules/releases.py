@@ -7,7 +7,13 @@ from datetime import date
 from typing import NamedTuple
 
 from infoant.catalogue.records import FILM, SERIES, FileRecord, Release
-from infoant.util.release_marks import Mark, episodes_in_path, marks_in, resolution_in
+from infoant.util.release_marks import (
+    Mark,
+    episodes_in_path,
+    marks_in,
+    may_have_marks,
+    resolution_in,
+)
 
 LONGEST_NAME = 400
 
@@ -118,11 +124,13 @@ def with_files(release: Release, files: Sequence[FileRecord]) -> Release:
     if not files:
         return release
     largest = max(files, key=lambda file: file.size)
-    release = release._replace(resolution=release.resolution or resolution_in(largest.path))
+    if not release.resolution:
+        release = release._replace(resolution=resolution_in(largest.path))
     if release.season is not None or release.episode is not None or release.air_date:
         return release
     main = [file.path for file in files if file.size * _SMALLEST_EPISODE >= largest.size]
-    found = {each for each in map(episodes_in_path, main if files[1:] else ()) if all(each)}
+    has_marks = files[1:] and may_have_marks("\n".join(main))
+    found = {each for each in map(episodes_in_path, main if has_marks else ()) if all(each)}
     if not found:  # the model takes an anime film for a series
         is_film = not main[1:] and release.anime
         return release._replace(kind=FILM) if is_film else release

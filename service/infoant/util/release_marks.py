@@ -32,6 +32,10 @@ _MARK = re.compile(
       | (?P<e6>\d{{1,4}})(?:-(?P<last_e6>\d{{1,4}}))?[话話集])""",
     re.IGNORECASE | re.VERBOSE,
 )
+# Quick looks, which spare most texts the full search.
+_MARK_CLUE = re.compile(r"[0-9](?:(?<=[sevxхp].)|(?<=ep..)|(?<=ep...))")
+_WORDS = ("第", *SEASON_WORDS, *(word for word in EPISODE_WORDS if word != "ep"))
+_RESOLUTION_CLUE = re.compile(r"[0-9][pPiIxX×*kK]")
 _RESOLUTION = re.compile(
     r"(?<!\d)(?:(\d{3,4})[x×*](\d{3,4})(p?)(?!\d)|(\d{3,4})[pi](?![a-z]))"
     r"|(?<![a-z\d])(4k|uhd|8k|fhd)(?![a-z\d])",
@@ -52,8 +56,12 @@ class Mark(NamedTuple):
     episodes: range
 
 
+def may_have_marks(text: str) -> bool:
+    return bool(_MARK_CLUE.search(text := text.lower())) or any(word in text for word in _WORDS)
+
+
 def marks_in(text: str) -> Iterator[Mark]:
-    for match in _MARK.finditer(text):
+    for match in _MARK.finditer(text) if may_have_marks(text) else ():
         given = {name[:-1]: _number(value) for name, value in match.groupdict().items() if value}
         seasons, episodes = (span(given.get(key), given.get(f"last_{key}")) for key in "se")
         yield Mark(*match.span(), seasons, episodes)
@@ -83,6 +91,8 @@ def as_resolution(word: str) -> int | None:
 
 def resolution_in(text: str) -> int | None:
     """A number counts before a word, since `4K` may describe the source of a smaller copy."""
+    if not (_RESOLUTION_CLUE.search(text) or "hd" in text.lower()):
+        return None
     named = None
     for width, height, is_marked, lines, name in _RESOLUTION.findall(text):
         if name:
