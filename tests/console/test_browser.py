@@ -1,48 +1,19 @@
-"""In headless Chromium. With INFOANT_TEST_SCREENSHOTS set to a folder, pictures go there."""
+"""In headless Chromium."""
 
-import os
 import re
 import signal
 import subprocess
 
 import pytest
 import requests
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.support import program
+from tests.support.console import look_at
 from tests.support.service import INFOANT, environment
 from tests.support.torrents import torrent, torrents, unknown_hash
 from tests.support.web import hang, reply
 
 NASTY = "<img src=x onerror=alert(1)>\"'&amp;{{7*7}}" + "W" * 200
-QUIET = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-
-
-@pytest.fixture
-def page():
-    with sync_playwright() as playwright:
-        path = program("chromium", "chromium")
-        page = playwright.chromium.launch(executable_path=path, args=QUIET).new_page()
-        problems = []
-        page.on("console", lambda message: message.type == "error" and problems.append(message))
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("dialog", lambda dialog: problems.append(dialog))
-        page.on("request", lambda sent: "//127.0.0.1" in sent.url or problems.append(sent))
-        expect.set_options(timeout=20_000)
-        yield page
-        assert problems == []
-
-
-def look_at(page, name):
-    """It must fit a phone, and be dark when asked."""
-    for scheme, width in (("dark", 360), ("light", 1200)):
-        page.emulate_media(color_scheme=scheme)
-        page.set_viewport_size({"width": width, "height": 800})
-        assert page.evaluate("document.documentElement.scrollWidth") == width, name
-        red = page.evaluate("getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0]")
-        assert (int(red) < 128) == (scheme == "dark")
-        if folder := os.environ.get("INFOANT_TEST_SCREENSHOTS"):
-            page.screenshot(path=f"{folder}/{name}-{scheme}.png", full_page=True)
 
 
 def tab_to(page, text):
@@ -53,6 +24,7 @@ def tab_to(page, text):
     pytest.fail(f"the keyboard does not reach {text}")
 
 
+@pytest.mark.both_modes  # a cluster has its ledger and its catalogue in PostgreSQL
 def test_an_operators_day_from_an_empty_service(serve, cache, page):
     service = serve(workers=1, retries=0)
     for path, words in (("", "No jobs yet"), ("jobs", "No jobs"), ("search", "is empty")):
@@ -75,15 +47,17 @@ def test_an_operators_day_from_an_empty_service(serve, cache, page):
     expect(page.get_by_role("progressbar")).to_have_attribute("aria-valuenow", "5")
     tab_to(page, "Cancel this job")
     page.keyboard.press("Enter")
-    expect(page.get_by_text("HTTP 503")).to_be_visible()
+    expect(page.get_by_text("HTTP 503").first).to_be_visible()
     look_at(page, "job")
-    page.get_by_role("button", name="Retry 3 failed items").click()
-    expect(page.get_by_text("3 items: 2 stored, 1 not_found")).to_be_visible()
+    page.get_by_role("button", name="Retry 3 items").dblclick()
+    expect(page.get_by_text("3 items: 2 stored, 1 not found")).to_be_visible()
+    page.get_by_role("link", name="An earlier job").click()
+    expect(page.get_by_role("link", name="See the retry")).to_be_visible()
 
     page.goto(service.base)
     tab_to(page, "All jobs")
     service.crawl(batch)  # the page must notice by itself, and keep the keyboard's place
-    expect(page.get_by_role("img", name="8 done and 4 failed")).to_be_visible()
+    expect(page.get_by_role("img", name="8 done and 3 failed")).to_be_visible()
     expect(page.get_by_text("5 found · 2 missed · 1 fault")).to_be_visible()
     expect(page.get_by_role("link", name="All jobs")).to_be_focused()
     look_at(page, "overview")
@@ -93,13 +67,88 @@ def test_an_operators_day_from_an_empty_service(serve, cache, page):
     page.keyboard.press("Enter")
     page.wait_for_url(re.compile("q=%E6"))
     look_at(page, "search")
+    page.get_by_role("button", name="Copy").click()
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    assert nasty.hash in page.evaluate("navigator.clipboard.readText()")
     page.get_by_role("link", name=NASTY).click()
+    expect(page.locator("mark")).to_have_text("源头.mkv")
     expect(page.get_by_role("heading", level=1)).to_have_text(NASTY)
     look_at(page, "torrent")
     for control in ("Block this torrent", "Delete and block"):
         tab_to(page, control)
         page.keyboard.press("Enter")
-    expect(page.get_by_text("deleted and blocked")).to_be_visible()
+    expect(page.get_by_text("deleted and blocked")).to_contain_text(NASTY[:50])
+    expect(page.get_by_role("searchbox")).to_have_value("源")
+    page.reload()
+    expect(page.get_by_text("deleted and blocked")).to_have_count(0)
+
+    page.get_by_role("searchbox").fill(
+        f"magnet:?xt=urn:btih:{nasty.hash}" + "&tr=udp://a.b:1" * 999
+    )
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("That torrent is blocked")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_role("searchbox")).to_have_value("源")
+    page.get_by_role("link", name="Blocks").click()
+    expect(page.get_by_text(NASTY[:50])).to_be_visible()
+    look_at(page, "blocks")
+    page.get_by_role("button", name="Lift").click()
+    page.get_by_role("button", name="Fetch it again").click()
+    expect(page.get_by_text("1 item: 1 stored")).to_be_visible()
+
+
+def test_a_refresh_keeps_elements_selection_and_typing_and_a_phone_has_actions_first(
+    serve, cache, web, page
+):
+    service = serve(workers=1)
+    address = web(reply(503)).url.replace("://", "://me:secret@")
+    service.submit([unknown_hash() for _ in range(60)], callbackAddr=address)
+    page.set_viewport_size({"width": 360, "height": 800})
+    page.goto(f"{service.base}/jobs/1")
+    (user := page.get_by_label("Callback user")).fill("typed")
+    page.get_by_label("Call the master back").uncheck()
+    kept = [
+        page.get_by_role(*each[:1], name=each[1]).element_handle()
+        for each in (("link", "Next"), ("button", "Resend"))
+    ]
+    page.locator("#standing code").select_text()
+    attempts = page.locator("#callback li").count()
+    expect(page.get_by_text(f"Attempt {attempts + 1},")).to_be_visible()
+    assert [each.evaluate("node => node.isConnected") for each in kept] == [True, True]
+    assert len(page.evaluate("getSelection().toString()")) == 36
+    expect(user).to_have_value("typed")
+    expect(page.get_by_label("Call the master back")).not_to_be_checked()
+    assert kept[1].bounding_box()["y"] < page.locator("#items").bounding_box()["y"]
+
+
+def test_a_browser_signs_in_and_out(serve, page):
+    service = serve(tokens="ann:secret-a,ops:secret-o", operators="ops", workers=1)
+
+    def sign_in(name, token):
+        page.get_by_label("Name").fill(name)
+        page.get_by_label("Token").fill(token)
+        page.keyboard.press("Enter")
+
+    page.goto(f"{service.base}/jobs?state=failed")
+    look_at(page, "sign-in")
+    sign_in("ann", "secret-a")
+    expect(page.get_by_role("alert")).to_contain_text("not in INFOANT_OPERATORS")
+    sign_in("ops", "secret-o")
+    expect(page.get_by_text("Signed in as ops")).to_be_visible()
+    assert page.url.endswith("/jobs?state=failed")
+    look_at(page, "jobs")
+    service.ledger("UPDATE sign_in SET ends_at = 0")  # the open page notices
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+
+    sign_in("ops", "secret-o")
+    expect(page.get_by_text("Signed in as ops")).to_be_visible()
+    cookies = {each["name"]: each["value"] for each in page.context.cookies()}
+    assert requests.get(f"{service.base}/api/v1/search", cookies=cookies).status_code == 200
+    assert requests.get(f"{service.base}/metrics", cookies=cookies).status_code == 401
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+    assert requests.get(service.base, cookies=cookies).status_code == 401
+    assert "secret-" not in service.log
 
 
 def test_the_demo_can_be_kept_running(tmp_path):

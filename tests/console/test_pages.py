@@ -7,14 +7,8 @@ from tests.support.torrents import hashes, torrent, torrents, unknown_hash
 from tests.support.web import Site, reply
 
 
-@pytest.fixture
-def visitor(service):
-    return Visitor(service)
-
-
 def finished(visitor, page):
-    path = page.url.removeprefix(visitor.base)
-    return wait_for(lambda: "Took" in (now := visitor.get(path)).words and now)
+    return visitor.showing(page.url, "Took")
 
 
 def called_back(visitor, session_id):
@@ -57,14 +51,16 @@ def test_retrying_takes_the_failed_items_and_calls_the_master_back(service, visi
     visitor.send(page, "/retry")
     second = service.receiver.wait(session_id, nth=2)
     assert (second["status"], second["total"], second["stored"]) == (0, 1, 1)
-    assert "a later job has this session id" in visitor.send(page, "/retry").words.lower()
-    assert "1 known" in finished(visitor, visitor.send(page, "/retry", call_back=None)).words
+    assert "1 item: 1 stored" in visitor.send(page, "/retry", call_back=None).words  # the same
+    assert service.rows("SELECT hits FROM torrent WHERE infohash = ?", late.hash) == [{"hits": 1}]
 
 
 def test_a_retrys_callback_cannot_overtake_the_first(service, visitor, web):
     session_id = service.submit([unknown_hash()], callbackAddr=web(reply(503)).url)
     page = wait_for(lambda: "HTTP 503" in (now := visitor.job(session_id)).words and now)
-    assert "still being delivered" in visitor.send(page, "/retry").words
+    assert "call_back" not in dict(page.tree.forms[0].form_values())
+    refused = visitor.send(page, "/retry", call_back="on")
+    assert "or retry without calling the master back" in refused.words
 
 
 def test_retrying_asks_for_the_database_password_again(service, visitor, database_servers):
@@ -74,6 +70,8 @@ def test_retrying_asks_for_the_database_password_again(service, visitor, databas
         service.cache.add(late)
         refused = visitor.send(page, "/retry", password="a wrong guess")
         assert "password authentication failed" in refused.words
+        unticked = visitor.send(page, "/retry", password="a wrong guess", call_back=None)
+        assert not unticked.tree.xpath("//input[@name='call_back'][@checked]")
         assert "a wrong guess" not in refused.text + service.log
         assert (
             "1 stored" in finished(visitor, visitor.send(page, "/retry", password=PASSWORD)).words
@@ -105,7 +103,10 @@ def test_attempts_are_listed_and_a_resent_callback_needs_its_login(service, visi
     assert "p%40ss" not in page.text
     assert "give them again" in visitor.send(page, "/resend").words
     visitor.send(page, "/resend", callback_user="me", callback_password="p@ss")
-    receiver.wait(session_id, nth=2)
+    attempts = visitor.showing(page.url, "Attempt 3").tree.xpath("//section[@id='callback']//li")
+    assert [each.text_content().split(",")[0][-1] for each in attempts] == ["3", "2", "1"]
+    again = visitor.send(page, "/resend", callback_user="me", callback_password="p@ss")
+    assert "Callback Delivered" in again.words  # the same form does not send it a third time
     assert {each.headers["Authorization"] for each in receiver.seen} == {"Basic bWU6cEBzcw=="}
 
 
@@ -118,8 +119,9 @@ def test_a_torrent_is_found_shown_and_blocked(service, visitor):
     page = visitor.get(link)
     assert page.tree.xpath("//details//details//li/bdi/text()") == ["one.mkv"]
     assert page.tree.xpath(f"//a[starts-with(@href, 'magnet:?xt=urn:btih:{doomed.hash}')]")
-    assert "deleted and blocked" in visitor.send(page, "/block").words
-    assert visitor.get(link).status_code == 404
+    for each in visitor.send_twice(page, "/block"):
+        assert f"“{word} set” is deleted and blocked" in each.words
+    assert "That torrent is blocked" in visitor.get(link).words
     assert service.crawl([doomed.hash])["skipped"] == 1
 
 
@@ -137,6 +139,13 @@ def test_results_are_paged(service, visitor):
     [
         ("/search?min_size=lots", 400, "is not a size"),
         ("/search?q=%00%22-&page=99999999999999999999", 200, "Nothing found"),
+        ("/search?min_size=2G&max_size=1G", 200, "Nothing can be at least 2.0 GiB and at most 1.0"),
+        ("/search?max_size=700", 200, "700 means 700 bytes"),
+        ("/search?q=magnet:?xt=urn:btih:08ada5a7", 200, "may have been cut short"),
+        ("/search?q=" + "a1" * 20, 200, "not in the catalogue. Fetch it"),
+        pytest.param("/search?q=magnet:?" + "tr=a" * 3000, 414, "cut it at its first &", id="414"),
+        ("/jobs?page=99", 200, "There is no page 99"),
+        ("/jobs?q=%00" + "9" * 30, 200, "No job matches"),
         ("/jobs?state=odd", 400, "must be empty or one of"),
         ("/jobs/99999999999999999999", 404, "Nothing is here"),
         ("/jobs/999999", 404, "no such job"),

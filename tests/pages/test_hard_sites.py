@@ -138,4 +138,4 @@ def test_a_start_page_that_crashes_its_worker_changes_the_status(serve, site):
     service.kill()
     service.ledger("""UPDATE chunk SET strikes = '{"0": 4}'""")
     callback = service.start().receiver.wait(session_id)
-    assert (callback["status"], "First crashed" in callback["message"]) == (-2, True)
+    assert (callback["status"], "failure, crashed" in callback["message"]) == (-2, True)

@@ -11,7 +11,9 @@ from ipaddress import ip_network
 from urllib.parse import urlsplit
 
 from werkzeug import Request
+from werkzeug.datastructures import Authorization
 
+from infoant.ledger.sign_ins import SignIns
 from infoant.settings import Settings
 from infoant.util.addresses import Guard, Network, parse_address
 from infoant.util.text import shorten
@@ -32,7 +34,8 @@ class Caller:
 
 
 class Access:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, sign_ins: SignIns | None = None) -> None:
+        self._sign_ins = sign_ins
         self._masters = settings.masters
         self._proxies = settings.trusted_proxies
         self._public_url = settings.public_url
@@ -42,12 +45,11 @@ class Access:
         machine = socket.gethostname().lower()
         own = ("localhost", "*.localhost", machine, public.hostname or "localhost")
         self._own_names = Guard("", (*own, *Guard.from_list("", settings.host_names).names))
-        self._tokens = {
-            name: _digest(name, token.get_secret_value()) for name, token in settings.tokens.items()
-        }
+        self._tokens = {name: token.get_secret_value() for name, token in settings.tokens.items()}
         self._api_keys = [_digest("", key.get_secret_value()) for key in settings.api_keys]
 
-    def identify(self, request: Request) -> Caller:
+    def identify(self, request: Request, login: Authorization | None = None) -> Caller:
+        """By HTTP Basic, unless a `login` is given."""
         peer = request.remote_addr or ""
         if _is_forwarded(request) and not _within(peer, self._proxies):
             return Caller(peer, refusal="forwarded by a proxy not in INFOANT_TRUSTED_PROXIES")
@@ -59,18 +61,19 @@ class Access:
         if not self._tokens:
             return Caller(origins[0], SOLE_MASTER)
 
-        login = request.authorization
-        if "Authorization" not in request.headers:
+        if not (login or "Authorization" in request.headers):
             return Caller(origins[0], refusal="no token", challenge=True)
+        login = login or request.authorization
         offered = _digest(login.username or "", login.password or "") if login else b""
-        names = [name for name, each in self._tokens.items() if hmac.compare_digest(offered, each)]
+        known = ((name, _digest(name, token)) for name, token in self._tokens.items())
+        names = [name for name, each in known if hmac.compare_digest(offered, each)]
         if not names:
             return Caller(origins[0], refusal="wrong token", wrong_token=True)
         return Caller(origins[0], names[0])
 
-    def identify_visitor(self, request: Request) -> Caller:
-        """By the console's rules."""
-        caller = self.identify(request)
+    def identify_visitor(self, request: Request, login: Authorization | None = None) -> Caller:
+        """By the console's rules. A session counts before HTTP Basic, which browsers remember."""
+        caller = self.identify(request, login or self._session_login(request))
         return replace(caller, refusal=caller.refusal or self._console_refusal(request, caller))
 
     def identify_reader(self, request: Request, key: str) -> Caller:
@@ -81,6 +84,15 @@ class Access:
         offered = _digest("", key)
         is_known = any(hmac.compare_digest(offered, each) for each in self._api_keys)
         return Caller(visitor.address, refusal="" if is_known else "wrong API key")
+
+    def _session_login(self, request: Request) -> Authorization | None:
+        sign_ins = self._sign_ins
+        if not (
+            self._tokens and sign_ins and (cookie := request.cookies.get(sign_ins.cookie_name))
+        ):
+            return None
+        name = sign_ins.name_of(cookie, self._tokens)
+        return basic_login(name, self._tokens[name]) if name else None
 
     def is_operator(self, caller: Caller) -> bool:
         return not self._tokens or caller.master in self._operators
@@ -141,6 +153,10 @@ class Access:
     def _origin(self, hops: list[str]) -> str:
         """The nearest hop that is not a trusted proxy. Any hop before it may be forged."""
         return next((hop for hop in hops[::-1] if not _within(hop, self._proxies)), hops[0])
+
+
+def basic_login(name: str, token: str) -> Authorization:
+    return Authorization("basic", {"username": name, "password": token})
 
 
 def _digest(name: str, token: str) -> bytes:

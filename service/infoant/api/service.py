@@ -30,7 +30,7 @@ from infoant.torrents.infohash import MAX_BATCH, batch_items
 from infoant.util.addresses import AddressRefused, Guard, http_parts, is_host
 from infoant.util.steps import run_blocking
 from infoant.util.validation import one_of, page
-from infoant.work import Kind, NewItem, Outcome
+from infoant.work import JobOptions, Kind, NewItem, Outcome
 
 Login = tuple[str, str]
 
@@ -131,33 +131,48 @@ class Call:
         self.service.ledger.cut_short(job.id, Outcome.CANCELLED, reason)
         self.service.on_change()
 
-    def submit(self, database: Target, items: list[NewItem]) -> JobReport:
-        """For the console, which has no session id or callback to give."""
-        session_id = new_session_id()
-        self.accept(Submission(self.master, session_id, items, database, 0, "", {"console": True}))
+    def submit(
+        self, database: Target, items: list[NewItem], session_id: int, options: JobOptions
+    ) -> JobReport:
+        """For the console, which has no callback. A session id that it has used gives that job."""
+        options = options.copy()
+        options["console"] = True
+        self.accept(
+            Submission(self.master, session_id, items, database, 0, "", options, is_once=True)
+        )
         return self.job(session_id)
 
     def retry(self, job: JobReport, password: str, *, call_back: bool, login: Login) -> JobReport:
-        """A finished job's counts never change, so its failed items become a new job."""
+        """A finished job's counts never change, so its failed items become a new job, once."""
+        reports = self.service.reports
+        if job.retried_as:
+            return reports.job(job.retried_as)
         items = [
             NewItem(lane, item.text) if (lane := self.service.kinds[item.lane].retry_lane) else item
-            for item in (self.service.reports.to_try_again(job.id) if job.finished_at else [])
+            for item in (reports.to_try_again(job.id, _hopeless(job)) if job.finished_at else [])
         ]
         if not items:
-            raise UsageError("this job has not finished with failed items")
-        if call_back and self.job(job.session_id).id != job.id:
+            raise UsageError("this job has not finished with items that another try could mend")
+        if call_back and (latest := self.job(job.session_id)).id != job.id:
+            if latest.retry_of == job.id:  # the same request, a moment sooner
+                return latest
             raise UsageError("a later job has this session id, so the master cannot be called back")
         if call_back and job.callback_state == DeliveryState.PENDING:
-            raise UsageError("this job's callback is still being delivered, and might arrive last")
+            raise UsageError(
+                "this job's callback is still being delivered, and might arrive last. Wait until "
+                "it has been, or retry without calling the master back"
+            )
         session_id = job.session_id if call_back else new_session_id()
         callback = self._callback_of(job, login) if call_back else ""
         database = replace(job.target, password=password)
         options = job.options.copy()
         options.pop("is_retry", None)  # this one is the operator's, not a try of the waiting misses
-        self.accept(Submission(self.master, session_id, items, database, 0, callback, options))
-        return self.job(session_id)
+        self.accept(
+            Submission(self.master, session_id, items, database, 0, callback, options, job.id)
+        )
+        return reports.job(reports.job(job.id).retried_as or self.job(session_id).id)
 
-    def resend(self, job: JobReport, login: Login) -> None:
+    def resend(self, job: JobReport, login: Login, request: str) -> None:
         if not (job.finished_at and job.callback_url):
             raise UsageError("this job has no callback to send")
         is_held = job.callback_state == DeliveryState.PENDING
@@ -166,7 +181,7 @@ class Call:
             if is_held
             else self._callback_of(job, login)
         )
-        self.service.ledger.resend(job.id, address)
+        self.service.ledger.resend(job.id, address, request)
         self.service.on_change()
 
     def search(self, database: Target, search: Search) -> Results:
@@ -209,6 +224,17 @@ class Call:
         except (AddressRefused, Miss) as refusal:
             raise BadParameter("callbackAddr", str(refusal)) from None
         return address
+
+
+def count_to_retry(job: JobReport) -> int:
+    progress = job.progress
+    hopeless = sum(progress.counts[each] for each in _hopeless(job)) + progress.refused
+    return progress.failed + progress.pages_failed - hopeless - progress.pages[Outcome.INVALID]
+
+
+def _hopeless(job: JobReport) -> tuple[Outcome, ...]:
+    """A torrent's bytes never change, whereas a page or its profile may."""
+    return (Outcome.INVALID,) if job.lane == video.LANE else (Outcome.INVALID, Outcome.PARSE_ERROR)
 
 
 def new_session_id() -> int:

@@ -54,6 +54,7 @@ class Catalogue:
         self.maintenance_due_at = 0.0
         self.stored_at = 0.0  # when this process last stored torrents there
         self.has_unparsed = False  # as far as this process knows
+        self.outage = ""  # why the latest transaction had to be tried again, until one succeeds
         self.is_current = False  # its schema has been seen to be up to date
         self._patience = patience
 
@@ -103,7 +104,9 @@ class Catalogue:
         races = failures = 0
         while True:
             try:
-                return _call_within(max(give_up_at - time.monotonic(), 1), once)
+                result = _call_within(max(give_up_at - time.monotonic(), 1), once)
+                self.outage = ""
+                return result
             except (SQLAlchemyError, InfoantError) as error:
                 cause = self.describe(error)
                 statement = getattr(error, "statement", None)
@@ -123,6 +126,7 @@ class Catalogue:
                 events.store_failed(database=self.target, cause=cause, statement=statement)
                 raise DatabaseUnusable(f"gave up after {self._patience:g} s: {cause}")
             events.store_retry(database=self.target, retry=failures, cause=cause)
+            self.outage = cause
             if stopped.wait(backoff(failures, first=0.05, longest=2)):
                 raise DatabaseUnusable(cause)
 

@@ -1,9 +1,11 @@
 """Daily totals of sightings, by the asker's country and the torrent's category."""
 
+from collections import Counter
 from collections.abc import Mapping
 from datetime import date
 
-from sqlalchemy import Connection, bindparam, false, insert, select, update
+from sqlalchemy import Connection, bindparam, false, func, insert, select, update
+from sqlalchemy.exc import DBAPIError
 
 from infoant.catalogue.tables import demand
 
@@ -20,6 +22,16 @@ _ADD = (
 def try_demand(connection: Connection) -> None:
     """Changes nothing, but fails on a master's own table, and without the right to write."""
     connection.execute(insert(demand).from_select(demand.c.keys(), select(demand).where(false())))
+
+
+def demand_by_country(connection: Connection, since: date) -> Counter[str]:
+    """Empty if the table by this name is the master's own."""
+    query = select(demand.c.country, func.sum(demand.c.total)).where(demand.c.day >= since)
+    try:
+        rows = connection.execute(query.group_by(demand.c.country)).all()
+    except DBAPIError:
+        return Counter()
+    return Counter({country: int(total) for country, total in rows})
 
 
 def add_demand(connection: Connection, totals: Mapping[DemandKey, int]) -> None:

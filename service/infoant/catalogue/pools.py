@@ -128,6 +128,9 @@ class Catalogues:
         videos = Videos(layout, settings.video, self._profile_fields)
         return Catalogue(target, engine, layout, videos, logins, patience=settings.db_patience)
 
+    def outages(self) -> dict[str, str]:
+        return {str(each.target): each.outage for each in self.in_use() if each.outage}
+
     def in_use(self) -> list[Catalogue]:
         with self._lock:
             return list(self._pools.values())

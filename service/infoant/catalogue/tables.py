@@ -213,6 +213,7 @@ block = Table(
     Column("kind", Unicode(16), nullable=False, index=True),
     Column("value", Unicode(400), nullable=False),
     Column("added_at", MOMENT, nullable=False),
+    Column("name", Unicode(400)),
 )
 
 backfill = Table(

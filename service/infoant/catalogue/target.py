@@ -38,6 +38,13 @@ class Target:
         port = f":{self.port}" if self.port else ""
         return f"{self.type}://{user}{host}{port}/{self.name}"
 
+    @property
+    def as_option(self) -> str:
+        """For `--db`, but for the password."""
+        if self.type == SQLITE_FILE:
+            return f"sqlite:///{self.name}"
+        return str(self) if self.host else self.name
+
     @classmethod
     def from_request(
         cls,

@@ -2,31 +2,27 @@
 
 import click
 
-from infoant.catalogue.blocks import list_blocks
+from infoant.catalogue.blocks import list_blocks, read_keyword, symbols_warning
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.target import Target
 from infoant.cli.common import db_option, json_option, open_catalogue, own_fetchers, quiet_settings
 from infoant.cli.hashes import Hashes
 from infoant.cli.output import note, print_json, print_table, progress_bar
-from infoant.errors import InfoantError
+from infoant.errors import InfoantError, UsageError
 from infoant.torrents.archive import Archive, open_archive
 from infoant.torrents.blocking import Blocking
-from infoant.util.terms import words
-from infoant.util.text import counted, storable
+from infoant.util.text import counted
 
 _MATCHES_SHOWN = 20
-_MAX_KEYWORD_LENGTH = 200
 
 
 def _checked_keywords(_context: object, _option: object, given: tuple[str, ...]) -> list[str]:
-    keywords = [" ".join(storable(each).split()) for each in given]
-    if not all(words(each) and len(each) <= _MAX_KEYWORD_LENGTH for each in keywords):
-        raise click.BadParameter(
-            f"needs a letter or a digit, and {_MAX_KEYWORD_LENGTH} characters at most"
-        )
-    for keyword in keywords:
-        if set(keyword) & set("+#&$%*?"):
-            note(f"Symbols are ignored: {keyword!r} matches {' '.join(words(keyword))!r}.")
+    try:
+        keywords = list(map(read_keyword, given))
+    except UsageError as error:
+        raise click.BadParameter(str(error)) from None
+    for warning in filter(None, map(symbols_warning, keywords)):
+        note(warning)
     return keywords
 
 

@@ -23,6 +23,7 @@ from rich.table import Table
 from rich.text import Text
 
 from infoant.util.json_text import iso_time, json_document
+from infoant.util.text import revealed
 
 _PROGRESS_LINE_SECONDS = 10
 _PIPE_WIDTH = 100_000  # a line that is piped on must stay whole
@@ -123,6 +124,10 @@ def _now_and_then() -> Callable[[str], None]:
 
 
 def plain(value: object) -> str:
+    return revealed(_without_controls(value))
+
+
+def _without_controls(value: object) -> str:
     if isinstance(value, datetime):
         return f"{value:%Y-%m-%d %H:%M:%S} UTC"
     text = "" if value is None else str(value)
@@ -137,7 +142,7 @@ def _csv_cell(value: object) -> str:
     """A spreadsheet would run a name that starts like a formula."""
     if isinstance(value, int | float):
         return str(value)
-    text = iso_time(value) if isinstance(value, datetime) else plain(value)
+    text = iso_time(value) if isinstance(value, datetime) else _without_controls(value)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 

@@ -21,6 +21,7 @@ class CircuitBreaker:
         self._faults = 0
         self._wait = _FIRST_WAIT_SECONDS
         self.down_since: float | None = None
+        self.last_fault = ""
         self.next_probe_at = 0.0
         self.paused_until = 0.0  # at the source's own request, so not even a probe goes out
 
@@ -56,6 +57,7 @@ class CircuitBreaker:
         with self._lock:
             now = time.time()
             self._faults += first_try
+            self.last_fault = str(fault)
             if self._faults >= _FAULTS_TO_TRIP and self.down_since is None:
                 self.down_since, self.next_probe_at = now, now + self._wait
                 events.cache_resting(cache=self._name, cause=fault)

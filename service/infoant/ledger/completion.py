@@ -56,13 +56,14 @@ def save_progress(
     """Finishes the job if no item is open. The history counts the new outcomes under `node`."""
     before = Progress.from_json(row.score)
     new_outcomes = progress.counts + progress.pages - before.counts - before.pages
+    del new_outcomes[Outcome.CANCELLED]  # no work was done on those
     add_to_history(connection, NODE, node, new_outcomes)
     changes: dict[str, object] = {"score": progress.to_json(), "open": progress.open}
     # a site crawl grows as it finds links
     if progress.total + progress.pages_total > SMALL_JOB_ITEMS:
         changes["large"] = True
     if not progress.open:
-        changes |= {"finished_at": time.time(), "database_secret": None}
+        changes |= {"finished_at": time.time(), "status": progress.status, "database_secret": None}
         erase_from_briefs(connection, row.id, row.options.get("erases", ()))
         if row.options.get("keep_trying"):
             queue_misses(connection, row.id)

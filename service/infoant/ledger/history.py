@@ -3,14 +3,11 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, func, select, text
 
-from infoant.fetch.stats import SourceStats
 from infoant.ledger.tables import history, source
 from infoant.sql.database import Database
-from infoant.util.text import storable
 
 STEP_SECONDS = 10
 KEEP_SECONDS = 25 * 3600
@@ -21,17 +18,6 @@ _ADD = text(
     "VALUES (:kind, :moment, :name, :label, :value) ON CONFLICT (kind, moment, name, label) "
     "DO UPDATE SET value = history.value + excluded.value"
 )
-_HEARD = text(
-    "INSERT INTO source (name, heard_at, fault, resting) VALUES (:name, :now, :fault, :resting) "
-    "ON CONFLICT (name) DO UPDATE SET heard_at = :now, fault = :fault, resting = :resting"
-)
-
-
-class SourceReport(NamedTuple):
-    name: str
-    heard_at: float | None = None
-    fault: str = ""
-    resting: bool = False
 
 
 def add_to_history(connection: Connection, kind: str, name: str, counts: Mapping[str, int]) -> None:
@@ -43,14 +29,6 @@ def add_to_history(connection: Connection, kind: str, name: str, counts: Mapping
 class History:
     def __init__(self, database: Database) -> None:
         self._database = database
-
-    def save_source_stats(self, stats: SourceStats) -> None:
-        if readings := stats.take():
-            with self._database.write() as connection:
-                for name, reading in sorted(readings.items()):
-                    state = {"fault": storable(reading.fault), "resting": reading.resting}
-                    connection.execute(_HEARD, {"name": name, "now": time.time()} | state)
-                    add_to_history(connection, SOURCE, name, reading.answers)
 
     def prune(self) -> None:
         old = history.c.kind.in_([NODE, SOURCE]) & (history.c.moment < time.time() - KEEP_SECONDS)
@@ -81,8 +59,3 @@ class History:
             for row in connection.execute(query):
                 counts[row.name][row.label] = int(row[2])
         return counts
-
-    def sources(self, configured: list[str]) -> list[SourceReport]:
-        with self._database.read() as connection:
-            heard = {row.name: SourceReport(*row) for row in connection.execute(select(source))}
-        return list(({name: SourceReport(name) for name in configured} | heard).values())

@@ -65,6 +65,8 @@ class Submission:
     timeout: int
     callback: str = field(repr=False)
     options: JobOptions = field(default_factory=JobOptions)
+    retry_of: int | None = None  # a job has one retry, however often that is asked for
+    is_once: bool = False  # its session id stands for this request, so a repeat does nothing
 
 
 class Ledger:
@@ -96,6 +98,8 @@ class Ledger:
         """
         fingerprint, chunk_divisor = self._fingerprint(submission), self._chunk_divisor()
         with self._database.read() as connection:
+            if _was_sent_before(connection, submission):
+                return
             if is_new := self._earlier_job(connection, submission, fingerprint) is None:
                 self._require_room(connection, submission)  # before `check`, which makes tables
         if is_new:  # outside any transaction, since this may take seconds
@@ -103,6 +107,8 @@ class Ledger:
 
         def step(connection: Connection) -> InfoantError | None:
             """Returns a refusal: raising it would roll back the other steps of the group commit."""
+            if _was_sent_before(connection, submission):
+                return None
             try:
                 earlier = self._earlier_job(connection, submission, fingerprint)
                 if earlier is None:
@@ -118,10 +124,15 @@ class Ledger:
         if refusal := self._database.group_commit(step, exclusive=True):
             raise refusal
 
-    def resend(self, job_id: int, callback: str) -> None:
-        """Queues a finished job's callback again. It keeps its stored login unless given one."""
+    def resend(self, job_id: int, callback: str, request: str) -> None:
+        """Queues a finished job's callback again, once for each `request`.
+
+        It keeps its stored login unless given one.
+        """
+        is_new = outbox.c.job_id == job_id, outbox.c.request.is_distinct_from(request)
         with self._database.write() as connection:
-            self._resend(connection, job_id, callback)
+            if connection.execute(update(outbox).where(*is_new), {"request": request}).rowcount:
+                self._resend(connection, job_id, callback)
 
     def cut_short(self, job_id: int, outcome: Outcome, reason: str) -> None:
         cut_short(self._database, job_id, outcome, reason)
@@ -227,6 +238,8 @@ class Ledger:
                 "callback_sealed": self._vault.seal(url) if without_keys(url) != url else None,
                 "callback_secret": self._vault.seal(credentials),
                 "callback_login": bool(credentials),
+                "lane": items[0].lane,
+                "retry_of": submission.retry_of,
                 "large": len(items) > SMALL_JOB_ITEMS,
                 "open": len(items),
                 "score": {},
@@ -242,6 +255,15 @@ class Ledger:
         changes = {"score": progress.to_json(), "open": progress.open}
         connection.execute(update(job).where(job.c.id == job_id), changes)
         return int(job_id)
+
+
+def _was_sent_before(connection: Connection, submission: Submission) -> bool:
+    if submission.retry_of:
+        return bool(
+            connection.scalar(select(exists().where(job.c.retry_of == submission.retry_of)))
+        )
+    session = {"master": submission.master, "session": submission.session_id}
+    return submission.is_once and connection.execute(_LATEST, session).first() is not None
 
 
 def count_sealed_jobs(database: Database) -> int:

@@ -24,7 +24,7 @@ LETTERS = {
 OUTCOME_OF_LETTER = {letter: outcome for outcome, letter in LETTERS.items()}
 OUTCOME_OF_LETTER[REFUSED] = Outcome.DATABASE_ERROR
 
-# In order of precedence: the first that occurs gives the job its status and its message.
+# In order of precedence: the first that occurs gives the job its status.
 FAILURES = {
     Outcome.CANCELLED: -4,
     Outcome.DATABASE_ERROR: -3,
@@ -35,6 +35,7 @@ FAILURES = {
     Outcome.PARSE_ERROR: -2,
     Outcome.INVALID: -2,
 }
+FAULTS = [each for each in FAILURES if each != Outcome.CANCELLED]  # that is someone's choice
 RETRYABLE = (Outcome.NETWORK_ERROR, Outcome.TIMEOUT, Outcome.DATABASE_ERROR, Outcome.CANCELLED)
 
 

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from infoant.ledger.outcomes import FAILURES, REFUSED, RETRYABLE, letter_of, status_of
+from infoant.ledger.outcomes import FAILURES, FAULTS, REFUSED, RETRYABLE, letter_of, status_of
 from infoant.util.text import counted
 from infoant.work import Count, Outcome, Result
 
 SMALL_JOB_ITEMS = 1000
+_REASONS_COUNTED = 5  # for each outcome
 RECORD_COUNTS = (Count.RECORDS, Count.NEW, Count.CHANGED, Count.GONE, Count.FAILED)
 
 
@@ -23,6 +24,7 @@ class Progress:
     pages: Counter[str] = field(default_factory=Counter)
     verdicts: Counter[str] = field(default_factory=Counter)  # outcomes of decisive pages
     causes: dict[str, str] = field(default_factory=dict)  # the first reason for each outcome
+    reasons: dict[str, dict[str, int]] = field(default_factory=dict)  # the commonest, roughly
     has_pages: bool = False
     caps_met: list[str] = field(default_factory=list)
     refused: int = 0  # of the database errors, those that are permanent
@@ -59,7 +61,22 @@ class Progress:
         return sum(self.pages[outcome] for outcome in FAILURES)
 
     @property
+    def commonest_failure(self) -> tuple[Outcome, str] | None:
+        """Its outcome and its reason."""
+        deciding = self.counts + self.verdicts
+        if not deciding[outcome := max(FAULTS, key=deciding.__getitem__)]:
+            return None
+        reasons = self.reasons.get(outcome) or {self.causes.get(outcome, ""): 1}
+        return outcome, max(reasons, key=reasons.__getitem__)
+
+    @property
     def message(self) -> str:
+        if not (failure := self.commonest_failure):
+            return self.summary
+        return f"Commonest failure, {failure[0]}: {failure[1]}. {self.summary}"
+
+    @property
+    def summary(self) -> str:
         parts = [f"{self.counts[each]:,} {each}" for each in Outcome if self.counts[each]]
         if left := self.total - self.counts.total():
             parts.append(f"{left:,} to go")
@@ -76,7 +93,8 @@ class Progress:
         sentences += [f"The cap of {cap} was met" for cap in self.caps_met]
         deciding = self.counts + self.verdicts
         if worst := next((outcome for outcome in FAILURES if deciding[outcome]), None):
-            sentences.append(f"First {worst}: {self.causes.get(worst, '')}")
+            if worst not in (self.commonest_failure or ()):  # since it decides the status
+                sentences.append(f"First {worst}: {self.causes.get(worst, '')}")
         elif self.verdicts[Outcome.SKIPPED]:
             sentences.append(f"Skipped: {self.causes.get(Outcome.SKIPPED, '')}")
         return ". ".join(sentences)
@@ -116,9 +134,19 @@ class Progress:
             self.verdicts[result.outcome] += 1
         if result.reason and (decisive or not page):
             self.causes.setdefault(result.outcome, result.reason)
+            if result.outcome in FAULTS:
+                self._count_reason(result.outcome, result.reason, 1)
+
+    def _count_reason(self, outcome: Outcome, reason: str, times: int) -> None:
+        """A new reason takes over the rarest one's count, so that a common one is never lost."""
+        reasons = self.reasons.setdefault(outcome, {})
+        if reason not in reasons and len(reasons) >= _REASONS_COUNTED:
+            reasons[reason] = reasons.pop(min(reasons, key=reasons.__getitem__))
+        reasons[reason] = reasons.get(reason, 0) + times
 
     def cut(self, outcome: Outcome, reason: str) -> None:
         """Gives `outcome` to every item and page that has none yet."""
+        self._count_reason(outcome, reason, self.open)
         self.counts[outcome] += self.total - self.counts.total()
         self.pages[outcome] += self.pages_total - self.pages.total()
         self.verdicts[outcome] += 1

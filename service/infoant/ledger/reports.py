@@ -3,31 +3,26 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from enum import StrEnum
 from itertools import islice
 from typing import Any
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Row, func, select
 
 from infoant.catalogue.target import Target
 from infoant.ledger.counters import read_figures
-from infoant.ledger.outcomes import FAILURES, OPEN, OUTCOME_OF_LETTER, REFUSED, RETRYABLE
+from infoant.ledger.job_filters import STATES, Condition
+from infoant.ledger.job_filters import JobState as JobState
+from infoant.ledger.outcomes import FAILURES, LETTERS, OPEN, OUTCOME_OF_LETTER, REFUSED, RETRYABLE
 from infoant.ledger.progress import Progress
 from infoant.ledger.tables import chunk, job, outbox
 from infoant.sql.database import Database
 from infoant.util.text import without_credentials, without_keys
-from infoant.work import JobOptions, NewItem
+from infoant.work import JobOptions, NewItem, Outcome
 
 MAX_FAILURES_REPORTED = 1000
 PENDING = "pending"  # what an item is reported as until it has an outcome
 # Names that pick the items of several outcomes.
 GROUPS: dict[str, Collection[str]] = {"failed": FAILURES, "retryable": RETRYABLE}
-
-
-class JobState(StrEnum):
-    QUEUED = "queued"
-    RUNNING = "running"
-    FINISHED = "finished"
 
 
 @dataclass(frozen=True)
@@ -55,6 +50,9 @@ class JobReport:
     callback_attempts: int
     callback_error: str
     callback_log: list[tuple[int, float, str]]  # the latest attempts: number, time and error
+    lane: str  # of its first item
+    retry_of: int | None
+    retried_as: int | None
 
     @property
     def database(self) -> str:
@@ -65,11 +63,8 @@ class JobReport:
         return self.progress.status if self.finished_at else None
 
 
-_IN_STATE = {
-    JobState.QUEUED: job.c.finished_at.is_(None) & job.c.started_at.is_(None),
-    JobState.RUNNING: job.c.finished_at.is_(None) & job.c.started_at.is_not(None),
-    JobState.FINISHED: job.c.finished_at.is_not(None),
-}
+_RETRIES = job.alias("retries")
+_RETRIED_AS = select(func.min(_RETRIES.c.id)).where(_RETRIES.c.retry_of == job.c.id)
 
 
 class Reports:
@@ -81,7 +76,7 @@ class Reports:
 
     def jobs(
         self,
-        *,
+        *conditions: Condition,
         master: str | None = None,
         session_id: int | None = None,
         job_id: int | None = None,
@@ -94,10 +89,12 @@ class Reports:
             job.c.master == master if master is not None else None,
             job.c.session_id == session_id if session_id is not None else None,
             job.c.id == job_id if job_id is not None else None,
-            _IN_STATE[state] if state else None,
+            STATES[state] if state else None,
+            *conditions,
         ]
         query = (
             select(job, *outbox.c["state", "attempts", "last_error", "log"])
+            .add_columns(_RETRIED_AS.scalar_subquery().label("retried_as"))
             .outerjoin_from(job, outbox)
             .where(*(each for each in wanted if each is not None))
             .order_by(job.c.id.desc())
@@ -107,8 +104,18 @@ class Reports:
         with self._database.read() as connection:
             return [_report(row) for row in connection.execute(query)]
 
+    def count_jobs(self, *conditions: Condition, master: str | None) -> int:
+        query = select(func.count()).select_from(job.outerjoin(outbox)).where(*conditions)
+        with self._database.read() as connection:
+            query = query if master is None else query.where(job.c.master == master)
+            return connection.execute(query).scalar_one()
+
+    def masters(self) -> list[str]:
+        with self._database.read() as connection:
+            return list(connection.scalars(select(job.c.master).distinct().order_by(job.c.master)))
+
     def items(
-        self, job_id: int, choice: str = "", *, offset: int = 0, limit: int
+        self, job_id: int, choice: str | Collection[str] = "", *, offset: int = 0, limit: int
     ) -> list[ItemReport]:
         """In the order in which they came; all of them, or those of one outcome or group.
 
@@ -123,16 +130,20 @@ class Reports:
         any_failed = report.progress.failed or report.progress.pages_failed
         return self.items(report.id, "failed", limit=limit) if any_failed else []
 
-    def to_try_again(self, job_id: int) -> list[NewItem]:
-        """A finished job's failed items, and those still open when it was cut short."""
-        again = {OPEN, *(each for each, name in OUTCOME_OF_LETTER.items() if name in FAILURES)}
+    def to_try_again(self, job_id: int, hopeless: Collection[Outcome]) -> list[NewItem]:
+        """A finished job's failed items, and those still open when it was cut short.
+
+        It leaves out rows that the database refuses, and `hopeless` outcomes of all but pages.
+        """
+        of_pages = {OPEN, *(LETTERS[each] for each in FAILURES if each != Outcome.INVALID)}
+        others = of_pages - {LETTERS[each] for each in hopeless}
         query = select(chunk).where(chunk.c.job_id == job_id).order_by(chunk.c.number)
         with self._database.read() as connection:
             return [
                 NewItem(row["lane"], text, row["briefs"].get(str(at)), page=row["pages"])
                 for row in connection.execute(query).mappings()
                 for at, text in enumerate(row["items"])
-                if row["outcomes"][at] in again
+                if row["outcomes"][at] in (of_pages if row["pages"] else others)
             ]
 
     def figures(self) -> dict[str, Counter[str]]:
@@ -158,14 +169,20 @@ def _report(row: Row[Any]) -> JobReport:
         callback_state=row.state or ("waiting" if row.callback_url else "none"),
         callback_attempts=row.attempts or 0,
         callback_error=row.last_error or "",
-        callback_log=row.log or [],
+        # A callback that is sent again counts its attempts anew.
+        callback_log=[(row.log[0][0] + at, *rest) for at, (_, *rest) in enumerate(row.log or [])],
+        lane=row.lane,
+        retry_of=row.retry_of,
+        retried_as=row.retried_as,
     )
 
 
-def _items(connection: Connection, job_id: int, choice: str, skip: int) -> Iterator[ItemReport]:
+def _items(
+    connection: Connection, job_id: int, choice: str | Collection[str], skip: int
+) -> Iterator[ItemReport]:
     cut = connection.execute(select(job).where(job.c.id == job_id)).one()
     names: dict[str, str] = {**OUTCOME_OF_LETTER, OPEN: cut.cut_outcome or PENDING}
-    outcomes = GROUPS.get(choice, [choice])
+    outcomes = GROUPS.get(choice, [choice]) if isinstance(choice, str) else choice
     wanted = {letter for letter, name in names.items() if not choice or name in outcomes}
     if choice == "retryable":
         wanted.discard(REFUSED)

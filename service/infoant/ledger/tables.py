@@ -46,6 +46,15 @@ job = Table(
     # What the items still open became, if the job was cut short. Its chunks are not rewritten.
     Column("cut_outcome", Text),
     Column("cut_reason", Text),
+    Column("lane", Text, nullable=False, server_default=""),  # of its first item
+    Column("status", Integer),  # once it has finished
+    Column("retry_of", Integer),  # the job whose failures an operator has had tried again
+    Index(
+        "ix_job_retry",
+        "retry_of",
+        sqlite_where=text("retry_of IS NOT NULL"),
+        postgresql_where=text("retry_of IS NOT NULL"),
+    ),
     Index("ix_job_session", "master", "session_id"),
     Index("ix_job_queue", "finished_at", "large", "id"),
     Index(
@@ -102,6 +111,7 @@ outbox = Table(
     Column("attempts", Integer, nullable=False),
     Column("last_error", Text, nullable=False),
     Column("log", JSON, nullable=False, server_default="[]"),  # of the latest attempts
+    Column("request", Text),  # the latest to send it again, so that a repeat of it does nothing
     Index(
         "ix_outbox_receiver",
         "receiver",
@@ -168,6 +178,17 @@ source = Table(
     Column("heard_at", Double, nullable=False),
     Column("fault", Text, nullable=False),
     Column("resting", Boolean, nullable=False),
+    Column("recent", Text, nullable=False, server_default=""),  # see fetch/stats.py
+)
+
+# A browser's session in the console.
+sign_in = Table(
+    "sign_in",
+    metadata,
+    Column("id", Text, primary_key=True),  # a digest of its cookie
+    Column("name", Text, nullable=False),
+    Column("token_proof", Text, nullable=False),  # so that changing the token ends it
+    Column("ends_at", Double, nullable=False),
 )
 
 # One row, in a cluster.

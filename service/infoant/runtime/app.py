@@ -18,6 +18,8 @@ from infoant.ledger.quarantine import Quarantine
 from infoant.ledger.recording import Recorder
 from infoant.ledger.reports import Reports
 from infoant.ledger.schedules import Schedules
+from infoant.ledger.sign_ins import SignIns
+from infoant.ledger.sources import Sources
 from infoant.ledger.vault import Vault
 from infoant.pages.profiles import Profiles
 from infoant.rules import Rules
@@ -31,7 +33,7 @@ from infoant.soap.callback import CallbackSender, callback_writer
 from infoant.soap.endpoint import PATHS, SoapEndpoint
 from infoant.torrents import peers
 from infoant.torrents.archive import open_archive
-from infoant.torrents.caches import Cache
+from infoant.torrents.caches import cache_names
 from infoant.torrents.geoip import open_geoip
 from infoant.torrents.maintenance import Maintenance
 from infoant.torrents.reclassify import Reclassifier
@@ -81,6 +83,8 @@ class App:
         callback_guard = Guard.from_list("INFOANT_CALLBACK_HOSTS", settings.callback_hosts)
         sender = CallbackSender(callback_guard, callback_writer(settings))
         archive, stats = open_archive(settings), SourceStats()
+        names = cache_names(settings.caches) + [peers.LANE] * settings.dht
+        sources = Sources(database, names, in_cluster=bool(member))
         context = WorkerContext(
             ledger,
             vault,
@@ -95,7 +99,9 @@ class App:
         maintenance = Maintenance(catalogues, Reclassifier(rules, archive), own_targets(settings))
         tasks = [
             PeriodicTask("tending catalogues", maintenance, every=0.5),
-            PeriodicTask("noting sources", partial(history.save_source_stats, stats), every=2),
+            PeriodicTask(
+                "noting sources", lambda: sources.save(stats, catalogues.outages()), every=2
+            ),
             PeriodicTask("pruning history", history.prune, every=3600),
             *(member.tasks if member else []),
         ]
@@ -136,21 +142,23 @@ class App:
             context, dispatcher, consumers, tasks, keep_seconds=settings.keep_jobs_days * 86_400
         )
 
-        watches = partial(watch_reports, settings, Schedules(database))
+        watches = partial(watch_reports, settings, schedules := Schedules(database))
         console = ConsoleContext(
             self.service,
             history,
             console_target(settings),
             archive,
-            [Cache(each).name for each in settings.caches] + [peers.LANE] * settings.dht,
+            sources,
+            sign_ins := SignIns(database, vault),
+            schedules,
             registry=NodeRegistry(database) if member else None,
             broker_is_up=lambda: not member or member.redis.is_up,
             watches=watches,
         )
-        access = Access(settings)
+        access = Access(settings, sign_ins)
         folders = [] if member else [paths.ledger.parent, paths.catalogues]
         monitoring = Monitoring(
-            ledger, reports, access, member.figures if member else dict, folders, watches
+            ledger, reports, access, member.figures if member else dict, folders, watches, sources
         )
         handlers: dict[str, Handler] = {
             **dict.fromkeys(PATHS, SoapEndpoint(self.service, access)),

@@ -15,6 +15,8 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from gunicorn.http.errors import LimitRequestLine
+from gunicorn.util import write_error
 from gunicorn.workers.gthread import ThreadWorker
 
 from infoant import events
@@ -24,6 +26,7 @@ SILENCE_SECONDS = 15  # for a request to begin, for its headers, and for each re
 _REQUEST_SECONDS = 300  # for all of the rest, so that a trickle ends too
 _LINGER_SECONDS = 2
 _MAX_CONNECTIONS = 2048
+_TOO_LONG = "That address is too long. To search for a magnet link, cut it at its first &."
 
 
 def max_connections() -> int:
@@ -75,6 +78,13 @@ class HttpWorker(ThreadWorker):
             return super().handle_request(req, conn)
         finally:
             self._past_headers.pop(conn, None)
+
+    def handle_error(self, req: Any, client: Any, addr: Any, exc: BaseException) -> None:
+        if isinstance(exc, LimitRequestLine):
+            with suppress(OSError):
+                write_error(client, 414, "URI Too Long", _TOO_LONG)
+        else:
+            super().handle_error(req, client, addr, exc)
 
     def murder_pending(self) -> None:
         """The main loop calls this after each event, and each second."""

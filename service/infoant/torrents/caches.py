@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from infoant import events
 from infoant.fetch.breaker import CircuitBreaker
-from infoant.fetch.errors import Cancelled, Miss, TransientError
+from infoant.fetch.errors import BadStatus, Cancelled, Miss, TransientError
 from infoant.fetch.fetcher import Document, Fetcher, host_of
 from infoant.fetch.retries import Retries
 from infoant.fetch.stats import Answer, SourceStats
@@ -21,18 +21,25 @@ OUTAGE_PATIENCE_SECONDS = 300
 # While another cache is up, items wait only this long for one that has gone down.
 _BLIP_SECONDS = 8
 _LOOK_AGAIN_SECONDS = 0.5
+_TO_HOME = "redirects to a home page"
 
 
 class Cache:
-    def __init__(self, template: str) -> None:
+    def __init__(self, template: str, name: str) -> None:
         self._template = template
-        self.name = host_of(urlsplit(template))
+        self.name, self.host = name, host_of(urlsplit(template))
         self.breaker = CircuitBreaker(self.name)
 
     def url(self, infohash: str) -> str:
         short = infohash[:40]
         upper = short.upper()
         return self._template.format(HASH=upper, hash=short, HEAD=upper[:2], TAIL=upper[-2:])
+
+
+def cache_names(templates: Sequence[str]) -> list[str]:
+    """Their hosts. Those that share one get their place in the list: a path may hold a key."""
+    hosts = [host_of(urlsplit(each)) for each in templates]
+    return [f"{host}#{at}" if hosts.count(host) > 1 else host for at, host in enumerate(hosts, 1)]
 
 
 @dataclass(slots=True)
@@ -44,7 +51,11 @@ class _CacheState:
     retry_at: float = 0
     closed: bool = False
     missed: bool = False
-    reason: str = "resting after repeated faults"
+    reason: str = ""
+
+    def __str__(self) -> str:
+        unasked = f"resting after repeated faults: {self.cache.breaker.last_fault}"
+        return f"{self.cache.name}: {self.reason or unasked}"
 
 
 class Caches(Source):
@@ -60,7 +71,7 @@ class Caches(Source):
         has_fallback: bool = False,
     ) -> None:
         """With a fallback, such as peers, items do not wait long for caches that are all down."""
-        self._caches = [Cache(template) for template in templates]
+        self._caches = list(map(Cache, templates, cache_names(templates)))
         self._fetcher = fetcher
         self._stats = stats
         self._retries = retries
@@ -83,7 +94,7 @@ class Caches(Source):
             ):
                 break
             yield Later(min(waits) if min(waits) > 0 else _LOOK_AGAIN_SECONDS)
-        reason = "; ".join(f"{each.cache.name}: {each.reason}" for each in states)
+        reason = "; ".join(map(str, states))
         if all(each.missed for each in states):
             return Missed(reason=reason or "no cache is set in INFOANT_CACHES")
         return Missed(Outcome.NETWORK_ERROR, reason)
@@ -97,13 +108,14 @@ class Caches(Source):
         if not (insists or breaker.available):
             return None
         try:
-            document = yield from self._fetcher.get(
-                cache.url(infohash),
-                job,
-                limit=MAX_TORRENT_BYTES,
-                follows=_unless_home,
-                unwanted=lambda: breaker.paused or not (insists or breaker.available),
-            )
+            with self._stats.waiting_for(cache.name):
+                document = yield from self._fetcher.get(
+                    cache.url(infohash),
+                    job,
+                    limit=MAX_TORRENT_BYTES,
+                    follows=_unless_home,
+                    unwanted=lambda: breaker.paused or not (insists or breaker.available),
+                )
             envelope = _verify(document, infohash)
         except Cancelled:
             return None
@@ -112,14 +124,17 @@ class Caches(Source):
             return None
         except Miss as miss:
             breaker.answered()
-            self._stats.note(cache.name, Answer.MISSED)
+            if _is_plain(miss):
+                self._stats.note(cache.name, Answer.MISSED)
+            else:
+                self._stats.note(cache.name, Answer.ODD, str(miss))
             state.closed, state.missed, state.reason = True, True, str(miss)
             events.cache_missed(infohash=infohash, cache=cache.name, cause=miss)
             return None
         breaker.answered()
         self._stats.note(cache.name, Answer.FOUND)
         events.fetch_succeeded(infohash=infohash, cache=cache.name, bytes=len(document.body))
-        return Offer(envelope, cache.name)
+        return Offer(envelope, cache.host)
 
     def _note_fault(self, state: _CacheState, infohash: str, fault: TransientError) -> None:
         breaker = state.cache.breaker
@@ -147,9 +162,14 @@ class Caches(Source):
         return state.retries.faults > 0 or time.time() < began + OUTAGE_PATIENCE_SECONDS
 
 
+def _is_plain(miss: Miss) -> bool:
+    """Whether this is a usual way to say that a cache lacks a torrent."""
+    return miss.status in (404, 410) if isinstance(miss, BadStatus) else str(miss) == _TO_HOME
+
+
 def _unless_home(url: str) -> bool:
     if (parts := http_parts(url)) and parts.path in ("", "/") and not parts.query:
-        raise Miss("redirects to a home page")
+        raise Miss(_TO_HOME)
     return True
 
 

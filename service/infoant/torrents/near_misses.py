@@ -11,6 +11,7 @@ _BASE32 = re.compile(r"(?=.*\d)(?:[A-Z0-9]{30,34}|[a-z0-9]{30,34})")
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
 _JOINED = re.compile(r"[0-9a-f]{40}", re.IGNORECASE)
 _SPLIT = re.compile(r"(?<![\w-])(?=[0-9a-f -]{41}(?![\w-]))[0-9a-f]+[ -][0-9a-f]+\b", re.IGNORECASE)
+_FRAGMENT = re.compile(r"(?=.*[a-f])(?=.*\d)[0-9a-f]{8,23}", re.IGNORECASE)
 _NEAR_LENGTHS = set(range(26, 69)) - {32, 56}  # those are other checksums
 
 
@@ -26,6 +27,8 @@ def near_misses(text: str, *, beside_hashes: bool) -> list[NearMiss]:
         for word in _WORD.findall(text)
         if (cause := _cause(word, beside_hashes))
     ]
+    if len(word := text.strip()) < 24 and _FRAGMENT.fullmatch(word):  # alone on its line
+        misses.append(NearMiss(word, f"{len(word)} hex digits, where a hash has 40 or 64"))
     for parts in _SPLIT.findall(text):
         if len(parts) == 41 and not any(miss.text in parts for miss in misses):
             misses.append(NearMiss(parts, "a hash in two parts"))

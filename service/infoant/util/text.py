@@ -7,6 +7,10 @@ MAX_UTF16_UNITS = 2000
 _UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+# They turn text round, or show as nothing. Joiners and direction marks have honest uses.
+_HIDDEN = re.compile("[\u115f\u1160\u180e\u200b\u202a-\u202e\u2060-\u2069\u2800\u3164\ufeff\uffa0]")
+_BLANK = re.compile("[\\s\u00ad\u034f\u061c\u200c-\u200f\ufe00-\ufe0f]+")
+_ANY = re.compile(".")
 _USERINFO = re.compile(r"^(\s*[\w+.-]*:?/+)?.*@", re.DOTALL)
 # By the end of its name. In an address within another's query, "=" is escaped once or more.
 _SECRET_VALUE = re.compile(
@@ -30,6 +34,14 @@ def storable(text: str) -> str:
 
 def xml_safe(text: str) -> str:
     return _NOT_XML.sub("\ufffd", text)
+
+
+def revealed(text: str) -> str:
+    """For people: with the code of each character that would hide or disguise it."""
+    if text.isascii():
+        return text
+    pattern = _ANY if _BLANK.fullmatch(text) else _HIDDEN
+    return pattern.sub(lambda match: f"<U+{ord(match[0]):04X}>", text)
 
 
 def shorten(text: str, width: int) -> str:

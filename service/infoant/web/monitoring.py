@@ -16,6 +16,7 @@ from infoant.api.watches import WatchReport
 from infoant.ledger.jobs import Ledger
 from infoant.ledger.outcomes import FAILURES
 from infoant.ledger.reports import Reports
+from infoant.ledger.sources import Sources
 from infoant.work import Outcome
 
 _ROOM_BYTES = 2**20
@@ -49,10 +50,12 @@ class Monitoring:
         cluster: Callable[[], Mapping[str, int]],
         folders: Sequence[Path],
         watches: Callable[[], list[WatchReport]],
+        sources: Sources,
     ) -> None:
         """The service must be able to write in `folders`."""
         self._folders = folders
         self._watches = watches
+        self._sources = sources
         self._problem, self._checked_at = "", -1.0
         self._cluster = cluster
         self._ledger = ledger
@@ -101,6 +104,12 @@ class Monitoring:
             yield GaugeMetricFamily(name, meaning, figures["now"][key])
         for key, figure in self._cluster().items():
             yield GaugeMetricFamily(*_CLUSTER_GAUGES[key], figure)
+        failing = GaugeMetricFamily(
+            "infoant_source_failing", "By its latest answers", labels=["source"]
+        )
+        for source in self._sources.reports():
+            failing.add_metric([source.name], source.is_failing)
+        yield failing
         if watches := self._watches():
             yield from _watch_gauges(watches)
 

@@ -1,17 +1,26 @@
-"""Puts the console together, and decides who gets in."""
+"""Puts the console together."""
 
-import hmac
 from collections.abc import Callable
 
-from flask import Flask, Response, abort, g, render_template, request
+from flask import Flask, Response, g, render_template, request
 from sqlalchemy.exc import SQLAlchemyError
+from werkzeug import Response as Answer
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from infoant import __version__, events
-from infoant.api.access import CHALLENGE, Access
+from infoant.api.access import Access
 from infoant.errors import InfoantError, UsageError
 from infoant.torrents.infohash import parse_infohash
-from infoant.web.console import catalogue, formats, jobs, overview, submitting
+from infoant.web.console import (
+    blocks,
+    catalogue,
+    formats,
+    forms,
+    jobs,
+    overview,
+    signing_in,
+    submitting,
+)
 from infoant.web.console.context import ConsoleContext
 
 MAX_UPLOAD_BYTES = 16 * 2**20
@@ -29,34 +38,35 @@ _HEADERS = {
 def console_app(context: ConsoleContext, access: Access, sign: Callable[[str], str]) -> Flask:
     app = Flask(__package__)
     app.config.update(MAX_CONTENT_LENGTH=MAX_UPLOAD_BYTES, MAX_FORM_MEMORY_SIZE=MAX_UPLOAD_BYTES)
-    app.extensions["infoant"] = context
+    app.extensions |= {"infoant": context, "access": access}
+    # Flask's own session holds only the notices that are yet to be shown.
+    app.secret_key = sign("console notices")
+    app.config.update(
+        SESSION_COOKIE_NAME=f"{context.sign_ins.cookie_name}_notices", SESSION_COOKIE_SAMESITE="Lax"
+    )
     app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True}
     app.jinja_env.filters |= formats.FILTERS
     app.jinja_env.tests["infohash"] = parse_infohash
-    app.jinja_env.globals |= {"version": __version__, "target": context.target}
-    for pages in (overview, jobs, submitting, catalogue):
+    app.jinja_env.globals |= {
+        "version": __version__,
+        "target": context.target,
+        "new_form_id": forms.new_form_id,
+    }
+    for pages in (overview, jobs, submitting, catalogue, blocks, signing_in):
         app.register_blueprint(pages.pages)
-    app.before_request(lambda: _admit(access, sign))
+    app.before_request(lambda: _admit(sign))
     app.after_request(_protect)
     app.register_error_handler(Exception, _explain)
     return app
 
 
-def _admit(access: Access, sign: Callable[[str], str]) -> Response | None:
-    caller = access.identify_visitor(request)
-    if (refusal := caller.refusal) and not caller.challenge:
-        events.auth_failed(ip=caller.address, cause=refusal)
-    if caller.challenge or caller.wrong_token:  # or a browser would never ask again
-        return Response("Sign in with a name and token\n", 401, CHALLENGE, "text/plain")
-    if refusal:
-        return Response(f"Refused: {refusal}\n", 403, mimetype="text/plain")
-
-    g.master, g.is_operator = caller.master, access.is_operator(caller)
-    g.form_token = sign(f"console form of {caller.master}")
-    if request.method == "POST":
-        if not hmac.compare_digest(request.form.get("token", "").encode(), g.form_token.encode()):
-            abort(403, "This form is not from this console, or is out of date. Reload its page.")
-        events.console_used(ip=caller.address, master=caller.master or None, path=request.path)
+def _admit(sign: Callable[[str], str]) -> Answer | None:
+    if (refusal := signing_in.admit()) or "master" not in g:
+        return refusal
+    g.form_token = sign(f"console form of {g.master}")
+    if request.method == "POST" and request.endpoint != "signing_in.sign_in":
+        forms.check_token()
+        events.console_used(ip=g.address, master=g.master or None, path=request.path)
     return None
 
 

@@ -2,18 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import cast
 
 from flask import current_app, g
 
 from infoant.api.service import JobService
 from infoant.api.watches import WatchReport
+from infoant.catalogue.blocks import blocked_among
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.errors import NoCatalogue, NotShared
 from infoant.catalogue.target import Target
 from infoant.errors import DatabaseUnusable
 from infoant.ledger.history import History
 from infoant.ledger.nodes import NodeRegistry
+from infoant.ledger.schedules import Schedules
+from infoant.ledger.sign_ins import SignIns
+from infoant.ledger.sources import Sources
 from infoant.torrents.archive import Archive
 
 
@@ -23,7 +28,9 @@ class ConsoleContext:
     history: History
     target: Target
     archive: Archive | None
-    sources: list[str]
+    sources: Sources
+    sign_ins: SignIns
+    schedules: Schedules
     registry: NodeRegistry | None  # in a cluster
     broker_is_up: Callable[[], bool]
     watches: Callable[[], list[WatchReport]]
@@ -36,6 +43,10 @@ class ConsoleContext:
             return None
         except NotShared as error:
             raise DatabaseUnusable(f"{error} in INFOANT_CONSOLE_DB") from None
+
+    def is_blocked(self, infohash: str) -> bool:
+        catalogue = self.catalogue()
+        return bool(catalogue and catalogue.read(partial(blocked_among, ids=[infohash[:40]])))
 
 
 def context() -> ConsoleContext:

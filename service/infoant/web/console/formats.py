@@ -1,5 +1,6 @@
 """How the templates write numbers and times."""
 
+import re
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -7,10 +8,25 @@ from typing import Any
 
 from infoant.catalogue.records import Release
 from infoant.search.finder import total_text
-from infoant.util.text import counted, shorten, size
+from infoant.util.text import counted, revealed, shorten, size
+from infoant.work import Outcome
 
 _SPANS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
-_LANGUAGES = {"zh": "Chinese", "ja": "Japanese", "ko": "Korean", "en": "Latin script"}
+_CODES = re.compile(rf"\b(?:{'|'.join(Outcome)})\b")
+_STATUSES = {
+    0: "all went well",
+    -1: "some could not be fetched",
+    -2: "some could not be read",
+    -3: "the database failed",
+    -4: "it was cancelled",
+}
+_LABELS = {
+    "zh": "Chinese",
+    "ja": "Japanese",
+    "ko": "Korean",
+    "en": "Latin script",
+    "owed": "Callback owed",
+}
 
 
 def span(seconds: float) -> str:
@@ -35,14 +51,15 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "counted": counted,
     "size": size,
     "field": lambda value: shorten(
-        ", ".join(map(str, value)) if isinstance(value, list) else str(value), 200
+        revealed(", ".join(map(str, value)) if isinstance(value, list) else str(value)), 200
     ),
     "release": lambda fields: Release(**fields).summary,
     "total": total_text,
+    "revealed": revealed,
+    "in_words": lambda text: _CODES.sub(lambda code: code[0].replace("_", " "), text),
+    "status": _STATUSES.get,
     "span": span,
     "ago": ago,
     "utc": utc,
-    "label": lambda code: (
-        _LANGUAGES.get(code) or str(code or "other").replace("_", " ").capitalize()
-    ),
+    "label": lambda code: _LABELS.get(code) or str(code or "other").replace("_", " ").capitalize(),
 }

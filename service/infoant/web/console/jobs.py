@@ -2,53 +2,74 @@
 
 from collections.abc import Callable
 
-from flask import Blueprint, abort, redirect, render_template, request, url_for
+from flask import Blueprint, abort, flash, redirect, render_template, request, url_for
 from werkzeug import Response
 
-from infoant.api.service import Call
+from infoant.api.service import Call, count_to_retry
 from infoant.errors import InfoantError
-from infoant.ledger.reports import JobReport, JobState
+from infoant.ledger.job_filters import STATES, begun_in, known_as
+from infoant.ledger.outcomes import FAULTS
+from infoant.ledger.reports import GROUPS, PENDING, JobReport
+from infoant.pages import downloads, items, video
+from infoant.torrents import crawl
+from infoant.util.text import storable
 from infoant.util.validation import one_of
 from infoant.web.console.context import context, visible_master
+from infoant.web.console.forms import request_id
 from infoant.web.console.paging import Paging
+from infoant.web.console.waiting import causes_of_waiting, usual_wait
 from infoant.work import Outcome
 
 pages = Blueprint("jobs", __name__, url_prefix="/jobs")
 
 _JOB = "/<int(max=2147483647):job_id>"
+_KINDS = {"torrents": [crawl.LANE], "videos": [video.LANE], "sites": [items.LANE, downloads.LANE]}
 
 Answer = Response | tuple[str, int]
 
 
 @pages.get("")
 def index() -> str:
-    state, paging = one_of("state", request.args.get("state", ""), list(JobState)), Paging.asked(25)
-    jobs = context().service.reports.jobs(
-        master=visible_master(),
-        state=JobState(state) if state else None,
+    asked = {name: storable(value).strip() for name, value in request.args.items()}
+    state = one_of("state", asked.get("state", ""), list(STATES))
+    kind, words = one_of("kind", asked.get("kind", ""), list(_KINDS)), asked.get("q")
+    reports, paging, own = context().service.reports, Paging.asked(25), visible_master()
+    jobs = reports.jobs(
+        *([STATES[state]] if state else []),
+        *([begun_in(_KINDS[kind])] if kind else []),
+        *([known_as(words.lower().removeprefix("session").strip())] if words else []),
+        master=asked.get("master") or None if own is None else own,
         offset=paging.offset,
         limit=paging.size + 1,
     )
-    return render_template("jobs.html", jobs=jobs, paging=paging, states=JobState, state=state)
+    masters = list(filter(None, reports.masters())) if own is None else []
+    choices = {"state": list(STATES), "kind": list(_KINDS), "master": masters}
+    filtered = any(asked.get(name) for name in ("q", *choices))
+    return render_template(
+        "jobs.html", jobs=jobs, paging=paging, choices=choices, filtered=filtered
+    )
 
 
 @pages.get(_JOB)
 def show(job_id: int, problem: str = "") -> str:
-    job, paging = _job(job_id), Paging.asked(50)
-    failed = job.progress.failed + job.progress.pages_failed
+    job, paging, reports = _job(job_id), Paging.asked(50), context().service.reports
+    failed = sum(job.progress.counts[each] + job.progress.pages[each] for each in FAULTS)
     outcome = request.args.get("outcome", "failed" if failed else "all")
-    call = Call(context().service, job.master)
+    outcome = one_of("outcome", outcome, ["all", *Outcome, *GROUPS, PENDING])
+    chosen = {"all": "", "failed": FAULTS}.get(outcome, outcome)
     return render_template(
         "job.html",
         job=job,
         problem=problem,
         failed=failed,
-        can_retry=job.finished_at and failed > job.progress.counts[Outcome.INVALID],
+        to_retry=count_to_retry(job) if job.finished_at else 0,
+        waits_for=causes_of_waiting(job),
+        usual_wait=usual_wait(job),
         asks_password=job.target.host and not _is_ours(job),
-        is_latest=call.job(job.session_id).id == job.id,
+        is_latest=Call(context().service, job.master).job(job.session_id).id == job.id,
         outcomes=Outcome,
         outcome=outcome,
-        items=call.items(job, "" if outcome == "all" else outcome, paging.offset, paging.size + 1),
+        items=reports.items(job.id, chosen, offset=paging.offset, limit=paging.size + 1),
         paging=paging,
     )
 
@@ -60,7 +81,11 @@ def cancel(job_id: int) -> Answer:
 
 @pages.post(f"{_JOB}/resend")
 def resend(job_id: int) -> Answer:
-    return _act(job_id, lambda call, job: call.resend(job, _login()), done="resent")
+    def again(call: Call, job: JobReport) -> None:
+        call.resend(job, _login(), request_id())
+        flash("The callback is being sent again.", "good")
+
+    return _act(job_id, again)
 
 
 @pages.post(f"{_JOB}/retry")
@@ -72,15 +97,13 @@ def retry(job_id: int) -> Answer:
     return _act(job_id, again)
 
 
-def _act(
-    job_id: int, action: Callable[[Call, JobReport], JobReport | None], done: str | None = None
-) -> Answer:
+def _act(job_id: int, action: Callable[[Call, JobReport], JobReport | None]) -> Answer:
     job = _job(job_id)
     try:
         job = action(Call(context().service, job.master), job) or job
     except InfoantError as error:
         return show(job_id, problem=str(error)), 400
-    return redirect(url_for("jobs.show", job_id=job.id, done=done), 303)
+    return redirect(url_for("jobs.show", job_id=job.id), 303)
 
 
 def _job(job_id: int) -> JobReport:

@@ -3,14 +3,20 @@
 import threading
 import time
 from collections import Counter
+from datetime import timedelta
+from functools import partial
 from typing import NamedTuple
 
-from flask import Blueprint, current_app, render_template, request
+from flask import Blueprint, abort, current_app, flash, redirect, render_template, request, url_for
 from flask.blueprints import BlueprintSetupState
+from werkzeug import Response
 
+from infoant.catalogue.demand import demand_by_country
 from infoant.catalogue.reads import count_kinds
+from infoant.catalogue.tables import utc_now
 from infoant.errors import DatabaseFault
 from infoant.ledger.history import NODE, SOURCE, STEP_SECONDS
+from infoant.ledger.job_filters import STATES, ended_since
 from infoant.ledger.nodes import NodeReport
 from infoant.web.console.context import context, visible_master
 from infoant.web.console.plot import PERIODS, Plot
@@ -18,12 +24,14 @@ from infoant.web.console.plot import PERIODS, Plot
 pages = Blueprint("overview", __name__)
 
 _LATEST_JOBS = 5
+_DEMAND_DAYS = 30
 _PAUSE_FACTOR = 20  # counting reads the whole catalogue, so it gets a twentieth of the time
 
 
 class _Count(NamedTuple):
     kinds: dict[str, Counter[str]]
     problem: str = ""
+    demand: Counter[str] | None = None
 
 
 class _CatalogueCounts:
@@ -44,8 +52,11 @@ class _CatalogueCounts:
 
     def _count(self) -> _Count:
         try:
-            catalogue = context().catalogue()
-            return _Count(catalogue.read(count_kinds) if catalogue else {})
+            if not (catalogue := context().catalogue()):
+                return _Count({})
+            since = utc_now().date() - timedelta(_DEMAND_DAYS)
+            demand = catalogue.read(partial(demand_by_country, since=since))
+            return _Count(catalogue.read(count_kinds), demand=demand)
         except DatabaseFault as error:
             return _Count({}, str(error))
 
@@ -59,13 +70,20 @@ def _begin(state: BlueprintSetupState) -> None:
 def show() -> str:
     history, reports = context().history, context().service.reports
     period = PERIODS.get(request.args.get("period", ""), PERIODS["10m"])
+    count_jobs = partial(reports.count_jobs, master=visible_master())
+    start, seconds = _last_minute()
     return render_template(
         "overview.html",
+        unfinished=count_jobs(STATES["unfinished"]),
+        failed_jobs=count_jobs(STATES["failed"], ended_since(time.time() - 86_400)),
+        owed=count_jobs(STATES["owed"]),
+        rate=sum(each.total() for each in history.totals(NODE, start).values()) / seconds,
+        demand_days=_DEMAND_DAYS,
         now=reports.figures()["now"],
         periods=PERIODS,
         plot=Plot.of(history, period),
         jobs=reports.jobs(master=visible_master(), limit=_LATEST_JOBS),
-        sources=history.sources(context().sources),
+        sources=context().sources.reports(),
         answers=history.totals(SOURCE, period.start),
         totals=current_app.extensions["totals"].latest(),
         nodes=_nodes(),
@@ -74,13 +92,31 @@ def show() -> str:
     )
 
 
+@pages.post("/watches/run")
+def run_watch() -> Response:
+    watches = context().watches() if visible_master() is None else []
+    if not (named := [each for each in watches if each.name == request.form.get("name")]):
+        abort(404, "There is no such watch.")
+    # If a run has begun since the page was shown, as after a first click, that one will do.
+    if request.form.get("runs", named[0].last.fence, int) == named[0].last.fence:
+        context().schedules.request(named[0].name)
+    flash(f"The watch {named[0].name} runs now.", "good")
+    return redirect(url_for("overview.show"), 303)
+
+
+def _last_minute() -> tuple[int, float]:
+    """Its start, at a step of the history, and its length."""
+    start = (int(now := time.time()) - 60) // STEP_SECONDS * STEP_SECONDS
+    return start, now - start
+
+
 def _nodes() -> list[tuple[NodeReport, float, int]] | None:
     """In a cluster: each with its rate in the last minute, and its items in the last hour."""
     if not (registry := context().registry):
         return None
-    start = (int(now := time.time()) - 60) // STEP_SECONDS * STEP_SECONDS
-    minute, hour = (context().history.totals(NODE, since) for since in (start, int(now) - 3600))
+    start, seconds = _last_minute()
+    minute, hour = (context().history.totals(NODE, at) for at in (start, int(time.time()) - 3600))
     return [
-        (each, minute[each.name].total() / (now - start), hour[each.name].total())
+        (each, minute[each.name].total() / seconds, hour[each.name].total())
         for each in registry.nodes()
     ]

@@ -20,5 +20,5 @@ class Paging(NamedTuple):
     def offset(self) -> int:
         return (self.number - 1) * self.size
 
-    def link(self, step: int) -> str:
-        return "?" + urlencode({**request.args, "page": self.number + step})
+    def query(self, number: int) -> str:
+        return "?" + urlencode({**request.args, "page": number})

@@ -8,7 +8,7 @@ from itertools import count
 from typing import NamedTuple
 
 from infoant.ledger.history import History
-from infoant.ledger.outcomes import FAILURES
+from infoant.ledger.outcomes import FAULTS
 
 
 class Period(NamedTuple):
@@ -59,4 +59,4 @@ class Plot:
 
 
 def _failed(counts: Counter[str]) -> int:
-    return sum(counts[outcome] for outcome in FAILURES)
+    return sum(counts[outcome] for outcome in FAULTS)

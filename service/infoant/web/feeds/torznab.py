@@ -9,7 +9,7 @@ from werkzeug import Response
 
 from infoant.errors import BadParameter
 from infoant.search.query import Order
-from infoant.search.request import MAX_PAGE_SIZE, Search
+from infoant.search.request import FILTERS, MAX_PAGE_SIZE, Search
 from infoant.web.feeds import torznab_xml
 from infoant.web.feeds.route import Asked
 from infoant.web.feeds.torznab_categories import AUDIO, BOOKS, MOVIES, TV, sections_of
@@ -26,6 +26,7 @@ _FUNCTIONS = {
     "book": Function("book-search", BOOKS, ("q", "author", "title")),
 }
 _WORDS = ("artist", "album", "author", "title", "q")
+_OWN_FILTERS = [name for name in FILTERS if name not in ("season", "episode", "since")]
 _IDS = ("imdbid", "tmdbid", "tvdbid", "tvmazeid", "traktid", "doubanid", "rid")
 _BAD_KEY, _MISSING, _BAD_PARAMETER, _NO_FUNCTION, _UNKNOWN = 100, 200, 201, 202, 900
 
@@ -54,12 +55,10 @@ def _search(asked: Asked, function: Function) -> Search:
     aired = _air_date(asked.text("season"), asked.text("ep"))
     search = Search.read(
         words,
-        year=asked.text("year"),
+        **{name: asked.text(name) for name in _OWN_FILTERS},
         season="" if aired else asked.text("season"),
-        episode="" if aired else asked.text("ep"),
-        min_size=asked.text("minsize"),
-        max_size=asked.text("maxsize"),
-        since=_days_ago(asked.number("maxage")),
+        episode="" if aired else asked.text("ep") or asked.text("episode"),
+        since=asked.text("since") or _days_ago(asked.number("maxage")),
         order=Order.NEWEST,  # clients stop reading at the first item that is older than they need
         offset=asked.number("offset"),
         limit=min(asked.number("limit") or _PAGE_SIZE, MAX_PAGE_SIZE),

@@ -1,27 +1,72 @@
 // Keeps the parts marked data-live up to date. The pages work without it.
+// Nodes are changed in place, so that a click, the focus and a selection all survive.
 const PAUSE_MS = 1500;
 const source = location.origin + document.querySelector("main").dataset.source;
-const rendered = new Map([...document.querySelectorAll("[data-live]")].map((part) => [part.id, part.innerHTML]));
+let isPressed = false;
 
-function update(part, fresh) {
-  // A part that the server has not changed is left alone, with whatever has been typed into it.
-  if (!fresh || fresh.innerHTML === rendered.get(part.id)) return;
-  const selection = getSelection();
-  if (!selection.isCollapsed && selection.containsNode(part, true)) return;
-  const link = part.contains(document.activeElement) && document.activeElement.href;
-  rendered.set(part.id, fresh.innerHTML);
-  part.replaceChildren(...fresh.childNodes);
-  [...part.querySelectorAll("a")].find((each) => each.href === link)?.focus({ preventScroll: true });
+function update(node, fresh) {
+  if (node.nodeType !== Node.ELEMENT_NODE) {
+    if (node.nodeValue !== fresh.nodeValue && !isSelected(node)) node.nodeValue = fresh.nodeValue;
+    return;
+  }
+  if (node.matches("input:not([type=hidden]), input[name=form_id], textarea, select")) return;
+  for (const name of node.getAttributeNames()) {
+    if (!fresh.hasAttribute(name) && name !== "open") node.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) {
+    if (node.getAttribute(name) !== value) node.setAttribute(name, value);
+  }
+  updateChildren(node, fresh);
+}
+
+function updateChildren(parent, fresh) {
+  const wanted = [...fresh.childNodes];
+  const keys = new Set(wanted.map(keyOf));
+  const old = [...parent.childNodes];
+  old.filter((each) => !keys.has(keyOf(each))).forEach((each) => each.remove());
+  let next = parent.firstChild;
+  for (const child of wanted) {
+    // White space may pile up where a row has gone. It is no reason to make the next row anew.
+    while (next && !isElement(next) && isElement(child)) next = removed(next);
+    if (next && keyOf(next) === keyOf(child)) {
+      update(next, child);
+      next = next.nextSibling;
+    } else {
+      parent.insertBefore(child, next);
+    }
+  }
+  while (next) next = removed(next);
+}
+
+const isElement = (node) => node.nodeType === Node.ELEMENT_NODE;
+const keyOf = (node) => `${node.nodeName} ${node.id || node.dataset?.key || ""}`;
+const isSelected = (node) => !getSelection().isCollapsed && getSelection().containsNode(node, true);
+
+function removed(node) {
+  const next = node.nextSibling;
+  node.remove();
+  return next;
 }
 
 async function refresh() {
   if (!document.hidden) {
-    const html = await fetch(source).then((reply) => reply.ok && reply.text()).catch(() => false);
+    const headers = { Accept: "text/html", "X-Refresh": "1" };
+    const reply = await fetch(source, { headers }).catch(() => null);
+    if (reply?.redirected) return location.assign(reply.url); // the session has ended
+    const html = reply?.ok && (await reply.text().catch(() => ""));
     document.getElementById("offline").hidden = Boolean(html);
     const page = new DOMParser().parseFromString(html || "", "text/html");
-    for (const id of rendered.keys()) update(document.getElementById(id), page.getElementById(id));
+    for (const part of isPressed ? [] : document.querySelectorAll("[data-live]")) {
+      const fresh = page.getElementById(part.id);
+      if (fresh) update(part, fresh);
+    }
   }
   setTimeout(refresh, PAUSE_MS);
 }
 
-if (rendered.size) setTimeout(refresh, PAUSE_MS);
+// Nothing may move between a press and its release.
+addEventListener("pointerdown", () => (isPressed = true));
+for (const name of ["pointerup", "pointercancel", "contextmenu", "blur"]) {
+  addEventListener(name, () => setTimeout(() => (isPressed = false), 100));
+}
+if (document.querySelector("[data-live]")) setTimeout(refresh, PAUSE_MS);

@@ -1,0 +1,114 @@
+"""Lists, adds and lifts blocks."""
+
+from collections.abc import Sequence
+from functools import partial
+from urllib.parse import parse_qsl, urlencode
+
+from flask import Blueprint, abort, flash, redirect, render_template, request, url_for
+from werkzeug import Response
+
+from infoant.catalogue.blocks import (
+    KEYWORD,
+    keep_name,
+    page_of_blocks,
+    read_keyword,
+    symbols_warning,
+)
+from infoant.catalogue.catalogue import Catalogue
+from infoant.errors import UsageError
+from infoant.torrents.blocking import Blocking
+from infoant.torrents.infohash import batch_items, parse_infohash
+from infoant.util.text import counted, revealed, shorten
+from infoant.web.console.context import context
+from infoant.web.console.paging import Paging
+
+pages = Blueprint("blocks", __name__)
+
+_MOST_AT_ONCE = 1000
+
+Answer = Response | tuple[str, int]
+
+
+@pages.get("/blocks")
+def index(problem: str = "", **preview: object) -> str:
+    catalogue, paging = context().catalogue(), Paging.asked(50)
+    read = partial(page_of_blocks, offset=paging.offset, limit=paging.size + 1)
+    blocks = catalogue.read(read) if catalogue else []
+    return render_template("blocks.html", blocks=blocks, paging=paging, problem=problem, **preview)
+
+
+@pages.post("/blocks")
+def add() -> Answer:
+    """What would be deleted is shown first, and must be confirmed."""
+    try:
+        hashes, keywords = _asked()
+    except UsageError as error:
+        return index(str(error)), 400
+    blocking = Blocking(catalogue := _writable(), hashes, keywords)
+    warnings = list(filter(None, map(symbols_warning, keywords)))
+    if ((matches := blocking.look()) or warnings) and "confirmed" not in request.form:
+        return index(matches=matches, warnings=warnings), 200
+    deleted = _enforce(blocking, catalogue, hashes)
+    flash(
+        f"Blocked, and {counted(len(deleted), 'torrent')} deleted." if deleted else "Blocked.",
+        "good",
+    )
+    return redirect(url_for("blocks.index"), 303)
+
+
+@pages.post("/torrents/<given>/block")
+def block_torrent(given: str) -> Response:
+    if not (infohash := parse_infohash(given)):
+        abort(404, "That is not an infohash.")
+    blocking = Blocking(catalogue := _writable(), [infohash], [])
+    if not blocking.look() and not context().is_blocked(infohash):
+        abort(404, "That torrent is not in the catalogue.")
+    # The second of two clicks finds it gone, so the form has the name too.
+    [name, *_] = [*_enforce(blocking, catalogue, [infohash]), request.form.get("name") or infohash]
+    flash(f"“{shorten(revealed(name), 150)}” is deleted and blocked.", "blocked")
+    return redirect(f"{url_for('catalogue.search')}?{_back()}".rstrip("?"), 303)
+
+
+@pages.post("/blocks/lift")
+def lift() -> Response:
+    value = request.form.get("value", "")
+    if request.form.get("kind") == KEYWORD:
+        Blocking(_writable(), [], [read_keyword(value)]).lift()
+        flash(f"The block of “{value}” is lifted. Crawl what it deleted to get that back.", "good")
+    else:
+        infohash = parse_infohash(value) or abort(400, "That is not an infohash.")
+        Blocking(_writable(), [infohash], []).lift()
+        flash(infohash, "lifted")
+    return redirect(url_for("blocks.index"), 303)
+
+
+def _asked() -> tuple[list[str], list[str]]:
+    hashes, keyword = batch_items([request.form.get("hashes", "")]), request.form.get("keyword", "")
+    if wrong := [each for each in hashes if not parse_infohash(each)]:
+        raise UsageError(f"{wrong[0]} is not a hash or a magnet link")
+    if len(hashes) > _MOST_AT_ONCE:
+        raise UsageError(f"that is over {_MOST_AT_ONCE:,} hashes; send them with infoant block")
+    if not (hashes or keyword.strip()):
+        raise UsageError("give a hash or a keyword")
+    try:
+        return hashes, [read_keyword(keyword)] if keyword.strip() else []
+    except UsageError as error:
+        raise UsageError(f"a keyword {error}") from None
+
+
+def _enforce(blocking: Blocking, catalogue: Catalogue, hashes: Sequence[str]) -> list[str]:
+    """Returns the names of those that it has deleted."""
+    deleted, named = blocking.enforce(context().archive), {each[:40] for each in hashes}
+    for each in deleted if "keep_name" in request.form else ():
+        if named & {each.infohash, (each.infohash_v2 or "")[:40]}:
+            catalogue.write(partial(keep_name, infohash=each.infohash, name=each.name))
+    return [each.name for each in deleted]
+
+
+def _writable() -> Catalogue:
+    return context().service.catalogues.check(context().target)
+
+
+def _back() -> str:
+    """The query of the search that led to the torrent."""
+    return urlencode(parse_qsl(request.form.get("back", "")))

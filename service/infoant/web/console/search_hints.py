@@ -1,0 +1,27 @@
+"""Says why a search may not give what was meant, where more can be said than "nothing found"."""
+
+from collections.abc import Iterator, Mapping
+
+from infoant.search.request import Search
+from infoant.torrents.near_misses import near_misses
+from infoant.util.text import size
+
+_SIZE_FIELDS = {"min_size": "“At least”", "max_size": "“At most”"}
+
+
+def hints(search: Search, typed: Mapping[str, str], *, is_empty: bool) -> Iterator[str]:
+    for field, caption in _SIZE_FIELDS.items():
+        if (text := typed.get(field, "").strip()).isdecimal() and 0 < len(text.lstrip("0")) < 6:
+            yield f"{caption} {text} means {text} bytes. For megabytes, write {text} MB."
+    least, most = search.filters.min_size, search.filters.max_size
+    if least is not None and most is not None and least > most:
+        yield f"Nothing can be at least {size(least)} and at most {size(most)}."
+    since, before = search.filters.since, search.filters.before
+    if since and before and since >= before:
+        yield "The first date is after the second."
+    if is_empty and not search.infohash:
+        if search.query is None:
+            yield "That magnet link has no whole hash. It may have been cut short."
+        else:
+            for miss in near_misses(typed.get("q", ""), beside_hashes=False)[:1]:
+                yield f"If you meant a hash, that has {miss.cause}."

@@ -1,0 +1,30 @@
+"""Says what an unfinished job waits for."""
+
+from infoant.ledger.job_filters import JobState
+from infoant.ledger.reports import JobReport
+from infoant.torrents import crawl
+from infoant.util.text import counted
+from infoant.web.console.context import context
+
+
+def causes_of_waiting(job: JobReport) -> list[str]:
+    """The faults that hold it up, as far as any is known."""
+    if job.finished_at:
+        return []
+    causes, registry, sources = [], context().registry, context().sources
+    if registry and all(node.is_silent for node in registry.nodes()):
+        causes.append("No crawl node is running. Start one with infoant worker.")
+    if outage := sources.outage_of(job.database):
+        causes.append(f"Its database cannot be used: {outage}")
+    if job.lane == crawl.LANE:
+        failing = (each for each in sources.reports() if each.is_failing)
+        causes += [f"{each.name} is failing: {each.fault}" for each in failing]
+    return causes
+
+
+def usual_wait(job: JobReport) -> str:
+    """For when no fault is known."""
+    if job.state == JobState.QUEUED:
+        return "It waits for its turn among the unfinished jobs."
+    what = "the sources" if job.lane == crawl.LANE else "its hosts"
+    return f"It waits for {what} to answer for {counted(job.progress.open, 'item')}."
