@@ -45,6 +45,11 @@ def test_an_operators_day_from_an_empty_service(serve, cache, page):
     tab_to(page, "Start the job")
     page.keyboard.press("Enter")
     expect(page.get_by_role("progressbar")).to_have_attribute("aria-valuenow", "5")
+    first_url = page.url
+    page.go_back()
+    expect(page.get_by_label("Hashes or magnet links")).to_have_value(re.compile(stuck))
+    page.get_by_role("button", name="Start the job").click()
+    expect(page).to_have_url(first_url)
     tab_to(page, "Cancel this job")
     page.keyboard.press("Enter")
     expect(page.get_by_text("HTTP 503").first).to_be_visible()

@@ -17,6 +17,7 @@ from tests.support.web import hang, reply, typed
         ("foofofooo" * 3, False),  # it answers misses with a page
         ("x" * 22 + "f" * 8, False),
         ("o", True),
+        ("o" * 27 + "f", True),
         ("fx" * 14 + "ff", True),
         ("f" * 20 + "o" * 10, True),
         ("f" * 29 + "s", True),

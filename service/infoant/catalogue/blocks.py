@@ -102,7 +102,7 @@ def list_blocks(connection: Connection) -> list[dict[str, Any]]:
 
 
 def page_of_blocks(connection: Connection, offset: int, limit: int) -> list[dict[str, Any]]:
-    """Keywords first, and then the latest. A hybrid torrent's two are one."""
+    """Keywords first, and then the latest. A hybrid torrent's two hashes share a row."""
     added = func.max(block.c.added_at).label("added_at")
     query = select(block.c.kind, block.c.value, func.max(block.c.name).label("name"), added)
     query = query.group_by(block.c.kind, block.c.value)

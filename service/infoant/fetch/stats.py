@@ -13,12 +13,13 @@ SILENCE_SECONDS = 10
 
 _RECOVERED = 8  # good answers in a row
 _BAD_SHARE = 0.25
+_ODD_FOR_EACH_FOUND = 4
 
 
 class Answer(StrEnum):
     FOUND = "found"
     MISSED = "missed"
-    ODD = "odd"  # such as 403 or a web page, which is how some caches say that they lack a torrent
+    ODD = "odd"  # such as a web page, which is how some caches say that they lack a torrent
     FAULT = "fault"
 
 
@@ -28,13 +29,15 @@ _LETTERS = dict(zip(Answer, (_FOUND, _MISSED, _ODD, _FAULT), strict=True))
 
 
 def is_failing(recent: str) -> bool:
-    """Odd answers count against a source only since it last gave a torrent."""
+    """Odd answers are taken for misses while the source also gives a fair share of torrents."""
     if recent.endswith(SILENT):
         return True
     answers = recent.replace(SILENT, "")
     if not answers[-_RECOVERED:].strip(_FOUND + _MISSED):
         return False
-    bad = answers.count(_FAULT) + answers.rpartition(_FOUND)[2].count(_ODD)
+    seldom_gives = answers.count(_ODD) > _ODD_FOR_EACH_FOUND * answers.count(_FOUND)
+    doubted = answers if seldom_gives else answers.rpartition(_FOUND)[2]
+    bad = answers.count(_FAULT) + doubted.count(_ODD)
     return bad >= max(len(answers) * _BAD_SHARE, min(3, len(answers)))
 
 
@@ -52,6 +55,7 @@ class SourceStats:
         self._readings: defaultdict[str, Reading] = defaultdict(Reading)
         self._waits: Counter[str] = Counter()
         self._quiet_since: dict[str, float] = {}
+        self._silent: set[str] = set()
 
     @contextmanager
     def waiting_for(self, source: str) -> Iterator[None]:
@@ -78,7 +82,13 @@ class SourceStats:
         """What has been noted since the last time."""
         with self._lock:
             readings, self._readings = self._readings, defaultdict(Reading)
+            were_silent, self._silent = self._silent, set()
+            for source in were_silent - readings.keys():  # if nothing waits now, it was one fault
+                readings[source] = Reading(
+                    recent=_FAULT, fault="it left requests without an answer"
+                )
             for source in +self._waits:
                 if (quiet := time.monotonic() - self._quiet_since[source]) > SILENCE_SECONDS:
                     readings[source] = Reading(recent=SILENT, fault=f"no answer for {quiet:.0f} s")
+                    self._silent.add(source)
         return readings

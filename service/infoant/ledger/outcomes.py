@@ -35,7 +35,7 @@ FAILURES = {
     Outcome.PARSE_ERROR: -2,
     Outcome.INVALID: -2,
 }
-FAULTS = [each for each in FAILURES if each != Outcome.CANCELLED]  # that is someone's choice
+FAULTS = [each for each in FAILURES if each != Outcome.CANCELLED]
 RETRYABLE = (Outcome.NETWORK_ERROR, Outcome.TIMEOUT, Outcome.DATABASE_ERROR, Outcome.CANCELLED)
 
 

@@ -93,7 +93,9 @@ class Progress:
         sentences += [f"The cap of {cap} was met" for cap in self.caps_met]
         deciding = self.counts + self.verdicts
         if worst := next((outcome for outcome in FAILURES if deciding[outcome]), None):
-            if worst not in (self.commonest_failure or ()):  # since it decides the status
+            if worst == Outcome.CANCELLED:
+                sentences.append(f"It was {self.causes.get(worst) or worst}")
+            elif worst not in (self.commonest_failure or ()):  # since it decides the status
                 sentences.append(f"First {worst}: {self.causes.get(worst, '')}")
         elif self.verdicts[Outcome.SKIPPED]:
             sentences.append(f"Skipped: {self.causes.get(Outcome.SKIPPED, '')}")

@@ -124,10 +124,8 @@ class Caches(Source):
             return None
         except Miss as miss:
             breaker.answered()
-            if _is_plain(miss):
-                self._stats.note(cache.name, Answer.MISSED)
-            else:
-                self._stats.note(cache.name, Answer.ODD, str(miss))
+            answer = _judge(miss)
+            self._stats.note(cache.name, answer, "" if answer == Answer.MISSED else str(miss))
             state.closed, state.missed, state.reason = True, True, str(miss)
             events.cache_missed(infohash=infohash, cache=cache.name, cause=miss)
             return None
@@ -162,9 +160,11 @@ class Caches(Source):
         return state.retries.faults > 0 or time.time() < began + OUTAGE_PATIENCE_SECONDS
 
 
-def _is_plain(miss: Miss) -> bool:
-    """Whether this is a usual way to say that a cache lacks a torrent."""
-    return miss.status in (404, 410) if isinstance(miss, BadStatus) else str(miss) == _TO_HOME
+def _judge(miss: Miss) -> Answer:
+    """For the cache's health. To the item, each of these is a miss."""
+    if isinstance(miss, BadStatus):
+        return Answer.MISSED if miss.status in (404, 410) else Answer.FAULT
+    return Answer.MISSED if str(miss) == _TO_HOME else Answer.ODD
 
 
 def _unless_home(url: str) -> bool:

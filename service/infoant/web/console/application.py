@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from flask import Flask, Response, g, render_template, request
+from flask import Flask, g, render_template, request
 from sqlalchemy.exc import SQLAlchemyError
-from werkzeug import Response as Answer
+from werkzeug import Response
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from infoant import __version__, events
@@ -60,7 +60,7 @@ def console_app(context: ConsoleContext, access: Access, sign: Callable[[str], s
     return app
 
 
-def _admit(sign: Callable[[str], str]) -> Answer | None:
+def _admit(sign: Callable[[str], str]) -> Response | None:
     if (refusal := signing_in.admit()) or "master" not in g:
         return refusal
     g.form_token = sign(f"console form of {g.master}")

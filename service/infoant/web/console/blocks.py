@@ -20,13 +20,12 @@ from infoant.torrents.blocking import Blocking
 from infoant.torrents.infohash import batch_items, parse_infohash
 from infoant.util.text import counted, revealed, shorten
 from infoant.web.console.context import context
+from infoant.web.console.forms import Reply
 from infoant.web.console.paging import Paging
 
 pages = Blueprint("blocks", __name__)
 
 _MOST_AT_ONCE = 1000
-
-Answer = Response | tuple[str, int]
 
 
 @pages.get("/blocks")
@@ -38,7 +37,7 @@ def index(problem: str = "", **preview: object) -> str:
 
 
 @pages.post("/blocks")
-def add() -> Answer:
+def add() -> Reply:
     """What would be deleted is shown first, and must be confirmed."""
     try:
         hashes, keywords = _asked()
@@ -49,10 +48,12 @@ def add() -> Answer:
     if ((matches := blocking.look()) or warnings) and "confirmed" not in request.form:
         return index(matches=matches, warnings=warnings), 200
     deleted = _enforce(blocking, catalogue, hashes)
-    flash(
-        f"Blocked, and {counted(len(deleted), 'torrent')} deleted." if deleted else "Blocked.",
-        "good",
-    )
+    blocked = [
+        *map(_quoted, keywords),
+        *([counted(len(hashes), "hash", "hashes")] if hashes else []),
+    ]
+    gone = _quoted(deleted[0]) if len(deleted) == 1 else counted(len(deleted), "torrent")
+    flash(f"Blocked {' and '.join(blocked)}; deleted {gone}.", "good")
     return redirect(url_for("blocks.index"), 303)
 
 
@@ -65,7 +66,7 @@ def block_torrent(given: str) -> Response:
         abort(404, "That torrent is not in the catalogue.")
     # The second of two clicks finds it gone, so the form has the name too.
     [name, *_] = [*_enforce(blocking, catalogue, [infohash]), request.form.get("name") or infohash]
-    flash(f"“{shorten(revealed(name), 150)}” is deleted and blocked.", "blocked")
+    flash(f"{_quoted(name)} is deleted and blocked.", "blocked")
     return redirect(f"{url_for('catalogue.search')}?{_back()}".rstrip("?"), 303)
 
 
@@ -74,7 +75,10 @@ def lift() -> Response:
     value = request.form.get("value", "")
     if request.form.get("kind") == KEYWORD:
         Blocking(_writable(), [], [read_keyword(value)]).lift()
-        flash(f"The block of “{value}” is lifted. Crawl what it deleted to get that back.", "good")
+        flash(
+            f"The block of {_quoted(value)} is lifted. Crawl what it deleted to get that back.",
+            "good",
+        )
     else:
         infohash = parse_infohash(value) or abort(400, "That is not an infohash.")
         Blocking(_writable(), [infohash], []).lift()
@@ -103,6 +107,10 @@ def _enforce(blocking: Blocking, catalogue: Catalogue, hashes: Sequence[str]) ->
         if named & {each.infohash, (each.infohash_v2 or "")[:40]}:
             catalogue.write(partial(keep_name, infohash=each.infohash, name=each.name))
     return [each.name for each in deleted]
+
+
+def _quoted(text: str) -> str:
+    return f"“{shorten(revealed(text), 150)}”"
 
 
 def _writable() -> Catalogue:

@@ -5,6 +5,9 @@ import hmac
 import secrets
 
 from flask import abort, g, request
+from werkzeug import Response
+
+Reply = Response | tuple[str, int]  # a redirect, or the form again with a status
 
 
 def check_token() -> None:
@@ -17,6 +20,6 @@ def new_form_id() -> str:
 
 
 def request_id(*contents: str) -> str:
-    """The same whenever one showing of a form is sent with these contents."""
+    """It repeats only if the same form is sent again, with the same contents."""
     text = "\n".join([request.form.get("form_id") or new_form_id(), *contents])
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]

@@ -15,7 +15,7 @@ from infoant.torrents import crawl
 from infoant.util.text import storable
 from infoant.util.validation import one_of
 from infoant.web.console.context import context, visible_master
-from infoant.web.console.forms import request_id
+from infoant.web.console.forms import Reply, request_id
 from infoant.web.console.paging import Paging
 from infoant.web.console.waiting import causes_of_waiting, usual_wait
 from infoant.work import Outcome
@@ -24,8 +24,6 @@ pages = Blueprint("jobs", __name__, url_prefix="/jobs")
 
 _JOB = "/<int(max=2147483647):job_id>"
 _KINDS = {"torrents": [crawl.LANE], "videos": [video.LANE], "sites": [items.LANE, downloads.LANE]}
-
-Answer = Response | tuple[str, int]
 
 
 @pages.get("")
@@ -38,7 +36,7 @@ def index() -> str:
         *([STATES[state]] if state else []),
         *([begun_in(_KINDS[kind])] if kind else []),
         *([known_as(words.lower().removeprefix("session").strip())] if words else []),
-        master=asked.get("master") or None if own is None else own,
+        master=(asked.get("master") or None) if own is None else own,
         offset=paging.offset,
         limit=paging.size + 1,
     )
@@ -74,13 +72,20 @@ def show(job_id: int, problem: str = "") -> str:
     )
 
 
+@pages.get(f"{_JOB}/retry")
+@pages.get(f"{_JOB}/resend")
+def after_a_refusal(job_id: int) -> Response:
+    """A refused form leaves its address in the browser."""
+    return redirect(url_for("jobs.show", job_id=job_id), 303)
+
+
 @pages.post(f"{_JOB}/cancel")
-def cancel(job_id: int) -> Answer:
+def cancel(job_id: int) -> Reply:
     return _act(job_id, lambda call, job: call.stop(job, "cancelled by the operator"))
 
 
 @pages.post(f"{_JOB}/resend")
-def resend(job_id: int) -> Answer:
+def resend(job_id: int) -> Reply:
     def again(call: Call, job: JobReport) -> None:
         call.resend(job, _login(), request_id())
         flash("The callback is being sent again.", "good")
@@ -89,7 +94,7 @@ def resend(job_id: int) -> Answer:
 
 
 @pages.post(f"{_JOB}/retry")
-def retry(job_id: int) -> Answer:
+def retry(job_id: int) -> Reply:
     def again(call: Call, job: JobReport) -> JobReport:
         password = context().target.password if _is_ours(job) else request.form.get("password", "")
         return call.retry(job, password, call_back="call_back" in request.form, login=_login())
@@ -97,7 +102,7 @@ def retry(job_id: int) -> Answer:
     return _act(job_id, again)
 
 
-def _act(job_id: int, action: Callable[[Call, JobReport], JobReport | None]) -> Answer:
+def _act(job_id: int, action: Callable[[Call, JobReport], JobReport | None]) -> Reply:
     job = _job(job_id)
     try:
         job = action(Call(context().service, job.master), job) or job

@@ -1,8 +1,9 @@
 """Who gets in: browsers through a sign-in page and a session, and scripts by HTTP Basic."""
 
 import re
+from urllib.parse import urlsplit
 
-from flask import Blueprint, current_app, g, redirect, render_template, request, url_for
+from flask import Blueprint, current_app, flash, g, redirect, render_template, request, url_for
 from werkzeug import Response
 
 from infoant import events
@@ -33,7 +34,10 @@ def admit() -> Response | None:
     if not caller.challenge:
         events.auth_failed(ip=caller.address, cause=caller.refusal)
     if may_sign_in and "text/html" in request.headers.get("Accept", ""):
-        wanted = request.full_path.rstrip("?") if request.method == "GET" else None
+        wanted = request.full_path.rstrip("?")
+        if request.method == "POST":
+            flash("Your session had ended, so that form was not acted on. Send it again.", "warn")
+            wanted = urlsplit(request.referrer or "/").path.removeprefix(request.script_root)
         return redirect(url_for("signing_in.form", next=wanted), 303)
     if lacks_token:
         return Response("Sign in with a name and token\n", 401, CHALLENGE, "text/plain")

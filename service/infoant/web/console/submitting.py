@@ -15,15 +15,19 @@ from infoant.torrents.hashfile import HashFile
 from infoant.torrents.infohash import MAX_BATCH, batch_items
 from infoant.util.text import counted
 from infoant.web.console.context import context
-from infoant.web.console.forms import request_id
+from infoant.web.console.forms import Reply, request_id
 from infoant.work import JobOptions, NewItem
 
 pages = Blueprint("submitting", __name__)
 
-_FIELD_NAMES = {"startUrls": "“Start pages”", "maxDepth": "“Depth”", "maxPages": "“Pages at most”"}
+_FIELD_NAMES = {
+    "startUrls": "“Start pages”",
+    "maxDepth": "“Depth”",
+    "maxPages": "“Pages at most”",
+    "allow": "“Allow”",
+    "deny": "“Deny”",
+}
 _SITE_DEFAULTS = {"maxDepth": 2, "maxPages": 1000}
-
-Answer = Response | tuple[str, int]
 
 
 @pages.get("/submit")
@@ -32,7 +36,7 @@ def form(problem: str = "") -> str:
 
 
 @pages.post("/submit")
-def submit() -> Answer:
+def submit() -> Reply:
     try:
         files = _given()
         if len(hashes := batch_items(chain(*files))) > MAX_BATCH:
@@ -40,7 +44,8 @@ def submit() -> Answer:
         if not hashes:
             raise UsageError(f"{files[0].name} holds no infohash: it is empty, or all comments")
         # They end as `invalid`, and so are listed among the job's failures.
-        hashes += [f"line {at}: {miss.text}" for each in files for at, miss in each.near_misses]
+        mistyped = chain(*(each.near_misses for each in files))
+        hashes += [f"line {at}: {miss.text} ({miss.cause})" for at, miss in mistyped]
         response = _start(crawl_items(hashes), JobOptions())
     except InfoantError as error:
         return form(str(error)), 400
@@ -57,7 +62,7 @@ def site_form(problem: str = "") -> str:
 
 
 @pages.post("/submit/site")
-def submit_site() -> Answer:
+def submit_site() -> Reply:
     try:
         starts = start_links(request.form.get("startUrls", "").split())
         limits = _number("maxDepth"), _number("maxPages")

@@ -26,3 +26,9 @@ for (const form of document.querySelectorAll("form[role=search]")) {
     box.value = topics ? `magnet:?${topics.slice(0, 4).join("&")}` : box.value.slice(0, 1000);
   });
 }
+
+// Back loads a page anew, but with what was typed. It must still count as the same form.
+const ids = [...document.querySelectorAll("input[name=form_id]")];
+const cameBack = performance.getEntriesByType("navigation")[0]?.type === "back_forward";
+if (cameBack && history.state?.length === ids.length) ids.forEach((each, at) => (each.value = history.state[at]));
+history.replaceState(ids.map((each) => each.value), "");
