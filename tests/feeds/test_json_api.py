@@ -22,7 +22,10 @@ def test_every_way_in_gives_the_same_result(indexer):
     assert reply.headers["X-Total-Count"] == "1"
     [by_soap] = indexer.soap.search("", 0, "catalogue", "", "", "buc", withTotal=True, **filters)
     assert (by_soap.name, by_soap.episode, by_soap.total) == (EPISODE, 2, 1)
-    assert f"1 result {EPISODE}" in Visitor(indexer).get("/search", params=filters).words
+    assert (
+        f"1 result Feed of this search {EPISODE}"
+        in Visitor(indexer).get("/search", params=filters).words
+    )
 
     shown = requests.get(f"{indexer.base}/api/v1/torrents/{found['infohash'].upper()}")
     assert shown.json() == json.loads(indexer.command("show", found["infohash"], "--json").stdout)

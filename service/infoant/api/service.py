@@ -132,10 +132,15 @@ class Call:
         self.service.on_change()
 
     def submit(
-        self, database: Target, items: list[NewItem], session_id: int, options: JobOptions
+        self,
+        database: Target,
+        items: list[NewItem],
+        session_id: int | None = None,
+        options: JobOptions | None = None,
     ) -> JobReport:
         """For the console, which has no callback. A session id that it has used gives that job."""
-        options = options.copy()
+        session_id = new_session_id() if session_id is None else session_id
+        options = options.copy() if options else JobOptions()
         options["console"] = True
         self.accept(
             Submission(self.master, session_id, items, database, 0, "", options, is_once=True)

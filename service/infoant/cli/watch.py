@@ -95,7 +95,8 @@ def _run(settings: Settings, paths: Paths, watch: Watch, *, as_json: bool) -> No
     elif not last.error:
         click.echo(plain(f"{watch.name}: {report.result}"))
         for job in jobs if watch.hashes else ():
-            click.echo(plain(f"  {job.progress.message}"))
+            has_faults = any(job.progress.counts[each] for each in _FAULTS)
+            click.echo(plain(f"  {job.progress.message if has_faults else job.progress.summary}"))
     if last.error:
         raise InfoantError(plain(f"{watch.name}: {last.error}"))
     if failed := sum(job.progress.counts[outcome] for job in jobs for outcome in _FAULTS):
