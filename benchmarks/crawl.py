@@ -130,7 +130,7 @@ def report(figures: dict[str, list[float]]) -> None:
         ("infoant into PostgreSQL", rates("postgresql"), ""),
         ("infoant with 100 ms of latency", rates("latency"), ""),
         ("infoant, hashes already known", rates("known"), ""),
-        ("SQLite, against one Scrapy", ratio("sqlite", "scrapy"), "7"),
+        ("SQLite, against one Scrapy", ratio("sqlite", "scrapy"), "6"),
         ("SQLite, against one for each core", ratio("sqlite", "scrapies"), "3.5"),
         ("With latency, of what is possible", ratio("latency", "allowed", ".0%", ""), "85%"),
         ("Known hashes, against new ones", ratio("known", "sqlite"), "20"),
