@@ -15,6 +15,7 @@ class FileRecord(NamedTuple):
 
 VIDEO = "movie"  # the category whose torrents have a Release
 FILM, SERIES = KINDS = ("film", "series")
+RELEASE_NUMBERS = ("year", "season", "episode", "resolution")  # the fields that are filters too
 
 
 class Release(NamedTuple):

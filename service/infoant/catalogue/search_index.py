@@ -15,6 +15,7 @@ from infoant.catalogue.word_forms import (
     LONGEST_RANGE,
     episode_forms,
     form,
+    joined_file_forms,
     joined_forms,
     label,
     name_label,
@@ -22,7 +23,6 @@ from infoant.catalogue.word_forms import (
     release_forms,
     simplified,
     split_forms,
-    tied_forms,
 )
 from infoant.sql.bulk import insert_rows
 from infoant.util.release_marks import span
@@ -72,7 +72,7 @@ def words_in(
         )
     )
     other_forms = dict.fromkeys(
-        chain(split_forms(rest), tied_forms(rest), path_forms(videos) if videos else ())
+        chain(split_forms(rest), joined_file_forms(rest), path_forms(videos) if videos else ())
     )
     in_name = _spaced(name_words, *map(form, name_forms))
     more = (form(each) for each in other_forms if each not in name_forms)

@@ -119,8 +119,10 @@ release = Table(
     _torrent_key(),
     Column("kind", Unicode(16), nullable=False),
     Column("title", Unicode(1000), nullable=False),
-    *(Column(name, Integer) for name in ("year", "season", "last_season", "episode")),
-    Column("last_episode", Integer),
+    *(
+        Column(name, Integer)
+        for name in ("year", "season", "last_season", "episode", "last_episode")
+    ),
     Column("air_date", Date),
     Column("resolution", Integer),
     Column("anime", Boolean, nullable=False),

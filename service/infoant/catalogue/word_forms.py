@@ -19,8 +19,8 @@ from infoant.util.release_marks import episodes_in_path, marks_in, may_have_mark
 LONGEST_RANGE = 100  # of episodes or seasons
 
 _JOINED_WORDS = 8  # from a name's start, which is where its title is
-_TIED = re.compile(r"\b(?:[a-z]++(?:-[a-z]++|[. ]s)|[a-z](?:\.[a-z]){2,31})\b", re.IGNORECASE)
-_TIE = re.compile(r"[-. ](?:[sS]\b|[a-zA-Z](?:\.|(?<=-.)))")  # a quick look for the above
+_JOINABLE = re.compile(r"\b(?:[a-z]++(?:-[a-z]++|[. ]s)|[a-z](?:\.[a-z]){2,31})\b", re.IGNORECASE)
+_JOINABLE_CLUE = re.compile(r"[-. ](?:[sS]\b|[a-zA-Z](?:\.|(?<=-.)))")  # a quick look for the above
 _LETTERS = re.compile(r"\D{3,}")
 _RUN = re.compile("[0-9A-Za-zÀ-ɏЀ-ӿ]{4,64}")
 _PART = regex.compile(r"\p{Lu}?\p{Ll}+|\p{Lu}+(?!\p{Ll})|\d+")
@@ -55,9 +55,9 @@ def joined_forms(words: Sequence[str]) -> Iterator[str]:
     yield from initialisms(words)
 
 
-def tied_forms(text: str) -> Iterator[str]:
-    """The same for files, where there are too many words to join each pair."""
-    matches = _TIED.findall(text) if _TIE.search(text) else ()
+def joined_file_forms(text: str) -> Iterator[str]:
+    """Files have too many words to join each pair: only Spider-Man, Baker.s and S.W.A.T are."""
+    matches = _JOINABLE.findall(text) if _JOINABLE_CLUE.search(text) else ()
     return ("".join(spell(match).split()) for match in matches)
 
 
@@ -76,7 +76,7 @@ def split_forms(text: str) -> Iterator[str]:
 
 @lru_cache(2**12)
 def _parts(run: str) -> list[str]:
-    """None for a code such as x264, whose parts mean nothing."""
+    """Empty for a code such as x264, whose parts mean nothing."""
     parts = _PART.findall(run)
     has_word = any(len(part) > 2 and part.isalpha() for part in parts)
     if not (has_word and parts[1:]):

@@ -124,7 +124,7 @@ class Finder:
     def _exact_matches(self, most: int) -> list[int]:
         if not (self._query.exact and self._index and self._subject is TORRENTS):
             return []
-        return self._in_order(self._index, Query(((self._query.exact,),)), most, labels=())
+        return self._look_up_in_order(self._index, Query(((self._query.exact,),)), most, labels=())
 
     def _index_for(self, query: Query) -> TextIndex | None:
         return self._index if query.wanted or self._labels else None
@@ -138,16 +138,16 @@ class Finder:
         elif index.sample.is_surely_over(MOST_COUNTED, query, self._filters):
             return None
         elif dates and not self._row_after(_FEW_DATED, keys, dates):
-            ids = self._ids(self._in_turn(query, keys).limit(most))
+            ids = self._ids(self._matching_in_order(query, keys).limit(most))
         else:
             ids = self._look_up(index, query, most)
         return ids if len(ids) < most else None
 
     def _first(self, query: Query, count: int) -> list[int]:
         if not (index := self._index_for(query)):
-            return self._ids(self._in_turn(query, self._keys).limit(count))
+            return self._ids(self._matching_in_order(query, self._keys).limit(count))
         if index.is_ordered and len(self._keys) == 1:
-            return self._in_order(index, query, count, self._labels)
+            return self._look_up_in_order(index, query, count, self._labels)
         ids, is_complete = self._scan(query, self._keys, count, count * SHORT_SCAN)
         if is_complete:
             return ids
@@ -157,7 +157,7 @@ class Finder:
             if len(matches := self._look_up(index, query, few)) < few:
                 return self._sorted(matches, count)
         ids, is_complete = self._scan(query, self._keys, count, count * LONG_SCAN)
-        return ids if is_complete else self._in_order(index, query, count, self._labels)
+        return ids if is_complete else self._look_up_in_order(index, query, count, self._labels)
 
     def _scan(self, query: Query, keys: Keys, count: int, rows: int) -> tuple[list[int], bool]:
         """The first matches among the first `rows`, and whether they are the whole answer."""
@@ -165,7 +165,7 @@ class Finder:
         end = self._row_after(rows, own, self._conditions.get(keys[0], []))
         # The bound comes first, since of two on one column SQLite seeks by the first.
         bound = [self._before(own, end)] if end else []
-        ids = self._ids(self._in_turn(query, keys, *bound).limit(count))
+        ids = self._ids(self._matching_in_order(query, keys, *bound).limit(count))
         return ids, len(ids) == count or not end
 
     def _row_after(self, rows: int, keys: Keys, conditions: Conditions) -> Sequence[Any] | None:
@@ -189,7 +189,9 @@ class Finder:
         words = self._matcher.on_subject(query)
         return select(self._subject.id).where(*bound, *self._filters, *words)
 
-    def _in_turn(self, query: Query, keys: Keys, *bound: ColumnElement[bool]) -> Select[Any]:
+    def _matching_in_order(
+        self, query: Query, keys: Keys, *bound: ColumnElement[bool]
+    ) -> Select[Any]:
         return _descending(self._matching(query, keys, *bound), self._keys_in_use(query, keys))
 
     def _checks(self, query: Query) -> Conditions:
@@ -204,13 +206,11 @@ class Finder:
             matches = index.candidates(query, self._labels).where(*self._checks(query))
         return self._ids((matches.distinct() if index.has_repeats else matches).limit(most))
 
-    def _in_order(
+    def _look_up_in_order(
         self, index: TextIndex, query: Query, count: int, labels: Sequence[Group]
     ) -> list[int]:
-        subject, matches = (
-            self._subject,
-            index.candidates(query, labels).where(*self._checks(query)),
-        )
+        subject = self._subject
+        matches = index.candidates(query, labels).where(*self._checks(query))
         keys = [
             *(value_in_row(key, subject.id, subject.words_id) for key in self._keys[:-1]),
             index.id,

@@ -79,7 +79,9 @@ def _read(text: str) -> tuple[list[list[_Typed]], list[str]]:
     """What is wanted, with all that `OR` links in one list, and what is not."""
     choices: list[list[_Typed]] = []
     unwanted, follows_or = [], False
-    parts = _TERM.findall(_tie_marks(" ".join(without_apostrophes(text.translate(_SIGNS)).split())))
+    parts = _TERM.findall(
+        _join_mark_words(" ".join(without_apostrophes(text.translate(_SIGNS)).split()))
+    )
     for at, (minus, quoted, bare) in enumerate(parts):
         words = [spell(quoted)] if quoted else _words(bare)
         if not any(words):
@@ -98,7 +100,7 @@ def _read(text: str) -> tuple[list[list[_Typed]], list[str]]:
     return choices, unwanted
 
 
-def _tie_marks(text: str) -> str:
+def _join_mark_words(text: str) -> str:
     """`season 1` is one term, so its words are joined by dots."""
     for start, end, *_ in marks_in(text):
         if " -" not in (mark := text[start:end]):

@@ -13,6 +13,7 @@ from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.checks import may_write
 from infoant.catalogue.page_index import PAGES, index_old_records, share_indexed
 from infoant.catalogue.page_reads import read_indexed_records, records_after
+from infoant.catalogue.records import RELEASE_NUMBERS
 from infoant.catalogue.tables import page_record, page_search
 from infoant.errors import BadParameter, Busy
 from infoant.search.finder import Choice, Finder, Found
@@ -21,7 +22,6 @@ from infoant.search.query import Order
 from infoant.search.request import Search
 
 _CATCH_UP_SECONDS = 2
-_RELEASE_NUMBERS = ("year", "season", "episode", "resolution")
 _SAME_RECORD = page_search.c.url_hash == page_record.c.url_hash
 
 
@@ -46,7 +46,7 @@ class RecordSearch:
             "minSize": filters.min_size is not None,
             "maxSize": filters.max_size is not None,
             "kind": filters.kind,
-            **{name: getattr(filters, name) is not None for name in _RELEASE_NUMBERS},
+            **{name: getattr(filters, name) is not None for name in RELEASE_NUMBERS},
             "order": self.search.order not in (Order.RELEVANCE, Order.NEWEST),
         }
         for parameter in filter(given.get, given):

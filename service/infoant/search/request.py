@@ -20,7 +20,7 @@ from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.checks import may_write
 from infoant.catalogue.postings import uses_postings
 from infoant.catalogue.reads import page_of_ids, read_torrents, torrent_id, with_files
-from infoant.catalogue.records import KINDS
+from infoant.catalogue.records import KINDS, RELEASE_NUMBERS
 from infoant.catalogue.tables import torrent
 from infoant.errors import Busy
 from infoant.rules import CATEGORIES, LANGUAGES
@@ -38,7 +38,7 @@ PAGE_SIZE = 20
 MAX_PAGE_SIZE = 1000
 FILTERS = (  # as `Search.read` names them
     *("category", "language", "min_size", "max_size", "since", "until"),
-    *("kind", "year", "season", "episode", "resolution"),
+    *("kind", *RELEASE_NUMBERS),
 )
 
 _SOON_DONE = 5000  # torrents; a longer pass for release fields is not worth a search's time

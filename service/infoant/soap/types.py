@@ -6,6 +6,7 @@ from typing import Any
 
 from spyne import Boolean, ComplexModel, DateTime, Integer32, Integer64, Unicode, XmlAttribute
 
+from infoant.catalogue.records import RELEASE_NUMBERS
 from infoant.ledger.progress import RECORD_COUNTS as _RECORD_COUNTS
 from infoant.ledger.reports import ItemReport, JobReport
 from infoant.util.text import xml_safe
@@ -31,7 +32,6 @@ ITEM_FIELDS: Fields = [("item", Text), ("outcome", Text), ("reason", Text)]
 COUNTS = ("total", "stored", "known", "skipped", "failed", "notFound", "retryable")
 PAGE_COUNTS = ("pages", "pagesFailed")  # only for `discover`
 RECORD_COUNTS = tuple(map(str, _RECORD_COUNTS))  # only for `discover`, with a profile for records
-_RELEASE_NUMBERS = ("year", "season", "episode", "resolution")
 
 
 def record(name: str, fields: Fields, namespace: str = NAMESPACE) -> Any:
@@ -61,7 +61,7 @@ Torrent = record(
         ("leechers", XmlAttribute(Integer32)),
         ("countedAt", XmlAttribute(DateTime)),
         *((name, XmlAttribute(Unicode)) for name in ("matchedFile", "kind", "title")),
-        *((name, XmlAttribute(Integer32)) for name in (*_RELEASE_NUMBERS, "total")),
+        *((name, XmlAttribute(Integer32)) for name in (*RELEASE_NUMBERS, "total")),
     ],
 )
 JobStatus = record(
@@ -106,7 +106,7 @@ def torrent_values(torrent: Mapping[str, Any]) -> dict[str, Any]:
         "countedAt": torrent["counted_at"] and torrent["counted_at"].replace(tzinfo=UTC),
         "matchedFile": torrent["matched_file"] and xml_safe(torrent["matched_file"]),
         "title": xml_safe(release["title"]) if release else None,
-        **{name: release.get(name) for name in ("kind", *_RELEASE_NUMBERS)},
+        **{name: release.get(name) for name in ("kind", *RELEASE_NUMBERS)},
     }
 
 

@@ -71,13 +71,13 @@ def show() -> str:
     history, reports = context().history, context().service.reports
     period = PERIODS.get(request.args.get("period", ""), PERIODS["10m"])
     count_jobs = partial(reports.count_jobs, master=visible_master())
-    start, seconds = _last_minute()
+    rates = _rates()
     return render_template(
         "overview.html",
         unfinished=count_jobs(STATES["unfinished"]),
         failed_jobs=count_jobs(STATES["failed"], ended_since(time.time() - 86_400)),
         owed=count_jobs(STATES["owed"]),
-        rate=sum(each.total() for each in history.totals(NODE, start).values()) / seconds,
+        rate=sum(rates.values()),
         demand_days=_DEMAND_DAYS,
         now=reports.figures()["now"],
         periods=PERIODS,
@@ -86,7 +86,7 @@ def show() -> str:
         sources=context().sources.reports(),
         answers=history.totals(SOURCE, period.start),
         totals=current_app.extensions["totals"].latest(),
-        nodes=_nodes(),
+        nodes=_nodes(rates),
         watches=context().watches() if visible_master() is None else [],
         broker_is_up=context().broker_is_up(),
     )
@@ -104,19 +104,16 @@ def run_watch() -> Response:
     return redirect(url_for("overview.show"), 303)
 
 
-def _last_minute() -> tuple[int, float]:
-    """Its start, at a step of the history, and its length."""
+def _rates() -> dict[str, float]:
+    """Items a second in about the last minute, by node."""
     start = (int(now := time.time()) - 60) // STEP_SECONDS * STEP_SECONDS
-    return start, now - start
+    totals = context().history.totals(NODE, start)
+    return {name: counts.total() / (now - start) for name, counts in totals.items()}
 
 
-def _nodes() -> list[tuple[NodeReport, float, int]] | None:
+def _nodes(rates: dict[str, float]) -> list[tuple[NodeReport, float, int]] | None:
     """In a cluster: each with its rate in the last minute, and its items in the last hour."""
     if not (registry := context().registry):
         return None
-    start, seconds = _last_minute()
-    minute, hour = (context().history.totals(NODE, at) for at in (start, int(time.time()) - 3600))
-    return [
-        (each, minute[each.name].total() / seconds, hour[each.name].total())
-        for each in registry.nodes()
-    ]
+    hour = context().history.totals(NODE, int(time.time()) - 3600)
+    return [(each, rates.get(each.name, 0), hour[each.name].total()) for each in registry.nodes()]

@@ -11,13 +11,13 @@ from infoant.search.request import FILTERS, Search, with_magnet
 from infoant.torrents.infohash import parse_infohash
 from infoant.util.json_text import json_document
 from infoant.util.text import shorten
-from infoant.web.feeds.route import Asked, plain_name
+from infoant.web.feeds.route import FeedRequest, plain_name
 
 _OPTIONS = (*FILTERS, "order")
 _PARAMETERS = ("q", *_OPTIONS, "offset", "limit")
 
 
-def search(asked: Asked) -> Response:
+def search(asked: FeedRequest) -> Response:
     # A misspelt filter would let everything through. "_" is what scripts add to avoid caches.
     if unknown := asked.parameters.keys() - {"", *map(plain_name, _PARAMETERS)}:
         raise BadParameter(shorten(min(unknown), 40), f"is not one of {', '.join(_PARAMETERS)}")
@@ -29,7 +29,7 @@ def search(asked: Asked) -> Response:
     return response
 
 
-def torrent(asked: Asked) -> Response:
+def torrent(asked: FeedRequest) -> Response:
     if not (infohash := parse_infohash(asked.path.rpartition("/")[2].strip())):
         raise BadParameter("the hash", "is not 40 or 64 hex digits, or base32")
     catalogue = asked.catalogue()

@@ -30,7 +30,7 @@ def plain_name(name: str) -> str:
 
 
 @dataclass(frozen=True)
-class Asked:
+class FeedRequest:
     path: str
     url: str  # as the caller reaches it, without the parameters
     parameters: dict[str, str]  # by plain name, and only those with a value
@@ -53,7 +53,7 @@ class Asked:
 class Route:
     access: Access
     catalogue: OpenCatalogue
-    answer: Callable[[Asked], Response]
+    answer: Callable[[FeedRequest], Response]
     error: Callable[[int, str], Response]  # from an HTTP status and a cause
 
     def __call__(self, request: Request) -> Response:
@@ -77,7 +77,9 @@ class Route:
             if request.method not in ("GET", "HEAD"):
                 raise MethodNotAllowed(description="only GET is served here")
             url = self.access.public_url(request)
-            return self.answer(Asked(request.path.rstrip("/"), url, parameters, self.catalogue))
+            return self.answer(
+                FeedRequest(request.path.rstrip("/"), url, parameters, self.catalogue)
+            )
         except HTTPException as error:
             return self.error(error.code or HTTPStatus.BAD_REQUEST, error.description or "")
         except BadParameter as error:

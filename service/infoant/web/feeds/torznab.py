@@ -11,7 +11,7 @@ from infoant.errors import BadParameter
 from infoant.search.query import Order
 from infoant.search.request import FILTERS, MAX_PAGE_SIZE, Search
 from infoant.web.feeds import torznab_xml
-from infoant.web.feeds.route import Asked
+from infoant.web.feeds.route import FeedRequest
 from infoant.web.feeds.torznab_categories import AUDIO, BOOKS, MOVIES, TV, sections_of
 from infoant.web.feeds.torznab_xml import Function
 
@@ -31,7 +31,7 @@ _IDS = ("imdbid", "tmdbid", "tvdbid", "tvmazeid", "traktid", "doubanid", "rid")
 _BAD_KEY, _MISSING, _BAD_PARAMETER, _NO_FUNCTION, _UNKNOWN = 100, 200, 201, 202, 900
 
 
-def answer(asked: Asked) -> Response:
+def answer(asked: FeedRequest) -> Response:
     if not (name := asked.text("t").lower()):
         return torznab_xml.error(_MISSING, "t is missing")
     if name == "caps":
@@ -50,7 +50,7 @@ def error(status: int, cause: str) -> Response:
     return torznab_xml.error(_BAD_KEY if is_refused else _UNKNOWN, cause, status)
 
 
-def _search(asked: Asked, function: Function) -> Search:
+def _search(asked: FeedRequest, function: Function) -> Search:
     words = " ".join(filter(None, map(asked.text, _WORDS)))
     aired = _air_date(asked.text("season"), asked.text("ep"))
     search = Search.read(
