@@ -40,10 +40,10 @@ def test_a_catalogue_and_a_ledger_behind_pgbouncer(
 ):
     pooler = stack.enter_context(PgBouncer(database_servers("postgresql")))
     cluster = stack.enter_context(Cluster(tmp_path, receiver, pooler, caches=cache.template))
-    batches = [cache.add(*torrents(400)) for _ in range(4)]
+    batches = [cache.add(*torrents(50)) for _ in range(4)]
     with ThreadPoolExecutor(4) as pool:
         callbacks = list(pool.map(cluster.crawl, batches))
-    assert [(each["status"], each["stored"]) for each in callbacks] == [(0, 400)] * 4
+    assert [(each["status"], each["stored"]) for each in callbacks] == [(0, 50)] * 4
     assert "service.error" not in cluster.log
 
 

@@ -68,6 +68,8 @@ class _SharedGate:
 
     def try_enter(self, gap: float) -> float | None:
         gates, share, share_wait = self._gates, None, 0.0
+        if len(self._permits) >= gates.connections:  # no need to ask
+            return None
         since_change = time.monotonic() - gates.redis.changed_at
         if not gates.redis.is_up or since_change < _SETTLE_SECONDS:
             if not gates.redis.is_up and since_change < _DRAIN_SECONDS:
