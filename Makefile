@@ -28,7 +28,8 @@ check-flexget: .venv/installed-dev .venv/share/flexget
 scriptdom: $(SCRIPT_DOM)
 
 # Other versions than Debian's, from conda-forge. This needs micromamba.
-databases: .venv/share/mysql-server-8.4 .venv/share/mysql-server-9 .venv/share/sqlite-3.32
+OTHER_SERVERS := mysql-server-8.4 mysql-server-9 sqlite-3.32 redis-server-6.2 redis-server-8 valkey-server-9
+databases: $(addprefix .venv/share/,$(OTHER_SERVERS))
 
 bench: bench-crawl
 
@@ -51,11 +52,8 @@ $(SCRIPT_DOM): | $(BIN)/python
 	mkdir -p $(@D) && mv .venv/cli/mssqlcli/mssqltoolsservice/bin/$(@F) $@
 	rm -r .venv/cli
 
-.venv/share/mysql-server-%: | $(BIN)/python
-	micromamba create -qy -p $(abspath $@) -c conda-forge mysql-server=$*
-
-.venv/share/sqlite-%: | $(BIN)/python
-	micromamba create -qy -p $(abspath $@) -c conda-forge sqlite=$*
+$(addprefix .venv/share/,$(OTHER_SERVERS)): | $(BIN)/python
+	micromamba create -qy -p $(abspath $@) -c conda-forge $(shell echo $(@F) | sed -E 's/-([0-9])/=\1/')
 
 .venv/share/flexget: | $(BIN)/python
 	$(PYTHON) -m venv $@

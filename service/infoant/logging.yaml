@@ -38,6 +38,9 @@ loggers:
   gunicorn.error:
     level: INFO
 
+  dramatiq:
+    level: 60  # off: it would repeat every few seconds what broker.away says once
+
 root:
   level: WARNING
   handlers: [console]

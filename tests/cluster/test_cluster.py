@@ -155,7 +155,7 @@ def test_any_front_answers_and_those_that_do_not_belong_are_refused(cluster, cac
     assert [each.state for each in second.soap.jobs()] == ["running"]
     second.soap.cancel(request["sessionId"])
     assert service.soap.status(request["sessionId"]).status == -4
-    while " ack " not in "".join(heard):
+    while "crawl_chunk" not in "".join(heard) or " ack " not in "".join(heard):
         heard.append(monitor.next_command()["command"])
     assert not any(secret in "".join(heard) for secret in ("hush", "w%40rd", "127.0.0.1:1/"))
 
@@ -163,9 +163,10 @@ def test_any_front_answers_and_those_that_do_not_belong_are_refused(cluster, cac
         service.soap.run("", 0, "catalogue", "", "", ["x"], 5, 0, "")
     for wrong, cause in (
         ({"secret_key": "not the key of the others"}, "INFOANT_SECRET_KEY: is not the key"),
+        ({}, "--name: a running node is already called 'first'"),
         ({"broker": service.redis.url.replace("-password", "-guess")}, "Redis refuses it"),
     ):
-        refused = service.command("worker", **wrong)
+        refused = service.command("worker", "--name=first", **wrong)
         assert (refused.returncode, cause in refused.stderr) == (2, True)
 
 

@@ -1,6 +1,7 @@
 """A real cluster: Redis, a ledger and a catalogue on PostgreSQL, a front, and nodes."""
 
 import contextlib
+import re
 import signal
 import subprocess
 
@@ -16,14 +17,15 @@ SECRET_KEY = "a key that all the nodes share"
 class Redis:
     """It saves nothing, so it always starts empty."""
 
-    def __init__(self):
+    def __init__(self, *options, server=None):
+        self._options, self._server = options, server or program("redis-server", "redis-server")
         self.port = free_port()
         self.url = f"redis://:{REDIS_PASSWORD}@127.0.0.1:{self.port}/0"
         self.client = redis.Redis.from_url(self.url)
 
     def start(self):
         options = f"--bind 127.0.0.1 --port {self.port} --requirepass {REDIS_PASSWORD} --save"
-        command = [program("redis-server", "redis-server"), *options.split(), ""]
+        command = [self._server, *options.split(), "", *self._options]
         self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
         wait_for(self._answers)
         return self
@@ -46,9 +48,9 @@ class Redis:
 class Cluster(Service):
     """Stands in for a Service. It starts with one node of `workers` processes, if any."""
 
-    def __init__(self, folder, receiver, postgresql, *, workers=1, **settings):
+    def __init__(self, folder, receiver, postgresql, *, workers=1, redis=None, **settings):
         self._stack = contextlib.ExitStack()
-        self.redis = self._stack.enter_context(Redis())
+        self.redis = self._stack.enter_context(redis or Redis())
         self.ledger_db, self.db = (
             self._stack.enter_context(postgresql.database()) for _ in range(2)
         )
@@ -85,8 +87,8 @@ class Cluster(Service):
         return new
 
     def wait_for(self, node):
-        heard = "SELECT 1 FROM node WHERE name = ? AND heard_at > ?"
-        wait_for(lambda: node.must_run() and self.ledger(heard, node.name, node.launched_at), 90)
+        joined = re.compile(rf'node\.joined node="?{node.name}"? ')
+        wait_for(lambda: node.must_run() and joined.search(self.log, node.log_start), 90)
 
     def kill(self):
         for node in self.nodes:

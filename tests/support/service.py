@@ -10,7 +10,6 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
-import time
 from functools import cached_property
 from pathlib import Path
 
@@ -76,9 +75,9 @@ class Process:
         self._arguments = arguments
 
     def launch(self):
-        self.launched_at = time.time()
         env, path = environment(self.folder, **self.settings), self.folder / "log"
         with path.open("ab") as log:
+            self.log_start = len(self.log)
             if self.forked:
                 self.process = Fork(self._arguments, self.folder, env, [os.devnull, path, path])
             else:

@@ -32,7 +32,7 @@ def consumer(store):
     def make(attempt=lambda item: Found(item, None), threads=2, jobs=100, steps=None, **kind):
         vars(work := StoresAll(attempt)).update(steps or {})
         kind = {"work": lambda *_: work} | kind
-        parts = store.leases, store.leases, Failover(), store.recorder, Quarantine(store.database)
+        parts = store.leases, Failover(), store.recorder, Quarantine(store.database)
         context = WorkerContext(store.ledger, store.vault, *parts, ["lane"], lambda: None)
         kind = Kind("lane", concurrency=lambda _: Concurrency(threads, jobs=jobs), **kind)
         made.append(Consumer(kind, None, Settings(), context))

@@ -27,6 +27,6 @@ def command(workers: int | None, name: str) -> None:
         )
     configure_logging(settings)
     paths = Paths.within(settings.data_dir)
-    key = server.prepare(settings, paths)
     node = storable(name.strip()[:100]) or f"{socket.gethostname()}:{os.getpid()}"
+    key = server.prepare(settings, paths, node)
     server.serve(settings, paths, key, None, workers=workers or server.default_workers(), node=node)

@@ -2,13 +2,15 @@
 
 import os
 import socket
+import threading
 import time
 import uuid
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, Text, bindparam, cast, exists, func, select, tuple_, update
+from sqlalchemy.dialects.postgresql import aggregate_order_by
 from sqlalchemy.sql import ColumnElement
 
 from infoant import events
@@ -37,11 +39,14 @@ _UNFINISHED = select(job.c.id).where(
     job.c.id.in_(bindparam("ids", expanding=True)), job.c.finished_at.is_(None)
 )
 _OF_JOB = chunk.c.job_id == bindparam("job")
+_NUMBERED = _OF_JOB & (chunk.c.number == bindparam("chunk"))
 _FIRST_NUMBER = select(func.min(chunk.c.number)).where(_OF_JOB, _FREE).scalar_subquery()
 _FIRST_FREE = select(chunk).where(_OF_JOB, chunk.c.number == _FIRST_NUMBER).with_for_update()
-_TAKE = update(chunk).where(_OF_JOB, chunk.c.number == bindparam("chunk"))
+_IF_FREE = select(chunk).where(_NUMBERED, _FREE).with_for_update()
+_FREE_AT = select(chunk.c.free_at).join(job).where(_NUMBERED, job.c.finished_at.is_(None))
+_TAKE = update(chunk).where(_NUMBERED)
 # Bound to a lease's `key`, this selects its chunk, unless the lease has been lost.
-HELD = _OF_JOB & (chunk.c.number == bindparam("chunk")) & (chunk.c.fence == bindparam("held_at"))
+HELD = _NUMBERED & (chunk.c.fence == bindparam("held_at"))
 
 
 @dataclass(eq=False)
@@ -54,6 +59,9 @@ class Lease:
     open_items: dict[int, Item]  # by position
     is_quarantined: bool  # its workers have died too often; see quarantine.py
     strikes: dict[int, int]  # by position
+    expires_at: float = field(default_factory=lambda: time.time() + LEASE_SECONDS)
+    # Set when this process works on it no more, whether or not it is done.
+    ended: threading.Event = field(default_factory=threading.Event)
 
     @property
     def key(self) -> dict[str, int]:
@@ -65,16 +73,6 @@ class WaitingJob(NamedTuple):
     queue: str  # one for each master and database, and another for their large jobs
 
 
-class ChunkSource(Protocol):
-    """How chunks reach a process: straight from the ledger, or by way of a cluster's broker."""
-
-    def waiting_jobs(self, lane: str, most: int) -> Sequence[WaitingJob]:
-        """Jobs with a chunk to claim: the oldest of each queue, then the next of each."""
-
-    def claim(self, job_id: int, lane: str) -> tuple[Row[Any], Lease] | None:
-        """The job's row and its first free chunk in that lane, if it still has one."""
-
-
 class Leases:
     """Claims, renews and releases chunks for one process."""
 
@@ -84,14 +82,18 @@ class Leases:
         self._owner = f"{self._machine} {os.getpid()} {uuid.uuid4().hex[:8]}"
 
     def waiting_jobs(self, lane: str, most: int) -> Sequence[WaitingJob]:
+        """Jobs with a chunk to claim: the oldest of each queue, then the next of each."""
         with self._database.read() as connection:
             values = {"lane": lane, "now": time.time(), "most": most}
             return list(map(WaitingJob._make, connection.execute(_WAITING, values)))
 
-    def free_chunks(self) -> Sequence[tuple[str, int, str, int]]:
-        """Rows of (lane, job id, queue, free chunks), in the order of `waiting_jobs`."""
+    def free_chunks(self, most: int) -> Sequence[Row[*tuple[Any, ...]]]:
+        """The `waiting_jobs` of every `lane`, with the `numbers` of their first free chunks.
+        For a cluster's ledger only.
+        """
+        numbers = func.array_agg(aggregate_order_by(chunk.c.number, chunk.c.number))[1:most]
         query = (
-            select(chunk.c.lane, job.c.id, _QUEUE, func.count())
+            select(chunk.c.lane, job.c.id, _QUEUE, numbers.label("numbers"))
             .where(chunk.c.job_id == job.c.id, job.c.finished_at.is_(None))
             .where(chunk.c.free_at <= time.time())
             .group_by(chunk.c.lane, job.c.id)
@@ -104,8 +106,18 @@ class Leases:
         with self._database.read() as connection:
             return set(connection.scalars(_UNFINISHED, {"ids": list(job_ids)}))
 
-    def claim(self, job_id: int, lane: str) -> tuple[Row[Any], Lease] | None:
-        if not (claimed := self._database.group_commit(lambda db: self._take(db, job_id, lane))):
+    def free_at(self, job_id: int, number: int) -> float | None:
+        """When the chunk may be claimed. None if it is done, or its job has ended."""
+        with self._database.read() as connection:
+            free_at: float | None = connection.scalar(_FREE_AT, {"job": job_id, "chunk": number})
+        return free_at
+
+    def claim(
+        self, job_id: int, lane: str, number: int | None = None
+    ) -> tuple[Row[Any], Lease] | None:
+        """The job's row and a lease on that chunk, or else on its first free one in the lane."""
+        claimed = self._database.group_commit(lambda db: self._take(db, job_id, lane, number))
+        if not claimed:
             return None
         job_row, row, strikes = claimed
         losses = row.losses + (row.owner is not None)
@@ -140,6 +152,8 @@ class Leases:
             renewal = {"free_at": time.time() + LEASE_SECONDS}
             connection.execute(update(chunk).where(self._unlocked(leases)), renewal)
             kept = set(map(tuple, connection.execute(select(*_KEY).where(self._among(leases)))))
+        for lease in leases:
+            lease.expires_at = renewal["free_at"]
         return [each for each in leases if (each.job_id, each.number, each.fence) not in kept]
 
     def release(self, leases: Collection[Lease]) -> None:
@@ -161,12 +175,13 @@ class Leases:
                 connection.execute(update(chunk).where(chunk.c.owner.in_(dead)), {"free_at": 0})
 
     def _take(
-        self, connection: Connection, job_id: int, lane: str
+        self, connection: Connection, job_id: int, lane: str, number: int | None
     ) -> tuple[Row[Any], Row[Any], dict[str, int]] | None:
         """Returns the job's and the chunk's rows from before the claim, and the new strikes."""
         job_row = lock_job(connection, job_id)
         now = time.time()
-        row = connection.execute(_FIRST_FREE, {"job": job_id, "lane": lane, "now": now}).first()
+        values = {"job": job_id, "lane": lane, "chunk": number, "now": now}
+        row = connection.execute(_FIRST_FREE if number is None else _IF_FREE, values).first()
         if job_row is None or row is None or row.free_at > now:  # its owner renewed it just in time
             return None
         lost = row.owner is not None

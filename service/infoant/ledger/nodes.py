@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import delete, func, insert, select, text
 
-from infoant.errors import BadSetting
+from infoant.errors import BadSetting, UsageError
 from infoant.ledger.tables import cluster, node
 from infoant.ledger.vault import Vault
 from infoant.sql.database import Database
@@ -14,6 +14,7 @@ from infoant.sql.database import Database
 HEARTBEAT_SECONDS = 2
 
 _SILENT_SECONDS = 15
+_NAME_FREE_SECONDS = 2 * HEARTBEAT_SECONDS + 1
 _FORGET_SECONDS = 24 * 3600
 _MAX_CLOCK_ERROR_SECONDS = 2
 _HEARD = text(
@@ -52,6 +53,19 @@ class NodeRegistry:
                 f"its clock is {error:.0f} s from this machine's, and leases need them to agree"
             )
             raise BadSetting("INFOANT_LEDGER", problem)
+
+    def take_name(self, name: str) -> None:
+        """Raises UsageError if a running node has it. One that was just killed has it no longer,
+        which takes a few seconds to tell.
+        """
+        heard_at = select(node.c.heard_at).where(node.c.name == name)
+        with self._database.read() as connection:
+            before = connection.scalar(heard_at)
+        time.sleep(max((before or 0) + _NAME_FREE_SECONDS - time.time(), 0))
+        with self._database.write(exclusive=True) as connection:
+            if connection.scalar(heard_at) not in (None, before):
+                raise UsageError(f"--name: a running node is already called {name!r}")
+            connection.execute(_HEARD, {"name": name, "now": time.time()})
 
     def cluster_id(self) -> str:
         """Keeps clusters that share a Redis apart."""

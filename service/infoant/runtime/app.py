@@ -64,7 +64,8 @@ class App:
     ) -> None:
         database = open_job_ledger(settings, paths)
         reports, history, leases = Reports(database), History(database), Leases(database)
-        self._member = member = join_cluster(settings, paths, database, leases, vault, node)
+        self._member = member = join_cluster(settings, paths, database, vault, node)
+        self._leases = leases
         kinds = {kind.lane: kind for kind in KINDS}
         frontier = Frontier({kind.lane: kind.cap for kind in KINDS})
         divisor = member.chunk_divisor if member else lambda: 1
@@ -89,12 +90,12 @@ class App:
             ledger,
             vault,
             leases,
-            member.queues if member else leases,
             member.failover if member else Failover(),
             Recorder(database, frontier, vault, node),
             Quarantine(database),
             kinds,
             self._wake,
+            member.is_receiving if member else lambda: False,
         )
         maintenance = Maintenance(catalogues, Reclassifier(rules, archive), own_targets(settings))
         tasks = [
@@ -119,7 +120,7 @@ class App:
         )
         if not node:
             tasks += background_tasks(settings, paths, self.service, database, vault, loop)
-        consumers = []
+        self._consumers: dict[str, Consumer] = {}
         if node or not member:
             shared = Resources(
                 settings,
@@ -132,14 +133,19 @@ class App:
                 loop,
                 SOURCES,
             )
-            consumers = [Consumer(kind, shared, settings, context) for kind in KINDS]
+            for kind in KINDS:
+                self._consumers[kind.lane] = Consumer(kind, shared, settings, context)
             if election := shared.election:
                 tasks.append(
                     PeriodicTask("asking peers", election.step, every=0, on_stop=election.resign)
                 )
         dispatcher = CallbackDispatcher(Outbox(database), reports, vault, sender)
         self._runner = Runner(
-            context, dispatcher, consumers, tasks, keep_seconds=settings.keep_jobs_days * 86_400
+            context,
+            dispatcher,
+            list(self._consumers.values()),
+            tasks,
+            keep_seconds=settings.keep_jobs_days * 86_400,
         )
 
         watches = partial(watch_reports, settings, schedules := Schedules(database))
@@ -170,9 +176,13 @@ class App:
 
     def start(self) -> None:
         self._runner.start()
+        if self._member:
+            self._member.start_receiving(self._leases, self._consumers)
 
     def stop(self) -> None:
         self._runner.stop()
+        if self._member:
+            self._member.stop_receiving()
         self._closing.close()
 
     def _wake(self) -> None:

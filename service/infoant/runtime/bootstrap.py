@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from infoant.api.watches import target_of
 from infoant.catalogue.target import Target
 from infoant.errors import BadParameter, BadSetting
-from infoant.ledger.leases import Leases
 from infoant.ledger.nodes import NodeRegistry
 from infoant.ledger.storage import open_ledger, open_shared_ledger
 from infoant.ledger.vault import Vault
@@ -30,7 +29,6 @@ def join_cluster(
     settings: Settings,
     paths: Paths,
     database: Database,
-    leases: Leases,
     vault: Vault,
     node: str = "",
 ) -> "ClusterMember | None":
@@ -41,9 +39,7 @@ def join_cluster(
 
     (registry := NodeRegistry(database)).admit(vault)
     url, connections = settings.broker.get_secret_value(), settings.host_connections
-    return ClusterMember(
-        url, registry, leases, node=node, locks=paths.locks, connections=connections
-    )
+    return ClusterMember(url, registry, node=node, locks=paths.locks, connections=connections)
 
 
 def console_target(settings: Settings) -> Target:

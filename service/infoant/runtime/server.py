@@ -19,7 +19,7 @@ from infoant.api.watches import check_watch
 from infoant.dht.node import libtorrent
 from infoant.errors import BadSetting, InfoantError
 from infoant.fetch.loop import raise_open_file_limit
-from infoant.ledger.leases import Leases
+from infoant.ledger.nodes import NodeRegistry
 from infoant.pages.profiles import Profiles
 from infoant.pages.video import require_known_fields
 from infoant.rules import load_rules
@@ -54,13 +54,15 @@ def listen(host: str, port: int) -> socket:
         raise InfoantError(f"cannot listen on {host} port {port}: {cause}") from None
 
 
-def prepare(settings: Settings, paths: Paths) -> SecretKey:
+def prepare(settings: Settings, paths: Paths, node: str = "") -> SecretKey:
     """Checks all that could stop a worker from starting, so that the error is reported once."""
     paths.create()
     database = open_job_ledger(settings, paths)
     key = SecretKey(settings, paths.secret_key, database)
-    if member := join_cluster(settings, paths, database, Leases(database), key.vault):
+    if member := join_cluster(settings, paths, database, key.vault):
         member.redis.check()
+    if node:
+        NodeRegistry(database).take_name(node)
     database.engine.dispose()
     open_archive(settings)
     console_target(settings)

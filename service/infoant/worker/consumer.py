@@ -4,6 +4,7 @@ Each lane has its own threads. Each of the ledger's queues (see `WaitingJob`) ha
 jobs, so those that wait for one database leave room for the others.
 """
 
+import threading
 import time
 from collections import Counter
 from dataclasses import replace
@@ -35,11 +36,14 @@ class Consumer:
         self._kind: Kind[Any] = kind
         self._shared = shared
         self._context = context
-        # These are changed only by the thread of `task`.
+        self._changing = threading.Lock()  # guards the next four
+        self._is_enabled = False
         self._executors: dict[int, JobExecutor] = {}
         self._queue_of: dict[int, str] = {}
         self._running: Counter[str] = Counter()  # jobs, by queue
-        self.task = PeriodicTask(f"claiming {kind.lane}", self.claim, every=IDLE_SECONDS)
+        self.task = PeriodicTask(
+            f"claiming {kind.lane}", self.claim, every=IDLE_SECONDS, on_stop=self._disable
+        )
         threads, per_job, self._jobs_per_queue = kind.concurrency(settings)
         self._pool = FairThreadPool(threads, per_job or threads, self.task.wake)
 
@@ -47,42 +51,60 @@ class Consumer:
     def executors(self) -> list[JobExecutor]:
         return list(self._executors.values())
 
+    def offer(self, job: WaitingJob, number: int | None = None) -> Lease | None:
+        """Claims and begins that chunk, or the job's next one, if there is room for it."""
+        with self._changing:
+            if self._is_enabled and self._has_room_for(job):
+                claimed = self._context.leases.claim(job.id, self._kind.lane, number)
+                return claimed and self._execute(job, *claimed)
+        return None
+
     def claim(self) -> None:
-        """Ends the executors that have nothing left, and claims chunks where there is room."""
-        leases, chunks, lane = self._context.leases, self._context.chunks, self._kind.lane
-        if not self._kind.is_enabled(self._shared):
+        """Claims chunks where there is room, and ends the executors that have nothing left."""
+        with self._changing:
+            self._is_enabled = self._kind.is_enabled(self._shared)
+            self._end_unwanted()
+        if self._is_enabled and not self._context.is_offered_chunks():
+            self._claim_from_ledger()
+        with self._changing:
             for job_id, executor in list(self._executors.items()):
-                self._end_executor(job_id)
-                leases.release(executor.leases)
-            return
-        if self._executors:
-            self._pool.start_threads()
-            unfinished = leases.unfinished(self._executors.keys())
-            for job_id, executor in list(self._executors.items()):
-                # An executor that an error has stopped lets its leases expire.
-                if job_id not in unfinished or executor.job.stopped.is_set():
+                if not executor.leases:
                     self._end_executor(job_id)
 
+    def _end_unwanted(self) -> None:
+        if not self._executors:
+            return
+        self._pool.start_threads()
+        unfinished = self._context.leases.unfinished(self._executors.keys())
+        for job_id, executor in list(self._executors.items()):
+            if not self._is_enabled:
+                self._end_executor(job_id)
+                self._context.leases.release(executor.leases)
+            # An executor that an error has stopped lets its leases expire.
+            elif job_id not in unfinished or executor.job.stopped.is_set():
+                self._end_executor(job_id)
+
+    def _claim_from_ledger(self) -> None:
         began, most = time.monotonic(), len(self._executors) + _NEW_JOBS_AT_A_TIME
-        waiting = chunks.waiting_jobs(lane, most)
+        waiting = self._context.leases.waiting_jobs(self._kind.lane, most)
         listing_took = time.monotonic() - began
         for job in waiting:
-            if self._has_room_for(job) and (claimed := chunks.claim(job.id, lane)):
-                self._execute(job, *claimed)
-        for job_id, executor in list(self._executors.items()):
-            if not executor.leases:
-                self._end_executor(job_id)
+            self.offer(job)
         if len(waiting) == most:  # sorting thousands of jobs must not take all of the time
             time.sleep(min(3 * listing_took, 0.5))
 
+    def _disable(self) -> None:
+        with self._changing:
+            self._is_enabled = False
+
     def _has_room_for(self, job: WaitingJob) -> bool:
         if executor := self._executors.get(job.id):
-            return executor.wants_more
+            return executor.wants_more and not executor.job.stopped.is_set()
         if self._running[job.queue] >= self._jobs_per_queue or len(self._executors) >= _MAX_JOBS:
             return False
         return not self._context.failover.was_handed_off(job.id)
 
-    def _execute(self, job: WaitingJob, row: Row[Any], lease: Lease) -> None:
+    def _execute(self, job: WaitingJob, row: Row[Any], lease: Lease) -> Lease | None:
         with events.in_session(row.session_id):
             try:
                 if job.id not in self._executors:
@@ -99,6 +121,8 @@ class Consumer:
                 self._context.ledger.cut_short(job.id, Outcome.CRASHED, cause)
             else:
                 self._executors[job.id].take(lease)
+                return lease
+        return None
 
     def _new_executor(self, row: Row[Any]) -> JobExecutor:
         vault = self._context.vault

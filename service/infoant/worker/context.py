@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from infoant import events
 from infoant.ledger.jobs import Ledger
-from infoant.ledger.leases import ChunkSource, Lease, Leases
+from infoant.ledger.leases import Lease, Leases
 from infoant.ledger.quarantine import Quarantine
 from infoant.ledger.recording import Recorder
 from infoant.ledger.vault import Vault
@@ -32,12 +32,12 @@ class WorkerContext:
     ledger: Ledger
     vault: Vault
     leases: Leases
-    chunks: ChunkSource
     failover: Failover
     recorder: Recorder
     quarantine: Quarantine
     lanes: Collection[str]
     on_executor_end: Callable[[], None]
+    is_offered_chunks: Callable[[], bool] = lambda: False  # by a cluster's broker
 
     def give_up(self, job_id: int, leases: Sequence[Lease], cause: Exception) -> None:
         """For a job whose database this process cannot use."""

@@ -81,14 +81,15 @@ class JobExecutor:
     def forget(self, lease: Lease) -> None:
         """Drops a chunk whose lease another process has taken."""
         with self._changed:
-            if self._leases.get(lease.number) is lease:
-                del self._leases[lease.number]
+            self._drop(lease)
 
     def stop(self) -> None:
         """Drops whatever has not been recorded. Receipts make it safe to run those again."""
         self.job.stopped.set()
         self._pool.cancel(self)
         with self._changed:
+            for lease in self._leases.values():
+                lease.ended.set()
             self._changed.notify()
 
     def attempt(self, item: Item) -> Future[Any] | None:
@@ -226,8 +227,13 @@ class JobExecutor:
             for result in results:
                 lease = leases[result.item.chunk]
                 lease.open_items.pop(result.item.position, None)
-                if not lease.open_items and self._leases.get(lease.number) is lease:
-                    del self._leases[lease.number]
+                if not lease.open_items:
+                    self._drop(lease)
+
+    def _drop(self, lease: Lease) -> None:
+        lease.ended.set()
+        if self._leases.get(lease.number) is lease:
+            del self._leases[lease.number]
 
     def _write_outcomes(self, leases: dict[int, Lease], results: Sequence[Result]) -> None:
         """Waits for a ledger that is away or full, so that the items need not be fetched again."""
