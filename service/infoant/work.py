@@ -159,6 +159,8 @@ class Concurrency(NamedTuple):
     threads: int
     per_job: int | None = None  # items under way, on a thread or being fetched; else `threads`
     jobs: int = 100  # at once, of one master into one database; as many large ones again
+    # With this many of a job's items in hand, it claims more only if it will soon be through them.
+    enough: float = float("inf")
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ def _downloads(shared: Resources, job: Job[CrawlOptions]) -> downloads.Downloads
 def _for_caches(settings: Settings) -> Concurrency:
     """Twice the items that can be fetched at once, so that the next request is always queued."""
     fetches = min(settings.host_connections * len(settings.caches), settings.threads)
-    return Concurrency(threads=2, per_job=max(2 * fetches, 64))
+    return Concurrency(threads=2, per_job=max(2 * fetches, 64), enough=2 * fetches)
 
 
 def _for_sites(settings: Settings) -> Concurrency:

@@ -44,8 +44,8 @@ class Consumer:
         self.task = PeriodicTask(
             f"claiming {kind.lane}", self.claim, every=IDLE_SECONDS, on_stop=self._disable
         )
-        threads, per_job, self._jobs_per_queue = kind.concurrency(settings)
-        self._pool = FairThreadPool(threads, per_job or threads, self.task.wake)
+        threads, per_job, self._jobs_per_queue, enough = kind.concurrency(settings)
+        self._pool = FairThreadPool(threads, per_job or threads, self.task.wake, enough)
 
     @property
     def executors(self) -> list[JobExecutor]:
@@ -99,7 +99,7 @@ class Consumer:
 
     def _has_room_for(self, job: WaitingJob) -> bool:
         if executor := self._executors.get(job.id):
-            return executor.wants_more and not executor.job.stopped.is_set()
+            return executor.wants_more
         if self._running[job.queue] >= self._jobs_per_queue or len(self._executors) >= _MAX_JOBS:
             return False
         return not self._context.failover.was_handed_off(job.id)

@@ -60,6 +60,7 @@ class JobExecutor:
         self._marked: set[Item] = set()  # in quarantine
         self._flush_at = 0.0
         self._awaited = 0  # items that the pool has yet to finish
+        self._finished, self._began = 0, time.monotonic()
         start_thread(self._run, "executor")
 
     @property
@@ -70,7 +71,11 @@ class JobExecutor:
     @property
     def wants_more(self) -> bool:
         held = sum(len(lease.open_items) for lease in self.leases)
-        return not self._unscreened and held < _MAX_OPEN_ITEMS and self._pool.is_running_low(self)
+        if self._unscreened or held >= _MAX_OPEN_ITEMS or self.job.stopped.is_set():
+            return False
+        return self._pool.is_running_low(
+            self, self._finished / (time.monotonic() - self._began + 0.1)
+        )
 
     def take(self, lease: Lease) -> None:
         with self._changed:
@@ -145,6 +150,7 @@ class JobExecutor:
     def _collect(self, answer: Result | Found | None) -> None:
         with self._changed:
             self._awaited -= 1
+            self._finished += 1
             if answer:
                 if not self._done:
                     self._flush_at = time.monotonic() + self._flush_seconds

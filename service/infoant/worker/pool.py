@@ -16,6 +16,8 @@ from infoant.util.fair_queue import FairQueue, Groups
 from infoant.util.threads import schedule_for_throughput, start_thread
 from infoant.work import Item
 
+_SOON_SECONDS = 2
+
 
 class TaskOwner(Hashable, Protocol):
     @property
@@ -34,10 +36,18 @@ class _Task(NamedTuple):
 class FairThreadPool:
     """Up to `size` threads, started at first use. One owner has at most `share` items under way.
 
-    `on_low_backlog` is called when an owner's ready items are nearly used up.
+    `on_low_backlog` is called when an owner's ready items are nearly used up. `enough` is as
+    in `Concurrency`.
     """
 
-    def __init__(self, size: int, share: int, on_low_backlog: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        size: int,
+        share: int,
+        on_low_backlog: Callable[[], None],
+        enough: float = float("inf"),
+    ) -> None:
+        self._enough = enough
         self._size = size
         self._share = share
         self._low_backlog = max(share // 2, 32)
@@ -80,8 +90,10 @@ class FairThreadPool:
         with self._changed:
             return self._ready.count(owner)
 
-    def is_running_low(self, owner: TaskOwner) -> bool:
-        return self.backlog(owner) <= self._low_backlog
+    def is_running_low(self, owner: TaskOwner, per_second: float) -> bool:
+        """A slow process must not take on what a faster one would finish first."""
+        backlog, wanted = self.backlog(owner), max(self._enough, per_second * _SOON_SECONDS)
+        return backlog <= self._low_backlog and backlog + self._under_way[owner] <= wanted
 
     def cancel(self, owner: TaskOwner) -> None:
         """Drops the owner's items, except those under way."""
