@@ -6,8 +6,8 @@ still claims the chunk in the ledger, whose fence makes a second delivery harmle
 
 import threading
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 
 import dramatiq
 from dramatiq.brokers.redis import RedisBroker
@@ -22,6 +22,10 @@ from infoant.worker.consumer import Consumer
 
 _THREADS = 16
 _MAX_HELD = 12  # the other threads stay free for the messages of new jobs
+_PREFETCH, _PREFETCH_SECONDS = (
+    1,
+    1,
+)  # messages that may wait here for room; the rest go back at once
 _POLL_MILLISECONDS, _STOP_MILLISECONDS = 100, 1000
 
 
@@ -34,6 +38,7 @@ class ChunkDelivery:
         self._leases = leases
         self._consumers = consumers
         self._holding = threading.Semaphore(_MAX_HELD)
+        self._prefetching = threading.Semaphore(_PREFETCH)
         broker = RedisBroker(  # type: ignore[no-untyped-call]
             client=redis.client_for_dramatiq(),
             namespace=redis.namespace,
@@ -79,14 +84,15 @@ class ChunkDelivery:
         free_at = self._leases.free_at(job_id, number)
         if free_at is None or free_at > time.time():
             return free_at
-        if not (lease := self._consumers[lane].offer(WaitingJob(job_id, queue), number)):
+        with _if_free(self._prefetching) as may_wait:
+            wait = _PREFETCH_SECONDS if may_wait else 0
+            lease = self._consumers[lane].offer(WaitingJob(job_id, queue), number, wait)
+        if not lease:
             return free_at
         self.sender.wake()
-        if self._holding.acquire(blocking=False):
-            try:
+        with _if_free(self._holding) as may_hold:
+            if may_hold:
                 self._hold(message, lease)
-            finally:
-                self._holding.release()
         return self._leases.free_at(job_id, number) if lease.open_items else None
 
     def _hold(self, message: ChunkMessage, lease: Lease) -> None:
@@ -94,3 +100,13 @@ class ChunkDelivery:
         while not lease.ended.wait(0.5) and time.time() < lease.expires_at:
             with suppress(RedisUnavailable):
                 self.sender.renew_mark(message)
+
+
+@contextmanager
+def _if_free(places: threading.Semaphore) -> Iterator[bool]:
+    has_place = places.acquire(blocking=False)
+    try:
+        yield has_place
+    finally:
+        if has_place:
+            places.release()

@@ -36,7 +36,7 @@ class Consumer:
         self._kind: Kind[Any] = kind
         self._shared = shared
         self._context = context
-        self._changing = threading.Lock()  # guards the next four
+        self._changing = threading.Condition()  # guards the next four
         self._is_enabled = False
         self._executors: dict[int, JobExecutor] = {}
         self._queue_of: dict[int, str] = {}
@@ -51,10 +51,10 @@ class Consumer:
     def executors(self) -> list[JobExecutor]:
         return list(self._executors.values())
 
-    def offer(self, job: WaitingJob, number: int | None = None) -> Lease | None:
-        """Claims and begins that chunk, or the job's next one, if there is room for it."""
+    def offer(self, job: WaitingJob, number: int | None = None, wait: float = 0) -> Lease | None:
+        """Claims and begins that chunk, or the job's next, if there is room in `wait` seconds."""
         with self._changing:
-            if self._is_enabled and self._has_room_for(job):
+            if self._changing.wait_for(lambda: self._is_enabled and self._has_room_for(job), wait):
                 claimed = self._context.leases.claim(job.id, self._kind.lane, number)
                 return claimed and self._execute(job, *claimed)
         return None
@@ -70,6 +70,7 @@ class Consumer:
             for job_id, executor in list(self._executors.items()):
                 if not executor.leases:
                     self._end_executor(job_id)
+            self._changing.notify()
 
     def _end_unwanted(self) -> None:
         if not self._executors:
