@@ -142,7 +142,7 @@ def test_large_replies_are_fetched_no_faster_than_they_are_read(client, web):
 def test_a_thousand_requests_to_many_hosts_fit_in_few_open_files(tmp_path, stack):
     script = """
 import pathlib, resource, sys
-from infoant.fetch.loop import raise_open_file_limit
+from infoant.util.system import raise_open_file_limit
 from tests.support.fetching import Client
 resource.setrlimit(resource.RLIMIT_NOFILE, (64, 128))
 raise_open_file_limit()

@@ -15,7 +15,7 @@ from infoant.catalogue.engines import build_engine, embedded_path
 from infoant.catalogue.errors import NoCatalogue, NotShared
 from infoant.catalogue.layout import Layout
 from infoant.catalogue.logins import LoginThrottle
-from infoant.catalogue.target import EMBEDDED, Target
+from infoant.catalogue.target import EMBEDDED, SQLITE_FILE, Target
 from infoant.catalogue.videos.finder import Videos
 from infoant.catalogue.videos.table import FieldKinds
 from infoant.errors import DatabaseUnusable
@@ -39,10 +39,15 @@ class Catalogues:
         *,
         folder: Path | None,
         guard: Guard,
+        file: Path | None = None,
         own: Collection[Target] = (),
         profile_fields: Callable[[], FieldKinds] = dict,
     ) -> None:
-        """`guard` limits the hosts that masters name. The operator's `own` databases are exempt."""
+        """`guard` limits the hosts that masters name. The operator's `own` databases are exempt.
+
+        With a `file`, every embedded catalogue's name means that file.
+        """
+        self._file = file and Target(SQLITE_FILE, str(file))
         self._own = own
         self._quiet_until: dict[Target, float] = {}
         self._profile_fields = profile_fields
@@ -106,7 +111,9 @@ class Catalogues:
 
     def require_file(self, target: Target) -> None:
         """Refuses a missing file, which SQLite would create for a mistyped name."""
-        if not (target.host or (path := embedded_path(self._folder, target)).exists()):
+        if not (
+            target.host or (path := embedded_path(self._folder, self._place_of(target))).exists()
+        ):
             raise NoCatalogue(f"there is no catalogue at {path}")
 
     def get(self, target: Target) -> Catalogue:
@@ -122,11 +129,16 @@ class Catalogues:
                 raise DatabaseUnusable(f"cannot make {self._folder}: {error.strerror}") from None
         guard = ANYWHERE if target in self._own else self._guard
         settings, logins = self._settings, LoginThrottle()
-        engine = build_engine(target, settings, folder=self._folder, guard=guard, logins=logins)
+        engine = build_engine(
+            self._place_of(target), settings, folder=self._folder, guard=guard, logins=logins
+        )
         events.db_pool(database=target)
         layout = Layout.of(target, settings)
         videos = Videos(layout, settings.video, self._profile_fields)
         return Catalogue(target, engine, layout, videos, logins, patience=settings.db_patience)
+
+    def _place_of(self, target: Target) -> Target:
+        return self._file if self._file and target.type == EMBEDDED else target
 
     def outages(self) -> dict[str, str]:
         return {str(each.target): each.outage for each in self.in_use() if each.outage}

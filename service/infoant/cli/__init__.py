@@ -8,6 +8,7 @@ import click
 
 from infoant import __version__
 from infoant.errors import InfoantError, UsageError
+from infoant.util.system import use_utf8_streams
 
 # Each is a module here with a `command`. Only the one that is called is imported.
 _COMMANDS = (
@@ -34,6 +35,11 @@ _COMMANDS = (
 
 
 class _Commands(click.Group):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        use_utf8_streams()
+        # On Windows, click would take `sintel*` in a search, or a glob to follow, for file names.
+        return super().main(*arguments, windows_expand_args=False, **options)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 

@@ -121,13 +121,13 @@ def _run_video(batch: list[str]) -> Call:
 def _replacing(path: Path) -> Iterator[TextIO]:
     """The file may be the one that is being crawled, so it changes only at the end."""
     try:
-        path.open("a").close()
+        path.open("ab").close()
     except OSError as error:
         raise UsageError(f"--failed: cannot write {path}: {error.strerror}") from None
-    with tempfile.TemporaryFile("w+") as draft:
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as draft:
         try:
             yield draft
         finally:
             draft.seek(0)
-            with path.open("w") as file:
+            with path.open("w", encoding="utf-8") as file:
                 shutil.copyfileobj(draft, file)

@@ -5,6 +5,7 @@ import queue
 import signal
 import tempfile
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,12 +15,12 @@ import click
 from infoant.catalogue.target import EMBEDDED, Target
 from infoant.cli.common import open_catalogue
 from infoant.cli.output import print_table
-from infoant.cli.private import child_service
 from infoant.demo.server import DemoServer
 from infoant.demo.torrents import demo_torrents
 from infoant.errors import InfoantError
 from infoant.logs import configure_logging
 from infoant.runtime.paths import Paths
+from infoant.runtime.server import child_service
 from infoant.search.request import Search
 from infoant.settings import Settings
 from infoant.soap.client import SoapClient, database_arguments
@@ -50,7 +51,8 @@ def command(keep: bool, port: int) -> None:
             if keep:
                 click.echo(f"\nThe console is at http://{address}/ until you press Ctrl-C.")
                 with suppress(KeyboardInterrupt):
-                    threading.Event().wait()
+                    while True:  # on Windows, Ctrl-C ends a sleep but not a wait
+                        time.sleep(60)
 
 
 def _run_job(url: str, server: DemoServer) -> None:

@@ -1,15 +1,10 @@
 """A service that a command starts for itself, and that ends with it."""
 
 import hashlib
-import multiprocessing
-import os
 import secrets
-import signal
-import socket
 import tempfile
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from ipaddress import ip_network
 from pathlib import Path
@@ -18,9 +13,8 @@ from pydantic import SecretStr
 
 from infoant.catalogue.target import EMBEDDED, SQLITE_FILE, Target
 from infoant.cli.common import open_catalogue
-from infoant.runtime import server
 from infoant.runtime.paths import Paths
-from infoant.runtime.secret_key import SecretKey
+from infoant.runtime.server import child_service
 from infoant.settings import Settings, make_folder
 from infoant.soap.client import SoapClient
 
@@ -53,14 +47,15 @@ def private_service(
     }
     settings = settings.model_copy(update=private)
     kept = lasting and nullcontext(str(command_folder(settings, lasting, str(target))))
-    with kept or tempfile.TemporaryDirectory(prefix="infoant-") as scratch:
+    with kept or tempfile.TemporaryDirectory(
+        prefix="infoant-", ignore_cleanup_errors=True
+    ) as scratch:
         paths = replace(Paths.within(settings.data_dir), ledger=Path(scratch, "ledger.sqlite3"))
         if target.type == SQLITE_FILE:  # `run` cannot name a file
             with open_catalogue(settings, target, writable=True, create=True):
-                pass  # so that an error names the file, and not its link
-            with suppress(FileExistsError):
-                Path(scratch, "file.sqlite3").symlink_to(target.name)
-            paths, target = replace(paths, catalogues=Path(scratch)), Target(EMBEDDED, "file")
+                pass  # so that an error names the file
+            paths = replace(paths, catalogue_file=Path(target.name))
+            target = Target(EMBEDDED, "file")
         with child_service(settings, paths) as address:
             client = SoapClient(f"http://cli:{token}@{address}/soap", use_proxies=False)
             yield client, target
@@ -71,32 +66,3 @@ def command_folder(settings: Settings, *names: str) -> Path:
     digest = hashlib.sha256("\n".join(names).encode(errors="replace")).hexdigest()[:16]
     make_folder(folder := settings.data_dir / "commands" / digest, "INFOANT_DATA_DIR")
     return folder
-
-
-@contextmanager
-def child_service(settings: Settings, paths: Paths, port: int = 0) -> Iterator[str]:
-    """Gives its address, on loopback. Start it before any thread, since it forks."""
-    key = server.prepare(settings, paths)
-    with server.listen("127.0.0.1", port) as listener:
-        address = f"127.0.0.1:{listener.getsockname()[1]}"
-        forking = multiprocessing.get_context("fork")
-        process = forking.Process(target=_serve, args=(settings, paths, key, listener))
-        process.start()
-    try:
-        yield address
-    finally:
-        process.terminate()
-        process.join()
-
-
-def _serve(settings: Settings, paths: Paths, key: SecretKey, listener: socket.socket) -> None:
-    os.setsid()  # Ctrl-C is for the command, which needs the service to cancel its jobs
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    server.serve(settings, paths, key, listener, workers=server.default_workers())
-
-
-def _end_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent
-    parent.join()
-    os.kill(os.getpid(), signal.SIGTERM)

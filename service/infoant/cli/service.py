@@ -18,6 +18,7 @@ from infoant.settings import Settings
 from infoant.soap.client import SoapClient
 from infoant.soap.types import COUNTS, PAGE_COUNTS
 from infoant.util.addresses import http_parts
+from infoant.util.system import HANG_UP
 from infoant.util.text import counted
 
 _FAILURES_SHOWN = 5
@@ -47,8 +48,8 @@ def on_stop_signals(
     """Makes TERM and a closed terminal count as Ctrl-C. Call it after `reach_service`."""
     signal.signal(signal.SIGINT, handler)
     signal.signal(signal.SIGTERM, handler)
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
-        signal.signal(signal.SIGHUP, handler)
+    if signal.getsignal(HANG_UP) != signal.SIG_IGN:  # as it is under nohup
+        signal.signal(HANG_UP, handler)
 
 
 @contextmanager

@@ -11,7 +11,6 @@ import click
 from infoant.api.watches import WatchReport, check_watch, master_of, watch_reports
 from infoant.cli.common import json_option, quiet_settings
 from infoant.cli.output import note, plain, print_json, print_table
-from infoant.cli.private import child_service
 from infoant.cli.service import on_stop_signals
 from infoant.errors import InfoantError, UsageError
 from infoant.ledger.outcomes import RETRYABLE
@@ -19,6 +18,7 @@ from infoant.ledger.reports import JobReport, Reports
 from infoant.ledger.schedules import ScheduleReport, Schedules
 from infoant.runtime.bootstrap import open_job_ledger
 from infoant.runtime.paths import Paths
+from infoant.runtime.server import child_service
 from infoant.settings import Settings
 from infoant.settings.watches import Watch
 from infoant.util.locks import try_lock

@@ -29,7 +29,7 @@ class SharedGates:
         self.connections = connections
         self.nodes = nodes
         self.held: dict[str, str] = {}  # each permit's key, by its token
-        self._script = redis.client.register_script(_SCRIPT.read_text())
+        self._script = redis.client.register_script(_SCRIPT.read_bytes())
 
     def __call__(self, host: str) -> "_SharedGate":
         return _SharedGate(self, host)

@@ -1,12 +1,13 @@
 """Elects one worker on a machine to run the DHT node. When it exits, another takes over."""
 
-import fcntl
 import time
 from pathlib import Path
+from typing import BinaryIO
 
 from infoant.dht.node import Node
 from infoant.dht.swarm import Swarm
 from infoant.settings import Settings
+from infoant.util.locks import try_lock
 
 _CAMPAIGN_SECONDS = 0.3
 
@@ -14,7 +15,8 @@ _CAMPAIGN_SECONDS = 0.3
 class Election:
     def __init__(self, lock: Path, settings: Settings, routing_tables: Path) -> None:
         self.swarm: Swarm | None = None
-        self._lock = lock.open("a")
+        self._path = lock
+        self._lock: BinaryIO | None = None
         self._settings, self._routing_tables = settings, routing_tables
 
     def step(self) -> None:
@@ -22,9 +24,8 @@ class Election:
         if self.swarm:
             self.swarm.step()
             return
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        self._lock = self._lock or try_lock(self._path)
+        if not self._lock:
             time.sleep(_CAMPAIGN_SECONDS)
         else:
             settings = self._settings
@@ -34,4 +35,5 @@ class Election:
     def resign(self) -> None:
         if self.swarm:
             self.swarm.close()  # first, so that the next worker finds the port free
-        self._lock.close()
+        if self._lock:
+            self._lock.close()

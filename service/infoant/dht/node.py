@@ -54,7 +54,8 @@ def libtorrent() -> Any:
         return import_module("libtorrent")
     except ImportError:
         raise BadSetting(
-            "INFOANT_DHT", "needs libtorrent; install the extra infoant[peers]"
+            "INFOANT_DHT",
+            "needs libtorrent; install the extra infoant[peers], on Python 3.11 to 3.13",
         ) from None
 
 

@@ -5,12 +5,13 @@ place of each lock moves with the clock, and only a running process moves along 
 ever waits for a lock.
 """
 
-import fcntl
 import hashlib
 import os
 import time
 from collections import deque
 from pathlib import Path
+
+from infoant.util.system import lock_range, unlock_range
 
 _PERIOD_SECONDS = 1.5  # a lease covers this period and the next
 _PERIODS, _LEASE_BITS = 2**16, 46  # a lease's offset is its period, then its number
@@ -78,7 +79,7 @@ class FileGate:
             self._mark = None
         self._was_refused = False
         if self._next_turn and self._next_turn <= time.time() * _TICKS_PER_SECOND:
-            fcntl.lockf(self._turns, fcntl.LOCK_UN, 1 << _TICK_BITS, self._timeline)
+            unlock_range(self._turns, self._timeline, 1 << _TICK_BITS)
             self._next_turn = 0
         return not (self._ours or self._next_turn) and self._mark is None
 
@@ -116,9 +117,9 @@ class FileGate:
         now, length = int(time.time() * _TICKS_PER_SECOND), max(round(gap * _TICKS_PER_SECOND), 1)
         start = min(max(now, self._next_turn), now + length)  # clocks jump
         if past := now % (1 << _TICK_BITS):
-            fcntl.lockf(self._turns, fcntl.LOCK_UN, past, self._timeline)
+            unlock_range(self._turns, self._timeline, past)
         for _ in range(_MAX_TRIES):
-            if _try_lock(self._turns, self._timeline + start % (1 << _TICK_BITS), length):
+            if lock_range(self._turns, self._timeline + start % (1 << _TICK_BITS), length):
                 self._next_turn = start + length
                 return (start - now) / _TICKS_PER_SECOND
             start += length - start % length  # on a grid, the processes' turns leave no gaps
@@ -135,8 +136,8 @@ class _Leases:
 
     def take(self, number: int) -> bool:
         self.renew()
-        if _try_lock(self._file, self._offset(number)):
-            if _try_lock(self._file, self._offset(number, ahead=1)):
+        if lock_range(self._file, self._offset(number), 1):
+            if lock_range(self._file, self._offset(number, ahead=1), 1):
                 self.held.add(number)
                 return True
             self.drop(number)
@@ -145,7 +146,7 @@ class _Leases:
     def drop(self, number: int) -> None:
         self.held.discard(number)
         for ahead in (0, 1):
-            fcntl.lockf(self._file, fcntl.LOCK_UN, 1, self._offset(number, ahead))
+            unlock_range(self._file, self._offset(number, ahead), 1)
 
     def renew(self) -> None:
         """One that another process has taken meanwhile leaves `held`."""
@@ -154,7 +155,7 @@ class _Leases:
             self.held = {number for number in self.held.copy() if self.take(number)}
             for period in {before, before + 1} - {self._period, self._period + 1}:
                 start = period % _PERIODS << _LEASE_BITS
-                fcntl.lockf(self._file, fcntl.LOCK_UN, 1 << _LEASE_BITS, start)
+                unlock_range(self._file, start, 1 << _LEASE_BITS)
 
     def count_held(self, numbers: range) -> int:
         """Of numbers that are not this process's. It stops at the last one that is held."""
@@ -166,17 +167,9 @@ class _Leases:
 
     def _is_any_held(self, numbers: range) -> bool:
         start = self._offset(numbers.start)
-        if is_free := _try_lock(self._file, start, len(numbers), fcntl.LOCK_SH):
-            fcntl.lockf(self._file, fcntl.LOCK_UN, len(numbers), start)
+        if is_free := lock_range(self._file, start, len(numbers), shared=True):
+            unlock_range(self._file, start, len(numbers))
         return not is_free
 
     def _offset(self, number: int, ahead: int = 0) -> int:
         return ((self._period + ahead) % _PERIODS << _LEASE_BITS) + number
-
-
-def _try_lock(file: int, start: int, length: int = 1, mode: int = fcntl.LOCK_EX) -> bool:
-    try:
-        fcntl.lockf(file, mode | fcntl.LOCK_NB, length, start)
-    except (BlockingIOError, PermissionError):
-        return False
-    return True

@@ -1,7 +1,5 @@
 """The one thread in a process that runs all its fetches, on libcurl's multi interface."""
 
-import resource
-import select
 import socket
 import threading
 import time
@@ -17,6 +15,7 @@ from infoant.fetch.cookies import Cookies
 from infoant.fetch.errors import Cancelled, TransientError
 from infoant.fetch.limits import Gate, HostLimits
 from infoant.fetch.transfer import Request, Response, Transfer
+from infoant.util.system import POLLIN, POLLOUT, open_file_limit, poll
 
 _SWEEP_SECONDS = 0.1  # how soon it notices a request that is no longer wanted
 _IDLE_SECONDS = 5  # then it closes its connections
@@ -26,9 +25,9 @@ _JOBS_WITH_COOKIES = 1024
 # With this many transfers, it lets replies gather for a moment: each round has a fixed cost.
 _MANY_TRANSFERS, _ROUND_SECONDS = 32, 0.002
 _POLL_EVENTS = {
-    pycurl.POLL_IN: select.POLLIN,
-    pycurl.POLL_OUT: select.POLLOUT,
-    pycurl.POLL_INOUT: select.POLLIN | select.POLLOUT,
+    pycurl.POLL_IN: POLLIN,
+    pycurl.POLL_OUT: POLLOUT,
+    pycurl.POLL_INOUT: POLLIN | POLLOUT,
 }
 
 
@@ -38,11 +37,8 @@ _Ended = tuple[Request, Response | Exception]
 class FetchLoop:
     def __init__(self, gate_for: Callable[[str], Gate], *, rate: float, per_lane: int) -> None:
         """`per_lane` is the most transfers at once for one kind of work."""
-        open_files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         # Half of the files that may be open are left for the rest of the process.
-        self._connections = (
-            min(open_files // 2, _MAX_CONNECTIONS) if open_files > 0 else _MAX_CONNECTIONS
-        )
+        self._connections = min(open_file_limit() // 2, _MAX_CONNECTIONS)
         self._limits = HostLimits(gate_for, rate=rate, per_lane=per_lane, in_all=self._connections)
         self._submitted: deque[Request] = deque()
         self._transfers: dict[pycurl.Curl, Transfer] = {}
@@ -53,9 +49,9 @@ class FetchLoop:
         )
         self._curl_due_at = self._sweep_at = self._idle_at = self._round_at = 0.0
         # Unlike epoll, poll needs no system call to add or remove a socket.
-        self._poll = select.poll()
+        self._poll = poll()
         self._wake_up, self._waker = socket.socketpair()
-        self._poll.register(self._wake_up, select.POLLIN)
+        self._poll.register(self._wake_up.fileno(), POLLIN)
         self._is_asleep = self._is_closed = False
         self._thread = threading.Thread(target=self._run, name="fetching", daemon=True)
         self._thread.start()
@@ -170,8 +166,8 @@ class FetchLoop:
             multi.close()
         for transfer in (*self._spare, *self._transfers.values()):
             transfer.curl.close()
-        self._poll = select.poll()
-        self._poll.register(self._wake_up, select.POLLIN)
+        self._poll = poll()
+        self._poll.register(self._wake_up.fileno(), POLLIN)
         self._spare, self._transfers, self._curl_due_at, self._idle_at = [], {}, 0, 0
 
     def _drop_all(self, error: Exception) -> None:
@@ -186,15 +182,6 @@ class FetchLoop:
 
     def _set_timer(self, milliseconds: int) -> None:
         self._curl_due_at = time.monotonic() + milliseconds / 1000 if milliseconds >= 0 else 0
-
-
-def raise_open_file_limit() -> None:
-    """The usual soft limit is 1,024, which a crawl of many hosts can pass."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = 10_240 if hard == resource.RLIM_INFINITY else min(hard, 10_240)  # macOS allows no more
-    if 0 < soft < wanted:
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _answer(request: Request, answer: Response | Exception) -> None:

@@ -99,4 +99,14 @@ def _still_holds(descriptor: int, reading: Reading) -> bool:
     """False once the file has been truncated, even if it has grown again."""
     cursor = reading.cursor
     marks = ((cursor.head, 0), (cursor.tail, cursor.offset - cursor.tail.length))
-    return all(Mark.of(os.pread(descriptor, mark.length, at)) == mark for mark, at in marks)
+    return all(Mark.of(_read_at(descriptor, at, mark.length)) == mark for mark, at in marks)
+
+
+def _read_at(descriptor: int, offset: int, length: int) -> bytes:
+    """From the file itself, where a buffered read might give what it held before."""
+    position = os.lseek(descriptor, 0, os.SEEK_CUR)
+    try:
+        os.lseek(descriptor, offset, os.SEEK_SET)
+        return os.read(descriptor, length)
+    finally:
+        os.lseek(descriptor, position, os.SEEK_SET)

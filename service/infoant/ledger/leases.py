@@ -19,6 +19,7 @@ from infoant.ledger.counters import add_to_counters
 from infoant.ledger.outcomes import OPEN
 from infoant.ledger.tables import LEASE_SECONDS, chunk, job
 from infoant.sql.database import Database
+from infoant.util.system import has_ended
 from infoant.work import Item
 
 NO_TRIAL = {"trial": [], "on_trial_alone": False}
@@ -211,13 +212,7 @@ class Leases:
 
     def _is_dead(self, owner: str) -> bool:
         machine, pid, _ = owner.rsplit(" ", 2)
-        if machine != self._machine:
-            return False
-        try:
-            os.kill(int(pid), 0)
-        except OSError as error:
-            return isinstance(error, ProcessLookupError)
-        return False
+        return machine == self._machine and has_ended(int(pid))
 
 
 def _strikes_after_loss(row: Row[Any]) -> dict[str, int]:

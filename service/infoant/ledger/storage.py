@@ -11,6 +11,7 @@ from infoant.errors import BadSetting, DatabaseUnusable, InfoantError
 from infoant.sql.database import POSTGRESQL_OPTIONS, Database
 from infoant.sql.migrations import Migrations
 from infoant.sql.sqlite import inode_of, sqlite_engine
+from infoant.util.system import make_private
 
 MIGRATIONS = Migrations(Path(__file__).with_name("migrations"), "ledger_version")
 
@@ -28,6 +29,7 @@ def open_ledger(path: Path) -> Database:
             for ending in ("-wal", "-shm"):  # a deleted ledger's, which workers may still hold
                 path.with_name(path.name + ending).unlink(missing_ok=True)
             path.touch(mode=0o600)
+            make_private(path)
     except OSError as error:
         raise InfoantError(f"cannot use the job ledger {path}: {error.strerror}") from None
     engine, opened = sqlite_engine(path, secure_delete=True), inode_of(path)

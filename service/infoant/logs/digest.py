@@ -1,9 +1,7 @@
 """Gathers a burst of notifications, from all worker processes, into one message."""
 
-import fcntl
 import json
 import logging
-import os
 import tempfile
 import threading
 import time
@@ -12,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 
+from infoant.util.system import unlock_range, wait_for_range
 from infoant.util.text import counted
 
 _QUIET_SECONDS = 2.0
@@ -59,7 +58,7 @@ class DigestHandler(logging.Handler):
         self.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
         self._senders = senders
         self._interval = interval
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the handler
+        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - lives as long as this
         self._timer: threading.Timer | None = None
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -97,15 +96,15 @@ class DigestHandler(logging.Handler):
 
     @contextmanager
     def _burst(self) -> Iterator[_Burst]:
-        descriptor = self._file.fileno()
         assert self.lock
         with self.lock:
-            fcntl.lockf(descriptor, fcntl.LOCK_EX)
+            wait_for_range(self._file.fileno(), 0, 1)
             try:
-                saved = os.pread(descriptor, os.fstat(descriptor).st_size, 0)
+                self._file.seek(0)
                 # One write replaces the first line, so a kill cannot leave half a state.
-                burst = _Burst(**json.loads(saved.partition(b"\n")[0] or "{}"))
+                burst = _Burst(**json.loads(self._file.read().partition(b"\n")[0] or "{}"))
                 yield burst
-                os.pwrite(descriptor, json.dumps(asdict(burst)).encode() + b"\n", 0)
+                self._file.seek(0)
+                self._file.write(json.dumps(asdict(burst)).encode() + b"\n")
             finally:
-                fcntl.lockf(descriptor, fcntl.LOCK_UN)
+                unlock_range(self._file.fileno(), 0, 1)

@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from functools import partial
 
+from infoant import events
 from infoant.api.access import Access
 from infoant.api.service import JobService
 from infoant.api.watches import watch_reports
@@ -75,11 +76,13 @@ class App:
         catalogues = Catalogues(
             settings,
             folder=None if member else paths.catalogues,
+            file=paths.catalogue_file,
             guard=Guard.from_list("INFOANT_DB_HOSTS", settings.db_hosts),
             own=own_targets(settings),
             profile_fields=profiles.video_fields,
         )
         self._closing = ExitStack()
+        self._closing.callback(database.engine.dispose)
         self._closing.callback(catalogues.close)
         callback_guard = Guard.from_list("INFOANT_CALLBACK_HOSTS", settings.callback_hosts)
         sender = CallbackSender(callback_guard, callback_writer(settings))
@@ -184,6 +187,8 @@ class App:
         if self._member:
             self._member.stop_receiving()
         self._closing.close()
+        for handler in events.notify_log.handlers:
+            handler.flush()
 
     def _wake(self) -> None:
         self._runner.wake()

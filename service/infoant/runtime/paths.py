@@ -13,6 +13,7 @@ class Paths:
     catalogues: Path
     locks: Path
     routing_tables: Path
+    catalogue_file: Path | None = None  # a command's `--db`, in place of `catalogues`
 
     @property
     def peers_lock(self) -> Path:

@@ -12,6 +12,7 @@ from infoant.ledger.jobs import count_sealed_jobs
 from infoant.ledger.vault import Vault
 from infoant.settings import Settings
 from infoant.sql.database import Database
+from infoant.util.system import make_private
 
 
 class SecretKey:
@@ -32,17 +33,19 @@ def _read_or_make(path: Path, ledger: Database) -> str:
     if _write_if_missing(path, secrets.token_urlsafe(48)) and (jobs := count_sealed_jobs(ledger)):
         cause = "a new key was made, so those jobs fail; their callbacks wait a day for the old one"
         events.key_replaced(file=path, sealedJobs=jobs, cause=cause)
-    if not (key := path.read_text().strip()):
+    if not (key := path.read_text(encoding="utf-8").strip()):
         raise BadSetting(str(path), "is empty; restore it, or delete it to get a new key")
     return key
 
 
 def _write_if_missing(path: Path, key: str) -> bool:
-    """With mode 0600. Of processes that race, one writes it."""
+    """Only its owner may read it. Of processes that race, one writes it."""
     if path.exists():
         return False
-    with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
-        print(key, file=draft, flush=True)
+    with tempfile.NamedTemporaryFile(dir=path.parent) as draft, suppress(FileExistsError):
+        make_private(Path(draft.name))
+        draft.write(f"{key}\n".encode())
+        draft.flush()
         os.fsync(draft.fileno())
         os.link(draft.name, path)
         return True

@@ -13,6 +13,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 
 from infoant.errors import BadSetting
 from infoant.settings.values import (
+    Bind,
     CacheTemplate,
     DriverOptions,
     Duration,
@@ -48,6 +49,9 @@ class Settings(BaseSettings):
 
     data_dir: Folder = Field(default_factory=lambda: platformdirs.user_data_path("infoant"))
     secret_key: Annotated[SecretStr, Field(min_length=16)] | None = None
+
+    bind: Bind = "127.0.0.1:8710"
+    workers: Annotated[int, Field(ge=1)] | None = None
 
     ledger: SecretStr | None = None
     broker: SecretStr | None = None
@@ -126,6 +130,10 @@ class Settings(BaseSettings):
             raise BadSetting(
                 _PREFIX + unset, "is not set; a cluster needs both a ledger and a broker"
             )
+
+    def with_flags(self, **flags: object) -> "Settings":
+        """Those that were given win."""
+        return self.model_copy(update={name: each for name, each in flags.items() if each})
 
     def on_any_dht_port(self) -> "Settings":
         """For a second node on this machine."""

@@ -45,6 +45,10 @@ def _endpoint(text: str) -> str:
     return text
 
 
+def bind_address(text: str) -> str:
+    return _endpoint(f"0.0.0.0{text}" if text.startswith(":") else text)
+
+
 def _own_endpoint(text: str) -> str:
     parse_address(split_endpoint(text)[0])
     return text
@@ -154,6 +158,7 @@ Lowered = Annotated[T, BeforeValidator(_lower)]
 Url = Annotated[str, AfterValidator(_http_url)]
 CacheTemplate = Annotated[str, AfterValidator(_cache_template)]
 ScrapeUrl = Annotated[str, AfterValidator(_tracker)]
+Bind = Annotated[str, AfterValidator(bind_address)]
 Endpoint = Annotated[str, AfterValidator(_endpoint)]
 OwnEndpoint = Annotated[str, AfterValidator(_own_endpoint)]
 Tokens = Annotated[dict[str, SecretStr], NoDecode, BeforeValidator(_token_table)]

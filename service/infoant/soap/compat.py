@@ -37,5 +37,7 @@ def make_spyne_importable() -> None:
     spyne_log = logging.getLogger("spyne")
     spyne_log.addHandler(logging.NullHandler())
     spyne_log.propagate = False
+    # For the modules that are compiled later, where the installer has not done it.
+    warnings.filterwarnings("ignore", category=SyntaxWarning, module=r".*\bspyne\b")
     with warnings.catch_warnings(action="ignore"):
         import_module("spyne")

@@ -47,6 +47,7 @@ def sqlite_engine(path: Path, *, secure_delete: bool = False) -> Engine:
     def prepare(connection: sqlite3.Connection, entry: ConnectionPoolEntry) -> None:
         entry.info["file"] = _identity(path)
         connection.execute("PRAGMA synchronous = FULL")
+        connection.execute("PRAGMA fullfsync = ON")  # on macOS, fsync stops at the drive's cache
         # Batches change the same index pages again and again, so rarer checkpoints write less.
         # But what has been erased lingers in the log until then.
         connection.execute(f"PRAGMA wal_autocheckpoint = {1000 if secure_delete else 10_000}")

@@ -4,7 +4,6 @@ Its own gives each new connection one of a fixed number of threads, waits for he
 limit, and lets its main loop wait for each client to close.
 """
 
-import resource
 import selectors
 import socket
 import time
@@ -21,6 +20,7 @@ from gunicorn.workers.gthread import ThreadWorker
 
 from infoant import events
 from infoant.util.steps import in_background
+from infoant.util.system import open_file_limit
 
 SILENCE_SECONDS = 15  # for a request to begin, for its headers, and for each read or write
 _REQUEST_SECONDS = 300  # for all of the rest, so that a trickle ends too
@@ -31,8 +31,7 @@ _TOO_LONG = "That address is too long. To search for a magnet link, cut it at it
 
 def max_connections() -> int:
     """A quarter of the files that may be open. Fetching takes half."""
-    open_files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-    return min(open_files // 4, _MAX_CONNECTIONS) if open_files > 0 else _MAX_CONNECTIONS
+    return min(open_file_limit() // 4, _MAX_CONNECTIONS)
 
 
 class _ThreadEach(Executor):
