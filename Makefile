@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SCRIPT_DOM := .venv/share/Microsoft.SqlServer.TransactSql.ScriptDom.dll
 
-.PHONY: demo install test lint bench check-installs check-flexget scriptdom databases wsdl clean
+.PHONY: demo install test lint bench check-installs check-windows check-container check-flexget scriptdom databases wsdl clean
 
 demo: install
 	$(BIN)/infoant demo
@@ -21,6 +21,14 @@ lint: .venv/installed-dev
 
 check-installs: .venv/installed-dev
 	bash .ci/check-installs
+
+check-windows: | $(BIN)/python
+	bash .ci/check-windows
+
+# Lints both files. This needs npx and micromamba, but no Docker engine.
+check-container: .venv/share/docker-compose-5
+	npx --yes dockerfile-utils@0.16 lint Dockerfile
+	DB_PASSWORD=x SECRET_KEY=x ADMIN_TOKEN=x $</bin/docker-compose config --quiet
 
 check-flexget: .venv/installed-dev .venv/share/flexget
 	$(BIN)/pytest tests/feeds/check_flexget.py
@@ -52,7 +60,7 @@ $(SCRIPT_DOM): | $(BIN)/python
 	mkdir -p $(@D) && mv .venv/cli/mssqlcli/mssqltoolsservice/bin/$(@F) $@
 	rm -r .venv/cli
 
-$(addprefix .venv/share/,$(OTHER_SERVERS)): | $(BIN)/python
+$(addprefix .venv/share/,$(OTHER_SERVERS) docker-compose-5): | $(BIN)/python
 	micromamba create -qy -p $(abspath $@) -c conda-forge $(shell echo $(@F) | sed -E 's/-([0-9])/=\1/')
 
 .venv/share/flexget: | $(BIN)/python

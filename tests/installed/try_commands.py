@@ -133,13 +133,14 @@ def try_files():
     Path("a folder/one.torrent").write_bytes(TORRENTS[FIRST])
     assert answer("import", "a folder", "--db", "imported")["stored"] == 1
     assert answer("show", FIRST, "--db", "imported")["infohash"] == FIRST
-    infoant("block", FIRST, "--db", "imported")
+    infoant("block", FIRST, "--yes", "--db", "imported")
     for command in ("migrate", "rules", "reclassify", "jobs"):
         infoant(command)
 
 
 def try_sites():
-    page = f'<title>长江</title><a href="magnet:?xt=urn:btih:{FIRST}">one</a>'
+    video = '<meta property="og:type" content="video"><meta property="og:title" content="长江">'
+    page = f'{video}<a href="magnet:?xt=urn:btih:{FIRST}">one</a>'
     Path("index.html").write_text(f'<meta charset="utf-8">{page}', encoding="utf-8")
     handler = type("Quiet", (SimpleHTTPRequestHandler,), {"log_message": lambda *_: None})
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as site:
@@ -169,8 +170,7 @@ def main():
     for name in [each for each in os.environ if each.startswith("INFOANT_")]:
         del os.environ[name]
     scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-    with scratch as folder, chdir(folder), Cache() as cache:
-        threading.Thread(target=cache.serve_forever, daemon=True).start()
+    with scratch as folder, chdir(folder), Cache() as cache, cache.answering():
         Path("settings.toml").touch()
         os.environ.update(
             INFOANT_CONFIG="settings.toml",
@@ -190,7 +190,6 @@ def main():
         for name, step in steps.items():
             step()
             print(f"{name}: passed", flush=True)
-        cache.shutdown()
 
 
 if __name__ == "__main__":

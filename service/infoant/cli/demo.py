@@ -4,7 +4,6 @@ import os
 import queue
 import signal
 import tempfile
-import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -37,7 +36,8 @@ def command(keep: bool, port: int) -> None:
     """Run the whole loop on loopback, with made-up torrents."""
     os.environ["no_proxy"] = "127.0.0.1"
     torrents = demo_torrents()
-    with tempfile.TemporaryDirectory(prefix="infoant-") as folder, DemoServer(torrents) as server:
+    scratch = tempfile.TemporaryDirectory(prefix="infoant-", ignore_cleanup_errors=True)
+    with scratch as folder, DemoServer(torrents) as server:
         settings = Settings(data_dir=Path(folder), caches=(server.cache_template,), host_rate=0)
         configure_logging(settings, quiet=True)
         click.echo(
@@ -45,8 +45,8 @@ def command(keep: bool, port: int) -> None:
         )
         with child_service(settings, Paths.within(settings.data_dir), port) as address:
             signal.signal(signal.SIGTERM, signal.default_int_handler)
-            threading.Thread(target=server.serve_forever, daemon=True).start()
-            _run_job(f"http://{address}/soap", server)
+            with server.answering():
+                _run_job(f"http://{address}/soap", server)
             _show_catalogue(settings)
             if keep:
                 click.echo(f"\nThe console is at http://{address}/ until you press Ctrl-C.")

@@ -1,7 +1,9 @@
 """One loopback server that plays both the torrent cache and the master's callback receiver."""
 
 import queue
-from collections.abc import Mapping
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from infoant.soap.envelope import local_name, read_body
@@ -14,6 +16,14 @@ class DemoServer(ThreadingHTTPServer):
         self.callbacks: queue.Queue[dict[str, str]] = queue.Queue()
         self.cache_template = f"http://127.0.0.1:{self.server_port}/{{hash}}"
         self.callback_url = f"http://127.0.0.1:{self.server_port}/callback"
+
+    @contextmanager
+    def answering(self) -> Iterator[None]:
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield
+        finally:
+            self.shutdown()
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -33,8 +33,13 @@ class FileGates:
         for outdated in (*folder.rglob("*.slots"), *folder.rglob("*.turn")):
             outdated.unlink(missing_ok=True)  # earlier releases made two for each host
         self._connections = connections
-        self._leases = _Leases(os.open(folder / "connections", os.O_RDWR | os.O_CREAT, 0o600))
-        self._turns = os.open(folder / "turns", os.O_RDWR | os.O_CREAT, 0o600)
+        flags = os.O_RDWR | os.O_CREAT
+        self._files = [os.open(folder / name, flags, 0o600) for name in ("connections", "turns")]
+        self._leases, self._turns = _Leases(self._files[0]), self._files[1]
+
+    def close(self) -> None:
+        while self._files:
+            os.close(self._files.pop())
 
     def __call__(self, host: str, connections: int | None = None) -> "FileGate":
         digest = int.from_bytes(hashlib.blake2b(host.encode(), digest_size=4).digest())

@@ -5,6 +5,7 @@ import re
 import socket
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -100,7 +101,8 @@ class Transfer:
         is_folder = Path(bundle := ca_bundle()).is_dir()
         for file, folder in _CA_OPTIONS:
             curl.setopt(file, None if is_folder else bundle)
-            curl.setopt(folder, bundle if is_folder else None)
+            with suppress(pycurl.error):  # Windows's own TLS takes no folder
+                curl.setopt(folder, bundle if is_folder else None)
 
     def begin(self, request: Request) -> None:
         self.request, curl = request, self.curl

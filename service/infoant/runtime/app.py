@@ -8,6 +8,7 @@ from infoant.api.access import Access
 from infoant.api.service import JobService
 from infoant.api.watches import watch_reports
 from infoant.catalogue.pools import Catalogues
+from infoant.fetch.file_gate import FileGates
 from infoant.fetch.stats import SourceStats
 from infoant.ledger.frontier import Frontier
 from infoant.ledger.history import History
@@ -109,7 +110,9 @@ class App:
             PeriodicTask("pruning history", history.prune, every=3600),
             *(member.tasks if member else []),
         ]
-        loop = fetch_loop(settings, paths, member.gates if member and node else None)
+        local_gates = FileGates(paths.locks, settings.host_connections)
+        self._closing.callback(local_gates.close)
+        loop = fetch_loop(settings, paths, member.gates if member and node else local_gates)
         self._closing.callback(loop.close)
         self.service = JobService(
             ledger,

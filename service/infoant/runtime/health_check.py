@@ -1,0 +1,31 @@
+"""A container's health check: exits with 0 if the service that the settings name is healthy."""
+
+import http.client
+import ssl
+import sys
+from contextlib import closing
+
+from infoant.settings import load_settings
+from infoant.util.addresses import split_endpoint
+
+
+def problem() -> str | None:
+    settings = load_settings()
+    host, port = split_endpoint(settings.bind)
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    connection = http.client.HTTPConnection(host, port)
+    if settings.tls_cert:  # which is for its public name, and not for this address
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        connection = http.client.HTTPSConnection(host, port, context=context)
+    try:
+        with closing(connection):
+            connection.request("GET", "/healthz")
+            reply = connection.getresponse()
+            return None if reply.status == http.HTTPStatus.OK else reply.read().decode()
+    except OSError as error:
+        return f"cannot reach {settings.bind}: {error}"
+
+
+if __name__ == "__main__":
+    sys.exit(problem())
