@@ -150,7 +150,7 @@ def try_sites():
     assert (found["pages"], found["stored"]) == (1, 1), found
     assert "长江" in infoant("profile", "test", "index.html")
     refused = answer("discover", f"http://127.0.0.1:{site.server_port}/", "--db", "site", code=1)
-    assert "connect" in refused["failures"][0]["reason"].lower(), refused
+    assert "refused" in refused["failures"][0]["reason"].lower(), refused
 
 
 def try_watch():

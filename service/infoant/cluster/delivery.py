@@ -22,10 +22,8 @@ from infoant.worker.consumer import Consumer
 
 _THREADS = 16
 _MAX_HELD = 12  # the other threads stay free for the messages of new jobs
-_PREFETCH, _PREFETCH_SECONDS = (
-    1,
-    1,
-)  # messages that may wait here for room; the rest go back at once
+_PREFETCH = 1  # messages that may wait here for room; the rest go back at once
+_PREFETCH_SECONDS = 1
 _POLL_MILLISECONDS, _STOP_MILLISECONDS = 100, 1000
 
 

@@ -1,6 +1,5 @@
 """One GET as a libcurl transfer: its options, what it collects, and what its end means."""
 
-import os
 import re
 import socket
 from collections.abc import Callable, Mapping, Sequence
@@ -18,6 +17,7 @@ from infoant.fetch.errors import FetchError, Miss, TimedOut, TransientError
 from infoant.fetch.routes import USER_AGENT, Login, Route, ca_bundle
 from infoant.util.addresses import AddressRefused, Guard, parse_address
 from infoant.util.fair_queue import Groups
+from infoant.util.system import socket_error
 from infoant.util.text import shorten
 
 _MAX_ERROR_BODY_BYTES = 2**16  # read only so that the connection can be used again
@@ -103,6 +103,9 @@ class Transfer:
             curl.setopt(file, None if is_folder else bundle)
             with suppress(pycurl.error):  # Windows's own TLS takes no folder
                 curl.setopt(folder, bundle if is_folder else None)
+        # Windows would refuse a private CA that publishes no revocations. OpenSSL never asks.
+        for options in (pycurl.SSL_OPTIONS, pycurl.PROXY_SSL_OPTIONS):
+            curl.setopt(options, pycurl.SSLOPT_NO_REVOKE)
 
     def begin(self, request: Request) -> None:
         self.request, curl = request, self.curl
@@ -208,7 +211,7 @@ class Transfer:
         if route.proxy and (status := self.curl.getinfo(pycurl.HTTP_CONNECTCODE)) >= 300:
             cause = f"HTTP {status}"
         elif errno and code in (pycurl.E_COULDNT_CONNECT, pycurl.E_RECV_ERROR, pycurl.E_SEND_ERROR):
-            cause = os.strerror(errno).lower()
+            cause = socket_error(errno).lower()
         elif code == pycurl.E_PEER_FAILED_VERIFICATION:
             return TransientError(f"CERTIFICATE_VERIFY_FAILED: {cause}")
         elif code in _BROKEN_REPLY:

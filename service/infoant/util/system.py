@@ -3,6 +3,7 @@
 On Windows the service is one process. So the locks that forked workers share do nothing there.
 """
 
+import ctypes
 import select
 import signal
 import sys
@@ -68,6 +69,10 @@ if sys.platform == "win32":
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(encoding="utf-8", errors=stream.errors)
 
+    def socket_error(number: int) -> str:
+        """`os.strerror` does not know Winsock's numbers."""
+        return ctypes.FormatError(number).rstrip(".")
+
     def make_private(path: Path) -> None:
         """Leaves it to this user, the system and the administrators. FAT keeps no rights."""
         token = win32security.OpenProcessToken(
@@ -84,7 +89,6 @@ if sys.platform == "win32":
             )
 
 else:
-    import ctypes
     import fcntl
     import os
     import resource
@@ -138,6 +142,9 @@ else:
 
     def use_utf8_streams() -> None:
         pass
+
+    def socket_error(number: int) -> str:
+        return os.strerror(number)
 
     def make_private(path: Path) -> None:
         """Some shared folders keep no modes."""
