@@ -47,7 +47,9 @@ class Settings(BaseSettings):
         env_prefix=_PREFIX, frozen=True, extra="forbid", allow_inf_nan=False
     )
 
-    data_dir: Folder = Field(default_factory=lambda: platformdirs.user_data_path("infoant"))
+    data_dir: Folder = Field(
+        default_factory=lambda: platformdirs.user_data_path("infoant", appauthor=False)
+    )
     secret_key: Annotated[SecretStr, Field(min_length=16)] | None = None
 
     bind: Bind = "127.0.0.1:8710"
@@ -202,7 +204,7 @@ def make_folder(folder: Path, setting: str) -> None:
 def _settings_file() -> Path | None:
     if named := os.environ.get(f"{_PREFIX}CONFIG"):
         return Path(named)
-    folders = (Path(), platformdirs.user_config_path("infoant"))
+    folders = (Path(), platformdirs.user_config_path("infoant", appauthor=False))
     return next((path for folder in folders if (path := folder / "infoant.toml").exists()), None)
 
 
