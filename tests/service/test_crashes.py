@@ -109,7 +109,7 @@ def test_a_signal_hands_the_work_on_without_waiting_for_it(serve, cache, stop):
     batch = cache.add(*torrents(600))
     cache.script[batch[0]] = [hang]
     session_id, before = service.submit(batch), set(service.workers())
-    wait_for(lambda: len(cache.seen) > 100)
+    wait_for(lambda: len(cache.seen) > 100 and cache.asked(batch[0]))
     service.crawler.process.send_signal(stop)
     if stop == signal.SIGHUP:
         wait_for(lambda: not before & set(service.workers()), 10)
