@@ -26,6 +26,7 @@ from infoant.cli.service import (
 from infoant.errors import UsageError
 from infoant.pages.links import MAX_URL_LENGTH, read_link
 from infoant.pages.scope import MAX_FOUND, MAX_START_URLS, scope_options, start_links
+from infoant.settings.watches import DEFAULT_DEPTH, DEFAULT_PAGES
 from infoant.soap.types import RECORD_COUNTS
 
 # At a line's start, in quotes or not; then a spreadsheet's next cell, or a comment.
@@ -38,7 +39,7 @@ _HEADING = re.compile(r'[\w\s",;()-]+')
 @click.option(
     "--max-depth",
     type=click.IntRange(0, 2**31 - 1),
-    default=2,
+    default=DEFAULT_DEPTH,
     show_default=True,
     metavar="N",
     help="Links to follow from a start page.",
@@ -46,7 +47,7 @@ _HEADING = re.compile(r'[\w\s",;()-]+')
 @click.option(
     "--max-pages",
     type=click.IntRange(0, MAX_FOUND),
-    default=1000,
+    default=DEFAULT_PAGES,
     show_default=True,
     metavar="N",
     help=f"0 is {MAX_FOUND:,}.",

@@ -4,9 +4,17 @@ import json
 import re
 from ipaddress import ip_network
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, ClassVar, Literal, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    model_validator,
+)
 from pydantic_settings import NoDecode
 
 from infoant.util.addresses import Guard, Network, http_parts, parse_address, split_endpoint
@@ -17,6 +25,23 @@ ServerType = Literal["mssql", "postgresql", "mysql"]
 _NUMBER = r"\d{1,10}(?:\.\d{1,6})?"
 _SPAN = rf"({_NUMBER})(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?|d(?:ays?)?|w(?:eeks?)?)"
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
+
+class TomlTable(BaseModel):
+    """A setting with keys of its own. In TOML, any setting that is written below it lands in it."""
+
+    model_config = ConfigDict(frozen=True)
+    heading: ClassVar[str]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_known_keys(cls, given: object) -> object:
+        if isinstance(given, dict) and (unknown := given.keys() - cls.model_fields.keys()):
+            raise ValueError(
+                f"{min(unknown)} is not one of {', '.join(cls.model_fields)} "
+                f"(in infoant.toml, other settings go above {cls.heading})"
+            )
+        return given
 
 
 def _split(value: object) -> object:

@@ -4,8 +4,10 @@ import json
 from collections import Counter
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import AfterValidator, BeforeValidator, model_validator
 from pydantic_settings import NoDecode
+
+from infoant.settings.values import TomlTable
 
 _QUOTES = '[]"` '  # as in [dbo].[Clips]
 
@@ -25,25 +27,14 @@ def _table_name(text: str) -> str:
 Identifier = Annotated[str, AfterValidator(_identifier)]
 
 
-class VideoMapping(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+class VideoMapping(TomlTable):
+    heading = "[video]"
 
     table: Annotated[str, AfterValidator(_table_name)] = "video"
     id: Identifier = "id"
     title: Identifier | None = None  # "title", if the table has such a column
     url: Identifier = "url"
     columns: dict[str, Identifier] | None = None  # by field; without it, each under its own name
-
-    @model_validator(mode="before")
-    @classmethod
-    def _has_known_keys(cls, given: object) -> object:
-        """In TOML, a setting that is written below `[video]` lands here."""
-        if isinstance(given, dict) and (unknown := given.keys() - cls.model_fields.keys()):
-            raise ValueError(
-                f"{min(unknown)} is not one of {', '.join(cls.model_fields)} "
-                "(in infoant.toml, other settings go above [video])"
-            )
-        return given
 
     @model_validator(mode="after")
     def _writes_each_column_once(self) -> Self:

@@ -7,7 +7,6 @@ from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
@@ -16,10 +15,11 @@ from pydantic import (
 )
 from pydantic_settings import NoDecode
 
-from infoant.settings.values import Duration
+from infoant.settings.values import Duration, TomlTable
 
 WatchKind = Literal["hashes", "site", "dht"]
 
+DEFAULT_DEPTH, DEFAULT_PAGES = 2, 1000  # of a site's crawl, also for `discover` and the console
 _SITE_OPTIONS = ("max_depth", "max_pages", "allow", "deny", "sitemaps", "full", "strict")
 _USUAL_SECONDS = {"hashes": 60, "site": 3600, "dht": 60}
 
@@ -37,8 +37,9 @@ def _one_or_more(value: object) -> object:
 Texts = Annotated[tuple[str, ...], BeforeValidator(_one_or_more)]
 
 
-class Watch(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
+class Watch(TomlTable):
+    model_config = ConfigDict(str_strip_whitespace=True)
+    heading = "the first [[watch]]"
 
     name: Annotated[str, AfterValidator(_name)]
     hashes: str = ""
@@ -46,8 +47,8 @@ class Watch(BaseModel):
     dht: bool = False
     every: Duration | None = None
     db: SecretStr = SecretStr("catalogue")
-    max_depth: Annotated[int, Field(ge=0)] = 2
-    max_pages: Annotated[int, Field(ge=0)] = 1000
+    max_depth: Annotated[int, Field(ge=0)] = DEFAULT_DEPTH
+    max_pages: Annotated[int, Field(ge=0)] = DEFAULT_PAGES
     allow: Texts = ()
     deny: Texts = ()
     sitemaps: bool = False
@@ -61,17 +62,6 @@ class Watch(BaseModel):
     @property
     def seconds(self) -> float:
         return self.every or _USUAL_SECONDS[self.kind]
-
-    @model_validator(mode="before")
-    @classmethod
-    def _has_known_keys(cls, given: object) -> object:
-        """In TOML, a setting that is written below `[[watch]]` lands here."""
-        if isinstance(given, dict) and (unknown := given.keys() - cls.model_fields.keys()):
-            raise ValueError(
-                f"{min(unknown)} is not one of {', '.join(cls.model_fields)} "
-                "(in infoant.toml, other settings go above the first [[watch]])"
-            )
-        return given
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:

@@ -11,6 +11,7 @@ from infoant.api.service import Call
 from infoant.errors import BadParameter, InfoantError, UsageError
 from infoant.pages.items import start_items
 from infoant.pages.scope import scope_options, start_links
+from infoant.settings.watches import DEFAULT_DEPTH, DEFAULT_PAGES
 from infoant.torrents.hashfile import HashFile
 from infoant.torrents.infohash import MAX_BATCH, batch_items
 from infoant.util.text import counted
@@ -27,7 +28,7 @@ _FIELD_NAMES = {
     "allow": "“Allow”",
     "deny": "“Deny”",
 }
-_SITE_DEFAULTS = {"maxDepth": 2, "maxPages": 1000}
+_SITE_DEFAULTS = {"maxDepth": DEFAULT_DEPTH, "maxPages": DEFAULT_PAGES}
 
 
 @pages.get("/submit")
