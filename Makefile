@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n 4 --dist worksteal
 SCRIPT_DOM := .venv/share/Microsoft.SqlServer.TransactSql.ScriptDom.dll
 
-.PHONY: demo install test lint bench check-installs check-windows check-container check-flexget scriptdom databases wsdl clean
+.PHONY: demo install test test-matrix lint bench check-installs check-windows check-container check-flexget scriptdom databases wsdl clean
 
 demo: install
 	$(BIN)/infoant demo
@@ -11,7 +12,10 @@ install: .venv/installed
 
 test: lint
 	$(BIN)/python -m compileall -q service  # the tests start hundreds of processes
-	$(BIN)/pytest -n 4 --dist worksteal
+	$(PYTEST) -m "not matrix"
+
+test-matrix: .venv/installed-dev
+	$(PYTEST) -m matrix
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,6 +1,8 @@
 import contextlib
 import functools
 import os
+import shutil
+from pathlib import Path
 
 import hypothesis
 import pytest
@@ -18,6 +20,11 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("quick")
 os.environ["no_proxy"] = "*"
+
+# On a disk, making and deleting the tests' hundreds of databases takes a minute.
+_MEMORY = Path("/dev/shm")
+if _MEMORY.is_dir() and shutil.disk_usage(_MEMORY).free > 6 * 2**30:
+    databases.ThrowawayServer.parent = _MEMORY
 
 
 @pytest.fixture(scope="session")
@@ -88,6 +95,13 @@ def mode():
 def pytest_generate_tests(metafunc):
     if metafunc.definition.get_closest_marker("both_modes"):
         metafunc.parametrize("mode", ["embedded", "cluster"])
+
+
+def pytest_itemcollected(item):
+    """A test's repeat on a cluster or on MariaDB belongs to `make test-matrix`."""
+    values = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    if any(isinstance(each, str) and each in ("cluster", "mysql") for each in values):
+        item.add_marker("matrix")
 
 
 @pytest.fixture

@@ -62,6 +62,7 @@ def test_more_waiting_chunks_than_threads_hold_up_no_other_job(cluster, cache, w
     assert not service.events("job.resumed")
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("package", ["redis-server-6.2", "redis-server-8", "valkey-server-9"])
 def test_other_servers(cluster, cache, package):
     server = Redis(server=from_conda(package) / "bin" / package.rpartition("-")[0])

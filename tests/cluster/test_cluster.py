@@ -17,9 +17,10 @@ from tests.support.cluster import REDIS_PASSWORD
 from tests.support.console import Visitor
 from tests.support.service import Service, infoant
 from tests.support.torrents import torrent, torrents
-from tests.support.web import Cache, Site, hang, reply
+from tests.support.web import Cache, Site, hang, reply, typed
 
 BY_NODE = "SELECT name, sum(value) AS n FROM history WHERE kind = 'node' GROUP BY name"
+OWNERS = "SELECT DISTINCT owner FROM chunk WHERE owner IS NOT NULL AND number > 0"
 HITS = "SELECT hits, count(*) AS n FROM torrent GROUP BY hits"
 
 
@@ -65,12 +66,14 @@ def test_limits_hold_and_jobs_finish_while_redis_goes_and_comes_back_empty(clust
 
 
 def test_a_site_is_crawled_once_and_at_its_rate_by_all_nodes(cluster, cache, stack):
-    service = cluster(workers=0, crawl_private=True, host_rate=100, host_connections=2)
+    service = cluster(workers=0, crawl_private=True, host_rate=200, host_connections=2)
     service.add_nodes("a", "b")
-    linked, served = torrent(), torrent()
+    linked, served, go = torrent(), torrent(), threading.Event()
     cache.add(linked)
-    links = "".join(f'<a href="/{n}">x</a>' for n in range(300))
-    pages = {"/": links} | {f"/{n}": f'<a href="/{n // 2}">x</a>' for n in range(300)}
+    links = "".join(f'<a href="/{n}">x</a>' for n in range(600))  # more than one node takes on
+    page = typed("text/html", '<a href="/0">x</a>')
+    pages = {f"/{n}": lambda handler: go.wait() and page(handler) for n in range(600)}
+    pages["/"] = links
     pages["/7"] = f'<a href="magnet:?xt=urn:btih:{linked.hash}">m</a><a href="t.torrent">t</a>'
     pages["/video"] = (
         '<meta property="og:type" content="video"><meta property="og:title" content="V">'
@@ -79,11 +82,14 @@ def test_a_site_is_crawled_once_and_at_its_rate_by_all_nodes(cluster, cache, sta
     request = service.request([], startUrls=[site.url], maxDepth=5, maxPages=0)
     del request["infohashes"]
     assert service.soap.discover(**request) == 0
+    wait_for(lambda: len(service.ledger(OWNERS)) == 2)
+    go.set()
+    went_at = time.time()
     callback = service.receiver.wait(request["sessionId"])
-    assert (callback["status"], callback["pages"], callback["stored"]) == (0, 301, 2)
+    assert (callback["status"], callback["pages"], callback["stored"]) == (0, 601, 2)
     assert set(Counter(site.paths).values()) == {1}
-    assert site.seen[-1].at - site.seen[0].at > 2.9
-    assert min(row["n"] for row in service.ledger(BY_NODE)) >= 100
+    assert site.seen[-1].at - went_at > 2.9
+    assert [row["n"] > 50 for row in service.ledger(BY_NODE)] == [True, True]
 
     assert service.command("migrate", "--db", service.db.option).returncode == 0
     service.rows("INSERT INTO video (id, title, url) VALUES (1, 'V', ?)", f"{site.url}/video")

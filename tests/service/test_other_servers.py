@@ -15,6 +15,8 @@ from tests.support.databases import MySQL, PgBouncer, from_conda
 from tests.support.service import Service, infoant
 from tests.support.torrents import torrent, torrents
 
+pytestmark = pytest.mark.matrix
+
 
 @pytest.mark.parametrize("version", ["8.4", "9"])
 def test_mysql(version, service, stack, tmp_path):

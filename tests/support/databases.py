@@ -103,9 +103,11 @@ def sqlite(folder):
     yield Database(Target("sqlite", path), sa.URL.create("sqlite", database=path))
 
 
-class _Server:
+class ThrowawayServer:
+    parent = None  # of its folder
+
     def __enter__(self):
-        self.folder = Path(tempfile.mkdtemp(prefix="infoant-test-"))
+        self.folder = Path(tempfile.mkdtemp(prefix="infoant-test-", dir=self.parent))
         self.port = free_port()
         self.account = {"user": "nobody"} if os.geteuid() == 0 else {}  # neither runs as root
         if self.account:
@@ -151,7 +153,7 @@ class _Server:
         return False
 
 
-class PostgreSQL(_Server):
+class PostgreSQL(ThrowawayServer):
     type, first_database, database_options = "postgresql", "postgres", ""
 
     def __init__(self, *, fsync=False):
@@ -179,7 +181,7 @@ class PostgreSQL(_Server):
         self.process.wait()
 
 
-class MariaDB(_Server):
+class MariaDB(ThrowawayServer):
     # A database that is not Unicode by default, as many older ones are.
     type, first_database, database_options = "mysql", "mysql", "CHARACTER SET latin1"
 
@@ -224,7 +226,7 @@ class MySQL(MariaDB):
         return [self.home / "bin/mysqld", *super().command()[1:]]
 
 
-class PgBouncer(_Server):
+class PgBouncer(ThrowawayServer):
     """In transaction mode, in front of a PostgreSQL."""
 
     type, first_database, database_options = "postgresql", "postgres", ""

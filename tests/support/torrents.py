@@ -49,7 +49,10 @@ def torrent(name="file.bin", files=None, *, size=1000, outside=None, info=None):
 
 
 def torrents(count):
-    return [torrent(f"set {n}", [(f"{n}.mkv", n + 1), ("cover.jpg", 5)]) for n in range(count)]
+    """The year makes each a name that the rules can read, so no service loads the model for it."""
+    return [
+        torrent(f"set {n} (2020)", [(f"{n}.mkv", n + 1), ("cover.jpg", 5)]) for n in range(count)
+    ]
 
 
 def v2_torrent(name, files, *, hybrid=False):
