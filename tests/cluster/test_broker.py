@@ -72,14 +72,38 @@ def test_other_servers(cluster, cache, package):
     assert not service.events("broker.away")
 
 
-def test_cluster_mode_is_refused_by_name(tmp_path):
-    with (
-        Redis(
-            "--cluster-enabled", "yes", "--dir", tmp_path, "--cluster-port", str(free_port())
-        ) as redis,
-        pytest.raises(BadSetting, match="Redis runs in cluster mode"),
-    ):
+@pytest.mark.parametrize("rights", [[], ["-@dangerous", "+keys", "-cluster"]])
+@pytest.mark.parametrize("slots", [[], ["ADDSLOTSRANGE", 0, 16383]])
+def test_cluster_mode_is_refused_by_name(tmp_path, rights, slots):
+    options = "--cluster-enabled", "yes", "--dir", tmp_path, "--cluster-port", str(free_port())
+    with Redis(*options) as redis:
+        if slots:
+            redis.client.execute_command("CLUSTER", *slots)
+        redis.client.execute_command("ACL", "SETUSER", "default", *rights)
+        with pytest.raises(BadSetting, match="Redis runs in cluster mode"):
+            RedisConnection(redis.url, "id").check()
+
+
+def test_the_check_scans_no_keys_and_names_a_missing_password():
+    with Redis() as redis:
         RedisConnection(redis.url, "id").check()
+        assert "cmdstat_keys" not in redis.client.info("commandstats")
+        with pytest.raises(BadSetting, match="password is missing"):
+            RedisConnection(f"redis://127.0.0.1:{redis.port}", "id").check()
+
+
+def test_a_redis_that_comes_back_refusing_is_logged_once_with_the_cause(caplog):
+    redis = Redis()
+    connection = RedisConnection(redis.url, "id")
+    connection.probe()
+    with redis:
+        redis.client.execute_command("ACL", "SETUSER", "default", "-keys")
+        connection.probe()
+        connection.probe()
+        assert (connection.is_up, caplog.text.count("'keys'")) == (False, 1)
+        redis.client.execute_command("ACL", "SETUSER", "default", "+keys")
+        connection.probe()
+        assert connection.is_up
 
 
 def test_a_login_needs_keys_and_nothing_else_that_is_dangerous(cluster, cache):

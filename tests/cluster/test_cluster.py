@@ -189,3 +189,11 @@ def test_bad_settings_are_named(tmp_path, settings, code, cause):
     refused = infoant(tmp_path, "worker", **settings)
     assert (refused.returncode, cause in refused.stderr) == (code, True)
     assert "hush" not in refused.stderr
+
+
+def test_a_ledger_is_not_made_among_another_systems_tables(tmp_path, database_servers):
+    with database_servers("postgresql").database() as db:
+        db.run("CREATE TABLE job (title TEXT)")
+        refused = infoant(tmp_path, "worker", broker="x", ledger=db.option, secret_key="k" * 30)
+        assert "a table job, which is not infoant's; give the ledger a database" in refused.stderr
+        assert db.tables() == {"job"}

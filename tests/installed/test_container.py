@@ -35,6 +35,7 @@ def test_the_image_serves_and_checks_its_health(tmp_path, stack):
     settings = image_settings(tmp_path, free_port()) | {"workers": 3}
     before = health(tmp_path, settings)
     assert (before.returncode, "refused" in before.stderr) == (1, True)
+    assert health(tmp_path, settings | {"bind": "x"}).stderr.startswith("INFOANT_BIND")
     service = Process(tmp_path, COMMAND, settings).launch()
     stack.callback(service.kill)
     wait_for(lambda: service.must_run() and len(service.workers()) == 3)

@@ -1,5 +1,6 @@
 """One process's connection to Redis, and whether Redis is there."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -8,7 +9,7 @@ from typing import Any
 import redis
 from dramatiq.errors import BrokerConnectionError
 from redis.backoff import NoBackoff
-from redis.exceptions import NoScriptError
+from redis.exceptions import NoPermissionError, NoScriptError
 from redis.retry import Retry
 
 from infoant import events
@@ -41,6 +42,7 @@ class RedisConnection:
         self._probe_key = f"{self.namespace}:probe"
         self.is_up = True
         self.changed_at = -float("inf")
+        self._refusal = ""  # the last that was logged
         try:
             self.client = redis.Redis.from_url(
                 url,
@@ -70,35 +72,50 @@ class RedisConnection:
 
     def check(self) -> None:
         """Raises BadSetting for a Redis that cannot serve. An unreachable one may come back."""
-        try:
+        with suppress(redis.RedisError):
             self._try_out()
-        except redis.exceptions.NoPermissionError as error:
-            problem = f"Redis refuses it: {error}; its login needs `~infoant:* +@all`, and of"
-            raise BadSetting("INFOANT_BROKER", f"{problem} @dangerous only `+keys`") from None
-        except (redis.AuthenticationError, redis.ResponseError, TypeError) as error:
-            raise BadSetting("INFOANT_BROKER", f"Redis refuses it: {error}") from None
-        except redis.RedisError:
-            pass
 
     def probe(self) -> None:
         if self.is_up:
             with suppress(RedisUnavailable), self.using():
                 self.client.set(self._probe_key, 1, ex=1)
+            return
+        self.client.connection_pool.disconnect(inuse_connections=False)
+        try:
+            self._try_out()
+        except BadSetting as error:
+            if self._refusal != str(error):
+                self._refusal = str(error)
+                events.broker_away(cause=error)
+        except redis.RedisError:
+            pass
         else:
-            self.client.connection_pool.disconnect(inuse_connections=False)
-            try:
-                self._try_out()
-            except (redis.RedisError, BadSetting):
-                return
-            self.is_up, self.changed_at = True, time.monotonic()
+            self.is_up, self.changed_at, self._refusal = True, time.monotonic(), ""
             events.broker_back()
 
     def _try_out(self) -> None:
         """Does as Dramatiq will. A Redis that is full, or is a replica, still answers PING."""
-        with suppress(redis.ResponseError):  # which is how any other Redis answers
-            self.client.execute_command("CLUSTER", "MYID")  # type: ignore[no-untyped-call]
-            problem = "Redis runs in cluster mode, which Dramatiq cannot use"
-            raise BadSetting("INFOANT_BROKER", f"{problem}; it needs `cluster-enabled no`")
-        self.client.set(self._probe_key, 1, ex=1)
-        self.client.keys(self._probe_key)
-        self.client.script_load("return 1")
+        try:
+            # In cluster mode, these two keys are in different slots.
+            self.client.exists(f"{self._probe_key}{{a}}", f"{self._probe_key}{{b}}")
+            self.client.set(self._probe_key, 1, ex=1)
+            self.client.script_load("return 1")
+            # Redis checks the right to KEYS as it queues it. Running it would scan every key.
+            commands = self.client.pipeline(transaction=False)
+            for command in (["MULTI"], ["KEYS", self._probe_key], ["DISCARD"]):
+                commands.execute_command(*command)  # type: ignore[no-untyped-call]
+            commands.execute()
+        except (redis.AuthenticationError, redis.ResponseError, TypeError) as error:
+            raise BadSetting("INFOANT_BROKER", _explain(error)) from None
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, redis.AuthenticationError):
+        return "Redis refuses it: its user or password is missing or wrong"
+    cause = str(error).rpartition("caused error: ")[2]  # a pipeline quotes the command first
+    if isinstance(error, NoPermissionError):
+        rights = "`~infoant:* +@all`, and of @dangerous only `+keys`"
+        return f"Redis refuses it: {cause}; its login needs {rights}"
+    if re.search("slot|cluster", cause, re.IGNORECASE):
+        return "Redis runs in cluster mode, which Dramatiq cannot use; set `cluster-enabled no`"
+    return f"Redis refuses it: {cause}"

@@ -22,8 +22,8 @@ from infoant.worker.consumer import Consumer
 
 _THREADS = 16
 _MAX_HELD = 12  # the other threads stay free for the messages of new jobs
-_PREFETCH = 1  # messages that may wait here for room; the rest go back at once
-_PREFETCH_SECONDS = 1
+_MAX_WAITING = 1  # messages that may wait here for room; the rest go back at once
+_WAIT_SECONDS = 1
 _POLL_MILLISECONDS, _STOP_MILLISECONDS = 100, 1000
 
 
@@ -36,7 +36,7 @@ class ChunkDelivery:
         self._leases = leases
         self._consumers = consumers
         self._holding = threading.Semaphore(_MAX_HELD)
-        self._prefetching = threading.Semaphore(_PREFETCH)
+        self._waiting = threading.Semaphore(_MAX_WAITING)
         broker = RedisBroker(  # type: ignore[no-untyped-call]
             client=redis.client_for_dramatiq(),
             namespace=redis.namespace,
@@ -82,8 +82,8 @@ class ChunkDelivery:
         free_at = self._leases.free_at(job_id, number)
         if free_at is None or free_at > time.time():
             return free_at
-        with _if_free(self._prefetching) as may_wait:
-            wait = _PREFETCH_SECONDS if may_wait else 0
+        with _if_free(self._waiting) as may_wait:
+            wait = _WAIT_SECONDS if may_wait else 0
             lease = self._consumers[lane].offer(WaitingJob(job_id, queue), number, wait)
         if not lease:
             return free_at

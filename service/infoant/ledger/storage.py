@@ -8,6 +8,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from infoant.catalogue.errors import describe
 from infoant.errors import BadSetting, DatabaseUnusable, InfoantError
+from infoant.ledger.tables import metadata
 from infoant.sql.database import POSTGRESQL_OPTIONS, Database
 from infoant.sql.migrations import Migrations
 from infoant.sql.sqlite import inode_of, sqlite_engine
@@ -69,7 +70,11 @@ def open_shared_ledger(address: str) -> Database:
 def _up_to_date(database: Database, place: str) -> Database:
     try:
         with database.read() as connection:
-            made = inspect(connection).has_table(MIGRATIONS.version_table)
+            names = inspect(connection).get_table_names()
+            made = MIGRATIONS.version_table in names
+            if not made and (taken := metadata.tables.keys() & names):
+                problem = f"it already has a table {min(taken)}, which is not infoant's"
+                raise DatabaseUnusable(f"{problem}; give the ledger a database of its own")
             version = MIGRATIONS.version(connection) if made else None
         if version != MIGRATIONS.head:
             MIGRATIONS.upgrade(database)

@@ -5,12 +5,16 @@ import ssl
 import sys
 from contextlib import closing
 
+from infoant.errors import InfoantError
 from infoant.settings import load_settings
 from infoant.util.addresses import split_endpoint
 
 
 def problem() -> str | None:
-    settings = load_settings()
+    try:
+        settings = load_settings()
+    except InfoantError as error:
+        return str(error)
     host, port = split_endpoint(settings.bind)
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     connection = http.client.HTTPConnection(host, port)

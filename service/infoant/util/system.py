@@ -1,4 +1,4 @@
-"""All that differs between Windows and the other systems.
+"""The system calls that differ between Windows and the other systems.
 
 On Windows the service is one process. So the locks that forked workers share do nothing there.
 """
