@@ -63,6 +63,7 @@ def mono(call, wsdl, folder):
     return ["mono", "Master.exe"]
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("build", [java, mono])
 def test_a_generated_client_calls_run_with_a_token(serve, cache, tmp_path, build):
     def call(*command):

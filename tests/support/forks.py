@@ -17,7 +17,8 @@ from infoant.rules import load_rules
 
 _FORKS = multiprocessing.get_context("forkserver")
 _COMMANDS = [each.name for each in pkgutil.iter_modules(infoant.cli.__path__, "infoant.cli.")]
-_FORKS.set_forkserver_preload([__name__, *_COMMANDS, "infoant.cluster.member", "psycopg", "pytest"])
+# This module comes last, or the others' patterns would push the rules' out of the cache of `re`.
+_FORKS.set_forkserver_preload([*_COMMANDS, "infoant.cluster.member", "psycopg", "pytest", __name__])
 load_rules()  # so that forks find the patterns compiled
 
 
