@@ -34,7 +34,9 @@ def database_servers():
         yield functools.cache(lambda kind: stack.enter_context(databases.SERVERS[kind]()))
 
 
-@pytest.fixture(params=["sqlite", *databases.SERVERS])
+@pytest.fixture(
+    params=["sqlite", *(pytest.param(each, marks=pytest.mark.matrix) for each in databases.SERVERS)]
+)
 def db(request, database_servers, tmp_path):
     """An empty database of each type in turn."""
     with (

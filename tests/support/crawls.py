@@ -12,6 +12,10 @@ def links(*targets):
     return "".join(f'<a href="{each}">x</a>' for each in targets)
 
 
+def magnet(made):
+    return f"magnet:?dn=A name&amp;xt=urn:btih:{made.hash}&amp;tr=http://t/PASSKEY"
+
+
 def start(service, *urls, **options):
     request = service.request(
         [], **{"startUrls": list(urls), "maxDepth": 9, "maxPages": 0} | options

@@ -172,7 +172,8 @@ class PostgreSQL(ThrowawayServer):
         # The time zone is far from UTC, to show up any time that is not stored as UTC.
         options = (
             f"-D data -h 127.0.0.1 -c fsync={self.fsync} -c timezone=Asia/Tokyo"
-            " -c shared_memory_type=mmap -c max_connections=200"
+            " -c max_connections=200"
+            " -c shared_memory_type=mmap -c dynamic_shared_memory_type=mmap"  # or a kill leaks it
         )
         return [self.bin / "postgres", *options.split(), "-k", "", "-p", str(self.port)]
 
