@@ -44,6 +44,9 @@ class SoapClient:
         self.name = without_credentials(self._url.geturl())
         self._use_proxies = use_proxies
 
+    def close(self) -> None:
+        """For callers that close it. No connection outlives its call."""
+
     def code(self, operation: str, **arguments: object) -> int:
         return int(self._call(operation, arguments)[0].text or "")
 
