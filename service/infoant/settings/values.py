@@ -30,7 +30,7 @@ _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 class TomlTable(BaseModel):
     """A setting with keys of its own. In TOML, any setting that is written below it lands in it."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, extra="forbid")
     heading: ClassVar[str]
 
     @model_validator(mode="before")
