@@ -21,7 +21,7 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("quick")
 os.environ["no_proxy"] = "*"
 
-# On a disk, making and deleting the tests' hundreds of databases takes a minute.
+# On a disk, making and deleting the tests' hundreds of databases is slow.
 _MEMORY = Path("/dev/shm")
 if _MEMORY.is_dir() and shutil.disk_usage(_MEMORY).free > 6 * 2**30:
     databases.ThrowawayServer.parent = _MEMORY

@@ -11,6 +11,7 @@ from infoant.cluster.connection import RedisConnection
 from infoant.errors import BadSetting
 from tests.support import free_port, wait_for
 from tests.support.cluster import Redis
+from tests.support.crawls import start
 from tests.support.databases import from_conda
 from tests.support.torrents import torrents
 
@@ -48,16 +49,11 @@ def test_a_message_outlives_its_node_and_ends_with_its_outcomes(cluster, cache):
 def test_more_waiting_chunks_than_threads_hold_up_no_other_job(cluster, cache, web):
     service, go = cluster(crawl_private=True, host_connections=50), threading.Event()
     silent = web(lambda handler: go.wait() and handler.reply(404))
-    waiting = [
-        service.request([], startUrls=[silent.url], maxDepth=0, maxPages=0) for _ in range(20)
-    ]
-    for request in waiting:
-        del request["infohashes"]
-        assert service.soap.discover(**request) == 0
+    waiting = [start(service, silent.url, maxDepth=0) for _ in range(20)]
     wait_for(lambda: len(silent.seen) == 20)
     assert service.crawl(cache.add(*torrents(3)))["stored"] == 3
     go.set()
-    assert all(service.receiver.wait(each["sessionId"]) for each in waiting)
+    assert all(service.receiver.wait(each) for each in waiting)
     wait_for(lambda: is_quiet(service.redis))
     assert not service.events("job.resumed")
 

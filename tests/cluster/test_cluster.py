@@ -15,12 +15,16 @@ from zeep.exceptions import Fault
 from tests.support import wait_for
 from tests.support.cluster import REDIS_PASSWORD
 from tests.support.console import Visitor
+from tests.support.crawls import start
 from tests.support.service import Service, infoant
 from tests.support.torrents import torrent, torrents
 from tests.support.web import Cache, Site, hang, reply, typed
 
 BY_NODE = "SELECT name, sum(value) AS n FROM history WHERE kind = 'node' GROUP BY name"
-OWNERS = "SELECT DISTINCT owner FROM chunk WHERE owner IS NOT NULL AND number > 0"
+# Chunk 0 holds only the start page.
+OWNERS = (
+    "SELECT DISTINCT owner FROM chunk WHERE owner IS NOT NULL AND lane = 'pages' AND number > 0"
+)
 HITS = "SELECT hits, count(*) AS n FROM torrent GROUP BY hits"
 
 
@@ -70,26 +74,24 @@ def test_a_site_is_crawled_once_and_at_its_rate_by_all_nodes(cluster, cache, sta
     service.add_nodes("a", "b")
     linked, served, go = torrent(), torrent(), threading.Event()
     cache.add(linked)
-    links = "".join(f'<a href="/{n}">x</a>' for n in range(600))  # more than one node takes on
+    links = "".join(f'<a href="/{n}">x</a>' for n in range(1700))  # a node takes on 1,600 at most
     page = typed("text/html", '<a href="/0">x</a>')
-    pages = {f"/{n}": lambda handler: go.wait() and page(handler) for n in range(600)}
+    pages = {f"/{n}": lambda handler: go.wait() and page(handler) for n in range(1700)}
     pages["/"] = links
     pages["/7"] = f'<a href="magnet:?xt=urn:btih:{linked.hash}">m</a><a href="t.torrent">t</a>'
     pages["/video"] = (
         '<meta property="og:type" content="video"><meta property="og:title" content="V">'
     )
     site = stack.enter_context(Site(pages | {"/t.torrent": reply(200, served.data)}))
-    request = service.request([], startUrls=[site.url], maxDepth=5, maxPages=0)
-    del request["infohashes"]
-    assert service.soap.discover(**request) == 0
+    session_id = start(service, site.url, maxDepth=5)
     wait_for(lambda: len(service.ledger(OWNERS)) == 2)
     go.set()
     went_at = time.time()
-    callback = service.receiver.wait(request["sessionId"])
-    assert (callback["status"], callback["pages"], callback["stored"]) == (0, 601, 2)
+    callback = service.receiver.wait(session_id)
+    assert (callback["status"], callback["pages"], callback["stored"]) == (0, 1701, 2)
     assert set(Counter(site.paths).values()) == {1}
-    assert site.seen[-1].at - went_at > 2.9
-    assert [row["n"] > 50 for row in service.ledger(BY_NODE)] == [True, True]
+    assert site.seen[-1].at - went_at > 8.4
+    assert [row["n"] >= 100 for row in service.ledger(BY_NODE)] == [True, True]
 
     assert service.command("migrate", "--db", service.db.option).returncode == 0
     service.rows("INSERT INTO video (id, title, url) VALUES (1, 'V', ?)", f"{site.url}/video")
