@@ -102,7 +102,8 @@ def test_a_crawl_delay_slows_only_the_requests_that_have_it(client, web):
     delayed = [fetching.start(f"{server.url}/crawl", crawl_delay=100)[0] for _ in range(3)]
     for _ in range(3):
         fetching.get(f"{server.url}/other", new_job())
-    assert [each.done() for each in delayed] == [True, False, False]
+    assert delayed[0].result(30).status == 200
+    assert [each.done() for each in delayed[1:]] == [False, False]
 
 
 def test_requests_keep_to_the_rate(client, web):
