@@ -7,11 +7,10 @@ import sys
 from operator import attrgetter
 
 import pytest
-import zeep
 
 from tests.support import PROJECT, missing, wait_for
 from tests.support.crawls import book, discover
-from tests.support.service import Service, environment
+from tests.support.service import Service, environment, soap_client
 from tests.support.torrents import torrent, torrents
 from tests.support.web import Site, hang, redirect, reply, typed
 
@@ -106,7 +105,7 @@ def test_todays_code_takes_over_from_a_release(release, tmp_path, cache, receive
             kept = [{column: row[column] for column in before[name][0]} for row in rows]
             assert all(row in kept for row in before[name]), name
 
-        client = zeep.Client(str(release / "source/wsdl/infoant.wsdl"))
+        client = soap_client(release / "source/wsdl/infoant.wsdl")
         new.soap = client.create_service(next(iter(client.wsdl.bindings)), new.url)
         assert new.soap.status(finished).stored == 20
         callback = new.crawl([*stored[:1], *blocked, *keyword, *cache.add(torrent())])

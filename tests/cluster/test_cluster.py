@@ -85,8 +85,8 @@ def test_a_site_is_crawled_once_and_at_its_rate_by_all_nodes(cluster, cache, sta
     site = stack.enter_context(Site(pages | {"/t.torrent": reply(200, served.data)}))
     session_id = start(service, site.url, maxDepth=5)
     wait_for(lambda: len(service.ledger(OWNERS)) == 2)
-    go.set()
     went_at = time.time()
+    go.set()
     callback = service.receiver.wait(session_id)
     assert (callback["status"], callback["pages"], callback["stored"]) == (0, 1701, 2)
     assert set(Counter(site.paths).values()) == {1}

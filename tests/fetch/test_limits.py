@@ -162,6 +162,8 @@ def test_a_crawl_delay_holds_after_the_host_has_stalled(client, web):
     server = web(lambda handler: go.wait(30) and handler.reply(200))
     fetching = client(connections=1)
     responses = [fetching.start(server.url, crawl_delay=0.2)[0] for _ in range(4)]
-    threading.Timer(1, go.set).start()
+    time.sleep(1)
+    went_at = time.time()
+    go.set()
     assert [each.result(30).status for each in responses] == [200] * 4
-    assert server.seen[3].at - server.seen[1].at > 0.3
+    assert server.seen[3].at - went_at > 0.39

@@ -179,7 +179,7 @@ def test_robots_txt_and_its_crawl_delay_are_obeyed(crawler, site):
     callback = discover(crawler, site.url)
     assert (callback["status"], sorted(site.paths)) == (0, ["/", "/1", "/2", "/r"])
     moments = [each.at for each in site.seen if each.path != "/robots.txt"]
-    assert moments[-1] - moments[0] > 0.8
+    assert moments[-1] - site.seen[0].at > 0.89  # three delays after robots.txt was asked for
     assert "robots.txt forbids it" in discover(crawler, site.url + "/private")["message"]
 
 

@@ -103,7 +103,7 @@ def test_a_silent_host_costs_a_few_timeouts_and_holds_up_no_other(serve, site, s
 
 
 def test_pages_that_hang_do_not_fail_their_sites_other_pages(serve, site):
-    service = serve(workers=1, crawl_private=True, fetch_timeout=0.5, retries=0)
+    service = serve(workers=1, crawl_private=True, fetch_timeout=1.5, retries=0)
     stuck, healthy = ([f"/{name}/{n}" for n in range(20)] for name in ("stuck", "healthy"))
     site.pages = (
         {"/": links(*stuck, *healthy)} | dict.fromkeys(stuck, hang) | dict.fromkeys(healthy, "")

@@ -1,5 +1,4 @@
 import json
-import time
 from datetime import date
 
 import pytest
@@ -125,9 +124,8 @@ def test_edits_are_picked_up_and_a_bad_one_changes_nothing(tmp_path, caplog):
     (tmp_path / "new.yml").write_text(TWO_VERSIONS)
     wait_for(lambda: profiles.for_url("/watch/", record=False))
     (tmp_path / "new.yml").write_text("profiles: 5")
-    time.sleep(0.6)
+    wait_for(lambda: profiles.all() and "profiles.refused" in caplog.text)
     assert [each.name for each in profiles.all()] == ["tube", "youku"]
-    assert "profiles.refused" in caplog.text
 
 
 def test_profile_test_shows_each_version_and_field(tmp_path, stack):

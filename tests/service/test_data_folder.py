@@ -3,6 +3,7 @@
 import os
 import signal
 import stat
+import threading
 
 import pytest
 import requests
@@ -26,12 +27,16 @@ def replace_workers(service):
 
 def test_jobs_wait_for_a_full_disk_and_health_shows_it(stack, tmp_path, serve, cache):
     disk = stack.enter_context(Disk(tmp_path / "data", 64))
-    service = serve(workers=1, host_rate=200)
+    service, go = serve(workers=1), threading.Event()
     for _ in range(30):  # so that the ledger has room of its own to reuse
         service.submit(["junk"], callbackAddr="")
-    session_id = service.submit(cache.add(*torrents(600)))
-    wait_for(lambda: service.soap.status(session_id).stored)
+    batch = cache.add(*torrents(600))
+    for infohash in batch:  # held, so that the first write to fail is the catalogue's
+        cache.script[infohash] = [lambda handler: go.wait() and cache.answer(handler)]
+    session_id = service.submit(batch)
+    wait_for(lambda: cache.seen)
     with disk.full():
+        go.set()
         wait_for(lambda: len(service.events("store.retry")) > 3)
         assert "No space left" in wait_for(lambda: not (now := health(service)).ok and now.text)
         assert health(service).status_code == 503

@@ -31,6 +31,7 @@ def test_mysql(version, service, stack, tmp_path):
         "长江 🎬 film"
     ]
 
+    assert infoant(tmp_path, "migrate", "--db", db.option, table_prefix="ant_").returncode == 0
     catalogue = pools(table_prefix="ant_").check(db.target)
     db.run("SET GLOBAL super_read_only = ON")
     threading.Timer(0.5, db.run, ["SET GLOBAL read_only = OFF"]).start()

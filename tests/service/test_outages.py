@@ -2,6 +2,7 @@
 
 import gzip
 import signal
+import threading
 import time
 
 import pytest
@@ -9,7 +10,7 @@ import pytest
 from tests.support import free_port, wait_for
 from tests.support.databases import PostgreSQL
 from tests.support.service import envelope
-from tests.support.torrents import torrent, torrents
+from tests.support.torrents import torrent, torrents, unknown_hash
 from tests.support.web import (
     Receiver,
     endless,
@@ -102,10 +103,13 @@ def test_callbacks_that_are_owed_outlive_a_restart(serve, cache, stack):
     assert service.rows("SELECT hits FROM torrent") == [{"hits": 2}]
 
 
-def test_a_dead_receiver_delays_no_other(serve, web):
-    service, dead = serve(), web(hang)
+def test_a_dead_receiver_delays_no_other(serve, cache, web):
+    service, dead, go = serve(), web(hang), threading.Event()
+    cache.always = lambda handler: go.wait() and handler.reply(404)
     for _ in range(40):
-        service.submit(["junk"], callbackAddr=dead.url)
+        service.submit([unknown_hash()], callbackAddr=dead.url)
+    go.set()  # they end together, however long it took to submit them
+    wait_for(lambda: not service.ledger("SELECT 1 FROM job WHERE finished_at IS NULL"))
     assert service.crawl(["junk"])["status"] == -2
     assert not service.events("callback.retry")  # none of the dead one's has even timed out yet
     assert len(dead.seen) <= 8 * 3  # for each process

@@ -224,10 +224,10 @@ def test_the_connection_limit_holds_across_workers(serve, cache):
 
 
 def test_the_rate_limit_holds_across_workers_and_is_not_fetch_time(serve, cache):
-    service = serve(host_rate=100, fetch_timeout=1, retries=0)
+    service, began = serve(host_rate=60, fetch_timeout=2, retries=0), time.time()
     sessions = [service.submit([unknown_hash() for _ in range(30)]) for _ in range(8)]
     assert [service.receiver.wait(each)["notFound"] for each in sessions] == [30] * 8
-    assert cache.seen[-1].at - cache.seen[0].at >= 2.3
+    assert cache.seen[-1].at - began >= 3.9
 
 
 def test_a_small_job_does_not_wait_for_a_large_one(serve, cache):

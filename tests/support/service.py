@@ -56,6 +56,14 @@ def infoant(folder, *arguments, stdin="", **settings):
         return subprocess.CompletedProcess(arguments, code, *map(Path.read_text, streams[1:]))
 
 
+def soap_client(wsdl, auth=None):
+    session = requests.Session()
+    session.trust_env, session.auth = False, auth
+    # So that calls reach every worker, and none meets a connection that is just being closed.
+    session.headers["Connection"] = "close"
+    return zeep.Client(str(wsdl), transport=zeep.Transport(session=session))
+
+
 def sqlite_rows(path, sql, *parameters):
     with contextlib.closing(sqlite3.connect(path, timeout=30)) as connection, connection:
         connection.row_factory = lambda cursor, row: {
@@ -140,10 +148,7 @@ class Service(Process):
         self.kill()
 
     def client(self, auth=None):
-        session = requests.Session()
-        session.trust_env, session.auth = False, auth
-        session.headers["Connection"] = "close"  # so that calls reach every worker
-        return zeep.Client(f"{self.url}?wsdl", transport=zeep.Transport(session=session)).service
+        return soap_client(f"{self.url}?wsdl", auth).service
 
     @cached_property
     def soap(self):
