@@ -40,7 +40,7 @@ def test_silent_clients_hold_up_no_one_and_are_timed_out(serve, stack):
     for client in clients:
         while client.recv(4096):
             pass
-    assert len(service.events("client.timed_out")) == len(clients)
+    wait_for(lambda: len(service.events("client.timed_out")) == len(clients))
     assert service.workers() == [worker]
 
 

@@ -90,20 +90,25 @@ class HttpWorker(ThreadWorker):
         now, is_full = time.monotonic(), self.nr_conns >= self.worker_connections
         if is_full:
             self._make_room()
-        for conn in self.pending_conns:
-            if not self.alive:
+        if not self.alive:
+            for conn in self.pending_conns:
                 conn.timeout = 0
-            elif conn.timeout <= now:
-                events.client_timed_out(ip=conn.client[0], cause="it sent nothing")
-            else:
-                break
-        super().murder_pending()
+            super().murder_pending()
+        elif self.pending_conns and self.pending_conns[0].timeout <= now:
+            self._close_silent()
         if is_full or now >= self._check_at:
             self._check_at = now + 1
             for conn, deadline in list(self._deadlines.items()):
                 if deadline <= now and self._deadlines.pop(conn, None) is not None:
                     events.client_timed_out(ip=conn.client[0], cause="its request is too slow")
                     _shut(conn.sock, socket.SHUT_RDWR)
+
+    def _close_silent(self) -> None:
+        """Logs afterwards, since more may time out while gunicorn closes the first."""
+        before = list(self.pending_conns)
+        super().murder_pending()
+        for conn in before[: len(before) - len(self.pending_conns)]:
+            events.client_timed_out(ip=conn.client[0], cause="it sent nothing")
 
     def _make_room(self) -> None:
         """Ends the connection that has kept us waiting longest, but not one that has just come."""
