@@ -27,7 +27,7 @@ SETTINGS = {
     "allow_multiple_connections_per_ip": True,
     "connections_limit": 4000,
     "listen_queue_size": 3000,
-    "connection_speed": 500,
+    "connection_speed": 1000,
     "min_reconnect_time": 3,
     "alert_queue_size": 100_000,
     "recv_socket_buffer_size": 4 * 2**20,

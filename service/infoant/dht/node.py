@@ -26,7 +26,7 @@ _ALWAYS = {
     "enable_natpmp": False,
     "webtorrent_stun_server": "",
     # These are set for a few downloads, not for hundreds of lookups.
-    "connection_speed": 500,
+    "connection_speed": 1000,
     "connections_limit": 2000,
     "alert_queue_size": 100_000,
     "dht_upload_rate_limit": 200_000,
