@@ -45,6 +45,12 @@ def test_most_sample_names_are_movies_when_packed():
         ("Show Seasons 1 to 9 DVDRip", {"season": 1, "last_season": 9}),
         ("庆余年 第二季 第05集 1080p", {"season": 2, "episode": 5}),
         ("Some.Film.2020.1080p.DTS.2x768", {"kind": "film", "season": None}),
+        ("Some.Film.2020.DD5.1x48.BluRay", {"kind": "film", "episode": None}),
+        ("Some.Film.2020.Part.2.2x384.BDRip", {"kind": "film", "episode": None}),
+        ("Show.2005.8x11.720p.HDTV", {"title": "Show", "year": 2005, "season": 8, "episode": 11}),
+        ("Show (2010) - 2x4 - Pilot [HDTV-1080p]", {"kind": "series", "season": 2, "episode": 4}),
+        ("Show.2020.Sezon.2.PL.1080p", {"kind": "series", "season": 2}),
+        ("Show.S41E10478.HDTV", {"season": 41, "episode": 10478}),
         ("Show.S00E05.HDTV", {"season": 0, "episode": 5}),
         (
             "News.2024.05.31.720p.HDTV",

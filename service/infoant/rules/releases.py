@@ -41,12 +41,16 @@ _DOUBTFUL_TITLE = re.compile(
     r"[\[\](){}/|【】@]|^\d{1,3}[.-]\D|[ .]-[ .]\d"
     r"|\b(?:aka|complete|collection|www|season|series)\b"
     r"|\b(?:extended|unrated|uncut|remastered|edition|cut|imax|se|dc|german|french|dl|multi)$"
-    r"|\d[ -]\d\d$"
+    r"|\d[ -]\d\d$|\dof\d"
     r"|[\u0400-\u1cff\u3040-\ud7af].*[a-z]{3}|[a-z]{3}.*[\u0400-\u1cff\u3040-\ud7af]",
     re.IGNORECASE,
 )
 _LOOSE_NUMBER = re.compile(
     r"^\W{1,3}\d{1,3}(?![^\W_])| - \d{1,4}(?![\w.])|\dof\d|\b(?:ep|cap)\b", re.IGNORECASE
+)
+# After a film's year, these may be a season or an episode in a form that the rules do not know.
+_SMALL_NUMBER = re.compile(
+    r"(?<![a-z\d])(?<!\d\.)(?<!part.)\d\d?(?![a-z\d]|\.\d)|\d[xe]\d\d?(?!\d)", re.IGNORECASE
 )
 _LEADING_BRACKETS = re.compile(r"^(?:\[[^\[\]]*\][ -]*)+")
 _DOT = re.compile(r"(?<!\b[A-Z])\.(?! )|\.(?![A-Z]\b| )")  # but not those within "S.W.A.T"
@@ -115,7 +119,8 @@ def guess_release(name: str) -> Guess:
     elif aired:
         is_sure = end == aired_at
     else:
-        is_sure = bool(years and (tag or not between) and not _LOOSE_NUMBER.search(between))
+        may_be_series = _LOOSE_NUMBER.search(between) or _SMALL_NUMBER.search(between)
+        is_sure = bool(years and (tag or not between) and not may_be_series)
     return Guess(release._replace(air_date=aired), is_sure and _is_plain(title))
 
 

@@ -10,13 +10,14 @@ EPISODE_WORDS = ("episode", "episodio", "folge", "серия", "эпизод", "
 _SEASON, _EPISODE = (f"(?:{'|'.join(words)})" for words in (SEASON_WORDS, EPISODE_WORDS))
 _NOT_IN_A_WORD = r"(?<![a-zа-я\d])"
 _NUMBER_ENDS = r"(?!\d|[pi]\b|[ .]?bit)"
+_NOT_IN_AUDIO_CHANNELS = r"(?<!(?<!\d)\d[.,])"  # as in 5.1x48, but not after a year
 _NO_CODEC_OR_BIT_RATE = "(?!26[45]|192|224|256|320|384|448|640|768)"
 _HAN_DIGITS = "一二三四五六七八九十"
 _MARK = re.compile(
     rf"""{_NOT_IN_A_WORD}(?:
-        s(?P<s1>\d{{1,4}})[ ._x-]{{0,3}}ep?[ ._]?(?P<e1>\d{{1,4}})
+        s(?P<s1>\d{{1,4}})[ ._x-]{{0,3}}ep?[ ._]?(?P<e1>\d{{1,5}})
             (?:(?:[ ._]?(?:-[ ._]?)?(?:s(?P=s1))?ep?|-)(?P<last_e1>\d{{1,4}}){_NUMBER_ENDS})*
-      | (?<!\d[.,])(?P<s2>\d{{1,2}})[xх]{_NO_CODEC_OR_BIT_RATE}(?P<e2>\d{{2,3}})
+      | {_NOT_IN_AUDIO_CHANNELS}(?P<s2>\d{{1,2}})[xх]{_NO_CODEC_OR_BIT_RATE}(?P<e2>\d{{2,3}})
             (?:(?:-(?P=s2)x|[x-])(?P<last_e2>\d{{2,3}}){_NUMBER_ENDS})*
       | (?:s|{_SEASON}s?[ ._]?)(?P<s3>\d{{1,2}})
             (?:[ ._,]{{1,2}}{_EPISODE}[ ._]?(?P<e3>\d{{1,3}})(?:-(?P<last_e3>\d{{1,3}}))?
