@@ -1,5 +1,6 @@
 """In headless Chromium."""
 
+import json
 import re
 import signal
 import subprocess
@@ -8,6 +9,7 @@ import pytest
 import requests
 from playwright.sync_api import expect
 
+from tests.support import wait_for
 from tests.support.console import look_at
 from tests.support.service import INFOANT, environment
 from tests.support.torrents import torrent, torrents, unknown_hash
@@ -124,6 +126,36 @@ def test_a_refresh_keeps_elements_selection_and_typing_and_a_phone_has_actions_f
     expect(user).to_have_value("typed")
     expect(page.get_by_label("Call the master back")).not_to_be_checked()
     assert kept[1].bounding_box()["y"] < page.locator("#items").bounding_box()["y"]
+
+
+def test_a_watch_is_run_from_the_overview_and_an_empty_search_says_why(
+    serve, cache, web, page, tmp_path
+):
+    first, second = cache.add(*torrents(2))
+    (log := tmp_path / "log.txt").write_text(f"{first}\n")
+    watches = json.dumps([{"name": "logs", "hashes": str(log), "every": "1d"}])
+    service = serve(
+        workers=1, watch=watches, caches=f"{web(reply(403)).url}/{{hash}},{cache.template}"
+    )
+    wait_for(lambda: service.events("job.succeeded"))
+    service.rows("INSERT INTO demand VALUES (date('now'), 'NL', 'movie', 1234)")
+    wait_for(lambda: service.ledger("SELECT 1 FROM schedule WHERE name = 'logs' AND ended_at"))
+    log.write_text(f"{first}\n{second}\n")
+
+    page.goto(service.base)
+    page.get_by_role("button", name="Run now").click()
+    sources = page.locator("#sources").get_by_role("listitem")
+    expect(sources).to_contain_text(["HTTP 403", "2 found"])
+    expect(sources.locator(".pill")).to_have_text(["Failing", "Answering"])
+    expect(page.get_by_role("listitem").filter(has_text="NL")).to_contain_text("1,234")
+    look_at(page, "watches")
+
+    page.goto(f"{service.base}/search")
+    page.get_by_text("Filters and order").click()
+    page.get_by_label("At most").fill("700")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("status")).to_contain_text("700 means 700 bytes")
+    expect(page.get_by_label("At most")).to_have_value("700")
 
 
 def test_a_browser_signs_in_and_out(serve, page):
