@@ -144,6 +144,14 @@ def test_every_plan_gives_what_a_plain_sort_gives(catalogue, db, monkeypatch):
         assert results.total == min(len(matches), most + 1)
 
 
+def test_the_count_is_right_when_the_sampled_rows_have_gone(catalogue, db, monkeypatch):
+    monkeypatch.setattr(finder, "MOST_COUNTED", 1)
+    store(catalogue, [torrent(f"common {n}") for n in range(20)])
+    assert Search.read("common").run(catalogue).total == 2
+    db.run(sa.delete(tables.search).where(tables.search.c.torrent_id < 20))
+    assert Search.read("common").run(catalogue).total == 1
+
+
 def test_the_index_follows_reclassifying_and_blocking(catalogue, db, tmp_path, each_way):
     doomed = torrent("doomed.mkv")
     store(catalogue, [torrent("keep", [("one.mkv", 9), ("trailer.mkv", 1)])])

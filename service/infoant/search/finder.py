@@ -135,7 +135,7 @@ class Finder:
         keys = _KEYS[Order.NEWEST] if dates else self._keys[-1:]
         if not (index := self._index_for(query)):
             ids = self._ids(self._matching(query, keys).limit(most))
-        elif index.sample.is_surely_over(MOST_COUNTED, query, self._filters):
+        elif index.sample.is_surely_over(MOST_COUNTED, query, self._checks(query)):
             return None
         elif dates and not self._row_after(_FEW_DATED, keys, dates):
             ids = self._ids(self._matching_in_order(query, keys).limit(most))

@@ -1,9 +1,11 @@
 """Rows at even steps through a table of words, which show how common a word is."""
 
-from collections.abc import Collection
 from functools import cached_property
+from math import ceil
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
-from sqlalchemy import Connection, func, literal_column, select
+from sqlalchemy import Connection, Engine, func, select
 
 from infoant.search.matching import Conditions, Subject, among
 from infoant.search.query import Query
@@ -15,34 +17,49 @@ SIZE = 400
 _LEAST_HITS, _MARGIN = 10, 10
 
 
+class _Rows(NamedTuple):
+    step: int
+    names: dict[int, str]  # by id
+    all_words: dict[int, str]
+
+
+# By table. Rows are kept until the step changes, so they may be out of date.
+_kept: WeakKeyDictionary[Engine, dict[str, _Rows]] = WeakKeyDictionary()
+
+
 class Sample:
     def __init__(self, connection: Connection, subject: Subject) -> None:
-        self._connection, self._subject = connection, subject
-        last_id = connection.scalar(select(func.max(subject.words_id))) or 0
-        self._step = last_id // SIZE + 1
+        self._connection, self._id = connection, subject.words_id
+        self._step = (connection.scalar(select(func.max(self._id))) or 0) // SIZE + 1
 
     def having(self, group: Group, *, in_name: bool = False) -> set[int]:
-        """The ids of its rows that have a term of the group."""
-        texts = [(at, name if in_name else words) for at, name, words in self._rows]
+        """The ids of its rows that had a term of the group when they were read."""
+        texts = (self._rows.names if in_name else self._rows.all_words).items()
         return {at for each in map(needle, group) for at, text in texts if each in text}
 
-    def is_surely_over(self, number: int, query: Query, filters: Conditions) -> bool:
-        """Whether more rows than that match, in the whole table."""
+    def is_surely_over(self, number: int, query: Query, checks: Conditions) -> bool:
+        """Whether more rows than that match, in the whole table. `checks` decide what matches."""
         if SIZE * self._step < number * _MARGIN:
             return False
-        ids = {row[0] for row in self._rows} - self.having(query.unwanted)
+        ids = self._rows.all_words.keys() - self.having(query.unwanted)
         ids = ids.intersection(*map(self.having, query.wanted))
-        least = max(_LEAST_HITS, number * _MARGIN / self._step)
-        return len(ids) >= least and (not filters or self._passing(ids, filters) >= least)
-
-    def _passing(self, ids: Collection[int], filters: Conditions) -> int:
-        query = select(func.count()).where(among(self._subject.id, ids), *filters)
-        return self._connection.execute(query).scalar_one()
+        least = max(_LEAST_HITS, ceil(number * _MARGIN / self._step))
+        if len(ids) < least:
+            return False
+        passing = select(self._id).where(among(self._id, ids), *checks).limit(least)
+        return len(self._connection.execute(passing).all()) == least
 
     @cached_property
-    def _rows(self) -> list[tuple[int, str, str]]:
-        key = self._subject.words_id
-        ids = ",".join(map(str, range(self._step, self._step * (SIZE + 1), self._step)))
-        query = select(key, *key.table.c["name_words", "all_words"])
-        rows = self._connection.execute(query.where(key.bool_op("IN")(literal_column(f"({ids})"))))
-        return [(row[0], row[1], row[2]) for row in rows]
+    def _rows(self) -> _Rows:
+        kept, table = _kept.setdefault(self._connection.engine, {}), self._id.table
+        if not (rows := kept.get(table.name)) or rows.step != self._step:
+            rows = kept[table.name] = self._read()
+        return rows
+
+    def _read(self) -> _Rows:
+        ids = range(self._step, self._step * (SIZE + 1), self._step)
+        query = select(self._id, *self._id.table.c["name_words", "all_words"])
+        rows = _Rows(self._step, {}, {})
+        for at, name, words in self._connection.execute(query.where(among(self._id, ids))):
+            rows.names[at], rows.all_words[at] = name, words
+        return rows
