@@ -37,6 +37,18 @@ def test_jobs_are_found_by_id_state_and_kind(serve, cache, web, stack):
     assert "Failed jobs, last day1 Callbacks owed1" in visitor.get("/").words
 
 
+def test_the_tile_of_failed_jobs_leads_to_those_that_it_counts(serve):
+    service = serve(workers=1)
+    visitor = Visitor(service)
+    old, new = (service.crawl([unknown_hash()])["sessionId"] for _ in range(2))
+    service.ledger(f"UPDATE job SET finished_at = finished_at - 90000 WHERE session_id = {old}")
+
+    overview = visitor.showing("/", "Failed jobs, last day1 ")
+    [link] = overview.tree.xpath("//a[.='Failed jobs, last day']/@href")
+    assert visitor.get(link).tree.xpath("//li//a/text()") == [f"Session {new}"]
+    assert len(visitor.get("/jobs?state=failed&ended=last_week").tree.xpath("//li//a")) == 2
+
+
 @pytest.mark.both_modes
 def test_a_double_click_makes_one_job_and_a_retry_leaves_out_what_cannot_succeed(serve, cache):
     visitor = Visitor(serve(workers=2))

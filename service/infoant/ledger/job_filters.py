@@ -1,5 +1,6 @@
 """The conditions by which jobs are listed."""
 
+import time
 from collections.abc import Collection
 from enum import StrEnum
 
@@ -26,6 +27,7 @@ STATES: dict[str, Condition] = {
     "failed": job.c.status.not_in([0, FAILURES[Outcome.CANCELLED]]),
     "owed": outbox.c.due_at.is_not(None),
 }
+SPANS = {"last_hour": 3600, "last_day": 86_400, "last_week": 7 * 86_400}
 
 
 def known_as(text: str) -> Condition:
@@ -44,5 +46,5 @@ def begun_in(lanes: Collection[str]) -> Condition:
     return job.c.lane.in_(lanes)
 
 
-def ended_since(moment: float) -> Condition:
-    return job.c.finished_at >= moment
+def ended_in(span: str) -> Condition:
+    return job.c.finished_at >= time.time() - SPANS[span]

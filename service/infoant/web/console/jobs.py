@@ -7,7 +7,7 @@ from werkzeug import Response
 
 from infoant.api.service import Call, count_to_retry
 from infoant.errors import InfoantError
-from infoant.ledger.job_filters import STATES, begun_in, known_as
+from infoant.ledger.job_filters import SPANS, STATES, begun_in, ended_in, known_as
 from infoant.ledger.outcomes import FAULTS
 from infoant.ledger.reports import GROUPS, PENDING, JobReport
 from infoant.pages import downloads, items, video
@@ -29,19 +29,20 @@ _KINDS = {"torrents": [crawl.LANE], "videos": [video.LANE], "sites": [items.LANE
 @pages.get("")
 def index() -> str:
     asked = {name: storable(value).strip() for name, value in request.args.items()}
-    state = one_of("state", asked.get("state", ""), list(STATES))
-    kind, words = one_of("kind", asked.get("kind", ""), list(_KINDS)), asked.get("q")
+    choices = {"state": list(STATES), "kind": list(_KINDS), "ended": list(SPANS)}
+    state, kind, span = (one_of(name, asked.get(name, ""), each) for name, each in choices.items())
+    words = asked.get("q")
     reports, paging, own = context().service.reports, Paging.asked(25), visible_master()
     jobs = reports.jobs(
         *([STATES[state]] if state else []),
         *([begun_in(_KINDS[kind])] if kind else []),
+        *([ended_in(span)] if span else []),
         *([known_as(words.lower().removeprefix("session").strip())] if words else []),
         master=(asked.get("master") or None) if own is None else own,
         offset=paging.offset,
         limit=paging.size + 1,
     )
-    masters = list(filter(None, reports.masters())) if own is None else []
-    choices = {"state": list(STATES), "kind": list(_KINDS), "master": masters}
+    choices["master"] = list(filter(None, reports.masters())) if own is None else []
     filtered = any(asked.get(name) for name in ("q", *choices))
     return render_template(
         "jobs.html", jobs=jobs, paging=paging, choices=choices, filtered=filtered

@@ -16,7 +16,7 @@ from infoant.catalogue.reads import count_kinds
 from infoant.catalogue.tables import utc_now
 from infoant.errors import DatabaseFault
 from infoant.ledger.history import NODE, SOURCE, STEP_SECONDS
-from infoant.ledger.job_filters import STATES, ended_since
+from infoant.ledger.job_filters import STATES, ended_in
 from infoant.ledger.nodes import NodeReport
 from infoant.web.console.context import context, visible_master
 from infoant.web.console.plot import PERIODS, Plot
@@ -75,7 +75,7 @@ def show() -> str:
     return render_template(
         "overview.html",
         unfinished=count_jobs(STATES["unfinished"]),
-        failed_jobs=count_jobs(STATES["failed"], ended_since(time.time() - 86_400)),
+        failed_jobs=count_jobs(STATES["failed"], ended_in("last_day")),
         owed=count_jobs(STATES["owed"]),
         rate=sum(rates.values()),
         demand_days=_DEMAND_DAYS,
