@@ -92,9 +92,7 @@ def test_a_frozen_worker_that_wakes_late_counts_nothing_twice(serve, cache):
     session_id = service.submit(batch)
     wait_for(lambda: len(cache.seen) == 8)
     frozen = int(service.ledger("SELECT owner FROM chunk")[0]["owner"].split()[1])
-    with service.ledger_locked():  # so that it is not frozen in the middle of a write
-        os.kill(frozen, signal.SIGSTOP)
-        time.sleep(0.3)
+    service.freeze(frozen)
     go.set()
     service.receiver.wait(session_id)
     os.kill(frozen, signal.SIGCONT)
@@ -188,10 +186,9 @@ def test_the_other_worker_goes_on_when_one_is_frozen(serve, cache):
     service, cache.delay = serve(workers=2, host_connections=2), 0.01
     session_id = service.submit(cache.add(*torrents(600)))
     wait_for(lambda: len(cache.seen) > 50)
-    with service.ledger_locked():  # so that it is not frozen in the middle of a commit
-        frozen = service.crawler.workers()[0]
-        os.kill(frozen, signal.SIGSTOP)
+    frozen = service.crawler.workers()[0]
+    service.freeze(frozen)
     asked = len(cache.seen)
-    wait_for(lambda: len(cache.seen) > asked + 10, 3 * LEASE_SECONDS)
+    wait_for(lambda: len(cache.seen) > asked + 10, 20)  # gunicorn would replace it after 30 s
     os.kill(frozen, signal.SIGCONT)
     assert_whole(service, session_id, 600)

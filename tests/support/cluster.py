@@ -8,7 +8,7 @@ import subprocess
 import redis
 
 from tests.support import free_port, program, wait_for
-from tests.support.service import Process, Service
+from tests.support.service import Process, Service, suspend
 
 REDIS_PASSWORD = "redis-password"
 SECRET_KEY = "a key that all the nodes share"
@@ -113,6 +113,10 @@ class Cluster(Service):
         with self.ledger_db.connect() as connection:
             connection.exec_driver_sql("LOCK job, chunk IN EXCLUSIVE MODE")
             yield
+
+    def freeze(self, pid):
+        """At any moment, since PostgreSQL ends a transaction that it leaves open."""
+        suspend(pid)
 
     def _node(self, name, workers, **settings):
         own = self.settings | {"data_dir": self.folder / name} | settings

@@ -72,6 +72,20 @@ def sqlite_rows(path, sql, *parameters):
         return connection.execute(sql, parameters).fetchall()
 
 
+@contextlib.contextmanager
+def sqlite_locked(path):
+    with contextlib.closing(sqlite3.connect(path, timeout=30)) as lock:
+        lock.execute("BEGIN IMMEDIATE")
+        yield
+
+
+def suspend(pid):
+    """Returns when every thread has stopped, which is some time after the signal."""
+    os.kill(pid, signal.SIGSTOP)
+    states = ["ps", "-L", "-o", "state=", "-p", str(pid)]
+    wait_for(lambda: set(subprocess.check_output(states, text=True).split()) == {"T"})
+
+
 class Process:
     """A command that runs until it is killed, and logs to the file `log` in its folder."""
 
@@ -186,12 +200,13 @@ class Service(Process):
     def command(self, *arguments, **options):
         return infoant(self.folder, *arguments, **self.settings | options)
 
-    @contextlib.contextmanager
     def ledger_locked(self):
-        path = self.folder / "data/ledger.sqlite3"
-        with contextlib.closing(sqlite3.connect(path, timeout=30)) as lock:
-            lock.execute("BEGIN IMMEDIATE")
-            yield
+        return sqlite_locked(self.folder / "data/ledger.sqlite3")
+
+    def freeze(self, pid):
+        """Between writes. Frozen in one, it would keep SQLite's lock until gunicorn killed it."""
+        with sqlite_locked(self.folder / "data/catalogues/catalogue.sqlite3"), self.ledger_locked():
+            suspend(pid)
 
     def events(self, name, session_id=None):
         """The level and the rest of each line of that event."""
