@@ -35,10 +35,11 @@ def wait_for(condition, seconds=30):
 
 
 def free_port():
-    """Below the ephemeral range, so that no outgoing connection takes it meanwhile."""
+    """One that no earlier test had: a shared service remembers a site by its host and port."""
     worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+    own = _PORTS[worker :: int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))]
     while True:
-        port = 10_000 + worker % 20 * 1000 + next(_ports) % 1000
+        port = own[next(_port_index) % len(own)]
         with socket.socket() as probe:
             try:
                 probe.bind(("127.0.0.1", port))
@@ -47,4 +48,6 @@ def free_port():
         return port
 
 
-_ports = itertools.count(os.getpid())
+# Above those that Chromium refuses, and below those that outgoing connections take.
+_PORTS = range(11_000, 32_000)
+_port_index = itertools.count(os.getpid())

@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from lxml import etree
 
-from tests.support import wait_for
+from tests.support import free_port, wait_for
 
 Seen = namedtuple("Seen", "path headers body at client")
 
@@ -41,8 +41,8 @@ class Server(ThreadingHTTPServer):
     request_queue_size = 512
     block_on_close = False
 
-    def __init__(self, answer=None, *, host="127.0.0.1", port=0, tls=None):
-        super().__init__((host, port), _Handler)
+    def __init__(self, answer=None, *, host="127.0.0.1", port=None, tls=None):
+        super().__init__((host, port or free_port()), _Handler)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         if answer:
