@@ -1,9 +1,7 @@
 """Finding, checking and writing the master's table of videos."""
 
 import json
-import sqlite3
 import threading
-from contextlib import closing
 from datetime import date
 
 import pytest
@@ -17,7 +15,7 @@ from infoant.catalogue.videos.values import NoRoom, ValueKind, VideoColumn
 from infoant.errors import DatabaseUnusable
 from tests.support.catalogues import pools
 from tests.support.databases import PASSWORD, new_name, sqlite
-from tests.support.service import infoant
+from tests.support.service import infoant, sqlite_locked
 
 BASIC = "id INT PRIMARY KEY, title VARCHAR(99), url VARCHAR(200)"
 
@@ -238,8 +236,7 @@ def test_a_table_that_cannot_be_seen_in_time_is_not_ready(database_servers, stac
 def test_a_read_only_sqlite_file_is_not_ready_but_a_busy_one_is(tmp_path):
     with sqlite(tmp_path) as db:
         pools().check(db.target, videos=True).close()
-    with closing(sqlite3.connect(db.target.name)) as writer:
-        writer.execute("BEGIN IMMEDIATE")
+    with sqlite_locked(db.target.name):
         assert pools().check_for_any_job(db.target) == ""
     db.run("PRAGMA wal_checkpoint(TRUNCATE)")
     copy = db.named(str(tmp_path / "copy.sqlite3"))

@@ -1,15 +1,13 @@
 """Slow clients, locked databases and huge jobs, beside a small job that is healthy."""
 
 import socket
-import sqlite3
-from contextlib import closing
 from unittest import mock
 
 import pytest
 import requests
 
 from tests.support import wait_for
-from tests.support.service import INFOANT, Service, envelope
+from tests.support.service import INFOANT, Service, envelope, sqlite_locked
 from tests.support.torrents import torrent, torrents
 
 HEAD = b"POST /soap HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: text/xml\r\nContent-Length: 99\r\n"
@@ -19,8 +17,7 @@ def test_jobs_that_wait_for_a_locked_catalogue_leave_room(serve, cache):
     service = serve(workers=1, db_patience=600)
     [known] = cache.add(torrent())
     service.crawl([known], dbname="locked")
-    with closing(sqlite3.connect(service.folder / "data/catalogues/locked.sqlite3")) as lock:
-        lock.execute("BEGIN IMMEDIATE")
+    with sqlite_locked(service.folder / "data/catalogues/locked.sqlite3"):
         waiting = [service.submit([known], dbname="locked") for _ in range(110)]
         assert service.crawl(cache.add(torrent()))["stored"] == 1
         assert len(service.soap.jobs("finished")) == 2
