@@ -189,6 +189,6 @@ def test_the_other_worker_goes_on_when_one_is_frozen(serve, cache):
     frozen = service.crawler.workers()[0]
     service.freeze(frozen)
     asked = len(cache.seen)
-    wait_for(lambda: len(cache.seen) > asked + 10, 20)  # gunicorn would replace it after 30 s
+    wait_for(lambda: len(cache.seen) > asked + 10, 3 * LEASE_SECONDS)
     os.kill(frozen, signal.SIGCONT)
     assert_whole(service, session_id, 600)

@@ -115,8 +115,9 @@ class Cluster(Service):
             yield
 
     def freeze(self, pid):
-        """At any moment, since PostgreSQL ends a transaction that it leaves open."""
-        suspend(pid)
+        """Between writes. Frozen in one, it would keep its locks until PostgreSQL ended it."""
+        with self.ledger_locked():
+            suspend(pid)
 
     def _node(self, name, workers, **settings):
         own = self.settings | {"data_dir": self.folder / name} | settings
