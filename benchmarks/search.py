@@ -15,6 +15,7 @@ from sqlalchemy import select, text, union
 
 from benchmarks.corpus import Corpus, Sketch
 from infoant.catalogue.catalogue import Catalogue
+from infoant.catalogue.hits import HitRules
 from infoant.catalogue.records import VIDEO, FileRecord, TorrentRecord
 from infoant.catalogue.spelling import spell_apart
 from infoant.catalogue.tables import torrent, torrent_file
@@ -58,7 +59,7 @@ def fill(catalogue: Catalogue, corpus: Corpus, count: int) -> None:
         records = [record(corpus.sketch()) for _ in range(BATCH)]
         entries = [Entry.of(0, at, each.infohash, each) for at, each in enumerate(records)]
         with catalogue.database.write() as connection:
-            write_entries(connection, str(uuid.uuid4()), entries)
+            write_entries(connection, str(uuid.uuid4()), entries, HitRules())
     with catalogue.database.write() as connection:
         connection.execute(text("UPDATE torrent SET hits = 2 + id % 97 WHERE id % 23 = 0"))
     if catalogue.target.type == "postgresql":  # or autovacuum would do it during the measurement

@@ -1,3 +1,3 @@
 """A SOAP crawl-job service that catalogues torrent metadata."""
 
-__version__ = "1.0.0"
+__version__ = "2.0.0"

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from logging import DEBUG, ERROR, INFO, WARNING
 from pathlib import Path
 
-from infoant.util.text import shorten, without_keys
+from infoant.util.masking import masked
+from infoant.util.text import shorten
 
 log = logging.getLogger("infoant")
 notify_log = logging.getLogger("infoant.notify")
@@ -62,9 +63,10 @@ class Event:
 
 def _quote(value: object) -> str:
     """Outside text can neither start a line, nor pass for another field, nor show a key."""
-    if _IS_PLAIN(text := str(value)):
+    text = str(value)
+    if _IS_PLAIN(text) and "://" not in text:
         return text
-    text = shorten(without_keys(text), _MAX_VALUE_LENGTH)
+    text = shorten(masked(text), _MAX_VALUE_LENGTH)
     printable = text.isprintable()
     if printable and not _NEEDS_QUOTES.search(text):
         return text
@@ -101,6 +103,7 @@ auth_failed = Event("auth.failed", WARNING)
 db_pool = Event("db.pool", INFO)
 db_connect_failed = Event("db.connect_failed", ERROR, notify=True)
 db_connected = Event("db.connected", INFO)
+db_migration_waiting = Event("db.migration_waiting", WARNING)
 db_migrated = Event("db.migrated", INFO)
 job_started = Event("job.started", DEBUG)
 job_resumed = Event("job.resumed", WARNING)

@@ -1,13 +1,14 @@
 """The contract between the worker and each kind of work: items in, an outcome for each out."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Generic, NamedTuple, Protocol, TypedDict
 
 from typing_extensions import TypeVar
 
+from infoant.catalogue.hits import EarlierJob
 from infoant.catalogue.target import Target
 from infoant.settings import Settings
 from infoant.util.fair_queue import Groups
@@ -26,6 +27,8 @@ class JobOptions(TypedDict, total=False):
     keep_trying: list[str]  # the lanes whose misses are tried again later; see ledger/misses.py
     is_retry: bool  # it is such a later try, and runs behind other jobs
     erases: list[str]  # keys that are taken out of its items' briefs when it ends
+    secrets: list[str]  # tokens that its work must not store
+    sealed_secrets: str  # the same, as the ledger holds them
 
 
 T = TypeVar("T")
@@ -78,6 +81,9 @@ class Job(Generic[Options]):
     groups: Groups = ()
     # True if the job surely has an item with this key, so that offering it would be wasted.
     has_taken: Callable[[bytes], bool] = lambda _: False
+    # Asks the ledger which of these keys the job has taken or covered.
+    taken_among: Callable[[Collection[bytes]], set[bytes]] = lambda _: set()
+    earlier_jobs: Callable[[], Sequence[EarlierJob]] = lambda: ()
 
 
 @dataclass(slots=True, eq=False)
@@ -97,6 +103,7 @@ class NewItem(NamedTuple):
     page: bool = False  # it leads to other items, and is counted apart from them
     next_level: bool = False  # it waits until all of its lane's present items have ended
     key: bytes | None = None  # of items with one key, a job takes only the first
+    last: bool = False  # it waits until all of the job's other items have ended
 
 
 @dataclass(slots=True)

@@ -23,7 +23,12 @@ def request(peer, headers):
         ("127.0.0.1", {"X-Forwarded-For": "10.1.2.3"}, False),
         ("127.0.0.1", {"X-Forwarded-Proto": "https"}, False),
         ("127.0.0.1", {"Forwarded": "for=10.1.2.3"}, False),
+        ("127.0.0.1", {"X-Real-IP": "10.1.2.3"}, False),
         (PROXY, {}, False),
+        (PROXY, {"X-Real-IP": "10.1.2.3"}, True),
+        (PROXY, {"X-Real-IP": "192.0.2.1"}, False),
+        (PROXY, {"X-Real-IP": "192.0.2.1", "X-Forwarded-For": "10.1.2.3"}, False),
+        (PROXY, {"X-Real-IP": "10.9.9.1", "X-Forwarded-For": "10.1.2.3, 10.9.9.1"}, True),
         (PROXY, {"X-Forwarded-For": "10.1.2.3"}, True),
         (PROXY, {"X-Forwarded-For": "192.0.2.1, 10.1.2.3:5000, 10.9.9.1"}, True),
         (PROXY, {"X-Forwarded-For": "10.1.2.3, 192.0.2.1"}, False),
@@ -56,3 +61,11 @@ def test_a_malformed_token_is_a_wrong_one(header):
         request("127.0.0.1", {"Authorization": header})
     )
     assert (caller.master, caller.challenge) == (None, False)
+
+
+@pytest.mark.parametrize(
+    "headers", [{}, {"X-Forwarded-Proto": "https"}, {"X-Real-IP": "192.0.2.1"}]
+)
+def test_a_proxy_on_loopback_does_not_make_its_clients_local(headers):
+    access = Access(Settings(trusted_proxies="127.0.0.1"))
+    assert access.identify(request("127.0.0.1", headers)).master is None

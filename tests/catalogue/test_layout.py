@@ -77,7 +77,8 @@ def test_all_of_ours_is_placed_and_the_masters_tables_stay(db, layout):
 
 def test_the_printed_ddl_follows_the_layout(db, layout, tmp_path):
     db.run("CREATE TABLE torrent (id INT)")
-    db.run_script(infoant(tmp_path, "migrate", "--sql", "--db", db.option, **layout).stdout)
+    script = infoant(tmp_path, "migrate", "--sql", "--db", db.option, **layout).stdout
+    assert db.run_script(script) == ""
     use(db, auto_migrate=False, **layout)
     pools(auto_migrate=False, **layout).check(db.target, videos=True).close()
 

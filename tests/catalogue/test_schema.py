@@ -89,7 +89,7 @@ def test_without_auto_migrate_only_the_command_changes_a_schema(db, tmp_path):
 def test_the_printed_ddl_makes_a_working_catalogue(db, tmp_path):
     script = infoant(tmp_path, "migrate", "--sql", "--db", db.option).stdout
     assert db.tables() == set()
-    db.run_script(script)
+    assert db.run_script(script) == ""
     assert drift(db) == []
     catalogue = pools(auto_migrate=False).check(db.target)
     assert store(catalogue, torrents(2)) == ["stored"] * 2

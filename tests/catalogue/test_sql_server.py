@@ -6,6 +6,7 @@ pymssql dialect over a connection that only records what pymssql would send.
 
 import itertools
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -23,13 +24,16 @@ import sqlalchemy as sa
 from pymssql import _mssql
 
 from infoant.catalogue import lookup, postings, reads, tables
+from infoant.catalogue.backfills import restart_backfill
 from infoant.catalogue.blocks import list_blocks
 from infoant.catalogue.checks import check_videos
 from infoant.catalogue.copying import Copy
 from infoant.catalogue.demand import add_demand, try_demand
 from infoant.catalogue.engines import DRIVERS, dialect_of
 from infoant.catalogue.errors import describe, is_transient
+from infoant.catalogue.hits import EarlierJob, take_over_hits
 from infoant.catalogue.layout import Layout
+from infoant.catalogue.page_backfill import LINKS, PAGES
 from infoant.catalogue.page_records import (
     PageRecords,
     confirm_records,
@@ -38,11 +42,14 @@ from infoant.catalogue.page_records import (
 )
 from infoant.catalogue.page_states import prune_states, read_states, write_states
 from infoant.catalogue.receipts import prune_receipts
+from infoant.catalogue.record_masks import RecordMask
 from infoant.catalogue.schema import migrations_for
+from infoant.catalogue.script import migration_script
 from infoant.catalogue.swarms import Counts, count_public, due_torrents, write_counts
 from infoant.catalogue.target import Target
-from infoant.catalogue.videos.table import FIELD_KINDS, add_columns_sql, video_table_sql
+from infoant.catalogue.videos.table import FIELD_KINDS, add_columns_sql
 from infoant.errors import DatabaseUnusable
+from infoant.pages.memory import PageState
 from infoant.rules import load_rules
 from infoant.search import finder, matching
 from infoant.search.parameters import MAX_WORDS
@@ -50,7 +57,7 @@ from infoant.search.query import Order
 from infoant.search.records import RecordSearch
 from infoant.search.request import Search
 from infoant.sql import bulk
-from infoant.sql.migrations import LOCK_STATEMENTS
+from infoant.sql.migrations import LOCK_STATEMENTS, LOCK_WAIT_STATEMENTS
 from infoant.torrents.blocking import Blocking
 from infoant.torrents.reclassify import Reclassifier
 from infoant.torrents.releases import parse_waiting
@@ -146,15 +153,23 @@ def sent(tmp_path_factory):
     blocking.enforce(None)
     blocking.lift()
     store(catalogue, [awkward])
+    catalogue.write(partial(take_over_hits, earlier=[EarlierJob("x", True, {}, [0], None)]))
     for step in (list_blocks, prune_receipts, reads.count_kinds, count_public, try_demand):
         catalogue.write(step)
     catalogue.read(lambda db: reads.read_torrent(db, awkward.hash))
     rows = {str(n): '{"title": "page"}' for n in range(5)}
     pages = [PageRecords(f"http://x/{n}/", "p/v", rows, f"http://x/{n}") for n in range(MAX_BATCH)]
     for some in (pages, pages[:1], [PageRecords("http://x/1")]):
-        catalogue.write(partial(write_page_records, pages=some, began=tables.utc_now()))
+        catalogue.write(
+            partial(write_page_records, pages=some, began=tables.utc_now(), mask=RecordMask())
+        )
     for step in (record_times, confirm_records, read_states, write_states):
         catalogue.write(lambda db, step=step: step(db, {"key": b"\0state"}))
+    catalogue.write(
+        lambda db: write_states(db, {"key": None, "1" * 64: PageState(records_hash="x").packed()})
+    )
+    for name in (PAGES, LINKS):
+        catalogue.write(partial(restart_backfill, name=name))
     catalogue.write(prune_states)
     list(RecordSearch(Search.read("-x", since="2020-01-01")).every_match(catalogue))
     with mock.patch.object(finder, "SHORT_SCAN", 0):
@@ -174,7 +189,12 @@ def sent(tmp_path_factory):
     ddl = []
     for layout in (Layout(), Layout("Ant_", "my-schema")):
         dialect = dialect_of(SERVER, layout)
-        ddl += [migrations_for(layout).as_sql(dialect), video_table_sql(dialect)]
+        scripts = [migration_script(dialect, layout, each, videos=True) for each in (None, "0004")]
+        # The parser does not look into the text that EXEC is given.
+        inner = re.findall(r"EXEC \(N'((?:[^']|'')*)'\)", scripts[0])
+        assert len(inner) > len(migrations_for(layout).statements(dialect))
+        ddl += [*scripts, *(each.replace("''", "'") for each in inner)]
+    ddl += LOCK_WAIT_STATEMENTS["mssql"]
     ddl += add_columns_sql(dialect, lookup.FoundTable("dbo", "Video", 1, True), list(FIELD_KINDS))
     return [*recorder.sent, (LOCK_STATEMENTS["mssql"], 0), ("\nGO\n".join(ddl), 0)]
 

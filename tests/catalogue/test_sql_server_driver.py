@@ -107,7 +107,7 @@ def test_a_login_that_is_hung_up_on_names_old_tls(server):
 
 
 def test_an_instance_that_is_not_found_names_the_browser(server, monkeypatch):
-    monkeypatch.setattr(pools_module, "_CHECK_SECONDS", 1)
+    monkeypatch.setattr(pools_module, "CHECK_SECONDS", 1)
     with socket.socket(type=socket.SOCK_DGRAM) as silent_browser:
         silent_browser.bind(("127.0.14.34", 1434))
         with pytest.raises(DatabaseUnusable, match="SQL Server Browser"):

@@ -28,9 +28,9 @@ def clips(db, columns, mapped):
 
 def write(catalogues, db, own=None, **fields):
     catalogue = catalogues.check(db.target, videos=True)
-    rows = catalogue.read(catalogue.videos.open)
+    rows = catalogue.read(catalogue.videos.open, gated=False)
     try:
-        return catalogue.write(lambda connection: rows.write(connection, 1, fields, own or {}))
+        return catalogue.write(lambda db: rows.write(db, 1, fields, own or {}), gated=False)
     finally:
         catalogue.close()
 
@@ -226,7 +226,7 @@ def test_no_empty_video_is_made_beside_one_outside_the_search_path(database_serv
 def test_a_table_that_cannot_be_seen_in_time_is_not_ready(database_servers, stack, monkeypatch):
     db = on(database_servers, stack, "postgresql")
     (catalogues := pools()).check(db.target, videos=True)
-    monkeypatch.setattr(pools_module, "_CHECK_SECONDS", 1)
+    monkeypatch.setattr(pools_module, "CHECK_SECONDS", 1)
     with db.connect() as locker:
         locker.exec_driver_sql("LOCK TABLE video")
         with pytest.raises(DatabaseUnusable, match="no answer"):

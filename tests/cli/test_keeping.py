@@ -2,10 +2,12 @@
 
 import gzip
 import json
+import os
+import subprocess
 
 import pytest
 
-from tests.support.service import infoant, sqlite_rows
+from tests.support.service import INFOANT, environment, infoant, sqlite_rows
 from tests.support.torrents import torrent, torrents, v2_torrent
 
 TRACKER = {"announce": "http://tracker.example/PASSKEY/announce"}
@@ -106,6 +108,31 @@ def test_reclassify_with_an_edited_copy_of_the_rules(run, tmp_path):
     for command in ("reclassify", "serve"):
         result = run(command, rules="mine.yaml")
         assert (result.returncode, result.stderr[:21]) == (2, "Error: INFOANT_RULES:")
+
+
+def test_reclassify_shows_what_it_would_delete_and_asks(run, tmp_path):
+    made = torrent("bad word.mkv"), torrent("kept", [("a.mkv", 10**9), ("b.nfo", 9)])
+    for number, each in enumerate(made):
+        (tmp_path / f"{number}.torrent").write_bytes(each.data)
+    run("import", "0.torrent", "1.torrent")
+    (tmp_path / "mine.yaml").write_text("refused_terms: [bad word]\nadvertising: [{path: nfo$}]")
+    refused = run("reclassify", rules="mine.yaml", stdin="y\n")
+    assert f"{made[0].hash}  bad word.mkv" in refused.stderr
+    assert f"{made[1].hash}  b.nfo" in refused.stderr
+    assert "1 torrent and the rows of 1 file; to go ahead, give --yes" in refused.stderr
+    assert (refused.returncode, len(names(tmp_path))) == (1, 2)
+
+    def answer_at_a_terminal(text):
+        ours, theirs = os.openpty()
+        os.write(ours, text)
+        env = environment(tmp_path, rules=tmp_path / "mine.yaml")
+        subprocess.run([*INFOANT, "reclassify"], stdin=theirs, env=env, capture_output=True)
+        os.close(ours), os.close(theirs)
+        return len(names(tmp_path))
+
+    assert [answer_at_a_terminal(each) for each in (b"n\n", b"y\n")] == [2, 1]
+    run("import", "0.torrent")
+    assert "1 deleted" in run("reclassify", "--yes", rules="mine.yaml").stdout
 
 
 def test_the_archive_spares_the_network_is_verified_and_holds_no_tracker(serve, cache, tmp_path):

@@ -14,7 +14,11 @@ from infoant.catalogue.blocks import Block, add_blocks
 from infoant.catalogue.copying import Copy
 from infoant.catalogue.demand import add_demand
 from infoant.catalogue.page_records import PageRecords, write_page_records
+from infoant.catalogue.page_states import write_states
+from infoant.catalogue.record_masks import RecordMask
 from infoant.catalogue.swarms import Counts, write_counts
+from infoant.catalogue.videos.table import video
+from infoant.pages.memory import PageState
 from infoant.search.request import Search
 from tests.support.catalogues import pools, store
 from tests.support.databases import sqlite
@@ -27,7 +31,9 @@ COPIED = [
     tables.search,
     tables.block,
     tables.page_record,
+    tables.page_state,
     tables.demand,
+    video,
 ]
 FILM = torrent("=Sintel 长江 🎬\u2028", [("a/film.mkv", 2**33), ("b.srt", 5)])
 
@@ -56,10 +62,15 @@ def source(new_file):
     catalogue.write(
         partial(
             write_page_records,
+            mask=RecordMask(),
             pages=[PageRecords("http://x/", "p", {"": '{"a": "é"}'})],
             began=tables.utc_now(),
         )
     )
+    catalogue.write(partial(write_states, states={"a" * 64: PageState(lastmod="1").packed()}))
+    catalogue.write(catalogue.videos.extend)
+    clip = {"url": "http://x/1", "page_title": "长江", "upload_date": date(2020, 1, 2)}
+    db.run(sa.insert(video).values([clip | {"id": n} for n in range(-1, 150)]))
     catalogue.write(partial(write_counts, by_id={31: Counts(4, 2)}))
     catalogue.write(
         partial(add_demand, totals={(date(2024, 5, n), "NL", "movie"): n for n in range(1, 25)})
@@ -149,3 +160,31 @@ def test_a_mistyped_source_makes_nothing(tmp_path):
     result = infoant(tmp_path, "copy", "--db", "typo", "--to", "new")
     assert (result.returncode, "there is no catalogue" in result.stderr) == (1, True)
     assert not list(tmp_path.rglob("*.sqlite3"))
+
+
+def test_a_copy_leaves_other_videos_and_a_masters_table_alone(source, new_file, tmp_path):
+    own, masters = new_file("own"), new_file("masters")
+    own.catalogue.write(own.catalogue.videos.extend)
+    own.run("INSERT INTO video (id, url) VALUES (1, 'http://other/'), (2, 'http://x/1')")
+    source.run(sa.update(video).values(crawled_at=tables.utc_now()))
+    result = infoant(tmp_path, "copy", "--db", source.option, "--to", own.option)
+    assert ("150 videos" in result.stdout, "1 video left out" in result.stderr) == (True, True)
+    assert own.rows("SELECT page_title FROM video WHERE id IN (1, 2)") == [(None,), ("长江",)]
+    masters.run("CREATE TABLE video (id INT, url TEXT, theirs INT)")
+    result = infoant(tmp_path, "copy", "--db", source.option, "--to", masters.option)
+    assert "the master's own" in result.stderr
+    assert masters.rows("SELECT * FROM video") == []
+
+
+def test_files_that_are_replaced_keep_their_modes(source, tmp_path):
+    for name in ("all.jsonl", "failed.txt"):
+        (tmp_path / name).write_text(f"{(missed := unknown_hash())}\n")
+        (tmp_path / name).chmod(0o640)
+    with (tmp_path / "failed.txt").open() as reader:
+        infoant(tmp_path, "export", "--db", source.option, "-o", "all.jsonl")
+        infoant(tmp_path, "crawl", other := unknown_hash(), "--failed", "failed.txt")
+        assert reader.read() == f"{missed}\n"  # so the old file was not written over
+    assert (tmp_path / "failed.txt").read_text() == f"{other}\n"
+    assert {(tmp_path / name).stat().st_mode & 0o777 for name in ("all.jsonl", "failed.txt")} == {
+        0o640
+    }

@@ -2,7 +2,7 @@ import pytest
 import requests
 
 from tests.support.console import Visitor
-from tests.support.service import envelope
+from tests.support.service import elements, envelope
 from tests.support.torrents import unknown_hash
 
 FOREIGN = [
@@ -61,7 +61,9 @@ def test_operators_see_all_jobs_behind_a_proxy(serve):
     service = serve(
         tokens="ann:secret-a,ops:secret-o", operators="ops", trusted_proxies="127.0.0.1", workers=1
     )
-    assert service.client(("ann", "secret-a")).run(**service.request(["x"], sessionId=7)) == 0
-    assert Visitor(service, ("ann", "secret-a")).get("/").status_code == 403
-    page = Visitor(service, ("ops", "secret-o")).get("/", headers={"X-Forwarded-Prefix": "/in"})
+    proxied = {"X-Real-IP": "127.0.0.5", "X-Forwarded-Prefix": "/in"}
+    call = envelope("run", elements(**service.request(["x"], sessionId=7)))
+    assert "runResult>0<" in service.post(call, auth=("ann", "secret-a"), headers=proxied).text
+    assert Visitor(service, ("ann", "secret-a")).get("/", headers=proxied).status_code == 403
+    page = Visitor(service, ("ops", "secret-o")).get("/", headers=proxied)
     assert page.tree.xpath("//a[.='Session 7']/@href") == ["/in/jobs/1"]

@@ -10,7 +10,7 @@ from tests.support.web import Cache, Receiver
 @pytest.fixture(scope="module")
 def indexer(tmp_path_factory):
     """A service whose console catalogue has NAMES, each a day newer than the one before."""
-    settings = {"api_keys": f"other, {KEY}", "trusted_proxies": "127.0.0.1", "workers": 1}
+    settings = {"api_keys": f"other, {KEY}", "workers": 1}
     with (
         Cache() as cache,
         Receiver() as receiver,

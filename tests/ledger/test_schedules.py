@@ -45,3 +45,15 @@ def test_a_run_that_was_taken_over_adds_no_job_and_moves_no_offset(store, schedu
     with pytest.raises(Superseded):
         store.ledger.accept(job, also=lambda db, _: change_claimed(db, frozen, state={"offset": 2}))
     assert not store.reports.jobs(limit=1)
+
+
+@pytest.mark.parametrize("has_ended", [True, False])
+def test_a_watch_goes_on_after_the_clock_goes_back(schedules, monkeypatch, has_ended):
+    claim = schedules.claim(last(schedules))
+    if has_ended:
+        schedules.end(claim, "", "")
+    earlier = time.time() - 3600
+    monkeypatch.setattr(time, "time", lambda: earlier)
+    assert (last(schedules).is_running, last(schedules).due_at(10)) == (False, 0)
+    schedules.end(schedules.claim(last(schedules)), "", "")
+    assert last(schedules).due_at(10) == earlier + 10

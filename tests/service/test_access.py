@@ -8,6 +8,7 @@ import trustme
 from zeep.exceptions import Fault, TransportError
 
 from infoant import __version__
+from infoant.ledger.vault import Vault
 from tests.support import wait_for
 from tests.support.databases import PASSWORD
 from tests.support.service import elements, envelope
@@ -96,7 +97,8 @@ def test_masters_may_point_the_service_only_at_allowed_hosts(serve, stack):
 
     # As if the name had pointed elsewhere when the job was accepted.
     session_id = service.submit(["junk"], callbackAddr=f"http://127.0.0.2:{port}/")
-    service.ledger("UPDATE job SET callback_url = ?", f"http://localhost:{port}/")
+    vault = Vault((service.folder / "data/secret.key").read_text().strip())
+    service.ledger("UPDATE job SET callback_sealed = ?", vault.seal(f"http://localhost:{port}/"))
     wait_for(
         lambda: "INFOANT_CALLBACK_HOSTS" in (service.soap.status(session_id).callbackError or "")
     )
@@ -167,6 +169,10 @@ def test_a_changed_secret_key_ends_the_job_with_the_reason(serve, cache, stack, 
     session_id = service.submit([unknown_hash()], **db.arguments)
     service.kill()
     service.settings["secret_key"] = "another long secret"
+    service.start()
+    wait_for(lambda: "INFOANT_SECRET_KEY" in (service.soap.status(session_id).callbackError or ""))
+    service.kill()
+    service.settings["secret_key"] = "the first long secret"
     service.start()
     callback = service.receiver.wait(session_id)
     assert (callback["status"], "INFOANT_SECRET_KEY" in callback["message"]) == (-3, True)

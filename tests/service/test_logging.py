@@ -54,7 +54,7 @@ def test_each_event_is_logged_at_its_level_and_the_errors_notify(serve, cache, t
     for session_id, name, content in [
         (good, "soap.called", "ip=127.0.0.1"),
         (good, "soap.called", 'infohashes="1 ['),
-        (good, "fetch.started", f"url={cache.url}/"),
+        (good, "fetch.started", f"url={cache.url} infohash="),
         (good, "match.undecodable", "neither UTF-8"),
         (good, "store.sql", "INSERT INTO torrent "),
         (good, "job.succeeded", "1 stored"),

@@ -1,11 +1,16 @@
 """Keys in addresses reach the server that they are for, and nowhere else."""
 
+import re
+import stat
+import time
+import zlib
+
 import pytest
 import requests
 
-from infoant.util.text import without_keys
 from tests.support import wait_for
-from tests.support.crawls import discover, links
+from tests.support.crawls import discover, links, magnet
+from tests.support.service import envelope, infoant
 from tests.support.torrents import torrent
 from tests.support.web import Site, redirect, reply
 
@@ -16,24 +21,6 @@ profiles:
     record: true
     versions: [{name: v, fields: {get: {css: 'a::attr(href)'}}}]
 """
-
-
-@pytest.mark.parametrize(
-    ("address", "shown"),
-    [
-        ("/a?id=1&passkey=hush&b=2", "/a?id=1&passkey=***&b=2"),
-        ("/a?returnto=%2Frss%3Fpasskey%3Dhush&b=2", "/a?returnto=%2Frss%3Fpasskey%3D***&b=2"),
-        ("/a?u=x%253Ftorrent_pass%253dhush", "/a?u=x%253Ftorrent_pass%253d***"),
-        ("/a?sv=1&sig=hush", "/a?sv=1&sig=***"),
-        (
-            "/a?X-Amz-Credential=hush&X-Amz-Signature=hush",
-            "/a?X-Amz-Credential=***&X-Amz-Signature=***",
-        ),
-        ("/a?page=2&q=100%25", "/a?page=2&q=100%25"),
-    ],
-)
-def test_keys_are_masked(address, shown):
-    assert without_keys(address) == without_keys(shown) == shown
 
 
 def test_no_key_is_logged_shown_or_stored(serve, stack, tmp_path, receiver):
@@ -61,3 +48,74 @@ def test_no_key_is_logged_shown_or_stored(serve, stack, tmp_path, receiver):
     shown += [each.read_bytes() for each in tmp_path.glob("data/**/*.sqlite3*")]
     assert [number for number, each in enumerate(shown) if "hush" in str(each)] == []
     assert service.rows("SELECT url FROM page_record") == [{"url": f"{site.url}/book?passkey=***"}]
+
+
+def test_a_key_in_a_path_is_not_logged_shown_or_stored(serve, cache, stack, tmp_path, receiver):
+    feed, file = (f"{n}f8a7b6c5d4e3f2a1b0c9d8e7f6a5b4c" for n in range(2))
+    (tmp_path / "profiles.yaml").write_text(PROFILES)
+    settings = {"profiles": "profiles.yaml", "log_level": "DEBUG", "retries": 0}
+    template = f"{cache.url}/hush/{{HASH}}.torrent"
+    service = serve(workers=1, crawl_private=True, caches=template, **settings)
+    made, download = torrent(), f"/download/123/{file}/x.torrent"
+    cache.add(made)
+    pages = {
+        f"/rss/{feed}": links("/book/1?productKey=17", f"/book/{feed}", "/@name", magnet(made)),
+        "/book/1?productKey=17": links(download),
+        f"/book/{feed}": links("/plain-path?tp=hush"),
+        download: reply(503),
+    }
+    site = stack.enter_context(Site(pages))
+    receiver.script = [reply(500, envelope("Fault", "<faultstring>No /hook/hush</faultstring>"))]
+    callback = discover(service, f"{site.url}/rss/{feed}", callbackAddr=f"{receiver.url}/hook/hush")
+    assert {each["item"].removeprefix(site.url) for each in callback["failures"]} == {
+        "/download/123/***/x.torrent",
+        "/plain-path?tp=***",
+        "/@name",
+    }
+    wait_for(lambda: service.events("callback.delivered"))
+    status = service.soap.status(callback["sessionId"])
+    assert status.callbackAddr == receiver.url
+    assert f"url={cache.url} infohash={made.hash}" in service.log
+    records = service.rows("SELECT url, fields FROM page_record ORDER BY url DESC")
+    assert records[0] == {
+        "url": f"{site.url}/book/1?productKey=17",
+        "fields": '{"get": "/download/123/***/x.torrent"}',
+    }
+    assert records[1]["url"] == f"{site.url}/book/***"
+
+    shown = [callback, status, service.log, service.command("jobs", status.sessionId).stdout]
+    shown += [requests.get(f"{service.base}/jobs/1?outcome=all", timeout=30).text]
+    shown += [each.read_bytes() for each in tmp_path.glob("data/**/*.sqlite3*")]
+    shown += [zlib.decompress(row["state"]) for row in service.rows("SELECT * FROM infoant_page")]
+    assert not re.findall(f"{feed}|{file}|/hush", str(shown))
+    ledger = b"".join(each.read_bytes() for each in tmp_path.glob("data/ledger.sqlite3*"))
+    assert not re.findall(b"plain-path|/book|/rss", ledger)
+
+
+def test_what_the_service_makes_in_its_data_folder_is_private(serve, cache, tmp_path):
+    serve(workers=1).crawl(cache.add(torrent()), dbname="named")
+    infoant(tmp_path, "migrate", data_dir=tmp_path / "other")
+    for folder in (tmp_path / "data", tmp_path / "other"):
+        for path in (folder, *folder.rglob("*.sqlite3*")):
+            assert stat.S_IMODE(path.stat().st_mode) == (0o700 if path.is_dir() else 0o600), path
+
+
+@pytest.mark.parametrize("place", ["same page", "script", "next page", "too many files"])
+def test_no_cache_hears_of_a_private_torrent_whose_file_is_linked(serve, cache, stack, place):
+    files = [(str(n), 1) for n in range(201 if place == "too many files" else 2)]
+    private, public = torrent("secret", files, info={"private": 1}), torrent("open")
+    cache.add(public)
+
+    def slowly(handler):
+        time.sleep(0.5)
+        handler.reply(200, private.data)
+
+    link = {"script": "/get.php?id=1", "next page": "/details"}.get(place, "/a.torrent")
+    pages = {"/": links(magnet(private), magnet(public), link), "/details": links("/a.torrent")}
+    site = stack.enter_context(Site(pages | {"/a.torrent": slowly, "/get.php?id=1": slowly}))
+    service = serve(workers=1, crawl_private=True)
+    assert discover(service, site.url)["status"] == 0
+    assert (len(cache.asked(private.hash)), len(cache.asked(public.hash))) == (0, 1)
+    for query in ("", private.hash):
+        feed = requests.get(f"{service.base}/torznab/api?t=search&q={query}").text
+        assert (private.hash in feed, public.hash in feed) == (False, not query)

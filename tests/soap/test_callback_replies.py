@@ -51,10 +51,34 @@ def test_a_fault_with_http_200_is_no_acknowledgement(send, name):
 
 
 @pytest.mark.parametrize(
-    "body", ["", "OK", "<Envelope", "<html>No Fault</html>", envelope("<done><Fault/></done>")]
+    ("body", "kind"),
+    [
+        ("", "text/html"),
+        ("OK", "text/html"),
+        ("<Envelope", "text/xml"),
+        ("<code>0</code>", "text/xml"),
+        ("<ok/>", "text/html"),
+        ('{"ok": true, "page": "<html>"}', "text/html"),
+        ("<b>Notice</b>\n" + envelope("<done><Fault/></done>"), "text/html"),
+    ],
 )
-def test_any_other_2xx_is_one(send, body):
-    assert send(202, body.encode()) is None
+def test_any_other_2xx_is_one(send, body, kind):
+    assert send(202, body.encode(), {"Content-Type": kind}) is None
+
+
+@pytest.mark.parametrize(
+    ("body", "kind"),
+    [
+        (b"<!DOCTYPE html><title>Back soon</title>", "text/html"),
+        (b'<?xml version="1.0"?>\n<HTML xmlns="http://www.w3.org/1999/xhtml"/>', "text/xml"),
+        ("<html>Back soon".encode("utf-16"), "text/plain"),
+        (b"<h1>Down for maintenance</h1>", "text/html"),
+        (b"<br />\n<b>Fatal error</b>: oops", "text/html"),
+    ],
+)
+def test_an_html_page_is_no_acknowledgement(send, body, kind):
+    with pytest.raises(TransientError, match="HTTP 200 with an HTML page"):
+        send(200, body, {"Content-Type": kind})
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import uuid
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 import pytest
@@ -58,8 +58,36 @@ class Database:
                 )
 
     def run_script(self, script):
-        statements = [each.strip().removeprefix("GO") for each in script.split(";\n")]
-        self.run(*filter(str.strip, statements))
+        """With the database's own client, in its least careful mode. Returns the errors."""
+        kind, name, host, port, user, password = astuple(self.target)
+        if kind == "mssql":
+            try:
+                return self.run(script) or ""
+            except sa.exc.DBAPIError as error:
+                return str(error.orig)
+        client, package, *arguments = {
+            "sqlite": ["sqlite3", "sqlite3", name],
+            "postgresql": [
+                "psql",
+                "postgresql",
+                "-Xq",
+                f"-h{host}",
+                f"-p{port}",
+                f"-U{user}",
+                name,
+            ],
+            "mysql": [
+                *("mariadb", "mariadb-server", "--no-defaults", "--force"),
+                *("--default-character-set=utf8mb4", f"-h{host}", f"-P{port}", f"-u{user}", name),
+            ],
+        }[kind]
+        return subprocess.run(
+            [program(client, package), *arguments],
+            input=script,
+            env=os.environ | {"PGPASSWORD": password, "MYSQL_PWD": password},
+            capture_output=True,
+            text=True,
+        ).stderr
 
     def rows(self, query):
         with self.connect() as connection:

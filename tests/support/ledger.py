@@ -17,7 +17,7 @@ class Store:
     def __init__(self, path):
         self.database, self.vault = open_ledger(path), Vault("key")
         self.ledger = Ledger(self.database, self.vault, max_queue=10**6)
-        self.leases, self.reports = Leases(self.database), Reports(self.database)
+        self.leases, self.reports = Leases(self.database), Reports(self.database, self.vault)
         self.recorder = Recorder(self.database, Frontier(), self.vault)
 
     def accept(self, count, session_id=1, callback="", master="", dbname="x", **options):

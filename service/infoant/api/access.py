@@ -2,17 +2,19 @@
 
 import hashlib
 import hmac
+import os
 import re
 import socket
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from ipaddress import ip_network
+from ipaddress import IPv4Network, IPv6Network, collapse_addresses, ip_network
 from urllib.parse import urlsplit
 
 from werkzeug import Request
 from werkzeug.datastructures import Authorization
 
+from infoant.errors import BadSetting
 from infoant.ledger.sign_ins import SignIns
 from infoant.settings import Settings
 from infoant.util.addresses import Guard, Network, parse_address
@@ -22,6 +24,17 @@ SOLE_MASTER = ""  # without tokens, all allowed callers are one master
 CHALLENGE = {"WWW-Authenticate": 'Basic realm="infoant", charset="UTF-8"'}
 
 _LOOPBACK = (ip_network("127.0.0.0/8"), ip_network("::1"))
+# A request with a header that starts like one of these has come through a proxy.
+_FORWARDING_HEADERS = (
+    "x-forwarded-",
+    "forwarded",
+    "x-real-ip",
+    "x-client-ip",
+    "true-client-ip",
+    "cf-connecting-ip",
+)
+_SHORTEST_OWN_PREFIX = 8  # no organisation has a larger range of addresses
+_PRIVATE_IPV6 = ip_network("fc00::/7")
 
 
 @dataclass(frozen=True)
@@ -39,7 +52,8 @@ class Access:
         self._masters = settings.masters
         self._proxies = settings.trusted_proxies
         self._public_url = settings.public_url
-        self._operators = settings.operators
+        self._operators = settings.operator_names
+        self._is_console_for_operators = bool(settings.operators)
         public = urlsplit(settings.public_url or "")
         self._public_host = public.netloc.lower()
         machine = socket.gethostname().lower()
@@ -51,10 +65,13 @@ class Access:
     def identify(self, request: Request, login: Authorization | None = None) -> Caller:
         """By HTTP Basic, unless a `login` is given."""
         peer = request.remote_addr or ""
-        if _is_forwarded(request) and not _within(peer, self._proxies):
+        is_proxy = _within(peer, self._proxies)
+        if _is_forwarded(request) and not is_proxy:
             return Caller(peer, refusal="forwarded by a proxy not in INFOANT_TRUSTED_PROXIES")
-        # A proxy that sets one header may pass on the other as the client wrote it, so both count.
-        origins = [self._origin(hops) for hops in _forwarding_chains(request) if hops] or [peer]
+        origins = self._clients(request) if is_proxy else [peer]
+        if not origins:
+            refusal = "it is in INFOANT_TRUSTED_PROXIES, but names no client in X-Forwarded-For"
+            return Caller(peer, refusal=refusal)
         for address in origins:
             if not _within(address, self._masters):
                 return Caller(address, refusal="not in INFOANT_MASTERS")
@@ -98,7 +115,7 @@ class Access:
         return not self._tokens or caller.master in self._operators
 
     def _console_refusal(self, request: Request, caller: Caller) -> str:
-        if self._operators and not self.is_operator(caller):
+        if self._is_console_for_operators and not self.is_operator(caller):
             return "not in INFOANT_OPERATORS"
         return self._foreign_name(request) or self._foreign_page(request)
 
@@ -150,9 +167,48 @@ class Access:
             is_foreign = origin is not None and origin.lower().partition("://")[2] not in ours
         return "sent by a page of another site" if is_foreign else ""
 
+    def _clients(self, request: Request) -> list[str]:
+        """The client that each header of a trusted proxy's request names.
+
+        A proxy that sets one header may pass on another as the client wrote it, so all count.
+        """
+        clients = [self._origin(hops) for hops in _forwarding_chains(request) if hops]
+        real_ip = _without_port(request.headers.get("X-Real-IP", "").rpartition(",")[2].strip())
+        # Behind a second proxy, X-Real-IP names that proxy, and only a chain names the client.
+        if real_ip and not (clients and _within(real_ip, self._proxies)):
+            clients.append(real_ip)
+        return clients
+
     def _origin(self, hops: list[str]) -> str:
         """The nearest hop that is not a trusted proxy. Any hop before it may be forged."""
         return next((hop for hop in hops[::-1] if not _within(hop, self._proxies)), hops[0])
+
+
+def check_access_settings(settings: Settings) -> None:
+    """Raises BadSetting if they would let anyone in, or name a master that has no token."""
+    if unknown := settings.master.keys() - settings.tokens.keys():
+        raise BadSetting(f"[master.{min(unknown)}]", "is not a name in INFOANT_TOKENS")
+    if settings.tokens:
+        return
+    # Whoever is trusted as a proxy can claim to speak for any master.
+    lists = {
+        "INFOANT_MASTERS": settings.masters,
+        "INFOANT_TRUSTED_PROXIES": settings.trusted_proxies,
+    }
+    for name, networks in lists.items():
+        if _is_the_internet(networks):
+            problem = "lets anyone in, since INFOANT_TOKENS is not set; set it, or list addresses"
+            if os.environ.get("INFOANT_TOKEN"):
+                problem += " (INFOANT_TOKEN is only what the commands send)"
+            raise BadSetting(name, problem)
+
+
+def _is_the_internet(networks: Sequence[Network]) -> bool:
+    merged: list[Network] = [
+        *collapse_addresses(each for each in networks if isinstance(each, IPv4Network)),
+        *collapse_addresses(each for each in networks if isinstance(each, IPv6Network)),
+    ]
+    return any(each.prefixlen < _SHORTEST_OWN_PREFIX and each != _PRIVATE_IPV6 for each in merged)
 
 
 def basic_login(name: str, token: str) -> Authorization:
@@ -173,7 +229,7 @@ def _within(address: str, networks: Iterable[Network]) -> bool:
 
 
 def _is_forwarded(request: Request) -> bool:
-    return any(key.startswith(("HTTP_X_FORWARDED_", "HTTP_FORWARDED")) for key in request.environ)
+    return any(name.lower().startswith(_FORWARDING_HEADERS) for name, _ in request.headers)
 
 
 def _forwarded_elements(request: Request) -> list[dict[str, str]]:

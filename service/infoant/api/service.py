@@ -10,12 +10,14 @@ from typing import Any
 from urllib.parse import quote
 
 from infoant.api.hashes import crawl_items, crawl_options, read_sightings
+from infoant.api.permissions import Permissions
 from infoant.catalogue.pools import Catalogues
 from infoant.catalogue.target import Target
 from infoant.errors import BadParameter, UsageError
 from infoant.fetch.errors import Miss
 from infoant.fetch.names import check_behind_proxy
 from infoant.fetch.routes import proxy_for
+from infoant.ledger.job_filters import Condition, of_masters
 from infoant.ledger.jobs import Also, Ledger, Submission
 from infoant.ledger.outbox import DeliveryState, join_credentials
 from infoant.ledger.reports import GROUPS, PENDING, ItemReport, JobReport, JobState, Reports
@@ -24,6 +26,7 @@ from infoant.pages.items import start_items
 from infoant.pages.links import Link
 from infoant.pages.scope import CrawlOptions
 from infoant.search.request import Results, Search
+from infoant.torrents import crawl
 from infoant.torrents.briefs import briefs_of
 from infoant.torrents.geoip import Countries
 from infoant.torrents.infohash import MAX_BATCH, batch_items
@@ -42,6 +45,7 @@ class JobService:
     ledger: Ledger
     reports: Reports
     catalogues: Catalogues
+    permissions: Permissions
     kinds: Mapping[str, Kind[Any]]  # by lane
     callback_guard: Guard
     default_db_type: str
@@ -109,7 +113,7 @@ class Call:
         self.accept(replace(submission, options=options))
 
     def job(self, session_id: int) -> JobReport:
-        for report in self.service.reports.jobs(master=self.master, session_id=session_id, limit=1):
+        for report in self.service.reports.jobs(self._own_jobs, session_id=session_id, limit=1):
             return report
         raise BadParameter("sessionId", f"you have no job {session_id}")
 
@@ -117,7 +121,7 @@ class Call:
         chosen = one_of("state", state, list(JobState))
         start, size = page(offset, limit, usual=100, most=1000)
         return self.service.reports.jobs(
-            master=self.master, state=JobState(chosen) if chosen else None, offset=start, limit=size
+            self._own_jobs, state=JobState(chosen) if chosen else None, offset=start, limit=size
         )
 
     def items(
@@ -156,6 +160,8 @@ class Call:
             NewItem(lane, item.text) if (lane := self.service.kinds[item.lane].retry_lane) else item
             for item in (reports.to_try_again(job.id, _hopeless(job)) if job.finished_at else [])
         ]
+        if job.options.get("aliases"):  # a site crawl, whose files come before its magnet links
+            items = [item._replace(last=item.lane == crawl.LANE) for item in items]
         if not items:
             raise UsageError("this job has not finished with items that another try could mend")
         if call_back and (latest := self.job(job.session_id)).id != job.id:
@@ -190,18 +196,30 @@ class Call:
         self.service.on_change()
 
     def search(self, database: Target, search: Search) -> Results:
+        self.service.permissions.require(self.master, database, creating=False)
         return search.run_whole(self.service.catalogues.check(database, reading=True))
+
+    def check_database(self, database: Target) -> str:
+        """Tries it as `accept` does. Returns what keeps video jobs out of it, if anything."""
+        self.service.permissions.require(self.master, database, creating=True)
+        return self.service.catalogues.check_for_any_job(database)
 
     def accept(self, submission: Submission, also: Also | None = None) -> None:
         if submission.timeout < 0:
             raise BadParameter("timeout", "is negative; give seconds, or 0 for no deadline")
         videos = self.service.kinds[submission.items[0].lane].needs_video_table
-        self.service.ledger.accept(
-            replace(submission, callback=self._callback(submission.callback)),
-            check=lambda: self.service.catalogues.check(submission.database, videos=videos),
-            also=also,
-        )
+
+        def check() -> None:
+            self.service.permissions.require(self.master, submission.database, creating=True)
+            self.service.catalogues.check(submission.database, videos=videos)
+
+        callback = self._callback(submission.callback)
+        self.service.ledger.accept(replace(submission, callback=callback), check, also)
         self.service.on_change()
+
+    @property
+    def _own_jobs(self) -> Condition:
+        return of_masters(self.service.permissions.job_masters(self.master))
 
     def _callback_of(self, job: JobReport, login: Login) -> str:
         address = self.service.ledger.callback_address(job.id)

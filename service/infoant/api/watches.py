@@ -11,10 +11,13 @@ from infoant.pages.scope import scope_options, start_links
 from infoant.settings import Settings
 from infoant.settings.watches import Watch
 from infoant.util.addresses import http_parts
-from infoant.util.text import without_credentials
+from infoant.util.masking import masked
+from infoant.work import Outcome
 
 SCRAPING = "(trackers)"  # runs as watches do, and none of them can be called so
 SCRAPE_EVERY_SECONDS = 10
+# A miss or a broken torrent is no fault of a watch, and nor is a job that an operator cancelled.
+JOB_FAULTS = (Outcome.DATABASE_ERROR, Outcome.NETWORK_ERROR, Outcome.TIMEOUT, Outcome.CRASHED)
 
 _KEYS = {"startUrls": "site", "--db": "db"}
 
@@ -29,7 +32,7 @@ class WatchReport(NamedTuple):
     @classmethod
     def of(cls, watch: Watch, last: ScheduleReport) -> "WatchReport":
         given = [watch.hashes] if watch.hashes else watch.site or ["the DHT"]
-        source = " ".join(without_credentials(each) if is_address(each) else each for each in given)
+        source = " ".join(masked(each) if is_address(each) else each for each in given)
         return cls(last, watch.seconds, watch.kind, source, str(target_of(watch)))
 
     @property
@@ -37,8 +40,13 @@ class WatchReport(NamedTuple):
         return self.last.name
 
     @property
+    def error(self) -> str:
+        """Why it is failing: because of its last run, or of its jobs."""
+        return self.last.error or self.last.jobs_error
+
+    @property
     def state(self) -> str:
-        if self.last.error:
+        if self.error:
             return "failing"
         return "running" if self.last.is_running else "waiting"
 
@@ -52,7 +60,11 @@ class WatchReport(NamedTuple):
     def next_at(self) -> float:
         """Not before the run under way has ended."""
         last, every = self.last, self.every
-        due_at = (last.started_at or 0) + every if last.is_running else last.due_at(every)
+        due_at = (
+            min(last.started_at or 0, time.time()) + every
+            if last.is_running
+            else last.due_at(every)
+        )
         return max(due_at, time.time())
 
 

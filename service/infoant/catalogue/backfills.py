@@ -40,7 +40,9 @@ def begin_backfill(connection: Connection, name: str, *, replacing: str) -> None
 
 def restart_backfill(connection: Connection, name: str) -> None:
     connection.execute(delete(backfill).where(backfill.c.name == name))
-    begin_backfill(connection, name, replacing=name)
+    connection.execute(
+        insert(backfill), {"name": name, "after_id": 0, "until_id": last_id(connection)}
+    )
 
 
 def lock_backfill(connection: Connection, name: str) -> Position | None:

@@ -1,14 +1,14 @@
 """One catalogue's connection pool, and transactions that retry after transient errors."""
 
-import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import wait
-from contextlib import AbstractContextManager
+from functools import cache, partial
+from threading import Event
 from typing import TypeVar
 
 from sqlalchemy import Connection, Engine
-from sqlalchemy.exc import IntegrityError, SQLAlchemyError
+from sqlalchemy.exc import DBAPIError, IntegrityError, SQLAlchemyError
 
 from infoant import events
 from infoant.catalogue import sql_server
@@ -16,13 +16,18 @@ from infoant.catalogue.errors import (
     HostUnreachable,
     LoginRefused,
     NoCatalogue,
+    OnlyForTorrents,
+    SchemaOutdated,
+    Upgrading,
     WriteRefused,
     describe,
     is_transient,
 )
+from infoant.catalogue.gate import Gate
 from infoant.catalogue.layout import Layout
 from infoant.catalogue.logins import LoginThrottle
 from infoant.catalogue.target import Target
+from infoant.catalogue.upgrade import Upgrade
 from infoant.catalogue.videos.finder import Videos
 from infoant.errors import DatabaseUnusable, InfoantError
 from infoant.sql.database import Database
@@ -30,12 +35,17 @@ from infoant.util.backoff import backoff
 from infoant.util.steps import in_background
 
 T = TypeVar("T")
+U = TypeVar("U")
+Step = Callable[[Connection], T]
 
 # A unique key fails when another job stored the same torrent first; the next try finds it known.
 _RACES_BEFORE_REFUSAL = 10
+_SLOW_SECONDS = 10  # a transaction without an answer for this long is reported as an outage
 
 
 class Catalogue:
+    """A database with a catalogue. Its `read` and `write` wait until the schema is current."""
+
     def __init__(
         self,
         target: Target,
@@ -45,27 +55,73 @@ class Catalogue:
         logins: LoginThrottle,
         *,
         patience: float,
+        migrate: bool,
+        known_secrets: Callable[[], Collection[str]],
     ) -> None:
+        """`known_secrets` gives the tokens that an earlier release may have left in records."""
         self.target = target
         self.database = Database(engine)
         self.layout = layout
         self.videos = videos
         self.logins = logins
+        self.gate = Gate(
+            target, self.database, layout, migrate=migrate, on_open=self._request_maintenance
+        )
+        self.known_secrets = cache(known_secrets)
         self.maintenance_due_at = 0.0
         self.stored_at = 0.0  # when this process last stored torrents there
         self.has_unparsed = False  # as far as this process knows
-        self.outage = ""  # why the latest transaction had to be tried again, until one succeeds
-        self.is_current = False  # its schema has been seen to be up to date
         self._patience = patience
+        # Apart, since a database that is locked or full still answers reads.
+        self._read_outage = self._write_outage = ""
+
+    @property
+    def outage(self) -> str:
+        """Why the latest transaction had to wait, until one like it succeeds."""
+        return self._write_outage or self._read_outage
 
     def try_once(self, step: Callable[["Catalogue"], T], within: float | None = None) -> T:
-        """For a caller who waits. Raises DatabaseUnusable, after `within` seconds at the latest."""
+        """For a caller who waits. Raises DatabaseUnusable, after `within` seconds at the latest.
+
+        That is HostUnreachable if a later try may do better, and cannot lock the login.
+        """
         try:
             return _call_within(within, lambda: step(self))
-        except NoCatalogue:
+        except (NoCatalogue, OnlyForTorrents, Upgrading):
             raise
         except (SQLAlchemyError, InfoantError, OSError) as error:
-            raise DatabaseUnusable(self.describe(error)) from None
+            if upgrade := self.gate.upgrade:
+                raise Upgrading(upgrade.state) from None
+            may_pass = self._is_transient(error) and not self.logins.was_refused
+            raise (HostUnreachable if may_pass else DatabaseUnusable)(
+                self.describe(error)
+            ) from None
+
+    def pass_gate(self, *, create: bool, seconds: float | None) -> None:
+        """A step for `try_once`: checks the schema anew, and waits up to `seconds` for a migration.
+
+        With a limit, it gives up as soon as the migration has met a lock.
+        """
+        while upgrade := self.gate.try_opening(create=create):
+            if seconds is None:
+                upgrade.wait(1)
+            elif not upgrade.wait_for_next_try(seconds):
+                raise Upgrading(upgrade.state)
+
+    def confirm_login(self) -> None:
+        """A step for `try_once`: logs in anew, since open connections outlive their password."""
+        if self.database.is_sqlite or self.gate.upgrade or not self.logins.needs_confirming:
+            return
+        spare_pool = self.database.engine.pool.recreate()
+        try:
+            spare_pool.connect().close()
+        except self.database.engine.dialect.loaded_dbapi.Error as error:
+            if self.logins.was_refused:
+                raise DatabaseUnusable(self.describe(error)) from None
+            # The server may only lack room for one more. So the next step logs in for itself.
+            self.close()
+        finally:
+            spare_pool.dispose()
 
     def describe(self, error: Exception) -> str:
         cause = describe(error, self.target.password)
@@ -76,36 +132,38 @@ class Catalogue:
         """Closes the idle connections. A job that still holds this catalogue can go on using it."""
         self.database.engine.dispose()
 
-    def read(self, step: Callable[[Connection], T], stopped: threading.Event | None = None) -> T:
+    def read(self, step: Step[T], stopped: Event | None = None, *, gated: bool = True) -> T:
         """As `write`, for a step that changes nothing."""
-        return self._retry(self.database.read, step, stopped or threading.Event())
+        return self._retry(step, stopped or Event(), writes=False, gated=gated)
 
-    def write(self, step: Callable[[Connection], T], stopped: threading.Event | None = None) -> T:
+    def write(self, step: Step[T], stopped: Event | None = None, *, gated: bool = True) -> T:
         """Runs `step` in a transaction, again after a deadlock, a key conflict or a lost
-        connection.
+        connection. Only a step on the master's own tables may pass the gate by.
 
-        Raises WriteRefused for a permanent error, and DatabaseUnusable after INFOANT_DB_PATIENCE or
+        Raises WriteRefused for a permanent error, and HostUnreachable after INFOANT_DB_PATIENCE or
         once `stopped` is set. A commit whose reply was lost is repeated, so `step` must be
         idempotent.
         """
-        return self._retry(self.database.write, step, stopped or threading.Event())
+        return self._retry(step, stopped or Event(), writes=True, gated=gated)
 
-    def _retry(
-        self,
-        transaction: Callable[[], AbstractContextManager[Connection]],
-        step: Callable[[Connection], T],
-        stopped: threading.Event,
-    ) -> T:
+    def _retry(self, step: Step[T], stopped: Event, *, writes: bool, gated: bool) -> T:
         def once() -> T:
-            with transaction() as connection:
+            with self.database.write() if writes else self.database.read() as connection:
                 return step(connection)
+
+        def in_time(call: Callable[[], U]) -> U:
+            seconds = max(give_up_at - time.monotonic(), 1)
+            return _call_within(seconds, call, on_slow=partial(self._note_outage, writes=writes))
 
         give_up_at = time.monotonic() + self._patience
         races = failures = 0
         while True:
             try:
-                result = _call_within(max(give_up_at - time.monotonic(), 1), once)
-                self.outage = ""
+                while gated and not self.gate.is_open:
+                    if upgrade := in_time(partial(self.gate.try_opening, create=True)):
+                        give_up_at += self._wait_for(upgrade, stopped)
+                result = in_time(once)
+                self._note_outage("", writes=writes)
                 return result
             except (SQLAlchemyError, InfoantError) as error:
                 cause = self.describe(error)
@@ -113,29 +171,63 @@ class Catalogue:
                 if isinstance(error, IntegrityError) and races < _RACES_BEFORE_REFUSAL:
                     races += 1
                     continue
-                if isinstance(error, LoginRefused):
-                    events.db_connect_failed(database=self.target, cause=cause)
-                    raise DatabaseUnusable(cause) from None
-                if not is_transient(error, self.database.engine.dialect.name):
+                if not self._is_transient(error):
+                    if isinstance(error, LoginRefused) or (gated and not self.gate.is_open):
+                        events.db_connect_failed(database=self.target, cause=cause)
+                        raise DatabaseUnusable(cause) from None
                     events.store_failed(database=self.target, cause=cause, statement=statement)
                     raise WriteRefused(cause) from None
 
             failures += 1
+            self._note_outage(cause, writes=writes)
             if time.monotonic() >= give_up_at:
                 events.db_connect_failed(database=self.target, cause=cause)
                 events.store_failed(database=self.target, cause=cause, statement=statement)
-                raise DatabaseUnusable(f"gave up after {self._patience:g} s: {cause}")
-            events.store_retry(database=self.target, retry=failures, cause=cause)
-            self.outage = cause
+                raise HostUnreachable(f"gave up after {self._patience:g} s: {cause}")
+            if not stopped.is_set():
+                events.store_retry(database=self.target, retry=failures, cause=cause)
             if stopped.wait(backoff(failures, first=0.05, longest=2)):
-                raise DatabaseUnusable(cause)
+                raise HostUnreachable(cause)
+
+    def _wait_for(self, upgrade: Upgrade, stopped: Event) -> float:
+        """Waits for a migration, however long it takes. Returns the seconds that it took."""
+        began = time.monotonic()
+        try:
+            while not upgrade.wait(1):
+                self._note_outage(upgrade.state, writes=False)
+                if stopped.is_set():
+                    raise Upgrading(upgrade.state)
+        except DBAPIError as error:
+            # The login may lack the right, and then the job waits a while for a DBA to migrate.
+            problem = f"its schema cannot be upgraded: {self.describe(error)}"
+            raise SchemaOutdated(f"{problem}; run `infoant migrate`") from None
+        self._note_outage("", writes=False)
+        return time.monotonic() - began
+
+    def _note_outage(self, cause: str, *, writes: bool) -> None:
+        """An empty `cause` notes a success."""
+        if writes:
+            self._write_outage = cause
+        if not (writes and cause):
+            self._read_outage = cause
+
+    def _is_transient(self, error: Exception) -> bool:
+        return is_transient(error, self.database.engine.dialect.name)
+
+    def _request_maintenance(self) -> None:
+        self.maintenance_due_at = 0
 
 
-def _call_within(seconds: float | None, call: Callable[[], T]) -> T:
+def _call_within(
+    seconds: float | None, call: Callable[[], T], on_slow: Callable[[str], None] = lambda _: None
+) -> T:
     """Drivers cannot all be interrupted, so a call that is late is left behind on its thread."""
     if seconds is None:
         return call()
     answer = in_background(call, "sql")
-    if not wait([answer], seconds).done:
+    if not wait([answer], min(seconds, _SLOW_SECONDS)).done and seconds > _SLOW_SECONDS:
+        on_slow(f"no answer for {_SLOW_SECONDS} s")
+        wait([answer], seconds - _SLOW_SECONDS)
+    if not answer.done():
         raise HostUnreachable(f"no answer within {seconds:.0f} s")
     return answer.result()

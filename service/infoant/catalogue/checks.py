@@ -10,14 +10,19 @@ from functools import partial
 from sqlalchemy import false, insert, select, update
 from sqlalchemy.exc import DBAPIError
 
-from infoant import events
 from infoant.catalogue.catalogue import Catalogue
-from infoant.catalogue.errors import NoCatalogue, VideosUnusable, WrongType, is_transient
+from infoant.catalogue.errors import (
+    OnlyForTorrents,
+    Upgrading,
+    VideosUnusable,
+    WrongType,
+    is_transient,
+)
 from infoant.catalogue.schema import find_catalogue
 from infoant.catalogue.tables import receipt
 from infoant.errors import DatabaseUnusable
 
-NOT_FOR_VIDEOS = "it cannot be used for videoId"
+CHECK_SECONDS = 8
 
 _NO_VIDEO_TABLE = "it has no table video; run `infoant migrate`"
 _PROBE_SECONDS = 5
@@ -28,35 +33,22 @@ _TRIAL_WRITES = (
 
 
 def check_catalogue(
-    catalogue: Catalogue, *, migrate: bool, create: bool = True, writable: bool = True
+    catalogue: Catalogue,
+    *,
+    create: bool = True,
+    writable: bool = True,
+    seconds: float | None = CHECK_SECONDS,
 ) -> None:
-    with catalogue.database.read() as connection:
-        version, migrations = find_catalogue(connection, catalogue.layout)
-    if version != migrations.head:
-        if not (version or (migrate and create)):
-            kind = DatabaseUnusable if create else NoCatalogue
-            raise kind("it has no catalogue; run `infoant migrate`")
-        if not migrate:
-            raise DatabaseUnusable(f"its schema is at version {version}; run `infoant migrate`")
-        if migrations.upgrade(catalogue.database):
-            events.db_migrated(database=catalogue.target, version=migrations.head)
-        catalogue.maintenance_due_at = 0
-    catalogue.is_current = True
+    """`seconds` limits the wait for a migration."""
+    catalogue.pass_gate(create=create, seconds=seconds)
     if writable:
         catalogue.database.try_writing(*_TRIAL_WRITES)
-
-
-def make_current(catalogue: Catalogue, *, migrate: bool) -> None:
-    """For a job that an earlier release accepted. Its own statements will report any fault."""
-    if not catalogue.is_current:
-        with suppress(DatabaseUnusable):
-            catalogue.try_once(partial(check_catalogue, migrate=migrate, writable=False))
 
 
 def may_write(catalogue: Catalogue) -> bool:
     """False for a login that may only read, and for a database that has only videos."""
     with suppress(DatabaseUnusable):
-        catalogue.try_once(partial(check_catalogue, migrate=False), _PROBE_SECONDS)
+        catalogue.try_once(partial(check_catalogue, create=False), _PROBE_SECONDS)
         return True
     return False
 
@@ -66,7 +58,7 @@ def check_videos(catalogue: Catalogue, *, migrate: bool) -> None:
     if not (is_there or migrate):
         raise DatabaseUnusable(_NO_VIDEO_TABLE)
     if not catalogue.videos.mapping:
-        check_catalogue(catalogue, migrate=migrate)
+        check_catalogue(catalogue)
     if not is_there:
         with catalogue.database.write() as connection:
             catalogue.videos.extend(connection)
@@ -74,18 +66,22 @@ def check_videos(catalogue: Catalogue, *, migrate: bool) -> None:
 
 def check_for_any_job(catalogue: Catalogue, *, migrate: bool) -> str:
     """Gives what keeps video jobs out, where the master's table was never prepared for them."""
+    if catalogue.gate.upgrade:  # first, so that a caller who must wait takes no connection
+        check_catalogue(catalogue)
     try:
         is_there = look_at_videos(catalogue)
     except VideosUnusable as refusal:
         if catalogue.videos.mapping or isinstance(refusal, WrongType):
-            problems = (_catalogue_problem(catalogue), f"{NOT_FOR_VIDEOS}: {refusal}")
-            raise DatabaseUnusable("; and ".join(filter(None, problems))) from None
-        check_catalogue(catalogue, migrate=migrate)
+            cause = f"it cannot be used for videoId: {refusal}"
+            if problem := _catalogue_problem(catalogue):
+                raise DatabaseUnusable(f"{problem}; and {cause}") from None
+            raise OnlyForTorrents(cause) from None
+        check_catalogue(catalogue)
         return str(refusal)
     try:
-        check_catalogue(catalogue, migrate=migrate)
+        check_catalogue(catalogue)
     except (DatabaseUnusable, DBAPIError) as refusal:
-        if catalogue.videos.mapping:
+        if catalogue.videos.mapping and not isinstance(refusal, Upgrading):
             cause = catalogue.describe(refusal)
             raise DatabaseUnusable(f"only video jobs can use it: {cause}") from None
         raise

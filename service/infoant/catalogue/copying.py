@@ -15,7 +15,6 @@ from sqlalchemy import Connection, Row, bindparam, select, text, update
 from infoant.catalogue.backfills import (
     CLASSIFY,
     RELEASES,
-    begin_backfill,
     pending_backfills,
     restart_backfill,
 )
@@ -23,13 +22,22 @@ from infoant.catalogue.blocks import any_blocks, blocked_among, blocked_keywords
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.copying_tables import copy_table
 from infoant.catalogue.errors import WriteRefused
-from infoant.catalogue.page_index import PAGES, index_old_records
+from infoant.catalogue.page_backfill import LINKS, PAGES, update_old_pages
 from infoant.catalogue.reads import page_of_ids
 from infoant.catalogue.records import VIDEO, FileRecord, raw_names
 from infoant.catalogue.releases import add_releases, releases_of
 from infoant.catalogue.search_index import Words, add_words, words_of
 from infoant.catalogue.stored import files_of, last_id, with_ids
-from infoant.catalogue.tables import block, demand, page_record, search, torrent, torrent_file
+from infoant.catalogue.tables import (
+    block,
+    demand,
+    page_record,
+    page_state,
+    search,
+    torrent,
+    torrent_file,
+)
+from infoant.catalogue.videos.copying import copy_videos
 from infoant.sql.bulk import execute_among, insert_rows
 
 _PAGES_AT_ONCE = 3  # so that one is read while the server writes others
@@ -63,13 +71,26 @@ class Copy:
             yield (done := done + counts.total())
         for name in self._unfinished & {CLASSIFY, RELEASES}:
             self._target.write(partial(restart_backfill, name=name))
-        self.counts["pageRecords"] += copy_table(
-            self._source, self._target, page_record, page_record.c.crawled_at, 200
-        )
-        self._target.write(partial(begin_backfill, name=PAGES, replacing=PAGES))
-        while self._target.write(index_old_records):
-            pass
+        self._copy_pages_of_sites()
         self._copy_demand()
+        self.counts["videos"], left_out = copy_videos(self._source, self._target)
+        if left_out:
+            self.notes.append(left_out)
+
+    def _copy_pages_of_sites(self) -> None:
+        """The records go first, since a page that is remembered is not read again."""
+        source, target = self._source, self._target
+        self.counts["pageRecords"] += copy_table(
+            source, target, page_record, page_record.c.crawled_at, 200
+        )
+        self.counts["pagesRemembered"] += copy_table(
+            source, target, page_state, page_state.c.read_at, 50
+        )
+        for name in {PAGES} | (self._unfinished & {LINKS}):
+            target.write(partial(restart_backfill, name=name))
+        secrets = source.known_secrets() if self._unfinished & {PAGES, LINKS} else ()
+        while update_old_pages(target, more_secrets=secrets):
+            pass
 
     def _reserve_ids(self) -> None:
         """PostgreSQL alone does not move its sequence past an id that it is given."""

@@ -2,6 +2,7 @@
 
 import os
 import socket
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -19,6 +20,7 @@ from infoant.settings.values import ServerType
 from infoant.sql.database import POSTGRESQL_OPTIONS
 from infoant.sql.sqlite import sqlite_engine
 from infoant.util.addresses import Guard
+from infoant.util.files import make_private_file
 
 DRIVERS = {"mssql": sql_server.DRIVER, "postgresql": "postgresql+psycopg", "mysql": "mysql+pymysql"}
 
@@ -56,7 +58,7 @@ def build_engine(
 ) -> Engine:
     """`folder` holds the embedded catalogues. Connects to nothing yet."""
     if target.type in (EMBEDDED, SQLITE_FILE):
-        engine = sqlite_engine(embedded_path(folder, target))
+        engine = _file_engine(embedded_path(folder, target), private=target.type == EMBEDDED)
     else:
         engine = _server_engine(target, settings, guard, logins)
     Layout.of(target, settings).apply_to(engine.dialect)
@@ -70,6 +72,18 @@ def build_engine(
         def log_statement(statement: str, **_: object) -> None:
             events.store_sql(statement=" ".join(statement[:2000].split()))
 
+    return engine
+
+
+def _file_engine(path: Path, *, private: bool) -> Engine:
+    engine = sqlite_engine(path)
+
+    def make_file(*_: object) -> None:
+        with suppress(OSError):  # SQLite then fails too, and says why
+            make_private_file(path)
+
+    if private:
+        event.listen(engine, "do_connect", make_file)
     return engine
 
 
@@ -93,7 +107,7 @@ def _server_engine(
             hint = "; check INFOANT_DB_OPTIONS" if chosen else ""
             cause = describe(error, target.password)
             raise DatabaseUnusable(f"the driver failed: {cause}{hint}") from None
-        logins.clear()
+        logins.note_success()
         return connection
 
     try:

@@ -11,15 +11,18 @@ from infoant.util.text import shorten
 # Classes: connection, rolled back (deadlock), out of resources, operator intervention.
 # Codes: lock not available, and read-only, as in a fail-over.
 _TRANSIENT_SQLSTATES = ("08", "40", "53", "57", "55P03", "25006")
+# A wait for a lock that timed out, or a deadlock.
+_LOCK_SQLSTATES = ("55P03", "40P01")
+_LOCK_NUMBERS = {"mysql": (1205, 1213), "mssql": (1204, 1205, 1222)}
 _TRANSIENT_NUMBERS = {
     "mysql": {
-        *(1205, 1213),  # a lock or a deadlock
+        *_LOCK_NUMBERS["mysql"],
         *(1040, 1053, 1317, 1927, 2003, 2006, 2013),  # no connection
         *(1290, 1792, 1836),  # read-only, as in a fail-over
         *(1021, 1114),  # a full disk
     },
     "mssql": {
-        *(1204, 1205, 1222),  # a lock or a deadlock
+        *_LOCK_NUMBERS["mssql"],
         *(596, 6005, 20003, 20004, 20006, 20009, 20017, 20047),  # no connection
         *(3906, 1105, 9002),  # read-only, a full disk, and a full log
         *(4221, 10928, 10929, 40143, 40197, 40501, 40540, 40613, 49918, 49919, 49920),  # Azure SQL
@@ -35,8 +38,16 @@ class HostUnreachable(DatabaseUnusable):
     """No connection could be made, or the server stopped answering."""
 
 
+class Upgrading(HostUnreachable):
+    """Its schema is being migrated, and it will be ready after that."""
+
+
 class NoCatalogue(DatabaseUnusable):
     """Nothing has been stored there yet."""
+
+
+class SchemaOutdated(DatabaseUnusable):
+    """Its schema is an earlier release's, and this process may not or cannot migrate it."""
 
 
 class NotShared(DatabaseUnusable):
@@ -55,6 +66,10 @@ class VideosUnusable(DatabaseUnusable):
     """A video job cannot use this database, though other jobs may."""
 
 
+class OnlyForTorrents(DatabaseUnusable):
+    """Its catalogue is in order, but its table of videos is not."""
+
+
 class WrongType(VideosUnusable):
     """A column cannot hold what would be written to it."""
 
@@ -64,7 +79,7 @@ class WriteRefused(DatabaseFault):
 
 
 def is_transient(error: Exception, dialect: str) -> bool:
-    if isinstance(error, HostUnreachable | Busy | PoolTimeout | InterfaceError):
+    if isinstance(error, HostUnreachable | SchemaOutdated | Busy | PoolTimeout | InterfaceError):
         return True
     if not isinstance(error, DBAPIError):
         return False
@@ -78,6 +93,17 @@ def is_transient(error: Exception, dialect: str) -> bool:
     if error.statement is None:  # failed to connect, to fetch or to commit
         return not isinstance(error, DataError | IntegrityError)
     return code_and_text(error)[0] in _TRANSIENT_NUMBERS.get(dialect, ())
+
+
+def is_lock_conflict(error: Exception, dialect: str) -> bool:
+    """Whether a statement failed only because another session holds a lock."""
+    if not isinstance(error, DBAPIError):
+        return isinstance(error, PoolTimeout)
+    if isinstance(error.orig, sqlite3.Error):
+        return getattr(error.orig, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+    if dialect == "postgresql":
+        return getattr(error.orig, "sqlstate", None) in _LOCK_SQLSTATES
+    return code_and_text(error)[0] in _LOCK_NUMBERS[dialect]
 
 
 def describe(error: Exception, password: str = "") -> str:

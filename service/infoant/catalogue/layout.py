@@ -21,6 +21,10 @@ def own(name: str) -> str:
     return _OwnName(name, None)
 
 
+def is_own(name: str) -> bool:
+    return isinstance(name, _OwnName)
+
+
 @dataclass(frozen=True)
 class Layout:
     prefix: str = ""

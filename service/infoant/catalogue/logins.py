@@ -5,6 +5,7 @@ import time
 from infoant.catalogue.errors import HostUnreachable, LoginRefused, code_and_text
 
 PAUSE_SECONDS = 15
+TRUST_SECONDS = 5  # how long one accepted login stands for later callers
 
 _NUMBERS = (1045, 18456)  # MySQL's and SQL Server's
 _POSTGRESQL_TEXT = "authentication failed"  # libpq gives no code for a failed connection
@@ -14,6 +15,22 @@ class LoginThrottle:
     """One pool's. The first refusal is transient: a server that is starting may refuse anyone."""
 
     def __init__(self) -> None:
+        self._accepted_at: float | None = None
+        self.clear()
+
+    @property
+    def was_refused(self) -> bool:
+        """Whether the latest try was refused for its password."""
+        return bool(self._cause)
+
+    @property
+    def needs_confirming(self) -> bool:
+        """Whether connections may be open whose password the server no longer takes."""
+        accepted_at = self._accepted_at
+        return accepted_at is not None and time.monotonic() > accepted_at + TRUST_SECONDS
+
+    def note_success(self) -> None:
+        self._accepted_at = time.monotonic()
         self.clear()
 
     def clear(self) -> None:

@@ -11,9 +11,11 @@ from sqlalchemy import Connection, bindparam, delete, select, update
 
 from infoant.catalogue.page_index import add_page_words, values_in
 from infoant.catalogue.page_keys import hash_of, plain_address
+from infoant.catalogue.record_masks import RecordMask
 from infoant.catalogue.tables import page_record, utc_now
 from infoant.sql.bulk import insert_rows, rows_among
-from infoant.util.text import storable, without_keys
+from infoant.util.masking import MASK
+from infoant.util.text import storable
 
 _ROWS, _DELETE = select(page_record), delete(page_record)
 _TIMES = select(*page_record.c["page_hash", "first_seen", "changed_at", "gone_at"])
@@ -76,10 +78,10 @@ def confirm_records(connection: Connection, page_hashes: Collection[str]) -> Non
 
 
 def write_page_records(
-    connection: Connection, pages: Sequence[PageRecords], began: datetime
+    connection: Connection, pages: Sequence[PageRecords], began: datetime, mask: RecordMask
 ) -> list[StoredPage]:
     """`began` is when the crawl did. Writing a page twice changes only `crawled_at`."""
-    batch = _Batch(connection, pages, began)
+    batch = _Batch(connection, pages, began, mask)
     stored = list(map(batch.add, pages))
     for page in pages:  # only now, since the target may be in this batch
         if page.redirects_to:
@@ -92,8 +94,13 @@ class _Batch:
     """Works on the rows in memory, since several of its pages may be one."""
 
     def __init__(
-        self, connection: Connection, pages: Sequence[PageRecords], began: datetime
+        self,
+        connection: Connection,
+        pages: Sequence[PageRecords],
+        began: datetime,
+        mask: RecordMask,
     ) -> None:
+        self._mask = mask
         self._began, self._now = began, max(utc_now(), began)
         urls = {
             url
@@ -146,11 +153,11 @@ class _Batch:
         old = self._pages.pop(page_hash, {})
         # A variant's record lends its times to the same record at this address.
         inherited = {row.fields if row.position is not None else "": row for row in earlier}
-        read_from = _shown(page.url) if url != page.url else None
+        read_from = self._shown(page.url) if url != page.url else None
         for position, (name, fields) in enumerate(page.fields.items()):
             url_hash = hash_of(f"{url}#{name}") if name else page_hash
             row = _Row(
-                *(url_hash, _shown(url), page.profile, fields, now, now, now, None, None),
+                *(url_hash, self._shown(url), page.profile, fields, now, now, now, None, None),
                 *(read_from, position if name else None, page_hash, _plain_hash(url)),
             )
             if before := old.pop(url_hash, None) or inherited.get(name and fields):
@@ -172,7 +179,7 @@ class _Batch:
     def _may_take(self, page: PageRecords, canonical: str) -> bool:
         """Not if another page's record is there: many pages may wrongly name one address."""
         row = self._record_at(canonical)
-        if not row or row.read_from == _shown(page.url):
+        if not row or row.read_from == self._shown(page.url):
             return True
         return _is_same_thing(row, page.url, page.fields.get("", "{}"))
 
@@ -181,7 +188,7 @@ class _Batch:
         row, fields = self._record_at(page.url), page.fields.get("")
         if not (row and fields and row.read_from and row.crawled_at >= self._began):
             return None
-        if "***" in (url := row.read_from) or _is_same_thing(row, url, fields):
+        if MASK in (url := row.read_from) or _is_same_thing(row, url, fields):
             return None
         del self._pages[row.page_hash][row.url_hash]
         key, plain = hash_of(url), _plain_hash(url)
@@ -212,6 +219,9 @@ class _Batch:
         rows = [row for key in keys - {hash_of(url)} for row in self._pages.pop(key, {}).values()]
         return sorted(rows, key=lambda row: row.first_seen, reverse=True)
 
+    def _shown(self, url: str) -> str:
+        return storable(self._mask.text(url))
+
     def _put(self, row: _Row) -> None:
         self._pages[row.page_hash][row.url_hash] = row
         self._variants[row.plain_hash].add(row.page_hash)
@@ -220,10 +230,6 @@ class _Batch:
 def _is_same_thing(row: _Row, url: str, fields: str) -> bool:
     """By its plain address, or by its first field."""
     return _plain_hash(url) == row.plain_hash or values_in(row.fields)[:1] == values_in(fields)[:1]
-
-
-def _shown(url: str) -> str:
-    return storable(without_keys(url))
 
 
 def _plain_hash(url: str) -> str:

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from infoant import events
 from infoant.catalogue.catalogue import Catalogue
-from infoant.catalogue.checks import check_catalogue, check_for_any_job, check_videos
+from infoant.catalogue.checks import CHECK_SECONDS, check_catalogue, check_for_any_job, check_videos
 from infoant.catalogue.engines import build_engine, embedded_path
 from infoant.catalogue.errors import NoCatalogue, NotShared
 from infoant.catalogue.layout import Layout
@@ -21,12 +21,12 @@ from infoant.catalogue.videos.table import FieldKinds
 from infoant.errors import DatabaseUnusable
 from infoant.settings import Settings
 from infoant.util.addresses import ANYWHERE, Guard
+from infoant.util.files import make_private_folder
 
 T = TypeVar("T")
 
 MAX_POOLS = 16
 
-_CHECK_SECONDS = 8
 _REPEAT_ERROR_SECONDS = 3600
 
 
@@ -42,6 +42,7 @@ class Catalogues:
         file: Path | None = None,
         own: Collection[Target] = (),
         profile_fields: Callable[[], FieldKinds] = dict,
+        known_secrets: Callable[[Target], Collection[str]] = lambda _: (),
     ) -> None:
         """`guard` limits the hosts that masters name. The operator's `own` databases are exempt.
 
@@ -55,6 +56,9 @@ class Catalogues:
         self._folder = folder
         self._guard = guard
         self._pools: OrderedDict[Target, Catalogue] = OrderedDict()
+        # Pools whose first check is under way. Callers who arrive meanwhile share them.
+        self._on_trial: dict[Target, Catalogue] = {}
+        self._known_secrets = known_secrets
         self._lock = threading.Lock()
 
     def check(self, target: Target, *, videos: bool = False, reading: bool = False) -> Catalogue:
@@ -65,7 +69,7 @@ class Catalogues:
         step = (
             partial(check_videos, migrate=migrate)
             if videos
-            else partial(check_catalogue, migrate=migrate, create=not reading, writable=not reading)
+            else partial(check_catalogue, create=not reading, writable=not reading)
         )
         must_exist = reading or (videos and self._settings.video is not None)
         return self._checked(target, step, reading=reading, must_exist=must_exist)[0]
@@ -83,16 +87,22 @@ class Catalogues:
         reading: bool = False,
         must_exist: bool = False,
     ) -> tuple[Catalogue, T]:
+        def confirm_and_check(catalogue: Catalogue) -> T:
+            catalogue.confirm_login()
+            return step(catalogue)
+
         catalogue = cached = self._cached(target)
         try:
             if must_exist:
                 self.require_file(target)
-            catalogue = cached or self.build(target)
+            catalogue = cached or self._try_out(target)
             catalogue.logins.clear()  # the caller may just have mended the login
-            answer = catalogue.try_once(step, _CHECK_SECONDS)
+            answer = catalogue.try_once(confirm_and_check, CHECK_SECONDS)
         except DatabaseUnusable as error:
-            if catalogue and not cached:
-                catalogue.close()
+            if catalogue and catalogue.gate.upgrade:
+                self._keep(catalogue)
+            elif catalogue and not cached:
+                self._discard(catalogue)
             if not (reading or isinstance(error, NotShared)):  # those errors reach the caller
                 self._log_failure(target, error)
             raise
@@ -101,6 +111,16 @@ class Catalogues:
             events.db_connected(database=target)
         # after the check, so that a failed login evicts no working pool
         return self._keep(catalogue), answer
+
+    def _try_out(self, target: Target) -> Catalogue:
+        built = self._on_trial.get(target) or self.build(target)
+        with self._lock:
+            return self._pools.get(target) or self._on_trial.setdefault(target, built)
+
+    def _discard(self, catalogue: Catalogue) -> None:
+        with self._lock:
+            self._on_trial.pop(catalogue.target, None)
+        catalogue.close()
 
     def _log_failure(self, target: Target, error: DatabaseUnusable) -> None:
         """Watches may ask for one of our own every few seconds."""
@@ -117,14 +137,14 @@ class Catalogues:
             raise NoCatalogue(f"there is no catalogue at {path}")
 
     def get(self, target: Target) -> Catalogue:
-        """For a job whose database was checked when it was accepted."""
-        return self._cached(target) or self._keep(self.build(target))
+        """For a job that has been accepted. It connects, and passes the gate, at its first use."""
+        return self._cached(target) or self._keep(self._try_out(target))
 
     def build(self, target: Target) -> Catalogue:
         """A new pool, outside the cache."""
         if target.type == EMBEDDED and self._folder:
             try:
-                self._folder.mkdir(parents=True, exist_ok=True)
+                make_private_folder(self._folder)
             except OSError as error:
                 raise DatabaseUnusable(f"cannot make {self._folder}: {error.strerror}") from None
         guard = ANYWHERE if target in self._own else self._guard
@@ -135,7 +155,16 @@ class Catalogues:
         events.db_pool(database=target)
         layout = Layout.of(target, settings)
         videos = Videos(layout, settings.video, self._profile_fields)
-        return Catalogue(target, engine, layout, videos, logins, patience=settings.db_patience)
+        return Catalogue(
+            target,
+            engine,
+            layout,
+            videos,
+            logins,
+            patience=settings.db_patience,
+            migrate=settings.auto_migrate,
+            known_secrets=partial(self._known_secrets, target),
+        )
 
     def _place_of(self, target: Target) -> Target:
         return self._file if self._file and target.type == EMBEDDED else target
@@ -161,6 +190,7 @@ class Catalogues:
 
     def _keep(self, catalogue: Catalogue) -> Catalogue:
         with self._lock:
+            self._on_trial.pop(catalogue.target, None)
             kept = self._pools.setdefault(catalogue.target, catalogue)
             spare = self._pools.popitem(last=False)[1] if len(self._pools) > MAX_POOLS else None
         if kept is not catalogue:

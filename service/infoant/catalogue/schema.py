@@ -4,11 +4,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, inspect
 
 from infoant.catalogue.ddl import PlacedOperations
 from infoant.catalogue.layout import Layout
-from infoant.catalogue.lookup import VERSION_TABLE, Lookup
+from infoant.catalogue.lookup import VERSION_TABLE, FoundTable, Lookup
 from infoant.catalogue.tables import REQUIRED_TABLES
 from infoant.errors import DatabaseUnusable
 from infoant.sql.migrations import Migrations
@@ -24,6 +24,7 @@ def migrations_for(layout: Layout) -> Migrations:
 
 
 MIGRATIONS = migrations_for(Layout())
+OWN_COLUMN = "infohash_v2_short"  # every version of our `torrent` has it, and no master's would
 
 
 def find_catalogue(connection: Connection, layout: Layout) -> tuple[str | None, Migrations]:
@@ -52,7 +53,16 @@ def find_catalogue(connection: Connection, layout: Layout) -> tuple[str | None, 
             )
         if not table and version == MIGRATIONS.head:
             raise DatabaseUnusable(f"its table {name} is missing, or hidden from this login")
+    if version != MIGRATIONS.head and (table := lookup.get(layout.prefix + "torrent")):
+        _require_ours(connection, table)
     return version, migrations
+
+
+def _require_ours(connection: Connection, table: FoundTable) -> None:
+    """Refuses to migrate a master's own `torrent`, beside which a failed script left a version."""
+    columns = inspect(connection).get_columns(table.name, table.schema)
+    if OWN_COLUMN not in {column["name"].lower() for column in columns}:
+        raise _not_ours(connection, table)
 
 
 def _require_room(connection: Connection, lookup: Lookup, names: list[str], layout: Layout) -> None:
@@ -74,9 +84,13 @@ def _require_room(connection: Connection, lookup: Lookup, names: list[str], layo
                 "one, or another prefix or schema to make a second"
             )
     for table in filter(None, map(lookup.get, names)):
-        advice = (
-            "use another file"
-            if connection.dialect.name == "sqlite"
-            else "set INFOANT_TABLE_PREFIX or INFOANT_DB_SCHEMA to keep infoant's tables apart"
-        )
-        raise DatabaseUnusable(f"it has a table {table.name} that infoant did not make; {advice}")
+        raise _not_ours(connection, table)
+
+
+def _not_ours(connection: Connection, table: FoundTable) -> DatabaseUnusable:
+    advice = (
+        "use another file"
+        if connection.dialect.name == "sqlite"
+        else "set INFOANT_TABLE_PREFIX or INFOANT_DB_SCHEMA to keep infoant's tables apart"
+    )
+    return DatabaseUnusable(f"it has a table {table.name} that infoant did not make; {advice}")

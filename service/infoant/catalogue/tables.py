@@ -1,5 +1,6 @@
 """The catalogue's tables as they are today. A change here needs a migration."""
 
+import time
 from datetime import UTC, datetime
 
 from sqlalchemy import (
@@ -231,7 +232,11 @@ backfill = Table(
 REQUIRED_TABLES = sorted(metadata.tables.keys() - {demand.name})
 
 
-def utc_now() -> datetime:
+def utc_at(seconds: float) -> datetime:
     """Naive and in whole milliseconds, which is what every database gives back."""
-    now = datetime.now(UTC)
-    return now.replace(tzinfo=None, microsecond=now.microsecond // 1000 * 1000)
+    moment = datetime.fromtimestamp(seconds, UTC)
+    return moment.replace(tzinfo=None, microsecond=moment.microsecond // 1000 * 1000)
+
+
+def utc_now() -> datetime:
+    return utc_at(time.time())

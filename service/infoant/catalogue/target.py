@@ -8,13 +8,13 @@ from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
 from infoant.errors import BadParameter
+from infoant.settings.values import EMBEDDED_NAME
 from infoant.util.addresses import is_host
 
 EMBEDDED = "embedded"
 SQLITE_FILE = "sqlite"
 USUAL_PORTS = {"mssql": 1433, "postgresql": 5432, "mysql": 3306}
 
-_EMBEDDED_NAME = re.compile(r"[\w-]{1,100}")
 _INSTANCE = re.compile(r"[\w$#]{1,128}")
 _MAX_LENGTH = 256
 _MAX_MSSQL_BYTES = 128  # FreeTDS silently drops a longer value, and logs in without it
@@ -129,7 +129,7 @@ class Target:
 
     @classmethod
     def _embedded(cls, name: str, parameter: str) -> "Target":
-        if not _EMBEDDED_NAME.fullmatch(name) or len(name.encode()) > 200:
+        if not EMBEDDED_NAME.fullmatch(name) or len(name.encode()) > 200:
             raise BadParameter(
                 parameter, "an embedded catalogue's name is 1 to 100 letters, digits, '_' or '-'"
             )

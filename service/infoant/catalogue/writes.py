@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields
 from datetime import date, datetime
-from enum import StrEnum
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -12,7 +11,8 @@ from sqlalchemy import Connection, bindparam, select, update
 
 from infoant.catalogue.blocks import any_blocks, blocked_among, blocked_keywords
 from infoant.catalogue.demand import DemandKey, add_demand
-from infoant.catalogue.receipts import Receipts
+from infoant.catalogue.hits import HitRules, claim_hits_of_later_tries, note_stored_by_later_try
+from infoant.catalogue.receipts import Mark, Receipts
 from infoant.catalogue.records import VIDEO, FileRecord, TorrentRecord, raw_names
 from infoant.catalogue.releases import add_releases
 from infoant.catalogue.search_index import Words, add_words, words_of
@@ -33,14 +33,6 @@ _BACKDATE = (
     .where(torrent.c.id == bindparam("of"), torrent.c.first_seen > bindparam("seen"))
     .values(first_seen=bindparam("seen"))
 )
-
-
-class WriteResult(StrEnum):
-    """What happened to an entry. Receipts store these values."""
-
-    STORED = "s"
-    KNOWN = "k"
-    BLOCKED = "b"
 
 
 class Entry(NamedTuple):
@@ -76,13 +68,8 @@ def any_known(connection: Connection, hashes: Collection[str]) -> bool:
 
 
 def write_entries(
-    connection: Connection,
-    job: str,
-    entries: Sequence[Entry],
-    *,
-    aliases: bool = False,
-    adds_hits: bool = True,
-) -> list[WriteResult | None]:
+    connection: Connection, job: str, entries: Sequence[Entry], rules: HitRules
+) -> list[Mark | None]:
     """Counts a hit for each known torrent, and stores each new one that has a record.
 
     None stands for an unknown hash without a record. Writing an entry twice changes nothing.
@@ -95,40 +82,49 @@ def write_entries(
     # A job that uses them all is still one hit.
     records = [entry.record for entry in entries if entry.record]
     candidates: list[_Row | TorrentRecord] = [*rows.values(), *records]
-    receipts.load({each.infohash for each in candidates if aliases or each.infohash_v2})
+    receipts.load({each.infohash for each in candidates if rules.aliases or each.infohash_v2})
 
     blocked = _blocked(connection, entries)
-    hits: set[int] = set()
+    hits: dict[str, int] = {}  # ids, by infohash
     new: dict[str, Entry] = {}
     seen: dict[str, datetime] = {}  # the earliest, by infohash
     demand: Counter[DemandKey] = Counter()
 
-    def write_one(entry: Entry) -> WriteResult | None:
+    def write_one(entry: Entry) -> Mark | None:
         if mark := receipts.get(str(entry.chunk), entry.position):
-            return WriteResult(mark)
-        if (entry.chunk, entry.position) in blocked:
-            return WriteResult.BLOCKED
+            return Mark(mark)
+        if (entry.chunk, entry.position) in blocked or str(entry.chunk) in receipts.closed:
+            return Mark.BLOCKED
         row = rows.get(_key(entry))
         if not (subject := row or entry.record):
             return None
         counted = subject.infohash in new or receipts.get(subject.infohash)
-        written = WriteResult.KNOWN if row or subject.infohash in new else WriteResult.STORED
-        if row and not counted:
-            hits.add(row.id)
+        if row and row.infohash in rules.counted:
+            written = Mark.REPEATED
+        else:
+            written = Mark.KNOWN if row or subject.infohash in new else Mark.STORED
+        if row and written == Mark.KNOWN and not counted:
+            hits[row.infohash] = row.id
         elif entry.record and not row:
             new.setdefault(subject.infohash, entry)
-        if (aliases or subject.infohash_v2) and not counted:
+        if (rules.aliases or subject.infohash_v2) and not counted:
             receipts.put(subject.infohash, 0, written)
         receipts.put(str(entry.chunk), entry.position, written)
         if entry.seen:
             seen[subject.infohash] = min(entry.seen, seen.get(subject.infohash, entry.seen))
-        for (day, country), total in (entry.demand or {}).items():
-            demand[day, country, subject.category or "other"] += total
+        if entry.demand and written != Mark.REPEATED:
+            for (day, country), total in entry.demand.items():
+                demand[day, country, subject.category or "other"] += total
         return written
 
     outcomes = [write_one(entry) for entry in entries]
+    if rules.is_later_try:
+        note_stored_by_later_try(connection, new)
+    if rules.keeps_trying_since:
+        for infohash in claim_hits_of_later_tries(connection, hits, rules.keeps_trying_since):
+            del hits[infohash]
     # Keys are taken in order, so that jobs which overlap wait for each other and do not deadlock.
-    _count_hits(connection, sorted(hits) if adds_hits else [])
+    _count_hits(connection, sorted(hits.values()) if rules.adds_hits else [])
     _backdate(connection, [(rows[each], seen[each]) for each in seen if each in rows])
     _insert(connection, [new[infohash] for infohash in sorted(new)], seen)
     add_demand(connection, demand)

@@ -24,6 +24,7 @@ _COMMANDS = (
     "show",
     "export",
     "copy",
+    "backup",
     "block",
     "reclassify",
     "rules",

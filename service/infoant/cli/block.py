@@ -5,9 +5,17 @@ import click
 from infoant.catalogue.blocks import list_blocks, read_keyword, symbols_warning
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.target import Target
-from infoant.cli.common import db_option, json_option, open_catalogue, own_fetchers, quiet_settings
+from infoant.cli.common import (
+    confirm,
+    db_option,
+    json_option,
+    open_catalogue,
+    own_fetchers,
+    quiet_settings,
+    yes_option,
+)
 from infoant.cli.hashes import Hashes
-from infoant.cli.output import note, print_json, print_table, progress_bar
+from infoant.cli.output import note, note_some, print_json, print_table, progress_bar
 from infoant.errors import InfoantError, UsageError
 from infoant.torrents.archive import Archive, open_archive
 from infoant.torrents.blocking import Blocking
@@ -40,7 +48,7 @@ def _checked_keywords(_context: object, _option: object, given: tuple[str, ...])
 @click.option("--remove", is_flag=True, help="Lift these blocks instead.")
 @click.option("--apply", is_flag=True, help="Delete what the listed blocks match, as after a copy.")
 @click.option("--list", "listing", is_flag=True, help="List the blocks, as with no arguments.")
-@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+@yes_option
 @db_option
 @json_option
 def command(
@@ -103,19 +111,9 @@ def _apply(target: Target, *, ask: bool, as_json: bool) -> None:
 def _add(blocking: Blocking, archive: Archive | None, question: str, *, ask: bool) -> list[str]:
     with progress_bar("Looking", blocking.last_id) as advance_to:
         matches = blocking.look(advance_to)
-    for match in matches[:_MATCHES_SHOWN]:
-        note(f"{match.infohash}  {match.name}")
-    if len(matches) > _MATCHES_SHOWN:
-        note(f"... and {len(matches) - _MATCHES_SHOWN:,} more")
+    note_some([f"{each.infohash}  {each.name}" for each in matches[:_MATCHES_SHOWN]], len(matches))
     if ask:
-        try:
-            click.confirm(
-                f"{question}, and delete {counted(len(matches), 'torrent')}?", abort=True, err=True
-            )
-        except click.Abort:
-            raise InfoantError(
-                "nothing was changed; to go ahead without being asked, give --yes"
-            ) from None
+        confirm(f"{question}, and delete {counted(len(matches), 'torrent')}?")
     return [each.infohash for each in blocking.enforce(archive)]
 
 

@@ -13,7 +13,7 @@ from infoant.catalogue.pools import Catalogues
 from infoant.catalogue.releases import count_unparsed
 from infoant.catalogue.target import Target
 from infoant.cli.output import progress_bar
-from infoant.errors import DatabaseUnusable
+from infoant.errors import DatabaseUnusable, InfoantError
 from infoant.logs import configure_logging
 from infoant.runtime.paths import Paths
 from infoant.settings import Settings, load_settings
@@ -33,6 +33,7 @@ db_option = click.option(
     help="An embedded catalogue's name, or an SQLAlchemy URL.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask before deleting.")
 
 
 class _NamesItsDatabase(DatabaseUnusable):
@@ -43,6 +44,16 @@ def quiet_settings() -> Settings:
     settings = load_settings()
     configure_logging(settings, quiet=True)
     return settings
+
+
+def confirm(question: str) -> None:
+    """Raises InfoantError unless the user agrees."""
+    try:
+        click.confirm(question, abort=True, err=True)
+    except click.Abort:
+        raise InfoantError(
+            "nothing was changed; to go ahead without being asked, give --yes"
+        ) from None
 
 
 @contextmanager
@@ -63,24 +74,29 @@ def open_catalogue(
     *,
     writable: bool,
     create: bool = False,
-    migrate: bool | None = None,
 ) -> Iterator[Catalogue]:
-    """Only with `create` does a mistyped name make a new, empty catalogue."""
+    """Waits for any migration. Only with `create` does a mistyped name make a new catalogue."""
     folder = Paths.within(settings.data_dir).catalogues
-    catalogues = Catalogues(settings, folder=folder, guard=ANYWHERE)
+    secrets = partial(_known_secrets, settings)
+    catalogues = Catalogues(settings, folder=folder, guard=ANYWHERE, known_secrets=secrets)
     if not create:
         catalogues.require_file(target)
-    migrate = settings.auto_migrate if migrate is None else migrate
     try:
         with closing(catalogues.build(target)) as catalogue:
             catalogue.try_once(
-                partial(check_catalogue, migrate=migrate, create=create, writable=writable)
+                partial(check_catalogue, create=create, writable=writable, seconds=None)
             )
             yield catalogue
     except _NamesItsDatabase:  # another, as when copying
         raise
     except DatabaseUnusable as error:
         raise _NamesItsDatabase(f"{target}: {error}") from None
+
+
+def _known_secrets(settings: Settings, target: Target) -> set[str]:
+    from infoant.runtime.known_secrets import known_secrets  # needed only after an upgrade
+
+    return known_secrets(settings, target)
 
 
 def finish_releases(catalogue: Catalogue) -> None:

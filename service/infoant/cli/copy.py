@@ -14,7 +14,17 @@ from infoant.errors import BadParameter, UsageError
 from infoant.torrents.blocking import Blocking
 from infoant.util.text import counted
 
-_COUNTS = ("copied", "updated", "unchanged", "blocked", "blocks", "pageRecords", "demand")
+_COUNTS = (
+    "copied",
+    "updated",
+    "unchanged",
+    "blocked",
+    "blocks",
+    "pageRecords",
+    "pagesRemembered",
+    "demand",
+    "videos",
+)
 
 
 def _target(_context: object, _option: object, value: str) -> Target:
@@ -61,5 +71,11 @@ def command(target: Target, destination: Target, as_json: bool) -> None:
         print_json(counts)
         return
     torrents = ", ".join(f"{counts[name]:,} {name}" for name in _COUNTS[:4])
-    others = counted(counts["blocks"], "block"), counted(counts["pageRecords"], "page record")
+    nouns = {
+        "blocks": "block",
+        "pageRecords": "page record",
+        "pagesRemembered": "remembered page",
+        "videos": "video",
+    }
+    others = [counted(counts[name], noun) for name, noun in nouns.items()]
     click.echo(f"Torrents: {torrents}. Also written: {', '.join(others)}.")

@@ -3,10 +3,9 @@
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO
 
 import click
 
@@ -24,8 +23,9 @@ from infoant.cli.service import (
     timeout_option,
     token_option,
 )
-from infoant.errors import UsageError
+from infoant.errors import InfoantError, UsageError
 from infoant.torrents.infohash import MAX_BATCH
+from infoant.util.files import replacing
 
 
 @click.command("crawl")
@@ -91,7 +91,7 @@ def command(
         on_stop_signals()
         with own_fetchers(settings) as fetcher_for:
             hashes = Hashes(sources, fetcher_for, with_addresses=bool(settings.geoip))
-        again = stack.enter_context(_replacing(failed)) if failed else None
+        again = stack.enter_context(_scratch_for(failed)) if failed else None
         master = Master(
             client,
             target,
@@ -103,7 +103,12 @@ def command(
         id_batches = (ids[at : at + batch_size] for at in range(0, len(ids), batch_size))
         batches = id_batches if videos else hashes.batches(batch_size)
         advance_to = stack.enter_context(progress_bar("Crawling", len(ids) or hashes.count))
-        master.crawl(batches, lambda counts: advance_to(counts["done"]))
+        try:
+            master.crawl(batches, lambda counts: advance_to(counts["done"]))
+        finally:
+            # The file may be the one that is being crawled, so half a list must not replace it.
+            if failed and again and master.has_listed_failures:
+                _save_failed(again, failed)
     report(
         master.summary,
         time.monotonic() - began,
@@ -117,17 +122,20 @@ def _run_video(batch: list[str]) -> Call:
     return "run", {"videoIds": batch} if batch[1:] else {"videoId": batch[0]}
 
 
-@contextmanager
-def _replacing(path: Path) -> Iterator[TextIO]:
-    """The file may be the one that is being crawled, so it changes only at the end."""
+def _scratch_for(failed: Path) -> BinaryIO:
+    """A temporary file for the list. Raises UsageError now if `failed` could not be replaced."""
+    is_stream = failed.exists() and not failed.is_file()
     try:
-        path.open("ab").close()
+        return tempfile.TemporaryFile(dir=None if is_stream else failed.resolve().parent)
     except OSError as error:
-        raise UsageError(f"--failed: cannot write {path}: {error.strerror}") from None
-    with tempfile.TemporaryFile("w+", encoding="utf-8") as draft:
-        try:
-            yield draft
-        finally:
-            draft.seek(0)
-            with path.open("w", encoding="utf-8") as file:
-                shutil.copyfileobj(draft, file)
+        raise UsageError(f"--failed: cannot write {failed}: {error.strerror}") from None
+
+
+def _save_failed(listed: BinaryIO, failed: Path) -> None:
+    try:
+        listed.seek(0)
+        with replacing(failed) as file:
+            shutil.copyfileobj(listed, file)
+    except OSError as error:
+        problem = f"cannot write {failed}, which stays as it was: {error.strerror}"
+        raise InfoantError(f"--failed: {problem}") from None

@@ -17,6 +17,7 @@ from infoant.cli.output import csv_lines, json_lines, note
 from infoant.cli.record_rows import RecordRows
 from infoant.errors import InfoantError
 from infoant.search.records import RecordSearch
+from infoant.util.files import replacing
 from infoant.util.text import counted
 
 _CSV_COLUMNS = [*(column.name for column in PUBLIC_COLUMNS), "magnet"]
@@ -69,22 +70,14 @@ def _torrent_row(record: dict[str, Any]) -> list[object]:
 @contextmanager
 def _writing(output: str) -> Iterator[IO[bytes] | gzip.GzipFile]:
     """A file is replaced only by a whole export."""
-    path = Path(output)
-    is_stream = output == "-" or (path.exists() and not path.is_file())
-    draft = path.resolve().with_name(f"{path.name}.part")
     try:
-        with click.open_file(output if is_stream else str(draft), "wb") as file:
+        with click.open_file("-", "wb") if output == "-" else replacing(Path(output)) as file:
             is_packed = output.lower().endswith(".gz")
             with gzip.GzipFile("", "wb", 6, file) if is_packed else nullcontext(file) as stream:
                 yield stream
             file.flush()
-        if not is_stream:
-            draft.replace(path.resolve())
     except BrokenPipeError:
         raise
     except OSError as error:
         name = "the output" if output == "-" else output
         raise InfoantError(f"cannot write {name}: {error.strerror}") from None
-    finally:
-        if not is_stream:
-            draft.unlink(missing_ok=True)

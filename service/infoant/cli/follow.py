@@ -18,7 +18,8 @@ from infoant.hashlogs.addresses import is_address
 from infoant.hashlogs.following import Bookmark, FollowedLogs
 from infoant.hashlogs.pipes import is_pipe, pipe_batches
 from infoant.torrents.infohash import parse_infohash
-from infoant.util.text import counted, without_credentials
+from infoant.util.masking import masked
+from infoant.util.text import counted
 
 _LARGEST_BATCH = 10_000
 
@@ -53,7 +54,7 @@ def follow_sources(
 
         def bookmark(source: str) -> Bookmark:
             folder = command_folder(settings, source, str(target), client.name if server else "")
-            shown = without_credentials(source) if is_address(source) else source
+            shown = masked(source) if is_address(source) else source
             if not (kept := Bookmark(folder, shown, master.has_job)).state:
                 note(f"Reading {shown} from its start: it is new for this --server and --db.")
             return kept

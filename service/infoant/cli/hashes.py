@@ -21,7 +21,8 @@ from infoant.torrents.hashfile import HashFile
 from infoant.torrents.infohash import parse_infohash
 from infoant.torrents.lines import NotAList
 from infoant.torrents.sightings import Sighting
-from infoant.util.text import shorten, without_credentials
+from infoant.util.masking import masked
+from infoant.util.text import shorten
 
 _TABLES = """
 CREATE TABLE hashes (hash BLOB UNIQUE, time INTEGER);
@@ -96,7 +97,7 @@ class Hashes:
                 ) from None
 
     def _read_address(self, url: str) -> Iterator[Sighting]:
-        name = without_credentials(url)
+        name = masked(url)
         try:
             body = download(self._fetcher_for(url), url, OwnRequests()).body
         except FetchError as error:

@@ -11,6 +11,7 @@ from infoant.ledger.completion import cut_short
 from infoant.ledger.reports import JobReport, JobState, Reports
 from infoant.runtime.bootstrap import open_job_ledger
 from infoant.runtime.paths import Paths
+from infoant.runtime.secret_key import existing_vault
 from infoant.soap.types import status_values
 from infoant.work import Outcome
 
@@ -61,7 +62,7 @@ def command(
             f"there is no job ledger at {paths.ledger}; is INFOANT_DATA_DIR that of the service?"
         )
     database = open_job_ledger(settings, paths)
-    reports = Reports(database)
+    reports = Reports(database, existing_vault(settings, paths.secret_key))
     found = reports.jobs(
         master=master, session_id=session_id, state=JobState(state) if state else None, limit=limit
     )

@@ -7,16 +7,15 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
-from typing import TextIO, TypeVar
+from typing import BinaryIO, TypeVar
 
 from infoant.api.service import new_session_id
-from infoant.catalogue.checks import NOT_FOR_VIDEOS
 from infoant.catalogue.target import Target
 from infoant.cli.output import note
 from infoant.errors import InfoantError
 from infoant.ledger.outcomes import FAILURES, RETRYABLE
 from infoant.soap.client import ServiceUnavailable, SoapClient, SoapFault, database_arguments
-from infoant.soap.operations import DATABASE_UNUSABLE, NOT_A_MASTER
+from infoant.soap.operations import DATABASE_UNUSABLE, NOT_A_MASTER, Cause
 from infoant.soap.types import COUNTS, PAGE_COUNTS, RECORD_COUNTS
 from infoant.work import Outcome
 
@@ -69,7 +68,7 @@ class Master:
         *,
         timeout: int,
         request: Callable[[list[str]], Call] = run_hashes,
-        again: TextIO | None = None,
+        again: BinaryIO | None = None,
         submitting: Callable[[int], AbstractContextManager[object]] = nullcontext,
     ) -> None:
         """`submitting` gets a session id, and ends without an error once that job is accepted."""
@@ -77,18 +76,20 @@ class Master:
         self._request = request
         self.summary = Summary()
         self.is_leaving = False  # when set, it waits for no job: the service will finish them
+        self.has_listed_failures = False  # whether `again` has got all that is not done
         self._client = client
         self._database = database_arguments(target)
         self._timeout = timeout
         self._again = again
         self._unfinished: dict[int, list[str]] = {}  # the submitted batches, by session id
         self._has_answered = self._is_unattended = False
+        self._is_upgrading = True  # as far as is known; one may end between `run` and the check
         self._waits_for, self._left = "", 0
 
     def check_database(self) -> None:
         """Raises InfoantError unless torrents can be stored there."""
         check = self._client.records("checkDatabase", **self._database)[0]
-        if int(check["status"]) and f": {NOT_FOR_VIDEOS}" not in check["message"]:
+        if int(check["status"]) and check.get("cause") not in (Cause.VIDEOS, Cause.UPGRADING):
             raise _unusable(check)
 
     def crawl(
@@ -111,6 +112,7 @@ class Master:
         finally:
             for batch in chain(self._unfinished.values(), () if endless else batches):
                 self._note_abandoned(batch)
+            self.has_listed_failures = True
 
     def follow(self, batches: Iterator[list[str]], progress: Callable[[Counter[str]], None]) -> int:
         """Waits out a service or a database that is away, until `is_leaving`, and cancels nothing.
@@ -190,8 +192,21 @@ class Master:
             self._wait_for("The database cannot be used; waiting for it.")
             return False
         if answer == DATABASE_UNUSABLE:
-            raise _unusable(self._client.records("checkDatabase", **self._database)[0])
+            self._wait_if_upgrading()
+            return False
         return True
+
+    def _wait_if_upgrading(self) -> None:
+        """For a database that `run` has refused. Raises InfoantError unless that will pass."""
+        check = self._client.records("checkDatabase", **self._database)[0]
+        was_upgrading, self._is_upgrading = (
+            self._is_upgrading,
+            check.get("cause") == Cause.UPGRADING,
+        )
+        if self._is_upgrading:
+            self._wait_for(f"Waiting: {check['message']}")
+        elif int(check["status"]) or not was_upgrading:
+            raise _unusable(check)
 
     def _wait_for(self, cause: str) -> None:
         if self._is_unattended and self.is_leaving:
@@ -217,6 +232,7 @@ class Master:
             page = {"outcome": "failed", "offset": len(failures), "limit": _PAGE}
             page["sessionId"] = session_id
             failures += self._with_retries(partial(self._client.records, "results", **page))
+        self._note_failures(failures)
         del self._unfinished[session_id]
         self.summary.session_ids.append(session_id)
         if self._is_unattended:
@@ -227,7 +243,6 @@ class Master:
         if "pages" in job:
             self.summary.messages.append(job["message"])
             self.summary.message = "\n".join(self.summary.messages)
-        self._note_failures(failures)
         return Counter()
 
     def _note_abandoned(self, batch: list[str]) -> None:
@@ -245,9 +260,12 @@ class Master:
         self.summary.failed_as.update(each["outcome"] for each in failures)
         self.summary.failures += failures[: _FAILURES_KEPT - len(self.summary.failures)]
         if self._again:
-            self._again.writelines(
-                f"{each['item']}\n" for each in failures if each["outcome"] in _WORTH_ANOTHER_TRY
-            )
+            items = (each["item"] for each in failures if each["outcome"] in _WORTH_ANOTHER_TRY)
+            try:
+                self._again.writelines(f"{each}\n".encode() for each in items)
+            except OSError as error:
+                problem = f"cannot write the list, so its file stays as it was: {error.strerror}"
+                raise InfoantError(f"--failed: {problem}") from None
 
     def _with_retries(self, call: Callable[[], T]) -> T:
         """Retries while a service that has answered before restarts. Every call is idempotent."""

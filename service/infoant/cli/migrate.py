@@ -6,11 +6,11 @@ from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.checks import look_at_videos
 from infoant.catalogue.engines import dialect_of
 from infoant.catalogue.layout import Layout
-from infoant.catalogue.page_index import index_old_records
-from infoant.catalogue.schema import MIGRATIONS, migrations_for
+from infoant.catalogue.page_backfill import update_old_pages
+from infoant.catalogue.schema import MIGRATIONS
+from infoant.catalogue.script import migration_script
 from infoant.catalogue.stored import last_id
 from infoant.catalogue.target import Target
-from infoant.catalogue.videos.table import video_table_sql
 from infoant.cli.common import db_option, finish_releases, open_catalogue, quiet_settings
 from infoant.cli.output import progress_bar
 from infoant.errors import DatabaseUnusable
@@ -32,19 +32,20 @@ def command(target: Target, sql: bool, since: str | None, no_video: bool) -> Non
     """Make a catalogue's tables, or bring them up to date."""
     settings = quiet_settings()
     if sql:
-        dialect = dialect_of(target, layout := Layout.of(target, settings))
-        click.echo(migrations_for(layout).as_sql(dialect, since), nl=False)
-        if not (since or no_video or settings.video):
-            click.echo(video_table_sql(dialect), nl=False)
+        layout = Layout.of(target, settings)
+        dialect = dialect_of(target, layout)
+        videos = not (since or no_video or settings.video)
+        click.echo(migration_script(dialect, layout, since, videos=videos), nl=False)
         return
     if since:
         raise click.UsageError("--since goes with --sql")
     reclassifier = Reclassifier(load_rules(settings.rules), open_archive(settings))
-    with open_catalogue(settings, target, writable=True, create=True, migrate=True) as catalogue:
+    settings = settings.with_flags(auto_migrate=True)
+    with open_catalogue(settings, target, writable=True, create=True) as catalogue:
         with progress_bar("Backfilling", catalogue.read(last_id)) as advance_to:
             for place, _ in reclassifier.backfill(catalogue):
                 advance_to(place.after_id)
-            while catalogue.write(index_old_records):
+            while update_old_pages(catalogue):
                 pass
         finish_releases(catalogue)
         click.echo(f"{target} is at schema version {MIGRATIONS.head}")

@@ -81,6 +81,16 @@ def note(message: str) -> None:
     click.echo(plain(message), err=True)
 
 
+def note_some(examples: Sequence[str], total: int, *, heading: str = "") -> None:
+    """Lists the examples, and says how many more there are."""
+    if heading and examples:
+        note(heading)
+    for each in examples:
+        note(each)
+    if total > len(examples):
+        note(f"... and {total - len(examples):,} more")
+
+
 @contextmanager
 def progress_bar(doing: str, total: int) -> Iterator[Callable[[int], None]]:
     """Gives a function to call with the number done. In a log file it is a line now and then."""

@@ -15,7 +15,7 @@ from infoant.catalogue.target import EMBEDDED, SQLITE_FILE, Target
 from infoant.cli.common import open_catalogue
 from infoant.runtime.paths import Paths
 from infoant.runtime.server import child_service
-from infoant.settings import Settings, make_folder
+from infoant.settings import Settings, make_data_folder
 from infoant.soap.client import SoapClient
 
 
@@ -34,6 +34,7 @@ def private_service(
         "masters": (ip_network("127.0.0.1"),),
         "tokens": {"cli": SecretStr(token)},
         "operators": (),
+        "trusted_proxies": (),
         "ledger": None,
         "broker": None,
         "secret_key": settings.secret_key if lasting else SecretStr(secrets.token_hex()),
@@ -64,5 +65,5 @@ def private_service(
 def command_folder(settings: Settings, *names: str) -> Path:
     """For what a command keeps between runs. The same names give the same folder."""
     digest = hashlib.sha256("\n".join(names).encode(errors="replace")).hexdigest()[:16]
-    make_folder(folder := settings.data_dir / "commands" / digest, "INFOANT_DATA_DIR")
+    make_data_folder(folder := settings.data_dir / "commands" / digest)
     return folder

@@ -4,6 +4,7 @@ import time
 
 import click
 
+from infoant.api.access import check_access_settings
 from infoant.logs import configure_logging
 from infoant.runtime import server
 from infoant.runtime.paths import Paths
@@ -31,6 +32,7 @@ def command(bind: str | None, workers: int | None) -> None:
     """Run the SOAP service."""
     settings = load_settings().with_flags(bind=bind, workers=workers)
     configure_logging(settings)
+    check_access_settings(settings)
     paths = Paths.within(settings.data_dir)
     startup = server.prepare(settings, paths)
     listener = server.listen(*split_endpoint(settings.bind))

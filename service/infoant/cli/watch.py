@@ -8,16 +8,16 @@ from difflib import get_close_matches
 
 import click
 
-from infoant.api.watches import WatchReport, check_watch, master_of, watch_reports
+from infoant.api.watches import JOB_FAULTS, WatchReport, check_watch, master_of, watch_reports
 from infoant.cli.common import json_option, quiet_settings
 from infoant.cli.output import note, plain, print_json, print_table
 from infoant.cli.service import on_stop_signals
 from infoant.errors import InfoantError, UsageError
-from infoant.ledger.outcomes import RETRYABLE
 from infoant.ledger.reports import JobReport, Reports
 from infoant.ledger.schedules import ScheduleReport, Schedules
 from infoant.runtime.bootstrap import open_job_ledger
 from infoant.runtime.paths import Paths
+from infoant.runtime.secret_key import existing_vault
 from infoant.runtime.server import child_service
 from infoant.settings import Settings
 from infoant.settings.watches import Watch
@@ -28,7 +28,7 @@ from infoant.work import Outcome
 _POLL_SECONDS = 0.1
 _START_SECONDS = 20
 _JOBS_SHOWN = 100
-_FAULTS = {*RETRYABLE, Outcome.CRASHED}  # a miss or a broken torrent is no fault of the watch
+_FAULTS = (*JOB_FAULTS, Outcome.CANCELLED)
 
 
 @click.command("watch")
@@ -79,7 +79,8 @@ def _run(settings: Settings, paths: Paths, watch: Watch, *, as_json: bool) -> No
     if watch.dht:
         raise UsageError(f"{watch.name} runs all the time in the service; see `infoant harvest`")
     database, began = open_job_ledger(settings, paths), time.time()
-    schedules, reports = Schedules(database), Reports(database)
+    schedules = Schedules(database)
+    reports = Reports(database, existing_vault(settings, paths.secret_key))
     fence = schedules.request(watch.name)
     with ExitStack() as stack:
         if not _is_served(settings, paths):
@@ -137,13 +138,13 @@ def _fields(report: WatchReport) -> dict[str, object]:
         "lastRun": _moment(report.last.started_at),
         "nextRun": _moment(report.next_at),
         "result": report.result or None,
-        "error": report.last.error or None,
+        "error": report.error or None,
     }
 
 
 def _row(report: WatchReport) -> tuple[object, ...]:
     last, upcoming = _moment(report.last.started_at), _moment(report.next_at)
-    outcome = report.last.error or report.result
+    outcome = report.error or report.result
     return report.name, report.source, report.state, last or "never", upcoming, outcome
 
 

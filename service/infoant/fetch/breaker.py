@@ -27,7 +27,7 @@ class CircuitBreaker:
 
     @property
     def paused(self) -> bool:
-        return time.time() < self.paused_until
+        return time.monotonic() < self.paused_until
 
     @property
     def available(self) -> bool:
@@ -36,7 +36,7 @@ class CircuitBreaker:
     def take_probe(self) -> bool:
         """True for one caller each time that a probe is due."""
         with self._lock:
-            now = time.time()
+            now = time.monotonic()
             if now < max(self.next_probe_at, self.paused_until):
                 return False
             self._wait = min(self._wait * 2, _LONGEST_WAIT_SECONDS)
@@ -55,7 +55,7 @@ class CircuitBreaker:
     def failed(self, fault: TransientError, *, first_try: bool) -> None:
         """Only first tries count, since one bad item says nothing about its source."""
         with self._lock:
-            now = time.time()
+            now = time.monotonic()
             self._faults += first_try
             self.last_fault = str(fault)
             if self._faults >= _FAULTS_TO_TRIP and self.down_since is None:

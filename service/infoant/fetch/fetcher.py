@@ -30,7 +30,6 @@ from infoant.fetch.transfer import LimitFor, Request, Response
 from infoant.util.addresses import Guard, http_parts
 from infoant.util.fair_queue import Groups
 from infoant.util.steps import Later, Steps
-from infoant.util.text import without_credentials
 
 MAX_REDIRECTS = 5
 
@@ -118,12 +117,13 @@ class Fetcher:
         partial: bool = False,
         cookies: Cookies | None = None,
         headers_for: Callable[[str], Sequence[str]] = lambda _: (),
-        shown: str = "",
+        logged_as: Mapping[str, str] | None = None,
     ) -> Steps[Document]:
         """Its body has at most `limit` bytes after decoding, or as many as `limit_for` says.
         With `partial`, a longer body is cut, and any 2xx status will do. Waiting for the host's
         turn does not count towards the timeout. `cookies` are from a `Redirected` that led here.
-        `headers_for` gives more lines for each address on the way. The log gives `shown` for it.
+        `headers_for` gives more lines for each address on the way. `logged_as` are the fields
+        that stand for the request in the log, in place of its `url`.
 
         Raises Miss, TransientError, or Redirected unless it `follows` the new address. Raises
         Cancelled once the job has stopped, once `cancelled()`, or if `unwanted()` before sending.
@@ -151,7 +151,7 @@ class Fetcher:
                 route=route,
                 addresses=addresses,
                 target=target,
-                shown=shown or without_credentials(url),
+                logged_as=logged_as or {"url": url},
                 headers=[line for line in headers if not _is_cookie(line)] if headers else (),
                 host=host,
                 guard=guard,

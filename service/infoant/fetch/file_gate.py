@@ -11,6 +11,7 @@ import time
 from collections import deque
 from pathlib import Path
 
+from infoant.util.files import make_private_folder
 from infoant.util.system import lock_range, unlock_range
 
 _PERIOD_SECONDS = 1.5  # a lease covers this period and the next
@@ -29,7 +30,7 @@ class FileGates:
     """Make one in a process: closing a file drops all of the process's locks on it."""
 
     def __init__(self, folder: Path, connections: int) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
+        make_private_folder(folder)
         for outdated in (*folder.rglob("*.slots"), *folder.rglob("*.turn")):
             outdated.unlink(missing_ok=True)  # earlier releases made two for each host
         self._connections = connections

@@ -131,7 +131,7 @@ class FetchLoop:
             self._multi.setopt(pycurl.M_TIMERFUNCTION, self._set_timer)
             self._multi.setopt(pycurl.M_MAXCONNECTS, self._connections)
             self._multi.setopt(pycurl.M_MAX_TOTAL_CONNECTIONS, self._connections)
-        events.fetch_started(sessionId=request.session_id, url=request.shown)
+        events.fetch_started(sessionId=request.session_id, **request.logged_as)
         try:
             transfer = self._spare.pop() if self._spare else Transfer()
             transfer.begin(request)

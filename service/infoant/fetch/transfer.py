@@ -54,7 +54,7 @@ class Request:
     route: Route
     addresses: list[str]  # of its host; none if libcurl or a proxy can tell without DNS
     target: str  # the path and query, escaped
-    shown: str  # the address, fit for the log
+    logged_as: Mapping[str, str]
     host: str  # as the limits count hosts
     guard: Guard
     login: Login | None

@@ -16,8 +16,8 @@ from infoant.hashlogs.log import State
 from infoant.torrents.lines import BROKEN_GZIP, unpacked
 from infoant.torrents.sightings import Sighting
 from infoant.util.addresses import http_parts
+from infoant.util.masking import masked
 from infoant.util.steps import run_blocking
-from infoant.util.text import without_credentials
 
 MAX_BYTES = 128 * 2**20
 MAX_PERIODS = 400  # days or hours that are made up after a pause
@@ -88,11 +88,11 @@ class AddressLogs:
         current = {_key(address_at(self._source, start)) for start in (now - period, now)}
         self._known = {key: self._known[key] for key in current & self._known.keys()}
         if not self._has_answered:  # it may be mistyped
-            name = without_credentials(address_at(self._source, now))
+            name = masked(address_at(self._source, now))
             raise InfoantError(f"{name} is not there yet (HTTP 404), nor was any before it")
 
     def _read(self, url: str) -> Iterator[list[Sighting]]:
-        name, key = without_credentials(url), _key(url)
+        name, key = masked(url), _key(url)
         saved, conditions = self._known.get(key, (Cursor().to_json(), []))
         try:
             document = download(self._fetcher, url, self._requester, conditions)

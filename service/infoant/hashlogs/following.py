@@ -1,7 +1,6 @@
 """Follows logs for a service on another machine, which cannot keep their states for us."""
 
 import json
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -15,6 +14,7 @@ from infoant.hashlogs.addresses import is_address
 from infoant.hashlogs.cursor import Note
 from infoant.hashlogs.log import State, batches
 from infoant.hashlogs.sources import FetcherFor, open_log
+from infoant.util.files import replacing
 from infoant.util.locks import try_lock
 
 _FILE_SECONDS, _ADDRESS_SECONDS = 1, 60  # between looks
@@ -38,13 +38,9 @@ class Bookmark:
             self.save(saved["next" if is_sent else "state"])
 
     def save(self, state: State, **pending: object) -> None:
-        draft = self._path.with_suffix(".new")
         try:
-            with draft.open("w", encoding="utf-8") as file:
-                file.write(json.dumps({"state": state, **pending}))
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self._path)
+            with replacing(self._path) as file:
+                file.write(json.dumps({"state": state, **pending}).encode())
         except OSError as error:
             raise InfoantError(f"cannot write {self._path}: {error.strerror}") from None
         self.state = state

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, exists, func, insert, select, update
+from sqlalchemy import Connection, bindparam, exists, func, insert, select, update
 
 from infoant.ledger.outcomes import OPEN
 from infoant.ledger.progress import Progress
@@ -17,6 +17,14 @@ PAGE_CHUNK_SIZE = 100
 
 _MIN_CHUNK_SIZE = 20
 _NEXT_LEVEL = 1e18  # as `free_at`, this holds a chunk back until `open_next_level`
+_LAST = 2e18  # and this, until `open_last_chunks`
+_OTHERS = chunk.alias("others")
+_OPEN_LAST = (
+    update(chunk)
+    .where(chunk.c.job_id == bindparam("job"), chunk.c.free_at == _LAST)
+    .where(~exists().where(_OTHERS.c.job_id == bindparam("job"), _OTHERS.c.free_at < _LAST))
+    .values(free_at=0)
+)
 
 
 def add_items(
@@ -27,12 +35,12 @@ def add_items(
     divisor: int = 1,
 ) -> None:
     """A chunk takes at most 1/`divisor` of the items left, so that nodes finish a job together."""
-    groups: defaultdict[tuple[str, bool, bool], list[NewItem]] = defaultdict(list)
+    groups: defaultdict[tuple[str, bool, float], list[NewItem]] = defaultdict(list)
     for item in items:
-        groups[item.lane, item.page, item.next_level].append(item)
-    for (lane, pages, next_level), group in groups.items():
+        free_at = _LAST if item.last else _NEXT_LEVEL if item.next_level else 0
+        groups[item.lane, item.page, free_at].append(item)
+    for (lane, pages, free_at), group in groups.items():
         progress.add(len(group), pages=pages)
-        free_at = _NEXT_LEVEL if next_level else 0
         columns = {"job_id": job_id, "lane": lane, "pages": pages, "free_at": free_at}
         _pack(connection, columns, group, PAGE_CHUNK_SIZE if pages else CHUNK_SIZE, divisor)
 
@@ -43,6 +51,11 @@ def open_next_level(connection: Connection, job_id: int, lane: str) -> None:
     if not connection.scalar(select(exists().where(ours, chunk.c.free_at < _NEXT_LEVEL))):
         held_back = chunk.c.free_at == _NEXT_LEVEL
         connection.execute(update(chunk).where(ours, held_back), {"free_at": 0})
+
+
+def open_last_chunks(connection: Connection, job_id: int) -> None:
+    """Frees the chunks that wait to be last, once every other item has an outcome."""
+    connection.execute(_OPEN_LAST, {"job": job_id})
 
 
 def erase_from_briefs(connection: Connection, job_id: int, keys: Collection[str]) -> None:

@@ -15,7 +15,8 @@ from infoant.ledger.outbox import enqueue_callback
 from infoant.ledger.progress import SMALL_JOB_ITEMS, Progress
 from infoant.ledger.tables import chunk, job
 from infoant.sql.database import Database
-from infoant.util.text import counted, storable, without_keys
+from infoant.util.masking import masked
+from infoant.util.text import counted, storable
 from infoant.work import Outcome
 
 _LOCK = (
@@ -81,7 +82,7 @@ def cut_short(database: Database, job_id: int, outcome: Outcome, reason: str) ->
     """Finishes a job now: its open items get `outcome`. A finished job stays as it is."""
     with database.write() as connection:
         row = lock_job(connection, job_id)
-        completion = _finish_early(connection, row, outcome, without_keys(reason)) if row else None
+        completion = _finish_early(connection, row, outcome, masked(reason)) if row else None
     if completion:
         completion.announce()
 

@@ -63,7 +63,7 @@ class Frontier:
         caps = {lane: self._cap(lane, options) for lane in {item.lane for item in keyed}}
         full = {lane for lane, cap in caps.items() if _in_words(cap) in progress.caps_met}
         keyed = [item for item in keyed if not (item.next_level and item.lane in full)]
-        known = _known(connection, job_id, list({item.key for item in keyed if item.key}))
+        known = taken_among(connection, job_id, list({item.key for item in keyed if item.key}))
         counts = {True: progress.pages_total, False: progress.total}  # by `item.page`
         for item in keyed:
             if item.key and item.key not in known:
@@ -89,7 +89,7 @@ class Frontier:
 
 def mark_taken(connection: Connection, job_id: int, keys: set[bytes]) -> set[bytes]:
     """Returns those that the job did not have."""
-    if new := keys - _known(connection, job_id, list(keys)):
+    if new := keys - taken_among(connection, job_id, list(keys)):
         connection.execute(insert(admitted), [{"job_id": job_id, "key": key} for key in new])
     return new
 
@@ -98,7 +98,7 @@ def _in_words(cap: Cap) -> str:
     return f"{cap.most:,} {cap.noun}"
 
 
-def _known(connection: Connection, job_id: int, keys: list[bytes]) -> set[bytes]:
+def taken_among(connection: Connection, job_id: int, keys: list[bytes]) -> set[bytes]:
     query, known = select(admitted.c.key).where(admitted.c.job_id == job_id), set[bytes]()
     for start in range(0, len(keys), _KEYS_PER_QUERY):
         piece = keys[start : start + _KEYS_PER_QUERY]

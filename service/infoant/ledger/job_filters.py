@@ -42,6 +42,10 @@ def known_as(text: str) -> Condition:
     )
 
 
+def of_masters(names: Collection[str]) -> Condition:
+    return job.c.master.in_(names)
+
+
 def begun_in(lanes: Collection[str]) -> Condition:
     return job.c.lane.in_(lanes)
 

@@ -3,7 +3,7 @@
 import json
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import asdict, astuple, dataclass, field
 from typing import Any
 
@@ -21,23 +21,25 @@ from sqlalchemy import (
     update,
 )
 
+from infoant.catalogue.hits import EarlierJob
 from infoant.catalogue.target import Target
-from infoant.errors import BadParameter, InfoantError, QueueFull
-from infoant.ledger.chunks import add_items
+from infoant.errors import BadParameter, Busy, InfoantError, QueueFull
+from infoant.ledger.chunks import add_items, open_last_chunks
 from infoant.ledger.completion import cut_short
 from infoant.ledger.counters import add_to_counters
-from infoant.ledger.frontier import Frontier
+from infoant.ledger.frontier import Frontier, taken_among
 from infoant.ledger.outbox import enqueue_callback, split_credentials
 from infoant.ledger.progress import SMALL_JOB_ITEMS, Progress
+from infoant.ledger.repeats import earlier_jobs, is_recent, read_earlier_jobs
 from infoant.ledger.tables import chunk, job, outbox
 from infoant.ledger.vault import SEALED, Vault
 from infoant.sql.database import Database
-from infoant.util.text import without_keys
+from infoant.util.masking import origin_of
 from infoant.work import JobOptions, NewItem, Outcome
 
 Also = Callable[[Connection, int], object]  # gets the new job's id; if it raises, there is no job
 
-REPEAT_WINDOW_SECONDS = 600
+UNATTENDED_PATIENCE_SECONDS = 24 * 3600  # how long such a job waits for its database
 
 _PRUNED_AT_ONCE = 100
 _LATEST = (
@@ -94,13 +96,13 @@ class Ledger:
         """When this returns, the job is on disk, or was already. `check` may refuse a new job.
         `also` commits with it.
 
-        Raises BadParameter when the session id belongs to another unfinished job, and QueueFull.
+        Raises BadParameter when the session id belongs to another unfinished job, and Busy.
         """
         fingerprint, chunk_divisor = self._fingerprint(submission), self._chunk_divisor()
         with self._database.read() as connection:
             if _was_sent_before(connection, submission):
                 return
-            if is_new := self._earlier_job(connection, submission, fingerprint) is None:
+            if is_new := self._repeated_job(connection, submission, fingerprint) is None:
                 self._require_room(connection, submission)  # before `check`, which makes tables
         if is_new:  # outside any transaction, since this may take seconds
             check()
@@ -110,14 +112,14 @@ class Ledger:
             if _was_sent_before(connection, submission):
                 return None
             try:
-                earlier = self._earlier_job(connection, submission, fingerprint)
+                earlier = self._repeated_job(connection, submission, fingerprint)
                 if earlier is None:
                     job_id = self._insert(connection, submission, fingerprint, chunk_divisor)
                     if also:
                         also(connection, job_id)
                 elif earlier.finished_at is not None and submission.callback:
                     self._resend(connection, earlier.id, submission.callback)
-            except (BadParameter, QueueFull) as refusal:
+            except (BadParameter, Busy) as refusal:
                 return refusal
             return None
 
@@ -138,11 +140,26 @@ class Ledger:
         cut_short(self._database, job_id, outcome, reason)
 
     def callback_address(self, job_id: int) -> str:
-        """With any key in its query, but without its login."""
-        query = select(job.c.callback_url, job.c.callback_sealed).where(job.c.id == job_id)
+        """The whole address, but for its login. Raises WrongKey."""
+        query = select(job.c.callback_sealed).where(job.c.id == job_id)
         with self._database.read() as connection:
-            url, sealed = connection.execute(query).one()
-        return self._vault.unseal(sealed) or str(url)
+            return self._vault.unseal(connection.scalar(query))
+
+    def earlier_jobs(self, job_id: int) -> list[EarlierJob]:
+        with self._database.read() as connection:
+            return read_earlier_jobs(connection, job_id)
+
+    def taken_among(self, job_id: int, keys: Collection[bytes]) -> set[bytes]:
+        with self._database.read() as connection:
+            return taken_among(connection, job_id, list(keys))
+
+    def is_unattended(self, job_id: int) -> bool:
+        """Whether it keeps trying, and nobody waits for its end, as with a watch's job."""
+        with self._database.read() as connection:
+            row = connection.execute(select(job).where(job.c.id == job_id)).one()
+        is_young = time.time() < row.accepted_at + UNATTENDED_PATIENCE_SECONDS
+        is_awaited = row.callback_url or row.deadline or row.options.get("is_retry")
+        return bool(row.options.get("keep_trying")) and is_young and not is_awaited
 
     def outstanding(self) -> tuple[bool, bool]:
         """Whether any job is unfinished, and whether any callback is due."""
@@ -190,12 +207,14 @@ class Ledger:
 
     def _fingerprint(self, submission: Submission) -> str:
         database = astuple(submission.database)
-        request = [submission.options, database, submission.timeout, submission.callback]
+        # The secrets follow from the items.
+        options = {name: each for name, each in submission.options.items() if name != "secrets"}
+        request = [options, database, submission.timeout, submission.callback]
         lanes = sorted({item.lane for item in submission.items})
         texts = sorted([item.text for item in submission.items])
         return self._vault.sign("\n".join([json.dumps([request, lanes]), *texts]))
 
-    def _earlier_job(
+    def _repeated_job(
         self, connection: Connection, submission: Submission, fingerprint: str
     ) -> Row[Any] | None:
         """The job that this request repeats, if it does."""
@@ -209,8 +228,8 @@ class Ledger:
                 problem = f"{submission.session_id} is an unfinished job with a different request"
                 raise BadParameter("sessionId", problem)
             return row
-        recent = time.time() - row.finished_at < REPEAT_WINDOW_SECONDS
-        return row if same and recent and Progress.from_json(row.score).status == 0 else None
+        has_succeeded = Progress.from_json(row.score).status == 0
+        return row if same and is_recent(row.finished_at) and has_succeeded else None
 
     def _require_room(self, connection: Connection, submission: Submission) -> None:
         queued = connection.scalar(_QUEUED)
@@ -230,12 +249,19 @@ class Ledger:
                 "uuid": str(uuid.uuid4()),
                 "master": submission.master,
                 "session_id": submission.session_id,
-                "options": submission.options,
+                "options": self._vault.seal_options(submission.options),
                 "fingerprint": fingerprint,
                 "database": asdict(submission.database) | {"password": ""},
                 "database_secret": self._vault.seal(submission.database.password),
-                "callback_url": without_keys(url),
-                "callback_sealed": self._vault.seal(url) if without_keys(url) != url else None,
+                "callback_url": origin_of(url),
+                "callback_sealed": self._vault.seal(url),
+                "earlier": earlier_jobs(
+                    connection,
+                    submission.master,
+                    submission.session_id,
+                    fingerprint,
+                    submission.retry_of,
+                ),
                 "callback_secret": self._vault.seal(credentials),
                 "callback_login": bool(credentials),
                 "lane": items[0].lane,
@@ -252,6 +278,8 @@ class Ledger:
         progress = Progress()
         items, _ = self._frontier.admit(connection, job_id, submission.options, items, progress)
         add_items(connection, job_id, map(self._vault.seal_item, items), progress, chunk_divisor)
+        if any(item.last for item in items):
+            open_last_chunks(connection, job_id)
         changes = {"score": progress.to_json(), "open": progress.open}
         connection.execute(update(job).where(job.c.id == job_id), changes)
         return int(job_id)
@@ -267,7 +295,7 @@ def _was_sent_before(connection: Connection, submission: Submission) -> bool:
 
 
 def count_sealed_jobs(database: Database) -> int:
-    """Those that may still need the key: for a password, a callback, or a link with a key."""
+    """Those that may still need the key: for a password, a callback, or an address."""
     owed = exists().where(outbox.c.job_id == job.c.id, outbox.c.due_at.is_not(None))
     secrets = func.coalesce(*job.c["database_secret", "callback_secret", "callback_sealed"])
     has_sealed_item = exists().where(

@@ -13,7 +13,8 @@ from infoant.ledger.counters import add_to_counters
 from infoant.ledger.tables import LEASE_SECONDS, job, outbox
 from infoant.sql.database import Database
 from infoant.util.backoff import backoff
-from infoant.util.text import storable, without_keys
+from infoant.util.masking import masked, origin_of
+from infoant.util.text import storable
 
 GIVE_UP_SECONDS = 24 * 3600
 
@@ -28,7 +29,7 @@ _DUE_RECEIVERS = text(
     "WHERE (SELECT min(due_at) FROM outbox WHERE due_at IS NOT NULL AND receiver = name) <= :now"
 )
 _LONGEST_DUE = (
-    select(outbox, *job.c["callback_url", "callback_sealed", "callback_secret"])
+    select(outbox, *job.c["callback_sealed", "callback_secret"])
     .join_from(outbox, job)
     .where(outbox.c.receiver == bindparam("receiver"), outbox.c.due_at <= bindparam("now"))
     .order_by(outbox.c.due_at)
@@ -51,7 +52,6 @@ class Delivery:
     fence: int
     attempt: int
     give_up_at: float
-    url: str
     sealed_url: str | None
     secret: str | None
     log: list[Any] = field(compare=False)
@@ -80,7 +80,8 @@ def enqueue_callback(connection: Connection, job_id: int, url: str) -> None:
     }
     again = update(outbox).where(outbox.c.job_id == job_id).values(fence=outbox.c.fence + 1)
     if not connection.execute(again, fresh).rowcount:
-        row = {"job_id": job_id, "receiver": _origin(url), "fence": 0}
+        # A master that puts the job's id in the path is still one receiver.
+        row = {"job_id": job_id, "receiver": origin_of(url).lower(), "fence": 0}
         connection.execute(insert(outbox), fresh | row)
 
 
@@ -115,7 +116,6 @@ class Outbox:
             fence,
             attempt,
             row.give_up_at,
-            row.callback_url,
             row.callback_sealed,
             row.callback_secret,
             row.log,
@@ -131,7 +131,7 @@ class Outbox:
     def settle(
         self, delivery: Delivery, error: str = "", *, retry_after: float = 0
     ) -> DeliveryState:
-        now, error = time.time(), storable(without_keys(error))
+        now, error = time.time(), storable(masked(error))
         due_at = None
         if not error:
             state = DeliveryState.DELIVERED
@@ -155,12 +155,6 @@ class Outbox:
                 connection.execute(its_job, {"callback_secret": None})
             add_to_counters(connection, "callbacks", {"retried" if due_at else state: 1})
         return state
-
-
-def _origin(url: str) -> str:
-    """A master that puts the job's id in the path is still one receiver."""
-    parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc}".lower()
 
 
 def _still_ours(deliveries: Collection[Delivery]) -> ColumnElement[bool]:

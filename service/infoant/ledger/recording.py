@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, select, update
 
-from infoant.ledger.chunks import add_items, open_next_level
+from infoant.ledger.chunks import add_items, open_last_chunks, open_next_level
 from infoant.ledger.completion import Completion, lock_job, save_progress
 from infoant.ledger.frontier import Frontier, mark_taken
 from infoant.ledger.leases import HELD, NO_TRIAL, Lease
@@ -17,7 +17,8 @@ from infoant.ledger.progress import RECORD_COUNTS, Progress
 from infoant.ledger.tables import LEASE_SECONDS, chunk
 from infoant.ledger.vault import Vault
 from infoant.sql.database import Database
-from infoant.util.text import storable, without_keys
+from infoant.util.masking import masked
+from infoant.util.text import storable
 from infoant.work import NewItem, Result
 
 _READ = select(chunk.c.outcomes, chunk.c.reasons).where(HELD).with_for_update()
@@ -37,7 +38,7 @@ class Recorder:
         """`leases` are one job's, by chunk number. Results of a lost lease are dropped."""
         by_lease: defaultdict[Lease, list[Result]] = defaultdict(list)
         for result in results:
-            result.reason = result.reason and storable(without_keys(result.reason))
+            result.reason = result.reason and storable(masked(result.reason))
             by_lease[leases[result.item.chunk]].append(result)
         job_id = next(iter(by_lease)).job_id
         # Outside the transaction, since this is most of the work for a densely linked site.
@@ -79,6 +80,8 @@ class Recorder:
         add_items(connection, job.id, map(self._vault.seal_item, following), progress)
         if first.pages:
             open_next_level(connection, job.id, first.lane)
+        if job.options.get("aliases"):  # only a site crawl has such chunks
+            open_last_chunks(connection, job.id)
         return save_progress(connection, job, progress, self._node), keys
 
 

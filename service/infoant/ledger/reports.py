@@ -15,8 +15,9 @@ from infoant.ledger.job_filters import JobState as JobState
 from infoant.ledger.outcomes import FAILURES, LETTERS, OPEN, OUTCOME_OF_LETTER, REFUSED, RETRYABLE
 from infoant.ledger.progress import Progress
 from infoant.ledger.tables import chunk, job, outbox
+from infoant.ledger.vault import Vault
 from infoant.sql.database import Database
-from infoant.util.text import without_credentials, without_keys
+from infoant.util.masking import origin_of
 from infoant.work import JobOptions, NewItem, Outcome
 
 MAX_FAILURES_REPORTED = 1000
@@ -44,7 +45,7 @@ class JobReport:
     options: JobOptions
     accepted_at: float
     finished_at: float | None
-    callback_url: str  # with its secrets masked
+    callback_url: str  # only its origin
     callback_login: bool
     callback_state: str
     callback_attempts: int
@@ -68,8 +69,9 @@ _RETRIED_AS = select(func.min(_RETRIES.c.id)).where(_RETRIES.c.retry_of == job.c
 
 
 class Reports:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, vault: Vault) -> None:
         self._database = database
+        self._vault = vault
 
     def job(self, job_id: int) -> JobReport:
         return self.jobs(job_id=job_id, limit=1)[0]
@@ -122,7 +124,7 @@ class Reports:
         Of pages, only those that failed are listed.
         """
         with self._database.read() as connection:
-            return list(islice(_items(connection, job_id, choice, offset), limit))
+            return list(islice(_items(connection, self._vault, job_id, choice, offset), limit))
 
     def failures(
         self, report: JobReport, *, limit: int = MAX_FAILURES_REPORTED
@@ -164,7 +166,7 @@ def _report(row: Row[Any]) -> JobReport:
         options=row.options,
         accepted_at=row.accepted_at,
         finished_at=row.finished_at,
-        callback_url=without_credentials(row.callback_url),
+        callback_url=origin_of(row.callback_url),
         callback_login=row.callback_login,
         callback_state=row.state or ("waiting" if row.callback_url else "none"),
         callback_attempts=row.attempts or 0,
@@ -178,7 +180,7 @@ def _report(row: Row[Any]) -> JobReport:
 
 
 def _items(
-    connection: Connection, job_id: int, choice: str | Collection[str], skip: int
+    connection: Connection, vault: Vault, job_id: int, choice: str | Collection[str], skip: int
 ) -> Iterator[ItemReport]:
     cut = connection.execute(select(job).where(job.c.id == job_id)).one()
     names: dict[str, str] = {**OUTCOME_OF_LETTER, OPEN: cut.cut_outcome or PENDING}
@@ -194,11 +196,12 @@ def _items(
         if skip >= (matches := sum(map(marks.count, letters))):
             skip -= matches
             continue
-        items, reasons = connection.execute(
-            select(*chunk.c["items", "reasons"]).where(ours, chunk.c.number == number)
+        items, briefs, reasons = connection.execute(
+            select(*chunk.c["items", "briefs", "reasons"]).where(ours, chunk.c.number == number)
         ).one()
         for position in [at for at, letter in enumerate(marks) if letter in letters][skip:]:
             reason = cut.cut_reason if marks[position] == OPEN else reasons.get(str(position))
             outcome = str(names[marks[position]])
-            yield ItemReport(without_keys(items[position]), outcome, reason or "")
+            item = vault.shown_item(items[position], briefs.get(str(position)))
+            yield ItemReport(item, outcome, reason or "")
         skip = 0

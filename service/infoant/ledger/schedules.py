@@ -11,7 +11,8 @@ from sqlalchemy.dialects import postgresql, sqlite
 from infoant.errors import Superseded
 from infoant.ledger.tables import LEASE_SECONDS, schedule
 from infoant.sql.database import Database
-from infoant.util.text import storable, without_keys
+from infoant.util.masking import masked
+from infoant.util.text import storable
 
 State = dict[str, Any]
 
@@ -25,14 +26,18 @@ class ScheduleReport(NamedTuple):
     ended_at: float | None = None  # None while a run is under way, and after one was interrupted
     result: str = ""
     error: str = ""  # of the last run that ended
+    jobs_error: str = ""  # what is wrong with the jobs that it has submitted
 
     @property
     def is_running(self) -> bool:
-        return self.free_at > time.time()
+        """A lease that ends too far ahead is from before the clock went back, and not renewed."""
+        return 0 < self.free_at - time.time() <= 2 * LEASE_SECONDS
 
     def due_at(self, every: float) -> float:
         """However many turns were missed, that is one run."""
         if self.requested_at or not (self.started_at and self.ended_at):
+            return 0
+        if self.started_at > time.time() + LEASE_SECONDS:  # the clock has gone back
             return 0
         return self.started_at + every
 
@@ -90,8 +95,18 @@ class Schedules:
         self.change(claim, free_at=0, fence=claim.fence + 1)
 
     def end(self, claim: Claim, result: str, error: str) -> None:
-        texts = {"result": storable(without_keys(result)), "error": storable(without_keys(error))}
+        texts = {"result": storable(masked(result)), "error": storable(masked(error))}
         self.change(claim, free_at=0, ended_at=time.time(), **texts)
+
+    def note_jobs_error(self, seen: ScheduleReport, error: str) -> bool:
+        """False if nothing has changed, or another process has noted a change since `seen`."""
+        error = storable(masked(error))
+        if error == seen.jobs_error:
+            return False
+        unchanged = (schedule.c.name == seen.name) & (schedule.c.jobs_error == seen.jobs_error)
+        with self._database.write() as connection:
+            change = update(schedule).where(unchanged).values(jobs_error=error)
+            return bool(connection.execute(change).rowcount)
 
     def _make_row(self, connection: Connection, name: str) -> None:
         insert: Any = sqlite.insert if self._database.is_sqlite else postgresql.insert

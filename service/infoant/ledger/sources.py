@@ -4,14 +4,15 @@ import time
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select, text, update
+from sqlalchemy import Connection, func, select, text, update
 
 from infoant import events
 from infoant.fetch.stats import RECENT, SILENCE_SECONDS, SILENT, Reading, SourceStats, is_failing
 from infoant.ledger.history import SOURCE, add_to_history
 from infoant.ledger.tables import source
 from infoant.sql.database import Database
-from infoant.util.text import storable, without_keys
+from infoant.util.masking import masked
+from infoant.util.text import storable
 
 _DATABASE = "database "  # starts the name of a row that is not a source's
 _OUTAGE_NOTED_SECONDS = 6
@@ -40,7 +41,7 @@ class SourceReport(NamedTuple):
         return SourceReport(
             self.name,
             now if reading.answers else self.heard_at,
-            storable(without_keys(reading.fault)) or self.fault,
+            storable(masked(reading.fault)) or self.fault,
             reading.resting if reading.answers else self.resting,
             (self.recent.rstrip(SILENT) + reading.recent)[-RECENT:],
         )
@@ -83,7 +84,7 @@ class Sources:
         return [heard.get(name) or SourceReport(name) for name in names]
 
     def outage_of(self, database: str) -> str | None:
-        fresh = source.c.heard_at > time.time() - _OUTAGE_NOTED_SECONDS
+        fresh = func.abs(source.c.heard_at - time.time()) < _OUTAGE_NOTED_SECONDS
         query = select(source.c.fault).where(source.c.name == _DATABASE + database, fresh)
         with self._database.read() as connection:
             return connection.execute(query).scalar_one_or_none()

@@ -12,7 +12,7 @@ from infoant.ledger.tables import metadata
 from infoant.sql.database import POSTGRESQL_OPTIONS, Database
 from infoant.sql.migrations import Migrations
 from infoant.sql.sqlite import inode_of, sqlite_engine
-from infoant.util.system import make_private
+from infoant.util.files import make_private_file
 
 MIGRATIONS = Migrations(Path(__file__).with_name("migrations"), "ledger_version")
 
@@ -26,11 +26,10 @@ def open_ledger(path: Path) -> Database:
     It keeps to this one file. In another, the ids of this process's jobs would mean other jobs.
     """
     try:
-        if not path.exists():  # touching an open file would drop this process's locks on it
+        if not path.exists():
             for ending in ("-wal", "-shm"):  # a deleted ledger's, which workers may still hold
                 path.with_name(path.name + ending).unlink(missing_ok=True)
-            path.touch(mode=0o600)
-            make_private(path)
+            make_private_file(path)
     except OSError as error:
         raise InfoantError(f"cannot use the job ledger {path}: {error.strerror}") from None
     engine, opened = sqlite_engine(path, secure_delete=True), inode_of(path)

@@ -32,8 +32,8 @@ job = Table(
     Column("fingerprint", Text, nullable=False),
     Column("database", JSON, nullable=False),  # without its password
     Column("database_secret", Text),
-    Column("callback_url", Text, nullable=False),  # without its login, and with any key masked
-    Column("callback_sealed", Text),  # the same with its key, if it has one
+    Column("callback_url", Text, nullable=False),  # only its origin
+    Column("callback_sealed", Text),  # the whole address, but for its login
     Column("callback_secret", Text),
     Column("callback_login", Boolean, nullable=False, server_default=false()),  # the URL had one
     Column("large", Boolean, nullable=False),
@@ -49,6 +49,9 @@ job = Table(
     Column("lane", Text, nullable=False, server_default=""),  # of its first item
     Column("status", Integer),  # once it has finished
     Column("retry_of", Integer),  # the job whose failures an operator has had tried again
+    Column("earlier", JSON, nullable=False, server_default="[]"),  # see repeats.py
+    # False for an earlier release's job, until `seal_old_jobs` has sealed its addresses.
+    Column("is_sealed", Boolean, nullable=False, default=True, server_default=false()),
     Index(
         "ix_job_retry",
         "retry_of",
@@ -56,6 +59,7 @@ job = Table(
         postgresql_where=text("retry_of IS NOT NULL"),
     ),
     Index("ix_job_session", "master", "session_id"),
+    Index("ix_job_master", "master", "id"),
     Index("ix_job_queue", "finished_at", "large", "id"),
     Index(
         "ix_job_unfinished",
@@ -157,6 +161,15 @@ schedule = Table(
     Column("result", Text, nullable=False, default=""),
     Column("error", Text, nullable=False, default=""),
     Column("state", JSON, nullable=False, default={}),  # where its next run goes on
+    Column("jobs_error", Text, nullable=False, server_default=""),  # what is wrong with its jobs
+)
+
+# The masters that own each embedded catalogue. One without a row belongs to the operators.
+catalogue_owner = Table(
+    "catalogue_owner",
+    metadata,
+    Column("catalogue", Text, primary_key=True),
+    Column("master", Text, primary_key=True),
 )
 
 # How many items ended, or how a source answered, in each few seconds of the last day.

@@ -3,13 +3,14 @@
 import hmac
 import json
 from base64 import urlsafe_b64encode
+from contextlib import suppress
 from typing import Any
 
 from cryptography.fernet import Fernet, InvalidToken
 
 from infoant.errors import DatabaseFault
-from infoant.util.text import without_keys
-from infoant.work import NewItem
+from infoant.util.masking import MASK, masked, origin_of
+from infoant.work import JobOptions, NewItem
 
 SEALED = "sealed item"
 
@@ -36,17 +37,36 @@ class Vault:
             raise WrongKey from None
 
     def seal_item(self, item: NewItem) -> NewItem:
-        """An item that holds a key is stored masked, with its real text and brief sealed."""
-        shown, brief = without_keys(item.text), "" if item.brief is None else str(item.brief)
-        if (shown == item.text and without_keys(brief) == brief) or _is_sealed(item.brief):
+        """An item that holds an address is stored as that address's origin, and the rest sealed."""
+        has_address = "://" in item.text or (item.brief is not None and "://" in str(item.brief))
+        if _is_sealed(item.brief) or not (has_address or masked(item.text) != item.text):
             return item
         sealed = self.seal(json.dumps([item.text, item.brief]))
+        shown = f"{origin_of(item.text)}/{MASK}" if "://" in item.text else masked(item.text)
         return item._replace(text=shown, brief={SEALED: sealed})
 
     def unseal_item(self, text: str, brief: Any) -> tuple[str, Any]:
         if _is_sealed(brief):
             text, brief = json.loads(self.unseal(brief[SEALED]))
         return text, brief
+
+    def shown_item(self, text: str, brief: Any) -> str:
+        """The item as it may be shown. Without the key that sealed it, that is only its origin."""
+        with suppress(WrongKey):
+            text = self.unseal_item(text, brief)[0]
+        return masked(text)
+
+    def seal_options(self, options: JobOptions) -> JobOptions:
+        """For options that are stored. Sealing them again changes nothing."""
+        options = options.copy()
+        if sealed := self.seal("\n".join(options.pop("secrets", ()))):
+            options["sealed_secrets"] = sealed
+        return options
+
+    def unseal_options(self, options: JobOptions) -> JobOptions:
+        options = options.copy()
+        options["secrets"] = self.unseal(options.pop("sealed_secrets", None)).splitlines()
+        return options
 
     def sign(self, text: str) -> str:
         """A digest that cannot be used to guess at the passwords in `text`."""

@@ -7,7 +7,7 @@ from infoant.errors import BadSetting
 from infoant.events import log, notify_log, settings_unknown
 from infoant.logs.digest import DigestHandler
 from infoant.settings import Settings, unknown_variables
-from infoant.util.text import without_keys
+from infoant.util.masking import masked
 from infoant.util.yamlfile import read_yaml
 
 
@@ -38,8 +38,8 @@ def configure_logging(settings: Settings, *, quiet: bool = False) -> None:
 
 def _mask_keys(record: logging.LogRecord) -> bool:
     """gunicorn quotes a request that it cannot handle, with any `apikey` in it."""
-    record.msg, record.args = without_keys(record.getMessage()), None
-    if record.exc_info and (error := record.exc_info[1]) and without_keys(str(error)) != str(error):
+    record.msg, record.args = masked(record.getMessage()), None
+    if record.exc_info and (error := record.exc_info[1]) and masked(str(error)) != str(error):
         record.exc_info = None
     return True
 

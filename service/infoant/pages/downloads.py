@@ -12,6 +12,7 @@ from infoant.pages.links import Link, key_of, read_link
 from infoant.pages.memory import Memory, PageState
 from infoant.pages.redirects import fetch_or_redirect
 from infoant.pages.scope import CrawlOptions, Scope
+from infoant.torrents.crawl import left_out_key
 from infoant.torrents.envelope import MAX_TORRENT_BYTES, NotATorrent, open_envelope
 from infoant.torrents.reading import Reader, Reading
 from infoant.torrents.store import TorrentStore
@@ -66,7 +67,7 @@ class Downloads:
         results = self._store.store(found)
         for each in found:
             del self._addresses[each.item]
-        return results
+        return list(map(_covering_its_hash, results))
 
     def _download(self, item: DownloadItem) -> Steps[Result | Found[Reading]]:
         here, get = read_link(item.text), partial(self._pages.get, limit=MAX_TORRENT_BYTES)
@@ -82,9 +83,17 @@ class Downloads:
             return Result(item, Outcome.NOT_FOUND, f"the answer is {error}")
         item.text = envelope.sha1  # from here on, the log and the catalogue know it by its hash
         answer = self._reader.read(item, envelope, host_of(urlsplit(document.url)))
-        if isinstance(answer, Found):
-            self._addresses[item] = here.canonical
+        if isinstance(answer, Result):
+            return _covering_its_hash(answer)
+        self._addresses[item] = here.canonical
         return answer
 
     def _target(self, link: Link, redirected_from: list[str]) -> NewItem | None:
         return None if self._scope.denies(link) else new_item(link, redirected_from)
+
+
+def _covering_its_hash(result: Result) -> Result:
+    """A magnet link to a torrent that was read and left out must not ask the caches for it."""
+    if result.outcome not in (Outcome.STORED, Outcome.KNOWN):
+        result.covers = left_out_key(result.item.text)
+    return result

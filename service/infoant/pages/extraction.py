@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from infoant import events
 from infoant.errors import InfoantError
-from infoant.util.text import without_credentials
 from infoant.work import Item, Outcome, Result
 
 
@@ -22,8 +21,7 @@ class Mismatch(InfoantError):
 
 
 def mismatched(item: Item, mismatch: Mismatch, outcome: Outcome = Outcome.PARSE_ERROR) -> Result:
-    shown = without_credentials(item.text)
-    events.match_failed(item=shown, field=mismatch.field, cause=mismatch.cause)
+    events.match_failed(item=item.text, field=mismatch.field, cause=mismatch.cause)
     return Result(item, outcome, str(mismatch))
 
 

@@ -17,7 +17,6 @@ from infoant.pages.backlog import Backlog
 from infoant.pages.page import MAX_PAGE_BYTES
 from infoant.pages.robots import MAX_ROBOTS_BYTES, Robots
 from infoant.util.steps import SharedSteps
-from infoant.util.text import without_credentials
 from infoant.work import Item, Job, Later, Outcome, Result, Steps
 
 _TIMEOUTS_OF_A_SILENT_SITE = 5
@@ -97,7 +96,7 @@ class PageFetcher:
 
         `headers_for` replaces this fetcher's own. `conditions` are not sent after a redirect.
         """
-        origin, shown, retries = _origin(url), without_credentials(url), Retries(self._retries)
+        origin, retries = _origin(url), Retries(self._retries)
         site = self._site(origin)
         get = partial(
             self._get,
@@ -119,7 +118,7 @@ class PageFetcher:
             while not site.is_down() and must_wait():
                 yield from self._wait_for(site, origin)
             if site.is_down():
-                return _failed(item, shown, site.cause)
+                return _failed(item, url, site.cause)
             robots = site.robots if self._obey_robots else None
             if refusal := robots and _refusal(robots, url):
                 return Result(item, Outcome.SKIPPED, refusal)
@@ -134,8 +133,8 @@ class PageFetcher:
                 yield Later(0.01)
             except TransientError as fault:
                 self._note_fault(site, fault)
-                if (pause := _pause_after(fault, retries, site, shown)) is None:
-                    return _failed(item, shown, str(fault))
+                if (pause := _pause_after(fault, retries, site, url)) is None:
+                    return _failed(item, url, str(fault))
                 yield Later(pause)
             except Miss as miss:
                 site.has_answered, site.timeouts = True, []
@@ -148,7 +147,7 @@ class PageFetcher:
                 return Result(item, Outcome.NOT_FOUND, str(miss))
             else:
                 site.has_answered, site.timeouts = True, []
-                events.fetch_succeeded(url=shown, bytes=len(document.body))
+                events.fetch_succeeded(url=url, bytes=len(document.body))
                 return document
 
     def robots_at(self, url: str) -> Steps[Robots | None]:

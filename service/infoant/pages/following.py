@@ -10,6 +10,7 @@ from infoant.pages.links import Link
 from infoant.pages.outline import Outline
 from infoant.pages.redirects import hash_item
 from infoant.pages.scope import MAX_FOUND, Scope
+from infoant.util.masking import MASK
 from infoant.work import Count, NewItem
 
 # Links to read beyond a cap, since an address that has redirected is known but counts for nothing.
@@ -65,7 +66,7 @@ class Following:
 
         def dropped(texts: list[str]) -> Iterator[Link]:
             for link in filter(None, map(read, texts)):
-                is_real = "***" not in link.url and plain_address(link.url) not in current
+                is_real = MASK not in link.url and plain_address(link.url) not in current
                 if is_real and not link.is_torrent:
                     yield link
 

@@ -1,16 +1,17 @@
 """What a catalogue remembers of each address, so that a later crawl fetches only what changed."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
 from infoant.catalogue.backfills import pending_backfills
 from infoant.catalogue.catalogue import Catalogue
-from infoant.catalogue.page_index import PAGES, index_old_records
+from infoant.catalogue.page_backfill import PAGES, update_old_pages
 from infoant.catalogue.page_keys import hash_of
 from infoant.catalogue.page_records import Times, record_times
 from infoant.catalogue.page_states import pack, read_states, unpack, write_states
+from infoant.catalogue.record_masks import RecordMask
 from infoant.pages.links import read_link
 from infoant.pages.outline import Outline
 from infoant.work import Item, Job
@@ -27,8 +28,8 @@ class PageState(NamedTuple):
     outline: Outline = Outline()
 
     @classmethod
-    def of(cls, outline: Outline, profile: str) -> "PageState":
-        masked = outline.masked()
+    def of(cls, outline: Outline, profile: str, mask: RecordMask) -> "PageState":
+        masked = outline.masked(mask)
         return cls(profile=profile, has_keys=masked is not outline, outline=masked)
 
     def packed(self) -> bytes | None:
@@ -48,15 +49,11 @@ class Remembered(NamedTuple):
 class Memory:
     """One job's view of it, in one lane."""
 
-    def __init__(self, catalogue: Catalogue, job: Job[Any], migrate: Callable[[], None]) -> None:
+    def __init__(self, catalogue: Catalogue, job: Job[Any]) -> None:
         self._catalogue = catalogue
         self._stopped = job.stopped
-        self._migrate: Callable[[], None] | None = migrate
 
     def recall(self, items: Sequence[Item[Any, Any]]) -> dict[Item[Any, Any], Remembered]:
-        if self._migrate:
-            self._migrate()
-            self._migrate = None
         keys = {item: hash_of(link.canonical) for item in items if (link := read_link(item.text))}
 
         def read(connection: Connection) -> dict[str, Remembered] | None:
@@ -72,7 +69,7 @@ class Memory:
 
         # Records from before an upgrade cannot be merged until the backfill has reached them.
         while (found := self._catalogue.read(read, self._stopped)) is None:
-            self._catalogue.write(index_old_records, self._stopped)
+            update_old_pages(self._catalogue, self._stopped)
         return {item: found[key] for item, key in keys.items() if key in found}
 
     def keep(self, by_url: Mapping[str, PageState]) -> None:

@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
+from infoant.catalogue.record_masks import RecordMask
 from infoant.pages.links import MAX_URL_LENGTH, Link, link_reader
 from infoant.pages.page import absolute
-from infoant.util.text import without_keys
 
 _PLAIN_HOST = re.compile(r"(?:https?:)?//([a-z0-9.-]+)(?:[/?#]|\Z)")
-_LOGIN = re.compile(r"//[^/?#]*@")
 
 
 class Outline(NamedTuple):
@@ -53,27 +52,18 @@ class Outline(NamedTuple):
         pairs = zip(self.pages, map(bytes.fromhex, self.keys), strict=True)
         return self._replace(pages=[text for text, key in pairs if not has_taken(key)], keys=())
 
-    def masked(self) -> "Outline":
+    def masked(self, mask: RecordMask) -> "Outline":
         """Fit to be stored. A link with a key can then no longer be followed."""
-        texts = (
-            self.base,
-            self.moves_to,
-            *self.pages,
-            *self.torrents,
-            *self.listed,
-            *self.sitemaps,
-        )
-        if _masked(joined := "&".join(texts)) == joined:
+        torrents = list(map(mask.torrent_link, self.torrents))
+        # One pass over all the others shows, for most pages, that there is nothing to do.
+        joined = "\n".join([self.base, self.moves_to, *self.pages, *self.listed, *self.sitemaps])
+        if mask.text(joined) == joined and torrents == list(self.torrents):
             return self
         return self._replace(
-            base=_masked(self.base),
-            pages=list(map(_masked, self.pages)),
-            torrents=list(map(_masked, self.torrents)),
-            moves_to=_masked(self.moves_to),
-            listed={_masked(text): lastmod for text, lastmod in self.listed.items()},
-            sitemaps=list(map(_masked, self.sitemaps)),
+            base=mask.text(self.base),
+            pages=list(map(mask.text, self.pages)),
+            torrents=torrents,
+            moves_to=mask.text(self.moves_to),
+            listed={mask.text(text): lastmod for text, lastmod in self.listed.items()},
+            sitemaps=list(map(mask.text, self.sitemaps)),
         )
-
-
-def _masked(text: str) -> str:
-    return without_keys(_LOGIN.sub("//", text) if "@" in text else text)

@@ -12,6 +12,7 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from infoant import events
+from infoant.catalogue.record_masks import secrets_in_header
 from infoant.catalogue.videos.values import ValueKind
 from infoant.errors import BadSetting
 from infoant.pages.fields import FieldType
@@ -47,7 +48,7 @@ class Profiles:
         self._lock = threading.Lock()
         self._stamps = self._stamp()
         self._looked_at = time.monotonic()
-        self._profiles = self._load()
+        self._load()
 
     def all(self) -> list[Profile]:
         with self._lock:
@@ -59,6 +60,12 @@ class Profiles:
     @property
     def keep_records(self) -> bool:
         return any(each.record for each in self.all())
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        """The tokens in all profiles' headers, which a page may repeat."""
+        self.all()
+        return self._secrets
 
     def for_url(self, *urls: str, record: bool) -> Profile | None:
         candidates = (each for each in self.all() if each.record == record and each.versions)
@@ -85,7 +92,7 @@ class Profiles:
         if (stamps := self._stamp()) != self._stamps:
             self._stamps = stamps
             try:
-                self._profiles = self._load()
+                self._load()
             except BadSetting as error:
                 events.profiles_refused(cause=error)
             else:
@@ -108,8 +115,11 @@ class Profiles:
                 stamps.append((file, file.stat().st_mtime_ns, file.stat().st_size))
         return stamps
 
-    def _load(self) -> list[Profile]:
-        return [profile for file in (*self._files(), BUILT_IN) for profile in _read_file(file)]
+    def _load(self) -> None:
+        profiles = [profile for file in (*self._files(), BUILT_IN) for profile in _read_file(file)]
+        headers = [header for profile in profiles for header in profile.headers.items()]
+        secrets = [secrets_in_header(name, value.get_secret_value()) for name, value in headers]
+        self._profiles, self._secrets = profiles, tuple(set[str]().union(*secrets))
 
 
 def _read_file(file: Traversable) -> list[Profile]:

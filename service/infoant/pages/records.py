@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 
 from infoant.catalogue.page_keys import plain_address
 from infoant.catalogue.page_records import PageRecords
+from infoant.catalogue.record_masks import RecordMask
+from infoant.pages.anchors import Anchors
 from infoant.pages.extraction import Mismatch, as_json
 from infoant.pages.headers import bare
 from infoant.pages.links import Link
+from infoant.pages.outline import Outline
 from infoant.pages.page import Page
 from infoant.pages.profile import Profile, Reading
-from infoant.util.text import without_keys
 
-_QUERY = re.compile(r"\?\S+")
 # After the host: nothing, or one folder such as /en or /shop, and perhaps an index file.
 _HOME = re.compile(r"(/[^\W\d][\w-]{0,19}(?<!\d))??(?:/(?:index|default|home|main)(?:\.\w+)?)?")
 
@@ -24,10 +25,15 @@ class Records(NamedTuple):
     mismatches: list[Mismatch]  # of the rows that lack a required field
 
 
-def read_records(profile: Profile, page: Page, here: Link, canonical: Link | None) -> Records:
+def read_records(
+    profile: Profile, page: Page, here: Link, anchors: Anchors, outline: Outline, mask: RecordMask
+) -> Records:
     """Raises Mismatch if there is none."""
-    reading = profile.best_reading(page)
-    rows = [_masked(trial.values) for trial in reading.trials if not trial.missing]
+    reading, read = profile.best_reading(page), outline.reader(here.url)
+    canonical = read(anchors.canonical) if anchors.canonical else None
+    # A field has a link as it was written, or made absolute.
+    torrents = {*outline.torrents, *(link.url for link in map(read, outline.torrents) if link)}
+    rows = [mask.value(trial.values, torrents) for trial in reading.trials if not trial.missing]
     names = _names(reading, rows) if reading.is_list else [""]
     mismatches = [trial.mismatch for trial in reading.trials if trial.missing]
     is_trusted = canonical and _may_stand_for(canonical, here, is_list=reading.is_list)
@@ -69,14 +75,3 @@ def _names(reading: Reading, rows: list[dict[str, Any]]) -> list[str]:
         repeats[name] += 1
         names.append(f"{name} {repeats[name]}")
     return names
-
-
-def _masked(value: Any) -> Any:
-    """A record's links may hold the operator's own passkey."""
-    if isinstance(value, dict):
-        return {name: _masked(each) for name, each in value.items()}
-    if isinstance(value, list):
-        return list(map(_masked, value))
-    if isinstance(value, str):
-        return _QUERY.sub(lambda query: without_keys(query[0]), value)
-    return value

@@ -18,7 +18,8 @@ from infoant.work import Item, Later, NewItem, Outcome, Result, Steps
 
 
 def hash_item(infohash: str) -> NewItem:
-    return NewItem(crawl.LANE, infohash, key=key_of(infohash[:40]))
+    """It comes last, so that no cache or peer hears of a private torrent whose file is linked."""
+    return NewItem(crawl.LANE, infohash, key=key_of(infohash[:40]), last=True)
 
 
 def fetch_or_redirect(

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from typing import NotRequired
 from urllib.parse import urlsplit
 
+from infoant.catalogue.record_masks import secrets_in_address
 from infoant.errors import BadParameter
 from infoant.pages.extraction import Mismatch
 from infoant.pages.links import MAX_URL_LENGTH, Link, fetchable, read_link
 from infoant.pages.profile import url_pattern
-from infoant.util.text import shorten, without_credentials
+from infoant.util.masking import masked, masked_connection_string
+from infoant.util.text import shorten
 from infoant.work import JobOptions
 
 MAX_FOUND = 100_000
@@ -36,7 +38,7 @@ def start_links(urls: Sequence[str]) -> list[Link]:
     links = {}
     for url in urls:
         if len(url) > MAX_URL_LENGTH or not (link := read_link(url)):
-            shown = shorten(without_credentials(url), 100)
+            shown = shorten(masked(url) if "://" in url else masked_connection_string(url), 100)
             raise BadParameter("startUrls", f"{shown!r} is not an http(s) address")
         if urlsplit(fetchable(url) or "").username:
             raise BadParameter("startUrls", "cannot hold a user name or password")
@@ -77,6 +79,9 @@ def scope_options(
         "caps": {"pages": min(max_pages or MAX_FOUND, MAX_FOUND), "torrents": MAX_FOUND},
         "aliases": True,
     }
+    options["secrets"] = sorted(
+        set[str]().union(*(secrets_in_address(each.url) for each in starts))
+    )
     # Only if set, so that a request which is repeated after an upgrade is known as the same.
     if sitemaps or full or strict:
         options["sitemaps"], options["full"], options["strict"] = sitemaps, full, strict

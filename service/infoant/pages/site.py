@@ -8,6 +8,8 @@ from infoant import events
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.page_keys import hash_of
 from infoant.catalogue.page_records import PageRecords
+from infoant.catalogue.record_masks import RecordMask
+from infoant.catalogue.tables import utc_at
 from infoant.fetch.fetcher import Document
 from infoant.pages import downloads
 from infoant.pages.anchors import Anchors
@@ -26,8 +28,8 @@ from infoant.pages.redirects import fetch_or_redirect, redirected
 from infoant.pages.scope import CrawlOptions, Scope
 from infoant.pages.sitemaps import read_address_list, read_sitemap
 from infoant.pages.sniffing import Content, content_of, limit_for
-from infoant.pages.visits import Visit, began_at, count_records, write_visits
-from infoant.util.text import without_credentials
+from infoant.pages.visits import Visit, count_records, write_visits
+from infoant.util.masking import MASK
 from infoant.work import Count, Found, Item, Job, Later, NewItem, Outcome, Result, Steps, resume
 
 _GONE = ("HTTP 404", "HTTP 410")
@@ -51,9 +53,20 @@ class SiteCrawl:
         self._profiles = profiles
         self._scope = Scope(job.options)
         self._is_strict = job.options.get("strict", False)
-        self._began = began_at(job.accepted_at)
+        self._began = utc_at(job.accepted_at)
+        self._profile_secrets: tuple[str, ...] = ()
+        self._last_mask = RecordMask(job.options.get("secrets", ()))
         self._followed: dict[bytes, Future[bool]] = {}
         self._remembered: dict[PageItem, Remembered] = {}
+
+    @property
+    def _mask(self) -> RecordMask:
+        """Made anew when an edit to the profiles changes their secrets."""
+        secrets = self._profiles.secrets
+        if secrets != self._profile_secrets:
+            self._last_mask = RecordMask([*self._job.options.get("secrets", ()), *secrets])
+            self._profile_secrets = secrets
+        return self._last_mask
 
     def screen(self, items: Sequence[PageItem]) -> list[Result]:
         self._remembered |= self._memory.recall(items)
@@ -73,7 +86,7 @@ class SiteCrawl:
     def store(self, found: Sequence[Found[Visit]]) -> list[Result]:
         visits = [each.value for each in found]
         events.store_started(pages=len(visits), database=self._catalogue.target)
-        write = partial(write_visits, visits=visits, began=self._began)
+        write = partial(write_visits, visits=visits, began=self._began, mask=self._mask)
         stored = self._catalogue.write(write, self._job.stopped)
         events.store_finished(pages=len(visits))
         for visit, page in zip([each for each in visits if each.records], stored, strict=True):
@@ -129,7 +142,7 @@ class SiteCrawl:
         if state.records_hash and all(each.gone_at for each in old.records):  # or deleted
             return False
         return not state.has_keys or not any(
-            "***" in new.text for new in self._result_again(item, here, state).follow
+            MASK in new.text for new in self._result_again(item, here, state).follow
         )
 
     def _unchanged(self, item: PageItem, here: Link, old: Remembered) -> Result | Found[Visit]:
@@ -147,7 +160,7 @@ class SiteCrawl:
             following = self._following(result.item, here, Outline())
             following.add_dropped(old.state.outline, Outline())
             result.follow = following.items
-            if (canonical := read_link(old.state.records_url)) and "***" not in canonical.url:
+            if (canonical := read_link(old.state.records_url)) and MASK not in canonical.url:
                 brief = PageBrief(result.item.brief.depth, role=Role.LISTED)
                 result.follow = [*result.follow, page_item(canonical, brief)]
         return Found(
@@ -177,20 +190,19 @@ class SiteCrawl:
                 item, Outcome.NOT_FOUND, f"the answer is larger than {MAX_PAGE_BYTES // 2**20} MiB"
             )
 
-        events.match_started(url=without_credentials(there.url))
+        events.match_started(url=there.url)
         profile, records = self._profile_for(there), None
         mismatches: list[Mismatch] = []
         if content is Content.PAGE:
             anchors = Anchors(page := Page(there.url, document.content_type, document.body))
             outline = anchors.outline()
-            canonical = outline.reader(there.url)(anchors.canonical) if anchors.canonical else None
             try:
                 if profile:
-                    records, mismatches = read_records(profile, page, there, canonical)
-                    records = records._replace(redirected_from=brief.redirected_from)
-                    events.match_succeeded(
-                        url=without_credentials(here.url), profile=records.profile
+                    records, mismatches = read_records(
+                        profile, page, there, anchors, outline, self._mask
                     )
+                    records = records._replace(redirected_from=brief.redirected_from)
+                    events.match_succeeded(url=here.url, profile=records.profile)
             except Mismatch as mismatch:
                 mismatches = [] if _moves(outline, there) else [mismatch]
         else:
@@ -204,7 +216,7 @@ class SiteCrawl:
         result.covers = there.key if there.key != here.key else None
         if mismatches:
             self._note_mismatches(result, mismatches, has_records=bool(records))
-        state = PageState.of(outline.with_keys(following.keys), _digest(profile))
+        state = PageState.of(outline.with_keys(following.keys), _digest(profile), self._mask)
         if not mismatches and there.key == here.key:  # or the next crawl must read it again
             state = state._replace(conditions=document.conditions, lastmod=brief.lastmod)
         return Found(item, Visit(result, here.canonical, state, records=records))

@@ -38,12 +38,16 @@ class VideoCrawl:
         self._catalogue = catalogue
         self._pages = pages
         self._profiles = profiles
+        # A job on the master's own table needs no catalogue, and must make none.
+        self._gated = not catalogue.videos.mapping
         self._table: VideoRows | None = None
         self._rows: dict[Item, VideoRow] = {}
 
     def screen(self, items: Sequence[VideoItem]) -> list[Result]:
         try:
-            rows = self._catalogue.read(partial(self._read, items), self._job.stopped)
+            rows = self._catalogue.read(
+                partial(self._read, items), self._job.stopped, gated=self._gated
+            )
         except WriteRefused as refusal:
             return [_refused(item, refusal) for item in items]
         results = []
@@ -101,7 +105,7 @@ class VideoCrawl:
         events.store_started(video=item.text, database=self._catalogue.target)
         write = partial(self._table.write, video_id=int(item.text), fields=fields, own=own)
         try:
-            left_alone = self._catalogue.write(write, self._job.stopped)
+            left_alone = self._catalogue.write(write, self._job.stopped, gated=self._gated)
         except WriteRefused as refusal:
             return _refused(item, refusal)
         events.store_finished(video=item.text)

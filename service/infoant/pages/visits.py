@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 
 from sqlalchemy import Connection
 
@@ -16,9 +16,9 @@ from infoant.catalogue.page_records import (
     write_page_records,
 )
 from infoant.catalogue.page_states import write_states
+from infoant.catalogue.record_masks import RecordMask
 from infoant.pages.links import key_of
 from infoant.pages.memory import PageState
-from infoant.util.text import without_keys
 from infoant.work import Count, Result
 
 
@@ -33,24 +33,18 @@ class Visit:
     records: PageRecords | None = None  # if they were read anew
 
 
-def began_at(accepted_at: float) -> datetime:
-    """As the catalogue's times are: naive, and in whole milliseconds."""
-    moment = datetime.fromtimestamp(accepted_at, UTC)
-    return moment.replace(tzinfo=None, microsecond=moment.microsecond // 1000 * 1000)
-
-
 def write_visits(
-    connection: Connection, visits: Sequence[Visit], began: datetime
+    connection: Connection, visits: Sequence[Visit], began: datetime, mask: RecordMask
 ) -> list[StoredPage]:
     """Gives a stored page for each visit that has records."""
     stored = write_page_records(
-        connection, [each.records for each in visits if each.records], began
+        connection, [each.records for each in visits if each.records], began, mask
     )
     where, states = iter(stored), {}
     for visit in visits:
         state = visit.state
         if visit.records and (url := next(where).url) and state:
-            other = without_keys(url) if url != visit.url else ""
+            other = mask.text(url) if url != visit.url else ""
             state = state._replace(records_hash=hash_of(url), records_url=other)
         if visit.is_state_new:
             states[hash_of(visit.url)] = state.packed() if state else None

@@ -5,6 +5,7 @@ from functools import partial
 
 from infoant import events
 from infoant.api.access import Access
+from infoant.api.permissions import Permissions
 from infoant.api.service import JobService
 from infoant.api.watches import watch_reports
 from infoant.catalogue.pools import Catalogues
@@ -16,6 +17,7 @@ from infoant.ledger.jobs import Ledger
 from infoant.ledger.leases import Leases
 from infoant.ledger.nodes import NodeRegistry
 from infoant.ledger.outbox import Outbox
+from infoant.ledger.owners import Owners
 from infoant.ledger.quarantine import Quarantine
 from infoant.ledger.recording import Recorder
 from infoant.ledger.reports import Reports
@@ -28,6 +30,7 @@ from infoant.rules import Rules
 from infoant.runtime.background import background_tasks
 from infoant.runtime.bootstrap import console_target, join_cluster, open_job_ledger, own_targets
 from infoant.runtime.kinds import KINDS, SOURCES
+from infoant.runtime.known_secrets import known_secrets
 from infoant.runtime.paths import Paths
 from infoant.runtime.resources import Resources, fetch_loop
 from infoant.settings import Settings
@@ -65,7 +68,7 @@ class App:
         node: str = "",
     ) -> None:
         database = open_job_ledger(settings, paths)
-        reports, history, leases = Reports(database), History(database), Leases(database)
+        reports, history, leases = Reports(database, vault), History(database), Leases(database)
         self._member = member = join_cluster(settings, paths, database, vault, node)
         self._leases = leases
         kinds = {kind.lane: kind for kind in KINDS}
@@ -74,13 +77,15 @@ class App:
         ledger = Ledger(
             database, vault, max_queue=settings.max_queue, frontier=frontier, chunk_divisor=divisor
         )
+        folder = None if member else paths.catalogues
         catalogues = Catalogues(
             settings,
-            folder=None if member else paths.catalogues,
+            folder=folder,
             file=paths.catalogue_file,
             guard=Guard.from_list("INFOANT_DB_HOSTS", settings.db_hosts),
             own=own_targets(settings),
             profile_fields=profiles.video_fields,
+            known_secrets=partial(known_secrets, settings),
         )
         self._closing = ExitStack()
         self._closing.callback(database.engine.dispose)
@@ -114,10 +119,18 @@ class App:
         self._closing.callback(local_gates.close)
         loop = fetch_loop(settings, paths, member.gates if member and node else local_gates)
         self._closing.callback(loop.close)
+        permissions = Permissions(
+            settings,
+            Owners(database),
+            folder,
+            console=console_target(settings),
+            own=own_targets(settings),
+        )
         self.service = JobService(
             ledger,
             reports,
             catalogues,
+            permissions,
             kinds,
             callback_guard,
             settings.db_type,
@@ -125,7 +138,7 @@ class App:
             open_geoip(settings.geoip),
         )
         if not node:
-            tasks += background_tasks(settings, paths, self.service, database, vault, loop)
+            tasks += background_tasks(settings, paths, self.service, database, vault, loop, sources)
         self._consumers: dict[str, Consumer] = {}
         if node or not member:
             shared = Resources(

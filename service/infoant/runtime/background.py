@@ -9,6 +9,7 @@ from infoant.dht.node import Node, require_dht
 from infoant.fetch.loop import FetchLoop
 from infoant.ledger.misses import Misses
 from infoant.ledger.schedules import Schedules
+from infoant.ledger.sources import Sources
 from infoant.ledger.vault import Vault
 from infoant.runtime.bootstrap import own_targets
 from infoant.runtime.paths import Paths
@@ -18,6 +19,7 @@ from infoant.settings.watches import Watch
 from infoant.sql.database import Database
 from infoant.watches import runs, scraping
 from infoant.watches.feeder import Feeder
+from infoant.watches.health import JobsHealth
 from infoant.watches.retries import Retrier
 from infoant.watches.scheduler import TICK_SECONDS, Run, Scheduler, Task
 from infoant.worker.periodic import PeriodicTask
@@ -30,6 +32,7 @@ def background_tasks(
     database: Database,
     vault: Vault,
     loop: FetchLoop,
+    sources: Sources,
 ) -> list[PeriodicTask]:
     fetcher_for = partial(own_fetcher, settings, loop)
 
@@ -60,4 +63,7 @@ def background_tasks(
                 "starting watches", scheduler.tick, every=TICK_SECONDS, on_stop=scheduler.hand_over
             )
         )
+    if settings.watch:
+        health = JobsHealth(settings.watch, Schedules(database), service.reports, sources)
+        tasks.append(PeriodicTask("checking watches", health, every=2))
     return tasks

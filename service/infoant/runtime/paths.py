@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from infoant.settings import make_folder
+from infoant.settings import make_data_folder
 
 
 @dataclass(frozen=True)
@@ -37,4 +37,4 @@ class Paths:
 
     def create(self) -> None:
         for folder in (self.ledger.parent, self.catalogues, self.locks, self.routing_tables):
-            make_folder(folder, "INFOANT_DATA_DIR")
+            make_data_folder(folder)

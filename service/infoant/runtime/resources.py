@@ -7,7 +7,6 @@ from functools import cache, lru_cache, partial
 from typing import cast
 from urllib.parse import urlsplit
 
-from infoant.catalogue.checks import make_current
 from infoant.catalogue.pools import Catalogues
 from infoant.dht.election import Election
 from infoant.fetch.fetcher import Fetcher, host_of
@@ -75,8 +74,7 @@ class Resources:
         )
 
     def memory(self, job: Job) -> Memory:
-        catalogue, migrate = self.catalogues.get(job.database), self.settings.auto_migrate
-        return Memory(catalogue, job, partial(make_current, catalogue, migrate=migrate))
+        return Memory(self.catalogues.get(job.database), job)
 
     def store(self, job: Job) -> TorrentStore:
         return TorrentStore(self.catalogues.get(job.database), job, self.archive)

@@ -13,6 +13,9 @@ from infoant.ledger.vault import Vault
 from infoant.settings import Settings
 from infoant.sql.database import Database
 from infoant.util.system import make_private
+from infoant.util.text import counted
+
+MISSING_KEY_NOTE = "secret.key.missing"  # stands in a backup, in place of the key
 
 
 class SecretKey:
@@ -29,7 +32,24 @@ class SecretKey:
             events.key_restored(file=self._path, cause="it was deleted while the service ran")
 
 
+def existing_vault(settings: Settings, path: Path) -> Vault:
+    """For a command, which makes no key. If it cannot read one, the vault opens nothing."""
+    if settings.secret_key:
+        return Vault(settings.secret_key.get_secret_value())
+    with suppress(OSError):
+        return Vault(path.read_text(encoding="utf-8").strip())
+    return Vault(secrets.token_urlsafe())
+
+
 def _read_or_make(path: Path, ledger: Database) -> str:
+    note = path.with_name(MISSING_KEY_NOTE)
+    if note.exists() and not path.exists() and (jobs := count_sealed_jobs(ledger)):
+        problem = (
+            f"is missing from this backup, and is needed for {counted(jobs, 'job')}. Copy it here "
+            f"from the data folder that was backed up; or delete {note.name} to give those jobs up"
+        )
+        raise BadSetting(str(path), problem)
+    note.unlink(missing_ok=True)
     if _write_if_missing(path, secrets.token_urlsafe(48)) and (jobs := count_sealed_jobs(ledger)):
         cause = "a new key was made, so those jobs fail; their callbacks wait a day for the old one"
         events.key_replaced(file=path, sealedJobs=jobs, cause=cause)

@@ -9,6 +9,7 @@ from infoant.api.watches import check_watch
 from infoant.dht.node import libtorrent
 from infoant.errors import BadSetting
 from infoant.ledger.nodes import NodeRegistry
+from infoant.ledger.sealing import seal_old_jobs
 from infoant.pages.profiles import Profiles
 from infoant.pages.video import require_known_fields
 from infoant.rules import Rules, load_rules
@@ -47,6 +48,7 @@ def prepare(settings: Settings, paths: Paths, node: str = "") -> Startup:
     key = SecretKey(settings, paths.secret_key, database)
     if member := join_cluster(settings, paths, database, key.vault):
         member.redis.check()
+    seal_old_jobs(database, key.vault)  # only now that the key is known to be the cluster's
     open_archive(settings)
     console_target(settings)
     open_geoip(settings.geoip)

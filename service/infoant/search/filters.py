@@ -60,6 +60,7 @@ class Filters:
     resolution: int | None = None
     air_date: date | None = None
     sections: tuple[Section, ...] | None = None  # any of them
+    only_public: bool = False
 
     @property
     def needs_releases(self) -> bool:
@@ -73,6 +74,8 @@ class Filters:
             *([torrent.c.language == self.language] if self.language else []),
             *([_has_release(*of_release)] if (of_release := list(self._of_release())) else []),
         ]
+        if self.only_public:
+            others.append(torrent.c.private == false())
         if self.sections is not None:
             others.append(or_(false(), *(each.condition for each in self.sections)))
         return {

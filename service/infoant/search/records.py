@@ -11,8 +11,9 @@ from sqlalchemy import ColumnElement, Connection, exists, false, func
 from infoant.catalogue.backfills import pending_backfills
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.checks import may_write
-from infoant.catalogue.page_index import PAGES, index_old_records, share_indexed
+from infoant.catalogue.page_backfill import PAGES, share_indexed, update_old_pages
 from infoant.catalogue.page_reads import read_indexed_records, records_after
+from infoant.catalogue.record_masks import RecordMask
 from infoant.catalogue.records import RELEASE_NUMBERS
 from infoant.catalogue.tables import page_record, page_search
 from infoant.errors import BadParameter, Busy
@@ -56,14 +57,18 @@ class RecordSearch:
         """It leaves out those that are gone. First it spends a moment on an unfinished index."""
         give_up_at = time.monotonic() + _CATCH_UP_SECONDS
         if catalogue.read(_indexed) < 1 and may_write(catalogue):
-            while time.monotonic() < give_up_at and catalogue.write(index_old_records):
+            while time.monotonic() < give_up_at and update_old_pages(catalogue):
                 pass
         return catalogue.read(self._results)
 
     def every_match(self, catalogue: Catalogue) -> Iterator[list[dict[str, Any]]]:
         """Without words, it gives those that are gone too."""
-        if self._has_words and self.run(catalogue).indexed < 1:
-            raise Busy("the search index is not yet whole; `infoant migrate` finishes it")
+        if catalogue.read(_indexed) < 1:
+            # Until the backfill has passed them, an earlier release's records may hold keys.
+            if not may_write(catalogue):
+                raise Busy("the records are not yet up to date; `infoant migrate` finishes that")
+            while update_old_pages(catalogue):
+                pass
         records, after = catalogue.read(partial(self._matches_after, ""))
         while records:
             yield records
@@ -82,7 +87,10 @@ class RecordSearch:
             finder = Finder(connection, RECORDS, choice, [page_search.c.id])
             ids, total = finder.first(end + 1, by_relevance=self.search.order == Order.RELEVANCE)
         records = read_indexed_records(connection, ids[self.search.offset : end])
-        return RecordResults(records, len(ids) > end, _indexed(connection), total)
+        indexed = _indexed(connection)
+        if indexed < 1:  # the backfill may not have masked these yet
+            records = RecordMask().value(records)
+        return RecordResults(records, len(ids) > end, indexed, total)
 
     def _matches_after(
         self, after: str, connection: Connection

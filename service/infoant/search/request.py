@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, false
+from sqlalchemy import Connection, false, select
 
 from infoant.catalogue.backfills import (
     RELEASES,
@@ -150,7 +150,9 @@ class Search:
         end, query, found = self.offset + self.limit, Query(), Found([], 0)
         pending = {}
         if self.infohash and (by_hash := torrent_id(connection, self.infohash)):
-            found = Found([by_hash], 1)
+            is_private = select(torrent.c.private).where(torrent.c.id == by_hash)
+            if not (self.filters.only_public and connection.scalar(is_private)):
+                found = Found([by_hash], 1)
         elif self.query:
             query, pending = self.query, pending_backfills(connection)
             has_index = not (RELEASES in pending and uses_postings(connection))

@@ -12,6 +12,7 @@ from pydantic import Field, SecretStr, ValidationError, ValidationInfo, field_va
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from infoant.errors import BadSetting
+from infoant.settings.masters import SettingsByMaster
 from infoant.settings.values import (
     Bind,
     CacheTemplate,
@@ -35,6 +36,7 @@ from infoant.settings.values import (
 )
 from infoant.settings.video import VideoSetting
 from infoant.settings.watches import Watches
+from infoant.util.files import make_private_folder
 
 _PREFIX = "INFOANT_"
 _OTHER_VARIABLES = ("CONFIG", "DB", "TOKEN")  # of the commands
@@ -63,6 +65,7 @@ class Settings(BaseSettings):
     api_keys: Listed[SecretStr] = ()
     trusted_proxies: Networks = ()
     operators: Listed[str] = ()
+    master: SettingsByMaster = {}
     host_names: Hosts = ()
     public_url: Url | None = None
     tls_cert: File | None = None
@@ -126,6 +129,11 @@ class Settings(BaseSettings):
     def in_cluster(self) -> bool:
         return self.ledger is not None
 
+    @property
+    def operator_names(self) -> frozenset[str]:
+        """The names in `tokens` that are operators. A sole token is the operator's."""
+        return frozenset(self.tokens if len(self.tokens) == 1 else self.operators)
+
     def model_post_init(self, _: object) -> None:
         if (self.ledger is None) != (self.broker is None):
             unset = "BROKER" if self.ledger else "LEDGER"
@@ -174,9 +182,9 @@ def load_settings() -> Settings:
         error = invalid.errors()[0]
         key = str(error["loc"][0])
         problem = error["msg"].removeprefix("Value error, ")
-        if key in ("video", "watch") and (within := error["loc"][1:]):
+        if key in ("video", "watch", "master") and (within := error["loc"][1:]):
             steps = [f"number {each + 1}" if isinstance(each, int) else each for each in within]
-            problem = f"{('.' if key == 'video' else ', ').join(steps)}: {problem}"
+            problem = f"{(', ' if key == 'watch' else '.').join(steps)}: {problem}"
         name = _PREFIX + key.upper()
         place = name if key in from_environment else f"{key} in {path} ({name})"
         raise BadSetting(place, problem) from None
@@ -194,11 +202,12 @@ def unknown_variables() -> dict[str, str | None]:
     return nearest
 
 
-def make_folder(folder: Path, setting: str) -> None:
+def make_data_folder(folder: Path) -> None:
+    """Makes a folder within INFOANT_DATA_DIR, for this user alone. Raises BadSetting."""
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        make_private_folder(folder)
     except OSError as error:
-        raise BadSetting(setting, f"cannot make {folder}: {error.strerror}") from None
+        raise BadSetting("INFOANT_DATA_DIR", f"cannot make {folder}: {error.strerror}") from None
 
 
 def _settings_file() -> Path | None:

@@ -22,6 +22,8 @@ from infoant.util.addresses import Guard, Network, http_parts, parse_address, sp
 T = TypeVar("T")
 ServerType = Literal["mssql", "postgresql", "mysql"]
 
+EMBEDDED_NAME = re.compile(r"[\w-]{1,100}")
+
 _NUMBER = r"\d{1,10}(?:\.\d{1,6})?"
 _SPAN = rf"({_NUMBER})(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?|d(?:ays?)?|w(?:eeks?)?)"
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}

@@ -1,16 +1,19 @@
 """The call that tells a master how its job ended."""
 
+import json
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from lxml.html.defs import tags as html_tags
 from spyne import Service, rpc
 
 from infoant.errors import BadSetting
-from infoant.fetch.client import post
+from infoant.fetch.client import Reply, post
 from infoant.fetch.errors import TransientError, retry_after
 from infoant.ledger.reports import ItemReport, JobReport
 from infoant.settings import Settings
-from infoant.soap.envelope import CONTENT_TYPE, find_fault, write_call
+from infoant.soap.envelope import CONTENT_TYPE, find_envelope, find_fault, reply_text, write_call
 from infoant.soap.types import (
     CALLBACK_NAMESPACE,
     COUNTS,
@@ -26,12 +29,15 @@ from infoant.soap.types import (
     repeated,
 )
 from infoant.util.addresses import Guard
+from infoant.util.masking import without_echo
 from infoant.util.text import shorten
 
 # From the callback's fields to a request's body and headers.
 Writer = Callable[[Mapping[str, Any]], tuple[bytes, Mapping[str, str]]]
 
 _MAX_REPLY_BYTES = 2**20
+_HTML_DOCUMENT = re.compile(r"<!doctype\s+html|<html[\s>]", re.IGNORECASE)
+_TAG = re.compile(r"<([A-Za-z][\w:-]*)")
 _BRIEF_FIELDS = ("sessionId", "status")
 _HEADERS = {"Content-Type": CONTENT_TYPE, "SOAPAction": '"callback"'}
 _FIELDS = {
@@ -58,7 +64,8 @@ class CallbackService(Service):
         failures lists the first 1,000. pages and pagesFailed come only from discover, and the
         counts of records only if the operator has a profile for records.
 
-        Any 2xx reply without a fault acknowledges it. Otherwise it is tried again for 24 hours.
+        Any 2xx reply acknowledges it, unless that is a fault or an HTML page. Otherwise it is
+        tried again for 24 hours.
         """
 
 
@@ -89,7 +96,39 @@ class CallbackSender:
     ) -> None:
         body, headers = self._write(callback_values(report, failures))
         reply = post(url, body, headers, guard=self._guard, timeout=timeout, limit=_MAX_REPLY_BYTES)
-        fault = find_fault(reply.body, reply.headers.get("content-type"))
-        if fault or not 200 <= reply.status < 300:
-            cause = f"SOAP fault {fault[0]}: {fault[1]}" if fault else f"HTTP {reply.status}"
-            raise TransientError(shorten(cause, 300), retry_after=retry_after(reply.headers))
+        if cause := _refusal_in(reply):
+            cause = shorten(without_echo(cause, url), 300)
+            raise TransientError(cause, retry_after=retry_after(reply.headers))
+
+
+def _refusal_in(reply: Reply) -> str:
+    """Why the reply is no acknowledgement, or "" if it is one."""
+    content_type = reply.headers.get("content-type")
+    text = reply_text(reply.body, content_type)
+    envelope = find_envelope(text)
+    if envelope is not None and (fault := find_fault(envelope)):
+        return f"SOAP fault {fault[0]}: {fault[1]}"
+    if not 200 <= reply.status < 300:
+        return f"HTTP {reply.status}"
+    if envelope is None and _is_html(text, content_type or ""):
+        return f"HTTP {reply.status} with an HTML page, which is no acknowledgement"
+    return ""
+
+
+def _is_html(text: str, content_type: str) -> bool:
+    """By its content, since PHP and others label even a plain "OK" as text/html."""
+    if text.lstrip().startswith(("{", "[", '"')) and _is_json(text):
+        return False
+    if _HTML_DOCUMENT.search(text):
+        return True
+    # A page may leave those tags out, but an XML reply may be <code>0</code>.
+    first_tag = _TAG.search(text)
+    return "xml" not in content_type and bool(first_tag and first_tag[1].lower() in html_tags)
+
+
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True

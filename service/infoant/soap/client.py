@@ -19,7 +19,7 @@ from infoant.soap.envelope import (
 )
 from infoant.soap.types import NAMESPACE
 from infoant.util.addresses import ANYWHERE
-from infoant.util.text import without_credentials
+from infoant.util.masking import without_login
 
 _TIMEOUT_SECONDS = 60
 _MAX_REPLY_BYTES = 32 * 2**20
@@ -41,7 +41,7 @@ class SoapClient:
     def __init__(self, url: str, *, use_proxies: bool = True) -> None:
         parts = urlsplit(url)
         self._url = parts._replace(path=parts.path.rstrip("/") or "/soap", query="")
-        self.name = without_credentials(self._url.geturl())
+        self.name = without_login(self._url.geturl())
         self._use_proxies = use_proxies
 
     def close(self) -> None:

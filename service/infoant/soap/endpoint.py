@@ -28,7 +28,8 @@ from infoant.soap.envelope import (
 from infoant.soap.operations import ANSWER_WITH_CODES, NOT_A_MASTER, OPEN_TO_ALL, CrawlService
 from infoant.soap.wsdl import CRAWL, wsdl
 from infoant.torrents.infohash import batch_summary
-from infoant.util.text import shorten, without_credentials
+from infoant.util.masking import masked, masked_connection_string, origin_of
+from infoant.util.text import shorten
 
 PATHS = ("/soap", "/netvideo/bokecc/vinfoant/version", "/netvideo/bokecc/vinfoant/run")
 MAX_REQUEST_BYTES = 16 * 2**20
@@ -186,12 +187,13 @@ def _loggable(arguments: Mapping[str, Any]) -> dict[str, object]:
     masks: dict[str, Any] = {
         "dbpw": lambda password: "***" if password else "",
         # A master may mistake these for a URL or a connection string.
-        **dict.fromkeys(("dbip", "dbname", "callbackAddr"), without_credentials),
+        **dict.fromkeys(("dbip", "dbname"), masked_connection_string),
+        "callbackAddr": origin_of,
         "infohashes": batch_summary,
         "sightings": lambda texts: len(texts) or None,  # they hold addresses
         **dict.fromkeys(("keepTrying", "sitemaps", "full", "strict"), lambda flag: flag or None),
         "videoIds": lambda ids: f"{len(ids)} {ids[:3]}" if ids else None,
-        "startUrls": lambda urls: f"{len(urls)} {list(map(without_credentials, urls[:3]))}",
+        "startUrls": lambda urls: f"{len(urls)} {list(map(masked, urls[:3]))}",
     }
     return {
         name: masks[name](value) if name in masks else value for name, value in arguments.items()

@@ -171,15 +171,20 @@ def fault_in(element: Element) -> tuple[str, str] | None:
     return code.rpartition(":")[2], text
 
 
-def find_fault(reply: bytes, content_type: str | None) -> tuple[str, str] | None:
+def reply_text(reply: bytes, content_type: str | None) -> str:
+    return html_to_unicode("; charset=utf-16be" if reply[:1] == b"\0" else content_type, reply)[1]
+
+
+def find_envelope(reply: str) -> Element | None:
     """However broken or wrapped the reply is: a fault that is missed would pass for a success."""
-    text = html_to_unicode("; charset=utf-16be" if reply[:1] == b"\0" else content_type, reply)[1]
-    if not (start := _ENVELOPE_START.search(text)):
+    if not (start := _ENVELOPE_START.search(reply)):
         return None
     parser = etree.XMLParser(recover=True, resolve_entities=False, no_network=True)
-    envelope = etree.fromstring(text[start.start() :].encode(), parser)
-    parts = [] if envelope is None else envelope.iterfind("{*}Body/*")
-    return next(filter(None, map(fault_in, parts)), None)
+    return etree.fromstring(reply[start.start() :].encode(), parser)
+
+
+def find_fault(envelope: Element) -> tuple[str, str] | None:
+    return next(filter(None, map(fault_in, envelope.iterfind("{*}Body/*"))), None)
 
 
 def write_call(namespace: str, operation: str, arguments: Mapping[str, object]) -> bytes:

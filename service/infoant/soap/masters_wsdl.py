@@ -14,7 +14,8 @@ from infoant import events
 from infoant.errors import BadSetting, UsageError
 from infoant.soap.envelope import CONTENT_TYPE
 from infoant.soap.masters_parameters import SAMPLE, Parameters
-from infoant.util.text import shorten, without_credentials
+from infoant.util.masking import masked
+from infoant.util.text import shorten
 
 _WSDL, _OPERATION = "INFOANT_CALLBACK_WSDL", "INFOANT_CALLBACK_OPERATION"
 
@@ -47,7 +48,7 @@ class _FilesOnly(zeep.Transport):
             return _ENCODING_SCHEMA.encode()
         if urlsplit(url).scheme in ("http", "https"):
             raise UsageError(
-                f"it imports {without_credentials(url)}; save that beside it, and put the file's "
+                f"it imports {masked(url)}; save that beside it, and put the file's "
                 "name in the import"
             )
         return Path(url).read_bytes().lstrip(b" \t\r\n")

@@ -1,13 +1,14 @@
 """The service's operations. Their docstrings go into the WSDL, so are written for masters."""
 
 from collections.abc import Callable
+from enum import StrEnum
 from typing import Any
 
 from spyne import Service, rpc
 
 from infoant import __version__
 from infoant.api.service import Call
-from infoant.catalogue.errors import NotShared
+from infoant.catalogue.errors import NotShared, OnlyForTorrents, Upgrading
 from infoant.errors import BadParameter, DatabaseUnusable
 from infoant.pages.scope import scope_options, start_links
 from infoant.search.request import Search
@@ -39,6 +40,16 @@ OPEN_TO_ALL = frozenset({"version"})
 ANSWER_WITH_CODES = frozenset({"run", "discover"})
 
 _DATABASE = (Text, Int, Text, Text, Text)
+
+
+class Cause(StrEnum):
+    """The causes that `checkDatabase` names for programs."""
+
+    UPGRADING = "upgrading"
+    VIDEOS = "videos"
+
+
+_CAUSES: dict[type, Cause] = {Upgrading: Cause.UPGRADING, OnlyForTorrents: Cause.VIDEOS}
 
 
 def _answer(submit: Callable[[], None]) -> int:
@@ -165,16 +176,21 @@ class CrawlService(Service):
     def checkDatabase(
         call: Call, dbip: str, dbport: int, dbname: str, dbuser: str, dbpw: str, dbType: str
     ) -> dict[str, Any]:
-        """Tries a database as run does. Gives status 0, or -2 with the cause in message."""
+        """Tries a database as run does. Gives status 0, or -2 with the cause in message.
+
+        The attribute cause is upgrading while its schema is being migrated, so that a later call
+        will work. It is videos if only its table of videos is at fault.
+        """
         database = call.target(dbip, dbport, dbname, dbuser, dbpw, dbType)
         try:
-            problem = call.service.catalogues.check_for_any_job(database)
+            problem = call.check_database(database)
         except DatabaseUnusable as error:
-            return {"status": DATABASE_UNUSABLE, "message": xml_safe(f"{database}: {error}")}
-        message = f"{database} is ready"
+            message, cause = xml_safe(f"{database}: {error}"), _CAUSES.get(type(error))
+            return {"status": DATABASE_UNUSABLE, "message": message, "cause": cause}
         if problem:
-            message += f", but not for videoId: {problem}"
-        return {"status": ACCEPTED, "message": xml_safe(message)}
+            message = xml_safe(f"{database} is ready, but not for videoId: {problem}")
+            return {"status": ACCEPTED, "message": message, "cause": Cause.VIDEOS}
+        return {"status": ACCEPTED, "message": xml_safe(f"{database} is ready")}
 
     @rpc(
         *_DATABASE,

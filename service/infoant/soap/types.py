@@ -45,7 +45,9 @@ def repeated(kind: Any) -> Any:
 
 
 ItemResult = record("ItemResult", ITEM_FIELDS)
-DatabaseCheck = record("DatabaseCheck", [("status", Int), ("message", Text)])
+DatabaseCheck = record(
+    "DatabaseCheck", [("status", Int), ("message", Text), ("cause", XmlAttribute(Unicode))]
+)
 Torrent = record(
     "Torrent",
     [

@@ -5,8 +5,9 @@ revision's `upgrade` is handed its own.
 """
 
 import hashlib
+import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache
 from io import StringIO
@@ -17,7 +18,7 @@ from alembic.operations import Operations
 from alembic.runtime.migration import MigrationContext, MigrationStep, RevisionStep
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, Dialect, column, inspect, select, table, text
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 from sqlalchemy.schema import CreateSchema
 
 from infoant.errors import DatabaseUnusable
@@ -30,6 +31,12 @@ LOCK_STATEMENTS = {
     "mysql": "SELECT GET_LOCK(:name, 3600)",
     "mssql": "EXEC sp_getapplock @Resource = N'infoant', @LockMode = N'Exclusive', "
     "@LockTimeout = -1",
+}
+# The statement that shortens the wait for a table's lock, and the one that undoes it.
+LOCK_WAIT_STATEMENTS = {
+    "postgresql": ("SET LOCAL lock_timeout = '250ms'", ""),
+    "mysql": ("SET SESSION lock_wait_timeout = 1", "SET SESSION lock_wait_timeout = DEFAULT"),
+    "mssql": ("SET LOCK_TIMEOUT 250", "SET LOCK_TIMEOUT -1"),
 }
 
 
@@ -72,11 +79,18 @@ class Migrations:
             )
         return version
 
-    def upgrade(self, database: Database, to: str = "head") -> bool:
-        """Returns False if another process has already done it."""
+    def upgrade(self, database: Database, to: str = "head", *, gives_way: bool = False) -> bool:
+        """Returns False if another process has already done it.
+
+        With `gives_way`, a statement that must wait for a table's lock fails instead.
+        """
         if database.is_sqlite:
             use_write_ahead_log(database.engine)
-        with database.write() as connection, schema_lock(connection, self.schema):
+        with (
+            database.write() as connection,
+            schema_lock(connection, self.schema),
+            _short_lock_waits(connection) if gives_way else nullcontext(),
+        ):
             # Not IF NOT EXISTS, which needs the right to create even when the schema exists.
             if self.schema and not inspect(connection).has_schema(self.schema):
                 connection.execute(CreateSchema(self.schema))
@@ -84,20 +98,22 @@ class Migrations:
             self._run(to, connection, on_version_apply=[lambda step, **_: applied.append(step)])
         return bool(applied)
 
-    def as_sql(self, dialect: Dialect, since: str | None = None) -> str:
-        """The script that brings a database from version `since`, or from nothing, up to date."""
-        script = StringIO()
-        if self.schema and not since:
-            script.write(_create_schema_sql(dialect, self.schema))
+    def statements(self, dialect: Dialect, since: str | None = None) -> list[str]:
+        """The SQL that brings a database from version `since`, or from nothing, up to date."""
+        output = StringIO()
         self._run(
             "head",
             dialect=dialect,
             as_sql=True,
             literal_binds=True,
             starting_rev=since,
-            output_buffer=script,
+            output_buffer=output,
+            transactional_ddl=False,
+            mssql_batch_separator="",
         )
-        return script.getvalue()
+        # Alembic ends each statement with a semicolon and an empty line, and adds comments.
+        text = re.sub(r"(?m)^--.*$", "", output.getvalue())
+        return [each.strip() for each in text.split(";\n\n") if each.strip()]
 
     def _run(
         self,
@@ -108,7 +124,9 @@ class Migrations:
     ) -> None:
         def steps(current: tuple[str, ...], _: MigrationContext) -> list[RevisionStep]:
             folder = _scripts_in(self.folder)
-            due = list(folder.iterate_revisions(to, current or "base"))[::-1]
+            done = self.versions.index(current[0]) + 1 if current else 0
+            last = self.versions.index(self.head if to == "head" else to)
+            due = map(folder.get_revision, self.versions[done : last + 1])
             return [MigrationStep.upgrade_from_script(folder.revision_map, each) for each in due]
 
         options |= {"version_table": self.version_table, "version_table_schema": self.schema}
@@ -119,11 +137,18 @@ class Migrations:
             context.run_migrations(op=self.operations(context))
 
 
-def _create_schema_sql(dialect: Dialect, schema: str) -> str:
-    if dialect.name != "mssql":
-        return f"{CreateSchema(schema, if_not_exists=True).compile(dialect=dialect)};\n\n"
-    create = CreateSchema(schema).compile(dialect=dialect)
-    return f"IF SCHEMA_ID(N'{schema}') IS NULL EXEC(N'{create}');\n\nGO\n\n"
+@contextmanager
+def _short_lock_waits(connection: Connection) -> Iterator[None]:
+    """Limits how long a statement waits for a lock, since all other queries queue behind it."""
+    limit, reset = LOCK_WAIT_STATEMENTS.get(connection.dialect.name, ("", ""))
+    if limit:
+        connection.exec_driver_sql(limit)
+    try:
+        yield
+    finally:
+        if reset:
+            with suppress(SQLAlchemyError):
+                connection.exec_driver_sql(reset)
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import cast
@@ -16,6 +16,8 @@ from infoant.errors import DatabaseUnusable
 
 BUSY_SECONDS = 5
 OLDEST_VERSION = (3, 32)  # earlier ones take only 999 values in a statement
+
+_LARGEST_REWRITTEN = 256 * 2**20
 
 
 @cache
@@ -103,6 +105,20 @@ def use_write_ahead_log(engine: Engine) -> None:
                 if "locked" not in str(error.orig) or time.monotonic() > give_up_at:
                     raise
                 time.sleep(0.01)
+
+
+def erase_free_space(engine: Engine) -> None:
+    """Rewrites the file, so that no deleted text lingers in it or in its log.
+
+    A large file keeps its free pages, since writers would have to wait too long. So does a file
+    that is in use just now.
+    """
+    with engine.connect() as connection, suppress(OperationalError):
+        pages = connection.exec_driver_sql("PRAGMA page_count").scalar_one()
+        page_size = connection.exec_driver_sql("PRAGMA page_size").scalar_one()
+        if pages * page_size <= _LARGEST_REWRITTEN:
+            connection.exec_driver_sql("VACUUM")
+        connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def inode_of(path: Path) -> int | None:

@@ -8,8 +8,8 @@ from pathlib import Path
 from bencodepy import encode
 
 from infoant import events
-from infoant.errors import InfoantError
-from infoant.settings import Settings, make_folder
+from infoant.errors import BadSetting, InfoantError
+from infoant.settings import Settings
 from infoant.torrents.envelope import MAX_TORRENT_BYTES, Envelope, NotATorrent, open_envelope
 from infoant.torrents.sources import Missed, Offer, Source
 from infoant.work import Job
@@ -24,7 +24,11 @@ class Archive(Source):
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        make_folder(folder, "INFOANT_ARCHIVE_DIR")
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            problem = f"cannot make {folder}: {error.strerror}"
+            raise BadSetting("INFOANT_ARCHIVE_DIR", problem) from None
 
     def find(self, infohash: str, job: Job) -> Offer | Missed:
         return Offer(kept, self.name) if (kept := self.read(infohash)) else Missed()

@@ -14,6 +14,7 @@ from infoant.fetch.stats import Answer, SourceStats
 from infoant.torrents.envelope import MAX_TORRENT_BYTES, Envelope, NotATorrent, open_envelope
 from infoant.torrents.sources import Missed, Offer, Source
 from infoant.util.addresses import http_parts
+from infoant.util.masking import origin_of
 from infoant.work import Job, Later, Outcome, Steps
 
 OUTAGE_PATIENCE_SECONDS = 300
@@ -28,6 +29,7 @@ class Cache:
     def __init__(self, template: str, name: str) -> None:
         self._template = template
         self.name, self.host = name, host_of(urlsplit(template))
+        self.origin = origin_of(template)
         self.breaker = CircuitBreaker(self.name)
 
     def url(self, infohash: str) -> str:
@@ -88,7 +90,7 @@ class Caches(Source):
             for state in states:
                 if offer := (yield from self._ask(state, infohash, job)):
                     return offer
-            now = time.time()
+            now = time.monotonic()
             if not (
                 waits := [each.retry_at - now for each in states if self._worth_waiting(each, job)]
             ):
@@ -101,7 +103,7 @@ class Caches(Source):
 
     def _ask(self, state: _CacheState, infohash: str, job: Job) -> Steps[Offer | None]:
         cache, breaker = state.cache, state.cache.breaker
-        if state.closed or breaker.paused or time.time() < state.retry_at:
+        if state.closed or breaker.paused or time.monotonic() < state.retry_at:
             return None
         # A cache that is down is still asked by the few items that it failed, and by one probe.
         insists = state.retries.faults > 0 or (not breaker.available and breaker.take_probe())
@@ -114,6 +116,7 @@ class Caches(Source):
                     job,
                     limit=MAX_TORRENT_BYTES,
                     follows=_unless_home,
+                    logged_as={"url": cache.origin, "infohash": infohash},
                     unwanted=lambda: breaker.paused or not (insists or breaker.available),
                 )
             envelope = _verify(document, infohash)
@@ -141,23 +144,24 @@ class Caches(Source):
         breaker.failed(fault, first_try=first_try)
         self._stats.note(state.cache.name, Answer.FAULT, str(fault), resting=not breaker.available)
         state.reason, state.closed = str(fault), pause is None
-        state.retry_at = max(time.time() + (pause or 0), breaker.next_probe_at)
+        state.retry_at = max(time.monotonic() + (pause or 0), breaker.next_probe_at)
 
     def _worth_waiting(self, state: _CacheState, job: Job) -> bool:
         if state.closed:
             return False
         breaker = state.cache.breaker
         down_since = breaker.down_since
-        if breaker.paused_until > time.time() + OUTAGE_PATIENCE_SECONDS:
+        if breaker.paused_until > time.monotonic() + OUTAGE_PATIENCE_SECONDS:
             state.reason = "asks for a long pause (Retry-After)"
             return False
         if down_since is None:
             return True
         outages = [cache.breaker.down_since for cache in self._caches]
         if (None in outages or self._has_fallback) and not breaker.paused:
-            return time.time() < down_since + _BLIP_SECONDS
-        began = max(job.accepted_at, *filter(None, outages), down_since)
-        return state.retries.faults > 0 or time.time() < began + OUTAGE_PATIENCE_SECONDS
+            return time.monotonic() < down_since + _BLIP_SECONDS
+        accepted_at = time.monotonic() - max(time.time() - job.accepted_at, 0)
+        began = max(accepted_at, *filter(None, outages), down_since)
+        return state.retries.faults > 0 or time.monotonic() < began + OUTAGE_PATIENCE_SECONDS
 
 
 def _judge(miss: Miss) -> Answer:

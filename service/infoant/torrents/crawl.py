@@ -19,6 +19,11 @@ _NOT_A_HASH = "not 40 or 64 hex digits, 32 base32 characters, or a magnet link w
 HashItem = Item[HashBrief | None, Steps[Result | Found[Reading]]]
 
 
+def left_out_key(infohash: str) -> bytes:
+    """The key by which a job records that it read this torrent's file, and did not store it."""
+    return b"left out " + bytes.fromhex(infohash[:40])
+
+
 class TorrentCrawl:
     def __init__(
         self, lane: str, job: Job, sources: Sequence[Source], reader: Reader, store: TorrentStore
@@ -37,13 +42,25 @@ class TorrentCrawl:
                 hashes.append(item)
             else:
                 invalid.append(Result(item, Outcome.INVALID, _NOT_A_HASH))
-        return invalid + self._store.settle_known(hashes)
+        known = self._store.settle_known(hashes)
+        settled = {result.item for result in known}
+        return invalid + known + self._left_out([item for item in hashes if item not in settled])
 
     def attempt(self, item: HashItem) -> Result | Found[Reading] | Later:
         return resume(item, self._ask_sources)
 
     def store(self, found: Sequence[Found[Reading]]) -> list[Result]:
         return self._store.store(found)
+
+    def _left_out(self, items: Sequence[HashItem]) -> list[Result]:
+        """In a site crawl, skips the hashes whose torrent files the job has read and not stored."""
+        if not (items and self._job.options.get("aliases")):
+            return []
+        by_key = {left_out_key(item.text): item for item in items}
+        reason = "its torrent file was read, and left out"
+        return [
+            Result(by_key[key], Outcome.SKIPPED, reason) for key in self._job.taken_among(by_key)
+        ]
 
     def _ask_sources(self, item: HashItem) -> Steps[Result | Found[Reading]]:
         brief = item.brief or HashBrief()

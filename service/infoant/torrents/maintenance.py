@@ -1,13 +1,15 @@
 """What the service does for its catalogues in the background."""
 
 import time
+from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
 from itertools import islice
 
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.checks import may_write
-from infoant.catalogue.page_index import index_old_records
+from infoant.catalogue.errors import HostUnreachable
+from infoant.catalogue.page_backfill import update_old_pages
 from infoant.catalogue.page_states import prune_states
 from infoant.catalogue.pools import Catalogues
 from infoant.catalogue.receipts import prune_receipts
@@ -15,6 +17,7 @@ from infoant.catalogue.target import Target
 from infoant.errors import InfoantError
 from infoant.torrents.reclassify import Reclassifier
 from infoant.torrents.releases import MODEL_PAGE, parse_waiting
+from infoant.util.backoff import backoff
 
 _PAGES_AT_A_TIME = 4
 _INTERVAL_SECONDS = 3600
@@ -31,15 +34,14 @@ class Maintenance:
     ) -> None:
         self._catalogues = catalogues
         self._reclassifier = reclassifier
-        self._own = own
-        self._open_own_at = 0.0
+        self._open_at = dict.fromkeys(own, 0.0)
+        self._failures: Counter[Target] = Counter()
 
     def __call__(self) -> None:
-        if time.monotonic() >= self._open_own_at:
-            self._open_own_at = time.monotonic() + _INTERVAL_SECONDS
-            for target in self._own:
-                with suppress(InfoantError):  # whatever uses it will say why
-                    self._catalogues.check(target, reading=True)
+        for target, open_at in self._open_at.items():
+            if time.monotonic() >= open_at:
+                pause = self._open(target)
+                self._open_at[target] = time.monotonic() + pause
         for catalogue in self._catalogues.in_use():
             with suppress(InfoantError):  # the catalogue has logged it
                 if time.monotonic() >= catalogue.maintenance_due_at:
@@ -49,9 +51,21 @@ class Maintenance:
                 if catalogue.has_unparsed:
                     _parse_some(catalogue)
 
+    def _open(self, target: Target) -> float:
+        """Opens, and so migrates, one of `own`. Returns the seconds until the next time."""
+        try:
+            self._catalogues.check(target, reading=True)
+        except HostUnreachable:
+            self._failures[target] += 1
+            return backoff(self._failures[target], first=1, longest=15)
+        except InfoantError:
+            pass  # whatever uses it will say why
+        del self._failures[target]
+        return _INTERVAL_SECONDS
+
     def _maintain(self, catalogue: Catalogue) -> None:
         pages = list(islice(self._reclassifier.backfill(catalogue), _PAGES_AT_A_TIME))
-        if len(pages) == _PAGES_AT_A_TIME or catalogue.write(index_old_records):
+        if len(pages) == _PAGES_AT_A_TIME or update_old_pages(catalogue):
             catalogue.maintenance_due_at = 0
         else:
             catalogue.write(prune_receipts)

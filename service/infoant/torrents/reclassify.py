@@ -1,8 +1,9 @@
 """Applies the rules to torrents that are already stored."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Container, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 
 from sqlalchemy import Connection
@@ -17,16 +18,43 @@ from infoant.catalogue.backfills import (
 )
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.records import VIDEO
-from infoant.catalogue.stored import StoredTorrent, delete_torrents, revise
+from infoant.catalogue.stored import StoredTorrent, delete_torrents, page_after, revise
 from infoant.rules import Rules
 from infoant.torrents.archive import Archive
 from infoant.torrents.releases import fill_page, write_derived
 
+_EXAMPLES = 20
 _RECLASSIFY = "reclassify "
 # If the stored files hold less of a torrent's bytes than this, they are too few to judge by.
 _ENOUGH_OF_THE_BYTES = 0.9
 
 PassProgress = Iterator[tuple[Position, Counter[str]]]
+
+
+@dataclass
+class Deletions:
+    """What a pass would delete for good, with a few examples in words."""
+
+    ids: set[int] = field(default_factory=set)  # of all the torrents concerned
+    torrents: int = 0
+    files: int = 0  # the rows of advertising, in the torrents that stay
+    refused: list[str] = field(default_factory=list)
+    advertising: list[str] = field(default_factory=list)
+
+    def note(self, old: StoredTorrent, new: StoredTorrent | None) -> None:
+        if not _loses_rows(old, new):
+            return
+        self.ids.add(old.id)
+        if not new:
+            self.torrents += 1
+            self.refused += [f"{old.infohash}  {old.name}"][: _EXAMPLES - len(self.refused)]
+            return
+        kept = {file.position for file in new.files}
+        dropped = [
+            f"{old.infohash}  {file.path}" for file in old.files if file.position not in kept
+        ]
+        self.files += len(dropped)
+        self.advertising += dropped[: _EXAMPLES - len(self.advertising)]
 
 
 class Reclassifier:
@@ -36,11 +64,26 @@ class Reclassifier:
         self._rules = rules
         self._archive = archive
 
-    def reclassify(self, catalogue: Catalogue) -> PassProgress:
-        """Goes on where an interrupted pass with the same rules stopped."""
+    def preview(self, catalogue: Catalogue, progress: Callable[[int], None]) -> Deletions:
+        """What `reclassify` would delete. It changes nothing."""
+        deletions, after_id = Deletions(), 0
+        while page := catalogue.read(partial(page_after, after_id=after_id)):
+            for old in page:
+                deletions.note(old, self._reclassified(old))
+            after_id = page[-1].id
+            progress(after_id)
+        return deletions
+
+    def reclassify(
+        self, catalogue: Catalogue, agreed: Container[int] | None = None
+    ) -> PassProgress:
+        """Goes on where an interrupted pass with the same rules stopped.
+
+        With `agreed`, only the torrents with those ids may be deleted or lose files.
+        """
         name = _RECLASSIFY + self._rules.digest
         catalogue.write(lambda db: begin_backfill(db, name, replacing=_RECLASSIFY))
-        return _pages(catalogue, name, self._reclassify_page)
+        return _pages(catalogue, name, partial(self._reclassify_page, agreed=agreed))
 
     def backfill(self, catalogue: Catalogue) -> PassProgress:
         """The passes that migrations asked for, if they are not over."""
@@ -49,22 +92,33 @@ class Reclassifier:
             *(_pages(catalogue, name, _fill) for name in (SEARCH, RELEASES)),
         )
 
-    def _reclassify_page(self, connection: Connection, page: list[StoredTorrent]) -> Counter[str]:
-        refused, kept = [], []
+    def _reclassify_page(
+        self,
+        connection: Connection,
+        page: list[StoredTorrent],
+        agreed: Container[int] | None = None,
+    ) -> Counter[str]:
+        refused, kept, left = [], [], 0
         for old in page:
-            if self._rules.refuse(old.raw_name, (file.raw_path for file in old.files)):
-                refused.append(old)
+            new = self._reclassified(old)
+            if agreed is not None and old.id not in agreed and _loses_rows(old, new):
+                left += 1
+            elif new:
+                kept.append((old, new))
             else:
-                kept.append((old, self._redescribe(old)))
+                refused.append(old)
         changes = [(old, new) for old, new in kept if replace(new, release=old.release) != old]
         if self._archive:  # first, so that no file outlives the row by which it could be found
             self._archive.remove(*(each.infohash for each in refused))
         delete_torrents(connection, [each.id for each in refused])
         revise(connection, changes)
         write_derived(connection, [new for _, new in kept])
-        return Counter(seen=len(page), changed=len(changes), deleted=len(refused))
+        return Counter(seen=len(page), changed=len(changes), deleted=len(refused), left=left)
 
-    def _redescribe(self, old: StoredTorrent) -> StoredTorrent:
+    def _reclassified(self, old: StoredTorrent) -> StoredTorrent | None:
+        """The torrent as the rules describe it, or None if they refuse it."""
+        if self._rules.refuse(old.raw_name, (file.raw_path for file in old.files)):
+            return None
         truncated = sum(file.size for file in old.files) < _ENOUGH_OF_THE_BYTES * old.total_size
         files = [(file.position, file.raw_path, file.size) for file in old.files]
         new = self._rules.describe(
@@ -81,6 +135,10 @@ class Reclassifier:
             files=new.files,
             release=release if category == VIDEO else None,
         )
+
+
+def _loses_rows(old: StoredTorrent, new: StoredTorrent | None) -> bool:
+    return not new or len(new.files) < len(old.files)
 
 
 def _pages(

@@ -2,14 +2,16 @@
 
 import time
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 from infoant import events
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.demand import try_demand
 from infoant.catalogue.errors import WriteRefused
+from infoant.catalogue.hits import HitRules, take_over_hits
+from infoant.catalogue.receipts import Mark
 from infoant.catalogue.records import VIDEO, TorrentRecord
-from infoant.catalogue.writes import Entry, WriteResult, any_known, write_entries
+from infoant.catalogue.writes import Entry, any_known, write_entries
 from infoant.torrents.archive import Archive
 from infoant.torrents.briefs import HashBrief
 from infoant.torrents.reading import Reading
@@ -18,9 +20,10 @@ from infoant.work import Found, Item, Job, Outcome, Result
 # After this many refused rows in a row, the database is at fault (a missing right, say).
 _REFUSALS_TO_GIVE_UP = 50
 _OUTCOMES = {
-    WriteResult.STORED: (Outcome.STORED, ""),
-    WriteResult.KNOWN: (Outcome.KNOWN, ""),
-    WriteResult.BLOCKED: (Outcome.SKIPPED, "blocked"),
+    Mark.STORED: (Outcome.STORED, ""),
+    Mark.KNOWN: (Outcome.KNOWN, ""),
+    Mark.REPEATED: (Outcome.KNOWN, ""),
+    Mark.BLOCKED: (Outcome.SKIPPED, "blocked"),
 }
 
 
@@ -59,13 +62,9 @@ class TorrentStore:
 
     def _write(self, batch: Sequence[tuple[Item, TorrentRecord | None]]) -> list[Result]:
         entries = [self._entry(item, record) for item, record in batch]
-        job, options = self._job.uuid, self._job.options
-        aliases, adds_hits = options.get("aliases", False), options.get("adds_hits", True)
+        write = partial(write_entries, job=self._job.uuid, entries=entries, rules=self._hit_rules)
         try:
-            written = self._catalogue.write(
-                lambda db: write_entries(db, job, entries, aliases=aliases, adds_hits=adds_hits),
-                self._job.stopped,
-            )
+            written = self._catalogue.write(write, self._job.stopped)
         except WriteRefused as refusal:
             if len(batch) > 1:  # one bad row must not fail its neighbours
                 return [result for each in batch for result in self._write([each])]
@@ -83,6 +82,20 @@ class TorrentStore:
             return entry
         demand = brief.demand_by_day if brief.demand and self._takes_demand else None
         return entry._replace(seen=brief.seen_at, demand=demand)
+
+    @cached_property
+    def _hit_rules(self) -> HitRules:
+        options = self._job.options
+        rules = HitRules(
+            adds_hits=options.get("adds_hits", True),
+            aliases=options.get("aliases", False),
+            is_later_try=options.get("is_retry", False),
+        )
+        if not (earlier := self._job.earlier_jobs()):
+            return rules
+        counted = self._catalogue.write(partial(take_over_hits, earlier=earlier), self._job.stopped)
+        since = min(filter(None, (each.keeps_trying_since for each in earlier)), default=None)
+        return rules._replace(counted=counted, keeps_trying_since=since)
 
     @cached_property
     def _takes_demand(self) -> bool:

@@ -10,6 +10,7 @@ from bencodepy import BencodeDecodeError, decode
 from infoant.catalogue.swarms import Counts
 from infoant.fetch.errors import Miss
 from infoant.fetch.fetcher import Fetcher, Requester
+from infoant.util.masking import without_echo
 from infoant.util.steps import run_blocking
 from infoant.util.text import shorten
 
@@ -28,11 +29,14 @@ class HttpTracker:
             f"info_hash={quote_from_bytes(bytes.fromhex(each), '')}" for each in hashes
         )
         url = f"{self._url}{'&' if '?' in self._url else '?'}{query}"
-        getting = self._fetcher.get(url, self._requester, limit=_MAX_BYTES, shown=self._name)
+        getting = self._fetcher.get(
+            url, self._requester, limit=_MAX_BYTES, logged_as={"url": self._name}
+        )
         try:
             answer = decode(run_blocking(getting).body)
             if reason := answer.get(b"failure reason") or answer.get(b"failure_reason"):
-                raise Miss(f"it says: {shorten(reason.decode(errors='replace'), 200)}")
+                said = without_echo(reason.decode(errors="replace"), self._url)
+                raise Miss(f"it says: {shorten(said, 200)}")
             # It leaves out the torrents that it does not know.
             return {each: _counts(answer[b"files"].get(bytes.fromhex(each), {})) for each in hashes}
         except (BencodeDecodeError, RecursionError, AttributeError, LookupError, TypeError):

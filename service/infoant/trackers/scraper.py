@@ -16,6 +16,7 @@ from infoant.fetch.fetcher import Fetcher, Requester
 from infoant.settings import Settings
 from infoant.trackers.http import HttpTracker
 from infoant.trackers.udp import UdpTracker
+from infoant.util.masking import origin_of
 from infoant.util.steps import in_background
 
 BATCH = 50  # it fits one UDP packet, and the request line of any tracker
@@ -50,7 +51,7 @@ class Scraper:
         self._trackers: dict[str, Tracker] = {}
         for url in settings.trackers:
             parts = urlsplit(url)
-            name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"  # a path may hold a key
+            name = origin_of(url)
             name += f" ({len(self._trackers) + 1})" if name in self._trackers else ""
             self._trackers[name] = (
                 UdpTracker(url, timeout=settings.fetch_timeout, retries=settings.retries)
@@ -96,7 +97,7 @@ class Scraper:
         asked = {
             name: in_background(partial(tracker.scrape, hashes), "scraping")
             for name, tracker in self._trackers.items()
-            if name not in self.rests or self.rests[name][0] <= time.time()
+            if not self._is_resting(name)
         }
         answers = []
         for name, answer in asked.items():
@@ -111,6 +112,10 @@ class Scraper:
             each: Counts(*map(max, Counts(), *(answer[each] for answer in answers)))
             for each in hashes
         }
+
+    def _is_resting(self, name: str) -> bool:
+        until, seconds, _ = self.rests.get(name, (0, 0, ""))
+        return bool(0 < until - time.time() <= seconds)  # more is left if the clock has gone back
 
     def _rest(self, name: str, fault: FetchError) -> None:
         doubled = 2 * self.rests[name][1] if name in self.rests else _FIRST_REST_SECONDS

@@ -11,13 +11,6 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _HIDDEN = re.compile("[\u115f\u1160\u180e\u200b\u202a-\u202e\u2060-\u2069\u2800\u3164\ufeff\uffa0]")
 _BLANK = re.compile("[\\s\u00ad\u034f\u061c\u200c-\u200f\ufe00-\ufe0f]+")
 _ANY = re.compile(".")
-_USERINFO = re.compile(r"^(\s*[\w+.-]*:?/+)?.*@", re.DOTALL)
-# By the end of its name. In an address within another's query, "=" is escaped once or more.
-_SECRET_VALUE = re.compile(
-    r"((?:pass(?:word|wd|phrase)?|pwd?|key|token|secret|auth|authorization|credential|jwt|hmac"
-    r"|sig|signature)(?:\[\d*\]|%5B\d*%5D)?(?:\s?=|%(?:25){0,3}3D))[^&;]*",
-    re.IGNORECASE,
-)
 
 
 def storable(text: str) -> str:
@@ -46,17 +39,6 @@ def revealed(text: str) -> str:
 
 def shorten(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
-
-
-def without_credentials(address: str) -> str:
-    """For a URL or a connection string. All before the last "@" goes, in case it is malformed."""
-    if "@" in address:
-        address = _USERINFO.sub(r"\1***@", address, count=1)
-    return without_keys(address)
-
-
-def without_keys(address: str) -> str:
-    return _SECRET_VALUE.sub(r"\1***", address) if "=" in address or "%" in address else address
 
 
 def size(count: int) -> str:

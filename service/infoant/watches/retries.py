@@ -7,7 +7,7 @@ from infoant import events
 from infoant.api.hashes import KEEP_TRYING, crawl_items
 from infoant.api.service import JobService, new_session_id
 from infoant.catalogue.target import Target
-from infoant.errors import Busy, DatabaseFault, Superseded
+from infoant.errors import Busy, Superseded
 from infoant.ledger.jobs import Submission
 from infoant.ledger.misses import MAX_MISSES, Due, Misses
 from infoant.ledger.progress import SMALL_JOB_ITEMS
@@ -41,8 +41,6 @@ class Retrier:
             target = self._misses.target_of(due)
         except WrongKey:
             target = Target(**due.database.database)
-        with suppress(DatabaseFault):
-            self._service.catalogues.check(target)  # which migrates it, after an upgrade
         briefs = {item: HashBrief(seen=(brief or {}).get("seen")) for item, brief in due.items}
         job = Submission(
             MASTER, new_session_id(), crawl_items(briefs, briefs), target, 0, "", _OPTIONS

@@ -115,11 +115,13 @@ class Monitoring:
 
 
 def _watch_gauges(watches: list[WatchReport]) -> Iterator[Metric]:
-    failing = GaugeMetricFamily("infoant_watch_failing", "Its last run failed", labels=["watch"])
+    failing = GaugeMetricFamily(
+        "infoant_watch_failing", "Its last run or its jobs failed", labels=["watch"]
+    )
     began = GaugeMetricFamily(
         "infoant_watch_last_run_timestamp_seconds", "When its last run began", labels=["watch"]
     )
     for watch in watches:
-        failing.add_metric([watch.name], bool(watch.last.error))
+        failing.add_metric([watch.name], bool(watch.error))
         began.add_metric([watch.name], watch.last.started_at or 0)
     yield from (failing, began)

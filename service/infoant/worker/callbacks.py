@@ -111,7 +111,7 @@ class CallbackDispatcher:
         failures = self._reports.failures(report)
         cause, retry_after = "", 0.0
         try:
-            url = self._vault.unseal(delivery.sealed_url) or delivery.url
+            url = self._vault.unseal(delivery.sealed_url)
             url = join_credentials(url, self._vault.unseal(delivery.secret))
             # Short at first, for a quick retry; longer later, for a receiver that is merely slow.
             self._send(url, report, failures, timeout=min(10 * delivery.attempt, 60))

@@ -8,6 +8,7 @@ import threading
 import time
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Row
@@ -134,9 +135,11 @@ class Consumer:
             row.session_id,
             row.accepted_at,
             database,
-            row.options,
+            vault.unseal_options(row.options),
             groups=groups,
             has_taken=self._context.recorder.frontier.has_taken(row.id),
+            taken_among=partial(self._context.ledger.taken_among, row.id),
+            earlier_jobs=partial(self._context.ledger.earlier_jobs, row.id),
         )
         work = GuardedWork(self._kind.work(self._shared, job), self._kind, job, vault)
         return JobExecutor(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from infoant import events
+from infoant.catalogue.errors import HostUnreachable
 from infoant.ledger.jobs import Ledger
 from infoant.ledger.leases import Lease, Leases
 from infoant.ledger.quarantine import Quarantine
@@ -43,6 +44,9 @@ class WorkerContext:
         """For a job whose database this process cannot use."""
         if self.failover.hand_off(job_id):
             events.job_passed_on(cause=cause)
+            self.leases.release(leases)
+        elif isinstance(cause, HostUnreachable) and self.ledger.is_unattended(job_id):
+            # Nobody would send it again, so its chunks are claimed anew, and go on waiting.
             self.leases.release(leases)
         else:
             self.ledger.cut_short(job_id, Outcome.DATABASE_ERROR, str(cause))

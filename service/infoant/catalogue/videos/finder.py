@@ -28,7 +28,7 @@ class Videos:
 
     def open(self, connection: Connection) -> VideoRows | None:
         """None where our own table has yet to be made."""
-        if not (found := self._find(connection)):
+        if not (found := self.find(connection)):
             return None
         columns, mapping = TableColumns(connection, found), self.mapping or _UNMAPPED
         kinds = {**self.profile_fields(), **FIELD_KINDS}
@@ -45,7 +45,7 @@ class Videos:
         """Makes our table, or adds our columns to the master's. Gives its name, and those added."""
         mapping = self.mapping or _UNMAPPED
         with schema_lock(connection, self.layout.schema):
-            if not (found := self._find(connection)):
+            if not (found := self.find(connection)):
                 connection.execute(CreateTable(video))
                 return self.layout.prefix + "video", []
             (columns := TableColumns(connection, found)).require_masters(mapping)
@@ -54,7 +54,7 @@ class Videos:
                 connection.exec_driver_sql(statement, execution_options={"no_parameters": True})
             return found.name, missing
 
-    def _find(self, connection: Connection) -> FoundTable | None:
+    def find(self, connection: Connection) -> FoundTable | None:
         if self.mapping:
             schema, _, name = self.mapping.table.rpartition(".")
             places = [(name, schema or None), (name, schema.lower() or None)]

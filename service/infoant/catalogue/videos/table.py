@@ -9,7 +9,7 @@ from typing import Any
 
 from sqlalchemy import BigInteger, Column, Date, Dialect, Integer, MetaData, Table, table
 from sqlalchemy.dialects import mssql, mysql
-from sqlalchemy.schema import CreateColumn, CreateTable
+from sqlalchemy.schema import CreateColumn
 
 from infoant.catalogue.layout import own
 from infoant.catalogue.lookup import FoundTable
@@ -45,11 +45,6 @@ video = Table(
     Column("url", _TEXT),
     *(Column(name, column_type) for name, (_, column_type) in _OURS.items()),
 )
-
-
-def video_table_sql(dialect: Dialect) -> str:
-    create = str(CreateTable(video).compile(dialect=dialect)).strip()
-    return f"-- Leave this out if the master has a table of videos already.\n{create};\n"
 
 
 def add_columns_sql(dialect: Dialect, found: FoundTable, names: list[str]) -> list[str]:

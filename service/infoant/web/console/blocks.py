@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from urllib.parse import parse_qsl, urlencode
 
-from flask import Blueprint, abort, flash, redirect, render_template, request, url_for
+from flask import Blueprint, abort, flash, g, redirect, render_template, request, url_for
 from werkzeug import Response
 
 from infoant.catalogue.blocks import (
@@ -26,6 +26,21 @@ from infoant.web.console.paging import Paging
 pages = Blueprint("blocks", __name__)
 
 _MOST_AT_ONCE = 1000
+_ONLY_OPERATORS = (
+    "Only an operator may block torrents or lift blocks. To name one, set INFOANT_OPERATORS to "
+    "a name in INFOANT_TOKENS, and restart the service."
+)
+
+
+@pages.before_request
+def _only_operators_change_blocks() -> None:
+    if request.method == "POST" and not g.is_operator:
+        abort(403, _ONLY_OPERATORS)
+
+
+@pages.app_context_processor
+def _for_templates() -> dict[str, str]:
+    return {"only_operators": _ONLY_OPERATORS}
 
 
 @pages.get("/blocks")

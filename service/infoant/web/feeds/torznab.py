@@ -67,8 +67,11 @@ def _search(asked: FeedRequest, function: Function) -> Search:
     sections = sections_of(numbers) if numbers else None
     # An id cannot be matched, and all of the catalogue would be the wrong answer.
     if sections == () or (not words and any(map(asked.text, _IDS))):
-        return replace(search, query=None)
-    return replace(search, filters=replace(search.filters, air_date=aired, sections=sections))
+        return replace(search, query=None, infohash=None)
+    # A private torrent is found only through its tracker. As a bare magnet link it would never
+    # start, and the client would announce its hash to the DHT.
+    filters = replace(search.filters, air_date=aired, sections=sections, only_public=True)
+    return replace(search, filters=filters)
 
 
 def _categories(text: str) -> set[int]:

@@ -1,0 +1,43 @@
+"""Notes how each watch's jobs fare, since a run that reads a log ends before its jobs do."""
+
+from collections.abc import Sequence
+
+from infoant import events
+from infoant.api.watches import JOB_FAULTS, master_of
+from infoant.ledger.job_filters import STATES, JobState
+from infoant.ledger.reports import Reports
+from infoant.ledger.schedules import Schedules
+from infoant.ledger.sources import Sources
+from infoant.settings.watches import Watch
+
+
+class JobsHealth:
+    """A watch is failing while a job waits for its database, or its last job had faults."""
+
+    def __init__(
+        self, watches: Sequence[Watch], schedules: Schedules, reports: Reports, sources: Sources
+    ) -> None:
+        self._watches = watches
+        self._schedules = schedules
+        self._reports = reports
+        self._sources = sources
+
+    def __call__(self) -> None:
+        stored = self._schedules.reports([watch.name for watch in self._watches])
+        for watch in self._watches:
+            seen, error = stored[watch.name], self._error_of(master_of(watch))
+            if not self._schedules.note_jobs_error(seen, error) or seen.error:
+                continue
+            if not error:
+                events.watch_recovered(watch=watch.name)
+            elif not seen.jobs_error:
+                events.watch_failed(watch=watch.name, cause=error)
+
+    def _error_of(self, master: str) -> str:
+        for job in self._reports.jobs(STATES["unfinished"], master=master, limit=1):
+            if outage := self._sources.outage_of(job.database):
+                return f"its jobs wait for {job.database}: {outage}"
+        for job in self._reports.jobs(master=master, state=JobState.FINISHED, limit=1):
+            if any(job.progress.counts[outcome] for outcome in JOB_FAULTS):
+                return f"its last job failed. {job.progress.message}"
+        return ""
