@@ -14,6 +14,6 @@ WORKDIR /data
 VOLUME /data
 EXPOSE 8710
 HEALTHCHECK --interval=15s --timeout=10s --start-period=60s \
-    CMD ["python", "-m", "infoant.runtime.health_check"]
+    CMD ["python", "-m", "infoant.server.health_check"]
 ENTRYPOINT ["infoant"]
 CMD ["serve"]

@@ -35,7 +35,7 @@ check-container: .venv/share/docker-compose-5
 	DB_PASSWORD=x SECRET_KEY=x ADMIN_TOKEN=x $</bin/docker-compose config --quiet
 
 check-flexget: .venv/installed-dev .venv/share/flexget
-	$(BIN)/pytest tests/feeds/check_flexget.py
+	$(BIN)/pytest tests/web/feeds/check_flexget.py
 
 scriptdom: $(SCRIPT_DOM)
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 
 from benchmarks import print_table, resident_mb
-from infoant.ledger.frontier import FILTER_ERROR_RATE
-from infoant.pages.links import key_of
-from infoant.util.bloom import BloomFilter
+from infoant.core.bloom import BloomFilter
+from infoant.jobs.ledger.frontier import FILTER_ERROR_RATE
+from infoant.sites.links import key_of
 
 URLS = 10_000_000
 

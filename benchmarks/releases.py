@@ -2,8 +2,8 @@
 
 import time
 
-from infoant.rules.release_model import model_release
-from infoant.rules.releases import guess_release, plain_release
+from infoant.torrents.rules.release_model import model_release
+from infoant.torrents.rules.releases import guess_release, plain_release
 from tests.support.releases import is_right, parse, samples
 
 

@@ -14,15 +14,15 @@ from pathlib import Path
 from sqlalchemy import select, text, union
 
 from benchmarks.corpus import Corpus, Sketch
+from infoant.api.search import Search
 from infoant.catalogue.catalogue import Catalogue
-from infoant.catalogue.hits import HitRules
-from infoant.catalogue.records import VIDEO, FileRecord, TorrentRecord
-from infoant.catalogue.spelling import spell_apart
-from infoant.catalogue.tables import torrent, torrent_file
-from infoant.catalogue.writes import Entry, write_entries
-from infoant.rules import CATEGORIES, LANGUAGES
-from infoant.rules.releases import guess_release
-from infoant.search.request import Search
+from infoant.catalogue.tables import VIDEO, torrent, torrent_file
+from infoant.search.spelling import spell_apart
+from infoant.torrents.rules import CATEGORIES, LANGUAGES
+from infoant.torrents.rules.releases import guess_release
+from infoant.torrents.storage.hits import HitRules
+from infoant.torrents.storage.rows import FileRecord, TorrentRecord
+from infoant.torrents.storage.writes import Entry, write_entries
 from tests.support import databases
 from tests.support.catalogues import pools
 

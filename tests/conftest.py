@@ -15,6 +15,8 @@ from tests.support.ledger import Store
 from tests.support.service import Service
 from tests.support.web import Cache, Receiver, Server
 
+pytest_plugins = ["tests.support.site_fixtures"]
+
 hypothesis.settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, max_examples=200
 )

@@ -2,7 +2,7 @@ import pytest
 from werkzeug import Request
 
 from infoant.api.access import Access
-from infoant.settings import Settings
+from infoant.core.settings import Settings
 
 ACCESS = Access(
     Settings(masters="127.0.0.1, 10.1.0.0/16, 2001:db8::/32", trusted_proxies="10.9.9.0/24")

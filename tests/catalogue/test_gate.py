@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from infoant.catalogue import logins
 from infoant.catalogue.errors import Upgrading
 from infoant.catalogue.schema import MIGRATIONS
-from infoant.errors import DatabaseUnusable
+from infoant.core.errors import DatabaseUnusable
 from tests.support import wait_for
 from tests.support.catalogues import pools, store
 from tests.support.databases import PASSWORD, PostgreSQL, new_name

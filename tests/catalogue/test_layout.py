@@ -3,11 +3,11 @@
 import pytest
 import sqlalchemy as sa
 
+from infoant.api.search import Search
 from infoant.catalogue.schema import MIGRATIONS
 from infoant.catalogue.target import Target
-from infoant.errors import DatabaseUnusable
-from infoant.search.request import Search
-from tests.support.catalogues import pools, store
+from infoant.core.errors import DatabaseUnusable
+from tests.support.catalogues import pools, store, video_tables
 from tests.support.databases import new_name
 from tests.support.service import infoant
 from tests.support.torrents import torrent
@@ -65,7 +65,7 @@ def test_all_of_ours_is_placed_and_the_masters_tables_stay(db, layout):
     with pytest.raises(DatabaseUnusable, match="INFOANT_TABLE_PREFIX or INFOANT_DB_SCHEMA"):
         pools().check(db.target)
     use(db, **layout)
-    pools(**layout).check(db.target, videos=True).close()
+    video_tables(**layout).check(db.target).close()
 
     prefix, schema = layout["table_prefix"], layout["db_schema"] or None
     ours = names_in(db, schema) - (set() if schema else THEIRS)
@@ -80,7 +80,7 @@ def test_the_printed_ddl_follows_the_layout(db, layout, tmp_path):
     script = infoant(tmp_path, "migrate", "--sql", "--db", db.option, **layout).stdout
     assert db.run_script(script) == ""
     use(db, auto_migrate=False, **layout)
-    pools(auto_migrate=False, **layout).check(db.target, videos=True).close()
+    video_tables(auto_migrate=False, **layout).check(db.target).close()
 
 
 def test_catalogues_with_their_own_prefixes_share_a_database(db):

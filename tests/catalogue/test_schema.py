@@ -10,8 +10,8 @@ from infoant.catalogue import pools as pools_module
 from infoant.catalogue import tables
 from infoant.catalogue.schema import MIGRATIONS
 from infoant.catalogue.target import Target
-from infoant.catalogue.videos.table import video
-from infoant.errors import DatabaseUnusable
+from infoant.core.errors import DatabaseUnusable
+from infoant.videos.table import video
 from tests.support import PROJECT, wait_for
 from tests.support.catalogues import pools, store
 from tests.support.databases import PASSWORD, new_name

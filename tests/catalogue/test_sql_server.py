@@ -23,48 +23,50 @@ import pytest
 import sqlalchemy as sa
 from pymssql import _mssql
 
-from infoant.catalogue import lookup, postings, reads, tables
-from infoant.catalogue.backfills import restart_backfill
-from infoant.catalogue.blocks import list_blocks
-from infoant.catalogue.checks import check_videos
-from infoant.catalogue.copying import Copy
-from infoant.catalogue.demand import add_demand, try_demand
+from infoant.api.copying import Copy
+from infoant.api.record_search import RecordSearch
+from infoant.api.search import Search
+from infoant.catalogue import lookup, tables
+from infoant.catalogue.backfills import catch_up, restart_backfill
 from infoant.catalogue.engines import DRIVERS, dialect_of
 from infoant.catalogue.errors import describe, is_transient
-from infoant.catalogue.hits import EarlierJob, take_over_hits
 from infoant.catalogue.layout import Layout
-from infoant.catalogue.page_backfill import LINKS, PAGES
-from infoant.catalogue.page_records import (
+from infoant.catalogue.schema import migrations_for
+from infoant.catalogue.script import migration_script
+from infoant.catalogue.target import Target
+from infoant.core.errors import DatabaseUnusable
+from infoant.core.masking.records import RecordMask
+from infoant.core.sql import bulk
+from infoant.core.sql.migrations import LOCK_STATEMENTS, LOCK_WAIT_STATEMENTS
+from infoant.jobs.work import EarlierJob
+from infoant.jobs.worker.executor import MAX_BATCH
+from infoant.search import finder, matching, postings
+from infoant.search.parameters import MAX_WORDS
+from infoant.search.query import Order
+from infoant.sites.memory import PageState
+from infoant.sites.records.backfills import LINKS, PAGES
+from infoant.sites.records.merging import (
     PageRecords,
     confirm_records,
     record_times,
     write_page_records,
 )
-from infoant.catalogue.page_states import prune_states, read_states, write_states
-from infoant.catalogue.receipts import prune_receipts
-from infoant.catalogue.record_masks import RecordMask
-from infoant.catalogue.schema import migrations_for
-from infoant.catalogue.script import migration_script
-from infoant.catalogue.swarms import Counts, count_public, due_torrents, write_counts
-from infoant.catalogue.target import Target
-from infoant.catalogue.videos.table import FIELD_KINDS, add_columns_sql
-from infoant.errors import DatabaseUnusable
-from infoant.pages.memory import PageState
-from infoant.rules import load_rules
-from infoant.search import finder, matching
-from infoant.search.parameters import MAX_WORDS
-from infoant.search.query import Order
-from infoant.search.records import RecordSearch
-from infoant.search.request import Search
-from infoant.sql import bulk
-from infoant.sql.migrations import LOCK_STATEMENTS, LOCK_WAIT_STATEMENTS
+from infoant.sites.states import prune_states, read_states, write_states
 from infoant.torrents.blocking import Blocking
 from infoant.torrents.reclassify import Reclassifier
 from infoant.torrents.releases import parse_waiting
+from infoant.torrents.rules import load_rules
+from infoant.torrents.storage import reads
+from infoant.torrents.storage.blocks import list_blocks
+from infoant.torrents.storage.demand import add_demand, try_demand
+from infoant.torrents.storage.hits import take_over_hits
+from infoant.torrents.storage.receipts import prune_receipts
+from infoant.torrents.trackers.counts import Counts, count_public, due_torrents, write_counts
+from infoant.videos.checks import check_videos
+from infoant.videos.table import FIELD_KINDS, add_columns_sql, video
 from infoant.web.feeds.torznab_categories import sections_of
-from infoant.worker.executor import MAX_BATCH
 from tests.support import free_port, missing, program
-from tests.support.catalogues import found, new_store, pools, store
+from tests.support.catalogues import OWN_VIDEOS, found, new_store, pools, store, video_tables
 from tests.support.torrents import hashes, torrent, v2_torrent
 
 SERVER = Target("mssql", "db", "127.0.0.1", 1433, "sa", "secret")
@@ -107,7 +109,7 @@ def sent(tmp_path_factory):
     mirror = sa.create_engine(f"{DRIVERS['mssql']}://", creator=lambda: recorder, _initialize=False)
     mirror.dialect.server_version_info = (11, 0)
     mirror.dialect._setup_version_attributes()
-    catalogue = pools(folder).check(Target("embedded", "mirrored"), videos=True)
+    catalogue = video_tables(folder).check(Target("embedded", "mirrored"))
     catalogue.write(lambda db: db.exec_driver_sql("INSERT INTO video (id) VALUES (1)"))
 
     @sa.event.listens_for(catalogue.database.engine, "checkout")
@@ -135,7 +137,7 @@ def sent(tmp_path_factory):
         "site_names: {prefixes: [], endings: [], doubtful_endings: [], brackets: [], keep: []}"
     )
     reclassifier = Reclassifier(load_rules(folder / "rules.yaml"), None)
-    list(reclassifier.backfill(catalogue))
+    catch_up(catalogue, reclassifier.backfills)
     list(reclassifier.reclassify(catalogue))
     store(catalogue, [torrent("x.S01E02.720p.mkv"), torrent("x AKA y [z].mkv")])
     parse_waiting(catalogue)
@@ -181,15 +183,15 @@ def sent(tmp_path_factory):
     store(other := pools(folder).check(Target("embedded", "other")), hybrids[:3])
     list(Copy(other, catalogue).run())
     list(Copy(catalogue, other).run())
-    check_videos(catalogue, migrate=False)
-    videos = catalogue.read(catalogue.videos.open)
+    check_videos(catalogue, OWN_VIDEOS, migrate=False)
+    videos = catalogue.read(OWN_VIDEOS.open)
     catalogue.read(lambda db: videos.read(db, range(MAX_BATCH)))
     catalogue.write(lambda db: videos.write(db, 1, {"upload_date": date(2020, 1, 2)}, {}))
 
     ddl = []
     for layout in (Layout(), Layout("Ant_", "my-schema")):
         dialect = dialect_of(SERVER, layout)
-        scripts = [migration_script(dialect, layout, each, videos=True) for each in (None, "0004")]
+        scripts = [migration_script(dialect, layout, each, [video]) for each in (None, "0004")]
         # The parser does not look into the text that EXEC is given.
         inner = re.findall(r"EXEC \(N'((?:[^']|'')*)'\)", scripts[0])
         assert len(inner) > len(migrations_for(layout).statements(dialect))

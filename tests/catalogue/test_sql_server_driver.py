@@ -9,7 +9,7 @@ from infoant.catalogue import logins
 from infoant.catalogue import pools as pools_module
 from infoant.catalogue.errors import WriteRefused
 from infoant.catalogue.target import Target
-from infoant.errors import BadParameter, DatabaseUnusable
+from infoant.core.errors import BadParameter, DatabaseUnusable
 from infoant.soap.client import database_arguments
 from tests.support.catalogues import pools
 from tests.support.tds import Error, TdsServer

@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
-from infoant.errors import InfoantError
-from infoant.hashlogs.following import Bookmark
+from infoant.core.errors import InfoantError
+from infoant.watches.logs.following import Bookmark
 from tests.support import wait_for
 from tests.support.geoip import geoip_file
 from tests.support.service import Process, infoant, sqlite_rows

@@ -9,18 +9,19 @@ from functools import partial
 import pytest
 import sqlalchemy as sa
 
-from infoant.catalogue import reads, tables
-from infoant.catalogue.blocks import Block, add_blocks
-from infoant.catalogue.copying import Copy
-from infoant.catalogue.demand import add_demand
-from infoant.catalogue.page_records import PageRecords, write_page_records
-from infoant.catalogue.page_states import write_states
-from infoant.catalogue.record_masks import RecordMask
-from infoant.catalogue.swarms import Counts, write_counts
-from infoant.catalogue.videos.table import video
-from infoant.pages.memory import PageState
-from infoant.search.request import Search
-from tests.support.catalogues import pools, store
+from infoant.api.copying import Copy
+from infoant.api.search import Search
+from infoant.catalogue import tables
+from infoant.core.masking.records import RecordMask
+from infoant.sites.memory import PageState
+from infoant.sites.records.merging import PageRecords, write_page_records
+from infoant.sites.states import write_states
+from infoant.torrents.storage import reads
+from infoant.torrents.storage.blocks import Block, add_blocks
+from infoant.torrents.storage.demand import add_demand
+from infoant.torrents.trackers.counts import Counts, write_counts
+from infoant.videos.table import video
+from tests.support.catalogues import OWN_VIDEOS, pools, store
 from tests.support.databases import sqlite
 from tests.support.service import infoant
 from tests.support.torrents import torrent, torrents, unknown_hash, v2_torrent
@@ -68,7 +69,7 @@ def source(new_file):
         )
     )
     catalogue.write(partial(write_states, states={"a" * 64: PageState(lastmod="1").packed()}))
-    catalogue.write(catalogue.videos.extend)
+    catalogue.write(OWN_VIDEOS.extend)
     clip = {"url": "http://x/1", "page_title": "长江", "upload_date": date(2020, 1, 2)}
     db.run(sa.insert(video).values([clip | {"id": n} for n in range(-1, 150)]))
     catalogue.write(partial(write_counts, by_id={31: Counts(4, 2)}))
@@ -164,7 +165,7 @@ def test_a_mistyped_source_makes_nothing(tmp_path):
 
 def test_a_copy_leaves_other_videos_and_a_masters_table_alone(source, new_file, tmp_path):
     own, masters = new_file("own"), new_file("masters")
-    own.catalogue.write(own.catalogue.videos.extend)
+    own.catalogue.write(OWN_VIDEOS.extend)
     own.run("INSERT INTO video (id, url) VALUES (1, 'http://other/'), (2, 'http://x/1')")
     source.run(sa.update(video).values(crawled_at=tables.utc_now()))
     result = infoant(tmp_path, "copy", "--db", source.option, "--to", own.option)

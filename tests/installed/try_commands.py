@@ -22,8 +22,8 @@ from pathlib import Path
 import requests
 
 from infoant.catalogue.target import Target
-from infoant.demo.server import DemoServer
-from infoant.demo.torrents import demo_torrents
+from infoant.cli.demo.server import DemoServer
+from infoant.cli.demo.torrents import demo_torrents
 from infoant.soap.client import SoapClient, database_arguments
 
 INFOANT = str(Path(sysconfig.get_path("scripts"), "infoant"))

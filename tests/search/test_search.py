@@ -8,17 +8,17 @@ import sqlalchemy as sa
 from hypothesis import given
 from hypothesis import strategies as st
 
+from infoant.api.search import Search
 from infoant.catalogue import tables
 from infoant.catalogue.schema import MIGRATIONS
-from infoant.catalogue.search_index import MAX_CHARACTERS
 from infoant.catalogue.target import Target
-from infoant.errors import BadParameter
-from infoant.rules import load_rules
+from infoant.core.errors import BadParameter
 from infoant.search import finder
-from infoant.search.request import Search
+from infoant.search.writing import MAX_CHARACTERS
 from infoant.torrents.blocking import Blocking
 from infoant.torrents.reclassify import Reclassifier
-from tests.support.catalogues import RULES, names, pools, store
+from infoant.torrents.rules import load_rules
+from tests.support.catalogues import backfill, names, pools, store
 from tests.support.torrents import torrent, torrents, v2_torrent
 
 BUNNY, CAFE, WIDE = "Big.Buck_Bunny.2008.mkv", "Café Ørsted Straße.pdf", "ＳＩＮＴＥＬ ２０１０.mkv"
@@ -198,10 +198,10 @@ def test_torrents_from_before_the_index_are_backfilled(db):
     db.run(sa.insert(tables.torrent).values(rows))
     catalogue = pools().check(db.target)
     store(catalogue, torrents(1))
-    early = Search.read("old").run(catalogue, catch_up=0)
+    early = Search.read("old").run(catalogue, catch_up_seconds=0)
     assert (early.torrents, early.indexed) == ([], 0)
     assert names(catalogue, "old 299") == ["old 299"]
-    list(Reclassifier(RULES, None).backfill(catalogue))
+    backfill(catalogue)
     assert len(names(catalogue, "old", limit=1000)) == 300
 
 

@@ -3,14 +3,13 @@
 import pytest
 import sqlalchemy as sa
 
+from infoant.api.search import Search
 from infoant.catalogue import tables
-from infoant.catalogue.backfills import RELEASES, restart_backfill
-from infoant.errors import Busy
+from infoant.catalogue.backfills import restart_backfill
+from infoant.core.errors import Busy
 from infoant.search import finder
-from infoant.search.request import Search
-from infoant.torrents.reclassify import Reclassifier
-from infoant.torrents.releases import parse_waiting
-from tests.support.catalogues import RULES, names, store
+from infoant.torrents.releases import FILL_RELEASES, parse_waiting
+from tests.support.catalogues import backfill, names, store
 from tests.support.torrents import torrent
 
 E2, X2, E1_2 = "Show.S01E02.720p.mkv", "Show 1x02.avi", "Show.S01E01E02.2160p.mkv"
@@ -141,15 +140,15 @@ def test_a_long_range_of_episodes_is_found_by_its_last(catalogue):
 def test_during_an_upgrade_plain_words_are_found_and_release_filters_say_busy(
     catalogue, db, monkeypatch
 ):
-    monkeypatch.setattr("infoant.search.request._SOON_DONE", 0)
+    monkeypatch.setattr("infoant.api.search._SOON_DONE", 0)
     fill(catalogue, [E2])
     for table in (tables.release, tables.posting):
         db.run(sa.delete(table))
-    catalogue.write(lambda connection: restart_backfill(connection, RELEASES))
+    catalogue.write(lambda connection: restart_backfill(connection, FILL_RELEASES.name))
     results = Search.read("show").run_whole(catalogue)
     assert (len(results.torrents), results.parsed) == (1, 0)
     with pytest.raises(Busy):
         Search.read("show", season="1").run_whole(catalogue)
     db.run(sa.delete(tables.search))
-    list(Reclassifier(RULES, None).backfill(catalogue))
+    backfill(catalogue)
     assert names(catalogue, "show", season="1") == [E2]

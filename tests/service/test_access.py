@@ -8,7 +8,7 @@ import trustme
 from zeep.exceptions import Fault, TransportError
 
 from infoant import __version__
-from infoant.ledger.vault import Vault
+from infoant.jobs.ledger.vault import Vault
 from tests.support import wait_for
 from tests.support.databases import PASSWORD
 from tests.support.service import elements, envelope

@@ -11,7 +11,7 @@ import pytest
 import requests
 from zeep.exceptions import Fault
 
-from infoant.ledger.tables import LEASE_SECONDS
+from infoant.jobs.ledger.tables import LEASE_SECONDS
 from tests.support import wait_for
 from tests.support.torrents import torrent, torrents
 from tests.support.web import hang
@@ -132,7 +132,7 @@ def test_when_the_ledger_cannot_be_written_run_does_not_answer_zero(serve, cache
     service = serve()
     request = service.request(cache.add(*torrents(3)))
     refuse, allow = _REFUSING_ROWS[mode]
-    for table in ("chunk", "tally"):
+    for table in ("chunk", "counter"):
         service.ledger(refuse.format(table))
     with pytest.raises(Fault, match="ledger") as caught:
         service.soap.run(**request)
@@ -140,7 +140,7 @@ def test_when_the_ledger_cannot_be_written_run_does_not_answer_zero(serve, cache
     assert not service.ledger("SELECT id FROM job")
     wait_for(lambda: requests.get(f"{service.base}/healthz").status_code == 503)
 
-    for table in ("chunk", "tally"):
+    for table in ("chunk", "counter"):
         service.ledger(allow.format(table))
     assert service.soap.run(**request) == 0
     assert_whole(service, request["sessionId"], 3)

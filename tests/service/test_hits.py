@@ -7,8 +7,9 @@ from functools import partial
 import pytest
 from zeep.exceptions import Fault
 
-from infoant.catalogue.hits import EarlierJob, HitRules, take_over_hits
-from infoant.catalogue.writes import Entry, write_entries
+from infoant.jobs.work import EarlierJob
+from infoant.torrents.storage.hits import HitRules, take_over_hits
+from infoant.torrents.storage.writes import Entry, write_entries
 from tests.support import wait_for
 from tests.support.catalogues import store
 from tests.support.console import Visitor

@@ -7,7 +7,7 @@ import pytest
 import yaml
 from aiosmtpd.controller import Controller
 
-from infoant import events
+from infoant.core import events
 from tests.support import PROJECT, free_port, wait_for
 from tests.support.service import elements, envelope, infoant
 from tests.support.torrents import torrent, unknown_hash

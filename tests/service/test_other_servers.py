@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from infoant.errors import DatabaseUnusable
-from infoant.sql.sqlite import require_usable_sqlite
+from infoant.core.errors import DatabaseUnusable
+from infoant.core.sql.sqlite import require_usable_sqlite
 from tests.support.catalogues import pools, store
 from tests.support.cluster import Cluster
 from tests.support.databases import MySQL, PgBouncer, from_conda

@@ -8,8 +8,8 @@ import time
 
 import pytest
 
-from infoant.dht.node import Node
-from infoant.settings import Settings
+from infoant.core.settings import Settings
+from infoant.torrents.dht.node import Node
 from tests.support import free_port, wait_for
 from tests.support.dht import PrivateDht
 from tests.support.geoip import geoip_file

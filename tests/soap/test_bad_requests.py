@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lxml import etree
 
-from infoant.errors import BadParameter
+from infoant.core.errors import BadParameter
 from infoant.soap.arguments import read_arguments
 from infoant.soap.envelope import BadEnvelope, peek_operation, read_body
 from infoant.soap.operations import CrawlService

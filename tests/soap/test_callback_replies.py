@@ -5,10 +5,10 @@ import time
 
 import pytest
 
-from infoant.fetch.errors import TransientError
+from infoant.net.errors import TransientError
+from infoant.net.guards import ANYWHERE
 from infoant.soap.callback import CallbackSender
 from infoant.soap.envelope import SOAP_11, SOAP_12
-from infoant.util.addresses import ANYWHERE
 from tests.support import wait_for
 from tests.support.web import raw, reply
 

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 from lxml import etree
 
-from infoant.errors import BadSetting
-from infoant.settings import Settings
+from infoant.core.errors import BadSetting
+from infoant.core.settings import Settings
 from infoant.soap.callback import callback_writer
 from infoant.soap.types import RECORD_COUNTS
 from tests.support import PROJECT, program
@@ -144,7 +144,7 @@ def test_the_operation_is_picked_by_name(writer):
             writer(wsdl, callback_operation=name)
 
 
-def test_without_detail_only_the_brief_fields_are_sent(writer):
+def test_without_detail_only_the_status_fields_are_sent(writer):
     wsdl = document_wsdl(BRIEF | {"message": f"xs:string {OPTIONAL}"})
     assert len(call_in(writer(wsdl, callback_detail=False)(VALUES)[0])) == 2
 

@@ -5,17 +5,23 @@ import time
 import uuid
 from pathlib import Path
 
+from infoant.api.search import Search
+from infoant.catalogue.backfills import catch_up
+from infoant.catalogue.layout import Layout
 from infoant.catalogue.pools import Catalogues
-from infoant.rules import load_rules
-from infoant.search.request import Search
-from infoant.settings import Settings
-from infoant.torrents.envelope import open_envelope
+from infoant.core.settings import Settings
+from infoant.jobs.work import Item, Job
+from infoant.net.guards import ANYWHERE
+from infoant.torrents.metadata.envelope import open_envelope
 from infoant.torrents.reading import Reader
-from infoant.torrents.store import TorrentStore
-from infoant.util.addresses import ANYWHERE
-from infoant.work import Item, Job
+from infoant.torrents.reclassify import Reclassifier
+from infoant.torrents.rules import load_rules
+from infoant.torrents.storage.store import TorrentStore
+from infoant.videos.checks import VideoTables
+from infoant.videos.finder import Videos
 
 RULES = load_rules()
+OWN_VIDEOS = Videos(Layout(), None)
 
 
 def pools(folder=None, **settings):
@@ -44,3 +50,11 @@ def store(catalogue, torrents, **settings):
 def names(catalogue, text="", **options):
     """Of what a search finds."""
     return [each["name"] for each in Search.read(text, **options).run(catalogue).torrents]
+
+
+def video_tables(folder=None, **settings):
+    return VideoTables(Settings(**settings), pools(folder, **settings))
+
+
+def backfill(catalogue, rules=RULES):
+    catch_up(catalogue, Reclassifier(rules, None).backfills)

@@ -8,12 +8,12 @@ import time
 import uuid
 
 from infoant.catalogue.target import Target
-from infoant.fetch.fetcher import Fetcher
-from infoant.fetch.file_gate import FileGates
-from infoant.fetch.loop import FetchLoop
-from infoant.util.addresses import ANYWHERE
-from infoant.util.steps import advance, run_blocking
-from infoant.work import Job
+from infoant.core.steps import advance, run_blocking
+from infoant.jobs.work import Job
+from infoant.net.fetcher import Fetcher
+from infoant.net.file_gate import FileGates
+from infoant.net.guards import ANYWHERE
+from infoant.net.loop import FetchLoop
 
 
 def new_job():

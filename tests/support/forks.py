@@ -13,12 +13,14 @@ import sys
 from pathlib import Path
 
 import infoant.cli
-from infoant.rules import load_rules
+from infoant.torrents.rules import load_rules
 
 _FORKS = multiprocessing.get_context("forkserver")
 _COMMANDS = [each.name for each in pkgutil.iter_modules(infoant.cli.__path__, "infoant.cli.")]
 # This module comes last, or the others' patterns would push the rules' out of the cache of `re`.
-_FORKS.set_forkserver_preload([*_COMMANDS, "infoant.cluster.member", "psycopg", "pytest", __name__])
+_FORKS.set_forkserver_preload(
+    [*_COMMANDS, "infoant.jobs.cluster.member", "psycopg", "pytest", __name__]
+)
 load_rules()  # so that forks find the patterns compiled
 
 

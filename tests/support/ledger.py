@@ -3,14 +3,14 @@
 import sqlalchemy as sa
 
 from infoant.catalogue.target import Target
-from infoant.ledger.frontier import Frontier
-from infoant.ledger.jobs import Ledger, Submission
-from infoant.ledger.leases import Leases
-from infoant.ledger.recording import Recorder
-from infoant.ledger.reports import Reports
-from infoant.ledger.storage import open_ledger
-from infoant.ledger.vault import Vault
-from infoant.work import NewItem, Result
+from infoant.jobs.ledger.frontier import Frontier
+from infoant.jobs.ledger.jobs import Ledger, Submission
+from infoant.jobs.ledger.leases import Leases
+from infoant.jobs.ledger.recording import Recorder
+from infoant.jobs.ledger.reports import Reports
+from infoant.jobs.ledger.storage import open_ledger
+from infoant.jobs.ledger.vault import Vault
+from infoant.jobs.work import NewItem, Result
 
 
 class Store:

@@ -3,8 +3,8 @@
 import json
 import re
 
-from infoant.rules.release_model import model_release
-from infoant.rules.releases import plain_release, with_files
+from infoant.torrents.rules.release_model import model_release
+from infoant.torrents.rules.releases import plain_release, with_files
 from tests.support import SAMPLES
 from tests.support.catalogues import RULES
 

@@ -3,12 +3,12 @@ from concurrent.futures import wait
 
 import pytest
 
-from infoant.fetch.stats import SourceStats
-from infoant.torrents import caches as module
-from infoant.torrents.caches import Caches
-from infoant.torrents.sources import Offer
-from infoant.util.steps import advance, run_blocking
-from infoant.work import Later, Outcome
+from infoant.core.steps import Later, advance, run_blocking
+from infoant.jobs.work import Outcome
+from infoant.net.stats import SourceStats
+from infoant.torrents.sources import caches as module
+from infoant.torrents.sources.caches import Caches
+from infoant.torrents.sources.protocol import Offer
 from tests.support import free_port
 from tests.support.fetching import new_job
 from tests.support.torrents import torrent, torrents, unknown_hash

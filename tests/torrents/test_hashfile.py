@@ -3,8 +3,8 @@ import io
 
 import pytest
 
-from infoant.errors import UsageError
-from infoant.torrents.hashfile import HashFile
+from infoant.core.errors import UsageError
+from infoant.torrents.hashfiles.reader import HashFile
 from tests.support import SAMPLES, needs_samples
 
 A = "c9e15763f722f23e98a29decdfae341b98d53056"

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from infoant.torrents.envelope import NotATorrent, open_envelope
-from infoant.torrents.metadata import UnreadableTorrent, read_metadata
+from infoant.torrents.metadata.envelope import NotATorrent, open_envelope
+from infoant.torrents.metadata.parsing import UnreadableTorrent, read_metadata
 from tests.support.torrents import Torrent, bencode, torrent, v2_torrent
 
 

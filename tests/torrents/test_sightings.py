@@ -2,11 +2,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from infoant.errors import BadSetting
-from infoant.torrents.briefs import HashBrief, briefs_of
-from infoant.torrents.geoip import open_geoip
-from infoant.torrents.hashfile import HashLines
-from infoant.torrents.sightings import Sighting
+from infoant.core.errors import BadSetting
+from infoant.torrents.hashfiles.geoip import open_geoip
+from infoant.torrents.hashfiles.reader import HashLines
+from infoant.torrents.hashfiles.sightings import Sighting
+from infoant.torrents.payloads import HashPayload, payloads_of
 from tests.support.geoip import geoip_file
 
 A = "c9e15763f722f23e98a29decdfae341b98d53056"
@@ -55,12 +55,12 @@ def test_addresses_become_countries_by_day(tmp_path):
     sightings = [Sighting(A, NOON + n, each) for n, each in enumerate(addresses)]
     totals = {"2013-08-01 NL": 2, "2013-08-01 BR": 1, "2013-08-01 ZZ": 2}
     countries = open_geoip(geoip_file(tmp_path))
-    assert briefs_of(reversed(sightings), countries) == {A: HashBrief(None, NOON, totals)}
-    assert briefs_of(sightings, None) == {A: HashBrief(None, NOON, None)}
+    assert payloads_of(reversed(sightings), countries) == {A: HashPayload(None, NOON, totals)}
+    assert payloads_of(sightings, None) == {A: HashPayload(None, NOON, None)}
 
 
 def test_a_time_in_the_future_is_ignored():
-    assert briefs_of([Sighting(A, 2**33)], None) == {A: HashBrief()}
+    assert payloads_of([Sighting(A, 2**33)], None) == {A: HashPayload()}
 
 
 @pytest.mark.parametrize("content", [b"", b"\x1f\x8b not unpacked"])

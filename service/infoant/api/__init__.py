@@ -1,1 +1,1 @@
-"""What the interfaces share: submitting and viewing jobs, and who may do so."""
+"""The requests and operations that SOAP, the commands and the console share."""

@@ -14,11 +14,12 @@ from urllib.parse import urlsplit
 from werkzeug import Request
 from werkzeug.datastructures import Authorization
 
-from infoant.errors import BadSetting
-from infoant.ledger.sign_ins import SignIns
-from infoant.settings import Settings
-from infoant.util.addresses import Guard, Network, parse_address
-from infoant.util.text import shorten
+from infoant.api.sign_ins import SignIns
+from infoant.core.addresses import Network, parse_address
+from infoant.core.errors import BadSetting
+from infoant.core.settings import Settings
+from infoant.core.text import shorten
+from infoant.net.guards import Guard
 
 SOLE_MASTER = ""  # without tokens, all allowed callers are one master
 CHALLENGE = {"WWW-Authenticate": 'Basic realm="infoant", charset="UTF-8"'}

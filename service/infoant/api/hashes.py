@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from infoant.errors import BadParameter
-from infoant.torrents import crawl, peers
-from infoant.torrents.briefs import DEMAND, HashBrief
-from infoant.torrents.sightings import Sighting
-from infoant.work import JobOptions, NewItem
+from infoant.core.errors import BadParameter
+from infoant.jobs.work import JobOptions, NewItem
+from infoant.torrents import crawl
+from infoant.torrents.hashfiles.sightings import Sighting
+from infoant.torrents.payloads import DEMAND, HashPayload
+from infoant.torrents.sources import peers
 
 MAX_SIGHTINGS = 200_000
 KEEP_TRYING: JobOptions = {"keep_trying": [crawl.LANE, peers.LANE]}
@@ -30,14 +31,14 @@ def read_sightings(texts: Sequence[str]) -> list[Sighting]:
 
 
 def crawl_items(
-    hashes: Iterable[str], briefs: Mapping[str, HashBrief] | None = None
+    hashes: Iterable[str], payloads: Mapping[str, HashPayload] | None = None
 ) -> list[NewItem]:
-    stored = {infohash: brief.to_json() for infohash, brief in (briefs or {}).items()}
+    stored = {infohash: payload.to_json() for infohash, payload in (payloads or {}).items()}
     return [NewItem(crawl.LANE, each, stored.get(each)) for each in hashes]
 
 
-def crawl_options(briefs: Mapping[str, HashBrief], *, keep_trying: bool) -> JobOptions:
+def crawl_options(payloads: Mapping[str, HashPayload], *, keep_trying: bool) -> JobOptions:
     options = KEEP_TRYING.copy() if keep_trying else JobOptions()
-    if any(brief.demand for brief in briefs.values()):
+    if any(payload.demand for payload in payloads.values()):
         options["erases"] = [DEMAND]  # no country is kept for any one torrent
     return options

@@ -7,12 +7,15 @@ keeps the masters apart there.
 from collections.abc import Collection
 from pathlib import Path
 
+from sqlalchemy import Connection, insert, select
+
 from infoant.api.access import SOLE_MASTER
 from infoant.catalogue.engines import embedded_path
 from infoant.catalogue.target import EMBEDDED, Target
-from infoant.errors import DatabaseUnusable
-from infoant.ledger.owners import Owners
-from infoant.settings import Settings
+from infoant.core.errors import DatabaseUnusable
+from infoant.core.settings import Settings
+from infoant.core.sql.database import Database
+from infoant.jobs.ledger.tables import catalogue_owner
 
 
 class NotYours(DatabaseUnusable):
@@ -21,6 +24,30 @@ class NotYours(DatabaseUnusable):
             "it belongs to another master or to the operators; use another dbname, or have the "
             f'operator set catalogues = ["{catalogue}"] under [master.{master}]'
         )
+
+
+class Owners:
+    """The ledger's record of which masters own each embedded catalogue."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def of(self, catalogue: str) -> set[str]:
+        with self._database.read() as connection:
+            return _owners(connection, catalogue)
+
+    def claim(self, catalogue: str, master: str) -> set[str]:
+        """Makes `master` the owner, unless the catalogue has one. Returns its owners."""
+        with self._database.write(exclusive=True) as connection:
+            if owners := _owners(connection, catalogue):
+                return owners
+            connection.execute(insert(catalogue_owner), {"catalogue": catalogue, "master": master})
+        return {master}
+
+
+def _owners(connection: Connection, catalogue: str) -> set[str]:
+    query = select(catalogue_owner.c.master).where(catalogue_owner.c.catalogue == catalogue)
+    return set(connection.scalars(query))
 
 
 class Permissions:

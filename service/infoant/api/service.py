@@ -11,29 +11,31 @@ from urllib.parse import quote
 
 from infoant.api.hashes import crawl_items, crawl_options, read_sightings
 from infoant.api.permissions import Permissions
+from infoant.api.search import Results, Search
 from infoant.catalogue.pools import Catalogues
 from infoant.catalogue.target import Target
-from infoant.errors import BadParameter, UsageError
-from infoant.fetch.errors import Miss
-from infoant.fetch.names import check_behind_proxy
-from infoant.fetch.routes import proxy_for
-from infoant.ledger.job_filters import Condition, of_masters
-from infoant.ledger.jobs import Also, Ledger, Submission
-from infoant.ledger.outbox import DeliveryState, join_credentials
-from infoant.ledger.reports import GROUPS, PENDING, ItemReport, JobReport, JobState, Reports
-from infoant.pages import video
-from infoant.pages.items import start_items
-from infoant.pages.links import Link
-from infoant.pages.scope import CrawlOptions
-from infoant.search.request import Results, Search
+from infoant.core.addresses import http_parts, is_host
+from infoant.core.errors import BadParameter, UsageError
+from infoant.core.steps import run_blocking
+from infoant.core.yamlfile import one_of, page
+from infoant.jobs.ledger.job_filters import Condition, JobState, of_masters
+from infoant.jobs.ledger.jobs import InSameTransaction, Ledger, Submission
+from infoant.jobs.ledger.outbox import DeliveryState, join_credentials
+from infoant.jobs.ledger.reports import GROUPS, PENDING, ItemReport, JobReport, Reports
+from infoant.jobs.work import JobOptions, Kind, NewItem, Outcome
+from infoant.net.errors import Miss
+from infoant.net.guards import AddressRefused, Guard
+from infoant.net.names import check_behind_proxy
+from infoant.net.routes import proxy_for
+from infoant.sites.items import start_items
+from infoant.sites.links import Link
+from infoant.sites.scope import CrawlOptions
 from infoant.torrents import crawl
-from infoant.torrents.briefs import briefs_of
-from infoant.torrents.geoip import Countries
+from infoant.torrents.hashfiles.geoip import Countries
 from infoant.torrents.infohash import MAX_BATCH, batch_items
-from infoant.util.addresses import AddressRefused, Guard, http_parts, is_host
-from infoant.util.steps import run_blocking
-from infoant.util.validation import one_of, page
-from infoant.work import JobOptions, Kind, NewItem, Outcome
+from infoant.torrents.payloads import payloads_of
+from infoant.videos import crawl as video
+from infoant.videos.checks import VideoTables
 
 Login = tuple[str, str]
 
@@ -45,6 +47,7 @@ class JobService:
     ledger: Ledger
     reports: Reports
     catalogues: Catalogues
+    videos: VideoTables
     permissions: Permissions
     kinds: Mapping[str, Kind[Any]]  # by lane
     callback_guard: Guard
@@ -79,8 +82,8 @@ class Call:
         sightings: list[str],
         keep_trying: bool,
     ) -> None:
-        briefs = briefs_of(read_sightings(sightings), self.service.countries)
-        if len(hashes := batch_items(chain(infohashes, briefs))) > MAX_BATCH:
+        payloads = payloads_of(read_sightings(sightings), self.service.countries)
+        if len(hashes := batch_items(chain(infohashes, payloads))) > MAX_BATCH:
             raise BadParameter("infohashes", f"holds more than {MAX_BATCH:,} items")
         if len(video_ids) > MAX_BATCH:
             raise BadParameter("videoIds", f"holds more than {MAX_BATCH:,} items")
@@ -93,8 +96,8 @@ class Call:
         if not (hashes or video_ids):
             raise BadParameter("infohashes", "is empty, and there is no videoId")
         videos = [NewItem(video.LANE, str(each)) for each in dict.fromkeys(video_ids)]
-        items = crawl_items(hashes, briefs) or videos
-        options = crawl_options(briefs, keep_trying=keep_trying and bool(hashes))
+        items = crawl_items(hashes, payloads) or videos
+        options = crawl_options(payloads, keep_trying=keep_trying and bool(hashes))
         self.accept(
             Submission(self.master, session_id, items, database, timeout, callback, options)
         )
@@ -136,15 +139,10 @@ class Call:
         self.service.on_change()
 
     def submit(
-        self,
-        database: Target,
-        items: list[NewItem],
-        session_id: int | None = None,
-        options: JobOptions | None = None,
+        self, database: Target, items: list[NewItem], session_id: int, options: JobOptions
     ) -> JobReport:
         """For the console, which has no callback. A session id that it has used gives that job."""
-        session_id = new_session_id() if session_id is None else session_id
-        options = options.copy() if options else JobOptions()
+        options = options.copy()
         options["console"] = True
         self.accept(
             Submission(self.master, session_id, items, database, 0, "", options, is_once=True)
@@ -160,7 +158,7 @@ class Call:
             NewItem(lane, item.text) if (lane := self.service.kinds[item.lane].retry_lane) else item
             for item in (reports.to_try_again(job.id, _hopeless(job)) if job.finished_at else [])
         ]
-        if job.options.get("aliases"):  # a site crawl, whose files come before its magnet links
+        if job.options.get("is_site_crawl"):  # whose files come before its magnet links
             items = [item._replace(last=item.lane == crawl.LANE) for item in items]
         if not items:
             raise UsageError("this job has not finished with items that another try could mend")
@@ -202,16 +200,17 @@ class Call:
     def check_database(self, database: Target) -> str:
         """Tries it as `accept` does. Returns what keeps video jobs out of it, if anything."""
         self.service.permissions.require(self.master, database, creating=True)
-        return self.service.catalogues.check_for_any_job(database)
+        return self.service.videos.check_for_any_job(database)
 
-    def accept(self, submission: Submission, also: Also | None = None) -> None:
+    def accept(self, submission: Submission, also: InSameTransaction | None = None) -> None:
         if submission.timeout < 0:
             raise BadParameter("timeout", "is negative; give seconds, or 0 for no deadline")
         videos = self.service.kinds[submission.items[0].lane].needs_video_table
 
         def check() -> None:
             self.service.permissions.require(self.master, submission.database, creating=True)
-            self.service.catalogues.check(submission.database, videos=videos)
+            checker = self.service.videos if videos else self.service.catalogues
+            checker.check(submission.database)
 
         callback = self._callback(submission.callback)
         self.service.ledger.accept(replace(submission, callback=callback), check, also)

@@ -1,1 +1,1 @@
-"""The master's database: where it is, its schema, and what is written to and read from it."""
+"""The master's database: connections, where its tables lie, and its migrations."""

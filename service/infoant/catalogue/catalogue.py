@@ -10,10 +10,9 @@ from typing import TypeVar
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError, IntegrityError, SQLAlchemyError
 
-from infoant import events
 from infoant.catalogue import sql_server
 from infoant.catalogue.errors import (
-    HostUnreachable,
+    DatabaseUnavailable,
     LoginRefused,
     NoCatalogue,
     OnlyForTorrents,
@@ -23,16 +22,16 @@ from infoant.catalogue.errors import (
     describe,
     is_transient,
 )
-from infoant.catalogue.gate import Gate
+from infoant.catalogue.gate import SchemaGate
 from infoant.catalogue.layout import Layout
 from infoant.catalogue.logins import LoginThrottle
 from infoant.catalogue.target import Target
 from infoant.catalogue.upgrade import Upgrade
-from infoant.catalogue.videos.finder import Videos
-from infoant.errors import DatabaseUnusable, InfoantError
-from infoant.sql.database import Database
-from infoant.util.backoff import backoff
-from infoant.util.steps import in_background
+from infoant.core import events
+from infoant.core.backoff import backoff
+from infoant.core.errors import DatabaseUnusable, InfoantError
+from infoant.core.sql.database import Database
+from infoant.core.steps import in_background
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -51,7 +50,6 @@ class Catalogue:
         target: Target,
         engine: Engine,
         layout: Layout,
-        videos: Videos,
         logins: LoginThrottle,
         *,
         patience: float,
@@ -62,9 +60,8 @@ class Catalogue:
         self.target = target
         self.database = Database(engine)
         self.layout = layout
-        self.videos = videos
         self.logins = logins
-        self.gate = Gate(
+        self.gate = SchemaGate(
             target, self.database, layout, migrate=migrate, on_open=self._request_maintenance
         )
         self.known_secrets = cache(known_secrets)
@@ -83,7 +80,7 @@ class Catalogue:
     def try_once(self, step: Callable[["Catalogue"], T], within: float | None = None) -> T:
         """For a caller who waits. Raises DatabaseUnusable, after `within` seconds at the latest.
 
-        That is HostUnreachable if a later try may do better, and cannot lock the login.
+        That is DatabaseUnavailable if a later try may do better, and cannot lock the login.
         """
         try:
             return _call_within(within, lambda: step(self))
@@ -93,7 +90,7 @@ class Catalogue:
             if upgrade := self.gate.upgrade:
                 raise Upgrading(upgrade.state) from None
             may_pass = self._is_transient(error) and not self.logins.was_refused
-            raise (HostUnreachable if may_pass else DatabaseUnusable)(
+            raise (DatabaseUnavailable if may_pass else DatabaseUnusable)(
                 self.describe(error)
             ) from None
 
@@ -140,8 +137,8 @@ class Catalogue:
         """Runs `step` in a transaction, again after a deadlock, a key conflict or a lost
         connection. Only a step on the master's own tables may pass the gate by.
 
-        Raises WriteRefused for a permanent error, and HostUnreachable after INFOANT_DB_PATIENCE or
-        once `stopped` is set. A commit whose reply was lost is repeated, so `step` must be
+        Raises WriteRefused for a permanent error, and DatabaseUnavailable after INFOANT_DB_PATIENCE
+        or once `stopped` is set. A commit whose reply was lost is repeated, so `step` must be
         idempotent.
         """
         return self._retry(step, stopped or Event(), writes=True, gated=gated)
@@ -183,11 +180,11 @@ class Catalogue:
             if time.monotonic() >= give_up_at:
                 events.db_connect_failed(database=self.target, cause=cause)
                 events.store_failed(database=self.target, cause=cause, statement=statement)
-                raise HostUnreachable(f"gave up after {self._patience:g} s: {cause}")
+                raise DatabaseUnavailable(f"gave up after {self._patience:g} s: {cause}")
             if not stopped.is_set():
                 events.store_retry(database=self.target, retry=failures, cause=cause)
             if stopped.wait(backoff(failures, first=0.05, longest=2)):
-                raise HostUnreachable(cause)
+                raise DatabaseUnavailable(cause)
 
     def _wait_for(self, upgrade: Upgrade, stopped: Event) -> float:
         """Waits for a migration, however long it takes. Returns the seconds that it took."""
@@ -229,5 +226,5 @@ def _call_within(
         on_slow(f"no answer for {_SLOW_SECONDS} s")
         wait([answer], seconds - _SLOW_SECONDS)
     if not answer.done():
-        raise HostUnreachable(f"no answer within {seconds:.0f} s")
+        raise DatabaseUnavailable(f"no answer within {seconds:.0f} s")
     return answer.result()

@@ -8,19 +8,19 @@ from typing import Any, cast
 
 from sqlalchemy import URL, Dialect, Engine, create_engine, event
 
-from infoant import events
 from infoant.catalogue import sql_server
-from infoant.catalogue.errors import HostUnreachable, NotShared, describe
+from infoant.catalogue.errors import DatabaseUnavailable, NotShared, describe
 from infoant.catalogue.layout import Layout
 from infoant.catalogue.logins import LoginThrottle
 from infoant.catalogue.target import EMBEDDED, SQLITE_FILE, Target
-from infoant.errors import DatabaseUnusable, InfoantError
-from infoant.settings import Settings
-from infoant.settings.values import ServerType
-from infoant.sql.database import POSTGRESQL_OPTIONS
-from infoant.sql.sqlite import sqlite_engine
-from infoant.util.addresses import Guard
-from infoant.util.files import make_private_file
+from infoant.core import events
+from infoant.core.errors import DatabaseUnusable, InfoantError
+from infoant.core.files import make_private_file
+from infoant.core.settings import Settings
+from infoant.core.settings.values import ServerType
+from infoant.core.sql.database import POSTGRESQL_OPTIONS
+from infoant.core.sql.sqlite import sqlite_engine
+from infoant.net.guards import Guard
 
 DRIVERS = {"mssql": sql_server.DRIVER, "postgresql": "postgresql+psycopg", "mysql": "mysql+pymysql"}
 
@@ -147,7 +147,7 @@ def _connect(driver: Any, target: Target, guard: Guard, options: dict[str, Any])
     try:
         addresses = guard.resolve(host)
     except OSError as error:
-        raise HostUnreachable(f"cannot find the host {host}: {error.strerror}") from None
+        raise DatabaseUnavailable(f"cannot find the host {host}: {error.strerror}") from None
     if target.type == "postgresql":
         hosts = ",".join([host] * len(addresses))
         return driver.connect(**options | {"host": hosts, "hostaddr": ",".join(addresses)})
@@ -172,4 +172,4 @@ def _open_socket(addresses: list[str], port: int) -> socket.socket:
             continue
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return sock
-    raise HostUnreachable(f"cannot connect to {addresses[-1]} port {port}: {cause}")
+    raise DatabaseUnavailable(f"cannot connect to {addresses[-1]} port {port}: {cause}")

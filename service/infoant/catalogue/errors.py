@@ -5,8 +5,8 @@ import sqlite3
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, InterfaceError, StatementError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from infoant.errors import Busy, DatabaseFault, DatabaseUnusable
-from infoant.util.text import shorten
+from infoant.core.errors import Busy, DatabaseFault, DatabaseUnusable
+from infoant.core.text import shorten
 
 # Classes: connection, rolled back (deadlock), out of resources, operator intervention.
 # Codes: lock not available, and read-only, as in a fail-over.
@@ -34,11 +34,11 @@ _TRANSIENT_IN_SQLITE = tuple(
 )
 
 
-class HostUnreachable(DatabaseUnusable):
-    """No connection could be made, or the server stopped answering."""
+class DatabaseUnavailable(DatabaseUnusable):
+    """It cannot be used just now: it is away, silent, locked or full."""
 
 
-class Upgrading(HostUnreachable):
+class Upgrading(DatabaseUnavailable):
     """Its schema is being migrated, and it will be ready after that."""
 
 
@@ -79,7 +79,9 @@ class WriteRefused(DatabaseFault):
 
 
 def is_transient(error: Exception, dialect: str) -> bool:
-    if isinstance(error, HostUnreachable | SchemaOutdated | Busy | PoolTimeout | InterfaceError):
+    if isinstance(
+        error, DatabaseUnavailable | SchemaOutdated | Busy | PoolTimeout | InterfaceError
+    ):
         return True
     if not isinstance(error, DBAPIError):
         return False

@@ -3,18 +3,18 @@
 import threading
 from collections.abc import Callable
 
-from infoant.catalogue.errors import HostUnreachable, NoCatalogue, SchemaOutdated
+from infoant.catalogue.errors import DatabaseUnavailable, NoCatalogue, SchemaOutdated
 from infoant.catalogue.layout import Layout
 from infoant.catalogue.schema import find_catalogue
 from infoant.catalogue.target import Target
 from infoant.catalogue.upgrade import Upgrade
-from infoant.errors import DatabaseUnusable
-from infoant.sql.database import Database
+from infoant.core.errors import DatabaseUnusable
+from infoant.core.sql.database import Database
 
 _TURN_SECONDS = 7
 
 
-class Gate:
+class SchemaGate:
     """One pool's. It alone starts migrations, and at most one at a time."""
 
     def __init__(
@@ -51,7 +51,7 @@ class Gate:
             return None
         # Callers take turns, so that many who arrive together need only one connection.
         if not self._looking.acquire(timeout=_TURN_SECONDS):
-            raise HostUnreachable(f"no answer within {_TURN_SECONDS} s")
+            raise DatabaseUnavailable(f"no answer within {_TURN_SECONDS} s")
         try:
             if self.is_open:
                 return None

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Dialect, quoted_name
 
 from infoant.catalogue.target import Target
-from infoant.settings import Settings
+from infoant.core.settings import Settings
 
 
 class _OwnName(quoted_name):
@@ -19,6 +19,11 @@ class _OwnName(quoted_name):
 def own(name: str) -> str:
     """Marks a table's or an index's name as ours. The master's may be spelt the same."""
     return _OwnName(name, None)
+
+
+def not_own(name: str) -> str:
+    """The same name, as the master would have it."""
+    return "".join(name)
 
 
 def is_own(name: str) -> bool:

@@ -2,7 +2,7 @@
 
 import time
 
-from infoant.catalogue.errors import HostUnreachable, LoginRefused, code_and_text
+from infoant.catalogue.errors import DatabaseUnavailable, LoginRefused, code_and_text
 
 PAUSE_SECONDS = 15
 TRUST_SECONDS = 5  # how long one accepted login stands for later callers
@@ -41,7 +41,7 @@ class LoginThrottle:
     def admit(self) -> None:
         """Call before connecting. Repeats the last refusal until another try is due."""
         if time.monotonic() < self._next_try_at:
-            raise (LoginRefused if self._is_final else HostUnreachable)(self._cause)
+            raise (LoginRefused if self._is_final else DatabaseUnavailable)(self._cause)
         if self._cause:
             self._next_try_at = time.monotonic() + PAUSE_SECONDS
 

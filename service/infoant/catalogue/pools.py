@@ -8,20 +8,18 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from infoant import events
 from infoant.catalogue.catalogue import Catalogue
-from infoant.catalogue.checks import CHECK_SECONDS, check_catalogue, check_for_any_job, check_videos
+from infoant.catalogue.checks import CHECK_SECONDS, check_catalogue
 from infoant.catalogue.engines import build_engine, embedded_path
 from infoant.catalogue.errors import NoCatalogue, NotShared
 from infoant.catalogue.layout import Layout
 from infoant.catalogue.logins import LoginThrottle
 from infoant.catalogue.target import EMBEDDED, SQLITE_FILE, Target
-from infoant.catalogue.videos.finder import Videos
-from infoant.catalogue.videos.table import FieldKinds
-from infoant.errors import DatabaseUnusable
-from infoant.settings import Settings
-from infoant.util.addresses import ANYWHERE, Guard
-from infoant.util.files import make_private_folder
+from infoant.core import events
+from infoant.core.errors import DatabaseUnusable
+from infoant.core.files import make_private_folder
+from infoant.core.settings import Settings
+from infoant.net.guards import ANYWHERE, Guard
 
 T = TypeVar("T")
 
@@ -41,7 +39,6 @@ class Catalogues:
         guard: Guard,
         file: Path | None = None,
         own: Collection[Target] = (),
-        profile_fields: Callable[[], FieldKinds] = dict,
         known_secrets: Callable[[Target], Collection[str]] = lambda _: (),
     ) -> None:
         """`guard` limits the hosts that masters name. The operator's `own` databases are exempt.
@@ -51,7 +48,6 @@ class Catalogues:
         self._file = file and Target(SQLITE_FILE, str(file))
         self._own = own
         self._quiet_until: dict[Target, float] = {}
-        self._profile_fields = profile_fields
         self._settings = settings
         self._folder = folder
         self._guard = guard
@@ -61,25 +57,14 @@ class Catalogues:
         self._known_secrets = known_secrets
         self._lock = threading.Lock()
 
-    def check(self, target: Target, *, videos: bool = False, reading: bool = False) -> Catalogue:
+    def check(self, target: Target, *, reading: bool = False) -> Catalogue:
         """Makes sure, now, that a job could write there, or that there is a catalogue for
         `reading`. Raises DatabaseUnusable within 10 s.
         """
-        migrate = self._settings.auto_migrate
-        step = (
-            partial(check_videos, migrate=migrate)
-            if videos
-            else partial(check_catalogue, create=not reading, writable=not reading)
-        )
-        must_exist = reading or (videos and self._settings.video is not None)
-        return self._checked(target, step, reading=reading, must_exist=must_exist)[0]
+        step = partial(check_catalogue, create=not reading, writable=not reading)
+        return self.check_with(target, step, reading=reading, must_exist=reading)[0]
 
-    def check_for_any_job(self, target: Target) -> str:
-        """As `check`. Gives what keeps video jobs out of a database that is otherwise ready."""
-        step = partial(check_for_any_job, migrate=self._settings.auto_migrate)
-        return self._checked(target, step)[1]
-
-    def _checked(
+    def check_with(
         self,
         target: Target,
         step: Callable[[Catalogue], T],
@@ -87,6 +72,8 @@ class Catalogues:
         reading: bool = False,
         must_exist: bool = False,
     ) -> tuple[Catalogue, T]:
+        """As `check`, by another `step`. Returns the step's answer too."""
+
         def confirm_and_check(catalogue: Catalogue) -> T:
             catalogue.confirm_login()
             return step(catalogue)
@@ -154,12 +141,10 @@ class Catalogues:
         )
         events.db_pool(database=target)
         layout = Layout.of(target, settings)
-        videos = Videos(layout, settings.video, self._profile_fields)
         return Catalogue(
             target,
             engine,
             layout,
-            videos,
             logins,
             patience=settings.db_patience,
             migrate=settings.auto_migrate,

@@ -10,8 +10,8 @@ from infoant.catalogue.ddl import PlacedOperations
 from infoant.catalogue.layout import Layout
 from infoant.catalogue.lookup import VERSION_TABLE, FoundTable, Lookup
 from infoant.catalogue.tables import REQUIRED_TABLES
-from infoant.errors import DatabaseUnusable
-from infoant.sql.migrations import Migrations
+from infoant.core.errors import DatabaseUnusable
+from infoant.core.sql.migrations import Migrations
 
 
 def migrations_for(layout: Layout) -> Migrations:

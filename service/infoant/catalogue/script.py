@@ -7,14 +7,13 @@ at its first error, whatever the client does. It starts by checking that the tab
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Dialect, table
+from sqlalchemy import Dialect, Table, table
 from sqlalchemy.schema import CreateSchema, CreateTable
 
-from infoant.catalogue.layout import Layout, is_own, own
+from infoant.catalogue.layout import Layout, is_own, not_own, own
 from infoant.catalogue.lookup import VERSION_TABLE
 from infoant.catalogue.schema import OWN_COLUMN, migrations_for
 from infoant.catalogue.tables import REQUIRED_TABLES
-from infoant.catalogue.videos.table import video
 
 # Whether a statement would find a table. `table` is its quoted and qualified name.
 _EXISTS = {
@@ -49,17 +48,20 @@ class Statement(NamedTuple):
     unless: str = ""  # a condition under which it is left out
 
 
-def migration_script(dialect: Dialect, layout: Layout, since: str | None, *, videos: bool) -> str:
-    """From version `since`, or from nothing. With `videos`, it also makes the table of videos."""
+def migration_script(
+    dialect: Dialect, layout: Layout, since: str | None, optional: Sequence[Table] = ()
+) -> str:
+    """From version `since`, or from nothing. It makes each `optional` table unless there is one."""
     names = _Names(dialect, layout)
     statements = [_create_schema(dialect, layout.schema)] if layout.schema and not since else []
     for sql in migrations_for(layout).statements(dialect, since):
         # The master may have a table of its own by this name, which stays as it is.
         is_demand = sql.startswith(f"CREATE TABLE {names.quoted(own('demand'))} ")
         statements.append(Statement(sql, names.exists(own("demand")) if is_demand else ""))
-    if videos:
-        create = str(CreateTable(video).compile(dialect=dialect)).strip()
-        places = dict.fromkeys([names.exists(own("video")), names.exists("video")])
+    for each in optional:
+        create = str(CreateTable(each).compile(dialect=dialect)).strip()
+        # A master's table by that name has neither our prefix nor our schema.
+        places = dict.fromkeys([names.exists(each.name), names.exists(not_own(each.name))])
         statements.append(Statement(create, " OR ".join(places)))
     checks = _checks_of_ours(names, since) if since else _checks_of_room(names)
     return _WRITERS[dialect.name](checks, statements)

@@ -7,7 +7,7 @@ from sqlalchemy.dialects.mssql import pymssql
 
 from infoant.catalogue.errors import code_and_text
 from infoant.catalogue.target import Target
-from infoant.errors import DatabaseUnusable
+from infoant.core.errors import DatabaseUnusable
 
 DRIVER = "mssql+infoant"
 

@@ -22,7 +22,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects import mssql, mysql
 
 from infoant.catalogue.layout import own
-from infoant.util.text import MAX_UTF16_UNITS
+from infoant.core.text import MAX_UTF16_UNITS
 
 # Even hashes are Unicode: pymssql sends all text as N'...', and SQL Server would scan a VARCHAR
 # index to compare with that.
@@ -55,6 +55,10 @@ BYTES = (
 ID = BigInteger().with_variant(Integer(), "sqlite")
 MOMENT = DateTime().with_variant(mysql.DATETIME(fsp=3), "mysql")
 MOMENT = MOMENT.with_variant(mssql.DATETIME2(3), "mssql")  # type: ignore[no-untyped-call]
+
+VIDEO = "movie"  # the category whose torrents have a Release
+FILM, SERIES = KINDS = ("film", "series")
+RELEASE_NUMBERS = ("year", "season", "episode", "resolution")  # the fields that are filters too
 
 metadata = MetaData()
 

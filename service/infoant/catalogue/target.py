@@ -7,9 +7,9 @@ from pathlib import Path
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
-from infoant.errors import BadParameter
-from infoant.settings.values import EMBEDDED_NAME
-from infoant.util.addresses import is_host
+from infoant.core.addresses import is_host
+from infoant.core.errors import BadParameter
+from infoant.core.settings.values import EMBEDDED_NAME
 
 EMBEDDED = "embedded"
 SQLITE_FILE = "sqlite"

@@ -8,16 +8,16 @@ from contextlib import suppress
 from sqlalchemy import bindparam, text
 from sqlalchemy.exc import SQLAlchemyError
 
-from infoant import events
 from infoant.catalogue.errors import describe, is_lock_conflict
 from infoant.catalogue.layout import Layout
 from infoant.catalogue.tables import REQUIRED_TABLES
 from infoant.catalogue.target import Target
-from infoant.sql.database import Database
-from infoant.sql.migrations import Migrations
-from infoant.util.backoff import backoff
-from infoant.util.steps import in_background
-from infoant.util.text import shorten
+from infoant.core import events
+from infoant.core.backoff import backoff
+from infoant.core.sql.database import Database
+from infoant.core.sql.migrations import Migrations
+from infoant.core.steps import in_background
+from infoant.core.text import shorten
 
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 2
 # Only PostgreSQL tells an ordinary login who holds a lock.

@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from infoant import __version__
-from infoant.errors import InfoantError, UsageError
-from infoant.util.system import use_utf8_streams
+from infoant.core.errors import InfoantError, UsageError
+from infoant.core.system import use_utf8_streams
 
 # Each is a module here with a `command`. Only the one that is called is imported.
 _COMMANDS = (

@@ -7,11 +7,11 @@ import click
 from infoant.catalogue.target import EMBEDDED
 from infoant.cli.common import json_option, quiet_settings
 from infoant.cli.output import note, plain, print_json
-from infoant.errors import UsageError
-from infoant.runtime.backup import back_up
-from infoant.runtime.bootstrap import own_targets
-from infoant.runtime.paths import Paths
-from infoant.util.text import counted, size
+from infoant.core.errors import UsageError
+from infoant.core.text import counted, size
+from infoant.server.backup import back_up
+from infoant.server.bootstrap import own_targets
+from infoant.server.paths import Paths
 
 
 @click.command("backup")

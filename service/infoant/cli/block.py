@@ -2,7 +2,6 @@
 
 import click
 
-from infoant.catalogue.blocks import list_blocks, read_keyword, symbols_warning
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.target import Target
 from infoant.cli.common import (
@@ -16,10 +15,11 @@ from infoant.cli.common import (
 )
 from infoant.cli.hashes import Hashes
 from infoant.cli.output import note, note_some, print_json, print_table, progress_bar
-from infoant.errors import InfoantError, UsageError
-from infoant.torrents.archive import Archive, open_archive
+from infoant.core.errors import InfoantError, UsageError
+from infoant.core.text import counted
 from infoant.torrents.blocking import Blocking
-from infoant.util.text import counted
+from infoant.torrents.sources.archive import Archive, open_archive
+from infoant.torrents.storage.blocks import list_blocks, read_keyword, symbols_warning
 
 _MATCHES_SHOWN = 20
 

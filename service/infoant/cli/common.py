@@ -10,17 +10,17 @@ import click
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.checks import check_catalogue
 from infoant.catalogue.pools import Catalogues
-from infoant.catalogue.releases import count_unparsed
 from infoant.catalogue.target import Target
 from infoant.cli.output import progress_bar
-from infoant.errors import DatabaseUnusable, InfoantError
+from infoant.core.errors import DatabaseUnusable, InfoantError
+from infoant.core.settings import Settings, load_settings
 from infoant.logs import configure_logging
-from infoant.runtime.paths import Paths
-from infoant.settings import Settings, load_settings
-from infoant.util.addresses import ANYWHERE
+from infoant.net.guards import ANYWHERE
+from infoant.server.paths import Paths
+from infoant.torrents.storage.releases import count_unparsed
 
 if TYPE_CHECKING:
-    from infoant.hashlogs.sources import FetcherFor
+    from infoant.watches.logs.sources import FetcherFor
 
 db_option = click.option(
     "--db",
@@ -59,7 +59,10 @@ def confirm(question: str) -> None:
 @contextmanager
 def own_fetchers(settings: Settings) -> Iterator["FetcherFor"]:
     """The fetch loop starts with its first use, so a private service can be forked before that."""
-    from infoant.runtime.resources import fetch_loop, own_fetcher  # most commands need neither
+    from infoant.server.resources import (
+        fetch_loop,  # most commands need neither
+        own_fetcher,
+    )
 
     paths = Paths.within(settings.data_dir)
     with ExitStack() as stack:
@@ -94,7 +97,7 @@ def open_catalogue(
 
 
 def _known_secrets(settings: Settings, target: Target) -> set[str]:
-    from infoant.runtime.known_secrets import known_secrets  # needed only after an upgrade
+    from infoant.server.known_secrets import known_secrets  # needed only after an upgrade
 
     return known_secrets(settings, target)
 

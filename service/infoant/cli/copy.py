@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import click
 
-from infoant.catalogue.copying import Copy
-from infoant.catalogue.reads import count_torrents
-from infoant.catalogue.stored import last_id
+from infoant.api.copying import Copy
 from infoant.catalogue.target import Target
 from infoant.cli.common import db_option, json_option, open_catalogue, quiet_settings
 from infoant.cli.output import note, print_json, progress_bar
-from infoant.errors import BadParameter, UsageError
+from infoant.core.errors import BadParameter, UsageError
+from infoant.core.text import counted
 from infoant.torrents.blocking import Blocking
-from infoant.util.text import counted
+from infoant.torrents.storage.reads import count_torrents
+from infoant.torrents.storage.stored import last_id
 
 _COUNTS = (
     "copied",

@@ -23,9 +23,9 @@ from infoant.cli.service import (
     timeout_option,
     token_option,
 )
-from infoant.errors import InfoantError, UsageError
+from infoant.core.errors import InfoantError, UsageError
+from infoant.core.files import replacing
 from infoant.torrents.infohash import MAX_BATCH
-from infoant.util.files import replacing
 
 
 @click.command("crawl")

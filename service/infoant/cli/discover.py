@@ -23,10 +23,10 @@ from infoant.cli.service import (
     timeout_option,
     token_option,
 )
-from infoant.errors import UsageError
-from infoant.pages.links import MAX_URL_LENGTH, read_link
-from infoant.pages.scope import MAX_FOUND, MAX_START_URLS, scope_options, start_links
-from infoant.settings.watches import DEFAULT_DEPTH, DEFAULT_PAGES
+from infoant.core.errors import UsageError
+from infoant.core.settings.watches import DEFAULT_DEPTH, DEFAULT_PAGES
+from infoant.sites.links import MAX_URL_LENGTH, read_link
+from infoant.sites.scope import MAX_FOUND, MAX_START_URLS, scope_options, start_links
 from infoant.soap.types import RECORD_COUNTS
 
 # At a line's start, in quotes or not; then a spreadsheet's next cell, or a comment.

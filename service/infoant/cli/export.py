@@ -9,16 +9,16 @@ from typing import IO, Any
 
 import click
 
-from infoant.catalogue.reads import PUBLIC_COLUMNS
+from infoant.api.record_search import RecordSearch
 from infoant.catalogue.target import Target
 from infoant.cli.common import db_option, open_catalogue, quiet_settings
 from infoant.cli.filters import TakesMinusWords, filter_options, read_search
 from infoant.cli.output import csv_lines, json_lines, note
 from infoant.cli.record_rows import RecordRows
-from infoant.errors import InfoantError
-from infoant.search.records import RecordSearch
-from infoant.util.files import replacing
-from infoant.util.text import counted
+from infoant.core.errors import InfoantError
+from infoant.core.files import replacing
+from infoant.core.text import counted
+from infoant.torrents.storage.reads import PUBLIC_COLUMNS
 
 _CSV_COLUMNS = [*(column.name for column in PUBLIC_COLUMNS), "magnet"]
 

@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 
 import click
 
-from infoant.catalogue.records import KINDS
-from infoant.errors import BadParameter
-from infoant.rules import CATEGORIES, LANGUAGES
-from infoant.search.records import RecordSearch
-from infoant.search.request import Search
+from infoant.api.record_search import RecordSearch
+from infoant.api.search import Search
+from infoant.catalogue.tables import KINDS
+from infoant.core.errors import BadParameter
+from infoant.torrents.rules import CATEGORIES, LANGUAGES
 
 Command = TypeVar("Command", bound=Callable[..., None])
 

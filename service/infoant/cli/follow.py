@@ -13,13 +13,13 @@ from infoant.cli.master import Master, Summary, run_hashes
 from infoant.cli.output import live_line, note
 from infoant.cli.private import command_folder
 from infoant.cli.service import on_stop_signals, reach_service
-from infoant.errors import UsageError
-from infoant.hashlogs.addresses import is_address
-from infoant.hashlogs.following import Bookmark, FollowedLogs
-from infoant.hashlogs.pipes import is_pipe, pipe_batches
+from infoant.core.errors import UsageError
+from infoant.core.masking.addresses import masked
+from infoant.core.text import counted
 from infoant.torrents.infohash import parse_infohash
-from infoant.util.masking import masked
-from infoant.util.text import counted
+from infoant.watches.logs.addresses import is_address
+from infoant.watches.logs.following import Bookmark, FollowedLogs
+from infoant.watches.logs.pipes import is_pipe, pipe_batches
 
 _LARGEST_BATCH = 10_000
 

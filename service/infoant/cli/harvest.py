@@ -20,12 +20,12 @@ from infoant.cli.service import (
     server_option,
     token_option,
 )
-from infoant.dht.harvester import SAMPLES_PER_SECOND, Harvester, in_words
-from infoant.dht.node import NOBODY_ANSWERS, Node, require_dht
-from infoant.errors import UsageError
-from infoant.runtime.paths import Paths
-from infoant.settings import Settings
-from infoant.torrents.sightings import Sighting
+from infoant.core.errors import UsageError
+from infoant.core.settings import Settings
+from infoant.server.paths import Paths
+from infoant.torrents.dht.harvester import SAMPLES_PER_SECOND, Harvester, in_words
+from infoant.torrents.dht.node import NOBODY_ANSWERS, Node, require_dht
+from infoant.torrents.hashfiles.sightings import Sighting
 
 _COUNTS = ("new", "announced", "sampled", "nodes")
 _MAX_BATCH = 10_000

@@ -11,18 +11,18 @@ from pathlib import Path
 from typing import Any, cast
 
 from infoant.cli.output import note
-from infoant.errors import InfoantError, UsageError
-from infoant.fetch.errors import FetchError
-from infoant.fetch.fetcher import OwnRequests
-from infoant.hashlogs.addresses import address_at, download, is_address
-from infoant.hashlogs.paths import files_in, is_glob
-from infoant.hashlogs.sources import FetcherFor
-from infoant.torrents.hashfile import HashFile
+from infoant.core.errors import InfoantError, UsageError
+from infoant.core.masking.addresses import masked
+from infoant.core.text import shorten
+from infoant.net.errors import FetchError
+from infoant.net.fetcher import OwnRequests
+from infoant.torrents.hashfiles.lines import NotAList
+from infoant.torrents.hashfiles.reader import HashFile
+from infoant.torrents.hashfiles.sightings import Sighting
 from infoant.torrents.infohash import parse_infohash
-from infoant.torrents.lines import NotAList
-from infoant.torrents.sightings import Sighting
-from infoant.util.masking import masked
-from infoant.util.text import shorten
+from infoant.watches.logs.addresses import address_at, download, is_address
+from infoant.watches.logs.paths import files_in, is_glob
+from infoant.watches.logs.sources import FetcherFor
 
 _TABLES = """
 CREATE TABLE hashes (hash BLOB UNIQUE, time INTEGER);

@@ -14,13 +14,13 @@ from infoant.cli.common import (
     quiet_settings,
 )
 from infoant.cli.output import note, print_json, progress_bar
-from infoant.ledger.outcomes import FAILURES, status_of
-from infoant.rules import load_rules
-from infoant.torrents.archive import open_archive
-from infoant.torrents.local import import_files, torrent_files
+from infoant.core.text import counted, storable
+from infoant.jobs.ledger.outcomes import FAILURES, status_of
+from infoant.jobs.work import Outcome
+from infoant.torrents.importing import import_files, torrent_files
 from infoant.torrents.reading import Reader
-from infoant.util.text import counted, storable
-from infoant.work import Outcome
+from infoant.torrents.rules import load_rules
+from infoant.torrents.sources.archive import open_archive
 
 
 @click.command("import")

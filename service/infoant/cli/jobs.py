@@ -6,14 +6,15 @@ import click
 
 from infoant.cli.common import json_option, quiet_settings
 from infoant.cli.output import note, plain, print_json, print_table
-from infoant.errors import InfoantError, UsageError
-from infoant.ledger.completion import cut_short
-from infoant.ledger.reports import JobReport, JobState, Reports
-from infoant.runtime.bootstrap import open_job_ledger
-from infoant.runtime.paths import Paths
-from infoant.runtime.secret_key import existing_vault
+from infoant.core.errors import InfoantError, UsageError
+from infoant.jobs.ledger.completion import cut_short
+from infoant.jobs.ledger.job_filters import JobState
+from infoant.jobs.ledger.reports import JobReport, Reports
+from infoant.jobs.work import Outcome
+from infoant.server.bootstrap import open_job_ledger
+from infoant.server.paths import Paths
+from infoant.server.secret_key import existing_vault
 from infoant.soap.types import status_values
-from infoant.work import Outcome
 
 _HEADERS = (
     ">session",

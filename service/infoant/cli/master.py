@@ -12,12 +12,12 @@ from typing import BinaryIO, TypeVar
 from infoant.api.service import new_session_id
 from infoant.catalogue.target import Target
 from infoant.cli.output import note
-from infoant.errors import InfoantError
-from infoant.ledger.outcomes import FAILURES, RETRYABLE
+from infoant.core.errors import InfoantError
+from infoant.jobs.ledger.outcomes import FAILURES, RETRYABLE
+from infoant.jobs.work import Outcome
 from infoant.soap.client import ServiceUnavailable, SoapClient, SoapFault, database_arguments
 from infoant.soap.operations import DATABASE_UNUSABLE, NOT_A_MASTER, Cause
 from infoant.soap.types import COUNTS, PAGE_COUNTS, RECORD_COUNTS
-from infoant.work import Outcome
 
 T = TypeVar("T")
 Call = tuple[str, dict[str, object]]  # an operation, and the arguments that are its own

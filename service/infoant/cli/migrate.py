@@ -1,22 +1,27 @@
 """`infoant migrate`"""
 
+from functools import partial
+
 import click
 
+from infoant.catalogue.backfills import catch_up, run_backfills
 from infoant.catalogue.catalogue import Catalogue
-from infoant.catalogue.checks import look_at_videos
 from infoant.catalogue.engines import dialect_of
 from infoant.catalogue.layout import Layout
-from infoant.catalogue.page_backfill import update_old_pages
 from infoant.catalogue.schema import MIGRATIONS
 from infoant.catalogue.script import migration_script
-from infoant.catalogue.stored import last_id
 from infoant.catalogue.target import Target
 from infoant.cli.common import db_option, finish_releases, open_catalogue, quiet_settings
 from infoant.cli.output import progress_bar
-from infoant.errors import DatabaseUnusable
-from infoant.rules import load_rules
-from infoant.torrents.archive import open_archive
+from infoant.core.errors import DatabaseUnusable
+from infoant.sites.records.backfills import page_backfills
 from infoant.torrents.reclassify import Reclassifier
+from infoant.torrents.rules import load_rules
+from infoant.torrents.sources.archive import open_archive
+from infoant.torrents.storage.stored import last_id
+from infoant.videos.checks import look_at_videos
+from infoant.videos.finder import Videos
+from infoant.videos.table import video
 
 
 @click.command("migrate")
@@ -34,8 +39,8 @@ def command(target: Target, sql: bool, since: str | None, no_video: bool) -> Non
     if sql:
         layout = Layout.of(target, settings)
         dialect = dialect_of(target, layout)
-        videos = not (since or no_video or settings.video)
-        click.echo(migration_script(dialect, layout, since, videos=videos), nl=False)
+        optional = [] if since or no_video or settings.video else [video]
+        click.echo(migration_script(dialect, layout, since, optional), nl=False)
         return
     if since:
         raise click.UsageError("--since goes with --sql")
@@ -43,22 +48,23 @@ def command(target: Target, sql: bool, since: str | None, no_video: bool) -> Non
     settings = settings.with_flags(auto_migrate=True)
     with open_catalogue(settings, target, writable=True, create=True) as catalogue:
         with progress_bar("Backfilling", catalogue.read(last_id)) as advance_to:
-            for place, _ in reclassifier.backfill(catalogue):
-                advance_to(place.after_id)
-            while update_old_pages(catalogue):
-                pass
+            for page in run_backfills(catalogue, reclassifier.backfills):
+                advance_to(page.after_id)
+        catch_up(catalogue, page_backfills(catalogue))
         finish_releases(catalogue)
         click.echo(f"{target} is at schema version {MIGRATIONS.head}")
         try:
             if not no_video:
-                catalogue.try_once(_prepare_videos)
+                catalogue.try_once(
+                    partial(_prepare_videos, Videos(catalogue.layout, settings.video))
+                )
         except DatabaseUnusable as refusal:
             raise DatabaseUnusable(f"{refusal}. To leave it alone, give --no-video.") from None
 
 
-def _prepare_videos(catalogue: Catalogue) -> None:
+def _prepare_videos(videos: Videos, catalogue: Catalogue) -> None:
     with catalogue.database.write() as connection:
-        table, added = catalogue.videos.extend(connection)
+        table, added = videos.extend(connection)
     if added:
         click.echo(f"Added to the table {table}: {', '.join(added)}")
-    look_at_videos(catalogue)
+    look_at_videos(catalogue, videos)

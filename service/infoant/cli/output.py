@@ -22,8 +22,7 @@ from rich.progress import (
 from rich.table import Table
 from rich.text import Text
 
-from infoant.util.json_text import iso_time, json_document
-from infoant.util.text import revealed
+from infoant.core.text import iso_time, json_document, revealed
 
 _PROGRESS_LINE_SECONDS = 10
 _PIPE_WIDTH = 100_000  # a line that is piped on must stay whole

@@ -13,9 +13,9 @@ from pydantic import SecretStr
 
 from infoant.catalogue.target import EMBEDDED, SQLITE_FILE, Target
 from infoant.cli.common import open_catalogue
-from infoant.runtime.paths import Paths
-from infoant.runtime.server import child_service
-from infoant.settings import Settings, make_data_folder
+from infoant.core.settings import Settings, make_data_folder
+from infoant.server.paths import Paths
+from infoant.server.serving import child_service
 from infoant.soap.client import SoapClient
 
 

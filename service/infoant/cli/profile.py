@@ -12,19 +12,19 @@ import click
 from infoant.catalogue.target import EMBEDDED, Target
 from infoant.cli.common import json_option, quiet_settings
 from infoant.cli.output import plain, print_json, print_table
-from infoant.errors import InfoantError, UsageError
-from infoant.fetch.fetcher import Document, host_of
-from infoant.pages.fetcher import PageFetcher
-from infoant.pages.links import fetchable
-from infoant.pages.markup import read_markup
-from infoant.pages.page import MAX_PAGE_BYTES, Page
-from infoant.pages.profile import Profile, Reading, Trial
-from infoant.pages.profiles import Profiles
-from infoant.runtime.paths import Paths
-from infoant.runtime.resources import fetch_loop, fetcher
-from infoant.settings import Settings
-from infoant.util.steps import run_blocking
-from infoant.work import Item, Job
+from infoant.core.errors import InfoantError, UsageError
+from infoant.core.settings import Settings
+from infoant.core.steps import run_blocking
+from infoant.jobs.work import Item, Job
+from infoant.net.fetcher import Document, host_of
+from infoant.profiles.loading import Profiles
+from infoant.profiles.page import MAX_PAGE_BYTES, Page
+from infoant.profiles.profile import Profile, ProfileMatch, Trial
+from infoant.server.paths import Paths
+from infoant.server.resources import fetch_loop, fetcher
+from infoant.sites.fetcher import PageFetcher
+from infoant.sites.links import fetchable
+from infoant.videos.markup import read_markup
 
 
 @click.group("profile")
@@ -81,7 +81,7 @@ def test(
 
 def _readings(
     page: Page, profiles: list[Profile], name: str | None, urls: list[str], *, has_own: bool
-) -> list[Reading]:
+) -> list[ProfileMatch]:
     if name:
         for profile in profiles:
             if profile.name == name:

@@ -5,7 +5,6 @@ from collections import Counter
 
 import click
 
-from infoant.catalogue.stored import last_id
 from infoant.catalogue.target import Target
 from infoant.cli.common import (
     confirm,
@@ -17,11 +16,12 @@ from infoant.cli.common import (
     yes_option,
 )
 from infoant.cli.output import note_some, print_json, progress_bar
-from infoant.errors import InfoantError
-from infoant.rules import load_rules
-from infoant.torrents.archive import open_archive
+from infoant.core.errors import InfoantError
+from infoant.core.text import counted
 from infoant.torrents.reclassify import Deletions, Reclassifier
-from infoant.util.text import counted
+from infoant.torrents.rules import load_rules
+from infoant.torrents.sources.archive import open_archive
+from infoant.torrents.storage.stored import last_id
 
 
 @click.command("reclassify")
@@ -45,9 +45,11 @@ def command(yes: bool, target: Target, as_json: bool) -> None:
         if deletions.ids and not yes:
             _confirm(deletions, target)
         with progress_bar("Reclassifying", catalogue.read(last_id)) as advance_to:
-            for place, counts in reclassifier.reclassify(catalogue, None if yes else deletions.ids):
+            for after_id, counts in reclassifier.reclassify(
+                catalogue, None if yes else deletions.ids
+            ):
                 totals.update(counts)
-                advance_to(place.after_id)
+                advance_to(after_id)
         finish_releases(catalogue)
     left = totals.pop("left", 0)
     if as_json:

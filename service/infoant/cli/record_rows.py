@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from infoant.catalogue.page_reads import RECORD_COLUMNS
+from infoant.sites.records.reads import RECORD_COLUMNS
 
 _OWN = RECORD_COLUMNS[:-1]
 

@@ -2,7 +2,7 @@
 
 import click
 
-from infoant.rules import BUILT_IN
+from infoant.torrents.rules import BUILT_IN
 
 
 @click.command("rules")

@@ -5,15 +5,15 @@ from contextlib import closing
 
 import click
 
-from infoant.catalogue.swarms import count_public
 from infoant.catalogue.tables import utc_now
 from infoant.catalogue.target import Target
 from infoant.cli.common import db_option, json_option, open_catalogue, own_fetchers, quiet_settings
 from infoant.cli.output import note, print_json, progress_bar
-from infoant.errors import BadSetting
-from infoant.fetch.fetcher import OwnRequests
-from infoant.trackers.scraper import Scraper
-from infoant.util.text import counted
+from infoant.core.errors import BadSetting
+from infoant.core.text import counted
+from infoant.net.fetcher import OwnRequests
+from infoant.torrents.trackers.counts import count_public
+from infoant.torrents.trackers.scraper import Scraper
 
 
 @click.command("scrape")

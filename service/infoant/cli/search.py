@@ -5,16 +5,16 @@ from typing import Any
 
 import click
 
+from infoant.api.record_search import RecordResults
+from infoant.api.search import MAX_PAGE_SIZE, PAGE_SIZE, Results, Search
 from infoant.catalogue.target import Target
 from infoant.cli.common import db_option, json_option, open_catalogue, quiet_settings
 from infoant.cli.filters import TakesMinusWords, filter_options, read_search
 from infoant.cli.output import note, plain, print_csv, print_json, print_table
 from infoant.cli.record_rows import RecordRows, as_cell
+from infoant.core.text import counted, shorten, size
 from infoant.search.finder import total_text
 from infoant.search.query import Order
-from infoant.search.records import RecordResults
-from infoant.search.request import MAX_PAGE_SIZE, PAGE_SIZE, Results, Search
-from infoant.util.text import counted, shorten, size
 
 _CSV_COLUMNS = (
     "infohash",

@@ -5,13 +5,13 @@ import time
 import click
 
 from infoant.api.access import check_access_settings
+from infoant.core.addresses import split_endpoint
+from infoant.core.files import try_lock
+from infoant.core.settings import load_settings
+from infoant.core.settings.values import bind_address
 from infoant.logs import configure_logging
-from infoant.runtime import server
-from infoant.runtime.paths import Paths
-from infoant.settings import load_settings
-from infoant.settings.values import bind_address
-from infoant.util.addresses import split_endpoint
-from infoant.util.locks import try_lock
+from infoant.server import serving as server
+from infoant.server.paths import Paths
 
 workers_option = click.option(
     "--workers",

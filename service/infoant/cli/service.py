@@ -13,13 +13,13 @@ from infoant.cli.common import finish_releases, open_catalogue
 from infoant.cli.master import Summary
 from infoant.cli.output import plain, print_json
 from infoant.cli.private import private_service
-from infoant.errors import InfoantError, UsageError
-from infoant.settings import Settings
+from infoant.core.addresses import http_parts
+from infoant.core.errors import InfoantError, UsageError
+from infoant.core.settings import Settings
+from infoant.core.system import HANG_UP
+from infoant.core.text import counted
 from infoant.soap.client import SoapClient
 from infoant.soap.types import COUNTS, PAGE_COUNTS
-from infoant.util.addresses import http_parts
-from infoant.util.system import HANG_UP
-from infoant.util.text import counted
 
 _FAILURES_SHOWN = 5
 

@@ -2,15 +2,15 @@
 
 import click
 
-from infoant.catalogue.reads import read_torrent
-from infoant.catalogue.records import Release
+from infoant.api.search import with_magnet
 from infoant.catalogue.target import Target
 from infoant.cli.common import db_option, json_option, open_catalogue, quiet_settings
 from infoant.cli.output import print_json, print_table
-from infoant.errors import InfoantError
-from infoant.search.request import with_magnet
+from infoant.core.errors import InfoantError
+from infoant.core.text import size
 from infoant.torrents.infohash import parse_infohash
-from infoant.util.text import size
+from infoant.torrents.storage.reads import read_torrent
+from infoant.torrents.storage.rows import Release
 
 
 @click.command("show")

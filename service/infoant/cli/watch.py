@@ -8,22 +8,22 @@ from difflib import get_close_matches
 
 import click
 
-from infoant.api.watches import JOB_FAULTS, WatchReport, check_watch, master_of, watch_reports
 from infoant.cli.common import json_option, quiet_settings
 from infoant.cli.output import note, plain, print_json, print_table
 from infoant.cli.service import on_stop_signals
-from infoant.errors import InfoantError, UsageError
-from infoant.ledger.reports import JobReport, Reports
-from infoant.ledger.schedules import ScheduleReport, Schedules
-from infoant.runtime.bootstrap import open_job_ledger
-from infoant.runtime.paths import Paths
-from infoant.runtime.secret_key import existing_vault
-from infoant.runtime.server import child_service
-from infoant.settings import Settings
-from infoant.settings.watches import Watch
-from infoant.util.locks import try_lock
-from infoant.util.text import counted
-from infoant.work import Outcome
+from infoant.core.errors import InfoantError, UsageError
+from infoant.core.files import try_lock
+from infoant.core.settings import Settings
+from infoant.core.settings.watches import Watch
+from infoant.core.text import counted
+from infoant.jobs.ledger.reports import JobReport, Reports
+from infoant.jobs.work import Outcome
+from infoant.server.bootstrap import open_job_ledger
+from infoant.server.paths import Paths
+from infoant.server.secret_key import existing_vault
+from infoant.server.serving import child_service
+from infoant.watches.reports import JOB_FAULTS, WatchReport, check_watch, master_of, watch_reports
+from infoant.watches.schedules import ScheduleReport, Schedules
 
 _POLL_SECONDS = 0.1
 _START_SECONDS = 20

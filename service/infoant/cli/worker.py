@@ -6,12 +6,12 @@ import socket
 import click
 
 from infoant.cli.serve import workers_option
-from infoant.errors import UsageError
+from infoant.core.errors import UsageError
+from infoant.core.settings import load_settings
+from infoant.core.text import storable
 from infoant.logs import configure_logging
-from infoant.runtime import server
-from infoant.runtime.paths import Paths
-from infoant.settings import load_settings
-from infoant.util.text import storable
+from infoant.server import serving as server
+from infoant.server.paths import Paths
 
 
 @click.command("worker")

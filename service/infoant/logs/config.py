@@ -3,12 +3,12 @@
 import logging.config
 from importlib.resources import files
 
-from infoant.errors import BadSetting
-from infoant.events import log, notify_log, settings_unknown
+from infoant.core.errors import BadSetting
+from infoant.core.events import log, notify_log, settings_unknown
+from infoant.core.masking.addresses import masked
+from infoant.core.settings import Settings, unknown_variables
+from infoant.core.yamlfile import read_yaml
 from infoant.logs.digest import DigestHandler
-from infoant.settings import Settings, unknown_variables
-from infoant.util.masking import masked
-from infoant.util.yamlfile import read_yaml
 
 
 def configure_logging(settings: Settings, *, quiet: bool = False) -> None:

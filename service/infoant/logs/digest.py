@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 
-from infoant.util.system import unlock_range, wait_for_range
-from infoant.util.text import counted
+from infoant.core.system import unlock_range, wait_for_range
+from infoant.core.text import counted
 
 _QUIET_SECONDS = 2.0
 _MAX_LINES = 50

@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 
 import requests
 
-from infoant import events
-from infoant.fetch.routes import ca_bundle, proxy_for
+from infoant.core import events
+from infoant.net.routes import ca_bundle, proxy_for
 
 
 class WebhookHandler(logging.Handler):

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Column, ColumnElement, and_, false, func, or_, true
 
-from infoant.catalogue.search_index import ANIME, LONG_RANGE, SIZE_CLASSES, size_class, year_label
 from infoant.catalogue.tables import release, torrent
-from infoant.catalogue.word_forms import form, label
 from infoant.search.matching import Conditions, has_row
 from infoant.search.terms import Group
+from infoant.search.word_forms import form, label
+from infoant.search.writing import ANIME, LONG_RANGE, SIZE_CLASSES, size_class, year_label
 
 _YEARS = range(1900, 2100)  # a dated show's season is its year
 

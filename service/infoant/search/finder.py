@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Column, ColumnElement, Connection, Select, select, tuple_
 
-from infoant.catalogue.postings import uses_postings
 from infoant.catalogue.tables import torrent
+from infoant.core.text import counted
 from infoant.search.filters import Filters
 from infoant.search.indexes import TextIndex, text_index
 from infoant.search.matching import (
@@ -26,9 +26,9 @@ from infoant.search.matching import (
     has_row,
     value_in_row,
 )
+from infoant.search.postings import uses_postings
 from infoant.search.query import Order, Query
 from infoant.search.terms import Group
-from infoant.util.text import counted
 
 MOST_COUNTED = 1000
 
@@ -50,7 +50,7 @@ _KEYS: dict[Order, Keys] = {
 }
 
 
-class Found(NamedTuple):
+class Matches(NamedTuple):
     ids: list[int]
     total: int  # MOST_COUNTED + 1 stands for any number above
 
@@ -74,12 +74,12 @@ def find_torrents(
     count: int,
     *,
     can_use_index: bool = True,
-) -> Found:
+) -> Matches:
     """The first `count` matches."""
     labels = list(filters.labels())
     labels += filters.size_labels() if labels or query.wanted else ()
 
-    def find(order: Order, count: int, *seeders: ColumnElement[bool]) -> Found:
+    def find(order: Order, count: int, *seeders: ColumnElement[bool]) -> Matches:
         conditions = filters.conditions() | {torrent.c.seeders: list(seeders)}
         choice = Choice(query, conditions, labels, can_use_index)
         finder = Finder(connection, TORRENTS, choice, _KEYS[order])
@@ -92,7 +92,7 @@ def find_torrents(
     if len(known.ids) == count and known.total > MOST_COUNTED:
         return known
     others = find(Order.NEWEST, max(count - len(known.ids), 1), torrent.c.seeders.is_(None))
-    return Found(
+    return Matches(
         (known.ids + others.ids)[:count], min(known.total + others.total, MOST_COUNTED + 1)
     )
 
@@ -107,19 +107,19 @@ class Finder:
         self._matcher = Matcher(connection, subject)
         self._index = text_index(connection, subject) if can_use_index else None
 
-    def first(self, count: int, *, by_relevance: bool) -> Found:
+    def first(self, count: int, *, by_relevance: bool) -> Matches:
         """The first `count` matches."""
         ranked = by_relevance and bool(self._query.wanted)
         exact = self._exact_matches(max(count, MOST_COUNTED + 1))
         if (few := self._all_if_few()) is not None and len(ids := {*few, *exact}) <= MOST_COUNTED:
-            return Found(self._sorted(list(ids), count, ranked=ranked), len(ids))
+            return Matches(self._sorted(list(ids), count, ranked=ranked), len(ids))
         first = exact if ranked else []
         for tier in self._query.tiers if ranked else [self._query]:
             if len(first) < count:
                 first = list(dict.fromkeys(first + self._first(tier, count)))
         if not ranked and set(exact) - set(first):
             first = self._sorted([*first, *exact], count)
-        return Found(first[:count], MOST_COUNTED + 1)
+        return Matches(first[:count], MOST_COUNTED + 1)
 
     def _exact_matches(self, most: int) -> list[int]:
         if not (self._query.exact and self._index and self._subject is TORRENTS):

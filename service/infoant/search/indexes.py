@@ -19,12 +19,12 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import TSQUERY
 
-from infoant.catalogue.postings import uses_postings
-from infoant.catalogue.spelling import BREAK
 from infoant.catalogue.tables import POSTING_LENGTH
 from infoant.search import sample
 from infoant.search.matching import Subject
+from infoant.search.postings import uses_postings
 from infoant.search.query import Query
+from infoant.search.spelling import BREAK
 from infoant.search.terms import PREFIX, Group
 
 _ENTRIES_FOR_A_ROW = 80  # an index reads so many in the time that checking one row takes

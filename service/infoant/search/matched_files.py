@@ -6,12 +6,12 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from infoant.catalogue.search_index import words_in
-from infoant.catalogue.spelling import spell
 from infoant.catalogue.tables import search, torrent_file
+from infoant.core.sql.bulk import execute_among
 from infoant.search.query import Query
+from infoant.search.spelling import spell
 from infoant.search.terms import Group, needle
-from infoant.sql.bulk import execute_among
+from infoant.search.writing import words_in
 
 _MOST_FILES = 5000  # the index seldom covers more
 _AT_A_TIME = 50  # torrents

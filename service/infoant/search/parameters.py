@@ -4,11 +4,10 @@ import re
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
-from infoant.catalogue.spelling import spell
-from infoant.errors import BadParameter
+from infoant.core.errors import BadParameter
+from infoant.search.episodes import as_resolution
 from infoant.search.query import Query
-from infoant.torrents.infohash import parse_infohash
-from infoant.util.release_marks import as_resolution
+from infoant.search.spelling import spell
 
 MAX_WORDS = 200
 
@@ -24,10 +23,6 @@ def query(text: str) -> Query | None:
     if len(spell(" ".join(text.split())).replace("|", "").split()) > MAX_WORDS:
         raise BadParameter("query", f"has more than {MAX_WORDS} words")
     return Query.parse(text)
-
-
-def infohash(text: str) -> str | None:
-    return parse_infohash(_AROUND_A_HASH.sub("", text))
 
 
 def size(parameter: str, text: str) -> int | None:

@@ -7,8 +7,8 @@ from enum import StrEnum
 from itertools import chain
 from typing import NamedTuple, TypeVar
 
-from infoant.catalogue.spelling import spell, spell_apart, without_apostrophes
-from infoant.catalogue.word_forms import form, name_label
+from infoant.search.episodes import marks_in
+from infoant.search.spelling import spell, spell_apart, without_apostrophes
 from infoant.search.terms import (
     PREFIX,
     Group,
@@ -18,7 +18,7 @@ from infoant.search.terms import (
     release_terms,
     whole,
 )
-from infoant.util.release_marks import marks_in
+from infoant.search.word_forms import form, name_label
 
 T = TypeVar("T")
 

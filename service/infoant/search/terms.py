@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 
-from infoant.catalogue.word_forms import (
+from infoant.search.episodes import as_resolution, marks_in
+from infoant.search.keywords import has_unspaced
+from infoant.search.word_forms import (
     can_be_joined,
     episode_forms,
     form,
@@ -11,8 +13,6 @@ from infoant.catalogue.word_forms import (
     simplified,
     split_forms,
 )
-from infoant.util.release_marks import as_resolution, marks_in
-from infoant.util.terms import has_unspaced
 
 PREFIX = "*"  # ends a term that matches the start of a word
 SHORTEST_PREFIX = 3  # unless it is typed with a "*"

@@ -11,9 +11,9 @@ from typing import Any
 from lxml.etree import _Element as Element
 from spyne import Boolean, Integer
 
-from infoant.errors import BadParameter
+from infoant.core.errors import BadParameter
+from infoant.core.text import shorten
 from infoant.soap.envelope import local_name
-from infoant.util.text import shorten
 
 _INTEGER = re.compile(r"[+-]?0*[0-9]{1,19}")
 _POSITIONAL = re.compile(r"v([1-9][0-9]?)")  # SOAPpy's names for unnamed arguments

@@ -8,11 +8,14 @@ from typing import Any
 from lxml.html.defs import tags as html_tags
 from spyne import Service, rpc
 
-from infoant.errors import BadSetting
-from infoant.fetch.client import Reply, post
-from infoant.fetch.errors import TransientError, retry_after
-from infoant.ledger.reports import ItemReport, JobReport
-from infoant.settings import Settings
+from infoant.core.errors import BadSetting
+from infoant.core.masking.addresses import without_echo
+from infoant.core.settings import Settings
+from infoant.core.text import shorten
+from infoant.jobs.ledger.reports import ItemReport, JobReport
+from infoant.net.client import Reply, post
+from infoant.net.errors import TransientError, retry_after
+from infoant.net.guards import Guard
 from infoant.soap.envelope import CONTENT_TYPE, find_envelope, find_fault, reply_text, write_call
 from infoant.soap.types import (
     CALLBACK_NAMESPACE,
@@ -28,9 +31,6 @@ from infoant.soap.types import (
     record,
     repeated,
 )
-from infoant.util.addresses import Guard
-from infoant.util.masking import without_echo
-from infoant.util.text import shorten
 
 # From the callback's fields to a request's body and headers.
 Writer = Callable[[Mapping[str, Any]], tuple[bytes, Mapping[str, str]]]
@@ -38,7 +38,7 @@ Writer = Callable[[Mapping[str, Any]], tuple[bytes, Mapping[str, str]]]
 _MAX_REPLY_BYTES = 2**20
 _HTML_DOCUMENT = re.compile(r"<!doctype\s+html|<html[\s>]", re.IGNORECASE)
 _TAG = re.compile(r"<([A-Za-z][\w:-]*)")
-_BRIEF_FIELDS = ("sessionId", "status")
+_STATUS_FIELDS = ("sessionId", "status")
 _HEADERS = {"Content-Type": CONTENT_TYPE, "SOAPAction": '"callback"'}
 _FIELDS = {
     "sessionId": Long,
@@ -71,7 +71,7 @@ class CallbackService(Service):
 
 def callback_writer(settings: Settings) -> Writer:
     """Raises BadSetting for a master's WSDL that we cannot call."""
-    names = tuple(_FIELDS) if settings.callback_detail else _BRIEF_FIELDS
+    names = tuple(_FIELDS) if settings.callback_detail else _STATUS_FIELDS
     if settings.callback_wsdl:
         from infoant.soap.masters_wsdl import MastersOperation  # zeep is slow to import
 

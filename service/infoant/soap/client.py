@@ -6,9 +6,11 @@ from urllib.parse import urlsplit
 from lxml.etree import _Element as Element
 
 from infoant.catalogue.target import EMBEDDED, Target
-from infoant.errors import InfoantError
-from infoant.fetch.client import post
-from infoant.fetch.errors import FetchError
+from infoant.core.errors import InfoantError
+from infoant.core.masking.addresses import without_login
+from infoant.net.client import post
+from infoant.net.errors import FetchError
+from infoant.net.guards import ANYWHERE
 from infoant.soap.envelope import (
     CONTENT_TYPE,
     BadEnvelope,
@@ -18,8 +20,6 @@ from infoant.soap.envelope import (
     write_call,
 )
 from infoant.soap.types import NAMESPACE
-from infoant.util.addresses import ANYWHERE
-from infoant.util.masking import without_login
 
 _TIMEOUT_SECONDS = 60
 _MAX_REPLY_BYTES = 32 * 2**20
@@ -43,9 +43,6 @@ class SoapClient:
         self._url = parts._replace(path=parts.path.rstrip("/") or "/soap", query="")
         self.name = without_login(self._url.geturl())
         self._use_proxies = use_proxies
-
-    def close(self) -> None:
-        """For callers that close it. No connection outlives its call."""
 
     def code(self, operation: str, **arguments: object) -> int:
         return int(self._call(operation, arguments)[0].text or "")

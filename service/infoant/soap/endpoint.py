@@ -12,10 +12,12 @@ from sqlalchemy.exc import SQLAlchemyError
 from werkzeug import Request, Response
 from werkzeug.exceptions import ClientDisconnected
 
-from infoant import events
 from infoant.api.access import CHALLENGE, SOLE_MASTER, Access, Caller
 from infoant.api.service import Call, JobService
-from infoant.errors import BadParameter, Busy, DatabaseFault
+from infoant.core import events
+from infoant.core.errors import BadParameter, Busy, DatabaseFault
+from infoant.core.masking.addresses import masked, masked_connection_string, origin_of
+from infoant.core.text import shorten
 from infoant.soap.arguments import read_arguments
 from infoant.soap.envelope import (
     CONTENT_TYPE,
@@ -28,8 +30,6 @@ from infoant.soap.envelope import (
 from infoant.soap.operations import ANSWER_WITH_CODES, NOT_A_MASTER, OPEN_TO_ALL, CrawlService
 from infoant.soap.wsdl import CRAWL, wsdl
 from infoant.torrents.infohash import batch_summary
-from infoant.util.masking import masked, masked_connection_string, origin_of
-from infoant.util.text import shorten
 
 PATHS = ("/soap", "/netvideo/bokecc/vinfoant/version", "/netvideo/bokecc/vinfoant/run")
 MAX_REQUEST_BYTES = 16 * 2**20

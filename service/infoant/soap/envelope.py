@@ -11,8 +11,8 @@ from lxml import etree
 from lxml.etree import _Element as Element
 from w3lib.encoding import html_body_declared_encoding, html_to_unicode, resolve_encoding
 
-from infoant.errors import UsageError
-from infoant.util.text import shorten, xml_safe
+from infoant.core.errors import UsageError
+from infoant.core.text import shorten, xml_safe
 
 SOAP_11 = "http://schemas.xmlsoap.org/soap/envelope/"
 SOAP_12 = "http://www.w3.org/2003/05/soap-envelope"

@@ -7,7 +7,7 @@ from typing import Any
 from zeep import xsd
 from zeep.xsd.valueobjects import ArrayValue
 
-from infoant.errors import UsageError
+from infoant.core.errors import UsageError
 from infoant.soap.types import COUNTS, PAGE_COUNTS, RECORD_COUNTS
 
 Values = Mapping[str, Any]

@@ -10,12 +10,12 @@ import zeep
 from lxml import etree
 from zeep.wsdl.bindings import Soap11Binding, Soap12Binding
 
-from infoant import events
-from infoant.errors import BadSetting, UsageError
+from infoant.core import events
+from infoant.core.errors import BadSetting, UsageError
+from infoant.core.masking.addresses import masked
+from infoant.core.text import shorten
 from infoant.soap.envelope import CONTENT_TYPE
 from infoant.soap.masters_parameters import SAMPLE, Parameters
-from infoant.util.masking import masked
-from infoant.util.text import shorten
 
 _WSDL, _OPERATION = "INFOANT_CALLBACK_WSDL", "INFOANT_CALLBACK_OPERATION"
 

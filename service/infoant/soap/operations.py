@@ -7,11 +7,12 @@ from typing import Any
 from spyne import Service, rpc
 
 from infoant import __version__
+from infoant.api.search import Search
 from infoant.api.service import Call
 from infoant.catalogue.errors import NotShared, OnlyForTorrents, Upgrading
-from infoant.errors import BadParameter, DatabaseUnusable
-from infoant.pages.scope import scope_options, start_links
-from infoant.search.request import Search
+from infoant.core.errors import BadParameter, DatabaseUnusable
+from infoant.core.text import xml_safe
+from infoant.sites.scope import scope_options, start_links
 from infoant.soap.types import (
     DatabaseCheck,
     Flag,
@@ -30,7 +31,6 @@ from infoant.soap.types import (
     status_values,
     torrent_values,
 )
-from infoant.util.text import xml_safe
 
 ACCEPTED = 0
 NOT_A_MASTER = -1

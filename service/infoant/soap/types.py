@@ -6,11 +6,11 @@ from typing import Any
 
 from spyne import Boolean, ComplexModel, DateTime, Integer32, Integer64, Unicode, XmlAttribute
 
-from infoant.catalogue.records import RELEASE_NUMBERS
-from infoant.ledger.progress import RECORD_COUNTS as _RECORD_COUNTS
-from infoant.ledger.reports import ItemReport, JobReport
-from infoant.util.text import xml_safe
-from infoant.work import Count, Outcome
+from infoant.catalogue.tables import RELEASE_NUMBERS
+from infoant.core.text import xml_safe
+from infoant.jobs.ledger.progress import RECORD_COUNTS as _RECORD_COUNTS
+from infoant.jobs.ledger.reports import ItemReport, JobReport
+from infoant.jobs.work import Count, Outcome
 
 NAMESPACE = "urn:infoant:crawl:1"
 CALLBACK_NAMESPACE = "urn:infoant:callback:1"

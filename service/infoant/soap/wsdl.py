@@ -10,10 +10,10 @@ from spyne import Application
 from spyne.interface.wsdl import Wsdl11
 from spyne.protocol.soap import Soap11
 
+from infoant.core.text import xml_safe
 from infoant.soap.callback import CallbackService
 from infoant.soap.operations import CrawlService
 from infoant.soap.types import CALLBACK_NAMESPACE, NAMESPACE
-from infoant.util.text import xml_safe
 
 _PLACEHOLDER = "urn:infoant:address"
 

@@ -1,1 +1,1 @@
-"""The torrent work: from a hash to a verified, parsed and stored torrent."""
+"""Everything about torrents: their metadata, sources, rules, trackers and storage."""

@@ -5,10 +5,12 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from infoant.catalogue.blocks import HASH, Block, add_blocks, lift_blocks, list_blocks
 from infoant.catalogue.catalogue import Catalogue
-from infoant.catalogue.records import raw_names
-from infoant.catalogue.stored import (
+from infoant.search.keywords import Terms
+from infoant.torrents.sources.archive import Archive
+from infoant.torrents.storage.blocks import HASH, Block, add_blocks, lift_blocks, list_blocks
+from infoant.torrents.storage.rows import raw_names
+from infoant.torrents.storage.stored import (
     PAGE,
     StoredTorrent,
     delete_torrents,
@@ -16,8 +18,6 @@ from infoant.catalogue.stored import (
     page_after,
     with_hashes,
 )
-from infoant.torrents.archive import Archive
-from infoant.util.terms import Terms
 
 T = TypeVar("T")
 

@@ -3,20 +3,21 @@
 from collections.abc import Sequence
 from itertools import dropwhile
 
-from infoant import events
-from infoant.torrents.briefs import HashBrief
-from infoant.torrents.envelope import NotATorrent
+from infoant.core import events
+from infoant.core.steps import Later, Steps
+from infoant.jobs.work import Found, Item, Job, NewItem, Outcome, Result, resume
 from infoant.torrents.infohash import parse_infohash
-from infoant.torrents.reading import Reader, Reading
-from infoant.torrents.sources import Missed, Offer, Source
-from infoant.torrents.store import TorrentStore
-from infoant.work import Found, Item, Job, Later, NewItem, Outcome, Result, Steps, resume
+from infoant.torrents.metadata.envelope import NotATorrent
+from infoant.torrents.payloads import HashPayload
+from infoant.torrents.reading import ParsedTorrent, Reader
+from infoant.torrents.sources.protocol import Missed, Offer, Source
+from infoant.torrents.storage.store import TorrentStore
 
 LANE = "torrents"
 
 _NOT_A_HASH = "not 40 or 64 hex digits, 32 base32 characters, or a magnet link with a hash"
 
-HashItem = Item[HashBrief | None, Steps[Result | Found[Reading]]]
+HashItem = Item[HashPayload | None, Steps[Result | Found[ParsedTorrent]]]
 
 
 def left_out_key(infohash: str) -> bytes:
@@ -46,15 +47,15 @@ class TorrentCrawl:
         settled = {result.item for result in known}
         return invalid + known + self._left_out([item for item in hashes if item not in settled])
 
-    def attempt(self, item: HashItem) -> Result | Found[Reading] | Later:
+    def attempt(self, item: HashItem) -> Result | Found[ParsedTorrent] | Later:
         return resume(item, self._ask_sources)
 
-    def store(self, found: Sequence[Found[Reading]]) -> list[Result]:
+    def store(self, found: Sequence[Found[ParsedTorrent]]) -> list[Result]:
         return self._store.store(found)
 
     def _left_out(self, items: Sequence[HashItem]) -> list[Result]:
         """In a site crawl, skips the hashes whose torrent files the job has read and not stored."""
-        if not (items and self._job.options.get("aliases")):
+        if not (items and self._job.options.get("is_site_crawl")):
             return []
         by_key = {left_out_key(item.text): item for item in items}
         reason = "its torrent file was read, and left out"
@@ -62,12 +63,12 @@ class TorrentCrawl:
             Result(by_key[key], Outcome.SKIPPED, reason) for key in self._job.taken_among(by_key)
         ]
 
-    def _ask_sources(self, item: HashItem) -> Steps[Result | Found[Reading]]:
-        brief = item.brief or HashBrief()
-        missed = brief.missed or Missed()
+    def _ask_sources(self, item: HashItem) -> Steps[Result | Found[ParsedTorrent]]:
+        payload = item.payload or HashPayload()
+        missed = payload.missed or Missed()
         for source in self._sources:
             if source.has_own_lane and source.name != self._lane:
-                moved = NewItem(source.name, item.text, brief._replace(missed=missed).to_json())
+                moved = NewItem(source.name, item.text, payload._replace(missed=missed).to_json())
                 return Result(item, None, follow=[moved])
             try:
                 answer = source.find(item.text, self._job)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, product
 from urllib.parse import quote, unquote
 
-from infoant.util.text import shorten
+from infoant.core.text import shorten
 
 MAX_BATCH = 100_000
 

@@ -2,17 +2,17 @@
 
 from typing import NamedTuple
 
-from infoant import events
-from infoant.catalogue.records import TorrentRecord
-from infoant.rules import Rules
-from infoant.settings import Settings
-from infoant.torrents.archive import Archive, archive_content
-from infoant.torrents.envelope import Envelope
-from infoant.torrents.metadata import UnreadableTorrent, read_metadata
-from infoant.work import Found, Item, Outcome, Result
+from infoant.core import events
+from infoant.core.settings import Settings
+from infoant.jobs.work import Found, Item, Outcome, Result
+from infoant.torrents.metadata.envelope import Envelope
+from infoant.torrents.metadata.parsing import UnreadableTorrent, read_metadata
+from infoant.torrents.rules import Rules
+from infoant.torrents.sources.archive import Archive, archive_content
+from infoant.torrents.storage.rows import TorrentRecord
 
 
-class Reading(NamedTuple):
+class ParsedTorrent(NamedTuple):
     """The value of a torrent's `Found`."""
 
     record: TorrentRecord
@@ -26,7 +26,7 @@ class Reader:
         self._truncate = settings.over_max_files == "truncate"
         self._archiving = settings.archive_dir is not None
 
-    def read(self, item: Item, envelope: Envelope, source: str) -> Found[Reading] | Result:
+    def read(self, item: Item, envelope: Envelope, source: str) -> Found[ParsedTorrent] | Result:
         events.match_started(infohash=item.text)
         try:
             metadata = read_metadata(envelope)
@@ -61,4 +61,4 @@ class Reader:
             release=description.release,
         )
         archiving = self._archiving and source != Archive.name
-        return Found(item, Reading(record, archive_content(envelope) if archiving else None))
+        return Found(item, ParsedTorrent(record, archive_content(envelope) if archiving else None))

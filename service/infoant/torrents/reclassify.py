@@ -4,31 +4,29 @@ from collections import Counter
 from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain
 
 from sqlalchemy import Connection
 
-from infoant.catalogue.backfills import (
-    CLASSIFY,
-    RELEASES,
-    SEARCH,
-    Position,
-    advance_backfill,
-    begin_backfill,
-)
+from infoant.catalogue.backfills import Backfill, PageDone, begin_backfill, run_backfills
 from infoant.catalogue.catalogue import Catalogue
-from infoant.catalogue.records import VIDEO
-from infoant.catalogue.stored import StoredTorrent, delete_torrents, page_after, revise
-from infoant.rules import Rules
-from infoant.torrents.archive import Archive
-from infoant.torrents.releases import fill_page, write_derived
+from infoant.catalogue.tables import VIDEO
+from infoant.torrents.releases import FILL_RELEASES, INDEX_WORDS, write_derived
+from infoant.torrents.rules import Rules
+from infoant.torrents.sources.archive import Archive
+from infoant.torrents.storage.stored import (
+    StoredTorrent,
+    delete_torrents,
+    page_after,
+    revise,
+    torrent_backfill,
+)
+
+CLASSIFY = "classify"  # the backfill for torrents from before there were rules
 
 _EXAMPLES = 20
 _RECLASSIFY = "reclassify "
 # If the stored files hold less of a torrent's bytes than this, they are too few to judge by.
 _ENOUGH_OF_THE_BYTES = 0.9
-
-PassProgress = Iterator[tuple[Position, Counter[str]]]
 
 
 @dataclass
@@ -58,7 +56,7 @@ class Deletions:
 
 
 class Reclassifier:
-    """Each pass yields, for each page, its position and the counts seen, changed and deleted."""
+    """Passes over a catalogue with one set of rules. Each counts seen, changed and deleted."""
 
     def __init__(self, rules: Rules, archive: Archive | None) -> None:
         self._rules = rules
@@ -76,21 +74,20 @@ class Reclassifier:
 
     def reclassify(
         self, catalogue: Catalogue, agreed: Container[int] | None = None
-    ) -> PassProgress:
+    ) -> Iterator[PageDone]:
         """Goes on where an interrupted pass with the same rules stopped.
 
         With `agreed`, only the torrents with those ids may be deleted or lose files.
         """
         name = _RECLASSIFY + self._rules.digest
         catalogue.write(lambda db: begin_backfill(db, name, replacing=_RECLASSIFY))
-        return _pages(catalogue, name, partial(self._reclassify_page, agreed=agreed))
+        treat = partial(self._reclassify_page, agreed=agreed)
+        return run_backfills(catalogue, [torrent_backfill(name, treat)])
 
-    def backfill(self, catalogue: Catalogue) -> PassProgress:
-        """The passes that migrations asked for, if they are not over."""
-        return chain(
-            _pages(catalogue, CLASSIFY, self._reclassify_page),
-            *(_pages(catalogue, name, _fill) for name in (SEARCH, RELEASES)),
-        )
+    @property
+    def backfills(self) -> list[Backfill]:
+        """The passes over torrents that migrations ask for."""
+        return [torrent_backfill(CLASSIFY, self._reclassify_page), INDEX_WORDS, FILL_RELEASES]
 
     def _reclassify_page(
         self,
@@ -139,17 +136,3 @@ class Reclassifier:
 
 def _loses_rows(old: StoredTorrent, new: StoredTorrent | None) -> bool:
     return not new or len(new.files) < len(old.files)
-
-
-def _pages(
-    catalogue: Catalogue,
-    name: str,
-    process: Callable[[Connection, list[StoredTorrent]], Counter[str]],
-) -> PassProgress:
-    while step := catalogue.write(lambda db: advance_backfill(db, name, process)):
-        yield step
-
-
-def _fill(connection: Connection, page: list[StoredTorrent]) -> Counter[str]:
-    fill_page(connection, page)
-    return Counter(seen=len(page))

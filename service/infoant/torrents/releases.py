@@ -1,6 +1,7 @@
 """Gives stored videos their release fields: by the rules at once, and by the model later."""
 
 import random
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -8,12 +9,13 @@ from functools import partial
 from sqlalchemy import Connection
 
 from infoant.catalogue.catalogue import Catalogue
-from infoant.catalogue.records import VIDEO, Release
-from infoant.catalogue.releases import add_releases, drop_releases, latest_unparsed
-from infoant.catalogue.search_index import reindex
-from infoant.catalogue.stored import StoredTorrent, with_ids
-from infoant.rules.release_model import model_release
-from infoant.rules.releases import plain_release, with_files
+from infoant.catalogue.tables import VIDEO
+from infoant.search.writing import reindex
+from infoant.torrents.rules.release_model import model_release
+from infoant.torrents.rules.releases import plain_release, with_files
+from infoant.torrents.storage.releases import add_releases, drop_releases, latest_unparsed
+from infoant.torrents.storage.rows import Release
+from infoant.torrents.storage.stored import StoredTorrent, torrent_backfill, with_ids
 
 MODEL_PAGE = 100  # names; about a quarter of a second
 
@@ -24,12 +26,18 @@ def write_derived(connection: Connection, torrents: Sequence[StoredTorrent]) -> 
     """Brings their release fields and their words up to date."""
     drop_releases(connection, [each.id for each in torrents])
     add_releases(connection, {each.id: each.release for each in torrents if each.category == VIDEO})
-    reindex(connection, torrents)
+    reindex(connection, {each.id: each for each in torrents})
 
 
-def fill_page(connection: Connection, page: list[StoredTorrent]) -> None:
-    """For torrents from before there were release fields."""
+def _fill_page(connection: Connection, page: list[StoredTorrent]) -> Counter[str]:
     write_derived(connection, [replace(each, release=_by_rules(each)) for each in page])
+    return Counter(seen=len(page))
+
+
+# For torrents from before there was an index, and from before there were release fields. Until the
+# second has run, a search finds them only by their plain words.
+INDEX_WORDS = torrent_backfill("search", _fill_page)
+FILL_RELEASES = torrent_backfill("releases", _fill_page)
 
 
 def parse_waiting(catalogue: Catalogue, most: int = MODEL_PAGE) -> int:

@@ -7,12 +7,12 @@ from functools import partial
 from infoant.api.hashes import crawl_items, crawl_options
 from infoant.api.service import Call, JobService, new_session_id
 from infoant.catalogue.target import Target
-from infoant.errors import QueueFull
-from infoant.ledger.jobs import Submission
-from infoant.torrents.briefs import briefs_of
-from infoant.torrents.sightings import Sighting
+from infoant.core.errors import QueueFull
+from infoant.jobs.ledger.jobs import Submission
+from infoant.jobs.work import JobOptions, NewItem
+from infoant.torrents.hashfiles.sightings import Sighting
+from infoant.torrents.payloads import payloads_of
 from infoant.watches.scheduler import Run
-from infoant.work import JobOptions, NewItem
 
 _BATCH = 10_000
 _OPEN_ITEMS = 20_000
@@ -30,9 +30,9 @@ class Feeder:
         self.call.service.catalogues.check(self.target)
 
     def submit_hashes(self, run: Run, sightings: Sequence[Sighting], **changes: object) -> None:
-        briefs = briefs_of(sightings, self.call.service.countries)
-        options = crawl_options(briefs, keep_trying=True)
-        self.submit(run, crawl_items(briefs, briefs), options, new_session_id(), **changes)
+        payloads = payloads_of(sightings, self.call.service.countries)
+        options = crawl_options(payloads, keep_trying=True)
+        self.submit(run, crawl_items(payloads, payloads), options, new_session_id(), **changes)
 
     def submit(
         self, run: Run, items: list[NewItem], options: JobOptions, session: int, **changes: object

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from infoant import events
-from infoant.api.watches import JOB_FAULTS, master_of
-from infoant.ledger.job_filters import STATES, JobState
-from infoant.ledger.reports import Reports
-from infoant.ledger.schedules import Schedules
-from infoant.ledger.sources import Sources
-from infoant.settings.watches import Watch
+from infoant.core import events
+from infoant.core.settings.watches import Watch
+from infoant.jobs.ledger.job_filters import STATES, JobState
+from infoant.jobs.ledger.reports import Reports
+from infoant.jobs.ledger.sources import Sources
+from infoant.watches.reports import JOB_FAULTS, master_of
+from infoant.watches.schedules import Schedules
 
 
 class JobsHealth:

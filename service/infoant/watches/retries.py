@@ -3,17 +3,17 @@
 from contextlib import suppress
 from functools import partial
 
-from infoant import events
 from infoant.api.hashes import KEEP_TRYING, crawl_items
 from infoant.api.service import JobService, new_session_id
 from infoant.catalogue.target import Target
-from infoant.errors import Busy, Superseded
-from infoant.ledger.jobs import Submission
-from infoant.ledger.misses import MAX_MISSES, Due, Misses
-from infoant.ledger.progress import SMALL_JOB_ITEMS
-from infoant.ledger.vault import WrongKey
-from infoant.torrents.briefs import HashBrief
-from infoant.work import JobOptions
+from infoant.core import events
+from infoant.core.errors import Busy, Superseded
+from infoant.jobs.ledger.jobs import Submission
+from infoant.jobs.ledger.misses import MAX_MISSES, Due, Misses
+from infoant.jobs.ledger.progress import SMALL_JOB_ITEMS
+from infoant.jobs.ledger.vault import WrongKey
+from infoant.jobs.work import JobOptions
+from infoant.torrents.payloads import HashPayload
 
 MASTER = "infoant:retries"  # a token's name cannot hold a colon
 
@@ -41,10 +41,12 @@ class Retrier:
             target = self._misses.target_of(due)
         except WrongKey:
             target = Target(**due.database.database)
-        briefs = {item: HashBrief(seen=(brief or {}).get("seen")) for item, brief in due.items}
+        payloads = {
+            item: HashPayload(seen=(payload or {}).get("seen")) for item, payload in due.items
+        }
         job = Submission(
-            MASTER, new_session_id(), crawl_items(briefs, briefs), target, 0, "", _OPTIONS
+            MASTER, new_session_id(), crawl_items(payloads, payloads), target, 0, "", _OPTIONS
         )
         self._service.ledger.accept(job, also=partial(self._misses.begin_try, due))
-        events.misses_retried(sessionId=job.session_id, database=target, hashes=len(briefs))
+        events.misses_retried(sessionId=job.session_id, database=target, hashes=len(payloads))
         self._service.on_change()

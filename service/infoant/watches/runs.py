@@ -5,24 +5,24 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 
-from infoant import events
 from infoant.api.hashes import KEEP_TRYING
 from infoant.api.service import new_session_id
-from infoant.dht.harvester import Harvester, in_words
-from infoant.dht.node import NOBODY_ANSWERS, Node
-from infoant.errors import InfoantError
-from infoant.fetch.fetcher import OwnRequests
-from infoant.hashlogs.log import batches
-from infoant.hashlogs.sources import FetcherFor, open_log
-from infoant.ledger.outcomes import status_of
-from infoant.pages.items import start_items
-from infoant.pages.scope import scope_options, start_links
-from infoant.settings.watches import Watch
-from infoant.torrents.sightings import Sighting
-from infoant.util.text import counted
+from infoant.core import events
+from infoant.core.errors import InfoantError
+from infoant.core.settings.watches import Watch
+from infoant.core.text import counted
+from infoant.jobs.ledger.outcomes import status_of
+from infoant.jobs.work import Outcome
+from infoant.net.fetcher import OwnRequests
+from infoant.sites.items import start_items
+from infoant.sites.scope import scope_options, start_links
+from infoant.torrents.dht.harvester import Harvester, in_words
+from infoant.torrents.dht.node import NOBODY_ANSWERS, Node
+from infoant.torrents.hashfiles.sightings import Sighting
 from infoant.watches.feeder import Feeder
+from infoant.watches.logs.protocol import batches
+from infoant.watches.logs.sources import FetcherFor, open_log
 from infoant.watches.scheduler import Run
-from infoant.work import Outcome
 
 _POLL_SECONDS = 0.25
 _HARVEST_BATCH_SECONDS = 3

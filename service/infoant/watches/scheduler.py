@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from infoant import events
-from infoant.errors import InfoantError, Superseded
-from infoant.fetch.errors import Cancelled
-from infoant.ledger.schedules import Claim, ScheduleReport, Schedules, State, change_claimed
-from infoant.util.threads import start_thread
+from infoant.core import events
+from infoant.core.errors import InfoantError, Superseded
+from infoant.core.threads import start_thread
+from infoant.net.errors import Cancelled
+from infoant.watches.schedules import Claim, ScheduleReport, Schedules, State, change_claimed
 
 TICK_SECONDS = 0.25
 

@@ -8,12 +8,12 @@ from infoant.catalogue.errors import NoCatalogue, NotShared
 from infoant.catalogue.pools import Catalogues
 from infoant.catalogue.tables import utc_now
 from infoant.catalogue.target import Target
-from infoant.errors import DatabaseFault, InfoantError
-from infoant.fetch.fetcher import OwnRequests
-from infoant.hashlogs.sources import FetcherFor
-from infoant.settings import Settings
-from infoant.trackers.scraper import ROUND, NoTrackerAnswers, Scraper
-from infoant.util.text import counted
+from infoant.core.errors import DatabaseFault, InfoantError
+from infoant.core.settings import Settings
+from infoant.core.text import counted
+from infoant.net.fetcher import OwnRequests
+from infoant.torrents.trackers.scraper import ROUND, NoTrackerAnswers, Scraper
+from infoant.watches.logs.sources import FetcherFor
 from infoant.watches.scheduler import Run
 
 FRESH_FOR = timedelta(days=1)

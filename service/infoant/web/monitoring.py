@@ -10,14 +10,14 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from sqlalchemy.exc import SQLAlchemyError
 from werkzeug import Request, Response
 
-from infoant import events
 from infoant.api.access import CHALLENGE, Access
-from infoant.api.watches import WatchReport
-from infoant.ledger.jobs import Ledger
-from infoant.ledger.outcomes import FAILURES
-from infoant.ledger.reports import Reports
-from infoant.ledger.sources import Sources
-from infoant.work import Outcome
+from infoant.core import events
+from infoant.jobs.ledger.jobs import Ledger
+from infoant.jobs.ledger.outcomes import FAILURES
+from infoant.jobs.ledger.reports import Reports
+from infoant.jobs.ledger.sources import Sources
+from infoant.jobs.work import Outcome
+from infoant.watches.reports import WatchReport
 
 _ROOM_BYTES = 2**20
 _STATUSES = [str(status) for status in sorted({0, *FAILURES.values()})]

@@ -7,9 +7,10 @@ from sqlalchemy.exc import SQLAlchemyError
 from werkzeug import Response
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
-from infoant import __version__, events
+from infoant import __version__
 from infoant.api.access import Access
-from infoant.errors import InfoantError, UsageError
+from infoant.core import events
+from infoant.core.errors import InfoantError, UsageError
 from infoant.torrents.infohash import parse_infohash
 from infoant.web.console import (
     blocks,

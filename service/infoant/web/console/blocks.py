@@ -7,18 +7,18 @@ from urllib.parse import parse_qsl, urlencode
 from flask import Blueprint, abort, flash, g, redirect, render_template, request, url_for
 from werkzeug import Response
 
-from infoant.catalogue.blocks import (
+from infoant.catalogue.catalogue import Catalogue
+from infoant.core.errors import UsageError
+from infoant.core.text import counted, revealed, shorten
+from infoant.torrents.blocking import Blocking
+from infoant.torrents.infohash import batch_items, parse_infohash
+from infoant.torrents.storage.blocks import (
     KEYWORD,
     keep_name,
     page_of_blocks,
     read_keyword,
     symbols_warning,
 )
-from infoant.catalogue.catalogue import Catalogue
-from infoant.errors import UsageError
-from infoant.torrents.blocking import Blocking
-from infoant.torrents.infohash import batch_items, parse_infohash
-from infoant.util.text import counted, revealed, shorten
 from infoant.web.console.context import context
 from infoant.web.console.forms import Reply
 from infoant.web.console.paging import Paging

@@ -5,14 +5,14 @@ from urllib.parse import urlencode
 
 from flask import Blueprint, abort, render_template, request
 
-from infoant.catalogue.reads import read_torrent
-from infoant.catalogue.records import KINDS
-from infoant.errors import BadParameter, DatabaseFault
-from infoant.rules import CATEGORIES, LANGUAGES
+from infoant.api.record_search import RecordSearch
+from infoant.api.search import FILTERS, PAGE_SIZE, Search, with_magnet
+from infoant.catalogue.tables import KINDS
+from infoant.core.errors import BadParameter, DatabaseFault
 from infoant.search.query import Order
-from infoant.search.records import RecordSearch
-from infoant.search.request import FILTERS, PAGE_SIZE, Search, with_magnet
 from infoant.torrents.infohash import parse_infohash
+from infoant.torrents.rules import CATEGORIES, LANGUAGES
+from infoant.torrents.storage.reads import read_torrent
 from infoant.web.console.context import context
 from infoant.web.console.paging import Paging
 from infoant.web.console.search_hints import hints

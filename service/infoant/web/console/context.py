@@ -8,18 +8,18 @@ from typing import cast
 from flask import current_app, g
 
 from infoant.api.service import JobService
-from infoant.api.watches import WatchReport
-from infoant.catalogue.blocks import blocked_among
+from infoant.api.sign_ins import SignIns
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.errors import NoCatalogue, NotShared
 from infoant.catalogue.target import Target
-from infoant.errors import DatabaseUnusable
-from infoant.ledger.history import History
-from infoant.ledger.nodes import NodeRegistry
-from infoant.ledger.schedules import Schedules
-from infoant.ledger.sign_ins import SignIns
-from infoant.ledger.sources import Sources
-from infoant.torrents.archive import Archive
+from infoant.core.errors import DatabaseUnusable
+from infoant.jobs.ledger.history import History
+from infoant.jobs.ledger.nodes import NodeRegistry
+from infoant.jobs.ledger.sources import Sources
+from infoant.torrents.sources.archive import Archive
+from infoant.torrents.storage.blocks import blocked_among
+from infoant.watches.reports import WatchReport
+from infoant.watches.schedules import Schedules
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
-from infoant.catalogue.records import Release
+from infoant.core.text import counted, revealed, shorten, size
+from infoant.jobs.work import Outcome
 from infoant.search.finder import total_text
-from infoant.util.text import counted, revealed, shorten, size
-from infoant.work import Outcome
+from infoant.torrents.storage.rows import Release
 
 _SPANS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 _CODES = re.compile(rf"\b(?:{'|'.join(Outcome)})\b")

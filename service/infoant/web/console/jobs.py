@@ -6,19 +6,20 @@ from flask import Blueprint, abort, flash, redirect, render_template, request, u
 from werkzeug import Response
 
 from infoant.api.service import Call, count_to_retry
-from infoant.errors import InfoantError
-from infoant.ledger.job_filters import SPANS, STATES, begun_in, ended_in, known_as
-from infoant.ledger.outcomes import FAULTS
-from infoant.ledger.reports import GROUPS, PENDING, JobReport
-from infoant.pages import downloads, items, video
+from infoant.core.errors import InfoantError
+from infoant.core.text import storable
+from infoant.core.yamlfile import one_of
+from infoant.jobs.ledger.job_filters import SPANS, STATES, begun_in, ended_in, known_as
+from infoant.jobs.ledger.outcomes import FAULTS
+from infoant.jobs.ledger.reports import GROUPS, PENDING, JobReport
+from infoant.jobs.work import Outcome
+from infoant.sites import downloads, items
 from infoant.torrents import crawl
-from infoant.util.text import storable
-from infoant.util.validation import one_of
+from infoant.videos import crawl as video
 from infoant.web.console.context import context, visible_master
 from infoant.web.console.forms import Reply, request_id
 from infoant.web.console.paging import Paging
 from infoant.web.console.waiting import causes_of_waiting, usual_wait
-from infoant.work import Outcome
 
 pages = Blueprint("jobs", __name__, url_prefix="/jobs")
 

@@ -11,13 +11,13 @@ from flask import Blueprint, abort, current_app, flash, redirect, render_templat
 from flask.blueprints import BlueprintSetupState
 from werkzeug import Response
 
-from infoant.catalogue.demand import demand_by_country
-from infoant.catalogue.reads import count_kinds
 from infoant.catalogue.tables import utc_now
-from infoant.errors import DatabaseFault
-from infoant.ledger.history import NODE, SOURCE, STEP_SECONDS
-from infoant.ledger.job_filters import STATES, ended_in
-from infoant.ledger.nodes import NodeReport
+from infoant.core.errors import DatabaseFault
+from infoant.jobs.ledger.history import NODE, SOURCE, STEP_SECONDS
+from infoant.jobs.ledger.job_filters import STATES, ended_in
+from infoant.jobs.ledger.nodes import NodeReport
+from infoant.torrents.storage.demand import demand_by_country
+from infoant.torrents.storage.reads import count_kinds
 from infoant.web.console.context import context, visible_master
 from infoant.web.console.plot import PERIODS, Plot
 

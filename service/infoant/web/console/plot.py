@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple
 
-from infoant.ledger.history import History
-from infoant.ledger.outcomes import FAULTS
+from infoant.jobs.ledger.history import History
+from infoant.jobs.ledger.outcomes import FAULTS
 
 
 class Period(NamedTuple):

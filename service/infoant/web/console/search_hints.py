@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from infoant.search.request import Search
-from infoant.torrents.near_misses import near_misses
-from infoant.util.text import size
+from infoant.api.search import Search
+from infoant.core.text import size
+from infoant.torrents.hashfiles.near_misses import near_misses
 
 _SIZE_FIELDS = {"min_size": "“At least”", "max_size": "“At most”"}
 

@@ -6,9 +6,9 @@ from urllib.parse import urlsplit
 from flask import Blueprint, current_app, flash, g, redirect, render_template, request, url_for
 from werkzeug import Response
 
-from infoant import events
 from infoant.api.access import CHALLENGE, Access, Caller, basic_login
-from infoant.ledger.sign_ins import SESSION_SECONDS
+from infoant.api.sign_ins import SESSION_SECONDS
+from infoant.core import events
 from infoant.web.console.context import context
 
 pages = Blueprint("signing_in", __name__)

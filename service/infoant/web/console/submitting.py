@@ -8,16 +8,16 @@ from werkzeug import Response
 
 from infoant.api.hashes import crawl_items
 from infoant.api.service import Call
-from infoant.errors import BadParameter, InfoantError, UsageError
-from infoant.pages.items import start_items
-from infoant.pages.scope import scope_options, start_links
-from infoant.settings.watches import DEFAULT_DEPTH, DEFAULT_PAGES
-from infoant.torrents.hashfile import HashFile
+from infoant.core.errors import BadParameter, InfoantError, UsageError
+from infoant.core.settings.watches import DEFAULT_DEPTH, DEFAULT_PAGES
+from infoant.core.text import counted
+from infoant.jobs.work import JobOptions, NewItem
+from infoant.sites.items import start_items
+from infoant.sites.scope import scope_options, start_links
+from infoant.torrents.hashfiles.reader import HashFile
 from infoant.torrents.infohash import MAX_BATCH, batch_items
-from infoant.util.text import counted
 from infoant.web.console.context import context
 from infoant.web.console.forms import Reply, request_id
-from infoant.work import JobOptions, NewItem
 
 pages = Blueprint("submitting", __name__)
 

@@ -1,9 +1,9 @@
 """Says what an unfinished job waits for."""
 
-from infoant.ledger.job_filters import JobState
-from infoant.ledger.reports import JobReport
+from infoant.core.text import counted
+from infoant.jobs.ledger.job_filters import JobState
+from infoant.jobs.ledger.reports import JobReport
 from infoant.torrents import crawl
-from infoant.util.text import counted
 from infoant.web.console.context import context
 
 

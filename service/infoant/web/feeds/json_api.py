@@ -5,12 +5,11 @@ from functools import partial
 from werkzeug import Response
 from werkzeug.exceptions import NotFound
 
-from infoant.catalogue.reads import read_torrent
-from infoant.errors import BadParameter
-from infoant.search.request import FILTERS, Search, with_magnet
+from infoant.api.search import FILTERS, Search, with_magnet
+from infoant.core.errors import BadParameter
+from infoant.core.text import json_document, shorten
 from infoant.torrents.infohash import parse_infohash
-from infoant.util.json_text import json_document
-from infoant.util.text import shorten
+from infoant.torrents.storage.reads import read_torrent
 from infoant.web.feeds.route import FeedRequest, plain_name
 
 _OPTIONS = (*FILTERS, "order")

@@ -8,11 +8,11 @@ from http import HTTPStatus
 from werkzeug import Request, Response
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
-from infoant import events
 from infoant.api.access import CHALLENGE, Access
+from infoant.api.search import Results, Search
 from infoant.catalogue.catalogue import Catalogue
-from infoant.errors import BadParameter, InfoantError
-from infoant.search.request import Results, Search
+from infoant.core import events
+from infoant.core.errors import BadParameter, InfoantError
 
 OpenCatalogue = Callable[[], Catalogue | None]  # None until something has been stored
 

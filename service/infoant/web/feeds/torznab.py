@@ -7,9 +7,9 @@ from http import HTTPStatus
 
 from werkzeug import Response
 
-from infoant.errors import BadParameter
+from infoant.api.search import FILTERS, MAX_PAGE_SIZE, Search
+from infoant.core.errors import BadParameter
 from infoant.search.query import Order
-from infoant.search.request import FILTERS, MAX_PAGE_SIZE, Search
 from infoant.web.feeds import torznab_xml
 from infoant.web.feeds.route import FeedRequest
 from infoant.web.feeds.torznab_categories import AUDIO, BOOKS, MOVIES, TV, sections_of

@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from infoant.catalogue.records import FILM, SERIES, VIDEO
-from infoant.rules.releases import guess_release
+from infoant.catalogue.tables import FILM, SERIES, VIDEO
 from infoant.search.filters import Section
+from infoant.torrents.rules.releases import guess_release
 
 
 class Category(NamedTuple):

@@ -10,8 +10,8 @@ from lxml.builder import ElementMaker
 from werkzeug import Response
 
 from infoant import __version__
-from infoant.search.request import Results
-from infoant.util.text import xml_safe
+from infoant.api.search import Results
+from infoant.core.text import xml_safe
 from infoant.web.feeds.torznab_categories import CATEGORIES, categories_of, parent_of
 
 _NAMESPACES = {"torznab": "http://torznab.com/schemas/2015/feed"}

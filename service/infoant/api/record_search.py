@@ -1,0 +1,105 @@
+"""The same search, among page records."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, exists, false, func
+
+from infoant.api.search import Search
+from infoant.catalogue.backfills import catch_up, pending_backfills
+from infoant.catalogue.catalogue import Catalogue
+from infoant.catalogue.tables import RELEASE_NUMBERS, page_record, page_search
+from infoant.core.errors import BadParameter, Busy
+from infoant.core.masking.records import RecordMask
+from infoant.search.finder import Choice, Finder, Matches
+from infoant.search.matching import RECORDS, Conditions, Matcher
+from infoant.search.query import Order
+from infoant.sites.records.backfills import PAGES, page_backfills, share_indexed
+from infoant.sites.records.reads import read_indexed_records, records_after
+
+_CATCH_UP_SECONDS = 2
+_SAME_RECORD = page_search.c.url_hash == page_record.c.url_hash
+
+
+class RecordResults(NamedTuple):
+    records: list[dict[str, Any]]
+    more: bool
+    indexed: float
+    total: int
+
+
+@dataclass(frozen=True)
+class RecordSearch:
+    """`since` and `until` bound the time when a record last changed, went or returned."""
+
+    search: Search
+
+    def __post_init__(self) -> None:
+        filters = self.search.filters
+        given = {
+            "category": filters.category,
+            "language": filters.language,
+            "minSize": filters.min_size is not None,
+            "maxSize": filters.max_size is not None,
+            "kind": filters.kind,
+            **{name: getattr(filters, name) is not None for name in RELEASE_NUMBERS},
+            "order": self.search.order not in (Order.RELEVANCE, Order.NEWEST),
+        }
+        for parameter in filter(given.get, given):
+            raise BadParameter(parameter, "is for torrents, and cannot be used so for pages")
+
+    def run(self, catalogue: Catalogue) -> RecordResults:
+        """It leaves out those that are gone. First it spends a moment on an unfinished index."""
+        catch_up(catalogue, page_backfills(catalogue), _CATCH_UP_SECONDS)
+        return catalogue.read(self._results)
+
+    def every_match(self, catalogue: Catalogue) -> Iterator[list[dict[str, Any]]]:
+        """Without words, it gives those that are gone too."""
+        catch_up(catalogue, page_backfills(catalogue))
+        # Until the backfill has passed them, an earlier release's records may hold keys.
+        if catalogue.read(_indexed) < 1:
+            raise Busy("the records are not yet up to date; `infoant migrate` finishes that")
+        records, after = catalogue.read(partial(self._matches_after, ""))
+        while records:
+            yield records
+            records, after = catalogue.read(partial(self._matches_after, after))
+
+    @property
+    def _has_words(self) -> bool:
+        return not self.search.query or self.search.query.has_terms
+
+    def _results(self, connection: Connection) -> RecordResults:
+        query, end = self.search.query, self.search.offset + self.search.limit
+        ids, total = Matches([], 0)
+        if query:
+            in_time: Conditions = [exists().where(_SAME_RECORD, each) for each in self._times()]
+            choice = Choice(query, {page_search.c.url_hash: in_time})
+            finder = Finder(connection, RECORDS, choice, [page_search.c.id])
+            ids, total = finder.first(end + 1, by_relevance=self.search.order == Order.RELEVANCE)
+        records = read_indexed_records(connection, ids[self.search.offset : end])
+        indexed = _indexed(connection)
+        if indexed < 1:  # the backfill may not have masked these yet
+            records = RecordMask().value(records)
+        return RecordResults(records, len(ids) > end, indexed, total)
+
+    def _matches_after(
+        self, after: str, connection: Connection
+    ) -> tuple[list[dict[str, Any]], str]:
+        conditions, query = self._times(), self.search.query
+        if self._has_words:
+            words = Matcher(connection, RECORDS).on_words(query) if query else [false()]
+            conditions.append(exists().where(_SAME_RECORD, *words))
+        return records_after(connection, after, *conditions)
+
+    def _times(self) -> list[ColumnElement[bool]]:
+        filters = self.search.filters
+        moment = func.coalesce(*page_record.c["gone_at", "returned_at", "changed_at"])
+        since = [moment >= filters.since] if filters.since else []
+        return since + ([moment < filters.before] if filters.before else [])
+
+
+def _indexed(connection: Connection) -> float:
+    position = pending_backfills(connection).get(PAGES)
+    return share_indexed(position.after_id) if position else 1

@@ -1,1 +1,0 @@
-"""The table of videos, which the master fills with addresses, and infoant with details."""

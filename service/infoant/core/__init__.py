@@ -1,0 +1,1 @@
+"""What every layer uses: settings, errors, events, SQL helpers and small utilities."""

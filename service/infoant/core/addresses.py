@@ -1,0 +1,58 @@
+"""Parses and checks host names, IP addresses and URLs."""
+
+import re
+from contextlib import suppress
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+from urllib.parse import SplitResult, urlsplit
+
+import idna
+
+Address = IPv4Address | IPv6Address
+Network = IPv4Network | IPv6Network
+
+_HOST_NAME = re.compile(r"\w[\w.-]{0,252}")
+
+
+def parse_address(text: str) -> Address:
+    """Raises ValueError. An IPv4-mapped IPv6 address is returned as IPv4."""
+    address = ip_address(text)
+    return (isinstance(address, IPv6Address) and address.ipv4_mapped) or address
+
+
+def is_host(text: str) -> bool:
+    try:
+        ip_address(text)
+    except ValueError:
+        return bool(_HOST_NAME.fullmatch(text))
+    return "%" not in text or bool(_HOST_NAME.fullmatch(text.partition("%")[2]))
+
+
+def ascii_host(host: str) -> str:
+    """The name as DNS knows it. Raises ValueError."""
+    return host if host.isascii() else idna.encode(host, uts46=True).decode()
+
+
+def split_endpoint(text: str) -> tuple[str, int]:
+    """Raises ValueError."""
+    match = re.fullmatch(r"(?:\[(.+)\]|([^:]+)):(\d{1,5})", text)
+    if not match or not is_host(host := match[1] or match[2]) or int(match[3]) > 65535:
+        raise ValueError(f"{text!r} is not HOST:PORT, as in 127.0.0.1:8710 or [::]:8710")
+    return host, int(match[3])
+
+
+def http_parts(url: str) -> SplitResult | None:
+    """None for what is not an absolute http(s) address."""
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return parts
+    return None
+
+
+def parse_host_entry(entry: str) -> str | Network:
+    """One entry of a list of hosts: a range, or a name in lower case. Raises ValueError."""
+    with suppress(ValueError):
+        return ip_network(entry, strict=False)
+    if not is_host(entry.removeprefix("*.")) or entry.replace(".", "").isdigit():
+        raise ValueError(f"{entry!r} is not a host name, address or range")
+    return entry.lower().rstrip(".")

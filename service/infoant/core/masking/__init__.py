@@ -1,0 +1,1 @@
+"""Keeps passwords and keys out of what is logged, shown or stored."""

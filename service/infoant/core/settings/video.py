@@ -1,0 +1,57 @@
+"""The `[video]` setting: where the master keeps its videos."""
+
+import json
+from collections import Counter
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BeforeValidator, model_validator
+from pydantic_settings import NoDecode
+
+from infoant.core.settings.values import TomlTable
+
+_QUOTES = '[]"` '  # as in [dbo].[Clips]
+
+
+def _identifier(text: str) -> str:
+    if not (text := text.strip(_QUOTES)) or not text.isprintable():
+        raise ValueError("needs a name")
+    return text
+
+
+def _table_name(text: str) -> str:
+    if text.count(".") > 1:
+        raise ValueError("needs a name like clips, or schema.clips")
+    return ".".join(map(_identifier, text.split(".")))
+
+
+Identifier = Annotated[str, AfterValidator(_identifier)]
+
+
+class VideoMapping(TomlTable):
+    heading = "[video]"
+
+    table: Annotated[str, AfterValidator(_table_name)] = "video"
+    id: Identifier = "id"
+    title: Identifier | None = None  # "title", if the table has such a column
+    url: Identifier = "url"
+    columns: dict[str, Identifier] | None = None  # by field; without it, each under its own name
+
+    @model_validator(mode="after")
+    def _writes_each_column_once(self) -> Self:
+        if self.columns == {}:
+            raise ValueError("columns is empty, so nothing would be written")
+        uses = Counter(name.lower() for name in (self.id, self.url, *(self.columns or {}).values()))
+        for name, count in uses.items():
+            if count > 1:
+                raise ValueError(f"the column {name} is named twice")
+        return self
+
+
+def _from_json(value: object) -> object:
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except ValueError as error:
+        raise ValueError(f'needs JSON, like {{"table": "clips"}}: {error}') from None
+
+
+VideoSetting = Annotated[VideoMapping | None, NoDecode, BeforeValidator(_from_json)]

@@ -1,0 +1,96 @@
+"""The `[[watch]]` setting: what the service reads again and again."""
+
+import json
+import re
+from collections import Counter
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    model_validator,
+)
+from pydantic_settings import NoDecode
+
+from infoant.core.settings.values import Duration, TomlTable
+
+WatchKind = Literal["hashes", "site", "dht"]
+
+DEFAULT_DEPTH, DEFAULT_PAGES = 2, 1000  # of a site's crawl, also for `discover` and the console
+_SITE_OPTIONS = ("max_depth", "max_pages", "allow", "deny", "sitemaps", "full", "strict")
+_USUAL_SECONDS = {"hashes": 60, "site": 3600, "dht": 60}
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(r"\w[\w. -]{0,99}", text := text.strip()):
+        raise ValueError("needs up to 100 letters, digits, spaces, '_', '.' or '-'")
+    return text
+
+
+def _one_or_more(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+Texts = Annotated[tuple[str, ...], BeforeValidator(_one_or_more)]
+
+
+class Watch(TomlTable):
+    model_config = ConfigDict(str_strip_whitespace=True)
+    heading = "the first [[watch]]"
+
+    name: Annotated[str, AfterValidator(_name)]
+    hashes: str = ""
+    site: Texts = ()
+    dht: bool = False
+    every: Duration | None = None
+    db: SecretStr = SecretStr("catalogue")
+    max_depth: Annotated[int, Field(ge=0)] = DEFAULT_DEPTH
+    max_pages: Annotated[int, Field(ge=0)] = DEFAULT_PAGES
+    allow: Texts = ()
+    deny: Texts = ()
+    sitemaps: bool = False
+    full: bool = False
+    strict: bool = False
+
+    @property
+    def kind(self) -> WatchKind:
+        return "hashes" if self.hashes else "site" if self.site else "dht"
+
+    @property
+    def seconds(self) -> float:
+        return self.every or _USUAL_SECONDS[self.kind]
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if sum(map(bool, (self.hashes, self.site, self.dht))) != 1:
+            raise ValueError("needs just one of hashes, site and dht = true")
+        if not self.site and (given := self.model_fields_set.intersection(_SITE_OPTIONS)):
+            raise ValueError(f"{min(given)} goes only with site")
+        if not self.hashes.isprintable():
+            raise ValueError("hashes has a control character; write a path with \\ in 'quotes'")
+        return self
+
+
+def _as_list(value: object) -> object:
+    try:
+        value = json.loads(value or "[]") if isinstance(value, str) else value
+    except ValueError as error:
+        raise ValueError(f'needs JSON, like [{{"name": "dht", "dht": true}}]: {error}') from None
+    if isinstance(value, dict):
+        raise ValueError("needs a list; in infoant.toml, write [[watch]] with two brackets")
+    return value
+
+
+def _named_once(watches: tuple[Watch, ...]) -> tuple[Watch, ...]:
+    for name, count in Counter(each.name for each in watches).items():
+        if count > 1:
+            raise ValueError(f"two watches are named {name}")
+    return watches
+
+
+Watches = Annotated[
+    tuple[Watch, ...], NoDecode, BeforeValidator(_as_list), AfterValidator(_named_once)
+]

@@ -1,0 +1,170 @@
+"""Runs a folder of Alembic revisions, safely when several processes arrive together.
+
+Alembic's `op` is a global, which threads that migrate different databases cannot share. So each
+revision's `upgrade` is handed its own.
+"""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from functools import cache
+from io import StringIO
+from pathlib import Path
+from typing import Any
+
+from alembic.operations import Operations
+from alembic.runtime.migration import MigrationContext, MigrationStep, RevisionStep
+from alembic.script import ScriptDirectory
+from sqlalchemy import Connection, Dialect, column, inspect, select, table, text
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+from sqlalchemy.schema import CreateSchema
+
+from infoant.core.errors import DatabaseUnusable
+from infoant.core.sql.database import Database
+from infoant.core.sql.sqlite import use_write_ahead_log
+
+# Each waits for the lock. SQLite needs none, since it has one writer.
+LOCK_STATEMENTS = {
+    "postgresql": "SELECT pg_advisory_xact_lock(8710)",
+    "mysql": "SELECT GET_LOCK(:name, 3600)",
+    "mssql": "EXEC sp_getapplock @Resource = N'infoant', @LockMode = N'Exclusive', "
+    "@LockTimeout = -1",
+}
+# The statement that shortens the wait for a table's lock, and the one that undoes it.
+LOCK_WAIT_STATEMENTS = {
+    "postgresql": ("SET LOCAL lock_timeout = '250ms'", ""),
+    "mysql": ("SET SESSION lock_wait_timeout = 1", "SET SESSION lock_wait_timeout = DEFAULT"),
+    "mssql": ("SET LOCK_TIMEOUT 250", "SET LOCK_TIMEOUT -1"),
+}
+
+
+@cache
+def _scripts_in(folder: Path) -> ScriptDirectory:
+    return ScriptDirectory(folder, version_locations=[folder])
+
+
+@cache
+def _versions_in(folder: Path) -> list[str]:
+    return [script.revision for script in _scripts_in(folder).walk_revisions()][::-1]
+
+
+@dataclass(frozen=True)
+class Migrations:
+    folder: Path
+    version_table: str
+    schema: str | None = None  # made if it is missing
+    operations: Callable[[MigrationContext], Operations] = Operations
+
+    def __post_init__(self) -> None:
+        _versions_in(self.folder)  # loads the scripts, which threads cannot do together
+
+    @property
+    def versions(self) -> list[str]:
+        return _versions_in(self.folder)
+
+    @property
+    def head(self) -> str:
+        return self.versions[-1]
+
+    def version(self, connection: Connection) -> str | None:
+        """Read from the version table, which must exist. Refuses a version from the future."""
+        query = select(table(self.version_table, column("version_num"), schema=self.schema))
+        version: str | None = connection.scalar(query)
+        if version is not None and version not in self.versions:
+            raise DatabaseUnusable(
+                f"its schema version {version} is newer than this infoant's ({self.head}); "
+                "upgrade infoant"
+            )
+        return version
+
+    def upgrade(self, database: Database, to: str = "head", *, gives_way: bool = False) -> bool:
+        """Returns False if another process has already done it.
+
+        With `gives_way`, a statement that must wait for a table's lock fails instead.
+        """
+        if database.is_sqlite:
+            use_write_ahead_log(database.engine)
+        with (
+            database.write() as connection,
+            schema_lock(connection, self.schema),
+            _short_lock_waits(connection) if gives_way else nullcontext(),
+        ):
+            # Not IF NOT EXISTS, which needs the right to create even when the schema exists.
+            if self.schema and not inspect(connection).has_schema(self.schema):
+                connection.execute(CreateSchema(self.schema))
+            applied: list[object] = []
+            self._run(to, connection, on_version_apply=[lambda step, **_: applied.append(step)])
+        return bool(applied)
+
+    def statements(self, dialect: Dialect, since: str | None = None) -> list[str]:
+        """The SQL that brings a database from version `since`, or from nothing, up to date."""
+        output = StringIO()
+        self._run(
+            "head",
+            dialect=dialect,
+            as_sql=True,
+            literal_binds=True,
+            starting_rev=since,
+            output_buffer=output,
+            transactional_ddl=False,
+            mssql_batch_separator="",
+        )
+        # Alembic ends each statement with a semicolon and an empty line, and adds comments.
+        text = re.sub(r"(?m)^--.*$", "", output.getvalue())
+        return [each.strip() for each in text.split(";\n\n") if each.strip()]
+
+    def _run(
+        self,
+        to: str,
+        connection: Connection | None = None,
+        dialect: Dialect | None = None,
+        **options: Any,
+    ) -> None:
+        def steps(current: tuple[str, ...], _: MigrationContext) -> list[RevisionStep]:
+            folder = _scripts_in(self.folder)
+            done = self.versions.index(current[0]) + 1 if current else 0
+            last = self.versions.index(self.head if to == "head" else to)
+            due = map(folder.get_revision, self.versions[done : last + 1])
+            return [MigrationStep.upgrade_from_script(folder.revision_map, each) for each in due]
+
+        options |= {"version_table": self.version_table, "version_table_schema": self.schema}
+        context = MigrationContext.configure(
+            connection, dialect=dialect, opts=options | {"fn": steps}
+        )
+        with context.begin_transaction():
+            context.run_migrations(op=self.operations(context))
+
+
+@contextmanager
+def _short_lock_waits(connection: Connection) -> Iterator[None]:
+    """Limits how long a statement waits for a lock, since all other queries queue behind it."""
+    limit, reset = LOCK_WAIT_STATEMENTS.get(connection.dialect.name, ("", ""))
+    if limit:
+        connection.exec_driver_sql(limit)
+    try:
+        yield
+    finally:
+        if reset:
+            with suppress(SQLAlchemyError):
+                connection.exec_driver_sql(reset)
+
+
+@contextmanager
+def schema_lock(connection: Connection, schema: str | None = None) -> Iterator[None]:
+    """Keeps other processes from changing this database's schema meanwhile."""
+    dialect, lock = connection.dialect.name, {}
+    if dialect == "mysql":  # its locks are the whole server's, and their names are short
+        place = schema or connection.dialect.default_schema_name or ""
+        lock["name"] = f"infoant.{hashlib.md5(place.encode(), usedforsecurity=False).hexdigest()}"
+    if dialect in LOCK_STATEMENTS:
+        connection.execute(text(LOCK_STATEMENTS[dialect]), lock)
+    try:
+        yield
+        if dialect == "mysql":  # the next process to get the lock must see the new version
+            connection.exec_driver_sql("COMMIT")
+    finally:
+        if dialect == "mysql":  # MySQL's lock outlives the transaction
+            with suppress(DBAPIError):
+                connection.execute(text("SELECT RELEASE_LOCK(:name)"), lock)

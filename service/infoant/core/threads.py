@@ -1,0 +1,58 @@
+"""Starts threads, and tells Linux how to schedule those that share the GIL."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+
+from infoant.core.errors import NoThread
+
+_starting: set[threading.Thread] = set()
+
+
+def start_thread(run: Callable[[], object], name: str) -> threading.Thread:
+    """It does not keep the process alive. Raises NoThread, so count it only once this returns."""
+    thread = None
+    try:
+        _starting.add(thread := threading.Thread(target=run, name=name, daemon=True))
+        thread.start()
+    except (RuntimeError, MemoryError):
+        raise NoThread from None
+    finally:
+        _starting.discard(thread)
+    return thread
+
+
+class StartWatchdog:
+    """If memory runs out in a thread's first moments, `Thread.start` waits for it for ever."""
+
+    def __init__(self, looks: int) -> None:
+        self._seen: deque[set[threading.Thread]] = deque([set()], looks)
+
+    def is_stuck(self) -> bool:
+        """Whether one start has lasted through that many calls. A clock would count a freeze."""
+        self._seen.append(_starting.copy())
+        return bool(set.intersection(*self._seen))
+
+
+def schedule_for_throughput() -> None:
+    """Keeps this thread from interrupting another each time that it wakes. Otherwise every short
+    system call hands the GIL over, and crawling is a quarter slower.
+    """
+    with suppress(AttributeError, OSError):
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+
+
+def usable_cores() -> list[int]:
+    if hasattr(os, "sched_getaffinity"):
+        return sorted(os.sched_getaffinity(0))
+    return list(range(os.cpu_count() or 1))
+
+
+def keep_to_core(core: int) -> None:
+    """For this thread and those that it starts. Threads that pass the GIL between cores find the
+    caches cold each time, which costs a tenth of the crawl rate.
+    """
+    with suppress(AttributeError, OSError):
+        os.sched_setaffinity(0, {core})

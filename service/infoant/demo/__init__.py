@@ -1,1 +1,0 @@
-"""The other parties of the demo: made-up torrents, a cache that serves them, and a receiver."""

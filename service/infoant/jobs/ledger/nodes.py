@@ -1,0 +1,90 @@
+"""Who belongs to a cluster: the nodes that have been heard from, and the key that all share."""
+
+import time
+import uuid
+from typing import NamedTuple
+
+from sqlalchemy import delete, func, insert, select, text
+
+from infoant.core.errors import BadSetting, UsageError
+from infoant.core.sql.database import Database
+from infoant.jobs.ledger.tables import cluster, node
+from infoant.jobs.ledger.vault import Vault
+
+HEARTBEAT_SECONDS = 2
+
+_SILENT_SECONDS = 15
+_NAME_FREE_SECONDS = 2 * HEARTBEAT_SECONDS + 1
+_FORGET_SECONDS = 24 * 3600
+_MAX_CLOCK_ERROR_SECONDS = 2
+_HEARD = text(
+    "INSERT INTO node (name, heard_at) VALUES (:name, :now) "
+    "ON CONFLICT (name) DO UPDATE SET heard_at = :now"
+)
+
+
+class NodeReport(NamedTuple):
+    name: str
+    heard_at: float
+
+    @property
+    def is_silent(self) -> bool:
+        return self.heard_at < time.time() - _SILENT_SECONDS
+
+
+class NodeRegistry:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def admit(self, vault: Vault) -> None:
+        """The first process sets the cluster's key. Raises BadSetting for a wrong key or clock."""
+        proof = vault.sign("the cluster's key")
+        with self._database.write(exclusive=True) as connection:
+            if not (known := connection.scalar(select(cluster.c.key_proof))):
+                connection.execute(insert(cluster).values(id=uuid.uuid4().hex[:8], key_proof=proof))
+            connection.execute(delete(node).where(node.c.heard_at < time.time() - _FORGET_SECONDS))
+            clock = select(func.extract("epoch", func.clock_timestamp()))
+            before, theirs, after = time.time(), connection.execute(clock).scalar_one(), time.time()
+        if known not in (None, proof):
+            problem = "is not the key of this cluster; every front and node needs the same one"
+            raise BadSetting("INFOANT_SECRET_KEY", problem)
+        if (error := max(before - float(theirs), float(theirs) - after)) > _MAX_CLOCK_ERROR_SECONDS:
+            problem = (
+                f"its clock is {error:.0f} s from this machine's, and leases need them to agree"
+            )
+            raise BadSetting("INFOANT_LEDGER", problem)
+
+    def take_name(self, name: str) -> None:
+        """Raises UsageError if a running node has it. One that was just killed has it no longer,
+        which takes a few seconds to tell.
+        """
+        heard_at = select(node.c.heard_at).where(node.c.name == name)
+        with self._database.read() as connection:
+            before = connection.scalar(heard_at)
+        time.sleep(max((before or 0) + _NAME_FREE_SECONDS - time.time(), 0))
+        with self._database.write(exclusive=True) as connection:
+            if connection.scalar(heard_at) not in (None, before):
+                raise UsageError(f"--name: a running node is already called {name!r}")
+            connection.execute(_HEARD, {"name": name, "now": time.time()})
+
+    def cluster_id(self) -> str:
+        """Keeps clusters that share a Redis apart."""
+        with self._database.read() as connection:
+            return str(connection.execute(select(cluster.c.id)).scalar_one())
+
+    def report(self, name: str) -> int:
+        """Records this node's heartbeat, and returns the number of live nodes."""
+        alive = select(func.count()).where(node.c.heard_at >= time.time() - _SILENT_SECONDS)
+        with self._database.write() as connection:
+            connection.execute(_HEARD, {"name": name, "now": time.time()})
+            return connection.execute(alive).scalar_one()
+
+    def leave(self, name: str) -> None:
+        """If another of the node's processes goes on, its next report undoes this."""
+        with self._database.write() as connection:
+            connection.execute(delete(node).where(node.c.name == name))
+
+    def nodes(self) -> list[NodeReport]:
+        with self._database.read() as connection:
+            reports = [NodeReport(*row) for row in connection.execute(select(node))]
+        return sorted(reports, key=lambda each: (each.is_silent, each.name))

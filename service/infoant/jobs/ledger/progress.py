@@ -1,0 +1,155 @@
+"""A job's progress: the counts of its outcomes, and the status and message that they give."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from infoant.core.text import counted
+from infoant.jobs.ledger.outcomes import FAILURES, FAULTS, REFUSED, RETRYABLE, letter_of, status_of
+from infoant.jobs.work import Count, Outcome, Result
+
+SMALL_JOB_ITEMS = 1000
+_REASONS_COUNTED = 5  # for each outcome
+RECORD_COUNTS = (Count.RECORDS, Count.NEW, Count.CHANGED, Count.GONE, Count.FAILED)
+
+
+@dataclass
+class Progress:
+    """Pages are counted apart from other items. Only decisive pages affect the status."""
+
+    total: int = 0
+    counts: Counter[str] = field(default_factory=Counter)
+    pages_total: int = 0
+    pages: Counter[str] = field(default_factory=Counter)
+    verdicts: Counter[str] = field(default_factory=Counter)  # outcomes of decisive pages
+    causes: dict[str, str] = field(default_factory=dict)  # the first reason for each outcome
+    reasons: dict[str, dict[str, int]] = field(default_factory=dict)  # the commonest, roughly
+    has_pages: bool = False
+    caps_met: list[str] = field(default_factory=list)
+    refused: int = 0  # of the database errors, those that are permanent
+    others: Counter[str] = field(default_factory=Counter)  # by Count
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Progress":
+        counters: dict[str, Any] = {
+            name: Counter(saved.get(name)) for name in ("counts", "pages", "verdicts", "others")
+        }
+        return cls(**saved | counters)
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self)
+
+    @property
+    def open(self) -> int:
+        return self.total - self.counts.total() + self.pages_total - self.pages.total()
+
+    @property
+    def status(self) -> int:
+        return status_of(self.counts + self.verdicts)
+
+    @property
+    def failed(self) -> int:
+        return sum(self.counts[outcome] for outcome in FAILURES)
+
+    @property
+    def retryable(self) -> int:
+        return sum(self.counts[outcome] for outcome in RETRYABLE) - self.refused
+
+    @property
+    def pages_failed(self) -> int:
+        return sum(self.pages[outcome] for outcome in FAILURES)
+
+    @property
+    def commonest_failure(self) -> tuple[Outcome, str] | None:
+        """Its outcome and its reason."""
+        deciding = self.counts + self.verdicts
+        if not deciding[outcome := max(FAULTS, key=deciding.__getitem__)]:
+            return None
+        reasons = self.reasons.get(outcome, {})
+        return outcome, max(reasons, key=reasons.__getitem__, default="")
+
+    @property
+    def message(self) -> str:
+        if not (failure := self.commonest_failure):
+            return self.summary
+        return f"Commonest failure, {failure[0]}: {failure[1]}. {self.summary}"
+
+    @property
+    def summary(self) -> str:
+        parts = [f"{self.counts[each]:,} {each}" for each in Outcome if self.counts[each]]
+        if left := self.total - self.counts.total():
+            parts.append(f"{left:,} to go")
+        sentences = [f"{counted(self.total, 'item')}: {', '.join(parts)}" if parts else "No items"]
+        if self.has_pages:
+            if not parts and self.others[Count.RECORDS]:  # it was after records, not torrents
+                sentences = []
+            read = counted(self.pages[Outcome.STORED], "page")
+            sentences.append(f"{read} read, {self.pages_failed:,} failed")
+            sentences += self._about_the_crawl()
+        if failed := self.others[Count.FAILED]:
+            cause = self.causes.get(Count.FAILED, "")
+            sentences.insert(0, f"{counted(failed, 'record')} did not match the profile ({cause})")
+        sentences += [f"The cap of {cap} was met" for cap in self.caps_met]
+        deciding = self.counts + self.verdicts
+        if worst := next((outcome for outcome in FAILURES if deciding[outcome]), None):
+            if worst == Outcome.CANCELLED:
+                sentences.append(f"It was {self.causes.get(worst) or worst}")
+            elif worst not in (self.commonest_failure or ()):  # since it decides the status
+                sentences.append(f"First {worst}: {self.causes.get(worst, '')}")
+        elif self.verdicts[Outcome.SKIPPED]:
+            sentences.append(f"Skipped: {self.causes.get(Outcome.SKIPPED, '')}")
+        return ". ".join(sentences)
+
+    def _about_the_crawl(self) -> Iterator[str]:
+        others = self.others
+        if Count.RECORDS in others:
+            new, changed, gone = (others[each] for each in (Count.NEW, Count.CHANGED, Count.GONE))
+            records = counted(others[Count.RECORDS], "record")
+            yield f"{records}: {new:,} new, {changed:,} changed; {gone:,} gone"
+        if (links := others[Count.NOT_ALLOWED]) and not others[Count.FOLLOWED]:
+            yield f"It stopped at its start pages: allow matches no link there ({links:,} left out)"
+        if addresses := others[Count.OFF_SITE]:
+            yield f"Sitemaps list {counted(addresses, 'page')} on other hosts, which were left out"
+        if sites := others[Count.NO_SITEMAP]:
+            yield f"robots.txt names no sitemap on {counted(sites, 'site')}"
+
+    def add(self, items: int, *, pages: bool) -> None:
+        if pages:
+            self.pages_total += items
+            self.has_pages = True
+        else:
+            self.total += items
+
+    def count(self, result: Result, *, page: bool) -> None:
+        if result.counts:
+            self.others.update(result.counts)
+            if result.counts.get(Count.FAILED):
+                self.causes.setdefault(Count.FAILED, result.reason)
+        if result.outcome is None:  # the items that replace it are counted instead
+            self.add(-1, pages=page)
+            return
+        (self.pages if page else self.counts)[result.outcome] += 1
+        self.refused += result.permanent and not page and letter_of(result) == REFUSED
+        decisive = result.decisive or result.item.decisive
+        if page and decisive:
+            self.verdicts[result.outcome] += 1
+        if result.reason and (decisive or not page):
+            self.causes.setdefault(result.outcome, result.reason)
+            if result.outcome in FAULTS:
+                self._count_reason(result.outcome, result.reason, 1)
+
+    def _count_reason(self, outcome: Outcome, reason: str, times: int) -> None:
+        """A new reason takes over the rarest one's count, so that a common one is never lost."""
+        reasons = self.reasons.setdefault(outcome, {})
+        if reason not in reasons and len(reasons) >= _REASONS_COUNTED:
+            reasons[reason] = reasons.pop(min(reasons, key=reasons.__getitem__))
+        reasons[reason] = reasons.get(reason, 0) + times
+
+    def cut(self, outcome: Outcome, reason: str) -> None:
+        """Gives `outcome` to every item and page that has none yet."""
+        self._count_reason(outcome, reason, self.open)
+        self.counts[outcome] += self.total - self.counts.total()
+        self.pages[outcome] += self.pages_total - self.pages.total()
+        self.verdicts[outcome] += 1
+        self.causes[outcome] = reason

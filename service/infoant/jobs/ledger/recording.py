@@ -1,0 +1,106 @@
+"""Writes outcomes to the ledger, with the items that follow from them, in one transaction."""
+
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy import Connection, select, update
+
+from infoant.core.masking.addresses import masked
+from infoant.core.sql.database import Database
+from infoant.core.text import storable
+from infoant.jobs.ledger.chunks import add_items, open_last_chunks, open_next_level
+from infoant.jobs.ledger.completion import Completion, lock_job, save_progress
+from infoant.jobs.ledger.frontier import Frontier, mark_taken
+from infoant.jobs.ledger.leases import HELD, NOTHING_MARKED, Lease
+from infoant.jobs.ledger.outcomes import OPEN, letter_of
+from infoant.jobs.ledger.progress import RECORD_COUNTS, Progress
+from infoant.jobs.ledger.tables import LEASE_SECONDS, chunk
+from infoant.jobs.ledger.vault import Vault
+from infoant.jobs.work import NewItem, Result
+
+_READ = select(chunk.c.outcomes, chunk.c.reasons).where(HELD).with_for_update()
+_WRITE = update(chunk).where(HELD)
+
+
+class Recorder:
+    def __init__(
+        self, database: Database, frontier: Frontier, vault: Vault, node: str = ""
+    ) -> None:
+        self._node = node
+        self._database = database
+        self.frontier = frontier
+        self._vault = vault
+
+    def record(self, leases: Mapping[int, Lease], results: Sequence[Result]) -> None:
+        """`leases` are one job's, by chunk number. Results of a lost lease are dropped."""
+        by_lease: defaultdict[Lease, list[Result]] = defaultdict(list)
+        for result in results:
+            result.reason = result.reason and storable(masked(result.reason))
+            by_lease[leases[result.item.chunk]].append(result)
+        job_id = next(iter(by_lease)).job_id
+        # Outside the transaction, since this is most of the work for a densely linked site.
+        repeats = self.frontier.repeats(job_id, (new for each in results for new in each.follow))
+        for result in results if repeats else ():
+            result.follow = [item for item in result.follow if item.key not in repeats]
+        completion, keys = self._database.group_commit(lambda db: self._write(db, by_lease))
+        self.frontier.remember(job_id, keys)
+        if completion:
+            completion.announce()
+
+    def _write(
+        self, connection: Connection, by_lease: Mapping[Lease, list[Result]]
+    ) -> tuple[Completion | None, set[bytes]]:
+        first = next(iter(by_lease))
+        if not (job := lock_job(connection, first.job_id)):
+            return None, set()
+        progress = Progress.from_json(job.progress)
+        following: list[NewItem] = []
+        new = [
+            (lease, result)
+            for lease, results in by_lease.items()
+            for result in _write_outcomes(connection, lease, results)
+        ]
+        named = {key for _, each in new for key in (each.covers, each.counts_key) if key}
+        uncounted = mark_taken(connection, job.id, named)
+        for lease, result in new:
+            if result.counts_key and result.counts_key not in uncounted:
+                counts = {
+                    name: n
+                    for name, n in (result.counts or {}).items()
+                    if name not in RECORD_COUNTS
+                }
+                result = replace(result, counts=counts)
+            uncounted.discard(result.counts_key)
+            progress.count(result, page=lease.pages)
+            following += result.follow
+        following, keys = self.frontier.admit(connection, job.id, job.options, following, progress)
+        add_items(connection, job.id, map(self._vault.seal_item, following), progress)
+        if first.pages:
+            open_next_level(connection, job.id, first.lane)
+        if job.options.get("is_site_crawl"):  # no other job has such chunks
+            open_last_chunks(connection, job.id)
+        return save_progress(connection, job, progress, self._node), keys
+
+
+def _write_outcomes(connection: Connection, lease: Lease, results: list[Result]) -> list[Result]:
+    """Returns the results whose items had no outcome yet."""
+    if not (row := connection.execute(_READ, lease.key).first()):
+        return []
+    letters, reasons, new = list(row.outcomes), row.reasons, []
+    for result in results:
+        position = result.item.position
+        if letters[position] == OPEN:
+            letters[position] = letter_of(result)
+            new.append(result)
+            if result.reason:
+                reasons[str(position)] = result.reason
+    changes: dict[str, Any] = {"outcomes": "".join(letters), "reasons": reasons}
+    if OPEN in letters:
+        changes["free_at"] = time.time() + LEASE_SECONDS
+    else:
+        changes |= {"owner": None, "free_at": None} | NOTHING_MARKED
+    connection.execute(_WRITE, changes | lease.key)
+    return new

@@ -1,0 +1,79 @@
+"""Keeps the passwords and keys that jobs need unreadable on disk."""
+
+import hmac
+import json
+from base64 import urlsafe_b64encode
+from contextlib import suppress
+from typing import Any
+
+from cryptography.fernet import Fernet, InvalidToken
+
+from infoant.core.errors import DatabaseFault
+from infoant.core.masking.addresses import MASK, masked, origin_of
+from infoant.jobs.work import JobOptions, NewItem
+
+SEALED = "sealed item"
+
+
+class WrongKey(DatabaseFault):
+    def __init__(self) -> None:
+        super().__init__(
+            "its password or address was encrypted with another secret.key or INFOANT_SECRET_KEY"
+        )
+
+
+class Vault:
+    def __init__(self, key: str) -> None:
+        self._fernet = Fernet(urlsafe_b64encode(hmac.digest(key.encode(), b"seal", "sha256")))
+        self._signing_key = hmac.digest(key.encode(), b"sign", "sha256")
+
+    def seal(self, secret: str) -> str | None:
+        return self._fernet.encrypt(secret.encode()).decode() if secret else None
+
+    def unseal(self, sealed: str | None) -> str:
+        try:
+            return self._fernet.decrypt(sealed).decode() if sealed else ""
+        except InvalidToken:
+            raise WrongKey from None
+
+    def seal_item(self, item: NewItem) -> NewItem:
+        """An item that holds an address is stored as that address's origin, and the rest sealed."""
+        has_address = "://" in item.text or (
+            item.payload is not None and "://" in str(item.payload)
+        )
+        if _is_sealed(item.payload) or not (has_address or masked(item.text) != item.text):
+            return item
+        sealed = self.seal(json.dumps([item.text, item.payload]))
+        shown = f"{origin_of(item.text)}/{MASK}" if "://" in item.text else masked(item.text)
+        return item._replace(text=shown, payload={SEALED: sealed})
+
+    def unseal_item(self, text: str, payload: Any) -> tuple[str, Any]:
+        if _is_sealed(payload):
+            text, payload = json.loads(self.unseal(payload[SEALED]))
+        return text, payload
+
+    def shown_item(self, text: str, payload: Any) -> str:
+        """The item as it may be shown. Without the key that sealed it, that is only its origin."""
+        with suppress(WrongKey):
+            text = self.unseal_item(text, payload)[0]
+        return masked(text)
+
+    def seal_options(self, options: JobOptions) -> JobOptions:
+        """For options that are stored. Sealing them again changes nothing."""
+        options = options.copy()
+        if sealed := self.seal("\n".join(options.pop("secrets", ()))):
+            options["sealed_secrets"] = sealed
+        return options
+
+    def unseal_options(self, options: JobOptions) -> JobOptions:
+        options = options.copy()
+        options["secrets"] = self.unseal(options.pop("sealed_secrets", None)).splitlines()
+        return options
+
+    def sign(self, text: str) -> str:
+        """A digest that cannot be used to guess at the passwords in `text`."""
+        return hmac.digest(self._signing_key, text.encode(), "sha256").hex()
+
+
+def _is_sealed(payload: object) -> bool:
+    return isinstance(payload, dict) and SEALED in payload

@@ -1,0 +1,192 @@
+"""The contract between the worker and each kind of work: items in, an outcome for each out."""
+
+import threading
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Generic, NamedTuple, Protocol, TypedDict
+
+from typing_extensions import TypeVar
+
+from infoant.catalogue.target import Target
+from infoant.core.fair_queue import Groups
+from infoant.core.settings import Settings
+from infoant.core.steps import Later, Steps, advance
+
+
+class JobOptions(TypedDict, total=False):
+    """What any job may have. A kind of work adds its own in a subclass. They are stored as JSON."""
+
+    caps: Mapping[str, int]  # lowers the kinds' caps for this job, by each cap's noun
+    is_site_crawl: bool  # so one torrent may come both as a file and as a hash
+    console: bool  # it was submitted in the console
+    adds_hits: bool  # true unless given
+    keep_trying: list[str]  # the lanes whose misses are tried again later; see ledger/misses.py
+    is_retry: bool  # it is such a later try, and runs behind other jobs
+    erases: list[str]  # keys that are taken out of its items' payloads when it ends
+    secrets: list[str]  # tokens that its work must not store
+    sealed_secrets: str  # the same, as the ledger holds them
+
+
+T = TypeVar("T")
+Shared = TypeVar("Shared")
+Payload = TypeVar("Payload", default=Any)
+Notes = TypeVar("Notes", default=Any)
+Value = TypeVar("Value", default=Any)
+Options = TypeVar("Options", bound=JobOptions, default=JobOptions, covariant=True)
+
+
+class Outcome(StrEnum):
+    STORED = "stored"
+    KNOWN = "known"
+    SKIPPED = "skipped"
+    NOT_FOUND = "not_found"
+    NETWORK_ERROR = "network_error"
+    TIMEOUT = "timeout"
+    INVALID = "invalid"
+    PARSE_ERROR = "parse_error"
+    CRASHED = "crashed"
+    DATABASE_ERROR = "database_error"
+    CANCELLED = "cancelled"
+
+
+class Count(StrEnum):
+    """What a site crawl counts besides its items. The values are stored, and name SOAP fields."""
+
+    RECORDS = "records"
+    NEW = "recordsNew"
+    CHANGED = "recordsChanged"
+    GONE = "recordsGone"
+    FAILED = "recordsFailed"
+    FOLLOWED = "followed"  # links of start pages
+    NOT_ALLOWED = "notAllowed"  # links of start pages
+    OFF_SITE = "offSite"  # addresses in sitemaps
+    NO_SITEMAP = "noSitemap"  # sites whose robots.txt names none
+
+
+class EarlierJob(NamedTuple):
+    """A job whose hits a later one must not add again; see ledger/repeats.py."""
+
+    uuid: str
+    is_same_request: bool
+    chunks: Mapping[int, Sequence[str]]  # its items, by chunk number
+    cut_short: Collection[int]  # the chunks with items that were still open when it ended
+    keeps_trying_since: datetime | None  # when it was accepted, if its misses are tried again
+
+
+@dataclass(frozen=True)
+class Job(Generic[Options]):
+    """A job as its work sees it. `stopped` is set when this process should drop it."""
+
+    uuid: str
+    session_id: int
+    accepted_at: float
+    database: Target
+    options: Options = field(default_factory=dict)  # type: ignore[assignment]
+    stopped: threading.Event = field(default_factory=threading.Event)
+    # Masters take turns; then a master's small jobs and its large ones; then each job.
+    groups: Groups = ()
+    # True if the job surely has an item with this key, so that offering it would be wasted.
+    has_taken: Callable[[bytes], bool] = lambda _: False
+    # Asks the ledger which of these keys the job has taken or covered.
+    taken_among: Callable[[Collection[bytes]], set[bytes]] = lambda _: set()
+    earlier_jobs: Callable[[], Sequence[EarlierJob]] = lambda: ()
+
+
+@dataclass(slots=True, eq=False)
+class Item(Generic[Payload, Notes]):
+    chunk: int
+    position: int
+    text: str
+    payload: Payload = None  # type: ignore[assignment]  # NewItem.payload, after Kind.read_payload
+    notes: Notes | None = None  # the work's own state: kept between attempts, lost in a crash
+    decisive: bool = False  # as in Result, for whatever result it gets
+
+
+class NewItem(NamedTuple):
+    lane: str  # names the kind of work that will get it
+    text: str
+    payload: object = None  # what else that work must know; it is stored as JSON
+    page: bool = False  # it leads to other items, and is counted apart from them
+    next_level: bool = False  # it waits until all of its lane's present items have ended
+    key: bytes | None = None  # of items with one key, a job takes only the first
+    last: bool = False  # it waits until all of the job's other items have ended
+
+
+@dataclass(slots=True)
+class Result:
+    item: Item
+    outcome: Outcome | None  # None: the items in `follow` replace this one
+    reason: str = ""
+    follow: Sequence[NewItem] = ()  # added to the job in the same transaction
+    decisive: bool = False  # for a page: whether its outcome affects the job's status
+    covers: bytes | None = None  # the key of another item whose work this has done
+    permanent: bool = False  # for a database_error that the same item would meet again
+    counts: Mapping[Count, int] | None = None  # added to the job's
+    counts_key: bytes | None = None  # of results with one key, only the first's records count
+
+
+@dataclass(slots=True)
+class Found(Generic[Value]):
+    """A value to store. Its item gets an outcome once that is done."""
+
+    item: Item
+    value: Value
+
+
+def resume(
+    item: Item[Payload, Steps[T]], steps: Callable[[Item[Payload, Any]], Steps[T]]
+) -> T | Later:
+    """Runs `steps(item)` to its next wait or its end, so that `attempt` can be straight code."""
+    item.notes = item.notes or steps(item)
+    return advance(item.notes)
+
+
+class Work(Protocol[Payload, Notes, Value]):
+    """One job's work in one process. Any step may be repeated after a crash, so must be idempotent.
+
+    A step that raises DatabaseFault ends the job. After any other error its items are tried apart,
+    and those that raise it alone end as `crashed`.
+    """
+
+    def screen(self, items: Sequence[Item[Payload, Notes]]) -> list[Result]:
+        """Gives a result to those of a chunk's items that need no attempt."""
+
+    def attempt(self, item: Item[Payload, Notes]) -> Result | Found[Value] | Later:
+        """Fetches and reads one item. Many threads call this at once."""
+
+    def store(self, found: Sequence[Found[Value]]) -> list[Result]:
+        """Commits a batch. Gives a result for each, unless the job has stopped."""
+
+
+class Cap(NamedTuple):
+    """Items with a key are dropped once their job has this many. Pages are counted apart."""
+
+    noun: str = "items"
+    most: int = 100_000
+
+
+class Concurrency(NamedTuple):
+    """Of one lane in one process."""
+
+    threads: int
+    per_job: int | None = None  # items under way, on a thread or being fetched; else `threads`
+    jobs: int = 100  # at once, of one master into one database; as many large ones again
+    # With this many of a job's items in hand, it claims more only if it will soon be through them.
+    enough: float = float("inf")
+
+
+@dataclass(frozen=True)
+class Kind(Generic[Shared, Payload]):
+    """A kind of work. `Shared` is what the process shares among all kinds and jobs."""
+
+    lane: str  # stored with each chunk, so it never changes
+    work: Callable[[Shared, Job[Any]], Work[Payload, Any, Any]]
+    concurrency: Callable[[Settings], Concurrency] = lambda _: Concurrency(4)
+    cap: Cap = Cap()  # noqa: RUF009
+    read_payload: Callable[[Any], Payload] = lambda stored: stored
+    is_decisive: Callable[[Payload], bool] = lambda _: False  # see Result.decisive
+    is_enabled: Callable[[Shared], bool] = lambda _: True  # while false, it holds no chunks here
+    retry_lane: str = ""  # where its failed items start again in a retry, if not here
+    needs_video_table: bool = False

@@ -1,0 +1,152 @@
+"""Claims one lane's chunks for this process, and gives each job's to an executor.
+
+Each lane has its own threads. Each of the ledger's queues (see `WaitingJob`) has its own limit on
+jobs, so those that wait for one database leave room for the others.
+"""
+
+import threading
+import time
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from sqlalchemy import Row
+
+from infoant.catalogue.target import Target
+from infoant.core import events
+from infoant.core.errors import DatabaseFault
+from infoant.core.fair_queue import BACKGROUND
+from infoant.core.periodic import IDLE_SECONDS, PeriodicTask
+from infoant.core.settings import Settings
+from infoant.jobs.ledger.leases import Lease, WaitingJob
+from infoant.jobs.work import Job, Kind, Outcome, Shared
+from infoant.jobs.worker.context import WorkerContext
+from infoant.jobs.worker.executor import JobExecutor
+from infoant.jobs.worker.guarded import SHORTAGES, GuardedWork
+from infoant.jobs.worker.pool import FairThreadPool
+
+_MAX_JOBS = 2000  # in all queues together; each has a thread
+_NEW_JOBS_AT_A_TIME = 200
+
+
+class Consumer:
+    def __init__(
+        self, kind: Kind[Shared], shared: Shared, settings: Settings, context: WorkerContext
+    ) -> None:
+        self._kind: Kind[Any] = kind
+        self._shared = shared
+        self._context = context
+        self._changing = threading.Condition()  # guards the next four
+        self._is_enabled = False
+        self._executors: dict[int, JobExecutor] = {}
+        self._queue_of: dict[int, str] = {}
+        self._running: Counter[str] = Counter()  # jobs, by queue
+        self.task = PeriodicTask(
+            f"claiming {kind.lane}", self.claim, every=IDLE_SECONDS, on_stop=self._disable
+        )
+        threads, per_job, self._jobs_per_queue, enough = kind.concurrency(settings)
+        self._pool = FairThreadPool(threads, per_job or threads, self.task.wake, enough)
+
+    @property
+    def executors(self) -> list[JobExecutor]:
+        return list(self._executors.values())
+
+    def offer(self, job: WaitingJob, number: int | None = None, wait: float = 0) -> Lease | None:
+        """Claims and begins that chunk, or the job's next, if there is room in `wait` seconds."""
+        with self._changing:
+            if self._changing.wait_for(lambda: self._is_enabled and self._has_room_for(job), wait):
+                claimed = self._context.leases.claim(job.id, self._kind.lane, number)
+                return claimed and self._execute(job, *claimed)
+        return None
+
+    def claim(self) -> None:
+        """Claims chunks where there is room, and ends the executors that have nothing left."""
+        with self._changing:
+            self._is_enabled = self._kind.is_enabled(self._shared)
+            self._end_unwanted()
+        if self._is_enabled and not self._context.is_offered_chunks():
+            self._claim_from_ledger()
+        with self._changing:
+            for job_id, executor in list(self._executors.items()):
+                if not executor.leases:
+                    self._end_executor(job_id)
+            self._changing.notify()
+
+    def _end_unwanted(self) -> None:
+        if not self._executors:
+            return
+        self._pool.start_threads()
+        unfinished = self._context.leases.unfinished(self._executors.keys())
+        for job_id, executor in list(self._executors.items()):
+            if not self._is_enabled:
+                self._end_executor(job_id)
+                self._context.leases.release(executor.leases)
+            # An executor that an error has stopped lets its leases expire.
+            elif job_id not in unfinished or executor.job.stopped.is_set():
+                self._end_executor(job_id)
+
+    def _claim_from_ledger(self) -> None:
+        began, most = time.monotonic(), len(self._executors) + _NEW_JOBS_AT_A_TIME
+        waiting = self._context.leases.waiting_jobs(self._kind.lane, most)
+        listing_took = time.monotonic() - began
+        for job in waiting:
+            self.offer(job)
+        if len(waiting) == most:  # sorting thousands of jobs must not take all of the time
+            time.sleep(min(3 * listing_took, 0.5))
+
+    def _disable(self) -> None:
+        with self._changing:
+            self._is_enabled = False
+
+    def _has_room_for(self, job: WaitingJob) -> bool:
+        if executor := self._executors.get(job.id):
+            return executor.wants_more
+        if self._running[job.queue] >= self._jobs_per_queue or len(self._executors) >= _MAX_JOBS:
+            return False
+        return not self._context.failover.was_handed_off(job.id)
+
+    def _execute(self, job: WaitingJob, row: Row[Any], lease: Lease) -> Lease | None:
+        with events.in_session(row.session_id):
+            try:
+                if job.id not in self._executors:
+                    self._executors[job.id] = self._new_executor(row)
+                    self._queue_of[job.id] = job.queue
+                    self._running[job.queue] += 1
+            except DatabaseFault as error:
+                self._context.give_up(job.id, [lease], error)
+            except SHORTAGES:
+                self._context.leases.release([lease])
+                raise
+            except Exception as error:
+                cause = events.unexpected(error, "starting a job")
+                self._context.ledger.cut_short(job.id, Outcome.CRASHED, cause)
+            else:
+                self._executors[job.id].take(lease)
+                return lease
+        return None
+
+    def _new_executor(self, row: Row[Any]) -> JobExecutor:
+        vault = self._context.vault
+        groups = (BACKGROUND if row.options.get("is_retry") else row.master, row.large)
+        database = replace(Target(**row.database), password=vault.unseal(row.database_secret))
+        job = Job(
+            row.uuid,
+            row.session_id,
+            row.accepted_at,
+            database,
+            vault.unseal_options(row.options),
+            groups=groups,
+            has_taken=self._context.recorder.frontier.has_taken(row.id),
+            taken_among=partial(self._context.ledger.taken_among, row.id),
+            earlier_jobs=partial(self._context.ledger.earlier_jobs, row.id),
+        )
+        work = GuardedWork(self._kind.work(self._shared, job), self._kind, job, vault)
+        return JobExecutor(
+            row.id, job, work, self._context, self._pool, self.task.wake, large=row.large
+        )
+
+    def _end_executor(self, job_id: int) -> None:
+        self._executors.pop(job_id).stop()
+        self._running -= Counter([self._queue_of.pop(job_id)])
+        self._context.on_executor_end()

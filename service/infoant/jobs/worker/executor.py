@@ -1,0 +1,270 @@
+"""Runs one process's share of one job: screens its chunks, attempts, stores and records items."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from itertools import count
+from typing import Any
+
+from infoant.core import events
+from infoant.core.backoff import backoff
+from infoant.core.errors import DatabaseFault
+from infoant.core.sql.database import is_outage
+from infoant.core.steps import Later
+from infoant.core.threads import start_thread
+from infoant.jobs.ledger.leases import Lease
+from infoant.jobs.ledger.quarantine import MAX_CRASHES
+from infoant.jobs.work import Found, Item, Job, Outcome, Result
+from infoant.jobs.worker.context import WorkerContext
+from infoant.jobs.worker.guarded import GuardedWork, isolating
+from infoant.jobs.worker.pool import FairThreadPool
+
+FLUSH_RESULTS = 500
+FLUSH_SECONDS = 0.2
+LARGE_JOB_FLUSH_SECONDS = 0.5  # fewer commits, each of which rewrites the same index pages
+MAX_BATCH = 600  # reached when the database is slow; SQL Server takes no more
+
+# Bounds the memory that a job holds while its database or its caches are stalled.
+_MAX_OPEN_ITEMS = 1500
+_WAIT_FOR_QUARANTINE = Later(0.3)
+
+
+class JobExecutor:
+    """Its own thread does all that touches the job's database, so a stalled database holds up no
+    other job. Items are attempted on the lane's thread pool."""
+
+    def __init__(
+        self,
+        job_id: int,
+        job: Job,
+        work: GuardedWork,
+        context: WorkerContext,
+        pool: FairThreadPool,
+        on_progress: Callable[[], None],
+        *,
+        large: bool,
+    ) -> None:
+        self.job = job
+        self.groups = job.groups
+        self._flush_seconds = LARGE_JOB_FLUSH_SECONDS if large else FLUSH_SECONDS
+        self._job_id = job_id
+        self._work = work
+        self._context = context
+        self._pool = pool
+        self._on_progress = on_progress
+        self._changed = threading.Condition(threading.Lock())
+        self._leases: dict[int, Lease] = {}  # by chunk number
+        self._unscreened: deque[Lease] = deque()
+        self._done: list[Result | Found] = []
+        self._marked: set[Item] = set()  # in quarantine
+        self._flush_at = 0.0
+        self._awaited = 0  # items that the pool has yet to finish
+        self._finished, self._began = 0, time.monotonic()
+        start_thread(self._run, "executor")
+
+    @property
+    def leases(self) -> list[Lease]:
+        with self._changed:
+            return [lease for lease in self._leases.values() if lease.open_items]
+
+    @property
+    def wants_more(self) -> bool:
+        held = sum(len(lease.open_items) for lease in self.leases)
+        if self._unscreened or held >= _MAX_OPEN_ITEMS or self.job.stopped.is_set():
+            return False
+        return self._pool.is_running_low(
+            self, self._finished / (time.monotonic() - self._began + 0.1)
+        )
+
+    def take(self, lease: Lease) -> None:
+        with self._changed:
+            self._leases[lease.number] = lease
+            self._unscreened.append(lease)
+            self._changed.notify()
+
+    def forget(self, lease: Lease) -> None:
+        """Drops a chunk whose lease another process has taken."""
+        with self._changed:
+            self._drop(lease)
+
+    def stop(self) -> None:
+        """Drops whatever has not been recorded. Receipts make it safe to run those again."""
+        self.job.stopped.set()
+        self._pool.cancel(self)
+        with self._changed:
+            for lease in self._leases.values():
+                lease.ended.set()
+            self._changed.notify()
+
+    def attempt(self, item: Item) -> Future[Any] | None:
+        with events.in_session(self.job.session_id):
+            try:
+                return self._attempt(item)
+            except Exception as error:
+                self._fail(error)
+                return None
+
+    def _attempt(self, item: Item) -> Future[Any] | None:
+        lease, answer = self._leases.get(item.chunk), None
+        if lease and lease.open_items.get(item.position) is item and not self.job.stopped.is_set():
+            if lease.is_quarantined:
+                answer = self._try_in_quarantine(lease, item)
+            else:
+                answer = self._work.attempt(item)
+        if not isinstance(answer, Later):
+            item.notes = None  # or a generator and its item keep each other, and a reply, in memory
+            self._collect(answer)
+        elif answer.under_way:
+            return answer.until
+        elif lease:
+            self._postpone(item, answer, isolated=item.position in lease.crash_counts)
+        return None
+
+    def _postpone(self, item: Item, later: Later, *, isolated: bool) -> None:
+        def again(_: object = None) -> None:
+            self._pool.submit(self, [item], isolated=isolated, after=later.seconds)
+
+        if later.until:
+            later.until.add_done_callback(again)
+        else:
+            again()
+
+    def _try_in_quarantine(self, lease: Lease, item: Item) -> Result | Found | Later | None:
+        isolated, quarantine = item.position in lease.crash_counts, self._context.quarantine
+        if item not in self._marked:
+            if not quarantine.begin(lease, item.position, isolated=isolated):
+                return _WAIT_FOR_QUARANTINE
+            self._marked.add(item)
+        answer = self._work.attempt(item)
+        is_waiting = isinstance(answer, Later)
+        # It stays marked while it is fetched, and until it is stored: either may be what crashes.
+        if answer.under_way if isinstance(answer, Later) else not isolated:
+            return answer
+        if not isinstance(answer, Later):
+            self._flush([answer])
+        quarantine.end(lease, item.position)
+        self._marked.remove(item)
+        return answer if is_waiting else None
+
+    def _collect(self, answer: Result | Found | None) -> None:
+        with self._changed:
+            self._awaited -= 1
+            self._finished += 1
+            if answer:
+                if not self._done:
+                    self._flush_at = time.monotonic() + self._flush_seconds
+                self._done.append(answer)
+            if len(self._done) in (1, FLUSH_RESULTS) or not self._awaited:
+                self._changed.notify()
+
+    def _run(self) -> None:
+        with events.in_session(self.job.session_id):
+            try:
+                while not self.job.stopped.is_set():
+                    batch = self._wait_for_work()
+                    if self._unscreened and not self.job.stopped.is_set():
+                        self._screen(self._unscreened[0])
+                        self._unscreened.popleft()
+                    self._flush(batch)
+                    self._on_progress()
+            except Exception as error:
+                self._fail(error)
+
+    def _wait_for_work(self) -> list[Result | Found]:
+        """Returns when there is a chunk to screen or a batch to flush, with that batch."""
+        with self._changed:
+            while not self.job.stopped.is_set():
+                wait = self._flush_at - time.monotonic()
+                is_complete = len(self._done) >= FLUSH_RESULTS or not self._awaited
+                if self._done and (is_complete or wait <= 0):
+                    batch, self._done = self._done[:MAX_BATCH], self._done[MAX_BATCH:]
+                    return batch
+                if self._unscreened:
+                    break
+                self._changed.wait(wait if self._done else None)
+        return []
+
+    def _screen(self, lease: Lease) -> None:
+        items = list(lease.open_items.values())
+        results = self._work.screen(items)
+        settled = {result.item for result in results}
+        healthy, suspects = [], []
+        for item in items:
+            if item in settled:
+                continue
+            if not (crash_counts := lease.crash_counts.get(item.position)):
+                healthy.append(item)
+            elif crash_counts < MAX_CRASHES:
+                suspects.append(item)
+            else:
+                reason = "its worker died each time that it was tried, even alone"
+                events.item_crashed(item=item.text, cause=reason)
+                results.append(Result(item, Outcome.CRASHED, reason))
+        with self._changed:
+            self._awaited += len(healthy) + len(suspects)
+        self._pool.submit(self, suspects, isolated=True)
+        self._pool.submit(self, healthy)
+        self._record(results)
+
+    def _flush(self, batch: Sequence[Result | Found]) -> None:
+        # Failures first: they are certain, whereas the database may keep the rest waiting.
+        self._record([each for each in batch if isinstance(each, Result)])
+        found = [each for each in batch if isinstance(each, Found)]
+        if found and not self.job.stopped.is_set():
+            self._record(self._work.store(found))
+
+    def _record(self, results: Sequence[Result]) -> None:
+        with self._changed:
+            leases = dict(self._leases)
+        results = [result for result in results if result.item.chunk in leases]
+        if not results or self.job.stopped.is_set():
+            return
+
+        def write(some: Sequence[Result]) -> list[Result]:
+            self._write_outcomes(leases, some)
+            return []
+
+        def write_as_crashed(result: Result, error: Exception) -> list[Result]:
+            return write([self._work.crashed(result.item, error, "recording an outcome")])
+
+        isolating(write, results, write_as_crashed)
+        with self._changed:
+            for result in results:
+                lease = leases[result.item.chunk]
+                lease.open_items.pop(result.item.position, None)
+                if not lease.open_items:
+                    self._drop(lease)
+
+    def _drop(self, lease: Lease) -> None:
+        lease.ended.set()
+        if self._leases.get(lease.number) is lease:
+            del self._leases[lease.number]
+
+    def _write_outcomes(self, leases: dict[int, Lease], results: Sequence[Result]) -> None:
+        """Waits for a ledger that is away or full, so that the items need not be fetched again."""
+        for result in results:  # or the job would wait for ever for a lane that nobody claims
+            if unknown := {new.lane for new in result.follow}.difference(self._context.lanes):
+                result.outcome, result.follow = Outcome.CRASHED, ()
+                result.reason = f"no kind of work has the lane {min(unknown)}"
+        for failures in count(1):
+            try:
+                self._context.recorder.record(leases, results)
+                return
+            except Exception as error:
+                if not is_outage(error):
+                    raise
+                if failures == 1:
+                    events.unexpected(error, "recording outcomes")
+            if self.job.stopped.wait(backoff(failures, first=0.1, longest=1)):
+                return
+
+    def _fail(self, error: Exception) -> None:
+        """Ends this executor. A fault of the job's database also ends the job."""
+        if not isinstance(error, DatabaseFault):  # most likely the ledger's; the chunks come again
+            events.unexpected(error, "working on a job")
+        elif not self.job.stopped.is_set():
+            with events.surviving("working on a job"):
+                self._context.give_up(self._job_id, self.leases, error)
+        self.stop()

@@ -1,0 +1,115 @@
+"""Gives each step of a job's work an end, with an outcome, whatever the work's own code does."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from infoant.core import events
+from infoant.core.errors import Busy, DatabaseFault
+from infoant.core.steps import Later
+from infoant.jobs.ledger.vault import Vault
+from infoant.jobs.work import Found, Item, Job, Kind, Outcome, Result, Work
+
+T = TypeVar("T")
+
+SHORTAGES = (MemoryError, Busy)  # these are the process's, and no fault of an item
+
+_SHORTAGE_TRIES, _SHORTAGE_SECONDS = 10, 1
+
+
+def isolating(
+    step: Callable[[Sequence[T]], list[Result]],
+    values: Sequence[T],
+    on_error: Callable[[T, Exception], list[Result]],
+) -> list[Result]:
+    """Halves a batch that fails, until the values that cause the error are alone."""
+    try:
+        return step(values)
+    except DatabaseFault:
+        raise
+    except Exception as error:
+        if len(values) == 1:
+            return on_error(values[0], error)
+    half = len(values) // 2
+    return isolating(step, values[:half], on_error) + isolating(step, values[half:], on_error)
+
+
+class GuardedWork:
+    """Raises only DatabaseFault."""
+
+    def __init__(self, work: Work, kind: Kind[Any], job: Job, vault: Vault) -> None:
+        self._work = work
+        self._kind = kind
+        self._job = job
+        self._vault = vault
+        self._shortages: Counter[Item] = Counter()
+        self._causes: dict[tuple[type, str], str] = {}
+
+    def screen(self, items: Sequence[Item]) -> list[Result]:
+        """It first turns each item from its stored form into the work's own."""
+        unreadable = [result for item in items if (result := self._open(item))]
+        failed = {result.item for result in unreadable}
+        return unreadable + self._in_batch(
+            self._work.screen,
+            [item for item in items if item not in failed],
+            lambda item, error: [self.crashed(item, error, "screening an item")],
+        )
+
+    def attempt(self, item: Item) -> Result | Found | Later:
+        try:
+            if not isinstance(answer := self._work.attempt(item), Result | Found | Later):
+                raise TypeError(f"attempt gave {type(answer).__name__}")
+        except DatabaseFault:
+            raise
+        except Exception as error:
+            if isinstance(error, SHORTAGES) and self._shortages[item] < _SHORTAGE_TRIES:
+                self._shortages[item] += 1
+                item.notes = None
+                return Later(_SHORTAGE_SECONDS)
+            return self.crashed(item, error, "reading an item")
+        return answer
+
+    def store(self, found: Sequence[Found]) -> list[Result]:
+        doing = "storing an item"
+        results = self._in_batch(
+            self._work.store, found, lambda each, error: [self.crashed(each.item, error, doing)]
+        )
+        if len(results) >= len(found) or self._job.stopped.is_set():
+            return results
+        forgotten = {each.item for each in found} - {result.item for result in results}
+        error = LookupError("store gave no result for it")
+        return results + [self.crashed(item, error, doing) for item in forgotten]
+
+    def crashed(self, item: Item, error: Exception, doing: str) -> Result:
+        """A bug may meet every item of a job, so each kind of error is logged once."""
+        if (kind := (type(error), doing)) not in self._causes:
+            self._causes[kind] = events.unexpected(error, doing)
+        return Result(item, Outcome.CRASHED, self._causes[kind])
+
+    def _open(self, item: Item) -> Result | None:
+        item.text, stored = self._vault.unseal_item(item.text, item.payload)
+        try:
+            item.payload = self._kind.read_payload(stored)
+            item.decisive = self._kind.is_decisive(item.payload)
+        except Exception as error:
+            item.decisive = True
+            return self.crashed(item, error, "reading an item's payload")
+        return None
+
+    def _in_batch(
+        self,
+        step: Callable[[Sequence[T]], list[Result]],
+        values: Sequence[T],
+        on_error: Callable[[T, Exception], list[Result]],
+    ) -> list[Result]:
+        tries = iter(range(_SHORTAGE_TRIES))  # for the batch and all its halves
+
+        def patiently(some: Sequence[T]) -> list[Result]:
+            while True:
+                try:
+                    return list(step(some))
+                except SHORTAGES:
+                    if next(tries, None) is None or self._job.stopped.wait(_SHORTAGE_SECONDS):
+                        raise
+
+        return isolating(patiently, values, on_error) if values else []

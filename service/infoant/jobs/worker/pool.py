@@ -1,0 +1,168 @@
+"""A thread pool in which jobs take turns, one item at a time."""
+
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
+from heapq import heappop, heappush
+from itertools import count
+from typing import Any, NamedTuple, Protocol
+
+from infoant.core.errors import NoThread
+from infoant.core.fair_queue import FairQueue, Groups
+from infoant.core.threads import schedule_for_throughput, start_thread
+from infoant.jobs.work import Item
+
+_SOON_SECONDS = 2
+
+
+class TaskOwner(Hashable, Protocol):
+    @property
+    def groups(self) -> Groups: ...
+
+    def attempt(self, item: Item) -> Future[Any] | None:
+        """With a future, the item stays under way, and runs again when it is done. Never raises."""
+
+
+class _Task(NamedTuple):
+    owner: TaskOwner
+    item: Item
+    isolated: bool
+
+
+class FairThreadPool:
+    """Up to `size` threads, started at first use. One owner has at most `share` items under way.
+
+    `on_low_backlog` is called when an owner's ready items are nearly used up. `enough` is as
+    in `Concurrency`.
+    """
+
+    def __init__(
+        self,
+        size: int,
+        share: int,
+        on_low_backlog: Callable[[], None],
+        enough: float = float("inf"),
+    ) -> None:
+        self._enough = enough
+        self._size = size
+        self._share = share
+        self._low_backlog = max(share // 2, 32)
+        self._on_low_backlog = on_low_backlog
+        self._changed = threading.Condition(threading.Lock())
+        self._ready: FairQueue[_Task] = FairQueue()
+        self._resumed: FairQueue[_Task] = FairQueue()
+        self._isolated: deque[_Task] = deque()
+        self._later: list[tuple[float, int, _Task]] = []
+        self._serial = count()
+        self._threads: list[threading.Thread] = []
+        self._starting = threading.Lock()
+        self._under_way: Counter[Hashable] = Counter()  # items, by owner
+        self._at_share: set[Hashable] = set()  # owners that may start no more
+        self._is_isolating = False
+
+    def submit(
+        self, owner: TaskOwner, items: Sequence[Item], *, isolated: bool = False, after: float = 0
+    ) -> None:
+        """An `isolated` item runs while no other is under way. `after` is a delay in seconds."""
+        with self._changed:
+            for item in items:
+                task = _Task(owner, item, isolated)
+                if after:
+                    heappush(self._later, (time.monotonic() + after, next(self._serial), task))
+                else:
+                    self._enqueue(task)
+            self._changed.notify(len(items))
+        if items and not self._threads:
+            self.start_threads()
+
+    def start_threads(self) -> None:
+        """Call it now and then: it makes up for those that have died, or could not be started."""
+        with self._starting, suppress(NoThread):
+            self._threads = [thread for thread in self._threads if thread.is_alive()]
+            while len(self._threads) < self._size:
+                self._threads.append(start_thread(self._work, "crawl"))
+
+    def backlog(self, owner: TaskOwner) -> int:
+        with self._changed:
+            return self._ready.count(owner)
+
+    def is_running_low(self, owner: TaskOwner, per_second: float) -> bool:
+        """A slow process must not take on what a faster one would finish first."""
+        backlog, wanted = self.backlog(owner), max(self._enough, per_second * _SOON_SECONDS)
+        return backlog <= self._low_backlog and backlog + self._under_way[owner] <= wanted
+
+    def cancel(self, owner: TaskOwner) -> None:
+        """Drops the owner's items, except those under way."""
+        with self._changed:
+            self._ready.discard(owner)
+            self._isolated = deque(task for task in self._isolated if task.owner is not owner)
+            self._later = sorted(each for each in self._later if each[2].owner is not owner)
+            self._changed.notify_all()
+
+    def _work(self) -> None:
+        schedule_for_throughput()
+        ended: _Task | None = None
+        while True:
+            with self._changed:
+                if ended:
+                    self._end(ended)
+                task, running_low = self._next_task()
+                if self._later:  # another thread must take over the wait for delayed items
+                    self._changed.notify()
+            if running_low:
+                self._on_low_backlog()
+            if pending := task.owner.attempt(task.item):
+                pending.add_done_callback(partial(self._resume, task))
+            ended = None if pending else task
+
+    def _resume(self, task: _Task, _: object) -> None:
+        with self._changed:
+            self._resumed.push(task.owner, task, task.owner.groups)
+            self._changed.notify()
+
+    def _next_task(self) -> tuple[_Task, bool]:
+        """Also says whether its owner's backlog has just become low."""
+        while True:
+            now = time.monotonic()
+            while self._later and self._later[0][0] <= now:
+                self._enqueue(heappop(self._later)[2])
+                self._changed.notify()
+            # New items come first: they only send a request, which keeps the connections busy.
+            if task := self._start():
+                return task, self._ready.count(task.owner) == self._low_backlog
+            if task := self._resumed.pop():
+                return task, False
+            self._changed.wait(self._later[0][0] - now if self._later else None)
+
+    def _start(self) -> _Task | None:
+        if self._isolated and not self._under_way:
+            task, self._is_isolating = self._isolated.popleft(), True
+        elif self._isolated or self._is_isolating:
+            return None
+        elif ready := self._ready.pop(self._at_share.__contains__):
+            task = ready
+        else:
+            return None
+        self._under_way[task.owner] += 1
+        if self._under_way[task.owner] >= self._share:
+            self._at_share.add(task.owner)
+        return task
+
+    def _end(self, task: _Task) -> None:
+        self._at_share.discard(task.owner)
+        self._under_way[task.owner] -= 1
+        if not self._under_way[task.owner]:
+            del self._under_way[task.owner]
+        if task.isolated:
+            self._is_isolating = False
+            self._changed.notify_all()
+
+    def _enqueue(self, task: _Task) -> None:
+        if task.isolated:
+            self._isolated.append(task)
+        else:
+            self._ready.push(task.owner, task, task.owner.groups)

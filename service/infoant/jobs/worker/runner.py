@@ -1,0 +1,97 @@
+"""Starts and stops a worker's background threads, and renews leases and enforces deadlines."""
+
+import time
+
+from infoant.core import events
+from infoant.core.periodic import IDLE_SECONDS, POLL_SECONDS, PeriodicTask
+from infoant.jobs.worker.callbacks import CallbackDispatcher
+from infoant.jobs.worker.consumer import Consumer
+from infoant.jobs.worker.context import WorkerContext
+from infoant.jobs.worker.executor import JobExecutor
+
+_RENEW_SECONDS = 1
+_PRUNE_SECONDS = 5
+
+
+class Runner:
+    def __init__(
+        self,
+        context: WorkerContext,
+        dispatcher: CallbackDispatcher,
+        consumers: list[Consumer],
+        tasks: list[PeriodicTask],
+        *,
+        keep_seconds: float,
+    ) -> None:
+        """`tasks` are the process's other periodic tasks, which start and stop with these."""
+        self._context = context
+        self._dispatcher = dispatcher
+        self._consumers = consumers
+        self._dispatching = PeriodicTask("sending callbacks", self._dispatch, every=IDLE_SECONDS)
+        self._pruning = PeriodicTask("pruning jobs", self._prune, every=_PRUNE_SECONDS)
+        self._keep_seconds = keep_seconds
+        self._others = tasks
+        self._had_jobs = False
+        self._tasks = [
+            *(consumer.task for consumer in consumers),
+            self._dispatching,
+            PeriodicTask("watching the ledger", self._watch, every=POLL_SECONDS),
+            PeriodicTask("renewing leases", self._renew, every=_RENEW_SECONDS),
+            self._pruning,
+        ]
+
+    def start(self) -> None:
+        with events.surviving("looking for abandoned work"):
+            self._context.leases.expire_dead_owners()
+        for task in (*self._others, *self._tasks):
+            task.start()
+
+    def wake(self) -> None:
+        """The ledger has just changed, so there is no need to wait for the next poll."""
+        self._dispatching.wake()
+        for consumer in self._consumers:
+            consumer.task.wake()
+
+    def stop(self) -> None:
+        """Hands all work back to the ledger, for another process to go on with at once."""
+        for task in self._tasks:
+            task.stop()
+        executors = self._executors()
+        for executor in executors:
+            executor.stop()
+        with events.surviving("handing work on"):
+            self._context.leases.release([lease for each in executors for lease in each.leases])
+            self._dispatcher.hand_over(grace=1)
+        for task in self._others:
+            task.stop()
+
+    def _executors(self) -> list[JobExecutor]:
+        return [executor for consumer in self._consumers for executor in consumer.executors]
+
+    def _dispatch(self) -> None:
+        self._dispatcher.dispatch(on_done=self._dispatching.wake)
+
+    def _watch(self) -> None:
+        """Polls for all the others, so that an idle process makes one small query at a time."""
+        has_jobs, has_callbacks = self._context.ledger.outstanding()
+        if has_jobs:
+            has_callbacks |= self._context.ledger.expire_overdue()
+        if has_callbacks:
+            self._dispatching.wake()
+        if has_jobs or self._had_jobs:  # once more after the last job, to end its executors
+            for consumer in self._consumers:
+                consumer.task.wake()
+        self._had_jobs = has_jobs
+
+    def _prune(self) -> None:
+        """Goes on until none is left, and leaves the ledger to others for most of the time."""
+        began = time.monotonic()
+        if self._context.ledger.prune(self._keep_seconds):
+            time.sleep(min(3 * (time.monotonic() - began), 1))
+            self._pruning.wake()
+
+    def _renew(self) -> None:
+        holders = {lease: executor for executor in self._executors() for lease in executor.leases}
+        for lease in self._context.leases.renew(holders):
+            holders[lease].forget(lease)
+        self._dispatcher.renew()

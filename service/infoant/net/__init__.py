@@ -1,0 +1,1 @@
+"""Fetching over HTTP, within address guards and per-host limits."""

@@ -1,0 +1,98 @@
+"""Undoes a body's content codings, within a limit.
+
+libcurl could do it, but it accepts gzip that is cut short, and refuses a body that is labelled gzip
+and is not.
+"""
+
+import zlib
+from collections.abc import Callable
+from gzip import BadGzipFile, GzipFile
+from io import BytesIO
+
+import brotli
+
+from infoant.core.errors import InfoantError
+
+ACCEPTED_CODINGS = "gzip, deflate, br"
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_MAX_CODINGS = 3
+
+
+class BadContent(InfoantError):
+    """Its message says what the content is instead."""
+
+
+class Unreadable(BadContent):
+    """The content may be good, but it is cut short or in an unknown coding."""
+
+
+def inflated(content: bytes, limit: int, codings: str = "") -> bytes:
+    """`codings` is a Content-Encoding. Raises BadContent, also for more than `limit` bytes."""
+    if len(content) > limit or len(content := decode(content, limit + 1, codings)) > limit:
+        raise BadContent(f"larger than {limit // 2**20} MiB")
+    return content
+
+
+def decode(content: bytes, most: int, codings: str) -> bytes:
+    """Stops once it has `most` bytes."""
+    if not (codings or content.startswith(_GZIP_MAGIC)):
+        return content
+    names = [name.strip() for name in codings.lower().split(",")] if codings and content else []
+    if len(names) > _MAX_CODINGS:
+        raise BadContent(f"in more than {_MAX_CODINGS} content codings")
+    # Caches send gzip with or without saying so, and some gzip their gzipped files.
+    for name in [*reversed(names), "gzip", "gzip"]:
+        if name not in _DECODERS:
+            raise Unreadable(f"in the unknown content coding {name[:40]!r}")
+        try:
+            content = _DECODERS[name](content, most)
+        except EOFError:
+            raise Unreadable(f"{name} that is cut short") from None
+        except (BadGzipFile, zlib.error, brotli.error):
+            raise BadContent(f"damaged {name}") from None
+        if len(content) >= most:
+            break
+    return content
+
+
+def _gzip(content: bytes, most: int) -> bytes:
+    if not content.startswith(_GZIP_MAGIC):
+        return content
+    file, result = GzipFile(fileobj=BytesIO(content)), bytearray()
+    try:
+        while len(result) < most and (piece := file.read1(2**18)):
+            result += piece
+    except BadGzipFile as error:
+        if not str(error).startswith("Not a gzipped file"):  # only stray bytes after the end
+            raise
+    return bytes(result)
+
+
+def _deflate(content: bytes, most: int) -> bytes:
+    # It should have zlib's header, which is a multiple of 31. Some servers leave that out.
+    has_header = content[:1] and content[0] & 15 == 8 and int.from_bytes(content[:2]) % 31 == 0
+    decoder = zlib.decompressobj(zlib.MAX_WBITS if has_header else -zlib.MAX_WBITS)
+    if len(result := decoder.decompress(content, most)) < most and not decoder.eof:
+        raise EOFError
+    return result
+
+
+def _brotli(content: bytes, most: int) -> bytes:
+    decoder = brotli.Decompressor()
+    result: bytes = decoder.process(content, output_buffer_limit=most)
+    if len(result) < most and not decoder.is_finished():
+        raise EOFError
+    return result
+
+
+_DECODERS: dict[str, Callable[[bytes, int], bytes]] = {
+    "gzip": _gzip,
+    "x-gzip": _gzip,
+    "deflate": _deflate,
+    "br": _brotli,
+    # What misconfigured servers write for no coding, and browsers accept.
+    **dict.fromkeys(
+        ("", "identity", "none", "utf-8", "binary", "8bit"), lambda content, _: content
+    ),
+}

@@ -1,0 +1,61 @@
+"""The ways in which one request fails."""
+
+from collections.abc import Mapping
+
+from urllib3 import Retry
+from urllib3.exceptions import InvalidHeader
+
+from infoant.core.errors import InfoantError
+from infoant.net.cookies import Cookies
+
+
+class FetchError(InfoantError):
+    """The request gave nothing usable."""
+
+
+class Miss(FetchError):
+    """The server has answered, and asking again would change nothing."""
+
+
+class BadStatus(Miss):
+    def __init__(self, status: int) -> None:
+        super().__init__(f"HTTP {status}")
+        self.status = status
+
+
+class TransientError(FetchError):
+    """Worth another try, but not within `retry_after` seconds."""
+
+    def __init__(self, cause: str, *, retry_after: float = 0) -> None:
+        super().__init__(cause)
+        self.retry_after = retry_after
+
+
+class TimedOut(TransientError):
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"timed out after {seconds:g} s")
+
+
+class Throttled(TransientError):
+    """The server wants fewer requests from us, whatever they are for."""
+
+
+class Cancelled(Exception):
+    """The caller no longer wants the answer, so this is nobody's fault."""
+
+
+class Redirected(FetchError):
+    """To an address that the caller does not want followed."""
+
+    def __init__(self, url: str, cookies: Cookies | None) -> None:
+        super().__init__("it redirects elsewhere")
+        self.url = url
+        self.cookies = cookies  # those that were set on the way, if any
+
+
+def retry_after(headers: Mapping[str, str]) -> float:
+    """The seconds that a reply asks us to wait."""
+    try:
+        return Retry().parse_retry_after(headers.get("retry-after", "0"))
+    except (InvalidHeader, ValueError, OverflowError):
+        return 0

@@ -1,0 +1,256 @@
+"""Gets one document: within the host's limits, through redirects, and decoded."""
+
+import functools
+import re
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from string import punctuation
+from typing import NamedTuple, Protocol
+from urllib.parse import SplitResult, quote, urljoin, urlsplit
+from uuid import uuid4
+
+from infoant.core.addresses import http_parts
+from infoant.core.fair_queue import Groups
+from infoant.core.steps import Later, Steps
+from infoant.net.cookies import Cookies, cookie_header
+from infoant.net.decoding import BadContent, Unreadable, decode, inflated
+from infoant.net.errors import (
+    BadStatus,
+    Miss,
+    Redirected,
+    Throttled,
+    TimedOut,
+    TransientError,
+    retry_after,
+)
+from infoant.net.guards import Guard
+from infoant.net.loop import FetchLoop
+from infoant.net.names import check_behind_proxy, fixed_addresses, look_up
+from infoant.net.routes import Login, Route, escaped, login_in, route_to
+from infoant.net.transfer import LimitFor, Request, Response
+
+MAX_REDIRECTS = 5
+
+_REDIRECTS = frozenset({301, 302, 303, 307, 308})
+_SERVER_AND_TARGET = re.compile(r"([^/]*//[^/?#]*)([^#]*)")
+
+
+class Requester(Protocol):
+    """The job that a document is for."""
+
+    @property
+    def uuid(self) -> str: ...
+    @property
+    def session_id(self) -> int | None: ...
+    @property
+    def stopped(self) -> threading.Event: ...
+    @property
+    def groups(self) -> Groups: ...
+
+
+@dataclass(frozen=True)
+class OwnRequests:
+    """A requester for what the service or a command fetches outside any job."""
+
+    stopped: threading.Event = field(default_factory=threading.Event)
+    uuid: str = field(default_factory=lambda: str(uuid4()))
+    session_id: None = None
+    groups: Groups = ()
+
+
+class Document(NamedTuple):
+    url: str  # after redirects
+    headers: Mapping[str, str]
+    body: bytes
+
+    @property
+    def content_type(self) -> str:
+        return self.headers.get("content-type", "")
+
+    @property
+    def is_surely_whole(self) -> bool:
+        """Without these, a broken connection looks like the body's end."""
+        return "content-length" in self.headers or "transfer-encoding" in self.headers
+
+    @property
+    def conditions(self) -> list[str]:
+        """The header lines that ask for it again only if it has changed."""
+        named = {"If-None-Match": "etag", "If-Modified-Since": "last-modified"}
+        return [
+            f"{name}: {value}" for name, own in named.items() if (value := self.headers.get(own))
+        ]
+
+
+class _Destination(NamedTuple):
+    route: Route
+    host: str
+    guard: Guard
+    login: Login | None
+    needs_dns: bool
+
+
+class Fetcher:
+    """For one lane. `guard_for` gets a host as `host_of` gives it, in ASCII."""
+
+    def __init__(
+        self, loop: FetchLoop, lane: str, guard_for: Callable[[str], Guard], *, timeout: float
+    ) -> None:
+        self.timeout = timeout
+        self._loop = loop
+        self._lane = lane
+        self._guard_for = guard_for
+        self._server = functools.lru_cache(1024)(self._find_server)
+
+    def get(
+        self,
+        url: str,
+        job: Requester,
+        *,
+        limit: int,
+        follows: Callable[[str], bool] = lambda _: True,
+        limit_for: LimitFor | None = None,
+        unwanted: Callable[[], bool] = lambda: False,
+        cancelled: Callable[[], bool] = lambda: False,
+        crawl_delay: float = 0,
+        partial: bool = False,
+        cookies: Cookies | None = None,
+        headers_for: Callable[[str], Sequence[str]] = lambda _: (),
+        logged_as: Mapping[str, str] | None = None,
+    ) -> Steps[Document]:
+        """Its body has at most `limit` bytes after decoding, or as many as `limit_for` says.
+        With `partial`, a longer body is cut, and any 2xx status will do. Waiting for the host's
+        turn does not count towards the timeout. `cookies` are from a `Redirected` that led here.
+        `headers_for` gives more lines for each address on the way. `logged_as` are the fields
+        that stand for the request in the log, in place of its `url`.
+
+        Raises Miss, TransientError, or Redirected unless it `follows` the new address. Raises
+        Cancelled once the job has stopped, once `cancelled()`, or if `unwanted()` before sending.
+        """
+
+        def is_stopped() -> bool:
+            return job.stopped.is_set() or cancelled()
+
+        seconds_left, logins, of_job = self.timeout, {}, self._loop.cookies_of(job.uuid)
+        for _ in range(MAX_REDIRECTS + 1):
+            parts = _SERVER_AND_TARGET.match(url)
+            assert parts
+            route, host, guard, login, needs_dns = self._server(parts[1])
+            if login:  # kept for redirects to this origin, and sent to no other
+                logins[route.origin] = login
+            addresses = []
+            if route.proxy:
+                yield from check_behind_proxy(guard, route.host)
+            elif needs_dns:
+                began = time.monotonic()
+                addresses = yield from _resolve(route.host, seconds_left)
+                seconds_left = max(seconds_left - (time.monotonic() - began), 0.01)
+            target, headers = escaped(parts[2]), headers_for(url)
+            request = Request(
+                route=route,
+                addresses=addresses,
+                target=target,
+                logged_as=logged_as or {"url": url},
+                headers=[line for line in headers if not _is_cookie(line)] if headers else (),
+                host=host,
+                guard=guard,
+                login=logins.get(route.origin),
+                cookies=functools.partial(
+                    _cookies, headers, route.origin + target, of_job, cookies
+                ),
+                timeout=round(seconds_left, 2),
+                limit=limit,
+                limit_for=limit_for,
+                crawl_delay=crawl_delay,
+                lane=self._lane,
+                job=job.uuid,
+                groups=job.groups,
+                session_id=job.session_id,
+                is_stopped=is_stopped,
+                is_unwanted=lambda: is_stopped() or unwanted(),
+            )
+            self._loop.submit(request)
+            try:
+                # With a crawl delay, nearly all of the wait is for its turn.
+                yield Later(until=request.response, under_way=not crawl_delay)
+            finally:
+                request.is_read = True
+            response = request.response.result()
+            if set_cookie := response.headers.get("set-cookie"):
+                cookies = cookies or Cookies()
+                for jar in (of_job, cookies):
+                    jar.keep(route.origin + target, set_cookie.split("\n"))
+            if response.status not in _REDIRECTS:
+                return Document(url, response.headers, _content(response, request.limit, partial))
+            seconds_left = max(seconds_left - request.seconds, 0.01)
+            url = _location(url, response)
+            if not follows(url):
+                raise Redirected(url, cookies)
+            if not http_parts(url):
+                raise Miss(f"HTTP {response.status} without a usable address")
+        raise Miss(f"more than {MAX_REDIRECTS} redirects")
+
+    def _find_server(self, written: str) -> _Destination:
+        route = route_to(parts := urlsplit(written))
+        host = host_of(urlsplit(route.origin))
+        return _Destination(
+            route, host, self._guard_for(host), login_in(parts), not fixed_addresses(route.host)
+        )
+
+
+def host_of(url: SplitResult) -> str:
+    """What the limits count as one host: its name, and its port unless that is a usual one."""
+    return url.netloc.rpartition("@")[2].lower().removesuffix(":80").removesuffix(":443")
+
+
+def _is_cookie(line: str) -> bool:
+    return line[:7].lower() == "cookie:"
+
+
+def _cookies(headers: Sequence[str], url: str, of_job: Cookies, own: Cookies | None) -> str:
+    """A request has one Cookie header. What the site has set replaces a given cookie."""
+    kept = cookie_header(url, of_job, own)
+    if not headers:
+        return kept
+    given = "; ".join([line[7:].strip() for line in headers if _is_cookie(line)])
+    names = {pair.partition("=")[0] for pair in kept.split("; ")}
+    pairs = [
+        pair for pair in map(str.strip, given.split(";")) if pair.partition("=")[0] not in names
+    ]
+    return "; ".join(filter(None, [*pairs, kept]))
+
+
+def _resolve(host: str, seconds: float) -> Steps[list[str]]:
+    try:
+        return (yield from look_up(host, seconds))
+    except TimeoutError:
+        raise TimedOut(seconds) from None
+    except OSError as error:
+        raise TransientError(str(error)) from None
+
+
+def _location(url: str, response: Response) -> str:
+    with suppress(ValueError):
+        # Headers arrive as Latin-1, whatever the server meant; quoting keeps their bytes.
+        if location := quote(response.headers.get("location", ""), punctuation, "latin-1"):
+            return urljoin(url, location)
+    return ""
+
+
+def _content(response: Response, limit: int, partial: bool) -> bytes:
+    status, codings = response.status, response.headers.get("content-encoding", "")
+    if status == 429:
+        raise Throttled("HTTP 429", retry_after=retry_after(response.headers))
+    if status >= 500 or status in (408, 425):
+        raise TransientError(f"HTTP {status}", retry_after=retry_after(response.headers))
+    if not (status in (200, 203) or (partial and status // 100 == 2)):
+        raise BadStatus(status)
+    try:
+        if partial:
+            return decode(response.body, limit, codings)[:limit]
+        return inflated(response.body, limit, codings)
+    except BadContent as error:
+        is_transient = partial or isinstance(error, Unreadable)
+        raise (TransientError if is_transient else Miss)(f"the answer is {error}") from None

@@ -1,0 +1,71 @@
+"""The way to a server: its name, the proxy and CA bundle from the environment, and its login."""
+
+import os
+import re
+from typing import NamedTuple
+from urllib.parse import SplitResult, quote, unquote, unquote_to_bytes
+from urllib.request import getproxies_environment
+
+import certifi
+from requests.utils import select_proxy, should_bypass_proxies
+
+from infoant import __version__
+from infoant.core.addresses import ascii_host, is_host
+from infoant.net.errors import Miss
+
+USER_AGENT = f"infoant/{__version__}"
+
+_UNFIT_FOR_A_TARGET = re.compile(r"[^\w!$&'()*+,;=:@/?.~%-]+|%(?![0-9a-fA-F]{2})", re.ASCII)
+
+Login = tuple[bytes, bytes]
+
+
+class Route(NamedTuple):
+    host: str  # in ASCII
+    port: int
+    origin: str  # without a login, or a port that is the usual one
+    proxy: str  # empty for none
+
+    @property
+    def proxy_name(self) -> str:
+        return f"the proxy {self.proxy.rpartition('@')[2].split('://')[-1].rstrip('/')}"
+
+
+def route_to(url: SplitResult) -> Route:
+    """Raises Miss."""
+    try:
+        host, port = ascii_host(unquote(url.hostname or "")), url.port
+    except ValueError:
+        host, port = "", None
+    if not is_host(host):  # or libcurl might read another host in it than the guard did
+        raise Miss("the address has no valid host")
+    origin = f"{url.scheme}://[{host}]" if ":" in host else f"{url.scheme}://{host}"
+    usual_port = 443 if url.scheme == "https" else 80
+    if port not in (None, usual_port):
+        origin += f":{port}"
+    return Route(host, port or usual_port, origin, proxy_for(origin))
+
+
+def escaped(target: str) -> str:
+    """A path and query, with only what cannot be sent changed."""
+    return _UNFIT_FOR_A_TARGET.sub(lambda unfit: quote(unfit[0]), target)
+
+
+def proxy_for(url: str) -> str:
+    """From the environment only: on macOS, asking for the system's crashes a forked process."""
+    proxy = select_proxy(url, getproxies_environment())
+    # While the environment names a proxy, this too leaves the system's settings alone.
+    return proxy if proxy and not should_bypass_proxies(url, None) else ""
+
+
+def ca_bundle() -> str:
+    """A file or a folder, chosen as requests does."""
+    named = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
+    return named or certifi.where()
+
+
+def login_in(url: SplitResult) -> Login | None:
+    """`token@host` has an empty password."""
+    if not (url.username or url.password):
+        return None
+    return unquote_to_bytes(url.username or ""), unquote_to_bytes(url.password or "")

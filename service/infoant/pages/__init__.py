@@ -1,1 +1,0 @@
-"""The page work: a video's details from its page, and torrents from a site."""

@@ -1,0 +1,1 @@
+"""Reads fields and values from a page, for both site crawls and videos."""

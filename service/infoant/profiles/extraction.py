@@ -1,0 +1,29 @@
+"""What reading a page gives."""
+
+import json
+from typing import Any, NamedTuple
+
+from infoant.core import events
+from infoant.core.errors import InfoantError
+from infoant.jobs.work import Item, Outcome, Result
+
+
+class Extraction(NamedTuple):
+    profile: str  # "name/version", or "markup/syntax"
+    fields: dict[str, Any]  # None where an optional field did not match
+
+
+class Mismatch(InfoantError):
+    def __init__(self, field: str, cause: str) -> None:
+        super().__init__(f"{field}: {cause}")
+        self.field = field
+        self.cause = cause
+
+
+def mismatched(item: Item, mismatch: Mismatch, outcome: Outcome = Outcome.PARSE_ERROR) -> Result:
+    events.match_failed(item=item.text, field=mismatch.field, cause=mismatch.cause)
+    return Result(item, outcome, str(mismatch))
+
+
+def as_json(fields: dict[str, Any]) -> str:
+    return json.dumps(fields, ensure_ascii=False, default=str)

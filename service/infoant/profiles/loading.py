@@ -1,0 +1,110 @@
+"""The operator's site profiles, read from their files and kept up to date."""
+
+import threading
+import time
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from importlib.resources import files
+from importlib.resources.abc import Traversable
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from infoant.core import events
+from infoant.core.errors import BadSetting
+from infoant.core.masking.records import secrets_in_header
+from infoant.core.yamlfile import first_problem, read_yaml
+from infoant.profiles.profile import Profile
+
+BUILT_IN = files("infoant") / "profiles.yaml"
+
+_LOOK_SECONDS = 0.5
+
+
+class _ProfilesFile(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    profiles: list[Profile]
+
+
+class Profiles:
+    """The operator's, then the built-in ones. Edits are picked up; a bad edit changes nothing."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        """Raises BadSetting, with the place in the file."""
+        self._paths = paths
+        self._lock = threading.Lock()
+        self._stamps = self._stamp()
+        self._looked_at = time.monotonic()
+        self._load()
+
+    def all(self) -> list[Profile]:
+        with self._lock:
+            if time.monotonic() > self._looked_at + _LOOK_SECONDS:
+                self._looked_at = time.monotonic()
+                self._reload()
+            return self._profiles
+
+    @property
+    def keep_records(self) -> bool:
+        return any(each.record for each in self.all())
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        """The tokens in all profiles' headers, which a page may repeat."""
+        self.all()
+        return self._secrets
+
+    def for_url(self, *urls: str, record: bool) -> Profile | None:
+        candidates = (each for each in self.all() if each.record == record and each.versions)
+        return next((each for each in candidates if any(map(each.is_for, urls))), None)
+
+    def headers_for(self, url: str, start_hosts: Collection[str]) -> Sequence[str]:
+        """As lines. Of two profiles that give one header, the first counts."""
+        lines: dict[str, str] = {}
+        for profile in self.all():
+            if profile.headers and profile.owns(url, start_hosts):
+                for name, secret in profile.headers.items():
+                    lines.setdefault(name.lower(), f"{name}: {secret.get_secret_value().strip()}")
+        return list(lines.values())
+
+    def _reload(self) -> None:
+        if (stamps := self._stamp()) != self._stamps:
+            self._stamps = stamps
+            try:
+                self._load()
+            except BadSetting as error:
+                events.profiles_refused(cause=error)
+            else:
+                events.profiles_loaded(profiles=len(self._profiles))
+
+    def _files(self) -> list[Path]:
+        def within(folder: Path) -> list[Path]:
+            return sorted(
+                each for each in folder.glob("[!.]*") if each.suffix.lower() in (".yaml", ".yml")
+            )
+
+        return [
+            file for path in self._paths for file in (within(path) if path.is_dir() else [path])
+        ]
+
+    def _stamp(self) -> list[tuple[Path, int, int]]:
+        stamps = []
+        for file in self._files():
+            with suppress(OSError):  # `_load` will report the error
+                stamps.append((file, file.stat().st_mtime_ns, file.stat().st_size))
+        return stamps
+
+    def _load(self) -> None:
+        profiles = [profile for file in (*self._files(), BUILT_IN) for profile in _read_file(file)]
+        headers = [header for profile in profiles for header in profile.headers.items()]
+        secrets = [secrets_in_header(name, value.get_secret_value()) for name, value in headers]
+        self._profiles, self._secrets = profiles, tuple(set[str]().union(*secrets))
+
+
+def _read_file(file: Traversable) -> list[Profile]:
+    try:
+        return _ProfilesFile.model_validate(read_yaml(file, as_text=True)).profiles
+    except ValueError as error:
+        problem = first_problem(error) if isinstance(error, ValidationError) else error
+        raise BadSetting("INFOANT_PROFILES", f"{file}: {problem}") from None

@@ -1,0 +1,101 @@
+"""A fetched page, as text and as a tree."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice, pairwise
+from urllib.parse import urljoin
+
+from lxml import etree, html
+from lxml.etree import _Element as Element
+from w3lib.encoding import html_to_unicode
+
+from infoant.core.addresses import http_parts
+
+MAX_PAGE_BYTES = 10 * 2**20
+
+_LINKS_PER_TREE = 20_000
+_ANCHOR = re.compile(r"<a\s", re.IGNORECASE)
+_FEED_ROOT = re.compile(r"\s*(?:<[?!][^>]{0,500}>\s*){0,5}<(?:rss|feed|rdf:RDF)\b")
+_BARE_AMPERSAND = re.compile(rb"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!#?\w{1,30};)", re.DOTALL)
+_HTML_TYPES = ("", "text/html", "application/xhtml+xml")
+_FEED_TYPES = (
+    "application/rss+xml",
+    "application/atom+xml",
+    "application/rdf+xml",
+    "application/xml",
+    "text/xml",
+)
+
+
+def media_type(content_type: str) -> str:
+    return content_type.partition(";")[0].strip().lower()
+
+
+def is_html(content_type: str) -> bool:
+    return media_type(content_type) in _HTML_TYPES
+
+
+def is_html_or_feed(content_type: str) -> bool:
+    return media_type(content_type) in _HTML_TYPES + _FEED_TYPES
+
+
+def with_escaped_ampersands(xml: bytes) -> bytes:
+    """A parser would drop "&id" from a carelessly written address."""
+    return _BARE_AMPERSAND.sub(lambda match: match[1] or b"&amp;", xml)
+
+
+class Page:
+    def __init__(self, url: str, content_type: str, body: bytes) -> None:
+        self.url = url
+        self.encoding, self.text = html_to_unicode(content_type, body)
+        self._is_html = is_html(content_type)
+
+    @cached_property
+    def is_feed(self) -> bool:
+        """Some servers call a feed HTML, and some call XHTML XML."""
+        return bool(_FEED_ROOT.match(self.text)) or not (
+            self._is_html or "<html" in self.text[:2000]
+        )
+
+    @cached_property
+    def root(self) -> Element:
+        return self._parse(self.text)
+
+    def trees(self) -> Iterator[Element]:
+        """The tree; or for HTML with a great many links, one for each part, to save memory."""
+        is_long = len(self.text) > 10 * _LINKS_PER_TREE and not self.is_feed
+        anchors = _ANCHOR.finditer(self.text if is_long else "")
+        if cuts := [
+            each.start() for each in islice(anchors, _LINKS_PER_TREE, None, _LINKS_PER_TREE)
+        ]:
+            for start, end in pairwise([0, *cuts, len(self.text)]):
+                yield self._parse(self.text[start:end])
+        else:
+            yield self.root
+
+    def _parse(self, text: str) -> Element:
+        data = text.replace("\0", "").encode(errors="replace").strip()
+        if self.is_feed:
+            data = with_escaped_ampersands(data)
+        parser = (
+            etree.XMLParser(encoding="utf-8", recover=True, resolve_entities=False)
+            if self.is_feed
+            else html.HTMLParser(encoding="utf-8", huge_tree=True)
+        )
+        root = etree.fromstring(data, parser, base_url=self.url) if data else None
+        return html.Element("html") if root is None else root
+
+    @cached_property
+    def base_url(self) -> str:
+        hrefs = (each.get("href") for each in self.root.iter("base"))
+        return absolute(next(filter(None, hrefs), ""), self.url) or self.url
+
+
+def absolute(link: str, base: str) -> str | None:
+    """None for what is not an http(s) address."""
+    with suppress(ValueError):
+        if parts := http_parts(urljoin(base, link.strip())):
+            return parts.geturl()
+    return None

@@ -1,0 +1,203 @@
+"""A site profile: for a pattern of addresses, the versions of its page and their fields."""
+
+import hashlib
+import time
+from collections.abc import Collection
+from functools import cached_property
+from typing import Annotated, Any, NamedTuple, Self
+from urllib.parse import urlsplit
+
+import regex
+from lxml.etree import _Element as Element
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator, model_validator
+from pydantic import Field as Constraint
+
+from infoant.net.fetcher import host_of
+from infoant.profiles.extraction import Extraction, Mismatch
+from infoant.profiles.fields import EXPRESSION_SECONDS, Field, FieldType
+from infoant.profiles.headers import Headers, bare, host_pattern, is_named
+from infoant.profiles.page import Page
+
+VIDEO_COLUMNS: dict[str, FieldType] = {
+    "page_title": "text",
+    "description": "text",
+    "duration_s": "duration",
+    "upload_date": "date",
+    "uploader": "text",
+    "thumbnail_url": "url",
+    "view_count": "int",
+    "tags": "text",
+}
+MAX_ROWS = 10_000
+
+_ALSO_FITS = {("int", "duration"), ("text", "url")}
+_ROWS_SECONDS = 30
+
+Name = Annotated[str, Constraint(min_length=1, max_length=100)]
+
+
+def url_pattern(text: object) -> regex.Pattern[str]:
+    """Raises ValueError."""
+    if not isinstance(text, str):
+        raise ValueError("needs one pattern, in single quotes")
+    try:
+        return regex.compile(text)
+    except (regex.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"is not a valid pattern: {error}") from None
+
+
+def _selector(given: object) -> object:
+    if isinstance(given, str):
+        return {"xpath" if given.startswith(("/", "./", "(")) else "css": given}
+    if isinstance(given, dict) and given.keys() - {"css", "xpath"}:
+        raise ValueError("needs only a selector: css or xpath")
+    return given
+
+
+Selector = Annotated[Field | None, BeforeValidator(_selector)]
+
+
+class Trial(NamedTuple):
+    """The result of trying one version of a profile on a page, or on one row of it."""
+
+    name: str
+    values: dict[str, Any]
+    problems: dict[str, str]
+    missing: list[str]  # the required fields among the problems
+
+    @property
+    def mismatch(self) -> Mismatch:
+        return Mismatch(self.missing[0], f"{self.problems[self.missing[0]]} in {self.name}")
+
+
+class Version(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    name: Name
+    each: Selector = None  # in place of the profile's
+    fields: Annotated[dict[Name, Field], Constraint(min_length=1)]
+
+    def trial(self, profile: str, page: Page, within: Element | None = None) -> Trial:
+        trial = Trial(f"{profile}/{self.name}", {}, {}, [])
+        for name, field in self.fields.items():
+            try:
+                trial.values[name] = field.read(page, within)
+            except ValueError as error:
+                trial.values[name], trial.problems[name] = None, str(error)
+        required = [name for name, field in self.fields.items() if field.required]
+        nothing_matched = len(trial.problems) == len(self.fields)
+        trial.missing.extend(
+            name
+            for name in trial.problems
+            if name in required or (nothing_matched and not required)
+        )
+        return trial
+
+
+class ProfileMatch(NamedTuple):
+    """What one version makes of a page: one trial, or with `each` one for each row."""
+
+    version: Version
+    trials: list[Trial]
+    is_list: bool
+
+    @property
+    def nearest(self) -> Trial:
+        return min(self.trials, key=lambda trial: len(trial.missing))
+
+
+class Profile(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    name: Name
+    url: Annotated[regex.Pattern[str], PlainValidator(url_pattern)]
+    record: bool = False  # `discover` keeps its pages in page_record; it is not for videos
+    each: Selector = None
+    headers: Headers = {}
+    host: str = ""  # that gets the headers, if `url` does not tell
+    versions: list[Version] = []
+
+    @model_validator(mode="after")
+    def _has_a_use(self) -> Self:
+        if not (self.versions or self.headers):
+            raise ValueError("needs versions, or headers")
+        if "/" in self.host:
+            raise ValueError("host needs a name like www.example.org, and no more of an address")
+        self.record |= bool(self.each or any(version.each for version in self.versions))
+        return self
+
+    @model_validator(mode="after")
+    def _fits_the_video_table(self) -> Self:
+        for version in [] if self.record else self.versions:
+            for name, field in version.fields.items():
+                if not (column_type := VIDEO_COLUMNS.get(name)):
+                    continue
+                field.type = field.type or column_type
+                fits = field.type == column_type or (field.type, column_type) in _ALSO_FITS
+                if not fits or (field.many and name != "tags"):
+                    raise ValueError(f"in version {version.name}, {name} must be one {column_type}")
+        return self
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes with anything that could change what it reads from a page."""
+        reading = self.model_dump_json(include={"name", "each", "versions"}, exclude_defaults=True)
+        reading += "".join(sorted(self.headers))  # their values are secret, and may change daily
+        return hashlib.sha256(reading.encode()).hexdigest()[:16]
+
+    @cached_property
+    def _host_pattern(self) -> regex.Pattern[str] | None:
+        return host_pattern(self.url.pattern)
+
+    def is_for(self, url: str) -> bool:
+        try:
+            return bool(self.url.search(url, timeout=EXPRESSION_SECONDS))
+        except TimeoutError:
+            raise Mismatch("url", f"the pattern of the profile {self.name} timed out") from None
+
+    def owns(self, url: str, start_hosts: Collection[str]) -> bool:
+        """Whether its headers go to this address."""
+        host = host_of(urlsplit(url))
+        if self.host:
+            return host == host_of(urlsplit(f"//{self.host}"))
+        if self._host_pattern:
+            return is_named(host, self._host_pattern, start_hosts)
+        return set(map(bare, start_hosts)) == {bare(host)} and self.is_for(url)
+
+    def readings(self, page: Page) -> list[ProfileMatch]:
+        """Each version in order, up to the first that matches."""
+        readings = []
+        for version in self.versions:
+            each = version.each or self.each
+            trials = self._rows(page, version, each) if each else [version.trial(self.name, page)]
+            readings.append(ProfileMatch(version, trials, bool(each)))
+            if not readings[-1].nearest.missing:
+                break
+        return readings
+
+    def best_match(self, page: Page) -> ProfileMatch:
+        """Raises Mismatch, for the field that the nearest version lacked."""
+        best = min(self.readings(page), key=lambda reading: len(reading.nearest.missing))
+        if best.nearest.missing:
+            raise best.nearest.mismatch
+        return best
+
+    def read(self, page: Page) -> Extraction:
+        trial = self.best_match(page).nearest
+        return Extraction(trial.name, trial.values)
+
+    def _rows(self, page: Page, version: Version, each: Field) -> list[Trial]:
+        """A row where no field matches, such as a table's heading, is left out."""
+        trials, deadline = [], time.monotonic() + _ROWS_SECONDS
+        try:
+            if not 0 < len(elements := each.elements(page)) <= MAX_ROWS:
+                raise ValueError(f"more than {MAX_ROWS:,} matches" if elements else "no match")
+            for element in elements:
+                trials.append(version.trial(self.name, page, element))
+                if time.monotonic() > deadline:
+                    raise ValueError(f"its rows took over {_ROWS_SECONDS} s")
+        except ValueError as error:
+            return [
+                Trial(f"{self.name}/{version.name}", {"each": None}, {"each": str(error)}, ["each"])
+            ]
+        return [each for each in trials if len(each.problems) < len(version.fields)] or trials[:1]

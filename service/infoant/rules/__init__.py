@@ -1,6 +1,0 @@
-"""Cleans and classifies torrents by the rules in `rules.yaml`."""
-
-from infoant.rules.model import CATEGORIES, LANGUAGES
-from infoant.rules.ruleset import BUILT_IN, Rules, load_rules
-
-__all__ = ["BUILT_IN", "CATEGORIES", "LANGUAGES", "Rules", "load_rules"]

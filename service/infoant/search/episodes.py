@@ -1,0 +1,103 @@
+"""Finds the seasons, episodes and resolutions that a name or a search states outright."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+SEASON_WORDS = ("season", "saison", "staffel", "stagione", "temporada", "seizoen", "сезон")
+EPISODE_WORDS = ("episode", "episodio", "folge", "серия", "эпизод", "ep")
+
+_SEASON, _EPISODE = (f"(?:{'|'.join(words)})" for words in (SEASON_WORDS, EPISODE_WORDS))
+_NOT_IN_A_WORD = r"(?<![a-zа-я\d])"
+_NUMBER_ENDS = r"(?!\d|[pi]\b|[ .]?bit)"
+_NOT_IN_AUDIO_CHANNELS = r"(?<!(?<!\d)\d[.,])"  # as in 5.1x48, but not after a year
+_NO_CODEC_OR_BIT_RATE = "(?!26[45]|192|224|256|320|384|448|640|768)"
+_HAN_DIGITS = "一二三四五六七八九十"
+_MARK = re.compile(
+    rf"""{_NOT_IN_A_WORD}(?:
+        s(?P<s1>\d{{1,4}})[ ._x-]{{0,3}}ep?[ ._]?(?P<e1>\d{{1,5}})
+            (?:(?:[ ._]?(?:-[ ._]?)?(?:s(?P=s1))?ep?|-)(?P<last_e1>\d{{1,4}}){_NUMBER_ENDS})*
+      | {_NOT_IN_AUDIO_CHANNELS}(?P<s2>\d{{1,2}})[xх]{_NO_CODEC_OR_BIT_RATE}(?P<e2>\d{{2,3}})
+            (?:(?:-(?P=s2)x|[x-])(?P<last_e2>\d{{2,3}}){_NUMBER_ENDS})*
+      | (?:s|{_SEASON}s?[ ._]?)(?P<s3>\d{{1,2}})
+            (?:[ ._,]{{1,2}}{_EPISODE}[ ._]?(?P<e3>\d{{1,3}})(?:-(?P<last_e3>\d{{1,3}}))?
+              | (?:-s?|[ ._]to[ ._])(?P<last_s3>\d{{1,2}}))?(?![a-z])
+      | (?:e|{_EPISODE}s?[ ._]{{0,2}}(?!(?:19|20)\d\d))(?P<e4>\d{{1,4}})
+            (?:-(?:ep?)?(?P<last_e4>\d{{1,4}}))?(?:v\d)?(?![a-z])
+      | (?P<e5>\d{{1,4}})v\d(?![a-z])
+      | (?P<s7>\d{{1,2}})
+            (?:(?:st|nd|rd|th)[ ._]season|[ ._]сезон(?![ ._:]+\d\d?(?![ ._\d-]*сери)\b))
+            (?:[ ._,]{{1,2}}(?P<e7>\d{{1,3}})(?:-(?P<last_e7>\d{{1,3}}))?[ ._]сери[яий])?
+    )(?!\d)
+    | 第(?:(?P<s6>\d{{1,2}}|[{_HAN_DIGITS}])季
+      | (?P<e6>\d{{1,4}})(?:-(?P<last_e6>\d{{1,4}}))?[话話集])""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# Quick looks, which spare most texts the full search.
+_MARK_CLUE = re.compile(r"[0-9](?:(?<=[sevxхp].)|(?<=ep..)|(?<=ep...))")
+_WORDS = ("第", *SEASON_WORDS, *(word for word in EPISODE_WORDS if word != "ep"))
+_RESOLUTION_CLUE = re.compile(r"[0-9][pPiIxX×*kK]")
+_RESOLUTION = re.compile(
+    r"(?<!\d)(?:(\d{3,4})[x×*](\d{3,4})(p?)(?!\d)|(\d{3,4})[pi](?![a-z]))"
+    r"|(?<![a-z\d])(4k|uhd|8k|fhd)(?![a-z\d])",
+    re.IGNORECASE,
+)
+_LEADING_NUMBER = re.compile(r"\d{1,3}(?![^\W_])")
+_NAMED = {"4k": 2160, "uhd": 2160, "8k": 4320, "fhd": 1080}
+_BY_WIDTH = {1280: 720, 1920: 1080, 3840: 2160, 4096: 2160}  # a wide film has fewer lines
+_LINES = range(144, 4321)
+
+
+class EpisodeMark(NamedTuple):
+    """Each range is empty if the mark does not state it."""
+
+    start: int
+    end: int
+    seasons: range
+    episodes: range
+
+
+def may_have_marks(text: str) -> bool:
+    return bool(_MARK_CLUE.search(text := text.lower())) or any(word in text for word in _WORDS)
+
+
+def marks_in(text: str) -> Iterator[EpisodeMark]:
+    for match in _MARK.finditer(text) if may_have_marks(text) else ():
+        given = {name[:-1]: _number(value) for name, value in match.groupdict().items() if value}
+        seasons, episodes = (span(given.get(key), given.get(f"last_{key}")) for key in "se")
+        yield EpisodeMark(*match.span(), seasons, episodes)
+
+
+def episodes_in_path(path: str) -> tuple[range, range]:
+    """Seasons and episodes. A folder may give the season, and then a bare number the episode."""
+    marks = list(marks_in(path))[::-1]
+    seasons = next((mark.seasons for mark in marks if mark.seasons), range(0))
+    episodes = next((mark.episodes for mark in marks if mark.episodes), range(0))
+    if seasons and not episodes and (number := _LEADING_NUMBER.match(path.rpartition("/")[2])):
+        episodes = span(int(number[0]), None)
+    return seasons, episodes
+
+
+def _number(text: str) -> int:
+    return _HAN_DIGITS.find(text) + 1 or int(text)
+
+
+def span(first: int | None, last: int | None) -> range:
+    return range(0) if first is None else range(first, max(first, last or 0) + 1)
+
+
+def as_resolution(word: str) -> int | None:
+    return resolution_in(word) if _RESOLUTION.fullmatch(word) else None
+
+
+def resolution_in(text: str) -> int | None:
+    """A number counts before a word, since `4K` may describe the source of a smaller copy."""
+    if not (_RESOLUTION_CLUE.search(text) or "hd" in text.lower()):
+        return None
+    named = None
+    for width, height, is_marked, lines, name in _RESOLUTION.findall(text):
+        if name:
+            named = named or _NAMED[name.lower()]
+        elif (number := int(lines or height)) in _LINES:
+            return max(number, _BY_WIDTH.get(int(width), 0)) if width and not is_marked else number
+    return named

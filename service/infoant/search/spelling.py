@@ -1,0 +1,66 @@
+"""Turns text into the words that are indexed and looked for.
+
+Catalogues hold its output, so a change here needs a migration that asks for a new backfill.
+"""
+
+import re
+import unicodedata
+
+from infoant.search.keywords import UNSPACED
+
+BREAK = "|"  # no phrase matches across this
+
+_UNSPACED = f"[々〆〇{UNSPACED}]"
+# Marks, such as the vowel signs of Indic scripts, are part of a word, but not of \w.
+_LETTERS = r"\w" + "".join(c for c in map(chr, range(0xFFFF)) if unicodedata.category(c)[0] == "M")
+_MAX_WORD_LENGTH = 64
+_TOKEN = re.compile(rf"[{_LETTERS}]{{1,{_MAX_WORD_LENGTH}}}|\n")
+_ASCII_GAPS = bytes(code if _TOKEN.match(chr(code)) else ord(" ") for code in range(256))
+_RUN = re.compile(f"{_UNSPACED}+")
+_GAP = re.compile(rf"[^{_LETTERS}\n](?<={_UNSPACED}.)[^{_LETTERS}\n]*+(?={_UNSPACED})")
+_TERM = re.compile(rf"{_UNSPACED}(?: {_UNSPACED})*|[^ {BREAK}]+")
+_JOINER = re.compile("['’・·]")
+_APOSTROPHE = re.compile(r"(?<=[^\W\d])['’](?=[^\W\d])")
+
+# Accents, optional vowel points and variants. Not the marks of kana, which make other letters.
+_MARK = re.compile(
+    "[\u00ad\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u0640\u064b-\u065f\u0670\u20d0-\u20ff"
+    "\ufe00-\ufe0f\U000e0100-\U000e01ef]"
+)
+# letters with no accent to remove
+_PLAIN = dict(zip("øłđðħıæœþ", [*"olddhi", "ae", "oe", "th"], strict=True))
+_UNPLAIN = re.compile(f"[{''.join(_PLAIN)}]")
+
+
+def spell(text: str) -> str:
+    """The text's normalised words, joined by spaces. In a script without spaces each character is a
+    word, so a phrase finds any substring. A line's end, or a gap in such a script, is a BREAK."""
+    if not text.isascii():
+        text = _MARK.sub("", unicodedata.normalize("NFKD", text.replace("™", " ")).casefold())
+    if not (text := text.lower().replace("_", " ")).isascii():
+        text = unicodedata.normalize("NFC", _UNPLAIN.sub(lambda at: _PLAIN[at[0]], text))
+        if _RUN.search(text):
+            text = _RUN.sub(lambda run: f" {' '.join(run[0])} ", _GAP.sub("\n", text))
+    else:  # the same result as below, in half the time
+        words = text.encode().translate(_ASCII_GAPS).decode().replace("\n", f" {BREAK} ").split()
+        if max(map(len, words), default=0) <= _MAX_WORD_LENGTH:
+            return " ".join(words)
+    return " ".join(_TOKEN.findall(text)).replace("\n", BREAK)
+
+
+def spell_apart(text: str) -> list[str]:
+    """Each word by itself, and each run of a script without spaces as one phrase."""
+    return _TERM.findall(spell(text))
+
+
+def without_apostrophes(text: str) -> str:
+    return _APOSTROPHE.sub("", text)
+
+
+def with_joined_forms(text: str) -> str:
+    """Adds each line again as people also type it: "Oceans" for "Ocean's", and without "・"."""
+    if not _JOINER.search(text):
+        return text
+    lines = text.split("\n")
+    joined = (without_apostrophes(line).replace("・", "").replace("·", "") for line in lines)
+    return "\n".join(dict.fromkeys([*lines, *joined]))

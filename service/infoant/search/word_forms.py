@@ -1,0 +1,130 @@
+"""The other ways in which people type a name's words. They are indexed beside the words.
+
+Catalogues hold these, so a change here needs a migration that asks for a new backfill.
+"""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
+from itertools import groupby, pairwise
+from typing import Any
+
+import regex
+
+from infoant.search.episodes import episodes_in_path, marks_in, may_have_marks, resolution_in
+from infoant.search.spelling import spell
+
+LONGEST_RANGE = 100  # of episodes or seasons
+
+_JOINED_WORDS = 8  # from a name's start, which is where its title is
+_JOINABLE = re.compile(r"\b(?:[a-z]++(?:-[a-z]++|[. ]s)|[a-z](?:\.[a-z]){2,31})\b", re.IGNORECASE)
+_JOINABLE_CLUE = re.compile(r"[-. ](?:[sS]\b|[a-zA-Z](?:\.|(?<=-.)))")  # a quick look for the above
+_LETTERS = re.compile(r"\D{3,}")
+_RUN = re.compile("[0-9A-Za-zÀ-ɏЀ-ӿ]{4,64}")
+_PART = regex.compile(r"\p{Lu}?\p{Ll}+|\p{Lu}+(?!\p{Ll})|\d+")
+_HAN = re.compile("[\u3400-\u9fff]")
+
+
+def form(word: str) -> str:
+    """Marked, so that a word in quotes does not find it, though a prefix does."""
+    return f"{word}="
+
+
+def label(kind: object) -> str:
+    """A filter as an index word that no name can contain, so that the text index can filter too."""
+    return f"={kind}"
+
+
+def name_label(name: str) -> str:
+    """Stands for a whole name, so that pasting one finds it whatever its signs would mean."""
+    plain = " ".join(unicodedata.normalize("NFC", name).casefold().split()).encode(errors="replace")
+    return label(hashlib.blake2b(plain, digest_size=6).hexdigest())
+
+
+def can_be_joined(word: str) -> bool:
+    return word.isalpha() and word < "\u0e00"  # the scripts that have spaces come first
+
+
+def joined_forms(words: Sequence[str]) -> Iterator[str]:
+    """For a name: `spiderman` for Spider Man, and `swat` for S.W.A.T."""
+    for left, right in pairwise(words[:_JOINED_WORDS]):
+        if left != "the" and can_be_joined(left) and can_be_joined(right):
+            yield left + right
+    yield from initialisms(words)
+
+
+def joined_file_forms(text: str) -> Iterator[str]:
+    """Files have too many words to join each pair: only Spider-Man, Baker.s and S.W.A.T are."""
+    matches = _JOINABLE.findall(text) if _JOINABLE_CLUE.search(text) else ()
+    return ("".join(spell(match).split()) for match in matches)
+
+
+def initialisms(words: Sequence[str]) -> Iterator[str]:
+    for length, run in groupby(words, len):
+        if length == 1 and len(letters := "".join(run)[:32]) > 2 and can_be_joined(letters):
+            yield letters
+
+
+def split_forms(text: str) -> Iterator[str]:
+    """`matrix` for TheMatrixReloaded, and `sintel` and `2010` for Sintel2010."""
+    for run in _RUN.findall(text):
+        if not (run.isalpha() and (run[1:].islower() or run.isupper())):
+            yield from _parts(run)
+
+
+@lru_cache(2**12)
+def _parts(run: str) -> list[str]:
+    """Empty for a code such as x264, whose parts mean nothing."""
+    parts = _PART.findall(run)
+    has_word = any(len(part) > 2 and part.isalpha() for part in parts)
+    if not (has_word and parts[1:]):
+        return []
+    parts += [each for each in _LETTERS.findall(run) if each not in (run, *parts)]  # iPhone15
+    return spell(" ".join(parts)).split()
+
+
+def release_forms(text: str) -> Iterator[str]:
+    """`s1`, `e2` and `s1e2` for 1x02, and `1080p` for 1920x1080."""
+    for mark in marks_in(text):
+        yield from episode_forms(mark.seasons, mark.episodes)
+    if lines := resolution_in(text):
+        yield f"{lines}p"
+
+
+def path_forms(paths: Sequence[str]) -> Iterator[str]:
+    text = "\n".join(paths)
+    for path in paths if may_have_marks(text) else ():
+        yield from episode_forms(*episodes_in_path(path))
+    if lines := resolution_in(text):
+        yield f"{lines}p"
+
+
+def episode_forms(seasons: range, episodes: range) -> Iterator[str]:
+    yield from (f"s{season}" for season in seasons[:LONGEST_RANGE])
+    for episode in episodes[:LONGEST_RANGE]:
+        yield f"e{episode}"
+        if seasons:
+            yield f"s{seasons[0]}e{episode}"
+
+
+def simplified(text: str) -> str:
+    """Chinese in simplified characters. Each is taken alone, so that any substring agrees."""
+    return text.translate(_SIMPLIFIED) if not text.isascii() and _HAN.search(text) else text
+
+
+class _Simplified(dict[int, str]):
+    def __missing__(self, code: int) -> str:
+        is_han = _HAN.match(character := chr(code))
+        return self.setdefault(code, _converter().convert(character) if is_han else character)
+
+
+@cache
+def _converter() -> Any:
+    from opencc import OpenCC
+
+    return OpenCC("t2s")
+
+
+_SIMPLIFIED = _Simplified()

@@ -1,0 +1,183 @@
+"""Keeps each torrent's row of words. A deleted torrent's row goes with it, by the foreign key."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from typing import NamedTuple, Protocol
+
+from sqlalchemy import Connection, delete, select
+
+from infoant.catalogue.tables import VIDEO, posting, search
+from infoant.core.sql.bulk import insert_rows
+from infoant.search.episodes import span
+from infoant.search.postings import add_postings
+from infoant.search.spelling import BREAK, spell, with_joined_forms
+from infoant.search.word_forms import (
+    LONGEST_RANGE,
+    episode_forms,
+    form,
+    joined_file_forms,
+    joined_forms,
+    label,
+    name_label,
+    path_forms,
+    release_forms,
+    simplified,
+    split_forms,
+)
+
+MAX_CHARACTERS = 32_000  # of a torrent's distinct folder and file names
+_MOST_VIDEOS = 1000
+
+SIZE_CLASSES = range(22, 38)  # by the number of bits
+ANIME, LONG_RANGE = label("anime"), label("long")
+
+
+class Words(NamedTuple):
+    name_words: str
+    all_words: str
+
+
+class IndexedFile(Protocol):
+    """What the index reads of a file."""
+
+    @property
+    def path(self) -> str: ...
+
+
+class IndexedRelease(Protocol):
+    """What the index reads of a video's release fields."""
+
+    @property
+    def kind(self) -> str: ...
+    @property
+    def year(self) -> int | None: ...
+    @property
+    def season(self) -> int | None: ...
+    @property
+    def last_season(self) -> int | None: ...
+    @property
+    def episode(self) -> int | None: ...
+    @property
+    def last_episode(self) -> int | None: ...
+    @property
+    def resolution(self) -> int | None: ...
+    @property
+    def anime(self) -> bool: ...
+
+
+class Indexed(Protocol):
+    """What the index reads of a torrent, whether that is new or stored."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def raw_name(self) -> str: ...
+    @property
+    def category(self) -> str | None: ...
+    @property
+    def language(self) -> str | None: ...
+    @property
+    def total_size(self) -> int: ...
+    @property
+    def files(self) -> Sequence[IndexedFile]: ...
+    @property
+    def release(self) -> IndexedRelease | None: ...
+
+
+def words_of(torrent: Indexed) -> Words:
+    parts = "/".join([file.path for file in torrent.files]).replace("\n", " ").split("/")
+    labels = [
+        *map(label, (torrent.category, torrent.language, size_class(torrent.total_size))),
+        *map(name_label, dict.fromkeys((torrent.name, torrent.raw_name))),
+        *(_labels_of(torrent.release) if torrent.release else ()),
+    ]
+    paths = [file.path for file in torrent.files[:_MOST_VIDEOS] if file.path != torrent.name]
+    videos = paths if torrent.category == VIDEO else ()
+    return words_in(torrent.name, parts, labels, videos=videos, release=torrent.release)
+
+
+def words_in(
+    name: str,
+    others: Iterable[str] = (),
+    labels: Sequence[str] = (),
+    *,
+    videos: Sequence[str] = (),
+    release: IndexedRelease | None = None,
+) -> Words:
+    """No phrase matches across two of the texts. `videos` are paths that may state episodes."""
+    name = name.replace("\n", " ")
+    rest = "\n".join([each for each in dict.fromkeys(others) if each != name])[:MAX_CHARACTERS]
+    name_words, other_words = _spelt(name), rest and _spelt(rest)
+    name_forms = dict.fromkeys(
+        chain(
+            joined_forms(name_words.split()),
+            split_forms(name),
+            release_forms(name),
+            _forms_of(release) if release else (),
+        )
+    )
+    other_forms = dict.fromkeys(
+        chain(split_forms(rest), joined_file_forms(rest), path_forms(videos) if videos else ())
+    )
+    in_name = _spaced(name_words, *map(form, name_forms))
+    more = (form(each) for each in other_forms if each not in name_forms)
+    return Words(in_name, in_name.rstrip() + _spaced(BREAK, other_words, *more, *labels))
+
+
+def size_class(size: int) -> int:
+    return min(max(size.bit_length(), SIZE_CLASSES[0]), SIZE_CLASSES[-1])
+
+
+def year_label(year: int) -> str:
+    return label(f"y{year}")
+
+
+def _spelt(text: str) -> str:
+    words = spell(with_joined_forms(text))
+    if (simple := simplified(words)) == words:
+        return words
+    lines = (line for each in (words, simple) for line in each.split(f" {BREAK} "))
+    return f" {BREAK} ".join(dict.fromkeys(lines))
+
+
+def _forms_of(release: IndexedRelease) -> Iterator[str]:
+    seasons = span(release.season, release.last_season)
+    yield from episode_forms(seasons, span(release.episode, release.last_episode))
+    if release.resolution:
+        yield f"{release.resolution}p"
+
+
+def _labels_of(release: IndexedRelease) -> Iterator[str]:
+    yield label(release.kind)
+    if release.year:
+        yield year_label(release.year)
+    if release.anime:
+        yield ANIME
+    ranges = span(release.season, release.last_season), span(release.episode, release.last_episode)
+    if max(map(len, ranges)) > LONGEST_RANGE:  # so its forms do not cover it
+        yield LONG_RANGE
+
+
+def _spaced(*parts: str) -> str:
+    return f" {' '.join(filter(None, parts))} "
+
+
+def add_words(connection: Connection, by_id: dict[int, Words]) -> None:
+    rows = [(each, *by_id[each]) for each in sorted(by_id)]
+    insert_rows(connection, search, ("torrent_id", *Words._fields), rows)
+    add_postings(connection, posting, rows)
+
+
+def reindex(connection: Connection, torrents: Mapping[int, Indexed]) -> None:
+    """Writes only the rows that are missing or out of date."""
+    due = {torrent_id: words_of(each) for torrent_id, each in torrents.items()}
+    stale = []
+    query = select(search).where(search.c.torrent_id.in_(due))
+    for torrent_id, *words in connection.execute(query).all():
+        if due[torrent_id] == tuple(words):
+            del due[torrent_id]
+        else:
+            stale.append(torrent_id)
+    if stale:
+        connection.execute(delete(search).where(search.c.torrent_id.in_(stale)))
+    add_words(connection, due)

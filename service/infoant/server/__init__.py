@@ -1,0 +1,1 @@
+"""Starts a process of the service, and wires its parts together."""

@@ -1,0 +1,40 @@
+"""Where the service keeps its files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from infoant.core.settings import make_data_folder
+
+
+@dataclass(frozen=True)
+class Paths:
+    ledger: Path
+    secret_key: Path
+    catalogues: Path
+    locks: Path
+    routing_tables: Path
+    catalogue_file: Path | None = None  # a command's `--db`, in place of `catalogues`
+
+    @property
+    def peers_lock(self) -> Path:
+        """The lock that elects the DHT worker. Each ledger has its own."""
+        return self.ledger.with_name("peers.lock")
+
+    @property
+    def service_lock(self) -> Path:
+        """Held, shared, by each `serve` on this ledger."""
+        return self.ledger.with_name("service.lock")
+
+    @classmethod
+    def within(cls, data_dir: Path) -> "Paths":
+        return cls(
+            ledger=data_dir / "ledger.sqlite3",
+            secret_key=data_dir / "secret.key",
+            catalogues=data_dir / "catalogues",
+            locks=data_dir / "locks",
+            routing_tables=data_dir / "dht",
+        )
+
+    def create(self) -> None:
+        for folder in (self.ledger.parent, self.catalogues, self.locks, self.routing_tables):
+            make_data_folder(folder)

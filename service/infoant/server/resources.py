@@ -1,0 +1,119 @@
+"""What all kinds of work and all jobs share within one worker process."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, lru_cache, partial
+from typing import cast
+from urllib.parse import urlsplit
+
+from infoant.catalogue.pools import Catalogues
+from infoant.core.addresses import ascii_host
+from infoant.core.settings import Settings
+from infoant.jobs.work import Job
+from infoant.jobs.worker.context import Failover
+from infoant.net.fetcher import Fetcher, host_of
+from infoant.net.file_gate import FileGates
+from infoant.net.guards import Guard
+from infoant.net.limits import HostGate
+from infoant.net.loop import FetchLoop
+from infoant.net.stats import SourceStats
+from infoant.profiles.loading import Profiles
+from infoant.server.paths import Paths
+from infoant.sites.fetcher import PageFetcher, Sites
+from infoant.sites.memory import Memory
+from infoant.sites.scope import CrawlOptions
+from infoant.torrents import crawl
+from infoant.torrents.dht.election import Election
+from infoant.torrents.reading import Reader
+from infoant.torrents.rules import Rules
+from infoant.torrents.sources.archive import open_archive
+from infoant.torrents.sources.caches import Caches
+from infoant.torrents.sources.protocol import Source
+from infoant.torrents.storage.store import TorrentStore
+from infoant.videos.checks import VideoTables
+
+
+class Resources:
+    def __init__(
+        self,
+        settings: Settings,
+        paths: Paths,
+        rules: Rules,
+        profiles: Profiles,
+        catalogues: Catalogues,
+        videos: VideoTables,
+        stats: SourceStats,
+        failover: Failover,
+        loop: FetchLoop,
+        sources: Sequence[Callable[["Resources"], Source | None]],
+    ) -> None:
+        self.settings, self.profiles, self.catalogues = settings, profiles, catalogues
+        self.videos = videos
+        self.stats, self.failover = stats, failover
+        self.archive = open_archive(settings)
+        self.reader = Reader(rules, settings)
+        self.election = (
+            Election(paths.peers_lock, settings, paths.routing_tables) if settings.dht else None
+        )
+        self._fetchers = cache(partial(fetcher, settings, loop))
+        for_caches = fetcher(settings, loop, crawl.LANE, for_caches=True)
+        self.caches = Caches(
+            settings.caches, for_caches, stats, retries=settings.retries, has_fallback=settings.dht
+        )
+        self.sources = [source for make in sources if (source := make(self))]
+        # A job's executor ends with each level of a site. This keeps its robots.txt for the next.
+        self._sites_of: Callable[[str], Sites] = lru_cache(256)(lambda _job: {})
+
+    def pages(self, job: Job, lane: str, *, obey_robots: bool = True) -> PageFetcher:
+        hosts = cast(CrawlOptions, job.options).get("hosts", [])
+        return PageFetcher(
+            self._fetchers(lane),
+            job,
+            self._sites_of(job.uuid),
+            retries=self.settings.retries,
+            connections=self.settings.host_connections,
+            obey_robots=obey_robots,
+            headers_for=partial(self.profiles.headers_for, start_hosts=hosts),
+        )
+
+    def memory(self, job: Job) -> Memory:
+        return Memory(self.catalogues.get(job.database), job)
+
+    def store(self, job: Job) -> TorrentStore:
+        return TorrentStore(self.catalogues.get(job.database), job, self.archive)
+
+
+def fetch_loop(
+    settings: Settings, paths: Paths, gates: Callable[[str], HostGate] | None = None
+) -> FetchLoop:
+    """Without `gates`, host limits hold on this machine only."""
+    gates = gates or FileGates(paths.locks, settings.host_connections)
+    return FetchLoop(gates, rate=settings.host_rate, per_lane=settings.threads)
+
+
+def fetcher(settings: Settings, loop: FetchLoop, lane: str, *, for_caches: bool = False) -> Fetcher:
+    """Caches may be private. Masters choose page addresses, so those reach one only at its port."""
+    names, hosts = set(), set()
+    for url in map(urlsplit, settings.caches):
+        with suppress(ValueError):  # then its requests fail, and say why
+            names.add(name := ascii_host(url.hostname or ""))
+            hosts.add(host_of(url).replace(url.hostname or "", name))
+    strict = Guard("INFOANT_CRAWL_PRIVATE", public=True, private=settings.crawl_private)
+    trusting = replace(strict, names=tuple(names))
+
+    def guard_for(host: str) -> Guard:
+        return trusting if for_caches or host in hosts else strict
+
+    return Fetcher(loop, lane, guard_for, timeout=settings.fetch_timeout)
+
+
+def own_fetcher(settings: Settings, loop: FetchLoop, url: str) -> Fetcher:
+    """For an address that the operator has given, whose host may be private."""
+    names = []
+    with suppress(ValueError):
+        names.append(ascii_host(urlsplit(url).hostname or ""))
+    guard = Guard(
+        "INFOANT_CRAWL_PRIVATE", tuple(names), public=True, private=settings.crawl_private
+    )
+    return Fetcher(loop, "own", lambda _: guard, timeout=settings.fetch_timeout)

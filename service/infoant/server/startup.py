@@ -1,0 +1,91 @@
+"""Checks all that could stop a worker from starting, so that the error is reported once."""
+
+import gc
+import ssl
+import sys
+from dataclasses import dataclass
+
+from infoant.core.errors import BadSetting
+from infoant.core.settings import Settings
+from infoant.core.system import CAN_FORK, raise_open_file_limit, use_one_heap
+from infoant.jobs.ledger.nodes import NodeRegistry
+from infoant.jobs.ledger.sealing import seal_old_jobs
+from infoant.profiles.loading import Profiles
+from infoant.server.app import App
+from infoant.server.bootstrap import console_target, join_cluster, open_job_ledger
+from infoant.server.paths import Paths
+from infoant.server.secret_key import SecretKey
+from infoant.soap.callback import callback_writer
+from infoant.torrents.dht.node import libtorrent
+from infoant.torrents.hashfiles.geoip import open_geoip
+from infoant.torrents.rules import Rules, load_rules
+from infoant.torrents.sources.archive import open_archive
+from infoant.videos.crawl import require_known_fields
+from infoant.watches.reports import check_watch
+
+
+@dataclass(frozen=True)
+class Startup:
+    """What is read once, so that all workers have the same, and a bad edit stops no new one."""
+
+    settings: Settings
+    paths: Paths
+    key: SecretKey
+    rules: Rules
+    profiles: Profiles
+    node: str
+
+    def start_app(self) -> App:
+        _tune_interpreter()
+        app = App(self.settings, self.paths, self.rules, self.profiles, self.key.vault, self.node)
+        app.start()
+        return app
+
+
+def prepare(settings: Settings, paths: Paths, node: str = "") -> Startup:
+    paths.create()
+    database = open_job_ledger(settings, paths)
+    key = SecretKey(settings, paths.secret_key, database)
+    if member := join_cluster(settings, paths, database, key.vault):
+        member.redis.check()
+    seal_old_jobs(database, key.vault)  # only now that the key is known to be the cluster's
+    open_archive(settings)
+    console_target(settings)
+    open_geoip(settings.geoip)
+    for watch in settings.watch:
+        check_watch(watch)
+    if settings.dht:
+        libtorrent()
+    rules, profiles = load_rules(settings.rules), Profiles(settings.profiles)
+    require_known_fields(settings.video, profiles)
+    callback_writer(settings)
+    _check_tls(settings)
+    if node:
+        NodeRegistry(database).take_name(node)
+    database.engine.dispose()
+    raise_open_file_limit()
+    return Startup(settings, paths, key, rules, profiles, node)
+
+
+def _check_tls(settings: Settings) -> None:
+    if settings.tls_key and not settings.tls_cert:
+        raise BadSetting("INFOANT_TLS_KEY", "needs INFOANT_TLS_CERT too")
+    if not settings.tls_cert:
+        return
+    if not CAN_FORK:
+        problem = "waitress, the server on Windows, has no TLS; put a reverse proxy in front"
+        raise BadSetting("INFOANT_TLS_CERT", problem)
+    try:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(settings.tls_cert, settings.tls_key, password=lambda: "")
+    except OSError:
+        problem = "it and INFOANT_TLS_KEY are not a PEM certificate and its unencrypted key"
+        raise BadSetting("INFOANT_TLS_CERT", problem) from None
+
+
+def _tune_interpreter() -> None:
+    """For a long-lived process with many threads. Call it after imports, before threads start."""
+    gc.freeze()  # or each full collection would scan all the libraries, and stall every thread
+    gc.set_threshold(20_000)
+    sys.setswitchinterval(0.002)  # a SOAP call waits for the GIL dozens of times, behind the crawl
+    use_one_heap()

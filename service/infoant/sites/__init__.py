@@ -1,0 +1,1 @@
+"""Crawls sites, feeds and sitemaps, for their torrents and their records."""

@@ -1,0 +1,126 @@
+"""Chooses which of a page's links become items of its job."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+from infoant.core.masking.addresses import MASK
+from infoant.jobs.work import Count, NewItem
+from infoant.sites import downloads
+from infoant.sites.items import PagePayload, Role, page_item
+from infoant.sites.links import Link
+from infoant.sites.page_links import PageLinks
+from infoant.sites.records.keys import plain_address
+from infoant.sites.redirects import hash_item
+from infoant.sites.scope import MAX_FOUND, Scope
+
+# Links to read beyond a cap, since an address that has redirected is known but counts for nothing.
+_SPARE_LINKS = 1000
+
+
+class Following:
+    """For one page. It stops at the job's caps, so that a huge page wastes no time."""
+
+    def __init__(
+        self,
+        scope: Scope,
+        may_be_allowed: Callable[[str], bool],
+        has_taken: Callable[[bytes], bool],
+        here: Link,
+        payload: PagePayload,
+    ) -> None:
+        self.counts: Counter[Count] = Counter()
+        self.keys: dict[str, bytes] = {}  # of the links that were parsed, by their text
+        self._scope, self._may_be_allowed = scope, may_be_allowed
+        self._here, self._payload = here, payload
+        # A start page's links are all counted, so that the summary can say if `allow` stops them.
+        self._is_counted = scope.has_allow and payload.depth == 0 and payload.role != Role.LISTED
+        self._has_taken = (lambda _: False) if self._is_counted else has_taken
+        self._most_pages = scope.max_pages + _SPARE_LINKS
+        self._pages: dict[bytes, NewItem] = {}
+        self._torrents: dict[bytes | None, NewItem] = {}
+
+    @property
+    def items(self) -> list[NewItem]:
+        return [*self._torrents.values(), *self._pages.values()]
+
+    def add(self, page_links: PageLinks) -> None:
+        self._torrents |= {new.key: new for new in map(hash_item, page_links.hashes)}
+        for text, link in page_links.without(self._has_taken).links(
+            self._here.url, self._wants_page
+        ):
+            self.keys[text] = link.key
+            if not self._has_taken(link.key):
+                self._add_link(link)
+        if page_links.listed or page_links.sitemaps:
+            self._add_sitemap(page_links)
+
+    def add_dropped(self, old: PageLinks, new: PageLinks) -> None:
+        """Asks once more for what the page no longer leads to, since records may be gone there."""
+        kept = {*new.pages, *new.listed, *new.sitemaps}
+        pages, listed, sitemaps = (
+            [each for each in texts if each not in kept]
+            for texts in (old.pages, old.listed, old.sitemaps)
+        )
+        if not (pages or listed or sitemaps):
+            return
+        read, read_new = old.reader(self._here.url), new.reader(self._here.url)
+        current = {plain_address(link.url) for link in filter(None, map(read_new, kept))}
+
+        def dropped(texts: list[str]) -> Iterator[Link]:
+            for link in filter(None, map(read, texts)):
+                is_real = MASK not in link.url and plain_address(link.url) not in current
+                if is_real and not link.is_torrent:
+                    yield link
+
+        for link in dropped(pages):
+            self._add_link(link)
+        for link in dropped(listed):
+            self._add_page(link, PagePayload(self._payload.depth, role=Role.LISTED))
+        self._add_sitemap(PageLinks(sitemaps=[link.url for link in dropped(sitemaps)]))
+
+    def _wants_page(self, host: str | None) -> bool:
+        scope = self._scope
+        has_room = self._payload.depth < scope.max_depth and len(self._pages) < self._most_pages
+        return has_room and (not host or scope.takes_host(host, self._here.host))
+
+    def _add_link(self, link: Link) -> None:
+        if link.is_torrent:
+            self._add_torrent(link)
+        elif self._payload.depth < self._scope.max_depth:
+            self._add_page(link, PagePayload(self._payload.depth + 1))
+
+    def _add_sitemap(self, page_links: PageLinks) -> None:
+        read, depth = page_links.reader(self._here.url), self._payload.depth
+        for link in filter(None, map(read, page_links.sitemaps[: self._most_pages])):
+            is_named = self._payload.role == Role.ROBOTS  # which may name one on another host
+            if not (is_named or self._scope.takes_host(link.host, self._here.host)):
+                self.counts[Count.OFF_SITE] += 1
+            elif not self._scope.denies(link):
+                self._pages[link.key] = page_item(link, PagePayload(depth, role=Role.SITEMAP))
+        for text, lastmod in page_links.listed.items():
+            if len(self._pages) >= self._most_pages:
+                break
+            if not (listed := read(text)):
+                continue
+            if listed.is_torrent:
+                self._add_torrent(listed)
+            elif self._scope.takes_host(listed.host, self._here.host):
+                self._add_page(listed, PagePayload(depth, (), Role.LISTED, lastmod))
+            else:
+                self.counts[Count.OFF_SITE] += 1
+
+    def _add_torrent(self, link: Link) -> None:
+        if len(self._torrents) < MAX_FOUND + _SPARE_LINKS and not self._scope.denies(link):
+            self._torrents.setdefault(link.key, downloads.new_item(link))
+
+    def _add_page(self, link: Link, payload: PagePayload) -> None:
+        if link.key in self._pages or len(self._pages) >= self._most_pages:
+            return
+        is_taken = self._scope.takes_page(link, self._here.host)
+        if is_taken and self._may_be_allowed(link.url):
+            self._pages[link.key] = page_item(link, payload, next_level=True)
+        if self._is_counted and link.key != self._here.key:
+            if is_taken:
+                self.counts[Count.FOLLOWED] += 1
+            elif self._scope.takes_host(link.host, self._here.host):
+                self.counts[Count.NOT_ALLOWED] += not self._scope.allows(link)

@@ -1,0 +1,109 @@
+"""Says which address a link is: how it is requested, and what identifies it."""
+
+import hashlib
+import posixpath
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import urljoin, urlsplit
+
+from w3lib.url import canonicalize_url, safe_url_string
+
+from infoant.net.fetcher import host_of
+from infoant.profiles.page import absolute
+
+MAX_URL_LENGTH = 2000
+
+TORRENT_NAME = re.compile(r"\.torrent(?:$|[?&])", re.IGNORECASE)
+NOT_A_PAGE = re.compile(
+    r"\.(?:jpe?g|png|gif|webp|svg|ico|css|js|woff2?|pdf|zip|rar|7z|gz|iso|exe|dmg|apk|mp[34]|mkv|avi|webm)$",
+    re.IGNORECASE,
+)
+_DETAIL_PAGE = re.compile(r"/(?:torrents?|details?|view|info)/", re.IGNORECASE)
+# Most addresses are so plain that joining and normalising them changes nothing but "." and "..".
+_PLAIN_PATH = re.compile(r"/?(?:[\w~.-]+/)*[\w~.-]*", re.ASCII).fullmatch
+_PLAIN_URL = re.compile(
+    r"https?://([a-z0-9]+(?:[.-][a-z0-9]+)*(?::(?:[1-5]\d{4}|[1-9]\d{3}))?)((?:/\w[\w~.-]*)*/?)",
+    re.ASCII,
+).fullmatch
+
+
+class Link(NamedTuple):
+    url: str  # what is requested
+    canonical: str  # what identifies the page
+    key: bytes
+    host: str
+    is_torrent: bool
+    may_be_page: bool
+
+
+def fetchable(url: str, encoding: str = "utf-8") -> str | None:
+    """`url` as a browser would ask for it, if it is an absolute http(s) address."""
+    try:
+        parts = urlsplit(safe_url_string(absolute(url, "") or "", encoding))
+    except ValueError:
+        return None
+    return parts._replace(path=parts.path or "/", fragment="").geturl() if parts.netloc else None
+
+
+def read_link(text: str, base: str = "", encoding: str = "utf-8") -> Link | None:
+    return _link_at(absolute(text, base) or "" if base else text, encoding)
+
+
+@lru_cache(2**16)
+def _link_at(url: str, encoding: str) -> Link | None:
+    """Cached, since sites repeat their links and parsing them is most of the cost of a page."""
+    if len(url) <= MAX_URL_LENGTH and (plain := _PLAIN_URL(url)) and (path := plain[2]):
+        return Link(
+            url, url, key_of(url), plain[1], bool(TORRENT_NAME.search(url)), _may_be_page(path)
+        )
+    return _normalised(url, encoding)
+
+
+def _normalised(written: str, encoding: str) -> Link | None:
+    if not (url := fetchable(written, encoding)) or len(url) > MAX_URL_LENGTH:
+        return None
+    parts = urlsplit(url)
+    usual_port = ":443" if parts.scheme == "https" else ":80"
+    parts = parts._replace(netloc=parts.netloc.rpartition("@")[2].lower().removesuffix(usual_port))
+    if "/." in parts.path:  # joining resolves "." and "..", but not in a link that is absolute
+        parts = parts._replace(path=urlsplit(urljoin("http://host", f"/.{parts.path}")).path)
+    url = parts.geturl()
+    canonical = canonicalize_url(url)
+    is_torrent, may_be_page = bool(TORRENT_NAME.search(url)), _may_be_page(parts.path)
+    return Link(url, canonical, key_of(canonical), host_of(parts), is_torrent, may_be_page)
+
+
+def _may_be_page(path: str) -> bool:
+    """Torrent sites name a page for its torrent, which is often named for a file."""
+    return (
+        not NOT_A_PAGE.search(path) or path.endswith(".xml.gz") or bool(_DETAIL_PAGE.search(path))
+    )
+
+
+def key_of(name: str) -> bytes:
+    return hashlib.blake2b(name.encode(), digest_size=16).digest()
+
+
+def link_reader(base: str, encoding: str) -> Callable[[str], Link | None]:
+    """As `read_link`, for many links. For a plain path it skips `urljoin`, which is slow."""
+    parts = urlsplit(base)
+    origin, folder = f"{parts.scheme}://{parts.netloc}", parts.path.rpartition("/")[0] + "/"
+    is_plain = _PLAIN_PATH(folder)
+
+    def join(text: str) -> str:
+        if is_plain and text and _PLAIN_PATH(text) and not text.endswith("."):
+            path = posixpath.normpath(text if text[0] == "/" else folder + text)
+            return origin + (f"{path}/" if text[-1] == "/" and path != "/" else path)
+        if text.startswith(("http://", "https://")) and _PLAIN_URL(text):
+            return text
+        # A link that needs only the origin is cached under it, and so is shared by all pages.
+        return _joined(text, origin if text.startswith(("/", "http://", "https://")) else base)
+
+    return lambda text: _link_at(join(text), encoding)
+
+
+@lru_cache(2**14)
+def _joined(text: str, base: str) -> str:
+    return absolute(text, base) or ""

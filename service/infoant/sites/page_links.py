@@ -1,0 +1,69 @@
+"""Where a page leads. It is kept, so that a later crawl can go on without reading the page."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from types import MappingProxyType
+from typing import NamedTuple
+
+from infoant.core.masking.records import RecordMask
+from infoant.profiles.page import absolute
+from infoant.sites.links import MAX_URL_LENGTH, Link, link_reader
+
+_PLAIN_HOST = re.compile(r"(?:https?:)?//([a-z0-9.-]+)(?:[/?#]|\Z)")
+
+
+class PageLinks(NamedTuple):
+    """Links are as they were written, since parsing them is most of the cost of a page."""
+
+    base: str = ""
+    encoding: str = "utf-8"
+    pages: Sequence[str] = ()
+    torrents: Sequence[str] = ()  # what the page says are torrents
+    hashes: Sequence[str] = ()
+    moves_to: str = ""  # by a meta refresh
+    listed: Mapping[str, str] = MappingProxyType({})  # a sitemap's pages, each with its lastmod
+    sitemaps: Sequence[str] = ()  # of a sitemap index
+    keys: Sequence[str] = ()  # in hex, of each of `pages` that has been parsed
+
+    def reader(self, url: str) -> Callable[[str], Link | None]:
+        return link_reader((self.base and absolute(self.base, url)) or url, self.encoding)
+
+    def links(
+        self, url: str, wants_page: Callable[[str | None], bool]
+    ) -> Iterator[tuple[str, Link]]:
+        """To save parsing, `wants_page` is asked first, with the link's host if that is plain."""
+        read = self.reader(url)
+        for text in self.torrents:
+            if len(text) <= 2 * MAX_URL_LENGTH and (link := read(text)):
+                yield text, link._replace(is_torrent=True)
+        for text in self.pages:
+            host = _PLAIN_HOST.match(text) if "//" in text else None
+            is_wanted = wants_page(host and host[1]) or ".torrent" in text.lower()
+            if is_wanted and len(text) <= 2 * MAX_URL_LENGTH and (link := read(text)):
+                yield text, link
+
+    def with_keys(self, by_text: Mapping[str, bytes]) -> "PageLinks":
+        return self._replace(keys=[by_text.get(text, b"").hex() for text in self.pages])
+
+    def without(self, has_taken: Callable[[bytes], bool]) -> "PageLinks":
+        """Leaves out the pages that are known by their stored keys, so that none is parsed."""
+        if not self.keys:
+            return self
+        pairs = zip(self.pages, map(bytes.fromhex, self.keys), strict=True)
+        return self._replace(pages=[text for text, key in pairs if not has_taken(key)], keys=())
+
+    def masked(self, mask: RecordMask) -> "PageLinks":
+        """Fit to be stored. A link with a key can then no longer be followed."""
+        torrents = list(map(mask.torrent_link, self.torrents))
+        # One pass over all the others shows, for most pages, that there is nothing to do.
+        joined = "\n".join([self.base, self.moves_to, *self.pages, *self.listed, *self.sitemaps])
+        if mask.text(joined) == joined and torrents == list(self.torrents):
+            return self
+        return self._replace(
+            base=mask.text(self.base),
+            pages=list(map(mask.text, self.pages)),
+            torrents=torrents,
+            moves_to=mask.text(self.moves_to),
+            listed={mask.text(text): lastmod for text, lastmod in self.listed.items()},
+            sitemaps=list(map(mask.text, self.sitemaps)),
+        )

@@ -1,0 +1,1 @@
+"""A site's records: how they are made from a page, merged, stored and read."""

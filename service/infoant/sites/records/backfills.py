@@ -1,0 +1,153 @@
+"""The backfills that bring an earlier release's page records and remembered links up to date.
+
+A pass's position is the first digits of the last `url_hash` that it has done, as a number.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Sequence
+from functools import cache
+from typing import Any
+
+from sqlalchemy import Connection, Row, Table, bindparam, delete, select, update
+
+from infoant.catalogue.backfills import Backfill, PageDone, Position
+from infoant.catalogue.catalogue import Catalogue
+from infoant.catalogue.tables import page_record, page_search, page_state
+from infoant.core.masking.addresses import MASK
+from infoant.core.masking.records import RecordMask
+from infoant.core.sql.bulk import rows_among
+from infoant.core.sql.sqlite import erase_free_space
+from infoant.core.text import storable
+from infoant.search.record_words import add_page_words
+from infoant.sites.records.keys import hash_of, plain_address
+from infoant.sites.states import pack, unpack
+from infoant.torrents.storage.stored import PAGE
+
+PAGES = "pages"  # masks and indexes the records
+LINKS = "page links"  # masks what crawls remember
+
+_DIGITS = 15
+_STATES_AT_ONCE = 50  # each may hold a sitemap
+_INDEXED = select(page_search.c.url_hash)
+_CHANGE_RECORD = update(page_record).where(page_record.c.url_hash == bindparam("of"))
+_CHANGE_STATE = update(page_state).where(page_state.c.url_hash == bindparam("of"))
+_MASKED_RECORD = (
+    select(page_record.c.url_hash)
+    .where(page_record.c.page_hash == bindparam("page"))
+    .where(page_record.c.url.contains(MASK) | page_record.c.fields.contains(MASK))
+    .limit(1)
+)
+_OPTIMISE_SQLITE_INDEX = "INSERT INTO infoant_page_fts (infoant_page_fts) VALUES ('optimize')"
+
+
+def page_backfills(catalogue: Catalogue, more_secrets: Collection[str] = ()) -> list[Backfill]:
+    """The two passes, which mask the catalogue's known secrets and `more_secrets`."""
+
+    @cache
+    def mask() -> RecordMask:
+        return RecordMask([*catalogue.known_secrets(), *more_secrets])
+
+    return [
+        Backfill(PAGES, lambda db, position: _update_records(db, position, mask())),
+        Backfill(LINKS, lambda db, position: _update_states(db, position, mask()), _erase_traces),
+    ]
+
+
+def share_indexed(after_id: int) -> float:
+    return after_id / (1 << 4 * _DIGITS)
+
+
+def _erase_traces(catalogue: Catalogue) -> None:
+    """SQLite's text index and free pages still hold what was masked."""
+    if catalogue.database.is_sqlite:
+        catalogue.write(lambda db: db.exec_driver_sql(_OPTIMISE_SQLITE_INDEX))
+        erase_free_space(catalogue.database.engine)
+
+
+def _next_rows(
+    connection: Connection, table: Table, position: Position, most: int
+) -> Sequence[Row[Any]]:
+    last_done = f"{position.after_id:0{_DIGITS}x}".ljust(64, "f") if position.after_id else ""
+    query = select(table).where(table.c.url_hash > last_done).order_by(table.c.url_hash)
+    return connection.execute(query.limit(most)).all()
+
+
+def _done(rows: Sequence[Row[Any]]) -> PageDone | None:
+    return PageDone(int(rows[-1].url_hash[:_DIGITS], 16), Counter(seen=len(rows))) if rows else None
+
+
+def _update_records(
+    connection: Connection, position: Position, mask: RecordMask
+) -> PageDone | None:
+    rows = _next_rows(connection, page_record, position, PAGE)
+    keys = [row.url_hash for row in rows]
+    indexed = {key for (key,) in rows_among(connection, _INDEXED, page_search.c.url_hash, keys)}
+    changes, to_index = [], {}
+    for row in rows:
+        new = _up_to_date(row, mask)
+        if any(row._mapping[name] != value for name, value in new.items()):
+            changes.append(new | {"of": row.url_hash})
+        if not row.gone_at and (row.url_hash not in indexed or new["fields"] != row.fields):
+            to_index[row.url_hash] = new["fields"]
+    if changes:
+        connection.execute(_CHANGE_RECORD, changes)
+    if to_index:
+        connection.execute(delete(page_search).where(page_search.c.url_hash.in_(to_index)))
+        add_page_words(connection, to_index)
+    return _done(rows)
+
+
+def _up_to_date(row: Row[Any], mask: RecordMask) -> dict[str, Any]:
+    fields = json.loads(row.fields)
+    masked = mask.value(fields)
+    # A masked address stands for many, so it is merged with none.
+    plain_hash = row.url_hash if MASK in row.url else hash_of(plain_address(row.url))
+    return {
+        "url": storable(mask.text(row.url)),
+        "read_from": row.read_from and storable(mask.text(row.read_from)),
+        "fields": row.fields if masked == fields else json.dumps(masked, ensure_ascii=False),
+        "plain_hash": row.plain_hash or plain_hash,
+    }
+
+
+def _update_states(connection: Connection, position: Position, mask: RecordMask) -> PageDone | None:
+    """The format is that of `PageState` in sites/memory.py."""
+    rows = _next_rows(connection, page_state, position, _STATES_AT_ONCE)
+    for row in rows:
+        old = unpack(row.state)
+        conditions, lastmod, profile, page, records_url, infohash, has_keys, page_links = old
+        # Earlier releases masked more, such as ?productKey=17. Without the digest of its profile,
+        # the next crawl reads the page again, and brings that back.
+        if page and connection.scalar(_MASKED_RECORD, {"page": page}):
+            profile = ""
+        masked = _masked_page_links(page_links, mask)
+        has_keys = has_keys or masked != page_links
+        new = [
+            conditions,
+            lastmod,
+            profile,
+            page,
+            mask.text(records_url),
+            infohash,
+            has_keys,
+            masked,
+        ]
+        if new != old:
+            connection.execute(_CHANGE_STATE, {"of": row.url_hash, "state": pack(new) or row.state})
+    return _done(rows)
+
+
+def _masked_page_links(page_links: list[Any], mask: RecordMask) -> list[Any]:
+    base, encoding, pages, torrents, hashes, moves_to, listed, sitemaps, keys = page_links
+    return [
+        mask.text(base),
+        encoding,
+        mask.value(pages),
+        mask.value(torrents, set(torrents)),
+        hashes,
+        mask.text(moves_to),
+        {mask.text(link): lastmod for link, lastmod in listed.items()},
+        mask.value(sitemaps),
+        keys,
+    ]

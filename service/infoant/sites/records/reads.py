@@ -1,0 +1,51 @@
+"""Reads page records back from a catalogue."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, select
+
+from infoant.catalogue.tables import page_record, page_search
+from infoant.core.sql.bulk import rows_among
+
+RECORD_COLUMNS = (
+    "url",
+    "profile",
+    "first_seen",
+    "crawled_at",
+    "changed_at",
+    "gone_at",
+    "url_hash",
+    "fields",
+)
+
+_RECORDS = select(*page_record.c[RECORD_COLUMNS])
+_INDEXED = _RECORDS.add_columns(page_search.c.id).where(
+    page_search.c.url_hash == page_record.c.url_hash
+)
+_PAGES_AT_ONCE = 100
+
+
+def read_indexed_records(connection: Connection, ids: Sequence[int]) -> list[dict[str, Any]]:
+    """In the order of `ids`, which are those of their rows of words."""
+    by_id = {row.id: row for row in rows_among(connection, _INDEXED, page_search.c.id, ids)}
+    return [_record(by_id[each]) for each in ids if each in by_id]
+
+
+def records_after(
+    connection: Connection, after: str, *chosen: ColumnElement[bool]
+) -> tuple[list[dict[str, Any]], str]:
+    """The next few pages' records, each page's in its own order, and where to go on."""
+    page = page_record.c.page_hash
+    pages = (
+        select(page).distinct().where(page > after, *chosen).order_by(page).limit(_PAGES_AT_ONCE)
+    )
+    if not (hashes := connection.scalars(pages).all()):
+        return [], after
+    query = _RECORDS.where(page.in_(hashes), *chosen).order_by(page, page_record.c.position)
+    return list(map(_record, connection.execute(query))), hashes[-1]
+
+
+def _record(row: Row[Any]) -> dict[str, Any]:
+    return dict(zip(RECORD_COLUMNS, row, strict=False)) | {"fields": json.loads(row.fields)}

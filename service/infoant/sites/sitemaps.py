@@ -1,0 +1,43 @@
+"""Reads sitemaps and their indexes, as sitemaps.org describes them."""
+
+import io
+from contextlib import suppress
+
+from lxml import etree
+
+from infoant.profiles.page import with_escaped_ampersands
+from infoant.sites.page_links import PageLinks
+
+MAX_ADDRESSES = 100_000  # twice the protocol's limit, and all that a job can take
+
+_MAX_LASTMOD = 40
+
+
+def read_sitemap(body: bytes) -> PageLinks:
+    """It never holds the whole tree. What comes before a flaw in the XML is kept."""
+    listed: dict[str, str] = {}
+    sitemaps: list[str] = []
+    is_utf_16 = b"\0" in body[:4]
+    source = io.BytesIO(body if is_utf_16 else with_escaped_ampersands(body.lstrip()))
+    entries = etree.iterparse(
+        source, tag=("{*}url", "{*}sitemap"), recover=True, resolve_entities=False
+    )
+    with suppress(etree.XMLSyntaxError):
+        for _, entry in entries:
+            if address := entry.findtext("{*}loc", "").strip():
+                if str(entry.tag).endswith("sitemap"):
+                    sitemaps.append(address)
+                else:
+                    listed[address] = entry.findtext("{*}lastmod", "").strip()[:_MAX_LASTMOD]
+            if len(listed) + len(sitemaps) >= MAX_ADDRESSES:
+                break
+            if (parent := entry.getparent()) is not None and parent.getparent() is None:
+                entry.clear()
+                del parent[: parent.index(entry)]
+    return PageLinks(listed=listed, sitemaps=sitemaps)
+
+
+def read_address_list(body: bytes) -> PageLinks:
+    """A sitemap as plain text."""
+    lines = body.decode("utf-8-sig", "replace").split(maxsplit=MAX_ADDRESSES)[:MAX_ADDRESSES]
+    return PageLinks(listed=dict.fromkeys(lines, ""))

@@ -1,0 +1,71 @@
+"""Tells what a reply is by its first bytes, since servers mislabel feeds, sitemaps and torrents."""
+
+import re
+import zlib
+from collections.abc import Mapping
+from contextlib import suppress
+from enum import Enum, auto
+
+from infoant.profiles.page import MAX_PAGE_BYTES, is_html, is_html_or_feed, media_type
+from infoant.sites.anchors import TORRENT_TYPE
+
+MAX_SITEMAP_BYTES = 50 * 2**20
+
+_LOOK_BYTES = 4096
+_ENOUGH_BYTES = 64
+_BOMS = b"\xef\xbb\xbf\xff\xfe"
+_XML_ROOT = re.compile(rb"\s*(?:(?:<!--.*?-->|<[?!][^>]*>)\s*){0,9}+<(?:\w+:)?(\w+)", re.DOTALL)
+_TORRENT = re.compile(rb"d\d{1,2}:[a-z_]")
+_ADDRESS_LINE = re.compile(rb"\s*https?://\S+[ \t]*(?:[\r\n]|\Z)")
+_VAGUE_TYPE = re.compile(r"text/(?!css|javascript)|(?:application|binary)/(?!pdf|json|javascript)")
+
+
+class Content(Enum):
+    PAGE = auto()  # or a feed
+    SITEMAP = auto()
+    ADDRESSES = auto()  # one on each line, which is a sitemap where one is expected
+    TORRENT = auto()
+    OTHER = auto()
+
+
+_ROOTS = {
+    **dict.fromkeys((b"urlset", b"sitemapindex"), Content.SITEMAP),
+    **dict.fromkeys((b"rss", b"feed", b"RDF"), Content.PAGE),
+}
+
+
+def content_of(headers: Mapping[str, str], body: bytes) -> Content:
+    kind = media_type(headers.get("content-type", ""))
+    if kind == TORRENT_TYPE or ".torrent" in headers.get("content-disposition", "").lower():
+        return Content.TORRENT
+    if _TORRENT.match(body):
+        return Content.TORRENT
+    beginning = body[:_LOOK_BYTES].replace(b"\0", b"").lstrip(_BOMS)
+    if (root := _XML_ROOT.match(beginning)) and root[1] in _ROOTS:
+        return _ROOTS[root[1]]
+    if is_html_or_feed(kind):
+        return Content.PAGE
+    return Content.ADDRESSES if _ADDRESS_LINE.match(beginning) else Content.OTHER
+
+
+def limit_for(headers: Mapping[str, str], piece: bytes) -> int:
+    """How much of a reply to read, by its first piece. Nothing of what is plainly another file."""
+    kind = media_type(headers.get("content-type", ""))
+    if kind == TORRENT_TYPE or not (is_html_or_feed(kind) or _VAGUE_TYPE.match(kind)):
+        return 0
+    is_readable = not headers.get("content-encoding")
+    for _ in range(2):  # a .gz file may be gzipped again on its way
+        if piece.startswith(b"\x1f\x8b"):
+            with suppress(zlib.error):
+                piece, is_readable = zlib.decompressobj(31).decompress(piece, _LOOK_BYTES), True
+    content = content_of(headers, piece)
+    if content in (Content.SITEMAP, Content.ADDRESSES):
+        return MAX_SITEMAP_BYTES
+    if is_html(kind) or content is Content.TORRENT:
+        return MAX_PAGE_BYTES
+    is_unclear = (
+        not is_readable
+        or len(piece) < _ENOUGH_BYTES
+        or piece.lstrip(_BOMS + b" \t\r\n")[:1] == b"<"
+    )
+    return MAX_SITEMAP_BYTES if is_unclear or content is Content.PAGE else 0

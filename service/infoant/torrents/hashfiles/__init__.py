@@ -1,0 +1,1 @@
+"""Reads lists and logs of infohashes, as people and programs write them."""

@@ -1,0 +1,246 @@
+"""Finds the hashes in a file as people have it: a list, a crawler's log, a CSV export."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from infoant.core.errors import UsageError
+from infoant.core.text import counted, shorten
+from infoant.torrents.hashfiles.lines import BROKEN_GZIP, NotAList, blocks, unpacked
+from infoant.torrents.hashfiles.near_misses import NearMiss, near_misses
+from infoant.torrents.hashfiles.sightings import Sighting, time_and_address
+from infoant.torrents.infohash import parse_infohash
+
+MAX_NEAR_MISSES = 10_000  # that are kept of one file; the rest are counted
+
+_HEX = r"[0-9a-f]{40}(?:[0-9a-f]{24})?"
+_MAGNET = re.compile(rf"""magnet:\?(?:(?!magnet:\?|[ ,;]{_HEX})[^\t"<>])*""", re.IGNORECASE)
+# In order of certainty. A line gives all that the first pattern to match finds in it.
+_PATTERNS = [
+    re.compile(rf"""(?:hash|btih)["']?\s?[\[=:(]\s?["']?({_HEX})(?![0-9a-z])""", re.IGNORECASE),
+    re.compile(rf"(?<![0-9a-z])(?:0?x)?({_HEX})(?![0-9a-z])", re.IGNORECASE),
+    # Words and MD5 sums may look like base32, so it must be in one case, and not all hex.
+    re.compile(r"(?<![0-9A-Za-z])(?![0-9A-Fa-f]{32})(?:[A-Z2-7]{32}|[a-z2-7]{32})(?![0-9A-Za-z])"),
+]
+# The commonest log, read in one step.
+_DHT_LOG = re.compile(rb"Hash\[([0-9A-Fa-f]{40})\]( Time#[-0-9 :/]*# ip:[0-9.:]*#?)\s*")
+_ADDRESS = re.compile(r"://[^\s,;]+")
+_BOM_BYTES = "\xef\xbb\xbf\xff\xfe"
+_COMMENT = re.compile(r"\s*(?:#(?!\d{1,9}\b)|//|--|;\s)")  # but "#1 Hits" may start a row
+_TRAILING_COMMENT = re.compile(r"\s(?:#|//)")
+_LIKE_A_TITLE = re.compile(r"(?:#|//|--)\w")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_TOPIC = re.compile(r"\bxt=[\w:%]*", re.IGNORECASE)
+_KEY = re.compile(r"(?:key|token|secret|sig|auth|pass)\w*\s?[=:]\s?\w+", re.IGNORECASE)
+_AFTER_A_MARK = "a hash after a comment's mark; if it is a row, give the file a header"
+_HASH_HEADERS = (
+    "infohash",
+    "infohashv1",
+    "torrenthash",
+    "btih",
+    "magnet",
+    "magnetlink",
+    "magneturi",
+    "magneturl",
+    "hash",
+    "infohashv2",
+)
+_TIME_HEADERS = ("firstseen", "seen", "seenat", "time", "timestamp", "ts", "datetime", "date")
+_ADDRESS_HEADERS = ("ip", "ipaddress", "peer", "address", "addr")
+
+
+class HashLines:
+    """Reads one file's lines in turn, noting the near misses and the lines with no hash."""
+
+    def __init__(self, name: str, place: Sequence[Any] = (0, False, True, None, "\n")) -> None:
+        """Goes on from another's `place`."""
+        self.name = name
+        self.lines_without_hash = 0
+        self.first_line_without_hash = 0
+        self.near_misses: list[tuple[int, NearMiss]] = []  # with their lines
+        self.near_miss_count = 0
+        # It is empty while it has only comments and a header.
+        self._number, self.has_hash, self.is_empty, header, last_end = place
+        self._header = header and _Header(*header)
+        self._last_end: bytes = last_end.encode()
+
+    @property
+    def place(self) -> list[Any]:
+        return [
+            self._number,
+            self.has_hash,
+            self.is_empty,
+            self._header,
+            "\r" if self._last_end == b"\r" else "\n",
+        ]
+
+    def read(self, raw: bytes) -> list[Sighting]:
+        last_end, self._last_end = self._last_end, raw[-1:]
+        if last_end == b"\r" and raw in (b"\n", b"\0\n"):  # the rest of a CRLF
+            return []
+        self._number += last_end in b"\r\n"
+        if self.has_hash and (match := _DHT_LOG.fullmatch(raw)):
+            return [Sighting(match[1].decode().lower(), *time_and_address(match[2].decode()))]
+        # Hashes are ASCII, so the encoding does not matter once UTF-16's NULs are gone.
+        line = raw.decode("latin-1").replace("\0", "").lstrip(_BOM_BYTES).strip("\x1a \r\n")
+        if len(line) == 40 and (infohash := parse_infohash(line)):
+            sightings = [Sighting(infohash)]
+        elif (
+            len(hashes := self._read_line(self._number, line, may_be_header=not self.has_hash)) == 1
+        ):
+            rest = _ADDRESS.sub(" ", _MAGNET.sub(" ", line))  # a tracker's address is no peer's
+            sightings = [Sighting(hashes[0], *self._time_and_address(line, rest))]
+        else:  # nothing tells which of several hashes a time belongs to
+            sightings = list(map(Sighting, hashes))
+        if sightings:
+            self.has_hash, self.is_empty = True, False
+        return sightings
+
+    def take_notes(self) -> list[str]:
+        """What the user should know of the lines read since the last call."""
+        notes = [f"line {line} has {miss.cause}: {miss.text}" for line, miss in self.near_misses]
+        if more := self.near_miss_count - len(self.near_misses):
+            notes.append(f"and {more:,} more that are nearly hashes")
+        if count := self.lines_without_hash:
+            first = self.first_line_without_hash
+            notes.append(f"{counted(count, 'line')} held no hash (first: line {first})")
+        self.near_misses = []
+        self.near_miss_count = self.lines_without_hash = self.first_line_without_hash = 0
+        return [f"{self.name}: {each}" for each in notes]
+
+    def _time_and_address(self, line: str, rest: str) -> tuple[int | None, str | None]:
+        time, address = time_and_address(rest, in_table=bool(self._header))
+        if (header := self._header) and (cells := header.cells(line)):
+            if header.time_column is not None:
+                time = time_and_address(cells[header.time_column].strip())[0]
+            if header.address_column is not None:
+                address = time_and_address(cells[header.address_column])[1]
+        return time, address
+
+    def _read_line(self, number: int, line: str, *, may_be_header: bool) -> list[str]:
+        line = _COLOUR.sub("", line)
+        cells = self._header and self._header.hash_cells(line)
+        if is_comment := bool(_COMMENT.match(line)) and not self._is_row(number, line, cells):
+            hashes = []
+        elif cells is not None:
+            hashes = next(filter(None, map(_hashes_in, cells)), [])
+        else:
+            hashes = _hashes_in(_TRAILING_COMMENT.split(line, maxsplit=1)[0]) or _hashes_in(line)
+        if (
+            not hashes
+            and (header := _Header.read(line))
+            and (may_be_header or header == self._header)
+        ):
+            self._header = header
+        elif line.strip(',;\t"') and not is_comment:
+            self._note(number, _near_misses_in(" ".join(cells or [line]), bool(hashes)))
+            if not hashes:
+                self.is_empty = False
+                self.lines_without_hash += 1
+                self.first_line_without_hash = self.first_line_without_hash or number
+        return hashes
+
+    def _is_row(self, number: int, line: str, cells: list[str] | None) -> bool:
+        """For a line that starts like a comment, as a title such as "#Alive" does."""
+        first_cell, *others = re.split(r"[\t,;|]", line)
+        if not first_cell or _hashes_in(first_cell):
+            if _LIKE_A_TITLE.match(first_cell) and not _hashes_in(first_cell.split()[0]):
+                self._note(number, [NearMiss(first_cell.split()[0], _AFTER_A_MARK)])
+            return False  # a hash that was commented out
+        if cells is not None:
+            return any(map(_is_meant_as_hash, cells))
+        meant = [each for each in others if _is_meant_as_hash(each)]
+        if meant and meant[0].startswith(" "):  # a space, as in a sentence
+            self._note(number, [NearMiss(first_cell, _AFTER_A_MARK)])
+            return False
+        return bool(meant)
+
+    def _note(self, number: int, misses: list[NearMiss]) -> None:
+        self.near_miss_count += len(misses)
+        for text, cause in misses[: MAX_NEAR_MISSES - len(self.near_misses)]:
+            self.near_misses.append((number, NearMiss(shorten(text, 80), cause)))
+
+
+class HashFile(HashLines):
+    """Iterates over the hashes of a whole file, which may be gzipped."""
+
+    def __init__(self, name: str, stream: "io.BufferedReader[Any]") -> None:
+        super().__init__(name)
+        self._stream = stream
+
+    def __iter__(self) -> Iterator[str]:
+        return (each.infohash for each in self.sightings())
+
+    def sightings(self) -> Iterator[Sighting]:
+        """Raises NotAList for a file that has other text and no hash, and UsageError."""
+        try:
+            for lines, _ in blocks(unpacked(self.name, self._stream)):
+                for line in lines:
+                    yield from self.read(line)
+        except BROKEN_GZIP as error:
+            raise UsageError(f"{self.name} is damaged gzip: {error}") from None
+        if not (self.has_hash or self.is_empty):
+            cause = "no line has 40 or 64 hex digits, base32, or a magnet link"
+            for number, miss in self.near_misses[:1]:
+                cause = f"line {number} has {miss.cause}"
+            raise NotAList(f"{self.name} holds no infohash: {cause}")
+
+
+class _Header(NamedTuple):
+    """Says which columns hold hashes, so that the checksums beside them are left alone."""
+
+    delimiter: str
+    width: int
+    columns: list[int]
+    time_column: int | None
+    address_column: int | None
+
+    @classmethod
+    def read(cls, line: str) -> "_Header | None":
+        delimiter = max(",;\t|", key=line.count)
+        names = [re.sub(r"[^a-z0-9]", "", name.lower()) for name in line.split(delimiter)]
+        columns = [names.index(name) for name in _HASH_HEADERS if name in names]
+        if len(columns) > 1 and "hash" in names:  # beside an infohash, that is a checksum
+            columns.remove(names.index("hash"))
+        time, address = (
+            next((names.index(name) for name in known if name in names), None)
+            for known in (_TIME_HEADERS, _ADDRESS_HEADERS)
+        )
+        return cls(delimiter, len(names), columns, time, address) if columns else None
+
+    def hash_cells(self, line: str) -> list[str] | None:
+        return [cells[at] for at in self.columns] if (cells := self.cells(line)) else None
+
+    def cells(self, line: str) -> list[str] | None:
+        """None for a line that is not a row of this table."""
+        try:
+            cells = next(csv.reader([line], delimiter=self.delimiter), [])
+        except csv.Error:
+            return None
+        return cells if len(cells) == self.width > 1 else None
+
+
+def _hashes_in(text: str) -> list[str]:
+    linked = _parsed(_MAGNET.findall(text))
+    text = _MAGNET.sub(" ", text)  # a tracker's passkey is no hash
+    bare = next(filter(None, (_parsed(pattern.findall(text)) for pattern in _PATTERNS)), [])
+    return list(dict.fromkeys(linked + bare))
+
+
+def _is_meant_as_hash(cell: str) -> bool:
+    return bool(_hashes_in(cell) or _near_misses_in(cell, True))
+
+
+def _parsed(texts: list[str]) -> list[str]:
+    return [infohash for text in texts if (infohash := parse_infohash(text))]
+
+
+def _near_misses_in(text: str, beside_hashes: bool) -> list[NearMiss]:
+    """Of a link only the topic is looked at, since the rest may hold a passkey."""
+    broken = [link for link in _MAGNET.findall(text) if not parse_infohash(link)]
+    cause = "a magnet link without a whole hash"
+    in_links = [NearMiss("magnet:?" + "".join(_TOPIC.findall(link)[:1]), cause) for link in broken]
+    bare = _KEY.sub(" ", _ADDRESS.sub(" ", _MAGNET.sub(" ", text)))
+    return in_links + near_misses(bare, beside_hashes=beside_hashes)

@@ -1,0 +1,1 @@
+"""Reads a .torrent file: its hashes, names and files."""

@@ -1,0 +1,157 @@
+"""Reads what a verified `info` says: v1, v2 or hybrid."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from infoant.core.errors import InfoantError
+from infoant.core.text import storable
+from infoant.torrents.metadata.envelope import MAX_DEPTH, Envelope
+from infoant.torrents.metadata.names import RawName, decode_names
+
+T = TypeVar("T")
+Dictionary = dict[bytes, Any]
+
+_MAX_SIZE = 2**63 - 1
+# A v2 tree names a folder once for all its files, so a small torrent can spell out huge paths.
+_MAX_PATH_BYTES = 64 * 2**20
+_BITCOMET_PADDING = b"_____padding_file_"
+_ONLY_STRINGS = frozenset({bytes})
+_KINDS = {bytes: "a string", int: "an integer", list: "a list", dict: "a dictionary"}
+
+
+class UnreadableTorrent(InfoantError):
+    def __init__(self, field: str, problem: str) -> None:
+        super().__init__(f"{field} {problem}")
+        self.field = field
+        self.problem = problem
+
+
+@dataclass(slots=True)
+class Metadata:
+    infohash: str
+    infohash_v2: str | None
+    name: str
+    files: list[tuple[str, int]]  # path below the root, and size; no padding
+    total_size: int
+    private: bool
+    undecodable: bool  # some bytes of a name became U+FFFD
+
+
+def read_metadata(envelope: Envelope) -> Metadata:
+    """Raises UnreadableTorrent."""
+    info = envelope.info
+    if info is None:
+        problem = f"is not a valid dictionary, or is nested more than {MAX_DEPTH} deep"
+        raise UnreadableTorrent("info", problem)
+    has_v1 = b"pieces" in info or b"root hash" in info
+    has_v2 = info.get(b"meta version") == 2
+    name = _name(info)
+    if not (has_v1 or has_v2):
+        if b"meta version" in info:
+            raise UnreadableTorrent("meta version", "is neither 1 nor 2")
+        raise UnreadableTorrent("pieces", "is missing")
+    if _field(info, b"piece length", int) <= 0:
+        raise UnreadableTorrent("piece length", "is not positive")
+
+    if has_v1 and b"files" in info:
+        files = list(_listed_files(_field(info, b"files", list), name))
+    elif has_v2 and not (has_v1 and b"length" in info):
+        files = list(_tree_files(_field(info, b"file tree", dict)))
+    else:
+        files = [(name, _size(info))]
+    if not files:
+        raise UnreadableTorrent("files", "is empty")
+    sizes = [size for _, size in files]
+    if (total_size := sum(sizes)) > _MAX_SIZE:
+        raise UnreadableTorrent("length", "does not fit in 64 bits")
+
+    texts, undecodable = decode_names([name] + [path for path, _ in files], envelope.encoding)
+    if storable(joined := "".join(texts)) != joined:  # one look spares most torrents one for each
+        texts = list(map(storable, texts))
+    return Metadata(
+        infohash=envelope.sha1 if has_v1 else envelope.sha256[:40],
+        infohash_v2=envelope.sha256 if has_v2 else None,
+        name=texts[0],
+        files=list(zip(texts[1:], sizes, strict=True)),
+        total_size=total_size,
+        private=isinstance(private := info.get(b"private"), int) and private != 0,
+        undecodable=undecodable,
+    )
+
+
+def _name(info: Dictionary) -> RawName:
+    twin = info.get(b"name.utf-8")
+    if twin and isinstance(twin, bytes):
+        return [twin], True
+    return [_field(info, b"name", bytes)], False
+
+
+def _listed_files(entries: list[Any], name: RawName) -> Iterator[tuple[RawName, int]]:
+    for entry in entries:
+        if not isinstance(entry, dict):
+            raise UnreadableTorrent("files", "holds something that is not a dictionary")
+        if b"attr" in entry and _has_attribute(entry, b"p"):
+            continue
+        path = _path(entry)
+        if not (parts := path[0]):
+            yield name, _size(entry)
+        elif not parts[-1].startswith(_BITCOMET_PADDING):
+            yield path, _size(entry)
+
+
+def _path(entry: Dictionary) -> RawName:
+    twin = entry.get(b"path.utf-8")
+    if isinstance(twin, list) and any(twin) and _all_strings(twin):
+        return twin, True
+    if not _all_strings(parts := _field(entry, b"path", list)):
+        raise UnreadableTorrent("path", "holds something that is not a string")
+    return parts, False
+
+
+def _tree_files(tree: Dictionary) -> Iterator[tuple[RawName, int]]:
+    room = _MAX_PATH_BYTES
+    for path, entry in _walk(tree, b""):
+        if (room := room - len(path)) < 0:
+            problem = f"spells out to more than {_MAX_PATH_BYTES // 2**20} MiB of paths"
+            raise UnreadableTorrent("file tree", problem)
+        if entry is not None and not _has_attribute(entry, b"p"):
+            yield ([path], False), _size(entry)
+
+
+def _walk(folder: Dictionary, prefix: bytes) -> Iterator[tuple[bytes, Dictionary | None]]:
+    """Each path in a v2 tree, with its file's entry, or None for a folder."""
+    for part, node in folder.items():
+        if not part or not isinstance(node, dict):
+            raise UnreadableTorrent("file tree", "holds something that is neither file nor folder")
+        path = prefix + part
+        if b"" in node:
+            yield path, _field(node, b"", dict)
+        else:
+            yield path, None
+            yield from _walk(node, path + b"/")
+
+
+def _size(entry: Dictionary) -> int:
+    if b"attr" in entry and _has_attribute(entry, b"l"):  # a symlink
+        return 0
+    if (size := _field(entry, b"length", int)) < 0:
+        raise UnreadableTorrent("length", "is negative")
+    return size
+
+
+def _has_attribute(entry: Dictionary, letter: bytes) -> bool:
+    attributes = entry.get(b"attr")
+    return isinstance(attributes, bytes) and letter in attributes
+
+
+def _all_strings(parts: list[Any]) -> bool:
+    return _ONLY_STRINGS.issuperset(map(type, parts))
+
+
+def _field(entry: Dictionary, key: bytes, kind: type[T]) -> T:
+    value = entry.get(key)
+    if not isinstance(value, kind):
+        problem = "is missing" if value is None else f"is not {_KINDS[kind]}"
+        raise UnreadableTorrent(key.decode() or "file tree entry", problem)
+    return value

@@ -1,0 +1,64 @@
+"""Picks out the files that only advertise, or that a system left behind."""
+
+from collections.abc import Sequence
+
+from infoant.torrents.rules.model import Advert, File
+from infoant.torrents.rules.sites import Sites
+
+
+class Adverts:
+    def __init__(self, rules: Sequence[Advert], sites: Sites) -> None:
+        self._rules = rules
+        self._sites = sites
+
+    def remove(
+        self, files: list[File], total_size: int, *, complete: bool, has_sites: bool
+    ) -> list[File]:
+        """A rule that would remove every remaining file is skipped: those files are the content.
+
+        Unless `files` is `complete`, rules that compare a file with the whole torrent are skipped.
+        Unless it `has_sites`, so are those that need a site's name.
+        """
+        if len(files) == 1:
+            return files
+        extensions = {file.extension for file in files}
+        for rule in self._rules:
+            if rule.beside_site and not has_sites:
+                continue
+            if rule.extensions and rule.extensions.isdisjoint(extensions):
+                continue
+            if rule.lapses_beside & extensions or (rule.needs_all_files and not complete):
+                continue
+            if not (likely := self._likely(rule, files)):
+                continue
+            picked = {file for file in likely if self._picks(rule, file)}
+            few = len(picked) <= min(rule.max_files, len(files) - 1)
+            if picked and few and sum(file.size for file in picked) <= rule.max_share * total_size:
+                files = [file for file in files if file not in picked]
+        return files
+
+    def _likely(self, rule: Advert, files: list[File]) -> list[File]:
+        max_size, extensions, search = (
+            rule.max_size,
+            rule.extensions,
+            rule.path and rule.path.search,
+        )
+        return [
+            file
+            for file in files
+            if file.size <= max_size
+            and (not extensions or file.extension in extensions)
+            and (not search or search(file.path))
+        ]
+
+    def _picks(self, rule: Advert, file: File) -> bool:
+        name = file.path.rpartition("/")[2]
+        stem = name.rpartition(".")[0] or name
+        if rule.name and not rule.name.search(stem):
+            return False
+        if rule.except_name and rule.except_name.search(stem):
+            return False
+        if rule.beside_site:
+            rest = self._sites.beside_domain(stem)
+            return rest is not None and bool(rule.beside_site.search(rest))
+        return True

@@ -1,0 +1,171 @@
+"""Reads the release names that follow the usual forms. The rest are for `release_model.py`."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date
+from typing import NamedTuple
+
+from infoant.catalogue.tables import FILM, SERIES
+from infoant.search.episodes import (
+    EpisodeMark,
+    episodes_in_path,
+    marks_in,
+    may_have_marks,
+    resolution_in,
+)
+from infoant.torrents.storage.rows import FileRecord, Release
+
+LONGEST_NAME = 400
+
+_SMALLEST_EPISODE = 5  # a file that is more times smaller than the largest is an extra
+_EXTENSION = re.compile(r"[ .](?:mkv|mp4|avi|m4v|mov|wmv|mpg|webm|rmvb|m2ts|ts|iso|rar)$", re.I)
+_YEAR = re.compile(r"(?<=[ (\[.-])[(\[]?(19[2-9]\d|20[0-3]\d)[)\]]?(?![^\W_])")
+_DATE = re.compile(r"(?<=[ .(-])((?:19|20)\d\d)[ .-](\d\d)[ .-](\d\d)(?![^\W_])")
+_VIDEO_TAG = re.compile(
+    r"(?<![a-z])(?:(?:360|480|540|576|720|1080|1440|2160)[pi]|[xh][ .]?26[45]|hevc|xvid|divx"
+    r"|blu-?ray|remux|web[ .-]?(?:dl|rip)"
+    r"|(?:bd|br|dvd|hd|tv|vhs|sat)[ -]?(?:rip|remux|scr)|[hps]dtv|hd-?(?:cam|ts)|telesync"
+    r"|vostfr|uhd)(?![a-z])",
+    re.IGNORECASE,
+)
+_FANSUB = re.compile(r"\[[^\[\]]+\] ?([^\[\]()]+?) - (\d{2,4})(?:v\d)? ?(?:[(\[]|$)")
+_OTHER_SIGN_OF_VIDEO = re.compile(
+    r"(?-i:[(\[](?!\d{8})[0-9A-F]{8}[)\]])"
+    r"|^\[(?!manga|comic)[^\[\]]+\].*(?: - \d{2,3}\b| 0\d{1,2}$)"
+    r"|\b(?:vhs|hd-tv|dvdr[59]|miniseries)\b|\bbd\b.{0,9}\d{3}x\d{3}"
+    r"|\.(?:mkv|mp4|avi|wmv|mov)\b",
+    re.IGNORECASE,
+)
+# What only the model can tell from a part of the title.
+_DOUBTFUL_TITLE = re.compile(
+    r"[\[\](){}/|【】@]|^\d{1,3}[.-]\D|[ .]-[ .]\d"
+    r"|\b(?:aka|complete|collection|www|season|series)\b"
+    r"|\b(?:extended|unrated|uncut|remastered|edition|cut|imax|se|dc|german|french|dl|multi)$"
+    r"|\d[ -]\d\d$|\dof\d"
+    r"|[\u0400-\u1cff\u3040-\ud7af].*[a-z]{3}|[a-z]{3}.*[\u0400-\u1cff\u3040-\ud7af]",
+    re.IGNORECASE,
+)
+_LOOSE_NUMBER = re.compile(
+    r"^\W{1,3}\d{1,3}(?![^\W_])| - \d{1,4}(?![\w.])|\dof\d|\b(?:ep|cap)\b", re.IGNORECASE
+)
+# After a film's year, these may be a season or an episode in a form that the rules do not know.
+_SMALL_NUMBER = re.compile(
+    r"(?<![a-z\d])(?<!\d\.)(?<!part.)\d\d?(?![a-z\d]|\.\d)|\d[xe]\d\d?(?!\d)", re.IGNORECASE
+)
+_LEADING_BRACKETS = re.compile(r"^(?:\[[^\[\]]*\][ -]*)+")
+_DOT = re.compile(r"(?<!\b[A-Z])\.(?! )|\.(?![A-Z]\b| )")  # but not those within "S.W.A.T"
+
+
+class Guess(NamedTuple):
+    release: Release
+    is_sure: bool
+
+
+def plain_release(name: str, files: Sequence[FileRecord]) -> Release | None:
+    """None unless the name has one of the usual forms."""
+    release, is_sure = guess_release(name)
+    return with_files(release, files) if is_sure else None
+
+
+def has_video_tag(text: str) -> bool:
+    return _VIDEO_TAG.search(text) is not None
+
+
+def is_video_release(name: str) -> bool:
+    """For an archive, where the name alone must show that it holds video."""
+    name = name[:LONGEST_NAME].replace("_", " ")
+    if has_video_tag(name) or _OTHER_SIGN_OF_VIDEO.search(name):
+        return True
+    return any(_is_no_product(mark) for mark in marks_in(name))
+
+
+def _is_no_product(mark: EpisodeMark) -> bool:
+    """Unlike S7, E46, 64x64, or a game's few episodes."""
+    if mark.seasons and mark.episodes:
+        return mark.seasons[0] != mark.episodes[0] or mark.seasons[0] < 16
+    return mark.end - mark.start > 3 and bool(mark.seasons or mark.episodes[0] >= 10)
+
+
+def guess_release(name: str) -> Guess:
+    name = _EXTENSION.sub("", name[:LONGEST_NAME].replace("_", " "))
+    marks, resolution = list(marks_in(name)), resolution_in(name)
+    if not marks and (fansub := _FANSUB.match(name)):
+        number = int(fansub[2])
+        release = Release(
+            SERIES, fansub[1], None, None, None, number, number, None, resolution, True
+        )
+        return Guess(release, _is_plain(fansub[1]) and not _YEAR.search(name[: fansub.end()]))
+
+    tag, (aired_at, aired) = _VIDEO_TAG.search(name), _air_date(name)
+    end = min(marks[0].start if marks else len(name), tag.start() if tag else len(name), aired_at)
+    years = list(_YEAR.finditer(name, 0, end))
+    title = _title(name[: years[-1].start() if years else end])
+    year = int(years[-1][1]) if years else aired.year if aired else None
+    release = Release(
+        SERIES if marks or aired else FILM,
+        _LEADING_BRACKETS.sub("", title) or name,
+        year,
+        resolution=resolution,
+    )
+    between = name[years[-1].end() : end] if years else ""
+    if marks:
+        is_whole = bool(marks[0].seasons and marks[0].episodes) or (
+            not marks[1:]
+            and bool(marks[0].seasons)
+            and not _LOOSE_NUMBER.search(name[marks[0].end :])
+        )
+        is_sure = is_whole and end == marks[0].start and not between.strip(" .-")
+        release = _with_marks(release, marks)
+    elif aired:
+        is_sure = end == aired_at
+    else:
+        may_be_series = _LOOSE_NUMBER.search(between) or _SMALL_NUMBER.search(between)
+        is_sure = bool(years and (tag or not between) and not may_be_series)
+    return Guess(release._replace(air_date=aired), is_sure and _is_plain(title))
+
+
+def with_files(release: Release, files: Sequence[FileRecord]) -> Release:
+    """A folder's name may leave out what its files say."""
+    if not files:
+        return release
+    largest = max(files, key=lambda file: file.size)
+    if not release.resolution:
+        release = release._replace(resolution=resolution_in(largest.path))
+    if release.season is not None or release.episode is not None or release.air_date:
+        return release
+    main = [file.path for file in files if file.size * _SMALLEST_EPISODE >= largest.size]
+    has_marks = files[1:] and may_have_marks("\n".join(main))
+    found = {each for each in map(episodes_in_path, main if has_marks else ()) if all(each)}
+    if not found:  # the model takes an anime film for a series
+        is_film = not main[1:] and release.anime
+        return release._replace(kind=FILM) if is_film else release
+    seasons = [each[0] for each, _ in found]
+    release = release._replace(kind=SERIES, season=min(seasons), last_season=max(seasons))
+    if len(found) == 1:
+        [(_, episodes)] = found
+        return release._replace(episode=episodes[0], last_episode=episodes[-1])
+    return release
+
+
+def _with_marks(release: Release, marks: list[EpisodeMark]) -> Release:
+    if seasons := next((mark.seasons for mark in marks if mark.seasons), None):
+        release = release._replace(season=seasons[0], last_season=seasons[-1])
+    if episodes := next((mark.episodes for mark in marks if mark.episodes), None):
+        release = release._replace(episode=episodes[0], last_episode=episodes[-1])
+    return release
+
+
+def _air_date(name: str) -> tuple[int, date | None]:
+    if match := _DATE.search(name):
+        with suppress(ValueError):
+            return match.start(), date(*map(int, match.groups()))
+    return len(name), None
+
+
+def _title(text: str) -> str:
+    return " ".join(_DOT.sub(" ", text).split()).rstrip(" -–([.,").lstrip(" -")
+
+
+def _is_plain(title: str) -> bool:
+    return bool(title) and not _DOUBTFUL_TITLE.search(title)

@@ -1,0 +1,137 @@
+"""Takes the names of web sites out of names and paths."""
+
+import re
+from collections.abc import Collection, Iterable
+from functools import reduce
+
+from infoant.torrents.rules.model import SiteNames, extension_of
+from infoant.torrents.rules.releases import has_video_tag
+
+_LABEL = r"[a-z0-9][a-z0-9-]{0,62}"
+_START, _END = r"(?<![a-z0-9])", r"(?![a-z0-9])"
+_SEPARATORS = " \t\u3000\xa0._-–—@+~|:：,，·"
+_HAN = "[\u4e00-\u9fff]"
+_SLOGAN = "{0,60}"
+_FLAGS = re.IGNORECASE | re.ASCII
+_ONLY_AN_EXTENSION = re.compile(r"(\.[a-z0-9]{1,8})?", re.IGNORECASE)
+
+
+class Sites:
+    def __init__(self, rules: SiteNames, extensions: Collection[str]) -> None:
+        self._extensions = extensions
+        marked, bare = _marked_domain(rules), _bare_domain(rules)
+        domain = rf"{marked}|{bare}(?!\.[a-z0-9])"  # not the middle of a dotted title
+        bracketed = [_within(pair, domain) for pair in rules.brackets]
+        bracketed += [_within(pair, marked) for pair in rules.title_brackets]
+        joined = rf"{bare}(?=@)|(?<=@){bare}|(?<={_HAN})(?-i:(?![A-Z])){bare}"
+        endings = _any_of([*rules.endings, *rules.doubtful_endings])
+        self._site = re.compile("|".join([*bracketed, marked, joined]), _FLAGS)
+        self._domain = re.compile(domain, _FLAGS)
+        self._bracketed, self._slogan = (
+            re.compile("|".join(bracketed) or "(?!)", _FLAGS),
+            rules.slogan,
+        )
+        self._clue = re.compile(rf"\.(?:{endings}{_END}|(?<=ww\.)|(?<=ww\d\.))", _FLAGS)
+
+    def may_be_in(self, text: str) -> bool:
+        """A quick look, which spares most names the full search."""
+        return "://" in text or "www" in text or self._clue.search(text) is not None
+
+    def clean_name(self, name: str) -> str:
+        """A name that is nothing but a site's stays as it is."""
+        return self._without_sites(name) or name
+
+    def clean_path(self, path: str) -> str:
+        if not self.may_be_in(path):
+            return path
+        if "://" in path:  # a URL's slashes do not separate folders
+            path = self.clean_name(path)
+        *folders, name = path.split("/")
+        kept = [clean for folder in folders if (clean := self._without_sites(folder)) or not folder]
+        return "/".join([*kept, self.clean_name(name)])
+
+    def beside_domain(self, name: str) -> str | None:
+        """What `name` has beside a domain; None if it has no domain."""
+        rest, count = self._domain.subn(" ", name) if self.may_be_in(name) else (name, 0)
+        return rest if count else None
+
+    def _without_sites(self, name: str) -> str:
+        if not self.may_be_in(name):
+            return name
+        name = self._bracketed.sub(self._keep_other_words, name)
+        cut = name.rindex(".") if extension_of(name) in self._extensions else len(name)
+        first, *others = self._site.split(name[:cut])
+        if not others:
+            return name
+        before = "".join([first, *others[:-1]]).strip(_SEPARATORS)
+        if not before and _ONLY_AN_EXTENSION.fullmatch(others[-1] + name[cut:]):
+            return ""
+        for piece in others:
+            first = _join(first, piece)
+        return first and first + name[cut:]
+
+    def _keep_other_words(self, match: re.Match[str]) -> str:
+        """Brackets that hold only a site and its slogan stay as they are, to be removed whole."""
+        whole = match[0]
+        words = reduce(_join, self._domain.split(whole[1:-1])).strip(_SEPARATORS + "/")
+        if self._slogan and words.isascii() and has_video_tag(words):
+            words = " ".join(each for each in words.split() if not self._slogan.search(each))
+        is_slogan = "@" in whole or not self._slogan or self._slogan.search(words)
+        return (
+            whole if is_slogan or not any(map(str.isalnum, words)) else whole[0] + words + whole[-1]
+        )
+
+
+def _within(brackets: str, domain: str) -> str:
+    left, right = map(re.escape, brackets)
+    return rf"{left}[^{left}{right}]{_SLOGAN}?(?:{domain})[^{left}{right}]{_SLOGAN}{right}"
+
+
+def _marked_domain(rules: SiteNames) -> str:
+    """A pattern for domains that follow a prefix such as "www." or a URL's scheme."""
+    sure, doubtful = _any_of(rules.endings), _any_of(rules.doubtful_endings)
+    # It may run on into a dotted title, so it stops at its first ending, unless another follows.
+    short = rf"{_LABEL}\.(?:{sure}|{doubtful})"
+    long = rf"(?:{_LABEL}\.){{2,3}}?(?:{sure}|(?-i:{doubtful}))"
+    domain = rf"(?:{short}|{long})(?-i:\.{sure})?{_END}"
+    prefixed = rf"{_START}{_any_of(rules.prefixes)}\d?\.{domain}"
+    with_any_ending = (
+        rf"{_START}(?-i:w{{2,4}}\d?[.,]){_LABEL}\.(?-i:[a-z]{{2,12}}(?!\.[a-z])){_END}"
+    )
+    # Some programs turn dots into spaces. Then a known ending, or a dash, must show where it ends.
+    spaced = rf"{_START}(?-i:www\d?) {_LABEL} (?-i:{sure}{_END}|[a-z]{{2,12}}(?= *(?:[-–\])]|$)))"
+    url = rf"(?:https?|ftp)://(?:{domain}|[a-z0-9.-]{{1,253}})(?::\d+)?(?:/[\w!#-'*-;=?~]*)?"
+    return f"{url}|{prefixed}|{with_any_ending}|{spaced}"
+
+
+def _bare_domain(rules: SiteNames) -> str:
+    """A pattern for what looks like a domain. Letter case tells it from the words of a title."""
+    sure, doubtful = _any_of(rules.endings), _any_of(rules.doubtful_endings)
+    subdomains = r"(?-i:[a-z][a-z0-9-]{0,62}\.){0,2}"
+    forms = (
+        rf"{subdomains}{_LABEL}\.(?-i:{sure})",
+        rf"(?<!\.){subdomains}[a-z0-9][a-z0-9-]{{2,62}}\.(?-i:{doubtful})",
+        rf"(?<!\.)(?-i:(?=\d*[A-Z])[A-Z0-9-]{{3,63}}\.(?:{sure.upper()}|{doubtful.upper()}))",
+        rf"(?<!\.){_LABEL}\.(?!(?-i:NET)){sure}",  # but "Json.NET" is a library
+    )
+    not_kept = "".join(rf"(?<!{_START}{re.escape(name)})" for name in rules.keep)
+    return rf"{_START}(?:{'|'.join(forms)}){_END}{not_kept}"
+
+
+def _join(before: str, after: str) -> str:
+    """Closes the gap that a site name left, with one of the separators that stood around it."""
+    left, right = before.rstrip(_SEPARATORS), after.lstrip(_SEPARATORS)
+    if not (left and right):
+        return left or right
+    trailing, leading = (
+        each.replace("@", "") for each in (before[len(left) :], after[: -len(right)])
+    )
+    separator = leading if leading.startswith(".") else trailing or leading
+    if not separator and left[-1].isalnum() and right[0].isalnum():
+        separator = " "
+    return left + separator + right
+
+
+def _any_of(names: Iterable[str]) -> str:
+    """Longest first, so that "com.cn" wins over "com". An empty list matches nothing."""
+    return f"(?:{'|'.join(map(re.escape, sorted(names, key=len, reverse=True))) or '(?!)'})"

@@ -1,0 +1,1 @@
+"""The places that a torrent's metadata comes from: the archive, caches and peers."""

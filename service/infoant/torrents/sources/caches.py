@@ -1,0 +1,195 @@
+"""Asks the torrent caches for a hash, in order, until one gives the right bytes."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from infoant.core import events
+from infoant.core.addresses import http_parts
+from infoant.core.masking.addresses import origin_of
+from infoant.core.steps import Later, Steps
+from infoant.jobs.work import Job, Outcome
+from infoant.net.breaker import CircuitBreaker
+from infoant.net.errors import BadStatus, Cancelled, Miss, TransientError
+from infoant.net.fetcher import Document, Fetcher, host_of
+from infoant.net.retries import Retries
+from infoant.net.stats import Answer, SourceStats
+from infoant.torrents.metadata.envelope import (
+    MAX_TORRENT_BYTES,
+    Envelope,
+    NotATorrent,
+    open_envelope,
+)
+from infoant.torrents.sources.protocol import Missed, Offer, Source
+
+OUTAGE_PATIENCE_SECONDS = 300
+
+# While another cache is up, items wait only this long for one that has gone down.
+_BLIP_SECONDS = 8
+_LOOK_AGAIN_SECONDS = 0.5
+_TO_HOME = "redirects to a home page"
+
+
+class Cache:
+    def __init__(self, template: str, name: str) -> None:
+        self._template = template
+        self.name, self.host = name, host_of(urlsplit(template))
+        self.origin = origin_of(template)
+        self.breaker = CircuitBreaker(self.name)
+
+    def url(self, infohash: str) -> str:
+        short = infohash[:40]
+        upper = short.upper()
+        return self._template.format(HASH=upper, hash=short, HEAD=upper[:2], TAIL=upper[-2:])
+
+
+def cache_names(templates: Sequence[str]) -> list[str]:
+    """Their hosts. Those that share one get their place in the list: a path may hold a key."""
+    hosts = [host_of(urlsplit(each)) for each in templates]
+    return [f"{host}#{at}" if hosts.count(host) > 1 else host for at, host in enumerate(hosts, 1)]
+
+
+@dataclass(slots=True)
+class _CacheState:
+    """What one item has got from one cache so far."""
+
+    cache: Cache
+    retries: Retries
+    retry_at: float = 0
+    closed: bool = False
+    missed: bool = False
+    reason: str = ""
+
+    def __str__(self) -> str:
+        unasked = f"resting after repeated faults: {self.cache.breaker.last_fault}"
+        return f"{self.cache.name}: {self.reason or unasked}"
+
+
+class Caches(Source):
+    name = "caches"
+
+    def __init__(
+        self,
+        templates: Sequence[str],
+        fetcher: Fetcher,
+        stats: SourceStats,
+        *,
+        retries: int,
+        has_fallback: bool = False,
+    ) -> None:
+        """With a fallback, such as peers, items do not wait long for caches that are all down."""
+        self._caches = list(map(Cache, templates, cache_names(templates)))
+        self._fetcher = fetcher
+        self._stats = stats
+        self._retries = retries
+        self._has_fallback = has_fallback
+
+    @property
+    def are_all_down(self) -> bool:
+        return bool(self._caches) and not any(each.breaker.available for each in self._caches)
+
+    def find(self, infohash: str, job: Job) -> Steps[Offer | Missed]:
+        """Goes over the caches in passes. One that fails is tried again in a later pass."""
+        states = [_CacheState(cache, Retries(self._retries)) for cache in self._caches]
+        while True:
+            for state in states:
+                if offer := (yield from self._ask(state, infohash, job)):
+                    return offer
+            now = time.monotonic()
+            if not (
+                waits := [each.retry_at - now for each in states if self._worth_waiting(each, job)]
+            ):
+                break
+            yield Later(min(waits) if min(waits) > 0 else _LOOK_AGAIN_SECONDS)
+        reason = "; ".join(map(str, states))
+        if all(each.missed for each in states):
+            return Missed(reason=reason or "no cache is set in INFOANT_CACHES")
+        return Missed(Outcome.NETWORK_ERROR, reason)
+
+    def _ask(self, state: _CacheState, infohash: str, job: Job) -> Steps[Offer | None]:
+        cache, breaker = state.cache, state.cache.breaker
+        if state.closed or breaker.paused or time.monotonic() < state.retry_at:
+            return None
+        # A cache that is down is still asked by the few items that it failed, and by one probe.
+        insists = state.retries.faults > 0 or (not breaker.available and breaker.take_probe())
+        if not (insists or breaker.available):
+            return None
+        try:
+            with self._stats.waiting_for(cache.name):
+                document = yield from self._fetcher.get(
+                    cache.url(infohash),
+                    job,
+                    limit=MAX_TORRENT_BYTES,
+                    follows=_unless_home,
+                    logged_as={"url": cache.origin, "infohash": infohash},
+                    unwanted=lambda: breaker.paused or not (insists or breaker.available),
+                )
+            envelope = _verify(document, infohash)
+        except Cancelled:
+            return None
+        except TransientError as fault:
+            self._note_fault(state, infohash, fault)
+            return None
+        except Miss as miss:
+            breaker.answered()
+            answer = _judge(miss)
+            self._stats.note(cache.name, answer, "" if answer == Answer.MISSED else str(miss))
+            state.closed, state.missed, state.reason = True, True, str(miss)
+            events.cache_missed(infohash=infohash, cache=cache.name, cause=miss)
+            return None
+        breaker.answered()
+        self._stats.note(cache.name, Answer.FOUND)
+        events.fetch_succeeded(infohash=infohash, cache=cache.name, bytes=len(document.body))
+        return Offer(envelope, cache.host)
+
+    def _note_fault(self, state: _CacheState, infohash: str, fault: TransientError) -> None:
+        breaker = state.cache.breaker
+        first_try = not state.retries.faults
+        pause = state.retries.after(fault, infohash=infohash, cache=state.cache.name)
+        breaker.failed(fault, first_try=first_try)
+        self._stats.note(state.cache.name, Answer.FAULT, str(fault), resting=not breaker.available)
+        state.reason, state.closed = str(fault), pause is None
+        state.retry_at = max(time.monotonic() + (pause or 0), breaker.next_probe_at)
+
+    def _worth_waiting(self, state: _CacheState, job: Job) -> bool:
+        if state.closed:
+            return False
+        breaker = state.cache.breaker
+        down_since = breaker.down_since
+        if breaker.paused_until > time.monotonic() + OUTAGE_PATIENCE_SECONDS:
+            state.reason = "asks for a long pause (Retry-After)"
+            return False
+        if down_since is None:
+            return True
+        outages = [cache.breaker.down_since for cache in self._caches]
+        if (None in outages or self._has_fallback) and not breaker.paused:
+            return time.monotonic() < down_since + _BLIP_SECONDS
+        accepted_at = time.monotonic() - max(time.time() - job.accepted_at, 0)
+        began = max(accepted_at, *filter(None, outages), down_since)
+        return state.retries.faults > 0 or time.monotonic() < began + OUTAGE_PATIENCE_SECONDS
+
+
+def _judge(miss: Miss) -> Answer:
+    """For the cache's health. To the item, each of these is a miss."""
+    if isinstance(miss, BadStatus):
+        return Answer.MISSED if miss.status in (404, 410) else Answer.FAULT
+    return Answer.MISSED if str(miss) == _TO_HOME else Answer.ODD
+
+
+def _unless_home(url: str) -> bool:
+    if (parts := http_parts(url)) and parts.path in ("", "/") and not parts.query:
+        raise Miss(_TO_HOME)
+    return True
+
+
+def _verify(document: Document, infohash: str) -> Envelope:
+    try:
+        envelope = open_envelope(document.body)
+    except NotATorrent as error:
+        if document.body.startswith(b"d") and not document.is_surely_whole:
+            raise TransientError(f"the answer is {error}") from None
+        raise Miss(f"the answer is {error}") from None
+    if not envelope.matches(infohash):
+        raise Miss("the answer is a different torrent")
+    return envelope

@@ -1,0 +1,29 @@
+"""The protocol for a place that a torrent's metadata can come from."""
+
+from typing import NamedTuple, Protocol
+
+from infoant.core.steps import Steps
+from infoant.jobs.work import Job, Outcome
+from infoant.torrents.metadata.envelope import Envelope
+
+
+class Offer(NamedTuple):
+    envelope: Envelope
+    source: str  # stored in the torrent's row
+
+
+class Missed(NamedTuple):
+    """NETWORK_ERROR means that the source may have it. PARSE_ERROR ends the search."""
+
+    outcome: str = Outcome.NOT_FOUND
+    reason: str = ""
+
+
+class Source(Protocol):
+    """One per process, called by many threads. The crawl checks each offer against the hash."""
+
+    name: str
+    has_own_lane: bool = False  # if so, items move to the lane called `name` before it is asked
+
+    def find(self, infohash: str, job: Job) -> Offer | Missed | Steps[Offer | Missed]:
+        """A source that must wait is a generator, and yields `Later`."""

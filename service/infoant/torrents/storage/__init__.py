@@ -1,0 +1,1 @@
+"""Writes torrents to a catalogue, and reads them back."""

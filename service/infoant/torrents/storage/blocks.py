@@ -1,0 +1,110 @@
+"""The hashes and keywords that a catalogue keeps out."""
+
+import hashlib
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, delete, func, insert, select, update
+
+from infoant.catalogue.tables import block, utc_now
+from infoant.core.errors import UsageError
+from infoant.core.sql.bulk import execute_among
+from infoant.core.text import shorten, storable
+from infoant.search.keywords import Terms, words
+
+HASH = "hash"
+KEYWORD = "keyword"
+
+_MAX_LENGTH = 200  # of a keyword or a name
+_IDS = select(block.c.id)
+_ANY = _IDS.limit(1)
+
+
+class Block(NamedTuple):
+    """A hybrid torrent's two hashes are two blocks with one value, and are lifted together."""
+
+    id: str
+    kind: str
+    value: str
+
+    @classmethod
+    def of_hash(cls, infohash: str, known_as: str | None = None) -> "Block":
+        return cls(infohash[:40], HASH, known_as or infohash)
+
+    @classmethod
+    def of_keyword(cls, keyword: str) -> "Block":
+        return cls(hashlib.sha256(" ".join(words(keyword)).encode()).hexdigest(), KEYWORD, keyword)
+
+
+def read_keyword(text: str) -> str:
+    keyword = " ".join(storable(text).split())
+    if not words(keyword) or len(keyword) > _MAX_LENGTH:
+        raise UsageError(f"needs a letter or a digit, and {_MAX_LENGTH} characters at most")
+    return keyword
+
+
+def symbols_warning(keyword: str) -> str:
+    warning = f"Symbols are ignored: {keyword!r} matches {' '.join(words(keyword))!r}."
+    return warning if set(keyword) & set("+#&$%*?") else ""
+
+
+def blocked_among(connection: Connection, ids: Collection[str]) -> set[str]:
+    """A blocked hash is identified by its first 40 digits."""
+    return set(execute_among(connection, _IDS, block.c.id, ids).scalars())
+
+
+def any_blocks(connection: Connection) -> bool:
+    return connection.scalar(_ANY) is not None
+
+
+def blocked_keywords(connection: Connection) -> Terms:
+    return Terms(connection.scalars(select(block.c.value).where(block.c.kind == KEYWORD)).all())
+
+
+def add_blocks(connection: Connection, blocks: Iterable[Block]) -> None:
+    new = {each.id: each for each in blocks}
+    now, present = utc_now(), blocked_among(connection, new)
+    rows = [each._asdict() | {"added_at": now} for each in new.values() if each.id not in present]
+    if rows:
+        connection.execute(insert(block), rows)
+    if keywords := [each.value for each in new.values() if each.kind == KEYWORD]:
+        _erase_names(connection, Terms(keywords))
+
+
+def keep_name(connection: Connection, infohash: str, name: str) -> None:
+    """Beside its block, unless it has a blocked keyword."""
+    if not blocked_keywords(connection).occur_in([name]):
+        named = update(block).values(name=shorten(name, _MAX_LENGTH))
+        connection.execute(named.where(block.c.id == infohash[:40]))
+
+
+def _erase_names(connection: Connection, terms: Terms) -> None:
+    named = connection.execute(select(block.c.id, block.c.name).where(block.c.name.is_not(None)))
+    for row in named.all():
+        if terms.occur_in([row.name]):
+            connection.execute(update(block).where(block.c.id == row.id).values(name=None))
+
+
+def lift_blocks(connection: Connection, blocks: Iterable[Block]) -> int:
+    """Deletes the blocks, and returns how many existed."""
+    ids = [each.id for each in blocks]
+    found = connection.execute(select(block.c.kind, block.c.value).where(block.c.id.in_(ids))).all()
+    hashes = [value for kind, value in found if kind == HASH]
+    twins = (block.c.kind == HASH) & block.c.value.in_(hashes)
+    connection.execute(delete(block).where(block.c.id.in_(ids) | twins))
+    return len(set(found))
+
+
+def list_blocks(connection: Connection) -> list[dict[str, Any]]:
+    query = select(*block.c["kind", "value", "added_at"]).order_by(block.c.added_at, block.c.id)
+    rows = connection.execute(query).mappings()
+    return list({(row["kind"], row["value"]): dict(row) for row in rows}.values())
+
+
+def page_of_blocks(connection: Connection, offset: int, limit: int) -> list[dict[str, Any]]:
+    """Keywords first, and then the latest. A hybrid torrent's two hashes share a row."""
+    added = func.max(block.c.added_at).label("added_at")
+    query = select(block.c.kind, block.c.value, func.max(block.c.name).label("name"), added)
+    query = query.group_by(block.c.kind, block.c.value)
+    query = query.order_by(block.c.kind.desc(), added.desc(), block.c.value)
+    return list(map(dict, connection.execute(query.offset(offset).limit(limit)).mappings()))

@@ -1,0 +1,69 @@
+"""A torrent as it is stored."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import date
+from typing import NamedTuple
+
+
+class FileRecord(NamedTuple):
+    position: int
+    raw_path: str
+    path: str
+    size: int
+
+
+class Release(NamedTuple):
+    """What a video torrent's name says of it."""
+
+    kind: str
+    title: str
+    year: int | None = None
+    season: int | None = None
+    last_season: int | None = None  # as `season`, unless it has several
+    episode: int | None = None
+    last_episode: int | None = None
+    air_date: date | None = None
+    resolution: int | None = None
+    anime: bool = False
+
+    @property
+    def summary(self) -> str:
+        """Such as `Sintel, series, season 1, episodes 2–3, 1080p`."""
+        parts = (
+            self.title,
+            f"anime {self.kind}" if self.anime else self.kind,
+            self.air_date or self.year,
+            _numbered("season", self.season, self.last_season),
+            _numbered("episode", self.episode, self.last_episode),
+            self.resolution and f"{self.resolution}p",
+        )
+        return ", ".join(str(part) for part in parts if part)
+
+
+def _numbered(noun: str, first: int | None, last: int | None) -> str:
+    if first is None:
+        return ""
+    return f"{noun} {first}" if last in (first, None) else f"{noun}s {first}–{last}"
+
+
+@dataclass(slots=True)
+class TorrentRecord:
+    infohash: str
+    infohash_v2: str | None
+    raw_name: str
+    name: str
+    category: str
+    language: str
+    total_size: int
+    file_count: int
+    private: bool
+    source: str
+    files: list[FileRecord]
+    release: Release | None = None  # a video without one waits for the model
+
+
+def raw_names(raw_name: str, files: Iterable[FileRecord]) -> Iterator[str]:
+    """The texts in which keywords are looked for."""
+    yield raw_name
+    yield from (file.raw_path for file in files)

@@ -1,0 +1,108 @@
+"""Stores a job's torrents in its catalogue, and gives each item its outcome."""
+
+import time
+from collections.abc import Sequence
+from functools import cached_property, partial
+
+from infoant.catalogue.catalogue import Catalogue
+from infoant.catalogue.errors import WriteRefused
+from infoant.catalogue.tables import VIDEO
+from infoant.core import events
+from infoant.jobs.work import Found, Item, Job, Outcome, Result
+from infoant.torrents.payloads import HashPayload
+from infoant.torrents.reading import ParsedTorrent
+from infoant.torrents.sources.archive import Archive
+from infoant.torrents.storage.demand import try_demand
+from infoant.torrents.storage.hits import HitRules, take_over_hits
+from infoant.torrents.storage.receipts import WriteResult
+from infoant.torrents.storage.rows import TorrentRecord
+from infoant.torrents.storage.writes import Entry, any_known, write_entries
+
+# After this many refused rows in a row, the database is at fault (a missing right, say).
+_REFUSALS_TO_GIVE_UP = 50
+_OUTCOMES = {
+    WriteResult.STORED: (Outcome.STORED, ""),
+    WriteResult.KNOWN: (Outcome.KNOWN, ""),
+    WriteResult.REPEATED: (Outcome.KNOWN, ""),
+    WriteResult.BLOCKED: (Outcome.SKIPPED, "blocked"),
+}
+
+
+class TorrentStore:
+    """Raises DatabaseUnusable or WriteRefused when the job as a whole cannot go on."""
+
+    def __init__(self, catalogue: Catalogue, job: Job, archive: Archive | None) -> None:
+        self._catalogue = catalogue
+        self._job = job
+        self._archive = archive
+        self._refusals = 0
+
+    def settle_known(self, items: Sequence[Item]) -> list[Result]:
+        hashes = [item.text for item in items]
+        # Looking first spares a batch of new hashes the write lock.
+        if not self._catalogue.read(lambda db: any_known(db, hashes), self._job.stopped):
+            return []
+        return self._write([(item, None) for item in items])
+
+    def store(self, found: Sequence[Found[ParsedTorrent]]) -> list[Result]:
+        events.store_started(torrents=len(found), database=self._catalogue.target)
+        results = self._write([(each.item, each.value.record) for each in found])
+        events.store_finished(torrents=len(found))
+        self._catalogue.stored_at = time.monotonic()
+        if any(
+            each.value.record.category == VIDEO and not each.value.record.release for each in found
+        ):
+            self._catalogue.has_unparsed = True
+        if self._archive:  # only now, so that what is blocked never reaches the disk
+            in_catalogue = Outcome.STORED, Outcome.KNOWN
+            catalogued = {each.item for each in results if each.outcome in in_catalogue}
+            for record, content in (each.value for each in found if each.item in catalogued):
+                if content:
+                    self._archive.keep(content, record.infohash, record.infohash_v2)
+        return results
+
+    def _write(self, batch: Sequence[tuple[Item, TorrentRecord | None]]) -> list[Result]:
+        entries = [self._entry(item, record) for item, record in batch]
+        write = partial(write_entries, job=self._job.uuid, entries=entries, rules=self._hit_rules)
+        try:
+            written = self._catalogue.write(write, self._job.stopped)
+        except WriteRefused as refusal:
+            if len(batch) > 1:  # one bad row must not fail its neighbours
+                return [result for each in batch for result in self._write([each])]
+            self._refusals += 1
+            if self._refusals >= _REFUSALS_TO_GIVE_UP:
+                raise
+            return [Result(batch[0][0], Outcome.DATABASE_ERROR, str(refusal))]
+        self._refusals = 0
+        pairs = zip(batch, written, strict=True)
+        return [Result(item, *_OUTCOMES[how]) for (item, _), how in pairs if how]
+
+    def _entry(self, item: Item, record: TorrentRecord | None) -> Entry:
+        entry = Entry.of(item.chunk, item.position, item.text, record)
+        if not isinstance(payload := item.payload, HashPayload):
+            return entry
+        demand = payload.demand_by_day if payload.demand and self._takes_demand else None
+        return entry._replace(seen=payload.seen_at, demand=demand)
+
+    @cached_property
+    def _hit_rules(self) -> HitRules:
+        options = self._job.options
+        rules = HitRules(
+            adds_hits=options.get("adds_hits", True),
+            aliases=options.get("is_site_crawl", False),
+            is_later_try=options.get("is_retry", False),
+        )
+        if not (earlier := self._job.earlier_jobs()):
+            return rules
+        counted = self._catalogue.write(partial(take_over_hits, earlier=earlier), self._job.stopped)
+        since = min(filter(None, (each.keeps_trying_since for each in earlier)), default=None)
+        return rules._replace(counted=counted, keeps_trying_since=since)
+
+    @cached_property
+    def _takes_demand(self) -> bool:
+        try:
+            self._catalogue.write(try_demand, self._job.stopped)
+        except WriteRefused as refusal:
+            events.demand_dropped(database=self._catalogue.target, cause=refusal)
+            return False
+        return True

@@ -1,0 +1,124 @@
+"""Asks all trackers about a catalogue's torrents, a batch at a time, and stores the counts."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from functools import partial
+from typing import Any, Protocol
+from urllib.parse import urlsplit
+
+from infoant.catalogue.catalogue import Catalogue
+from infoant.core import events
+from infoant.core.errors import InfoantError
+from infoant.core.masking.addresses import origin_of
+from infoant.core.settings import Settings
+from infoant.core.steps import in_background
+from infoant.net.errors import Cancelled, FetchError
+from infoant.net.fetcher import Fetcher, Requester
+from infoant.torrents.trackers.counts import Counts, due_torrents, write_counts
+from infoant.torrents.trackers.http import HttpTracker
+from infoant.torrents.trackers.udp import UdpTracker
+
+BATCH = 50  # it fits one UDP packet, and the request line of any tracker
+ROUND = 5000  # torrents that are chosen at once
+
+_FIRST_REST_SECONDS, _LONGEST_REST_SECONDS = 30, 3600
+
+
+class Tracker(Protocol):
+    def scrape(self, hashes: Sequence[str]) -> dict[str, Counts]:
+        """Gives counts for each. Raises FetchError."""
+
+    def close(self) -> None: ...
+
+
+class NoTrackerAnswers(InfoantError):
+    def __init__(self, causes: dict[str, str]) -> None:
+        each = "; ".join(f"{name}: {cause}" for name, cause in causes.items())
+        super().__init__(f"no tracker answers: {each}")
+
+
+class Scraper:
+    """A tracker gets one request at a time. One that fails rests, for longer each time."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        fetcher_for: Callable[[str], Fetcher],
+        requester: Requester,
+        rests: dict[str, Any] | None = None,
+    ) -> None:
+        self._trackers: dict[str, Tracker] = {}
+        for url in settings.trackers:
+            parts = urlsplit(url)
+            name = origin_of(url)
+            name += f" ({len(self._trackers) + 1})" if name in self._trackers else ""
+            self._trackers[name] = (
+                UdpTracker(url, timeout=settings.fetch_timeout, retries=settings.retries)
+                if parts.scheme == "udp"
+                else HttpTracker(url, name, fetcher_for(url), requester)
+            )
+        # By tracker: when its rest ends, how long that is, and its cause.
+        self.rests = {name: rest for name, rest in (rests or {}).items() if name in self._trackers}
+        self._stopped = requester.stopped
+        self._gap = 1 / settings.host_rate if settings.host_rate else 0
+        self._next_at = 0.0
+
+    @property
+    def faults(self) -> dict[str, str]:
+        return {name: cause for name, (_, _, cause) in self.rests.items()}
+
+    def scrape(self, catalogue: Catalogue, before: datetime, most: int) -> Iterator[list[Counts]]:
+        """Counts up to `most` of those not counted since `before`, and yields each batch's counts.
+
+        Raises NoTrackerAnswers.
+        """
+        while most > 0:
+            choose = partial(due_torrents, before=before, most=min(most, ROUND))
+            if not (due := list(catalogue.read(choose, self._stopped).items())):
+                return
+            most -= len(due)
+            for start in range(0, len(due), BATCH):
+                batch = dict(due[start : start + BATCH])
+                counts = self._ask_all(list(batch.values()))
+                by_id = {each: counts[infohash] for each, infohash in batch.items()}
+                catalogue.write(partial(write_counts, by_id=by_id), self._stopped)
+                yield list(by_id.values())
+
+    def close(self) -> None:
+        for tracker in self._trackers.values():
+            tracker.close()
+
+    def _ask_all(self, hashes: list[str]) -> dict[str, Counts]:
+        """The largest count wins, since most peers announce to several trackers."""
+        if self._stopped.wait(max(self._next_at - time.monotonic(), 0)):
+            raise Cancelled
+        self._next_at = time.monotonic() + self._gap
+        asked = {
+            name: in_background(partial(tracker.scrape, hashes), "scraping")
+            for name, tracker in self._trackers.items()
+            if not self._is_resting(name)
+        }
+        answers = []
+        for name, answer in asked.items():
+            try:
+                answers.append(answer.result())
+                self.rests.pop(name, None)
+            except FetchError as fault:
+                self._rest(name, fault)
+        if not answers:
+            raise NoTrackerAnswers(self.faults)
+        return {
+            each: Counts(*map(max, Counts(), *(answer[each] for answer in answers)))
+            for each in hashes
+        }
+
+    def _is_resting(self, name: str) -> bool:
+        until, seconds, _ = self.rests.get(name, (0, 0, ""))
+        return bool(0 < until - time.time() <= seconds)  # more is left if the clock has gone back
+
+    def _rest(self, name: str, fault: FetchError) -> None:
+        doubled = 2 * self.rests[name][1] if name in self.rests else _FIRST_REST_SECONDS
+        seconds = min(max(doubled, getattr(fault, "retry_after", 0)), _LONGEST_REST_SECONDS)
+        self.rests[name] = [time.time() + seconds, seconds, str(fault)]
+        events.tracker_failed(tracker=name, cause=fault, restSeconds=round(seconds))

@@ -1,0 +1,86 @@
+"""Scrapes a UDP tracker (BEP 15)."""
+
+import secrets
+import socket
+import struct
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from infoant.core.text import shorten
+from infoant.net.errors import Miss, TransientError
+from infoant.torrents.trackers.counts import Counts
+
+_PROTOCOL_ID = 0x41727101980
+_CONNECT, _SCRAPE, _ERROR = 0, 2, 3
+_CONNECTION_SECONDS = 55  # an id may be used for a minute
+_LONGEST_FIRST_WAIT_SECONDS = 5
+_REQUEST, _REPLY, _ENTRY = struct.Struct("!QII"), struct.Struct("!II"), struct.Struct("!iii")
+
+
+class UdpTracker:
+    def __init__(self, url: str, *, timeout: float, retries: int) -> None:
+        parts = urlsplit(url)
+        self._endpoint = parts.hostname, parts.port
+        first = min(timeout, _LONGEST_FIRST_WAIT_SECONDS)
+        self._waits = [min(first * 2**again, timeout) for again in range(retries + 1)]
+        self._socket: socket.socket | None = None
+        self._connection_id, self._connected_until = 0, 0.0
+
+    def scrape(self, hashes: Sequence[str]) -> dict[str, Counts]:
+        try:
+            if time.monotonic() > self._connected_until:
+                self._connect()
+            body = self._ask(self._connection_id, _SCRAPE, bytes.fromhex("".join(hashes)))
+        except OSError as error:
+            raise TransientError((error.strerror or str(error)).lower()) from None
+        if len(body) < _ENTRY.size * len(hashes):
+            raise Miss(f"it answered for {len(body) // _ENTRY.size} of {len(hashes)} torrents")
+        entries = _ENTRY.iter_unpack(body[: _ENTRY.size * len(hashes)])
+        counts = (Counts(seeders, leechers) for seeders, _completed, leechers in entries)
+        return dict(zip(hashes, counts, strict=True))
+
+    def close(self) -> None:
+        if self._socket:
+            self._socket.close()
+
+    def _connect(self) -> None:
+        """A host may have an address of a family that this machine cannot reach."""
+        *others, last = socket.getaddrinfo(*self._endpoint, type=socket.SOCK_DGRAM)[:3]
+        for family, *_, address in others:
+            with suppress(OSError, TransientError):
+                return self._connect_to(family, address)
+        return self._connect_to(last[0], last[4])
+
+    def _connect_to(self, family: int, address: tuple[object, ...]) -> None:
+        self.close()
+        self._socket = socket.socket(family, socket.SOCK_DGRAM)
+        self._socket.connect(address)  # so that no other host's packet is taken for an answer
+        if len(body := self._ask(_PROTOCOL_ID, _CONNECT, b"")) < 8:
+            raise Miss("its answer is not a UDP tracker's")
+        self._connection_id = int.from_bytes(body[:8])
+        self._connected_until = time.monotonic() + _CONNECTION_SECONDS
+
+    def _ask(self, connection_id: int, action: int, body: bytes) -> bytes:
+        transaction = secrets.randbits(32)
+        assert self._socket
+        for wait in self._waits:
+            self._socket.send(_REQUEST.pack(connection_id, action, transaction) + body)
+            if reply := self._receive(self._socket, transaction, time.monotonic() + wait):
+                answered, rest = _REPLY.unpack_from(reply)[0], reply[_REPLY.size :]
+                if answered == action:
+                    return rest
+                text = rest.decode(errors="replace").strip("\0") if answered == _ERROR else ""
+                raise Miss(f"it says: {shorten(text, 200)}" if text else "its answer is broken")
+        raise TransientError(f"no answer within {sum(self._waits):g} s")
+
+    @staticmethod
+    def _receive(udp: socket.socket, transaction: int, deadline: float) -> bytes | None:
+        """Late answers to earlier requests are passed over."""
+        with suppress(TimeoutError):
+            while (left := deadline - time.monotonic()) > 0:
+                udp.settimeout(left)
+                if (reply := udp.recv(2048))[4:8] == transaction.to_bytes(4):
+                    return reply
+        return None

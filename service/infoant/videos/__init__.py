@@ -1,0 +1,1 @@
+"""Fills the rows of a table of videos from their pages."""

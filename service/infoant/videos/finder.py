@@ -1,0 +1,86 @@
+"""Finds the table of videos in a database: the master's own, or else ours."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+from sqlalchemy.schema import CreateTable
+
+from infoant.catalogue.errors import VideosUnusable
+from infoant.catalogue.layout import Layout
+from infoant.catalogue.lookup import VERSION_TABLE, FoundTable, Lookup
+from infoant.core.settings.video import VideoMapping
+from infoant.core.sql.migrations import schema_lock
+from infoant.videos.matching import TableColumns
+from infoant.videos.rows import VideoRows
+from infoant.videos.table import FIELD_KINDS, FieldKinds, add_columns_sql, video
+
+_UNMAPPED = VideoMapping(title="title")
+
+
+@dataclass(frozen=True)
+class Videos:
+    """Its methods raise VideosUnusable."""
+
+    layout: Layout
+    mapping: VideoMapping | None  # with one, the table is the master's, and is never made
+    profile_fields: Callable[[], FieldKinds] = dict
+
+    def open(self, connection: Connection) -> VideoRows | None:
+        """None where our own table has yet to be made."""
+        if not (found := self.find(connection)):
+            return None
+        columns, mapping = TableColumns(connection, found), self.mapping or _UNMAPPED
+        kinds = {**self.profile_fields(), **FIELD_KINDS}
+        columns.require_masters(mapping)
+        if not mapping.columns:
+            columns.require_ours()
+        targets = {
+            field: columns.target(name, field, kinds.get(field, ()))
+            for field, name in (mapping.columns or {name: name for name in FIELD_KINDS}).items()
+        }
+        return columns.rows(mapping, targets)
+
+    def extend(self, connection: Connection) -> tuple[str, list[str]]:
+        """Makes our table, or adds our columns to the master's. Gives its name, and those added."""
+        mapping = self.mapping or _UNMAPPED
+        with schema_lock(connection, self.layout.schema):
+            if not (found := self.find(connection)):
+                connection.execute(CreateTable(video))
+                return self.layout.prefix + "video", []
+            (columns := TableColumns(connection, found)).require_masters(mapping)
+            missing = [] if mapping.columns else columns.lacking()
+            for statement in add_columns_sql(connection.dialect, found, missing):
+                connection.exec_driver_sql(statement, execution_options={"no_parameters": True})
+            return found.name, missing
+
+    def find(self, connection: Connection) -> FoundTable | None:
+        if self.mapping:
+            schema, _, name = self.mapping.table.rpartition(".")
+            places = [(name, schema or None), (name, schema.lower() or None)]
+        else:
+            places = [(self.layout.prefix + "video", self.layout.schema), ("video", None)]
+        elsewhere = []
+        for name, place in dict.fromkeys(places):
+            lookup = Lookup(connection, [name], place)
+            if found := lookup.get_in_any_case(name):
+                return found
+            elsewhere += self._overlooked(lookup, name)
+        if elsewhere:
+            raise VideosUnusable(
+                f"its table {elsewhere[0]} is not where this login looks; "
+                f'set table = "{elsewhere[0]}" under [video], or in INFOANT_VIDEO'
+            )
+        if self.mapping:
+            raise VideosUnusable(f"it has no table {self.mapping.table}, which [video] names")
+        return None
+
+    def _overlooked(self, lookup: Lookup, name: str) -> list[FoundTable]:
+        """With a schema of our own, another catalogue's `video` is none of ours."""
+        catalogues = {each.schema for each in lookup.tables if each.name.endswith(VERSION_TABLE)}
+        return [
+            each
+            for each in lookup.tables
+            if each.name.lower() == name.lower()
+            and not (self.layout.schema and each.schema in catalogues)
+        ]

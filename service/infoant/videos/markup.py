@@ -1,0 +1,229 @@
+"""Reads a video's details from a page's own markup: JSON-LD, then microdata, then Open Graph."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from difflib import SequenceMatcher
+from typing import Any, NamedTuple
+
+from infoant.profiles.extraction import Extraction, Mismatch
+from infoant.profiles.page import Page, absolute
+from infoant.profiles.values import read_date, read_duration, read_integer, read_text, unescape
+from infoant.search.keywords import words
+
+_MAX_VIDEOS = 200
+_MAX_TAGS = 100
+_SAME_VIDEO = 0.8
+_WORKS = {"Movie", "TVEpisode", "Episode", "TVClip"}  # which a page may describe without showing
+_AUDIO = re.compile(r"song|album|music|band|audio|sound|podcast|playlist")
+
+Node = dict[str, Any]
+
+
+class _Source(NamedTuple):
+    """What one piece of markup says of one video: each field's texts, best first."""
+
+    syntax: str
+    texts: dict[str, list[str]]
+
+    @property
+    def title(self) -> str:
+        return next(iter(self.texts["page_title"]), "")
+
+
+def read_markup(page: Page, wanted_title: str = "") -> Extraction:
+    """Raises Mismatch for a page with no video. Of several videos, `wanted_title` picks one."""
+    meta = _meta_tags(page)
+    page_title = read_text(page.root.findtext(".//title") or "")
+    graph = _from_open_graph(meta, page_title)
+    nodes = [(syntax, node) for syntax, tree in _structured_data(page) for node in _nodes(tree)]
+    shows_video = _open_graph_shows_video(meta)
+    videos = [
+        each for each in nodes if any(kind.endswith("VideoObject") for kind in _types(each[1]))
+    ] or [
+        each
+        for each in nodes
+        if _types(each[1]) & _WORKS and (shows_video or each[1].keys() & {"embedurl", "contenturl"})
+    ]
+    sources = [
+        source
+        for each in videos[:_MAX_VIDEOS]
+        if any((source := _from_schema(*each)).texts.values())
+    ]
+    if not (sources or shows_video):
+        raise Mismatch("video", "the page's markup shows none, and no profile is for its address")
+
+    sources = _of_one_video(sources, graph, wanted_title)
+    readers: dict[str, Callable[[str], object]] = {
+        "page_title": read_text,
+        "description": read_text,
+        "duration_s": lambda text: read_duration(text) or None,  # 0 is a live stream's, or a blank
+        "upload_date": read_date,
+        "uploader": read_text,
+        "thumbnail_url": lambda text: read_text(absolute(text, page.base_url) or ""),
+        "view_count": read_integer,
+    }
+    fields = {name: next(_readable(sources, name, read), None) for name, read in readers.items()}
+    tags = next(filter(None, (source.texts["tags"] for source in sources)), [])
+    parts = (read_text(part) for each in tags[:_MAX_TAGS] for part in re.split("[,，]", each))
+    fields["tags"] = list(dict.fromkeys(filter(None, parts)))[:_MAX_TAGS] or None
+    if not fields["page_title"]:
+        raise Mismatch("page_title", "the page's markup gives none")
+    return Extraction(f"markup/{sources[0].syntax}", fields)
+
+
+def _of_one_video(sources: list[_Source], graph: _Source, wanted_title: str) -> list[_Source]:
+    """So that one video's duration never fills a gap in another's details."""
+    syntaxes = [source.syntax for source in sources]
+    if len(set(syntaxes)) == len(syntaxes):
+        named = [source for source in sources if source.title]
+        fits = [words(source.title) == words(wanted_title) for source in named]
+        if len(named) < 2 or (
+            _likeness(named[0].title, named[1].title) >= _SAME_VIDEO and (fits[0] or not any(fits))
+        ):
+            return [*sources, graph]
+
+    def fitness(source: _Source) -> tuple[float, float]:
+        to_wanted = _likeness(source.title, wanted_title)
+        return to_wanted if to_wanted > 0.4 else 0, _likeness(source.title, graph.title)
+
+    best = max(sources, key=fitness)
+    same = [each for each in sources if words(each.title) == words(best.title)]
+    main = max(sources, key=lambda source: fitness(source)[1])
+    return [*same, graph] if main in same and fitness(best)[1] >= _SAME_VIDEO else same
+
+
+def _likeness(one: str, other: str) -> float:
+    """From 0 to 1. A title within a longer one, as beside a site's name, is nearly the same."""
+    first, second = (f" {' '.join(words(each[:200]))} " for each in (one, other))
+    if not (first.strip() and second.strip()):
+        return 0
+    ratio = SequenceMatcher(None, first, second, autojunk=False).ratio()
+    is_within = first in second or second in first
+    return _SAME_VIDEO + (1 - _SAME_VIDEO) * ratio if is_within else ratio * _SAME_VIDEO
+
+
+def _readable(sources: list[_Source], name: str, read: Callable[[str], object]) -> Iterator[object]:
+    for text in (text for source in sources for text in source.texts[name]):
+        with suppress(ValueError):
+            if (value := read(text)) not in (None, ""):
+                yield value
+
+
+def _structured_data(page: Page) -> Iterator[tuple[str, Any]]:
+    # Importing extruct takes a quarter of a second, and most processes never need it.
+    from extruct.w3cmicrodata import MicrodataExtractor
+
+    for script in page.root.iter("script"):
+        if "ld+json" in script.get("type", "").lower() and (
+            start := re.search(r"(?<!CDATA)(?<!<!)[\[{]", script.text or "")
+        ):
+            with suppress(ValueError, RecursionError):  # one broken block must not hide the rest
+                tree, _ = json.JSONDecoder(strict=False).raw_decode(start.string, start.start())
+                yield "json-ld", tree
+    if "itemscope" in page.text:
+        with suppress(ValueError, RecursionError):
+            yield "microdata", MicrodataExtractor().extract_items(page.root, page.base_url)
+
+
+def _nodes(tree: Any) -> Iterator[Node]:
+    """Every object in the tree, outermost first."""
+    queue = [tree]
+    for value in queue:
+        if isinstance(value, dict):
+            yield (node := _node(value))
+            queue += node.values()
+        elif isinstance(value, list):
+            queue += value
+
+
+def _node(value: Any) -> Node:
+    """In one form for both syntaxes, with keys in lower case: pages write embedUrl and embedURL."""
+    if not isinstance(value, dict):
+        return {}
+    inner = value.get("properties")
+    flat = {"@type": value.get("type"), **(inner if isinstance(inner, dict) else value)}
+    return {key.lower(): each for key, each in flat.items()}
+
+
+def _types(node: Node, key: str = "@type") -> set[str]:
+    return {re.split("[/:#]", each)[-1] for each in _texts(node.get(key), "@type", "@id")}
+
+
+def _each(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _texts(value: Any, *keys: str) -> list[str]:
+    """A value's texts. Of an object, those under `keys`."""
+    inner = [_node(each).get(key) for each in _each(value) for key in (*keys, "@value")]
+    plain = [*_each(value), *(each for some in inner for each in _each(some))]
+    texts = (str(each) for each in plain if type(each) in (str, int, float))
+    # A script's text is not unescaped by the HTML parser, though sites escape it all the same.
+    return [unescape(each) for each in texts if each.strip()]
+
+
+def _from_schema(syntax: str, node: Node) -> _Source:
+    def under(*names: str, keys: tuple[str, ...] = ()) -> list[str]:
+        return [text for name in names for text in _texts(node.get(name), *keys)]
+
+    counters = map(_node, _each(node.get("interactionstatistic")))
+    views = [
+        each for each in counters if _types(each, "interactiontype") & {"WatchAction", "ViewAction"}
+    ]
+    plays = [
+        each
+        for each in under("interactioncount")
+        if not re.match("User(?!Plays|PageVisits|Views)", each)
+    ]
+    texts = {
+        "page_title": under("name", "headline"),
+        "description": under("description"),
+        "duration_s": under("duration"),
+        "upload_date": under("uploaddate", "datepublished"),
+        "uploader": [
+            each for each in under("author", "creator", keys=("name",)) if "://" not in each
+        ],
+        "thumbnail_url": under("thumbnailurl", "thumbnail", "image", keys=("url", "contenturl")),
+        "view_count": [text for each in views for text in _texts(each.get("userinteractioncount"))]
+        + plays,
+        "tags": under("keywords", keys=("name",)),
+    }
+    return _Source(syntax, texts)
+
+
+def _meta_tags(page: Page) -> defaultdict[str, list[str]]:
+    """Open Graph as pages write it: under `name` as well as `property`, and outside the head."""
+    tags: defaultdict[str, list[str]] = defaultdict(list)
+    for tag in page.root.iter("meta"):
+        name = tag.get("property") or tag.get("name") or ""
+        tags[name.strip().lower()] += _texts(tag.get("content"))
+    return tags
+
+
+def _open_graph_shows_video(meta: defaultdict[str, list[str]]) -> bool:
+    kind = " ".join(meta["og:type"]).lower()
+    if "video" in kind or "movie" in kind:
+        return True
+    # Music sites offer their player as og:video too.
+    has_player = meta["og:video"] or meta["og:video:url"] or meta["og:video:secure_url"]
+    return bool(has_player) and not (_AUDIO.search(kind) or meta["og:audio"])
+
+
+def _from_open_graph(meta: defaultdict[str, list[str]], page_title: str) -> _Source:
+    def video(name: str) -> list[str]:
+        return meta[f"video:{name}"] + meta[f"og:video:{name}"]
+
+    texts = {
+        "page_title": meta["og:title"] or _texts(page_title),
+        "description": meta["og:description"] + meta["description"],
+        "duration_s": video("duration") + meta["og:duration"],
+        "upload_date": video("release_date"),
+        "uploader": [],
+        "thumbnail_url": meta["og:image"] + meta["og:image:secure_url"],
+        "view_count": [],
+        "tags": video("tag"),
+    }
+    return _Source("open-graph", texts)

@@ -1,0 +1,82 @@
+"""Matches a table's columns with a video's fields, and refuses those that do not fit."""
+
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import ColumnClause, Connection, column, table
+
+from infoant.catalogue.errors import VideosUnusable, WrongType
+from infoant.catalogue.lookup import FoundTable
+from infoant.core.settings.video import VideoMapping
+from infoant.videos.column_types import FoundColumn, columns_of
+from infoant.videos.rows import VideoRows
+from infoant.videos.table import FIELD_KINDS
+from infoant.videos.values import ValueKind, VideoColumn, can_hold
+
+_MAP_IT = "map the columns under [video] in infoant.toml, or in INFOANT_VIDEO"
+
+
+class TableColumns:
+    """The columns of one table, found by their names in any letter case."""
+
+    def __init__(self, connection: Connection, found: FoundTable) -> None:
+        self._found = found
+        self._dialect = connection.dialect.name
+        self._all = columns_of(connection, found)
+        self._used: dict[str, ColumnClause[Any]] = {}
+
+    def require_masters(self, mapping: VideoMapping) -> None:
+        self._use(mapping.id, "the id", [ValueKind.INTEGER])
+        self._use(mapping.url, "the url", [ValueKind.URL])
+        if mapping.title:
+            self._use(mapping.title, "the title", [])
+
+    def lacking(self) -> list[str]:
+        """All of our columns or none. With only some, those are the master's own."""
+        present = [name for name in FIELD_KINDS if self._get(name)]
+        if 0 < len(present) < len(FIELD_KINDS):
+            raise VideosUnusable(
+                f"its table {self._found.name} has its own {', '.join(present)}, which infoant "
+                f"will not take over; {_MAP_IT}"
+            )
+        return [] if present else list(FIELD_KINDS)
+
+    def require_ours(self) -> None:
+        if missing := self.lacking():
+            raise VideosUnusable(
+                f"its table {self._found.name} lacks {', '.join(missing)}; "
+                f"run `infoant migrate` to add them, or {_MAP_IT}"
+            )
+
+    def target(self, name: str, field: str, kinds: Collection[ValueKind]) -> VideoColumn:
+        if (found := self._get(name)) and found.is_computed:
+            raise WrongType(f"its column {self._found.name}.{name} is computed, not written")
+        return VideoColumn(self._use(name, field, kinds, WrongType), kinds, self._dialect)
+
+    def rows(self, mapping: VideoMapping, targets: dict[str, VideoColumn]) -> VideoRows:
+        key, url = self._use(mapping.id), self._use(mapping.url)
+        title = self._use(name) if self._get(name := mapping.title or "title") else None
+        whole = table(self._found.name, *self._used.values(), schema=self._found.schema)
+        return VideoRows(whole, key, url, title, targets)
+
+    def _use(
+        self,
+        name: str,
+        role: str = "",
+        kinds: Collection[ValueKind] = (),
+        unfit: type[VideosUnusable] = VideosUnusable,
+    ) -> ColumnClause[Any]:
+        if not (found := self._get(name)):
+            raise VideosUnusable(
+                f"its table {self._found.name} has no column {name}, for {role}; {_MAP_IT}"
+            )
+        for kind in kinds:
+            if not can_hold(found.type, kind):
+                called = type(found.type).__name__.replace("NullType", "of an unknown type")
+                place = f"{self._found.name}.{found.name}"
+                raise unfit(f"its column {place} is {called}, but {role} is {kind}")
+        return self._used.setdefault(found.name, column(found.name, found.type))
+
+    def _get(self, name: str) -> FoundColumn | None:
+        alike = [each for each in self._all if each.name.lower() == name.lower()]
+        return min(alike, key=lambda each: each.name != name, default=None)

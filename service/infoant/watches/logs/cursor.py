@@ -1,0 +1,116 @@
+"""How far a log has been read, and how to know the log again under another name."""
+
+import hashlib
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from infoant.torrents.hashfiles.lines import Stream, blocks
+from infoant.torrents.hashfiles.reader import HashLines
+from infoant.torrents.hashfiles.sightings import Sighting
+
+Note = Callable[[str], None]
+
+_LONGEST_HEAD, _LONGEST_TAIL, _TAIL_LINES = 2**16, 2**10, 4
+_NOTES_AT_A_TIME = 20
+
+
+class Checksum(NamedTuple):
+    """Stands for some of a log's bytes, which must not be kept: they may hold addresses."""
+
+    length: int = 0
+    digest: str = ""
+
+    @classmethod
+    def of(cls, content: bytes) -> "Checksum":
+        return cls(len(content), hashlib.sha256(content).hexdigest()[:24]) if content else cls()
+
+
+@dataclass
+class Cursor:
+    offset: int = 0  # in the unpacked text
+    head: Checksum = field(default_factory=Checksum)  # up to the end of the first line with a hash
+    tail: Checksum = field(default_factory=Checksum)  # what comes just before `offset`
+    place: list[Any] = field(default_factory=lambda: HashLines("").place)
+
+    @classmethod
+    def from_json(cls, saved: list[Any]) -> "Cursor":
+        offset, head, tail, place = saved
+        return cls(offset, Checksum(*head), Checksum(*tail), place)
+
+    def to_json(self) -> list[Any]:
+        return [self.offset, self.head, self.tail, self.place]
+
+    @property
+    def has_hash(self) -> bool:
+        return bool(HashLines("", self.place).has_hash)
+
+    @property
+    def is_empty(self) -> bool:
+        """But for comments and a header."""
+        return bool(HashLines("", self.place).is_empty)
+
+    def starts_like(self, beginning: bytes) -> bool:
+        return Checksum.of(beginning[: self.head.length]) == self.head
+
+    def fits(self, stream: Stream) -> bool:
+        """Whether this is the log that was read. If so, the stream is left at the offset."""
+        stream.seek(0)
+        if not self.starts_like(stream.read(self.head.length)):
+            return False
+        stream.seek(self.offset - self.tail.length)
+        return Checksum.of(stream.read(self.tail.length)) == self.tail
+
+
+def beginning_of(stream: Stream) -> bytes:
+    stream.seek(0)
+    return stream.read(_LONGEST_HEAD)
+
+
+class LineReader:
+    """Reads on from a cursor that fits the stream."""
+
+    def __init__(self, name: str, stream: Stream, cursor: Cursor, note: Note) -> None:
+        self.is_waiting = False  # for the end of a last line that has a hash already
+        self._stream = stream
+        self._note = note
+        self._lines = HashLines(name, cursor.place)
+        self._offset, self._head = cursor.offset, cursor.head
+        self._beginning = beginning_of(stream)[: cursor.offset] if not self._lines.has_hash else b""
+        stream.seek(cursor.offset - cursor.tail.length)
+        self._recent = deque([stream.read(cursor.tail.length)], _TAIL_LINES)
+
+    @property
+    def cursor(self) -> Cursor:
+        """Just after the line that `lines` gave last."""
+        head = Checksum.of(self._beginning[:_LONGEST_HEAD]) if self._beginning else self._head
+        tail = Checksum.of(b"".join(self._recent)[-_LONGEST_TAIL:])
+        return Cursor(self._offset, head, tail, self._lines.place)
+
+    def lines(
+        self, *, is_finished: bool, is_same: Callable[[], bool] = lambda: True
+    ) -> Iterator[list[Sighting]]:
+        """Those with hashes. A last line without its end counts only if the log `is_finished`.
+
+        It stops unless `is_same()` after each read, since a file may be rewritten meanwhile.
+        """
+        reader, recent = self._lines, self._recent
+        for lines, is_ended in blocks(self._stream):
+            if not is_same():
+                break
+            if not is_ended:
+                has_hash = bool(HashLines("", reader.place).read(lines[0]))
+                self.is_waiting = has_hash and not is_finished
+                if self.is_waiting or not has_hash:
+                    break
+            for line in lines:
+                if not reader.has_hash and len(self._beginning) < _LONGEST_HEAD:
+                    self._beginning += line
+                self._offset += len(line)
+                recent.append(line)
+                if sightings := reader.read(line):
+                    yield sightings
+        notes = reader.take_notes()
+        for text in notes[:-1][:_NOTES_AT_A_TIME] + notes[-1:]:
+            self._note(text)

@@ -1,0 +1,172 @@
+"""Works out which file now holds each log that was being read.
+
+Names and inodes only suggest where to look: a log is known by its content, which survives
+renaming, copying and gzip. Each log is in one file, so two files that start alike are both read.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+from infoant.torrents.hashfiles.lines import BROKEN_GZIP, NotAList, Stream, unpacked
+from infoant.watches.logs.cursor import Checksum, Cursor, beginning_of
+from infoant.watches.logs.paths import (
+    Stamp,
+    files_directly_in,
+    is_surely_rotated,
+    may_be_copy,
+    may_be_rotated,
+    stamp_of,
+)
+
+_UNREADABLE = (OSError, NotAList, *BROKEN_GZIP)
+_END_BYTES = 1024
+
+
+@dataclass(eq=False)
+class Log:
+    path: str
+    stamp: Stamp  # of its file, when it was last opened
+    is_read: bool = False  # to the end that it had then
+    cursor: Cursor = field(default_factory=Cursor)
+    gone_at: float | None = None  # since when no file has held it
+
+    @classmethod
+    def from_json(cls, saved: list[Any]) -> "Log":
+        path, stamp, is_read, cursor, gone_at = saved
+        return cls(path, Stamp(*stamp), is_read, Cursor.from_json(cursor), gone_at)
+
+    def to_json(self) -> list[Any]:
+        return [self.path, self.stamp, self.is_read, self.cursor.to_json(), self.gone_at]
+
+
+def locate(logs: list[Log], listed: dict[str, Stamp], now: float) -> list[Log]:
+    """Brings each log's path up to date, or marks it as gone. Returns the logs that are new."""
+    free = listed | {
+        log.path: stamp
+        for log in logs
+        if not (log.gone_at or log.path in listed) and (stamp := stamp_of(log.path))
+    }
+    changed = []
+    for log in logs:
+        if not log.gone_at and free.get(log.path) == log.stamp:
+            del free[log.path]
+        else:
+            changed.append(log)
+    unseen = _add_rotated(free, [log for log in changed if not log.gone_at], logs)
+    old_names = {log: log.path for log in logs if log.cursor.offset}
+    finder = _Finder(free)
+    # A log of which nothing was read cannot be known again, so it comes back as a new one.
+    lost = finder.place([log for log in changed if log.cursor.offset])
+    for log in lost + [log for log in changed if not log.cursor.offset]:
+        log.gone_at = log.gone_at or now
+
+    new = []
+    for path in sorted(free.keys() & (listed.keys() | unseen)):
+        related = (log for log, name in old_names.items() if may_be_copy(path, name))
+        if not (original := next((log for log in related if finder.starts_like(path, log)), None)):
+            new.append(Log(path, free[path]))
+        elif not _is_copy(path, free[path], original):
+            holds_what_was_read = _fits(original.cursor, path)
+            cursor = replace(original.cursor) if holds_what_was_read else Cursor()
+            new.append(Log(path, free[path], cursor=cursor))
+        elif original.gone_at:  # it is remembered for as long as its copy is there
+            original.gone_at = max(original.gone_at, now // 86_400 * 86_400)
+    return new
+
+
+def _is_copy(path: str, stamp: Stamp, original: Log) -> bool:
+    """Whether a file that starts like a log has no line of its own. It may be half written."""
+    try:
+        length, end = _end_of(path, stamp)
+        if original.gone_at:
+            return length < original.cursor.offset
+        return _mark_before(original.path, original.stamp, length, end.length) == end
+    except _UNREADABLE:
+        return True
+
+
+@lru_cache(1024)  # by the stamp, so that a copy which stays is not unpacked at every look
+def _end_of(path: str, stamp: Stamp) -> tuple[int, Checksum]:
+    with _opened(path) as stream:
+        length = stream.seek(0, os.SEEK_END)
+    return length, _mark_before(path, stamp, length, min(length, _END_BYTES))
+
+
+@lru_cache(1024)
+def _mark_before(path: str, _stamp: Stamp, offset: int, length: int) -> Checksum:
+    with _opened(path) as stream:
+        stream.seek(offset - length)
+        return Checksum.of(stream.read(length))
+
+
+def _add_rotated(free: dict[str, Stamp], changed: list[Log], logs: list[Log]) -> set[str]:
+    """Adds the files that the changed logs may have moved to. Returns those with unread lines."""
+    files_in, unseen = cache(files_directly_in), set()
+    taken = {log.path for log in logs if not log.gone_at} - {log.path for log in changed}
+    for log in changed:
+        for path, stamp in files_in(Path(log.path).parent).items():
+            is_related = path == log.path or may_be_rotated(path, log.path)
+            if path not in taken and (is_related or stamp.inode == log.stamp.inode):
+                free[path] = stamp
+                if is_related and _is_unseen(path, stamp, log):
+                    unseen.add(path)
+    return unseen
+
+
+def _is_unseen(path: str, stamp: Stamp, log: Log) -> bool:
+    """Whether it was rotated away before it could be read. Older rotations are left alone."""
+    if is_surely_rotated(path, log.path) and stamp.modified_ns > log.stamp.modified_ns:
+        return True
+    is_same = stamp.inode == log.stamp.inode or stamp.modified_ns == log.stamp.modified_ns
+    return is_same and not log.cursor.offset and stamp.modified_ns >= log.stamp.modified_ns
+
+
+class _Finder:
+    def __init__(self, free: dict[str, Stamp]) -> None:
+        """`free` has the files that no log is known to be in. Placing a log takes its file out."""
+        self._free = free
+        self._beginning = lru_cache(16)(_beginning)
+
+    def place(self, logs: list[Log]) -> list[Log]:
+        """Returns the logs that no file holds."""
+        by_inode = {stamp.inode: path for path, stamp in self._free.items()}
+        logs = [log for log in logs if not self._try(log, by_inode.get(log.stamp.inode, ""))]
+        logs = [log for log in logs if not self._try(log, log.path)]
+        for path in list(self._free):
+            if found := next((log for log in logs if self._try(log, path)), None):
+                logs.remove(found)
+        return logs
+
+    def starts_like(self, path: str, log: Log) -> bool:
+        return log.cursor.starts_like(self._beginning(path))
+
+    def _try(self, log: Log, path: str) -> bool:
+        if not (path in self._free and self.starts_like(path, log) and _fits(log.cursor, path)):
+            return False
+        stamp = self._free.pop(path)
+        log.is_read = log.is_read and stamp == log.stamp
+        log.path, log.stamp, log.gone_at = path, stamp, None
+        return True
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[Stream]:
+    with Path(path).open("rb") as file:
+        yield unpacked(path, file)
+
+
+def _beginning(path: str) -> bytes:
+    with suppress(*_UNREADABLE), _opened(path) as stream:
+        return beginning_of(stream)
+    return b""
+
+
+def _fits(cursor: Cursor, path: str) -> bool:
+    with suppress(*_UNREADABLE), _opened(path) as stream:
+        return cursor.fits(stream)
+    return False

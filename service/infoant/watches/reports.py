@@ -1,0 +1,102 @@
+"""The watches and how they stand, for the command, the console and the metrics."""
+
+import time
+from typing import NamedTuple
+
+from infoant.catalogue.target import Target
+from infoant.core.addresses import http_parts
+from infoant.core.errors import BadParameter, BadSetting
+from infoant.core.masking.addresses import masked
+from infoant.core.settings import Settings
+from infoant.core.settings.watches import Watch
+from infoant.jobs.work import Outcome
+from infoant.sites.scope import scope_options, start_links
+from infoant.watches.logs.addresses import is_address
+from infoant.watches.schedules import ScheduleReport, Schedules
+
+SCRAPING = "(trackers)"  # runs as watches do, and none of them can be called so
+SCRAPE_EVERY_SECONDS = 10
+# A miss or a broken torrent is no fault of a watch, and nor is a job that an operator cancelled.
+JOB_FAULTS = (Outcome.DATABASE_ERROR, Outcome.NETWORK_ERROR, Outcome.TIMEOUT, Outcome.CRASHED)
+
+_KEYS = {"startUrls": "site", "--db": "db"}
+
+
+class WatchReport(NamedTuple):
+    last: ScheduleReport
+    every: float
+    kind: str
+    source: str
+    database: str | None = None
+
+    @classmethod
+    def of(cls, watch: Watch, last: ScheduleReport) -> "WatchReport":
+        given = [watch.hashes] if watch.hashes else watch.site or ["the DHT"]
+        source = " ".join(masked(each) if is_address(each) else each for each in given)
+        return cls(last, watch.seconds, watch.kind, source, str(target_of(watch)))
+
+    @property
+    def name(self) -> str:
+        return self.last.name
+
+    @property
+    def error(self) -> str:
+        """Why it is failing: because of its last run, or of its jobs."""
+        return self.last.error or self.last.jobs_error
+
+    @property
+    def state(self) -> str:
+        if self.error:
+            return "failing"
+        return "running" if self.last.is_running else "waiting"
+
+    @property
+    def result(self) -> str:
+        return self.last.result or (
+            "nothing new" if self.last.ended_at and not self.last.error else ""
+        )
+
+    @property
+    def next_at(self) -> float:
+        """Not before the run under way has ended."""
+        last, every = self.last, self.every
+        due_at = (
+            min(last.started_at or 0, time.time()) + every
+            if last.is_running
+            else last.due_at(every)
+        )
+        return max(due_at, time.time())
+
+
+def watch_reports(settings: Settings, schedules: Schedules) -> list[WatchReport]:
+    """Scraping is among them while it fails."""
+    last = schedules.reports([SCRAPING, *(each.name for each in settings.watch)])
+    reports = [WatchReport.of(each, last[each.name]) for each in settings.watch]
+    if settings.trackers and last[SCRAPING].error:
+        reports.append(
+            WatchReport(last[SCRAPING], SCRAPE_EVERY_SECONDS, "trackers", "INFOANT_TRACKERS")
+        )
+    return reports
+
+
+def master_of(watch: Watch) -> str:
+    """Under which its jobs are listed. A token's name cannot hold a colon."""
+    return f"watch:{watch.name}"
+
+
+def target_of(watch: Watch) -> Target:
+    return Target.from_option(watch.db.get_secret_value())
+
+
+def check_watch(watch: Watch) -> None:
+    """Raises BadSetting for what could never work."""
+    try:
+        target_of(watch)
+        if watch.site:
+            starts = start_links(watch.site)
+            scope_options(starts, watch.max_depth, watch.max_pages, watch.allow, watch.deny)
+        elif "://" in watch.hashes and not (is_address(watch.hashes) and http_parts(watch.hashes)):
+            raise BadParameter("hashes", "is neither a path nor an http(s) address")
+    except BadParameter as error:
+        key = _KEYS.get(error.name, error.name)
+        raise BadSetting(f"the watch {watch.name}", f"{key}: {error.problem}") from None

@@ -1,0 +1,123 @@
+import json
+import socket
+
+import pytest
+import requests
+
+from infoant.api.search import Search
+from infoant.catalogue.tables import utc_now
+from infoant.core.errors import BadSetting
+from infoant.core.settings import load_settings
+from infoant.torrents.trackers.counts import Counts, due_torrents, write_counts
+from tests.support import free_port, wait_for
+from tests.support.catalogues import pools, store
+from tests.support.databases import sqlite
+from tests.support.service import infoant
+from tests.support.torrents import hashes, torrent, torrents
+from tests.support.trackers import OpenTracker
+from tests.support.web import reply
+
+COUNTS = "SELECT infohash, seeders, leechers FROM torrent WHERE counted_at IS NOT NULL"
+
+
+@pytest.fixture
+def filled(stack, tmp_path):
+    """A catalogue of 120 public torrents, and then a private one."""
+    db = stack.enter_context(sqlite(tmp_path))
+    public, private = torrents(120), torrent(info={"private": 1})
+    stack.callback((catalogue := pools().check(db.target)).close)
+    store(catalogue, [*public, private])
+    db.public, db.private = hashes(public), private.hash
+    db.scrape = lambda *trackers, **settings: infoant(
+        tmp_path, "scrape", "--db", db.option, trackers=",".join(trackers), **settings
+    )
+    return db
+
+
+@pytest.mark.parametrize("protocol", ["udp", "http"])
+def test_a_real_tracker_gives_the_counts(filled, protocol):
+    first, last = filled.public[0], filled.public[-1]
+    with OpenTracker([first, last, filled.private]) as tracker:
+        tracker.announce(first, seeders=3, leechers=1)
+        tracker.announce(filled.private, seeders=1)
+        assert "120 torrents counted; 1 with" in filled.scrape(getattr(tracker, protocol)).stdout
+        tracker.announce(last, leechers=2)
+        result = filled.scrape(f"udp://127.0.0.1:{free_port()}", getattr(tracker, protocol))
+    assert (result.returncode, "was left out: connection refused" in result.stderr) == (0, True)
+    counts = {infohash: tuple(rest) for infohash, *rest in filled.rows(COUNTS)}
+    assert counts == dict.fromkeys(filled.public, (0, 0)) | {first: (3, 1), last: (0, 2)}
+
+
+def test_hashes_go_in_batches_and_a_private_one_never(filled, web):
+    tracker = web(reply(200, b"d5:filesdee"))
+    result = filled.scrape(f"{tracker.url}/hush/announce.php?passkey=hush", log_level="debug")
+    assert all(each.path.startswith("/hush/scrape.php?passkey=hush&") for each in tracker.seen)
+    assert [each.path.count("info_hash=") for each in tracker.seen] == [50, 50, 20]
+    assert "hush" not in result.stdout + result.stderr
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        (reply(200, b"d14:failure reason6:bannede"), "it says: banned"),
+        (reply(200, b"<html>"), "its answer is not a tracker's"),
+        (reply(200, b"d5:filesi1ee"), "its answer is not a tracker's"),
+        (reply(429), "HTTP 429"),
+        (None, "no answer within 0.4 s"),
+    ],
+)
+def test_a_tracker_that_fails_is_named_and_nothing_is_stored(filled, web, stack, answer, cause):
+    silent = stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))
+    silent.bind(("127.0.0.1", 0))
+    url = web(answer).url if answer else f"udp://127.0.0.1:{silent.getsockname()[1]}"
+    result = filled.scrape(url, fetch_timeout=5 if answer else 0.2, retries=1)
+    assert (result.returncode, filled.rows(COUNTS)) == (1, [])
+    assert f"no tracker answers: {url}: {cause}" in result.stderr
+
+
+def test_the_newest_and_the_most_hit_go_first_and_the_uncounted_are_listed_last(catalogue):
+    for each in (some := [torrent(f"word {n}") for n in range(8)]):
+        store(catalogue, [each])
+    store(catalogue, some[2:3])
+    due = catalogue.read(lambda db: due_torrents(db, utc_now(), 2))
+    assert list(due.values()) == [some[2].hash, some[7].hash]
+    counts = dict(zip(due, [Counts(5, 1), Counts(0, 0)], strict=True))
+    catalogue.write(lambda db: write_counts(db, counts))
+    for text in ("", "word"):
+        found = Search.read(text, order="seeders", limit=3).run(catalogue).torrents
+        assert [(each["name"], each["seeders"]) for each in found] == [
+            ("word 2", 5),
+            ("word 7", 0),
+            ("word 6", None),
+        ]
+
+
+def test_the_service_counts_by_itself_and_shows_it_everywhere(serve, cache, stack):
+    [infohash] = cache.add(torrent("sintel"))
+    (tracker := stack.enter_context(OpenTracker([infohash]))).announce(
+        infohash, seeders=2, leechers=1
+    )
+    service = serve(workers=1, trackers=tracker.udp)
+    service.crawl([infohash])
+    service.ledger("UPDATE schedule SET requested_at = 1")  # in place of a wait for its next turn
+    wait_for(lambda: service.rows(COUNTS))
+    [found] = service.soap.search("", 0, "catalogue", "", "", "sintel", order="seeders")
+    assert (found.seeders, found.leechers, bool(found.countedAt)) == (2, 1, True)
+    assert json.loads(service.command("show", infohash, "--json").stdout)["seeders"] == 2
+    assert service.command("search", "sintel").stdout.split()[-2:] == ["2", "1"]
+    assert "2 seeders" in requests.get(f"{service.base}/search").text
+    assert "<dt>Leechers</dt><dd>1<" in requests.get(f"{service.base}/torrents/{infohash}").text
+
+
+@pytest.mark.parametrize(
+    ("url", "problem"),
+    [
+        ("udp://x", "needs a port"),
+        ("wss://x", "must start with"),
+        ("http://x/a", "cannot be scraped"),
+    ],
+)
+def test_a_tracker_that_could_never_be_scraped_is_refused(monkeypatch, url, problem):
+    monkeypatch.setenv("INFOANT_TRACKERS", url)
+    with pytest.raises(BadSetting, match=problem):
+        load_settings()
