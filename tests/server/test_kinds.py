@@ -2,7 +2,7 @@
 
 import pytest
 
-from infoant.api.service import Call, crawl_items
+from infoant.api.service import Call, crawl_items, new_session_id
 from infoant.catalogue.target import Target
 from infoant.core.settings import Settings
 from infoant.jobs.ledger.vault import Vault
@@ -31,7 +31,9 @@ def run_job(tmp_path, cache, stack):
         app.start()
         stack.callback(app.stop)
         call = Call(app.service, "")
-        session_id = call.submit(Target("embedded", "catalogue"), items).session_id
+        session_id = call.submit(
+            Target("embedded", "catalogue"), items, new_session_id(), {}
+        ).session_id
         wait_for(lambda: call.job(session_id).finished_at)
         return call.job(session_id).progress, call.items(call.job(session_id), "failed", 0, 0)
 

@@ -13,7 +13,7 @@ from infoant.catalogue.errors import WriteRefused
 from infoant.core.errors import DatabaseUnusable
 from infoant.videos.table import FIELD_KINDS
 from infoant.videos.values import NoRoom, ValueKind, VideoColumn
-from tests.support.catalogues import video_tables
+from tests.support.catalogues import pools, video_tables
 from tests.support.databases import PASSWORD, new_name, sqlite
 from tests.support.service import infoant, sqlite_locked
 
@@ -254,4 +254,4 @@ def test_a_read_only_sqlite_file_is_not_ready_but_a_busy_one_is(tmp_path):
     (tmp_path / "copy.sqlite3").write_bytes(data)
     with pytest.raises(DatabaseUnusable, match="readonly"):
         video_tables().check_for_any_job(copy.target)
-    video_tables().check(copy.target, reading=True)
+    pools().check(copy.target, reading=True)
