@@ -7,7 +7,7 @@ import string
 import pytest
 
 from infoant.core.masking.addresses import masked, origin_of, without_echo
-from infoant.core.masking.records import RecordMask, secrets_in_address, secrets_in_header
+from infoant.core.masking.records import RecordMask, secrets_in_addresses, secrets_in_header
 
 KEY = "9f8a7b6c5d4e3f2a1b0c9d8e7f6a5b4c"
 HASH = "08ada5a7a6183aae1e09d831df6748d566095a10"
@@ -26,7 +26,10 @@ UUID = "3f2504e0-4f89-41d3-9a0c-0305e82c3301"
         (f"/download/123/{KEY}/x.torrent", "/download/123/***/x.torrent"),
         (f"/download/123/{HASH}/x.torrent", "/download/123/***/x.torrent"),
         (f"/rss/{KEY}", "/rss/***"),
-        (f"/rss/{HASH}", "/rss/***"),
+        (f"/rss/movies/{HASH}", "/rss/movies/***"),
+        (f"/{HASH}/rss.php", "/***/rss.php"),
+        (f"/download/{HASH}/123/x.torrent", "/download/***/123/x.torrent"),
+        (f"/download/123/{HASH}", "/download/123/***"),
         (f"/feed-{UUID}.xml", "/feed-***.xml"),
         (f"/a?next=%2Frss%2F{KEY}", "/a?next=%2Frss%2F***"),
         (f"/t.rss?u=1;tp=hush;x={KEY}", "/t.rss?u=1;tp=***;x=***"),
@@ -101,7 +104,8 @@ def test_an_answer_that_repeats_its_address_is_masked():
     [
         "http://shop/item?productKey=17&key=17&tp=2&sid=5&monkey=george",
         f"http://shop/item/{UUID}?v={KEY}",
-        "http://example.org/@name",
+        "http://example.org/@name?auth=Tolstoy",
+        "/Weihnachtsschmuck/iPhone15ProMax256GB.torrent?productKey=AB-17",
         "Write to ann@example.org; is the password=hunter2 meme still alive?",
         f"The file {KEY}.torrent has this checksum",
         f"/torrent/{HASH}.torrent",
@@ -131,9 +135,24 @@ def test_a_record_loses_what_is_surely_a_secret(text, stored):
 
 @pytest.mark.parametrize("others", [0, 100])
 def test_a_record_loses_the_tokens_of_its_start_address_and_profile(others):
-    secrets = secrets_in_address(f"http://h/rss/{KEY}?passkey=open-sesame&page=12345678")
+    secrets = secrets_in_addresses([f"http://h/rss/{KEY}?passkey=open-sesame&page=12345678"])
     secrets |= secrets_in_header("Authorization", "Bearer let-me-in")
     secrets |= secrets_in_header("Cookie", "language=portuguese; session=my-session")
     assert secrets == {KEY, "open-sesame", "let-me-in", "my-session"}
     mask = RecordMask([*secrets, *(f"unrelated {n}" for n in range(others))])
     assert mask.text(f"Your key is {KEY}, or let-me-in") == "Your key is ***, or ***"
+
+
+def test_words_and_ids_in_start_addresses_are_no_secrets():
+    words = ["Weihnachtsschmuck", "iPhone15ProMax256GB", "ChristopherSchmidt", "strengthtraining"]
+    words += ["Show-S01E02-1080p-WEB-DL-x264-GRP", "Donaudampfschifffahrtsgesellschaftskapitaen"]
+    assert not secrets_in_addresses(f"http://h/{n}/{each}" for n, each in enumerate(words))
+    products = [f"http://h/{KEY}/item/{UUID[:-1]}{n}" for n in range(2)]
+    assert secrets_in_addresses(products) == {KEY}
+
+
+@pytest.mark.parametrize("alphabet", [string.ascii_lowercase, string.ascii_letters])
+def test_a_usual_passkey_is_a_secret_for_records_too(alphabet):
+    dice = random.Random(1)
+    keys = ["".join(dice.choices(alphabet + string.digits, k=32)) for _ in range(1000)]
+    assert sum(bool(secrets_in_addresses([f"http://h/{each}"])) for each in keys) >= 990

@@ -1,19 +1,24 @@
 """A request gives a torrent one hit, however it is tried again."""
 
+import json
+import time
 import uuid
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from unittest import mock
 
 import pytest
 from zeep.exceptions import Fault
 
-from infoant.jobs.work import EarlierJob
+from infoant.jobs.ledger import completion
+from infoant.jobs.work import EarlierJob, Outcome, Result
 from infoant.torrents.storage.hits import HitRules, take_over_hits
 from infoant.torrents.storage.writes import Entry, write_entries
-from tests.support import wait_for
-from tests.support.catalogues import store
+from tests.support import catalogues, wait_for
 from tests.support.console import Visitor
 from tests.support.crawls import discover, links, magnet
+from tests.support.databases import PostgreSQL
 from tests.support.service import sqlite_locked
 from tests.support.torrents import hashes, torrent, torrents, unknown_hash, v2_torrent
 from tests.support.web import Site, hang, reply
@@ -55,7 +60,7 @@ def test_a_retry_adds_no_hit_for_rows_that_were_stored_but_reported_as_cancelled
 
 
 def test_a_write_that_a_cancelled_job_still_has_under_way_is_shut_out(catalogue, db):
-    store(catalogue, some := torrents(2))
+    catalogues.store(catalogue, some := torrents(2))
     entries, cancelled = (
         [Entry(0, at, each.hash) for at, each in enumerate(some)],
         str(uuid.uuid4()),
@@ -145,3 +150,47 @@ def test_a_watch_whose_last_job_failed_is_failing(serve, cache, tmp_path):
     cache.always = reply(503)
     service = serve(workers=1, watch='[{"name": "logs", "hashes": "log.txt"}]', retries=0)
     Visitor(service).showing("/", "its last job failed. Commonest failure, network_error")
+
+
+@pytest.mark.parametrize("ending", ["cancel", "deadline"])
+def test_a_job_that_is_stopped_reports_the_write_that_it_had_under_way(store, ending):
+    job_id = store.accept(3)
+    lease = store.claim(job_id)
+    with ThreadPoolExecutor() as threads, mock.patch.object(completion, "DRAIN_SECONDS", 60):
+        if ending == "cancel":
+            threads.submit(store.ledger.cancel, job_id, "cancelled")
+        else:
+            with store.database.write() as connection:
+                connection.exec_driver_sql(f"UPDATE job SET deadline = {time.time()}")
+        wait_for(lambda: not store.leases.running([job_id]))
+        store.ledger.expire_overdue()
+        store.recorder.record({0: lease}, [Result(lease.open_items[0], Outcome.STORED)])
+        store.leases.release([lease])
+        assert not store.claim(job_id)
+        store.ledger.expire_overdue()
+    unfinished = "cancelled" if ending == "cancel" else "timeout"
+    assert store.reports.job(job_id).progress.counts == {"stored": 1, unfinished: 2}
+
+
+def test_a_watch_loses_no_hit_when_its_password_changes(serve, cache, stack, tmp_path):
+    server = stack.enter_context(PostgreSQL())
+    db = stack.enter_context(server.database())
+
+    def watch(password):
+        url = db.as_user("ant", password).option
+        return json.dumps([{"name": "logs", "hashes": "log.txt", "every": 0.2, "db": url}])
+
+    db.run("CREATE USER ant SUPERUSER PASSWORD 'old'")
+    (log := tmp_path / "log.txt").touch()
+    service, batch = serve(workers=1, watch=watch("old")), cache.add(*torrents(5))
+    service.crawl(batch, **db.arguments)
+    with db.connect() as locker:
+        locker.exec_driver_sql("LOCK TABLE torrent")
+        log.write_text("".join(f"{each}\n" for each in batch))
+        wait_for(lambda: service.ledger("SELECT 1 FROM job WHERE master = 'watch:logs'"))
+        service.kill()
+    db.run("ALTER USER ant PASSWORD 'new'")
+    service.settings["watch"] = watch("new")
+    service.start()
+    wait_for_jobs(service)
+    assert db.rows("SELECT DISTINCT hits FROM torrent") == [(2,)]

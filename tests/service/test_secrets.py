@@ -66,7 +66,12 @@ def test_a_key_in_a_path_is_not_logged_shown_or_stored(serve, cache, stack, tmp_
     }
     site = stack.enter_context(Site(pages))
     receiver.script = [reply(500, envelope("Fault", "<faultstring>No /hook/hush</faultstring>"))]
-    callback = discover(service, f"{site.url}/rss/{feed}", callbackAddr=f"{receiver.url}/hook/hush")
+    callback = discover(
+        service,
+        f"{site.url}/rss/{feed}",
+        deny=[f"/logout/{file}"],
+        callbackAddr=f"{receiver.url}/hook/hush",
+    )
     assert {each["item"].removeprefix(site.url) for each in callback["failures"]} == {
         "/download/123/***/x.torrent",
         "/plain-path?tp=***",
@@ -114,7 +119,7 @@ def test_no_cache_hears_of_a_private_torrent_whose_file_is_linked(serve, cache, 
     pages = {"/": links(magnet(private), magnet(public), link), "/details": links("/a.torrent")}
     site = stack.enter_context(Site(pages | {"/a.torrent": slowly, "/get.php?id=1": slowly}))
     service = serve(workers=1, crawl_private=True)
-    assert discover(service, site.url)["status"] == 0
+    assert discover(service, site.url, maxDepth=int(place == "next page"))["status"] == 0
     assert (len(cache.asked(private.hash)), len(cache.asked(public.hash))) == (0, 1)
     for query in ("", private.hash):
         feed = requests.get(f"{service.base}/torznab/api?t=search&q={query}").text

@@ -135,7 +135,7 @@ class Call:
         return self.service.reports.items(job.id, chosen, offset=start, limit=size)
 
     def stop(self, job: JobReport, reason: str) -> None:
-        self.service.ledger.cut_short(job.id, Outcome.CANCELLED, reason)
+        self.service.ledger.cancel(job.id, reason)
         self.service.on_change()
 
     def submit(

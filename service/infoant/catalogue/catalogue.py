@@ -169,6 +169,8 @@ class Catalogue:
                     races += 1
                     continue
                 if not self._is_transient(error):
+                    if isinstance(error, LoginRefused):
+                        self._note_outage(cause, writes=writes)
                     if isinstance(error, LoginRefused) or (gated and not self.gate.is_open):
                         events.db_connect_failed(database=self.target, cause=cause)
                         raise DatabaseUnusable(cause) from None

@@ -125,6 +125,8 @@ class Catalogues:
 
     def get(self, target: Target) -> Catalogue:
         """For a job that has been accepted. It connects, and passes the gate, at its first use."""
+        # The operator may have changed the password of one of `own` since the job was accepted.
+        target = next((each for each in self._own if str(each) == str(target)), target)
         return self._cached(target) or self._keep(self._try_out(target))
 
     def build(self, target: Target) -> Catalogue:

@@ -7,10 +7,9 @@ import click
 from infoant.cli.common import json_option, quiet_settings
 from infoant.cli.output import note, plain, print_json, print_table
 from infoant.core.errors import InfoantError, UsageError
-from infoant.jobs.ledger.completion import cut_short
+from infoant.jobs.ledger.completion import cancel as cancel_job
 from infoant.jobs.ledger.job_filters import JobState
 from infoant.jobs.ledger.reports import JobReport, Reports
-from infoant.jobs.work import Outcome
 from infoant.server.bootstrap import open_job_ledger
 from infoant.server.paths import Paths
 from infoant.server.secret_key import existing_vault
@@ -80,7 +79,7 @@ def command(
     if cancel and found[0].finished_at:
         note("It has finished already, so nothing was cancelled.")
     elif cancel:
-        cut_short(database, found[0].id, Outcome.CANCELLED, "cancelled by the operator")
+        cancel_job(database, found[0].id, "cancelled by the operator")
     _show(reports, reports.job(found[0].id), as_json)
 
 

@@ -26,7 +26,7 @@ class JobOptions(TypedDict, total=False):
     is_retry: bool  # it is such a later try, and runs behind other jobs
     erases: list[str]  # keys that are taken out of its items' payloads when it ends
     secrets: list[str]  # tokens that its work must not store
-    sealed_secrets: str  # the same, as the ledger holds them
+    sealed: str  # in the ledger, the options that may hold a key
 
 
 T = TypeVar("T")

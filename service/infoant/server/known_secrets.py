@@ -1,7 +1,7 @@
 """Gathers the tokens that an earlier release may have stored in a catalogue's page records."""
 
 from infoant.catalogue.target import Target
-from infoant.core.masking.records import secrets_in_address
+from infoant.core.masking.records import secrets_in_addresses
 from infoant.core.settings import Settings
 from infoant.jobs.ledger.sealing import start_secrets
 from infoant.profiles.loading import Profiles
@@ -16,7 +16,7 @@ def known_secrets(settings: Settings, target: Target) -> set[str]:
     secrets = set(Profiles(settings.profiles).secrets)
     for watch in settings.watch:
         if str(target_of(watch)) == str(target):
-            secrets.update(*map(secrets_in_address, watch.site))
+            secrets |= secrets_in_addresses(watch.site)
     paths = Paths.within(settings.data_dir)
     if settings.in_cluster or paths.ledger.exists():
         ledger = open_job_ledger(settings, paths)

@@ -1,5 +1,6 @@
 """Chooses which of a page's links become items of its job."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 
@@ -15,6 +16,7 @@ from infoant.sites.scope import MAX_FOUND, Scope
 
 # Links to read beyond a cap, since an address that has redirected is known but counts for nothing.
 _SPARE_LINKS = 1000
+_LIKELY_DOWNLOAD = re.compile(r"(?:^|[/=])(?:download|dl|get)(?:\.\w+\?|[/?&])", re.IGNORECASE)
 
 
 class Following:
@@ -51,6 +53,8 @@ class Following:
             self.keys[text] = link.key
             if not self._has_taken(link.key):
                 self._add_link(link)
+        if page_links.hashes and self._payload.depth == self._scope.max_depth:
+            self._add_likely_downloads(page_links)
         if page_links.listed or page_links.sitemaps:
             self._add_sitemap(page_links)
 
@@ -77,6 +81,17 @@ class Following:
         for link in dropped(listed):
             self._add_page(link, PagePayload(self._payload.depth, role=Role.LISTED))
         self._add_sitemap(PageLinks(sitemaps=[link.url for link in dropped(sitemaps)]))
+
+    def _add_likely_downloads(self, page_links: PageLinks) -> None:
+        """Beside a magnet link, a link like download.php?id=7 is tried even at the depth limit.
+
+        It is probably the torrent's file, which alone can show that the torrent is private.
+        """
+        read = page_links.reader(self._here.url)
+        for text in filter(_LIKELY_DOWNLOAD.search, page_links.pages):
+            link = read(text)
+            if link and not link.is_torrent:
+                self._add_page(link, PagePayload(self._payload.depth + 1))
 
     def _wants_page(self, host: str | None) -> bool:
         scope = self._scope

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from infoant.core.errors import BadParameter
 from infoant.core.masking.addresses import masked, masked_connection_string
-from infoant.core.masking.records import secrets_in_address
+from infoant.core.masking.records import secrets_in_addresses
 from infoant.core.text import shorten
 from infoant.jobs.work import JobOptions
 from infoant.profiles.extraction import Mismatch
@@ -82,9 +82,7 @@ def scope_options(
         "full": full,
         "strict": strict,
     }
-    options["secrets"] = sorted(
-        set[str]().union(*(secrets_in_address(each.url) for each in starts))
-    )
+    options["secrets"] = sorted(secrets_in_addresses(each.url for each in starts))
     return options
 
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from lxml.html.defs import tags as html_tags
 from spyne import Service, rpc
 
 from infoant.core.errors import BadSetting
@@ -37,7 +36,11 @@ Writer = Callable[[Mapping[str, Any]], tuple[bytes, Mapping[str, str]]]
 
 _MAX_REPLY_BYTES = 2**20
 _HTML_DOCUMENT = re.compile(r"<!doctype\s+html|<html[\s>]", re.IGNORECASE)
-_TAG = re.compile(r"<([A-Za-z][\w:-]*)")
+_HTML_BEGINNING = re.compile(
+    r"\s*(?:<!--.*?-->\s*)?<(?:head|body|title|meta|link|script|style|h[1-6]|div|p|pre|center|table"
+    r"|main|header|section|article|form|br|b)[\s/>]",
+    re.IGNORECASE | re.DOTALL,
+)
 _STATUS_FIELDS = ("sessionId", "status")
 _HEADERS = {"Content-Type": CONTENT_TYPE, "SOAPAction": '"callback"'}
 _FIELDS = {
@@ -121,9 +124,8 @@ def _is_html(text: str, content_type: str) -> bool:
         return False
     if _HTML_DOCUMENT.search(text):
         return True
-    # A page may leave those tags out, but an XML reply may be <code>0</code>.
-    first_tag = _TAG.search(text)
-    return "xml" not in content_type and bool(first_tag and first_tag[1].lower() in html_tags)
+    # A page may leave those tags out, and PHP's error pages start with <br /> or <b>.
+    return "html" in content_type.lower() and bool(_HTML_BEGINNING.match(text))
 
 
 def _is_json(text: str) -> bool:

@@ -16,7 +16,12 @@ from infoant.api.access import CHALLENGE, SOLE_MASTER, Access, Caller
 from infoant.api.service import Call, JobService
 from infoant.core import events
 from infoant.core.errors import BadParameter, Busy, DatabaseFault
-from infoant.core.masking.addresses import masked, masked_connection_string, origin_of
+from infoant.core.masking.addresses import (
+    masked,
+    masked_connection_string,
+    origin_of,
+    without_tokens,
+)
 from infoant.core.text import shorten
 from infoant.soap.arguments import read_arguments
 from infoant.soap.envelope import (
@@ -192,6 +197,7 @@ def _loggable(arguments: Mapping[str, Any]) -> dict[str, object]:
         "infohashes": batch_summary,
         "sightings": lambda texts: len(texts) or None,  # they hold addresses
         **dict.fromkeys(("keepTrying", "sitemaps", "full", "strict"), lambda flag: flag or None),
+        **dict.fromkeys(("allow", "deny"), lambda patterns: list(map(without_tokens, patterns))),
         "videoIds": lambda ids: f"{len(ids)} {ids[:3]}" if ids else None,
         "startUrls": lambda urls: f"{len(urls)} {list(map(masked, urls[:3]))}",
     }

@@ -2,7 +2,7 @@
 
 - A callback, a cache, a tracker or a web hook is shown by `origin_of`.
 - An address that is crawled, and any text that may quote one, is shown by `masked`.
-- A record is the user's data, and loses less: see `catalogue/record_masks.py`.
+- A record is the user's data, and loses less: see `records.py`.
 """
 
 import re
@@ -72,13 +72,13 @@ def without_login(text: str) -> str:
 
 
 def without_tokens(address: str) -> str:
-    return _without_spans(address, token_spans(address))
+    return without_spans(address, token_spans(address))
 
 
 def without_values(text: str, is_secret: Callable[[NameKind, str], bool]) -> str:
     """Masks the value of each parameter for which `is_secret` holds."""
     spans = (span for kind, span in named_values(text) if is_secret(kind, text[slice(*span)]))
-    return _without_spans(text, spans)
+    return without_spans(text, spans)
 
 
 def named_values(text: str) -> Iterator[tuple[NameKind, tuple[int, int]]]:
@@ -103,7 +103,8 @@ def _may_be_secret(kind: NameKind, value: str) -> bool:
     return kind == NameKind.CREDENTIAL or not is_id
 
 
-def _without_spans(text: str, spans: Iterator[tuple[int, int]]) -> str:
+def without_spans(text: str, spans: Iterator[tuple[int, int]]) -> str:
+    """Masks each span. They must be in order."""
     kept, position = [], 0
     for start, end in spans:
         kept.append(text[position:start])

@@ -4,19 +4,19 @@ Records are the user's data, so only what is surely a secret is masked.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import Any
 from urllib.parse import unquote
 
 from infoant.core.masking.addresses import (
     MASK,
-    masked,
     named_values,
     without_login,
-    without_tokens,
+    without_spans,
     without_values,
 )
-from infoant.core.masking.tokens import NameKind, tokens_in
+from infoant.core.masking.tokens import NameKind, is_feed, sure_token_spans, tokens_in
 
 _SHORTEST_SECRET = 8  # a shorter text would be found in innocent places too
 _FEW_SECRETS = 20
@@ -66,12 +66,25 @@ class RecordMask:
         return not self._beginnings.isdisjoint(pieces)
 
 
-def secrets_in_address(address: str) -> set[str]:
-    """The random tokens and the credentials of a start address."""
-    target = address[_server_end(address) :]
-    values = ((kind, target[slice(*span)]) for kind, span in named_values(target))
-    named = {value for kind, value in values if _is_secret(kind, value)}
-    return _long_enough(tokens_in(target) | named | set(map(unquote, named)))
+def secrets_in_addresses(addresses: Iterable[str]) -> set[str]:
+    """The credentials and the random tokens of a job's start addresses.
+
+    Where several addresses differ only in a token, as in a list of products, those are ids.
+    """
+    secrets: set[str] = set()
+    by_shape: defaultdict[str, list[set[str]]] = defaultdict(list)
+    for address in addresses:
+        end = _server_end(address)
+        target = address[end:]
+        for kind, (start, stop) in named_values(target):
+            value = target[start:stop]
+            if _is_secret(kind, value):
+                secrets |= {value, unquote(value)}
+        shape = address[:end] + without_spans(target, sure_token_spans(target))
+        by_shape[shape].append(tokens_in(target))
+    for shape, tokens in by_shape.items():
+        secrets |= set.union(*tokens) if is_feed(shape) else set.intersection(*tokens)
+    return _long_enough(secrets)
 
 
 def secrets_in_header(name: str, value: str) -> set[str]:
@@ -106,7 +119,8 @@ def _is_link(word: str) -> bool:
 
 def _masked_link(link: str) -> str:
     end = _server_end(link)
-    return masked(link[:end] + without_tokens(link[end:]))
+    target = without_values(link[end:], lambda kind, _: kind != NameKind.SIMILAR)
+    return link[:end] + without_spans(target, sure_token_spans(target))
 
 
 def _server_end(address: str) -> int:

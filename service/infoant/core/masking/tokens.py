@@ -14,25 +14,28 @@ _PART = re.compile(
 )
 _HEX = re.compile("[0-9a-f]+|[0-9A-F]+")
 _SAME_CLASS = re.compile("[A-Z]?[a-z]+|[A-Z]+|[0-9]+")
+_WORD = re.compile("(?=.*[aeiouy])[A-Z]?[a-z]{2,}")
 _VOWEL = re.compile("[aeiouy]", re.IGNORECASE)
 _UNPRONOUNCEABLE = re.compile(r"[b-df-hj-np-tv-xz]{5}|\d{5}|[a-z]\d[a-z]", re.IGNORECASE)
 
-# What stands before a hash-like token that is no infohash: a feed's folder, or another parameter.
-_FEED_FOLDER = re.compile(r"(?:rss|feeds?|atom|announce|hooks?|keys?|passkey)/\Z", re.IGNORECASE)
 _PARAMETER = re.compile(r"([\w.-]*)=\Z")
 _HASH_PARAMETER = re.compile(r".*hash|btih|ih|h|id|q|t|torrent|file|name", re.IGNORECASE)
-# As in /download/123/KEY/name.torrent, where the number names the torrent.
-_AFTER_AN_ID = re.compile(r"(?<!/)/\d+/\Z")
-_BEFORE_A_TORRENT = re.compile(r"/[^/?]*\.torrent", re.IGNORECASE)
+_PATH = re.compile(r"(?:[a-z]+://[^/]*)?([^?#\s]*)", re.IGNORECASE)
+_FEED = re.compile(
+    r"/\w*(?:rss|feeds?|atom|announce|scrape|hooks?|passkey)(?:[/.]|\Z)", re.IGNORECASE
+)
+_DOWNLOAD = re.compile(r"/(?:download|dl|get)[/.]|\.torrent\Z", re.IGNORECASE)
+_NUMBER_IN_PATH = re.compile(r"/\d{3,12}(?:[/.]|\Z)|/\d\d?/[^/]*/[^/]*\.torrent")
+_LOOK_AROUND = 300
 
 # Names are compared in lower case, and without "-", "_" and ".".
 _CREDENTIALS = re.compile(
     r"pass(?:key|word|wd|phrase)|pwd|torrent(?:pass|key)|downhash|(?:auth|api|rss|secret|access)key"
     r"|(?:access|auth|api|refresh|id|private|session|csrf)?token|(?:client|api|app)?secret"
-    r"|auth|authorization|jwt|hmac|sig|signature|x(?:amz|goog)(?:signature|credential|securitytoken)"
+    r"|authorization|jwt|hmac|sig|signature|x(?:amz|goog)(?:signature|credential|securitytoken)"
     r"|jsessionid|phpsessid|aspnetsessionid|aspsessionid[a-z]*|cftoken|oscsid|zenid"
 )
-_DOUBTFUL = re.compile(r"key|tp|pw|pass|sid|sessid|session|sessionid|sessionkey")
+_DOUBTFUL = re.compile(r"key|auth|tp|pw|pass|sid|sessid|session|sessionid|sessionkey")
 _LIKE_A_CREDENTIAL = re.compile(
     r".*(?:pass(?:word|wd|phrase)?|pwd?|key|token|secret|auth|credential|jwt|hmac|sig|signature)"
 )
@@ -69,8 +72,38 @@ def token_spans(address: str) -> Iterator[tuple[int, int]]:
                 yield part.span()
 
 
+def sure_token_spans(address: str) -> Iterator[tuple[int, int]]:
+    """As `token_spans`, without those that could be a long word or a product's name.
+
+    A log can spare "Weihnachtsschmuck" or "iPhone15ProMax256GB", but a record cannot.
+    """
+    for start, end in token_spans(address):
+        if _is_surely_random(address[start:end]):
+            yield start, end
+
+
 def tokens_in(text: str) -> set[str]:
-    return {text[start:end] for start, end in token_spans(text)}
+    """The tokens that are surely random."""
+    return {text[start:end] for start, end in sure_token_spans(text)}
+
+
+def is_feed(address: str) -> bool:
+    """Whether its path is like that of a feed, a tracker or a web hook, which often hold a key."""
+    return bool(_FEED.search(address))
+
+
+def _is_surely_random(token: str) -> bool:
+    if _HEX.fullmatch(token.replace("-", "")):
+        return True
+    parts = re.split("[-_]", token)
+    runs = [run for part in parts for run in _SAME_CLASS.findall(part)]
+    numbers = sum(run.isdigit() for run in runs)
+    in_words = sum(len(run) for run in runs if _WORD.fullmatch(run))
+    if numbers and max(map(len, parts)) > _LONGEST_WORDS:
+        return True
+    if in_words >= 0.5 * len(token) and not token.islower():
+        return False
+    return numbers >= 3 or len(runs) >= 0.4 * len(token)
 
 
 def _is_base64(run: str) -> bool:
@@ -113,6 +146,10 @@ def _is_infohash(address: str, start: int, end: int) -> bool:
         return False
     if parameter := _PARAMETER.search(before):
         return bool(_HASH_PARAMETER.fullmatch(parameter[1]))
-    after = address[end : end + 300]
-    is_between = _AFTER_AN_ID.search(before) and _BEFORE_A_TORRENT.match(after)
-    return not (is_between or _FEED_FOLDER.search(before) or after.startswith("/announce"))
+    # A feed is about no one torrent, and a download that has a number needs no hash.
+    word_before = re.split(r"\s", address[max(start - _LOOK_AROUND, 0) : start])[-1]
+    found = _PATH.match(word_before + address[start : end + _LOOK_AROUND])
+    path = found[1] if found else ""
+    if address.startswith(".torrent", end):
+        return True
+    return not (is_feed(path) or (_DOWNLOAD.search(path) and _NUMBER_IN_PATH.search(path)))

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, select, update
+from sqlalchemy import Connection, Row, bindparam, exists, select, update
 
 from infoant.core import events
 from infoant.core.masking.addresses import masked
@@ -19,6 +19,9 @@ from infoant.jobs.ledger.progress import SMALL_JOB_ITEMS, Progress
 from infoant.jobs.ledger.tables import chunk, job
 from infoant.jobs.work import Outcome
 
+DRAIN_SECONDS = 1  # how long a job that must end waits for its writes under way
+
+_OVERDUE = select(job).where(job.c.finished_at.is_(None), job.c.deadline <= bindparam("now"))
 _LOCK = (
     select(job).where(job.c.id == bindparam("job"), job.c.finished_at.is_(None)).with_for_update()
 )
@@ -76,6 +79,42 @@ def save_progress(
     add_to_counters(connection, "items", progress.counts)
     add_to_counters(connection, "jobs", {str(progress.status): 1})
     return Completion(row.uuid, row.session_id, progress, bool(row.options.get("keep_trying")))
+
+
+def cancel(database: Database, job_id: int, reason: str) -> None:
+    """Ends a job as cancelled, once its workers have recorded the writes that are under way.
+
+    It gives the job a deadline of now, so that `expire_overdue` ends it if this process dies.
+    """
+    with database.write() as connection:
+        row = lock_job(connection, job_id)
+        if not row:
+            return
+        ending = {"cut_outcome": Outcome.CANCELLED, "cut_reason": reason, "deadline": time.time()}
+        connection.execute(_CHANGE, ending | {"job": job_id})
+    give_up_at = time.monotonic() + DRAIN_SECONDS
+    while time.monotonic() < give_up_at and _is_held(database, job_id):
+        time.sleep(0.02)
+    cut_short(database, job_id, Outcome.CANCELLED, reason)
+
+
+def expire_overdue(database: Database) -> bool:
+    """Ends the jobs whose deadline has passed, as `cancel` does. True if there were any."""
+    with database.read() as connection:
+        overdue = connection.execute(_OVERDUE, {"now": time.time()}).all()
+    for row in overdue:
+        if time.time() > row.deadline + DRAIN_SECONDS or not _is_held(database, row.id):
+            timeout = f"the job's {row.deadline - row.accepted_at:.0f} s ran out"
+            outcome = Outcome(row.cut_outcome or Outcome.TIMEOUT)
+            cut_short(database, row.id, outcome, row.cut_reason or timeout)
+    return bool(overdue)
+
+
+def _is_held(database: Database, job_id: int) -> bool:
+    """Whether a live worker has a chunk of the job."""
+    held = chunk.c.owner.is_not(None) & (chunk.c.free_at > time.time())
+    with database.read() as connection:
+        return bool(connection.scalar(select(exists().where(chunk.c.job_id == job_id, held))))
 
 
 def cut_short(database: Database, job_id: int, outcome: Outcome, reason: str) -> None:

@@ -26,7 +26,7 @@ from infoant.core.errors import BadParameter, Busy, InfoantError, QueueFull
 from infoant.core.masking.addresses import origin_of
 from infoant.core.sql.database import Database
 from infoant.jobs.ledger.chunks import add_items, open_last_chunks
-from infoant.jobs.ledger.completion import cut_short
+from infoant.jobs.ledger.completion import cancel, cut_short, expire_overdue
 from infoant.jobs.ledger.counters import add_to_counters
 from infoant.jobs.ledger.frontier import Frontier, taken_among
 from infoant.jobs.ledger.outbox import enqueue_callback, split_credentials
@@ -53,9 +53,6 @@ _QUEUED = select(func.sum(job.c.open)).where(job.c.finished_at.is_(None))
 _INSERT = insert(job)
 _OUTSTANDING = select(
     exists().where(job.c.finished_at.is_(None)), select(func.min(outbox.c.due_at)).scalar_subquery()
-)
-_OVERDUE = select(job.c.id, job.c.deadline - job.c.accepted_at).where(
-    job.c.finished_at.is_(None), job.c.deadline <= bindparam("now")
 )
 
 
@@ -137,6 +134,9 @@ class Ledger:
             if connection.execute(update(outbox).where(*is_new), {"request": request}).rowcount:
                 self._resend(connection, job_id, callback)
 
+    def cancel(self, job_id: int, reason: str) -> None:
+        cancel(self._database, job_id, reason)
+
     def cut_short(self, job_id: int, outcome: Outcome, reason: str) -> None:
         cut_short(self._database, job_id, outcome, reason)
 
@@ -175,12 +175,7 @@ class Ledger:
             return connection.scalar(query) or 0
 
     def expire_overdue(self) -> bool:
-        """Finishes the jobs whose deadline has passed, and says whether there were any."""
-        with self._database.read() as connection:
-            overdue = connection.execute(_OVERDUE, {"now": time.time()}).all()
-        for job_id, seconds in overdue:
-            self.cut_short(job_id, Outcome.TIMEOUT, f"the job's {seconds:.0f} s ran out")
-        return bool(overdue)
+        return expire_overdue(self._database)
 
     def prune(self, older_than: float) -> bool:
         """Forgets a few finished jobs whose callbacks are over. False if there were none."""

@@ -36,8 +36,10 @@ _WAITING = (
     .order_by(_TURN, job.c.large, job.c.id)
     .limit(bindparam("most"))
 )
-_UNFINISHED = select(job.c.id).where(
-    job.c.id.in_(bindparam("ids", expanding=True)), job.c.finished_at.is_(None)
+_RUNNING = select(job.c.id).where(
+    job.c.id.in_(bindparam("ids", expanding=True)),
+    job.c.finished_at.is_(None),
+    job.c.deadline.is_(None) | (job.c.deadline > bindparam("now")),
 )
 _OF_JOB = chunk.c.job_id == bindparam("job")
 _NUMBERED = _OF_JOB & (chunk.c.number == bindparam("chunk"))
@@ -103,9 +105,10 @@ class Leases:
         with self._database.read() as connection:
             return connection.execute(query.order_by(turn, job.c.large, job.c.id)).all()
 
-    def unfinished(self, job_ids: Collection[int]) -> set[int]:
+    def running(self, job_ids: Collection[int]) -> set[int]:
+        """Those that have neither ended nor reached their deadline."""
         with self._database.read() as connection:
-            return set(connection.scalars(_UNFINISHED, {"ids": list(job_ids)}))
+            return set(connection.scalars(_RUNNING, {"ids": list(job_ids), "now": time.time()}))
 
     def free_at(self, job_id: int, number: int) -> float | None:
         """When the chunk may be claimed. None if it is done, or its job has ended."""
@@ -157,14 +160,22 @@ class Leases:
             lease.expires_at = renewal["free_at"]
         return [each for each in leases if (each.job_id, each.number, each.fence) not in kept]
 
-    def release(self, leases: Collection[Lease]) -> None:
-        """Frees chunks at once. This does not count as a lost worker."""
+    def release(self, leases: Collection[Lease], *, job_pause: float = 0) -> None:
+        """Frees chunks. This does not count as a lost worker.
+
+        With `job_pause`, no free chunk of their jobs may be claimed for that many seconds.
+        """
         changes = {"owner": None, "free_at": 0, "fence": chunk.c.fence + 1} | NOTHING_MARKED
         for job_id in {each.job_id for each in leases}:
             with self._database.write() as connection:
                 lock_job(connection, job_id)  # waits for outcomes that are being recorded
                 ours = (chunk.c.job_id == job_id) & self._among(leases)
                 connection.execute(update(chunk).where(ours).values(changes))
+                if job_pause:
+                    now = time.time()
+                    free = chunk.c.owner.is_(None) & (chunk.c.free_at <= now)
+                    pause = update(chunk).where(chunk.c.job_id == job_id, free)
+                    connection.execute(pause, {"free_at": now + job_pause})
 
     def expire_dead_owners(self) -> None:
         """Frees the chunks of this machine's dead processes without waiting for their leases."""
@@ -184,6 +195,8 @@ class Leases:
         values = {"job": job_id, "lane": lane, "chunk": number, "now": now}
         row = connection.execute(_FIRST_FREE if number is None else _IF_FREE, values).first()
         if job_row is None or row is None or row.free_at > now:  # its owner renewed it just in time
+            return None
+        if job_row.deadline is not None and job_row.deadline <= now:
             return None
         lost = row.owner is not None
         crash_counts = _crash_counts_after_loss(row) if lost else row.crash_counts

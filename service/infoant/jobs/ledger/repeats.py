@@ -19,12 +19,15 @@ from infoant.jobs.work import EarlierJob
 
 REPEAT_WINDOW_SECONDS = 600
 
-_MOST_EARLIER = 20  # bounds the work for a master that gives every job the same session id
+# These bound the work for a master that gives every job the same session id, or sends one request
+# again for days. The latest tries of a request know of the hits that the earlier ones added.
+_MOST_RECENT = 100
+_MOST_TRIES = 20
 _JOBS = select(*job.c["id", "master", "session_id", "fingerprint", "finished_at", "earlier"])
 _OF_SESSION = (
     _JOBS.where(job.c.master == bindparam("master"), job.c.session_id == bindparam("session"))
     .order_by(job.c.id.desc())
-    .limit(_MOST_EARLIER)
+    .limit(_MOST_RECENT)
 )
 
 
@@ -58,7 +61,9 @@ def earlier_jobs(
         earlier[row.id] = True
         for job_id, is_same in row.earlier:
             earlier[job_id] = is_same or earlier.get(job_id, False)
-    return sorted(earlier.items())[-_MOST_EARLIER:]
+    kept = {row.id for row in recent}
+    kept.update(sorted(earlier.keys() - kept)[-_MOST_TRIES:])
+    return [(job_id, earlier[job_id]) for job_id in sorted(kept)]
 
 
 def _of_session(connection: Connection, master: str, session_id: int) -> Sequence[Row[Any]]:

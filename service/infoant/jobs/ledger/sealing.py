@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Row, Table, select, update
 
 from infoant.catalogue.target import Target
 from infoant.core.masking.addresses import MASK, masked, origin_of, without_echo
-from infoant.core.masking.records import RecordMask, secrets_in_address
+from infoant.core.masking.records import RecordMask, secrets_in_addresses
 from infoant.core.sql.database import Database
 from infoant.core.sql.sqlite import erase_free_space
 from infoant.jobs.ledger.tables import chunk, job, outbox, schedule, source
@@ -98,8 +98,7 @@ def _sealed_items(vault: Vault, texts: list[str], payloads: dict[str, Any]) -> d
 
 
 def _secrets_of(connection: Connection, vault: Vault, job_id: int) -> set[str]:
-    addresses = _start_addresses(connection, vault, job_id)
-    return {secret for address in addresses for secret in secrets_in_address(address)}
+    return secrets_in_addresses(_start_addresses(connection, vault, job_id))
 
 
 def _start_addresses(connection: Connection, vault: Vault, job_id: int) -> Iterator[str]:

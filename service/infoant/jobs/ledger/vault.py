@@ -4,7 +4,7 @@ import hmac
 import json
 from base64 import urlsafe_b64encode
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 from cryptography.fernet import Fernet, InvalidToken
 
@@ -13,6 +13,8 @@ from infoant.core.masking.addresses import MASK, masked, origin_of
 from infoant.jobs.work import JobOptions, NewItem
 
 SEALED = "sealed item"
+
+_SEALED_OPTIONS = ("secrets", "allow", "deny")  # a pattern for addresses may hold a key too
 
 
 class WrongKey(DatabaseFault):
@@ -59,16 +61,17 @@ class Vault:
         return masked(text)
 
     def seal_options(self, options: JobOptions) -> JobOptions:
-        """For options that are stored. Sealing them again changes nothing."""
-        options = options.copy()
-        if sealed := self.seal("\n".join(options.pop("secrets", ()))):
-            options["sealed_secrets"] = sealed
+        """The options as they are stored. Sealing them again changes nothing."""
+        plain: dict[str, Any] = dict(options)
+        secret = {name: plain.pop(name) for name in _SEALED_OPTIONS if name in plain}
+        if any(secret.values()):
+            return cast(JobOptions, plain | {"sealed": self.seal(json.dumps(secret))})
         return options
 
     def unseal_options(self, options: JobOptions) -> JobOptions:
-        options = options.copy()
-        options["secrets"] = self.unseal(options.pop("sealed_secrets", None)).splitlines()
-        return options
+        """Raises WrongKey."""
+        secret = json.loads(self.unseal(options.get("sealed")) or "{}")
+        return cast(JobOptions, dict(options) | secret)
 
     def sign(self, text: str) -> str:
         """A digest that cannot be used to guess at the passwords in `text`."""

@@ -77,13 +77,16 @@ class Consumer:
         if not self._executors:
             return
         self._pool.start_threads()
-        unfinished = self._context.leases.unfinished(self._executors.keys())
+        running = self._context.leases.running(self._executors.keys())
         for job_id, executor in list(self._executors.items()):
             if not self._is_enabled:
                 self._end_executor(job_id)
                 self._context.leases.release(executor.leases)
-            # An executor that an error has stopped lets its leases expire.
-            elif job_id not in unfinished or executor.job.stopped.is_set():
+            elif job_id not in running:
+                executor.drain()
+                self._end_executor(job_id)
+            elif executor.job.stopped.is_set():
+                # An executor that an error has stopped lets its leases expire.
                 self._end_executor(job_id)
 
     def _claim_from_ledger(self) -> None:

@@ -9,8 +9,10 @@ from infoant.jobs.ledger.jobs import Ledger
 from infoant.jobs.ledger.leases import Lease, Leases
 from infoant.jobs.ledger.quarantine import Quarantine
 from infoant.jobs.ledger.recording import Recorder
-from infoant.jobs.ledger.vault import Vault
+from infoant.jobs.ledger.vault import Vault, WrongKey
 from infoant.jobs.work import Outcome
+
+REFUSAL_PAUSE_SECONDS = 60  # a refused password that is tried often could lock the login
 
 
 class Failover:
@@ -45,8 +47,9 @@ class WorkerContext:
         if self.failover.hand_off(job_id):
             events.job_passed_on(cause=cause)
             self.leases.release(leases)
-        elif isinstance(cause, DatabaseUnavailable) and self.ledger.is_unattended(job_id):
+        elif not isinstance(cause, WrongKey) and self.ledger.is_unattended(job_id):
             # Nobody would send it again, so its chunks are claimed anew, and go on waiting.
-            self.leases.release(leases)
+            is_refusal = not isinstance(cause, DatabaseUnavailable)
+            self.leases.release(leases, job_pause=REFUSAL_PAUSE_SECONDS if is_refusal else 0)
         else:
             self.ledger.cut_short(job_id, Outcome.DATABASE_ERROR, str(cause))

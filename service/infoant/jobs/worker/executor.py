@@ -60,6 +60,7 @@ class JobExecutor:
         self._done: list[Result | Found] = []
         self._marked: set[Item] = set()  # in quarantine
         self._flush_at = 0.0
+        self._is_draining = False
         self._awaited = 0  # items that the pool has yet to finish
         self._finished, self._began = 0, time.monotonic()
         start_thread(self._run, "executor")
@@ -88,6 +89,14 @@ class JobExecutor:
         """Drops a chunk whose lease another process has taken."""
         with self._changed:
             self._drop(lease)
+
+    def drain(self) -> None:
+        """Call before `stop`, for a job that must end.
+
+        A write that is under way is then still recorded, so that its items are not reported as
+        cancelled. After that the chunks are released, which lets the job end.
+        """
+        self._is_draining = True
 
     def stop(self) -> None:
         """Drops whatever has not been recorded. Receipts make it safe to run those again."""
@@ -171,6 +180,9 @@ class JobExecutor:
                     self._on_progress()
             except Exception as error:
                 self._fail(error)
+            if self._is_draining:
+                with events.surviving("ending a job"):
+                    self._context.leases.release(self.leases)
 
     def _wait_for_work(self) -> list[Result | Found]:
         """Returns when there is a chunk to screen or a batch to flush, with that batch."""
@@ -219,7 +231,7 @@ class JobExecutor:
         with self._changed:
             leases = dict(self._leases)
         results = [result for result in results if result.item.chunk in leases]
-        if not results or self.job.stopped.is_set():
+        if not results or (self.job.stopped.is_set() and not self._is_draining):
             return
 
         def write(some: Sequence[Result]) -> list[Result]:

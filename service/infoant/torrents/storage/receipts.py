@@ -36,6 +36,7 @@ class WriteResult(StrEnum):
     KNOWN = "k"
     REPEATED = "r"  # known, and an earlier job has added its hit
     BLOCKED = "b"
+    TAKEN_OVER = "t"  # the job has ended, and a retry has this item now
 
 
 class Receipts:

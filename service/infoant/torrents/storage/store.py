@@ -24,6 +24,7 @@ _OUTCOMES = {
     WriteResult.STORED: (Outcome.STORED, ""),
     WriteResult.KNOWN: (Outcome.KNOWN, ""),
     WriteResult.REPEATED: (Outcome.KNOWN, ""),
+    WriteResult.TAKEN_OVER: (Outcome.CANCELLED, "a retry has taken it over"),
     WriteResult.BLOCKED: (Outcome.SKIPPED, "blocked"),
 }
 

@@ -97,7 +97,9 @@ def write_entries(
     def write_one(entry: Entry) -> WriteResult | None:
         if mark := receipts.get(str(entry.chunk), entry.position):
             return WriteResult(mark)
-        if (entry.chunk, entry.position) in blocked or str(entry.chunk) in receipts.closed:
+        if str(entry.chunk) in receipts.closed:
+            return WriteResult.TAKEN_OVER
+        if (entry.chunk, entry.position) in blocked:
             return WriteResult.BLOCKED
         row = rows.get(_key(entry))
         if not (subject := row or entry.record):
