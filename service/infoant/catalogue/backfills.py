@@ -90,6 +90,7 @@ def restart_backfill(connection: Connection, name: str) -> None:
 
 
 def _advance(kind: Backfill, connection: Connection) -> PageDone | None:
+    """Does the pass's next page and moves its position, or ends it."""
     ours = backfill.c.name == kind.name
     # This update changes nothing, but locks the row, so two processes never treat the same page.
     connection.execute(update(backfill).where(ours).values(after_id=backfill.c.after_id))

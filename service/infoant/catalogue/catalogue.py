@@ -78,9 +78,10 @@ class Catalogue:
         return self._write_outage or self._read_outage
 
     def try_once(self, step: Callable[["Catalogue"], T], within: float | None = None) -> T:
-        """For a caller who waits. Raises DatabaseUnusable, after `within` seconds at the latest.
+        """Runs a step without retries, for a caller who waits up to `within` seconds.
 
-        That is DatabaseUnavailable if a later try may do better, and cannot lock the login.
+        Raises DatabaseUnusable. That is DatabaseUnavailable if a later try may do better, and
+        cannot lock the login.
         """
         try:
             return _call_within(within, lambda: step(self))
@@ -144,6 +145,8 @@ class Catalogue:
         return self._retry(step, stopped or Event(), writes=True, gated=gated)
 
     def _retry(self, step: Step[T], stopped: Event, *, writes: bool, gated: bool) -> T:
+        """Passes the gate and runs a transaction, again after each transient error."""
+
         def once() -> T:
             with self.database.write() if writes else self.database.read() as connection:
                 return step(connection)
@@ -220,7 +223,10 @@ class Catalogue:
 def _call_within(
     seconds: float | None, call: Callable[[], T], on_slow: Callable[[str], None] = lambda _: None
 ) -> T:
-    """Drivers cannot all be interrupted, so a call that is late is left behind on its thread."""
+    """Runs `call`, and gives up after `seconds`.
+
+    Drivers cannot all be interrupted, so a call that is late is left behind on its thread.
+    """
     if seconds is None:
         return call()
     answer = in_background(call, "sql")

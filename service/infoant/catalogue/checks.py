@@ -29,14 +29,17 @@ def check_catalogue(
     writable: bool = True,
     seconds: float | None = CHECK_SECONDS,
 ) -> None:
-    """`seconds` limits the wait for a migration."""
+    """Makes sure that the schema is current, and that it may be written if that is asked.
+
+    `seconds` limits the wait for a migration.
+    """
     catalogue.pass_gate(create=create, seconds=seconds)
     if writable:
         catalogue.database.try_writing(*_TRIAL_WRITES)
 
 
 def may_write(catalogue: Catalogue) -> bool:
-    """False for a login that may only read, and for a database that has only videos."""
+    """Whether this login may write the catalogue. False too for a database that has only videos."""
     with suppress(DatabaseUnusable):
         catalogue.try_once(partial(check_catalogue, create=False), _PROBE_SECONDS)
         return True

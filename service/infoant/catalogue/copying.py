@@ -12,9 +12,10 @@ from infoant.catalogue.catalogue import Catalogue
 def copy_table(
     source: Catalogue, target: Catalogue, table: Table, greater_wins: Column[Any] | None, page: int
 ) -> int:
-    """A page has that many values of the key's first column. Returns the rows written.
+    """Copies a table a page at a time, and returns the number of rows written.
 
-    A row that is there already is replaced only by one with more in `greater_wins`.
+    A page has `page` values of the key's first column. A row that is there already is replaced only
+    by one with more in `greater_wins`.
     """
     first, written = next(iter(table.primary_key)), 0
     keys = select(first).distinct().order_by(first).limit(page)
@@ -33,6 +34,7 @@ def copy_table(
 def _merge(
     table: Table, greater_wins: Column[Any] | None, rows: Sequence[Row[Any]], connection: Connection
 ) -> int:
+    """Writes one page's rows that are new or newer, and returns how many."""
     key = list(table.primary_key)
     found = connection.execute(select(table).where(key[0].in_({row[0] for row in rows})))
     present = {row[: len(key)]: row._mapping for row in found}

@@ -26,7 +26,10 @@ _MYSQL = {"mysql_engine": "InnoDB", "mysql_charset": "utf8mb4", "mysql_row_forma
 
 
 class PlacedOperations(Operations):
-    """Released migrations cannot change, so the names in their SQL text are placed here."""
+    """Alembic's operations, with the prefix and the schema added to our names in SQL text.
+
+    That is done here because released migrations cannot change.
+    """
 
     def __init__(self, context: MigrationContext, layout: Layout) -> None:
         super().__init__(context)
@@ -64,7 +67,7 @@ def create_index(op: Operations, table: str, *columns: str, unique: bool = False
 
 
 def add_column(op: Operations, table: str, column: Column[Any]) -> None:
-    """Unless it is there, from half a migration or from the operator's own hand."""
+    """Adds a column, unless half a migration or the operator has already done so."""
     context, schema = op.get_context(), _table(op, table, column).schema
     if not context.as_sql:
         present = inspect(op.get_bind()).get_columns(_placed(op, table), schema)

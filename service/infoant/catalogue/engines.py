@@ -47,7 +47,7 @@ def embedded_path(folder: Path | None, target: Target) -> Path:
 
 
 def dialect_of(target: Target, layout: Layout) -> Dialect:
-    """For writing SQL without a connection, or even a driver."""
+    """The target's dialect, for writing SQL without a connection or even a driver."""
     kind: Any = URL.create(DRIVERS.get(target.type, "sqlite")).get_dialect()
     layout.apply_to(dialect := cast(Dialect, kind(paramstyle="named")))
     return dialect
@@ -56,7 +56,10 @@ def dialect_of(target: Target, layout: Layout) -> Dialect:
 def build_engine(
     target: Target, settings: Settings, *, folder: Path | None, guard: Guard, logins: LoginThrottle
 ) -> Engine:
-    """`folder` holds the embedded catalogues. Connects to nothing yet."""
+    """The engine for a target.
+
+    It connects to nothing yet. `folder` holds the embedded catalogues.
+    """
     if target.type in (EMBEDDED, SQLITE_FILE):
         engine = _file_engine(embedded_path(folder, target), private=target.type == EMBEDDED)
     else:
@@ -76,6 +79,7 @@ def build_engine(
 
 
 def _file_engine(path: Path, *, private: bool) -> Engine:
+    """The engine for an SQLite file. With `private`, a new file gets mode 0600."""
     engine = sqlite_engine(path)
 
     def make_file(*_: object) -> None:
@@ -90,6 +94,7 @@ def _file_engine(path: Path, *, private: bool) -> Engine:
 def _server_engine(
     target: Target, settings: Settings, guard: Guard, logins: LoginThrottle
 ) -> Engine:
+    """The engine for a database server, whose connections go through the address guard."""
     if not target.user:  # drivers would log in as the account that runs the service
         raise DatabaseUnusable("the login has no user name")
     chosen = settings.db_options.get(cast(ServerType, target.type), {})
@@ -142,7 +147,7 @@ def _login(target: Target) -> dict[str, Any]:
 
 
 def _connect(driver: Any, target: Target, guard: Guard, options: dict[str, Any]) -> Any:
-    """To an address that was just checked. TLS still sees the name."""
+    """Connects to an address that the guard has just allowed. TLS still sees the host's name."""
     host = target.host.partition("\\")[0]
     try:
         addresses = guard.resolve(host)
@@ -164,6 +169,7 @@ def _connect(driver: Any, target: Target, guard: Guard, options: dict[str, Any])
 
 
 def _open_socket(addresses: list[str], port: int) -> socket.socket:
+    """A socket to the first of the addresses that answers."""
     for address in addresses:
         try:
             sock = socket.create_connection((address, port), _CONNECT_SECONDS)

@@ -35,22 +35,24 @@ _TRANSIENT_IN_SQLITE = tuple(
 
 
 class DatabaseUnavailable(DatabaseUnusable):
-    """It cannot be used just now: it is away, silent, locked or full."""
+    """The database cannot be used just now: it is away, silent, locked or full."""
 
 
 class Upgrading(DatabaseUnavailable):
-    """Its schema is being migrated, and it will be ready after that."""
+    """The catalogue is being migrated, and will be ready after that."""
 
 
 class NoCatalogue(DatabaseUnusable):
-    """Nothing has been stored there yet."""
+    """The database has no catalogue, since nothing has been stored there yet."""
 
 
 class SchemaOutdated(DatabaseUnusable):
-    """Its schema is an earlier release's, and this process may not or cannot migrate it."""
+    """The catalogue is an earlier release's, and this process may not or cannot migrate it."""
 
 
 class NotShared(DatabaseUnusable):
+    """An embedded catalogue was named in a cluster."""
+
     def __init__(self) -> None:
         super().__init__(
             "a cluster cannot use an embedded catalogue, since each node would fill its own; "
@@ -67,7 +69,7 @@ class VideosUnusable(DatabaseUnusable):
 
 
 class OnlyForTorrents(DatabaseUnusable):
-    """Its catalogue is in order, but its table of videos is not."""
+    """The catalogue is in order, but the table of videos is not."""
 
 
 class WrongType(VideosUnusable):
@@ -79,6 +81,7 @@ class WriteRefused(DatabaseFault):
 
 
 def is_transient(error: Exception, dialect: str) -> bool:
+    """Whether the same statement may work if it is tried again."""
     if isinstance(
         error, DatabaseUnavailable | SchemaOutdated | Busy | PoolTimeout | InterfaceError
     ):
@@ -116,6 +119,7 @@ def describe(error: Exception, password: str = "") -> str:
 
 
 def code_and_text(error: Exception) -> tuple[int | None, str]:
+    """The driver's error number, if it gives one, and its message."""
     cause = (isinstance(error, StatementError) and error.orig) or error
     if isinstance(cause, PoolTimeout):
         return None, "no connection came free in time: the database is locked or slow"

@@ -15,7 +15,7 @@ _TURN_SECONDS = 7
 
 
 class SchemaGate:
-    """One pool's. It alone starts migrations, and at most one at a time."""
+    """One pool's gate. It alone starts migrations, and at most one at a time."""
 
     def __init__(
         self,
@@ -71,6 +71,7 @@ class SchemaGate:
         return self.is_open
 
     def _look(self, *, create: bool) -> Upgrade | None:
+        """Opens the gate if the schema is current. Otherwise it starts a migration, if it may."""
         with self._database.read() as connection:
             version, migrations = find_catalogue(connection, self._layout)
         if version == migrations.head:

@@ -13,6 +13,8 @@ from infoant.core.settings import Settings
 
 
 class _OwnName(quoted_name):
+    """A name that takes the prefix and the schema."""
+
     __slots__ = ()
 
 
@@ -32,15 +34,21 @@ def is_own(name: str) -> bool:
 
 @dataclass(frozen=True)
 class Layout:
+    """The prefix and the schema of one catalogue's tables."""
+
     prefix: str = ""
     schema: str | None = None  # None: wherever the server looks for this login
 
     @classmethod
     def of(cls, target: Target, settings: Settings) -> "Layout":
-        """An SQLite file is not shared with a master's tables, so the settings pass it by."""
+        """The layout for a target.
+
+        An SQLite file is not shared with a master, so it has the plain one.
+        """
         return cls(settings.table_prefix, settings.db_schema or None) if target.host else cls()
 
     def apply_to(self, dialect: Dialect) -> None:
+        """Makes a dialect add the prefix and the schema to each of our names."""
         prefix, schema = self.prefix, self.schema
         usual: Any = dialect.preparer
 

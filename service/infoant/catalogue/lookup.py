@@ -33,6 +33,8 @@ QUERIES: dict[str, TextClause] = {
 
 
 class FoundTable(NamedTuple):
+    """A table or a view that the login can see."""
+
     schema: str | None
     name: str
     rank: int | None  # its schema's place in the login's search path; None outside it
@@ -45,7 +47,7 @@ class FoundTable(NamedTuple):
         return self._same(self.name, name)
 
     def is_in(self, schema: str | None) -> bool:
-        """Without a schema, whether it is in the search path."""
+        """Whether it is in that schema, or without one, in the search path."""
         return self._same(self.schema or "main", schema) if schema else self.rank is not None
 
     def _same(self, found: str, wanted: str) -> bool:

@@ -1,7 +1,6 @@
 """A bounded cache of connection pools, one for each database and login."""
 
 import threading
-import time
 from collections import OrderedDict
 from collections.abc import Callable, Collection
 from functools import partial
@@ -29,7 +28,10 @@ _REPEAT_ERROR_SECONDS = 3600
 
 
 class Catalogues:
-    """The password is part of the key, so a pool never serves a caller who has a wrong one."""
+    """One process's open catalogues.
+
+    The password is part of the key, so a pool never serves a caller who has a wrong one.
+    """
 
     def __init__(
         self,
@@ -47,7 +49,7 @@ class Catalogues:
         """
         self._file = file and Target(SQLITE_FILE, str(file))
         self._own = own
-        self._quiet_until: dict[Target, float] = {}
+        self._repeats = events.RepeatFilter(_REPEAT_ERROR_SECONDS)
         self._settings = settings
         self._folder = folder
         self._guard = guard
@@ -93,7 +95,7 @@ class Catalogues:
             if not (reading or isinstance(error, NotShared)):  # those errors reach the caller
                 self._log_failure(target, error)
             raise
-        self._quiet_until.pop(target, None)
+        self._repeats.reset(target)
         if not (reading and cached):
             events.db_connected(database=target)
         # after the check, so that a failed login evicts no working pool
@@ -110,11 +112,9 @@ class Catalogues:
         catalogue.close()
 
     def _log_failure(self, target: Target, error: DatabaseUnusable) -> None:
-        """Watches may ask for one of our own every few seconds."""
-        if time.monotonic() >= self._quiet_until.get(target, 0):
+        """Logs a failed check. For one of `own`, which watches check often, only once an hour."""
+        if target not in self._own or self._repeats.allows(target):
             events.db_connect_failed(database=target, cause=error)
-            if target in self._own:
-                self._quiet_until[target] = time.monotonic() + _REPEAT_ERROR_SECONDS
 
     def require_file(self, target: Target) -> None:
         """Refuses a missing file, which SQLite would create for a mistyped name."""
@@ -124,7 +124,10 @@ class Catalogues:
             raise NoCatalogue(f"there is no catalogue at {path}")
 
     def get(self, target: Target) -> Catalogue:
-        """For a job that has been accepted. It connects, and passes the gate, at its first use."""
+        """The catalogue of a job that has been accepted.
+
+        It connects, and passes the gate, at its first use.
+        """
         # The operator may have changed the password of one of `own` since the job was accepted.
         target = next((each for each in self._own if str(each) == str(target)), target)
         return self._cached(target) or self._keep(self._try_out(target))
@@ -176,6 +179,7 @@ class Catalogues:
             return self._pools.get(target)
 
     def _keep(self, catalogue: Catalogue) -> Catalogue:
+        """Caches a catalogue, or returns the one that another thread has cached meanwhile."""
         with self._lock:
             self._on_trial.pop(catalogue.target, None)
             kept = self._pools.setdefault(catalogue.target, catalogue)

@@ -28,7 +28,10 @@ OWN_COLUMN = "infohash_v2_short"  # every version of our `torrent` has it, and n
 
 
 def find_catalogue(connection: Connection, layout: Layout) -> tuple[str | None, Migrations]:
-    """Its version, or None where there is none yet. Raises DatabaseUnusable for one not ours."""
+    """The catalogue's version, or None where there is none yet, and the migrations for its place.
+
+    Raises DatabaseUnusable for tables that are not ours.
+    """
     if connection.dialect.name == "postgresql":
         encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
         if encoding != "UTF8":

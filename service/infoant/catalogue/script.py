@@ -44,6 +44,8 @@ class Check(NamedTuple):
 
 
 class Statement(NamedTuple):
+    """One statement of the script."""
+
     sql: str
     unless: str = ""  # a condition under which it is left out
 
@@ -51,7 +53,10 @@ class Statement(NamedTuple):
 def migration_script(
     dialect: Dialect, layout: Layout, since: str | None, optional: Sequence[Table] = ()
 ) -> str:
-    """From version `since`, or from nothing. It makes each `optional` table unless there is one."""
+    """The script that migrates from version `since`, or from nothing.
+
+    It also makes each `optional` table, unless there is one by that name.
+    """
     names = _Names(dialect, layout)
     statements = [_create_schema(dialect, layout.schema)] if layout.schema and not since else []
     for sql in migrations_for(layout).statements(dialect, since):
@@ -86,6 +91,7 @@ class _Names:
 
 
 def _checks_of_room(names: _Names) -> list[Check]:
+    """The checks for a new catalogue: none of its tables exists."""
     prefix, version = names.layout.prefix, names.exists(own(VERSION_TABLE))
     checks = [Check(f"NOT ({version})", f"{prefix}{VERSION_TABLE} exists already; give --since")]
     for name in REQUIRED_TABLES:
@@ -95,6 +101,7 @@ def _checks_of_room(names: _Names) -> list[Check]:
 
 
 def _checks_of_ours(names: _Names, since: str) -> list[Check]:
+    """The checks for an upgrade: the catalogue is at that version, and its tables are ours."""
     version, torrent = names.quoted(own(VERSION_TABLE)), names.quoted(own("torrent"))
     checks = [
         Check(
@@ -120,7 +127,10 @@ def _create_schema(dialect: Dialect, schema: str) -> Statement:
 
 
 def _for_sql_server(checks: Sequence[Check], statements: Sequence[Statement]) -> str:
-    """One batch. Each statement is in EXEC, so that it is compiled after those before it ran."""
+    """The script as one batch.
+
+    Each statement is in EXEC, so that it is compiled after those before it have run.
+    """
     body = [
         f"IF NOT ({condition}) THROW 50000, N{_literal(problem)}, 1;"
         for condition, problem in checks
@@ -140,7 +150,7 @@ def _for_sql_server(checks: Sequence[Check], statements: Sequence[Statement]) ->
 
 
 def _for_postgresql(checks: Sequence[Check], statements: Sequence[Statement]) -> str:
-    """One block, which is one transaction."""
+    """The script as one block, which is one transaction."""
     body = [
         f"IF NOT ({condition}) THEN RAISE EXCEPTION {_literal(problem)}; END IF;"
         for condition, problem in checks
@@ -153,7 +163,7 @@ def _for_postgresql(checks: Sequence[Check], statements: Sequence[Statement]) ->
 
 
 def _for_mysql(checks: Sequence[Check], statements: Sequence[Statement]) -> str:
-    """MySQL cannot roll DDL back, so what came before an error stays."""
+    """The script as plain statements. MySQL cannot roll DDL back, so those before an error stay."""
     # Outside a stored program it cannot raise an error, but it quotes a mode that it refuses.
     body = [
         f"SET sql_mode = IF({condition}, @@sql_mode, {_literal(problem)});"
@@ -170,7 +180,7 @@ def _for_mysql(checks: Sequence[Check], statements: Sequence[Statement]) -> str:
 
 
 def _for_sqlite(checks: Sequence[Check], statements: Sequence[Statement]) -> str:
-    """One transaction."""
+    """The script as one transaction."""
     body = ["BEGIN IMMEDIATE"]
     for condition, problem in checks:
         body += [

@@ -16,12 +16,14 @@ _ENDS_THE_SESSION = {596, 6005, 40197, _DEAD}
 
 
 class SqlServerDialect(pymssql.MSDialect_pymssql):
+    """SQLAlchemy's pymssql dialect, which here also knows a dead connection by its error number."""
+
     supports_statement_cache = True
     # pymssql puts values into a statement in quadratic time, and holds the GIL meanwhile.
     insertmanyvalues_page_size = 25
 
     def do_rollback(self, dbapi_connection: Any) -> None:
-        """On a dead connection, pymssql raises an error that is no DB-API one."""
+        """Rolls back. On a dead connection, pymssql's own error is turned into a DB-API one."""
         from pymssql import OperationalError, _mssql
 
         try:
@@ -38,7 +40,10 @@ registry.register(DRIVER.replace("+", "."), __name__, SqlServerDialect.__name__)
 
 
 def connect(driver: Any, target: Target, server: str, options: dict[str, Any]) -> Any:
-    """`server` is the name or address at which to reach the target's host."""
+    """Connects, and checks that the server opened the right database.
+
+    `server` is the name or address at which to reach the target's host.
+    """
     instance = target.host.partition("\\")[2]
     if ":" in server:
         place = {"server": f"[{server}]:{target.port}"}
@@ -61,7 +66,7 @@ def connect(driver: Any, target: Target, server: str, options: dict[str, Any]) -
 
 
 def likely_cause(target: Target, failure: str) -> str:
-    """For the failures of which FreeTDS says too little. Else empty."""
+    """A hint for a failure of which FreeTDS says too little, or else ""."""
     if "Unexpected EOF" in failure:
         return (
             "if it never connects, the server may speak only TLS 1.0: update it, or put "

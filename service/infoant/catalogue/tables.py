@@ -69,7 +69,10 @@ def _torrent_key() -> Column[int]:
 
 
 def _postings(name: str, parent: str) -> Table:
-    """It stays empty on SQLite and PostgreSQL: see postings.py."""
+    """A table with a row for each word.
+
+    It stays empty on SQLite and PostgreSQL: see search/postings.py.
+    """
     key = ForeignKey(parent, ondelete="CASCADE")
     return Table(
         own(name),
@@ -237,7 +240,7 @@ REQUIRED_TABLES = sorted(metadata.tables.keys() - {demand.name})
 
 
 def utc_at(seconds: float) -> datetime:
-    """Naive and in whole milliseconds, which is what every database gives back."""
+    """A Unix time as every database gives it back: naive, and in whole milliseconds."""
     moment = datetime.fromtimestamp(seconds, UTC)
     return moment.replace(tzinfo=None, microsecond=moment.microsecond // 1000 * 1000)
 

@@ -23,6 +23,8 @@ _TYPE_ALIASES = {"postgres": "postgresql", "mariadb": "mysql"}
 
 @dataclass(frozen=True)
 class Target:
+    """A database and the login for it."""
+
     type: str  # a server type, EMBEDDED, or SQLITE_FILE (for the operator's commands only)
     name: str
     host: str = ""
@@ -40,7 +42,7 @@ class Target:
 
     @property
     def as_option(self) -> str:
-        """For `--db`, but for the password."""
+        """The target as `--db` takes it, without the password."""
         if self.type == SQLITE_FILE:
             return f"sqlite:///{self.name}"
         return str(self) if self.host else self.name
@@ -57,7 +59,7 @@ class Target:
         *,
         default_type: str,
     ) -> "Target":
-        """Raises BadParameter."""
+        """The target that a SOAP call's parameters name. Raises BadParameter."""
         dbip, dbname, dbuser = dbip.strip(), dbname.strip(), dbuser.strip()
         db_type = db_type.strip().lower()
         if not dbip:
@@ -93,7 +95,10 @@ class Target:
 
     @classmethod
     def from_option(cls, value: str) -> "Target":
-        """From `--db`: an embedded catalogue's name, or an SQLAlchemy URL. Raises BadParameter."""
+        """The target that `--db` names: an embedded catalogue, or an SQLAlchemy URL.
+
+        Raises BadParameter.
+        """
         if "://" not in value:
             return cls._embedded(value, "--db")
         try:
@@ -137,7 +142,10 @@ class Target:
 
 
 def _checked_host(dbip: str, db_type: str) -> str:
-    """Drivers would take other text for a socket path, a list of hosts, or options."""
+    """The host and any instance in `dbip`. Raises BadParameter.
+
+    Drivers would take other text for a socket path, a list of hosts, or options.
+    """
     host, separator, instance = dbip.partition("\\")
     host = host.removeprefix("[").removesuffix("]")
     if db_type == "mssql" and host in (".", "(local)"):

@@ -14,7 +14,7 @@ _HOST_NAME = re.compile(r"\w[\w.-]{0,252}")
 
 
 def parse_address(text: str) -> Address:
-    """Raises ValueError. An IPv4-mapped IPv6 address is returned as IPv4."""
+    """Parses an IP address, and returns an IPv4-mapped one as IPv4. Raises ValueError."""
     address = ip_address(text)
     return (isinstance(address, IPv6Address) and address.ipv4_mapped) or address
 
@@ -33,7 +33,7 @@ def ascii_host(host: str) -> str:
 
 
 def split_endpoint(text: str) -> tuple[str, int]:
-    """Raises ValueError."""
+    """The host and the port of HOST:PORT. Raises ValueError."""
     match = re.fullmatch(r"(?:\[(.+)\]|([^:]+)):(\d{1,5})", text)
     if not match or not is_host(host := match[1] or match[2]) or int(match[3]) > 65535:
         raise ValueError(f"{text!r} is not HOST:PORT, as in 127.0.0.1:8710 or [::]:8710")
@@ -41,7 +41,7 @@ def split_endpoint(text: str) -> tuple[str, int]:
 
 
 def http_parts(url: str) -> SplitResult | None:
-    """None for what is not an absolute http(s) address."""
+    """The parts of an absolute http(s) address, or None for any other text."""
     with suppress(ValueError):
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:

@@ -7,7 +7,7 @@ from hashlib import shake_128
 
 
 class BloomFilter:
-    """Each hash function has a slice of its own. Not thread-safe."""
+    """A split Bloom filter: each hash function has a slice of its own. It is not thread-safe."""
 
     def __init__(self, capacity: int, error_rate: float) -> None:
         """With `capacity` keys in it, it errs on at most `error_rate` of other keys."""

@@ -10,12 +10,16 @@ class UsageError(InfoantError):
 
 
 class BadSetting(UsageError):
+    """A setting is wrong. `name` says which, as the operator wrote it."""
+
     def __init__(self, name: str, problem: str) -> None:
         super().__init__(f"{name}: {problem}")
         self.name = name
 
 
 class BadParameter(UsageError):
+    """A request's parameter is wrong. `name` says which."""
+
     def __init__(self, name: str, problem: str) -> None:
         super().__init__(f"{name}: {problem}")
         self.name = name
@@ -39,10 +43,14 @@ class Busy(InfoantError):
 
 
 class NoThread(Busy):
+    """The system would not start a thread."""
+
     def __init__(self) -> None:
         super().__init__("no thread could be started; the process may be short of memory")
 
 
 class QueueFull(Busy):
+    """The ledger holds as many unfinished items as it may."""
+
     def __init__(self, limit: int) -> None:
         super().__init__(f"the queue is full ({limit:,} unfinished items); try again later")

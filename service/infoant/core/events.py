@@ -3,8 +3,9 @@
 import json
 import logging
 import re
+import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -38,6 +39,11 @@ class in_session:
 
 @dataclass(frozen=True)
 class Event:
+    """A kind of log line.
+
+    Call it with the line's fields. With `notify`, it also reaches a person.
+    """
+
     name: str
     level: int
     notify: bool = False
@@ -61,8 +67,34 @@ class Event:
         return " ".join([self.name, *pairs])
 
 
+class RepeatFilter:
+    """Lets a line about one subject through once in a while, so that an outage floods no log."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._quiet_until: dict[Hashable, float] = {}
+
+    def allows(self, subject: Hashable) -> bool:
+        """True if no line about `subject` has been allowed lately. It counts this one."""
+        now = time.monotonic()
+        if now < self._quiet_until.get(subject, 0):
+            return False
+        self._quiet_until[subject] = now + self._seconds
+        return True
+
+    def reset(self, subject: Hashable | None = None) -> None:
+        """Lets the next line through at once: about `subject`, or about any."""
+        if subject is None:
+            self._quiet_until.clear()
+        else:
+            self._quiet_until.pop(subject, None)
+
+
 def _quote(value: object) -> str:
-    """Outside text can neither start a line, nor pass for another field, nor show a key."""
+    """A field's value as it is logged.
+
+    Outside text can neither start a line, nor pass for another field, nor show a key.
+    """
     text = str(value)
     if _IS_PLAIN(text) and "://" not in text:
         return text
@@ -84,7 +116,10 @@ def unexpected(error: BaseException, doing: str) -> str:
 
 @contextmanager
 def surviving(doing: str) -> Iterator[None]:
-    """For a step whose failure only delays things: logs it, and goes on."""
+    """Logs an error in the block, and goes on.
+
+    It is for a step whose failure only delays things.
+    """
     try:
         yield
     except Exception as error:

@@ -13,7 +13,9 @@ BACKGROUND, _BACKGROUND_EVERY = object(), 16
 
 
 class FairQueue(Generic[T]):
-    """First in, first out for each owner. Groups take turns, and within each its owners do.
+    """A queue that is shared fairly among owners.
+
+    First in, first out for each owner. Groups take turns, and within each its owners do.
 
     It is not thread-safe.
     """
@@ -89,7 +91,7 @@ class FairQueue(Generic[T]):
 
 
 def _first_owner(turns: _Turns, skips: Callable[[Any], bool]) -> list[Hashable]:
-    """In a list, since None may be an owner."""
+    """The owner whose turn it is, in a list, since None may be an owner."""
     for key, within in turns.items():
         if within is None:
             if not skips(key):

@@ -1,7 +1,6 @@
 """Repeats a step on a background thread. An error is logged, and the step runs again."""
 
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -16,6 +15,8 @@ _STOP_SECONDS = 2
 
 
 class PeriodicTask:
+    """A background thread that runs `step` every few seconds, and at once when it is woken."""
+
     def __init__(
         self,
         doing: str,
@@ -44,15 +45,15 @@ class PeriodicTask:
         self._thread.join(_STOP_SECONDS)
 
     def _repeat(self) -> None:
-        quiet_until: dict[type, float] = {}  # so that an outage does not flood the log
+        """The thread's loop."""
+        repeats = events.RepeatFilter(_REPEAT_ERROR_SECONDS)
         while not self._stopping.is_set():
             self._woken.clear()
             try:
                 self._step()
-                quiet_until.clear()
+                repeats.reset()
             except Exception as error:
-                if time.monotonic() >= quiet_until.get(type(error), 0):
-                    quiet_until[type(error)] = time.monotonic() + _REPEAT_ERROR_SECONDS
+                if repeats.allows(type(error).__name__):
                     with suppress(MemoryError):
                         events.unexpected(error, self._doing)
                 self._stopping.wait(_PAUSE_AFTER_ERROR_SECONDS)

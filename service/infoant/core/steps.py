@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 @dataclass(slots=True)
 class Later:
-    """Go on after `seconds`, or once `until` is done. No thread waits meanwhile."""
+    """A request to go on after `seconds`, or once `until` is done. No thread waits meanwhile."""
 
     seconds: float = 0
     until: Future[Any] | None = None
@@ -38,7 +38,7 @@ def advance(steps: Steps[T]) -> T | Later:
 
 
 def run_blocking(steps: Steps[T]) -> T:
-    """For a command, which has nothing else to do meanwhile."""
+    """Runs the steps to their end on this thread, for a caller with nothing else to do."""
     while isinstance(answer := advance(steps), Later):
         wait([answer.until] if answer.until else [])
         time.sleep(answer.seconds)
@@ -62,6 +62,7 @@ class SharedSteps(Generic[T]):
         return answer
 
     def _poll(self) -> T | Later:
+        """Advances the steps if their wait is over. Returns their result, or the next wait."""
         with self._lock:
             if not isinstance(last := self._last, Later) or (last.until and not last.until.done()):
                 return last
@@ -74,7 +75,10 @@ class SharedSteps(Generic[T]):
 
 
 def in_background(call: Callable[[], T], name: str) -> Future[T]:
-    """For a call that cannot be interrupted. If it hangs, its thread does not keep the process."""
+    """Runs a call that cannot be interrupted on a thread of its own.
+
+    If it hangs, that thread does not keep the process alive.
+    """
     answer: Future[T] = Future()
 
     def run() -> None:

@@ -32,7 +32,7 @@ def xml_safe(text: str) -> str:
 
 
 def revealed(text: str) -> str:
-    """For people: with the code of each character that would hide or disguise it."""
+    """The text with the code of each character that would hide or disguise it."""
     if text.isascii():
         return text
     pattern = _ANY if _BLANK.fullmatch(text) else _HIDDEN
@@ -53,7 +53,7 @@ def counted(number: int, noun: str, plural: str = "") -> str:
 
 
 def iso_time(moment: date) -> str:
-    """Stored times are in UTC, though they do not say so."""
+    """A date or a time in ISO 8601. Stored times are in UTC, though they do not say so."""
     return (moment.replace(tzinfo=UTC) if isinstance(moment, datetime) else moment).isoformat()
 
 

@@ -12,7 +12,7 @@ _starting: set[threading.Thread] = set()
 
 
 def start_thread(run: Callable[[], object], name: str) -> threading.Thread:
-    """It does not keep the process alive. Raises NoThread, so count it only once this returns."""
+    """Starts a daemon thread. Raises NoThread, so count the thread only once this returns."""
     thread = None
     try:
         _starting.add(thread := threading.Thread(target=run, name=name, daemon=True))
@@ -25,13 +25,19 @@ def start_thread(run: Callable[[], object], name: str) -> threading.Thread:
 
 
 class StartWatchdog:
-    """If memory runs out in a thread's first moments, `Thread.start` waits for it for ever."""
+    """Notices a thread whose start never ends.
+
+    If memory runs out in a thread's first moments, `Thread.start` waits for it for ever.
+    """
 
     def __init__(self, looks: int) -> None:
         self._seen: deque[set[threading.Thread]] = deque([set()], looks)
 
     def is_stuck(self) -> bool:
-        """Whether one start has lasted through that many calls. A clock would count a freeze."""
+        """Whether one start has lasted through `looks` calls of this.
+
+        It counts calls and not seconds, so that a process which was suspended does not look stuck.
+        """
         self._seen.append(_starting.copy())
         return bool(set.intersection(*self._seen))
 
@@ -51,8 +57,10 @@ def usable_cores() -> list[int]:
 
 
 def keep_to_core(core: int) -> None:
-    """For this thread and those that it starts. Threads that pass the GIL between cores find the
-    caches cold each time, which costs a tenth of the crawl rate.
+    """Pins this thread, and those that it starts, to one core.
+
+    Threads that pass the GIL between cores find the caches cold each time, which costs a tenth of
+    the crawl rate.
     """
     with suppress(AttributeError, OSError):
         os.sched_setaffinity(0, {core})

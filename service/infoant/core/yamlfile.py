@@ -11,8 +11,13 @@ from infoant.core.errors import BadParameter
 
 
 class _Loader(yaml.SafeLoader):
+    """A safe loader that refuses a key which is given twice."""
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        """PyYAML would let the second of two equal keys silently replace the first."""
+        """Builds a mapping.
+
+        PyYAML would let the second of two equal keys silently replace the first.
+        """
         seen = set()
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode):
@@ -30,7 +35,10 @@ class _TextLoader(_Loader):
 
 
 def read_yaml(source: Traversable, *, as_text: bool = False) -> dict[str, Any]:
-    """Raises ValueError. The message never quotes the file, which may hold a password."""
+    """Parses a YAML file.
+
+    Raises ValueError, whose message never quotes the file, since that may hold a password.
+    """
     try:
         document = yaml.load(source.read_bytes(), _TextLoader if as_text else _Loader)
     except OSError as error:

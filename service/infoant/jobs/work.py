@@ -38,6 +38,8 @@ Options = TypeVar("Options", bound=JobOptions, default=JobOptions, covariant=Tru
 
 
 class Outcome(StrEnum):
+    """How an item ended."""
+
     STORED = "stored"
     KNOWN = "known"
     SKIPPED = "skipped"
@@ -96,6 +98,8 @@ class Job(Generic[Options]):
 
 @dataclass(slots=True, eq=False)
 class Item(Generic[Payload, Notes]):
+    """One unit of a job's work, such as a hash or a page, while a worker has it."""
+
     chunk: int
     position: int
     text: str
@@ -105,6 +109,8 @@ class Item(Generic[Payload, Notes]):
 
 
 class NewItem(NamedTuple):
+    """An item that is yet to be added to a job."""
+
     lane: str  # names the kind of work that will get it
     text: str
     payload: object = None  # what else that work must know; it is stored as JSON
@@ -116,6 +122,8 @@ class NewItem(NamedTuple):
 
 @dataclass(slots=True)
 class Result:
+    """An item's outcome, and what follows from it."""
+
     item: Item
     outcome: Outcome | None  # None: the items in `follow` replace this one
     reason: str = ""
@@ -161,14 +169,14 @@ class Work(Protocol[Payload, Notes, Value]):
 
 
 class Cap(NamedTuple):
-    """Items with a key are dropped once their job has this many. Pages are counted apart."""
+    """The most items with a key that a job takes. Pages are counted apart."""
 
     noun: str = "items"
     most: int = 100_000
 
 
 class Concurrency(NamedTuple):
-    """Of one lane in one process."""
+    """The limits on one lane in one process."""
 
     threads: int
     per_job: int | None = None  # items under way, on a thread or being fetched; else `threads`

@@ -12,10 +12,10 @@ from infoant.logs.digest import DigestHandler
 
 
 def configure_logging(settings: Settings, *, quiet: bool = False) -> None:
-    """Call this before forking, so that all workers share one digest.
+    """Sets up logging. Call it before forking, so that all workers share one digest.
 
-    `quiet` is for commands that show their own progress: unless the operator has asked for
-    more, they log only warnings and errors.
+    `quiet` is for commands that show their own progress: unless the operator has asked for more,
+    they log only warnings and errors.
     """
     source = settings.logging or files("infoant") / "logging.yaml"
     try:
@@ -37,7 +37,7 @@ def configure_logging(settings: Settings, *, quiet: bool = False) -> None:
 
 
 def _mask_keys(record: logging.LogRecord) -> bool:
-    """gunicorn quotes a request that it cannot handle, with any `apikey` in it."""
+    """Masks a record of gunicorn's, which quotes a bad request with any `apikey` in it."""
     record.msg, record.args = masked(record.getMessage()), None
     if record.exc_info and (error := record.exc_info[1]) and masked(str(error)) != str(error):
         record.exc_info = None

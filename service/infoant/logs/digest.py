@@ -19,6 +19,8 @@ _MAX_LINES = 50
 
 @dataclass
 class _Burst:
+    """The notifications that wait to be sent as one digest."""
+
     last_sent: float = 0
     began: float = 0
     latest: float = 0
@@ -33,7 +35,9 @@ class _Burst:
             self.lines.append(line)
 
     def due(self, interval: float) -> float:
-        """After a lull, or `interval` from its start; at least `interval` after the last."""
+        """When to send it: after a lull, or `interval` from its start, but `interval` after the
+        last.
+        """
         over = min(self.latest + _QUIET_SECONDS, self.began + interval)
         return max(over, self.last_sent + interval)
 
@@ -81,6 +85,7 @@ class DigestHandler(logging.Handler):
         self._timer.start()
 
     def _send(self, *, early: bool = False) -> None:
+        """Sends the burst if it is due, or else sets the timer again."""
         with self._burst() as burst:
             self._timer = None
             if not burst.counts:  # another process has sent it
@@ -96,6 +101,7 @@ class DigestHandler(logging.Handler):
 
     @contextmanager
     def _burst(self) -> Iterator[_Burst]:
+        """The burst that all workers share, locked, and saved again afterwards."""
         assert self.lock
         with self.lock:
             wait_for_range(self._file.fileno(), 0, 1)

@@ -18,6 +18,7 @@ class WebhookHandler(logging.Handler):
         self._timeout = timeout
 
     def emit(self, record: logging.LogRecord) -> None:
+        """Posts one record. A failure is logged, without the hook's address."""
         try:
             message = {"text": self.format(record)}
             with requests.Session() as session:

@@ -57,7 +57,10 @@ from infoant.web.router import Handler, Router
 
 
 class App:
-    """In a cluster, an app without a `node` name is a front: it takes calls but does not crawl."""
+    """One worker process: its WSGI application and its background threads.
+
+    In a cluster, an app without a `node` name is a front: it takes calls but does not crawl.
+    """
 
     def __init__(
         self,

@@ -45,6 +45,7 @@ def back_up(data_dir: Path, folder: Path) -> list[Path]:
 
 
 def _save(data_dir: Path, folder: Path) -> list[Path]:
+    """Copies the files into `folder`, and returns their paths within it."""
     with ExitStack() as snapshots:
         with ExitStack() as locks:
             ledgers = _ledgers(data_dir)

@@ -32,7 +32,10 @@ def join_cluster(
     vault: Vault,
     node: str = "",
 ) -> "ClusterMember | None":
-    """None outside a cluster. Raises BadSetting if this process's key or clock is wrong."""
+    """This process's part in the cluster, or None outside one.
+
+    Raises BadSetting if its key or its clock is wrong.
+    """
     if not settings.broker:
         return None
     from infoant.jobs.cluster.member import ClusterMember

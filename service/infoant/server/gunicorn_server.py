@@ -34,7 +34,7 @@ def serve(startup: Startup, listener: socket | None) -> None:
 
 @contextmanager
 def serving(startup: Startup, listener: socket) -> Iterator[None]:
-    """In a child process, which also ends if this one is killed."""
+    """Serves in a child process, which also ends if this one is killed."""
     with listener:
         forking = multiprocessing.get_context("fork")
         process = forking.Process(target=_serve_as_child, args=(startup, listener))
@@ -60,12 +60,16 @@ def _end_with_parent() -> None:
 
 
 class _Log(Logger):
+    """gunicorn's logger, adapted to the service's own logging."""
+
     def setup(self, _: object) -> None:
         """Does nothing more, since logging.yaml has set up the handlers."""
         self.error_log.propagate = True
 
 
 class _Server(BaseApplication):
+    """The gunicorn application, which starts an App in each worker."""
+
     def __init__(self, startup: Startup, listener: socket | None) -> None:
         self._startup = startup
         self._settings = settings = startup.settings
@@ -99,6 +103,7 @@ class _Server(BaseApplication):
             self.cfg.set(name, value)
 
     def load(self) -> Router:
+        """Starts this worker's App, and returns its WSGI application."""
         try:
             app = self._startup.start_app()
             PeriodicTask("watching the data folder", self._watch_files, every=1).start()
@@ -128,7 +133,10 @@ class _Server(BaseApplication):
             self._startup.key.restore_file()
 
     def _end_if_stuck(self) -> None:
-        """Nothing can wake the thread that waits, so gunicorn must start another worker."""
+        """Ends this worker if a thread's start hangs.
+
+        Nothing can wake the thread that waits for it, so gunicorn must start another worker.
+        """
         if self._watchdog.is_stuck():
             try:
                 events.service_error(cause="a new thread died for lack of memory; this worker ends")
@@ -146,7 +154,10 @@ class _Server(BaseApplication):
 
 
 def _choose_core(arbiter: Any, worker: Any) -> None:
-    """Only with one worker for each core, since then none can find an idle core by moving."""
+    """Picks a core for a new worker to keep to.
+
+    It does so only with one worker for each core, since then none can find an idle core by moving.
+    """
     cores, taken = usable_cores(), [each.core for each in arbiter.WORKERS.values()]
     worker.core = min(cores, key=taken.count) if arbiter.num_workers == len(cores) else None
 

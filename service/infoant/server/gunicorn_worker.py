@@ -35,11 +35,15 @@ def max_connections() -> int:
 
 
 class _ThreadEach(Executor):
+    """An executor that starts a thread for each request."""
+
     def submit(self, call: Callable[..., Any], /, *arguments: Any, **_: Any) -> Future[Any]:
         return in_background(partial(call, *arguments), "request")
 
 
 class HttpWorker(ThreadWorker):
+    """gunicorn's threaded worker, with limits on how long a client may take."""
+
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._deadlines: dict[Any, float] = {}  # of the connections that have a thread
@@ -127,7 +131,10 @@ class HttpWorker(ThreadWorker):
 
 
 def _linger(client: socket.socket) -> None:
-    """Closing with unread bytes would reset the connection, and could cost the client its reply."""
+    """Reads what the client still sends, before its connection is closed.
+
+    Closing with unread bytes would reset the connection, and could cost the client its reply.
+    """
     _shut(client, socket.SHUT_WR)
     give_up_at = time.monotonic() + _LINGER_SECONDS
     with suppress(OSError):

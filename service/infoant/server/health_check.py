@@ -11,6 +11,7 @@ from infoant.core.settings import load_settings
 
 
 def problem() -> str | None:
+    """Why the service is not healthy, or None if it is."""
     try:
         settings = load_settings()
     except InfoantError as error:

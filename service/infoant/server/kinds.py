@@ -39,13 +39,13 @@ def _downloads(shared: Resources, job: Job[CrawlOptions]) -> downloads.Downloads
 
 
 def _for_caches(settings: Settings) -> Concurrency:
-    """Twice the items that can be fetched at once, so that the next request is always queued."""
+    """The limits for hashes: twice what can be fetched at once, to keep requests queued."""
     fetches = min(settings.host_connections * len(settings.caches), settings.threads)
     return Concurrency(threads=2, per_job=max(2 * fetches, 64), enough=2 * fetches)
 
 
 def _for_sites(settings: Settings) -> Concurrency:
-    """Many items are under way, and many jobs, so that a slow host holds up only its own."""
+    """The limits for pages: many items and many jobs, so that a slow host holds up only its own."""
     return Concurrency(threads=3, per_job=max(settings.threads, 256), jobs=1000)
 
 

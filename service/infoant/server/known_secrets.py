@@ -12,7 +12,7 @@ from infoant.watches.reports import target_of
 
 
 def known_secrets(settings: Settings, target: Target) -> set[str]:
-    """Those of the profiles, and of the start addresses that the watches and the ledger have."""
+    """The tokens of the profiles, and of the watches' and the ledger's start addresses."""
     secrets = set(Profiles(settings.profiles).secrets)
     for watch in settings.watch:
         if str(target_of(watch)) == str(target):

@@ -27,8 +27,11 @@ _NAMES_WHILE_BUSY = 15
 
 
 class Maintenance:
-    """Works on the operator's `own` catalogues, and on others while they have an open pool, since
-    no password is kept past its job."""
+    """Runs backfills, reads release names with the model, and prunes old rows.
+
+    Works on the operator's `own` catalogues, and on others while they have an open pool, since no
+    password is kept past its job.
+    """
 
     def __init__(
         self, catalogues: Catalogues, reclassifier: Reclassifier, own: Collection[Target] = ()
@@ -39,6 +42,7 @@ class Maintenance:
         self._failures: Counter[Target] = Counter()
 
     def __call__(self) -> None:
+        """Does a little of whatever is due in each catalogue."""
         for target, open_at in self._open_at.items():
             if time.monotonic() >= open_at:
                 pause = self._open(target)
@@ -76,7 +80,7 @@ class Maintenance:
 
 
 def _parse_some(catalogue: Catalogue) -> None:
-    """Few while jobs are storing, so that the model takes little of their time."""
+    """Gives some waiting names to the model: few while jobs are storing, to leave them the time."""
     is_busy = time.monotonic() < catalogue.stored_at + _BUSY_SECONDS
     catalogue.has_unparsed = False  # first, since a job may set it meanwhile
     if parse_waiting(catalogue, _NAMES_WHILE_BUSY if is_busy else MODEL_PAGE):

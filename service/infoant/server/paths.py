@@ -8,6 +8,8 @@ from infoant.core.settings import make_data_folder
 
 @dataclass(frozen=True)
 class Paths:
+    """The files and folders of one service."""
+
     ledger: Path
     secret_key: Path
     catalogues: Path
@@ -22,7 +24,7 @@ class Paths:
 
     @property
     def service_lock(self) -> Path:
-        """Held, shared, by each `serve` on this ledger."""
+        """The lock that each `serve` on this ledger holds, shared."""
         return self.ledger.with_name("service.lock")
 
     @classmethod

@@ -35,6 +35,8 @@ from infoant.videos.checks import VideoTables
 
 
 class Resources:
+    """The parts from which each kind of work is built."""
+
     def __init__(
         self,
         settings: Settings,
@@ -66,6 +68,7 @@ class Resources:
         self._sites_of: Callable[[str], Sites] = lru_cache(256)(lambda _job: {})
 
     def pages(self, job: Job, lane: str, *, obey_robots: bool = True) -> PageFetcher:
+        """A fetcher for one job's pages in one lane."""
         hosts = cast(CrawlOptions, job.options).get("hosts", [])
         return PageFetcher(
             self._fetchers(lane),
@@ -87,13 +90,17 @@ class Resources:
 def fetch_loop(
     settings: Settings, paths: Paths, gates: Callable[[str], HostGate] | None = None
 ) -> FetchLoop:
-    """Without `gates`, host limits hold on this machine only."""
+    """A new fetch loop. Without `gates`, its host limits hold on this machine only."""
     gates = gates or FileGates(paths.locks, settings.host_connections)
     return FetchLoop(gates, rate=settings.host_rate, per_lane=settings.threads)
 
 
 def fetcher(settings: Settings, loop: FetchLoop, lane: str, *, for_caches: bool = False) -> Fetcher:
-    """Caches may be private. Masters choose page addresses, so those reach one only at its port."""
+    """A fetcher for one lane, with its address guard.
+
+    Caches may be private. Masters choose the addresses of pages, so those may reach a cache's host
+    only at the cache's port.
+    """
     names, hosts = set(), set()
     for url in map(urlsplit, settings.caches):
         with suppress(ValueError):  # then its requests fail, and say why
@@ -109,7 +116,7 @@ def fetcher(settings: Settings, loop: FetchLoop, lane: str, *, for_caches: bool 
 
 
 def own_fetcher(settings: Settings, loop: FetchLoop, url: str) -> Fetcher:
-    """For an address that the operator has given, whose host may be private."""
+    """A fetcher for an address that the operator has given, whose host may be private."""
     names = []
     with suppress(ValueError):
         names.append(ascii_host(urlsplit(url).hostname or ""))

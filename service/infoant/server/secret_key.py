@@ -19,6 +19,8 @@ MISSING_KEY_NOTE = "secret.key.missing"  # stands in a backup, in place of the k
 
 
 class SecretKey:
+    """The key, and the vault that it opens."""
+
     def __init__(self, settings: Settings, path: Path, ledger: Database) -> None:
         """From the settings, or else from the file, which is made on first use."""
         self._path = None if settings.secret_key else path
@@ -27,13 +29,18 @@ class SecretKey:
         self.vault = Vault(self._key)
 
     def restore_file(self) -> None:
-        """Without its file, the jobs that are sealed now could not be read after a restart."""
+        """Writes the key's file again if it was deleted, or sealed jobs could not be read after a
+        restart.
+        """
         if self._path and _write_if_missing(self._path, self._key):
             events.key_restored(file=self._path, cause="it was deleted while the service ran")
 
 
 def existing_vault(settings: Settings, path: Path) -> Vault:
-    """For a command, which makes no key. If it cannot read one, the vault opens nothing."""
+    """The vault for a command, which makes no key.
+
+    If it cannot read one, the vault opens nothing.
+    """
     if settings.secret_key:
         return Vault(settings.secret_key.get_secret_value())
     with suppress(OSError):
@@ -42,6 +49,9 @@ def existing_vault(settings: Settings, path: Path) -> Vault:
 
 
 def _read_or_make(path: Path, ledger: Database) -> str:
+    """The key in the file, which is made if it is missing, unless a restored backup needs the old
+    one.
+    """
     note = path.with_name(MISSING_KEY_NOTE)
     if note.exists() and not path.exists() and (jobs := count_sealed_jobs(ledger)):
         problem = (
@@ -59,7 +69,10 @@ def _read_or_make(path: Path, ledger: Database) -> str:
 
 
 def _write_if_missing(path: Path, key: str) -> bool:
-    """Only its owner may read it. Of processes that race, one writes it."""
+    """Writes the key's file for its owner alone, and says whether it did.
+
+    Of racing processes, one does.
+    """
     if path.exists():
         return False
     with tempfile.NamedTemporaryFile(dir=path.parent) as draft, suppress(FileExistsError):

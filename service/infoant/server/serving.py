@@ -30,7 +30,10 @@ def listen(host: str, port: int) -> socket:
 
 @contextmanager
 def child_service(settings: Settings, paths: Paths, port: int = 0) -> Iterator[str]:
-    """Gives its address, on loopback. Start it before any thread, since it may fork."""
+    """Runs a service on loopback, and gives its address.
+
+    Start it before any thread, since it may fork.
+    """
     startup, listener = prepare(settings, paths), listen("127.0.0.1", port)
     address = f"127.0.0.1:{listener.getsockname()[1]}"
     with serving(startup, listener):

@@ -43,6 +43,7 @@ class Startup:
 
 
 def prepare(settings: Settings, paths: Paths, node: str = "") -> Startup:
+    """Reads and checks all that the workers need. `node` is the name of a cluster's crawl node."""
     paths.create()
     database = open_job_ledger(settings, paths)
     key = SecretKey(settings, paths.secret_key, database)
@@ -68,6 +69,7 @@ def prepare(settings: Settings, paths: Paths, node: str = "") -> Startup:
 
 
 def _check_tls(settings: Settings) -> None:
+    """Checks that the certificate and its key can be loaded. Raises BadSetting."""
     if settings.tls_key and not settings.tls_cert:
         raise BadSetting("INFOANT_TLS_KEY", "needs INFOANT_TLS_CERT too")
     if not settings.tls_cert:
@@ -84,7 +86,10 @@ def _check_tls(settings: Settings) -> None:
 
 
 def _tune_interpreter() -> None:
-    """For a long-lived process with many threads. Call it after imports, before threads start."""
+    """Tunes Python for a long-lived process with many threads.
+
+    Call it after the imports, and before threads start.
+    """
     gc.freeze()  # or each full collection would scan all the libraries, and stall every thread
     gc.set_threshold(20_000)
     sys.setswitchinterval(0.002)  # a SOAP call waits for the GIL dozens of times, behind the crawl

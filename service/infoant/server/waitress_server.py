@@ -34,7 +34,7 @@ def serve(startup: Startup, listener: socket | None) -> None:
 
 @contextmanager
 def serving(startup: Startup, listener: socket | None) -> Iterator[None]:
-    """On other threads, which Ctrl-C does not reach."""
+    """Serves on other threads, which Ctrl-C does not reach."""
     with ExitStack() as stack:
         stack.callback((app := startup.start_app()).stop)
         if listener:

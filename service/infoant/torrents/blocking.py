@@ -26,6 +26,8 @@ _IDS_IN_FLIGHT = 10_000
 
 
 class Blocking:
+    """A set of hashes and keywords to block, or to lift, in one catalogue."""
+
     def __init__(
         self, catalogue: Catalogue, hashes: Sequence[str], keywords: Sequence[str]
     ) -> None:
@@ -38,7 +40,7 @@ class Blocking:
 
     @classmethod
     def of_listed(cls, catalogue: Catalogue) -> "Blocking":
-        """For the blocks that it has already, which a copy may have brought."""
+        """The blocks that the catalogue has already, which a copy may have brought."""
         listed = catalogue.read(list_blocks)
         hashes = [each["value"] for each in listed if each["kind"] == HASH]
         return cls(catalogue, hashes, [each["value"] for each in listed if each["kind"] != HASH])
@@ -58,7 +60,10 @@ class Blocking:
         return list(self._matches.values())
 
     def enforce(self, archive: Archive | None) -> list[StoredTorrent]:
-        """After `look`: adds the blocks, and deletes what they match, even if it came meanwhile."""
+        """Adds the blocks, and deletes what they match, even if it came since `look`.
+
+        Call that first.
+        """
         named = {each[:40] for each in self._hashes}
         twins = [
             Block.of_hash(each, known_as=match.infohash)

@@ -26,6 +26,8 @@ def left_out_key(infohash: str) -> bytes:
 
 
 class TorrentCrawl:
+    """One job's work on hashes, in one lane."""
+
     def __init__(
         self, lane: str, job: Job, sources: Sequence[Source], reader: Reader, store: TorrentStore
     ) -> None:
@@ -37,6 +39,7 @@ class TorrentCrawl:
         self._store = store
 
     def screen(self, items: Sequence[HashItem]) -> list[Result]:
+        """Settles the items that are no hash, are known, or are blocked."""
         hashes, invalid = [], []
         for item in items:
             if parse_infohash(item.text):
@@ -64,6 +67,7 @@ class TorrentCrawl:
         ]
 
     def _ask_sources(self, item: HashItem) -> Steps[Result | Found[ParsedTorrent]]:
+        """Asks each source in turn, until one gives the torrent that has this hash."""
         payload = item.payload or HashPayload()
         missed = payload.missed or Missed()
         for source in self._sources:

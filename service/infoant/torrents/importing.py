@@ -31,7 +31,10 @@ def torrent_files(paths: Iterable[Path]) -> list[Path]:
 def import_files(
     paths: Sequence[Path], catalogue: Catalogue, reader: Reader, archive: Archive | None
 ) -> Iterator[tuple[Path, Result]]:
-    """An import is one job: a torrent that is in two files gets one hit."""
+    """Imports the files, and yields each one's result.
+
+    An import is one job, so a torrent that is in two files gets one hit.
+    """
     job = Job(str(uuid.uuid4()), 0, time.time(), catalogue.target)
     store = TorrentStore(catalogue, job, archive)
     done: dict[str, Outcome | None] = {}
@@ -52,6 +55,8 @@ def import_files(
 
 
 def _walk(folder: Path) -> Iterator[Path]:
+    """Yields the .torrent files below a folder, in order."""
+
     def refuse(error: OSError) -> None:
         raise UsageError(f"cannot read {error.filename}: {error.strerror}")
 
@@ -64,6 +69,7 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 
 def _read(item: Item, path: Path, reader: Reader) -> Found[ParsedTorrent] | Result:
+    """Reads and parses one file. The item then has the torrent's hash as its text."""
     try:
         with path.open("rb") as file:
             envelope = open_envelope(inflated(file.read(MAX_TORRENT_BYTES + 1), MAX_TORRENT_BYTES))

@@ -15,6 +15,8 @@ DEMAND = "demand"
 
 
 class HashPayload(NamedTuple):
+    """The payload of a hash's item."""
+
     missed: Missed | None = None  # why the sources of an earlier lane missed it
     seen: int | None = None  # its earliest sighting, in Unix seconds
     demand: Mapping[str, int] | None = None  # sightings, under keys like "2024-05-31 NL"
@@ -42,7 +44,10 @@ class HashPayload(NamedTuple):
 def payloads_of(
     sightings: Iterable[Sighting], countries: Countries | None
 ) -> dict[str, HashPayload]:
-    """By hash, in order. Each address becomes its country here, and goes no further."""
+    """The payload of each hash, in order.
+
+    Each address becomes its country here, and goes no further.
+    """
     now = int(time.time())
     earliest: dict[str, int] = {}
     demand: defaultdict[str, Counter[str]] = defaultdict(Counter)

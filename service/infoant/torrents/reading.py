@@ -13,13 +13,15 @@ from infoant.torrents.storage.rows import TorrentRecord
 
 
 class ParsedTorrent(NamedTuple):
-    """The value of a torrent's `Found`."""
+    """A torrent that is ready to be stored, with its file for the archive if one is kept."""
 
     record: TorrentRecord
     for_archive: bytes | None
 
 
 class Reader:
+    """Parses torrents, and applies the rules and the limit on files."""
+
     def __init__(self, rules: Rules, settings: Settings) -> None:
         self._rules = rules
         self._max_files = settings.max_files
@@ -27,6 +29,7 @@ class Reader:
         self._archiving = settings.archive_dir is not None
 
     def read(self, item: Item, envelope: Envelope, source: str) -> Found[ParsedTorrent] | Result:
+        """The torrent's record to store, or else its result: skipped, or a parse error."""
         events.match_started(infohash=item.text)
         try:
             metadata = read_metadata(envelope)

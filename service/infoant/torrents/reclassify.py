@@ -40,6 +40,7 @@ class Deletions:
     advertising: list[str] = field(default_factory=list)
 
     def note(self, old: StoredTorrent, new: StoredTorrent | None) -> None:
+        """Counts what one torrent would lose. `new` is None if the rules refuse it."""
         if not _loses_rows(old, new):
             return
         self.ids.add(old.id)
@@ -95,6 +96,7 @@ class Reclassifier:
         page: list[StoredTorrent],
         agreed: Container[int] | None = None,
     ) -> Counter[str]:
+        """Applies the rules to one page of torrents, and returns the counts."""
         refused, kept, left = [], [], 0
         for old in page:
             new = self._reclassified(old)

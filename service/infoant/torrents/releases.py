@@ -23,7 +23,7 @@ _PAGES_TO_CHOOSE_FROM = 3
 
 
 def write_derived(connection: Connection, torrents: Sequence[StoredTorrent]) -> None:
-    """Brings their release fields and their words up to date."""
+    """Brings the torrents' release fields and their words up to date."""
     drop_releases(connection, [each.id for each in torrents])
     add_releases(connection, {each.id: each.release for each in torrents if each.category == VIDEO})
     reindex(connection, {each.id: each for each in torrents})
@@ -41,7 +41,10 @@ FILL_RELEASES = torrent_backfill("releases", _fill_page)
 
 
 def parse_waiting(catalogue: Catalogue, most: int = MODEL_PAGE) -> int:
-    """Takes some of the latest, and returns how many. The model runs outside any transaction."""
+    """Gives some of the latest waiting names to the model, and returns how many.
+
+    The model runs outside any transaction.
+    """
     latest = catalogue.read(partial(latest_unparsed, most=_PAGES_TO_CHOOSE_FROM * most))
     # By chance, so that several workers seldom take the same.
     if ids := random.sample(latest, min(most, len(latest))):
@@ -64,7 +67,10 @@ def _by_model(torrent: StoredTorrent) -> Release:
 def _write_parsed(
     ids: list[int], parsed: dict[tuple[int, str], Release], connection: Connection
 ) -> None:
-    """They are read again, since `reclassify` may have changed or deleted some."""
+    """Stores what the model read.
+
+    The torrents are read again, since `reclassify` may have changed or deleted some.
+    """
     drop_releases(connection, ids)
     torrents = [
         replace(each, release=parsed.get((each.id, each.name)) if each.category == VIDEO else None)

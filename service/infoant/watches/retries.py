@@ -21,6 +21,8 @@ _OPTIONS: JobOptions = {**KEEP_TRYING, "is_retry": True, "adds_hits": False}
 
 
 class Retrier:
+    """The periodic step that submits the later tries of misses."""
+
     def __init__(self, service: JobService, misses: Misses, max_queue: int) -> None:
         self._service = service
         self._misses = misses
@@ -36,7 +38,10 @@ class Retrier:
                     self._submit(due)
 
     def _submit(self, due: Due) -> None:
-        """A database that is away costs a try, so that one that is gone keeps nothing waiting."""
+        """Submits one database's due misses as a job.
+
+        A database that is away costs a try, so that one that is gone keeps nothing waiting.
+        """
         try:
             target = self._misses.target_of(due)
         except WrongKey:

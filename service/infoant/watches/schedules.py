@@ -8,16 +8,20 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 
-from infoant.core.errors import Superseded
 from infoant.core.masking.addresses import masked
 from infoant.core.sql.database import Database
 from infoant.core.text import storable
+from infoant.jobs.ledger.claims import Claim, LeasedRows, is_leased
 from infoant.jobs.ledger.tables import LEASE_SECONDS, schedule
 
 State = dict[str, Any]
 
+_LEASES = LeasedRows(schedule, schedule.c.name, schedule.c.free_at, schedule.c.ended_at.is_(None))
+
 
 class ScheduleReport(NamedTuple):
+    """A schedule's row: its latest run, and whether another has been asked for."""
+
     name: str
     fence: int = 0
     free_at: float = 0
@@ -30,11 +34,10 @@ class ScheduleReport(NamedTuple):
 
     @property
     def is_running(self) -> bool:
-        """A lease that ends too far ahead is from before the clock went back, and not renewed."""
-        return 0 < self.free_at - time.time() <= 2 * LEASE_SECONDS
+        return is_leased(self.free_at)
 
     def due_at(self, every: float) -> float:
-        """However many turns were missed, that is one run."""
+        """When the next run is due. However many turns were missed, one run makes up for them."""
         if self.requested_at or not (self.started_at and self.ended_at):
             return 0
         if self.started_at > time.time() + LEASE_SECONDS:  # the clock has gone back
@@ -43,13 +46,16 @@ class ScheduleReport(NamedTuple):
 
 
 @dataclass(eq=False)
-class Claim:
-    name: str
-    fence: int
+class ClaimedRun:
+    """A run that this process has claimed, with the state that the last run left."""
+
+    claim: Claim
     state: State
 
 
 class Schedules:
+    """Reads and claims the schedules in the ledger."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -69,37 +75,37 @@ class Schedules:
             connection.execute(update(schedule).where(ours), {"requested_at": time.time()})
             return int(connection.execute(select(schedule.c.fence).where(ours)).scalar_one())
 
-    def claim(self, seen: ScheduleReport) -> Claim | None:
-        """None if another process has begun or renewed a run since `seen` was read."""
-        now, ours = time.time(), schedule.c.name == seen.name
-        unchanged = ours & (schedule.c.fence == seen.fence) & (schedule.c.free_at == seen.free_at)
-        changes = {"fence": seen.fence + 1, "free_at": now + LEASE_SECONDS, "started_at": now}
+    def claim(self, seen: ScheduleReport) -> ClaimedRun | None:
+        """Begins a run. None if another process has begun or renewed one since `seen` was read."""
+        begun = {"started_at": time.time(), "requested_at": None, "ended_at": None}
         with self._database.write() as connection:
             self._make_row(connection, seen.name)
-            begin = update(schedule).where(unchanged).values(requested_at=None, ended_at=None)
-            if not connection.execute(begin, changes).rowcount:
-                return None
-            state = connection.execute(select(schedule.c.state).where(ours)).scalar_one()
-        return Claim(seen.name, seen.fence + 1, state)
+            claim = _LEASES.take(connection, seen.name, seen.fence, seen.free_at, **begun)
+            state = select(schedule.c.state).where(schedule.c.name == seen.name)
+            return ClaimedRun(claim, connection.execute(state).scalar_one()) if claim else None
 
-    def change(self, claim: Claim, **changes: object) -> None:
+    def change(self, run: ClaimedRun, **changes: object) -> None:
         """As `change_claimed`, in a transaction of its own."""
         with self._database.write() as connection:
-            change_claimed(connection, claim, **changes)
+            change_claimed(connection, run, **changes)
 
-    def renew(self, claim: Claim) -> None:
-        self.change(claim, free_at=time.time() + LEASE_SECONDS)
+    def renew(self, run: ClaimedRun) -> bool:
+        """Extends the run's lease. False if it has ended, or another process has taken it over."""
+        with self._database.write() as connection:
+            return bool(_LEASES.renew(connection, [run.claim]))
 
-    def release(self, claim: Claim) -> None:
-        """For a run that is not over. Another process goes on with it at once."""
-        self.change(claim, free_at=0, fence=claim.fence + 1)
+    def release(self, run: ClaimedRun) -> None:
+        """Gives up a run that is not over. Another process goes on with it at once."""
+        with self._database.write() as connection:
+            _LEASES.release(connection, [run.claim])
 
-    def end(self, claim: Claim, result: str, error: str) -> None:
+    def end(self, run: ClaimedRun, result: str, error: str) -> None:
+        """Records how a run ended. Raises Superseded."""
         texts = {"result": storable(masked(result)), "error": storable(masked(error))}
-        self.change(claim, free_at=0, ended_at=time.time(), **texts)
+        self.change(run, free_at=0, ended_at=time.time(), **texts)
 
     def note_jobs_error(self, seen: ScheduleReport, error: str) -> bool:
-        """False if nothing has changed, or another process has noted a change since `seen`."""
+        """Stores what is wrong with a watch's jobs, and says whether this call changed it."""
         error = storable(masked(error))
         if error == seen.jobs_error:
             return False
@@ -113,9 +119,6 @@ class Schedules:
         connection.execute(insert(schedule).values(name=name).on_conflict_do_nothing())
 
 
-def change_claimed(connection: Connection, claim: Claim, **changes: object) -> None:
-    """Raises Superseded once the run has ended, or another process has taken it over."""
-    held = schedule.c.name == claim.name, schedule.c.fence == claim.fence
-    change = update(schedule).where(*held, schedule.c.ended_at.is_(None))
-    if not connection.execute(change, {"fence": claim.fence} | changes).rowcount:
-        raise Superseded
+def change_claimed(connection: Connection, run: ClaimedRun, **changes: object) -> None:
+    """Changes the run's row. Raises Superseded once it has ended, or has been taken over."""
+    _LEASES.change(connection, run.claim, **changes)

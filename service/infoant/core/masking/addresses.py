@@ -35,7 +35,7 @@ _SHORTEST_ECHO = 6
 
 
 def origin_of(address: str) -> str:
-    """Its scheme, host and port. What is no address is masked whole."""
+    """The scheme, host and port of an address. What is no address is masked whole."""
     if not (origin := _ORIGIN.match(without_login(address))):
         return MASK if address.strip() else ""
     return origin[1] + origin[2]
@@ -51,7 +51,10 @@ def masked(text: str) -> str:
 
 
 def masked_connection_string(text: str) -> str:
-    """For text that should be a name, and may be a malformed URL. All before its last "@" goes."""
+    """Masks text that should be a name, but may be a malformed URL.
+
+    All before its last "@" goes.
+    """
     return masked(_ALL_BEFORE_AT.sub(rf"\1{MASK}@", text, count=1) if "@" in text else text)
 
 

@@ -41,15 +41,15 @@ class RecordMask:
         if "=" in text or "%" in text:
             text = _PARAMETERS.sub(lambda found: without_values(found[0], _is_secret), text)
         if _TORRENT_LINK.search(text):
-            text = "\n".join(map(_masked_of_torrents, text.split("\n")))
+            text = "\n".join(map(_with_torrent_links_masked, text.split("\n")))
         return without_login(text)
 
     def torrent_link(self, link: str) -> str:
-        """For a link that is known to lead to a torrent file, whatever it is called."""
+        """Masks a link that is known to lead to a torrent file, whatever it is called."""
         return _masked_link(self.text(link))
 
     def value(self, value: Any, torrent_links: Collection[str] = ()) -> Any:
-        """For a record's fields, or one of them. `torrent_links` are those that its page has."""
+        """Masks a record's fields, or one of them. `torrent_links` are those that its page has."""
         if isinstance(value, dict):
             return {name: self.value(each, torrent_links) for name, each in value.items()}
         if isinstance(value, list):
@@ -103,8 +103,11 @@ def _is_secret(kind: NameKind, value: str) -> bool:
     return kind == NameKind.CREDENTIAL or (kind == NameKind.DOUBTFUL and bool(tokens_in(value)))
 
 
-def _masked_of_torrents(line: str) -> str:
-    """A line that starts with an address is one link, since a file's name may have spaces."""
+def _with_torrent_links_masked(line: str) -> str:
+    """Masks the links to torrents in one line.
+
+    A line that starts with an address is one link, since a file's name may have spaces.
+    """
     if not _TORRENT_LINK.search(line):
         return line
     if "/" in line.split(maxsplit=1)[0]:

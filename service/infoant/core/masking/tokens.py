@@ -93,6 +93,7 @@ def is_feed(address: str) -> bool:
 
 
 def _is_surely_random(token: str) -> bool:
+    """Whether a token is hexadecimal, or mixes letters and digits as no name would."""
     if _HEX.fullmatch(token.replace("-", "")):
         return True
     parts = re.split("[-_]", token)
@@ -127,7 +128,7 @@ def _is_random(part: str) -> bool:
 
 
 def _reads_as_words(part: str) -> bool:
-    """True for TheMatrixReloaded2003 or ubuntu2204desktop."""
+    """Whether it is made of words, as TheMatrixReloaded2003 and ubuntu2204desktop are."""
     words = [each for each in _SAME_CLASS.findall(part) if each.isalpha()]
     letters = sum(map(len, words))
     in_long_words = sum(len(each) for each in words if len(each) > 2)
@@ -138,7 +139,10 @@ def _reads_as_words(part: str) -> bool:
 
 
 def _is_infohash(address: str, start: int, end: int) -> bool:
-    """A key may look just like a hash, so it goes by where the token stands."""
+    """Whether the token at this place is an infohash.
+
+    A key may look just like a hash, so this goes by where the token stands.
+    """
     before = address[max(start - 40, 0) : start]
     if before.lower().endswith(("btih:", "btmh:", "btih%3a")):
         return True

@@ -43,7 +43,10 @@ _OTHER_VARIABLES = ("CONFIG", "DB", "TOKEN")  # of the commands
 
 
 class Settings(BaseSettings):
-    """`Settings(...)` holds only what it is given; `load_settings` reads the operator's."""
+    """All settings.
+
+    `Settings(...)` holds only what it is given; `load_settings` reads the operator's.
+    """
 
     model_config = SettingsConfigDict(
         env_prefix=_PREFIX, frozen=True, extra="forbid", allow_inf_nan=False
@@ -142,11 +145,11 @@ class Settings(BaseSettings):
             )
 
     def with_flags(self, **flags: object) -> "Settings":
-        """Those that were given win."""
+        """A copy in which the command's flags win, where they were given."""
         return self.model_copy(update={name: each for name, each in flags.items() if each})
 
     def on_any_dht_port(self) -> "Settings":
-        """For a second node on this machine."""
+        """A copy that listens on any free port, for a second DHT node on this machine."""
         listen = tuple(f"{each.rpartition(':')[0]}:0" for each in self.dht_listen)
         return self.model_copy(update={"dht_listen": listen})
 
@@ -160,7 +163,7 @@ class Settings(BaseSettings):
     @field_validator("*", mode="before")
     @classmethod
     def _empty_means_default(cls, value: object, info: ValidationInfo) -> object:
-        """`INFOANT_X=` is how an env file leaves a value unset. For a list it means none."""
+        """Takes `INFOANT_X=` as unset, as an env file means it. For a list, it means none."""
         field = cls.model_fields[str(info.field_name)]
         if value == "" and not isinstance(field.default, tuple):
             return field.get_default(call_default_factory=True)
@@ -172,7 +175,10 @@ class Settings(BaseSettings):
 
 
 def load_settings() -> Settings:
-    """Raises BadSetting, which names the setting but never repeats a secret."""
+    """Reads the settings from the file and the environment.
+
+    Raises BadSetting, which names the setting but never repeats a secret.
+    """
     path = _settings_file()
     from_file = _read_toml(path) if path else {}
     from_environment = EnvSettingsSource(Settings)()
@@ -191,7 +197,7 @@ def load_settings() -> Settings:
 
 
 def unknown_variables() -> dict[str, str | None]:
-    """Those in the environment that look like ours and are not, each with the nearest that is."""
+    """The variables that look like ours and are not, each with the nearest that is."""
     known = [*map(str.upper, Settings.model_fields), *_OTHER_VARIABLES]
     nearest = {}
     for variable in sorted(os.environ):
@@ -218,6 +224,7 @@ def _settings_file() -> Path | None:
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
+    """The file's settings. Raises BadSetting for bad TOML, and for a name that is no setting."""
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError:

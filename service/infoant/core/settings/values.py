@@ -104,6 +104,7 @@ def _cache_template(template: str) -> str:
 
 
 def _token_table(value: object) -> object:
+    """Reads `name:token` pairs."""
     pairs = _split(value)
     if not isinstance(pairs, list):
         return value
@@ -116,7 +117,7 @@ def _token_table(value: object) -> object:
 
 
 def _option_table(value: object) -> object:
-    """JSON, or `type.option=value` pairs."""
+    """Reads the drivers' options, from JSON or from `type.option=value` pairs."""
     if not isinstance(value, str):
         return value
     if value.lstrip().startswith("{"):
@@ -130,7 +131,7 @@ def _option_table(value: object) -> object:
 
 
 def _plain_value(text: str) -> bool | int | str:
-    """Drivers want real numbers and booleans: to them, the string "false" is true."""
+    """An option's value as a boolean, a number or text. To a driver, the string "false" is true."""
     return int(text) if text.isdecimal() else {"true": True, "false": False}.get(text, text)
 
 

@@ -28,6 +28,8 @@ Identifier = Annotated[str, AfterValidator(_identifier)]
 
 
 class VideoMapping(TomlTable):
+    """The master's table of videos, and which of its columns holds what."""
+
     heading = "[video]"
 
     table: Annotated[str, AfterValidator(_table_name)] = "video"

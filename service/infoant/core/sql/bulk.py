@@ -48,6 +48,7 @@ FROM_JSON = {
 def insert_rows(
     connection: Connection, table: Table, columns: tuple[str, ...], rows: Sequence[Sequence[Any]]
 ) -> None:
+    """Inserts many rows, in one statement where the database can read them from JSON."""
     if not rows:
         return
     if connection.dialect.name in FROM_JSON:
@@ -65,7 +66,10 @@ def execute_among(
     values: Iterable[Any],
     **parameters: object,
 ) -> "CursorResult[*tuple[Any, ...]]":
-    """On the rows whose `column` has one of `values`. Give the same `statement` each time."""
+    """Runs a statement on the rows whose `column` has one of `values`.
+
+    Give the same `statement` object each time, since what is built from it is cached.
+    """
     dialect = connection.dialect.name if connection.dialect.name in FROM_JSON else None
     among = _ENCODER.encode(list(values)) if dialect else list(values)
     return connection.execute(_narrowed(dialect, statement, column), parameters | {"among": among})
@@ -92,6 +96,7 @@ def rows_among(
 
 @lru_cache(128)
 def _narrowed(dialect: str | None, statement: _Statement, column: Column[Any]) -> Executable:
+    """The statement, limited to the values in its parameter `among`."""
     if not dialect:
         return statement.where(column.in_(bindparam("among", expanding=True)))
     packed = bindparam("among", type_=Text)

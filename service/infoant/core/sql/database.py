@@ -30,6 +30,8 @@ def is_outage(error: Exception) -> bool:
 
 
 class Database:
+    """An engine, and the ways to begin a transaction on it."""
+
     def __init__(self, engine: Engine, *, stall_limit: int = 10) -> None:
         """PostgreSQL ends a write whose process is silent for `stall_limit` seconds, so that a
         frozen one does not keep its locks.
@@ -43,7 +45,10 @@ class Database:
 
     @contextmanager
     def read(self, *, snapshot: bool = False) -> Iterator[Connection]:
-        """With `snapshot`, all statements see one state of the database, on a server too."""
+        """A transaction for reading.
+
+        With `snapshot`, it sees one state of the database on a server too.
+        """
         with self.engine.connect() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN")
@@ -53,7 +58,10 @@ class Database:
 
     @contextmanager
     def write(self, *, exclusive: bool = False) -> Iterator[Connection]:
-        """`exclusive` writes wait for each other on PostgreSQL, as all writes do on SQLite."""
+        """A transaction for writing.
+
+        `exclusive` writes wait for each other on PostgreSQL, as all writes do on SQLite.
+        """
         if not self.is_sqlite:
             with self.engine.begin() as connection:
                 if connection.dialect.name == "postgresql":
@@ -78,8 +86,10 @@ class Database:
                     connection.execute(statement)
 
     def group_commit(self, step: Callable[[Connection], T], *, exclusive: bool = False) -> T:
-        """For frequent, small writes. On SQLite, steps that wait together commit together, so that
-        they share one wait for the disk.
+        """Runs a small, frequent write, and returns its result.
+
+        On SQLite, steps that wait together commit together, so that they share one wait for the
+        disk.
         """
         if not self.is_sqlite:
             with self.write(exclusive=exclusive) as connection:
@@ -102,6 +112,7 @@ class Database:
         )
 
     def _run(self, steps: dict[Future[Any], Callable[[Connection], Any]]) -> None:
+        """Runs the steps in one transaction, and hands each its result or its error."""
         try:
             with self.write() as connection:
                 results = [step(connection) for step in steps.values()]
@@ -127,7 +138,11 @@ class Database:
 
 @contextmanager
 def _without_waiting(connection: Connection) -> Iterator[None]:
-    """SQLite refuses a read-only file before it looks at the lock, so "locked" is a pass."""
+    """Ignores a lock, and does not wait for it.
+
+    SQLite refuses a read-only file before it looks at the lock, so "locked" shows that the file may
+    be written.
+    """
     try:
         with busy_timeout(connection, 0):
             yield

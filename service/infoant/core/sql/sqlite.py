@@ -22,7 +22,10 @@ _LARGEST_REWRITTEN = 256 * 2**20
 
 @cache
 def require_usable_sqlite() -> None:
-    """Raises DatabaseUnusable for a library that would fail later, in a job."""
+    """Checks the SQLite library.
+
+    Raises DatabaseUnusable for one that would fail later, in a job.
+    """
     ours = f"this Python's SQLite ({sqlite3.sqlite_version})"
     if sqlite3.sqlite_version_info < OLDEST_VERSION:
         raise DatabaseUnusable(f"{ours} is older than {'.'.join(map(str, OLDEST_VERSION))}")
@@ -36,6 +39,7 @@ def require_usable_sqlite() -> None:
 
 
 def sqlite_engine(path: Path, *, secure_delete: bool = False) -> Engine:
+    """The engine for a file. With `secure_delete`, what is deleted is overwritten."""
     require_usable_sqlite()
     engine = create_engine(
         URL.create("sqlite", database=str(path)),
@@ -94,7 +98,10 @@ def busy_timeout(connection: Connection, milliseconds: int) -> Iterator[sqlite3.
 
 
 def use_write_ahead_log(engine: Engine) -> None:
-    """Lets readers and the writer work together. The file remembers it."""
+    """Turns on the write-ahead log, so that readers and the writer work together.
+
+    The file keeps it.
+    """
     give_up_at = time.monotonic() + BUSY_SECONDS
     with engine.connect() as connection:
         while True:

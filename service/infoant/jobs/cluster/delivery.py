@@ -28,7 +28,7 @@ _POLL_MILLISECONDS, _STOP_MILLISECONDS = 100, 1000
 
 
 class ChunkDelivery:
-    """Dramatiq's worker in one process of a node. `consumers` are by lane."""
+    """Receives chunks as Dramatiq messages, in one process of a node. `consumers` are by lane."""
 
     def __init__(
         self, redis: RedisConnection, leases: Leases, consumers: Mapping[str, Consumer]

@@ -14,7 +14,10 @@ _HAND_OFF_SECONDS = 3600
 
 
 class RedisFailover(Failover):
-    """While Redis is unavailable, nothing is handed off."""
+    """A cluster's failover, which nodes agree on through Redis.
+
+    While Redis is unavailable, nothing is handed off.
+    """
 
     def __init__(self, redis: RedisConnection, node: str, nodes: Callable[[], int]) -> None:
         self._redis = redis
@@ -24,6 +27,9 @@ class RedisFailover(Failover):
         self._reported_at = time.monotonic() - _REPORT_SECONDS
 
     def should_pause(self, *, is_stalled: bool) -> bool:
+        """True while this node's caches are all down and another node's are not, except for a
+        probe.
+        """
         since_report = time.monotonic() - self._reported_at
         with suppress(RedisUnavailable), self._redis.using():
             if is_stalled:
@@ -35,7 +41,10 @@ class RedisFailover(Failover):
         return False
 
     def hand_off(self, job_id: int) -> bool:
-        """Only the first node to fail hands the job off. If a second fails, the job ends."""
+        """Offers the job to the other nodes.
+
+        Only the first node to fail hands the job off. If a second fails, the job ends.
+        """
         with suppress(RedisUnavailable), self._redis.using():
             self._redis.client.set(self._key_of(job_id), self._node, nx=True, ex=_HAND_OFF_SECONDS)
         return self.was_handed_off(job_id)

@@ -48,7 +48,7 @@ class SharedGates:
                 self.redis.client.zrem(key, token)
 
     def renew(self) -> None:
-        """This also tells a Redis that has come back empty what is under way."""
+        """Renews this process's permits, which restores them in a Redis that came back empty."""
         held = self.held.copy()
         with suppress(RedisUnavailable), self.redis.using():
             if held:
@@ -58,6 +58,8 @@ class SharedGates:
 
 
 class _SharedGate:
+    """One host's limits, shared through Redis."""
+
     def __init__(self, gates: SharedGates, host: str) -> None:
         self._gates = gates
         self._host = host
@@ -67,6 +69,7 @@ class _SharedGate:
         self._token = uuid.uuid4().hex  # for the next permit; it keeps its place in Redis's queue
 
     def try_enter(self, gap: float) -> float | None:
+        """Takes a permit from Redis, or from this node's share while Redis is away."""
         gates, share, share_wait = self._gates, None, 0.0
         if len(self._permits) >= gates.connections:  # no need to ask
             return None

@@ -21,6 +21,8 @@ _RECONNECT_SECONDS = 5  # the longest that Dramatiq waits before it tries Redis 
 
 
 class ClusterMember:
+    """One process's part in a cluster, as a front or as a node."""
+
     def __init__(
         self, url: str, registry: NodeRegistry, *, node: str, locks: Path, connections: int
     ) -> None:
@@ -53,7 +55,10 @@ class ClusterMember:
             self._delivery.stop()
 
     def is_receiving(self) -> bool:
-        """While it is not, a node claims its chunks straight from the ledger."""
+        """Whether chunks arrive as messages.
+
+        Otherwise a node claims them straight from the ledger.
+        """
         return self.redis.is_up and time.monotonic() - self.redis.changed_at > _RECONNECT_SECONDS
 
     def figures(self) -> dict[str, int]:
@@ -64,7 +69,7 @@ class ClusterMember:
         return max(_DIVISOR_PER_OTHER_NODE * (self._live_nodes() - 1), 1)
 
     def wake(self) -> None:
-        """This process may have added chunks."""
+        """Sends messages now, since this process may have added chunks."""
         if self._delivery:
             self._delivery.sender.wake()
 

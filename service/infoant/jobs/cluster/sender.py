@@ -21,6 +21,8 @@ _CHUNKS_PER_JOB, _CHUNKS_PER_LANE = 12, 96  # but each job gets one
 
 
 class ChunkMessage(NamedTuple):
+    """What a message holds: which chunk is free."""
+
     lane: str
     job_id: int
     queue: str  # the ledger's, as in WaitingJob
@@ -28,6 +30,8 @@ class ChunkMessage(NamedTuple):
 
 
 class ChunkSender:
+    """Sends a Dramatiq message for each of the ledger's next free chunks."""
+
     def __init__(self, redis: RedisConnection, leases: Leases, actor: Actor[..., None]) -> None:
         self._redis = redis
         self._leases = leases
@@ -36,12 +40,12 @@ class ChunkSender:
         self.task = PeriodicTask("sending chunks", self._send_in_turn, every=POLL_SECONDS)
 
     def wake(self) -> None:
-        """This process has claimed a chunk, or may have added some."""
+        """Looks for free chunks now, since this process has claimed one or may have added some."""
         self._has_news.set()
         self.task.wake()
 
     def send_back(self, message: ChunkMessage, seconds: float, deliveries: int) -> None:
-        """Raises RedisUnavailable."""
+        """Puts a message back on the queue, to be delivered later. Raises RedisUnavailable."""
         with self._redis.using():
             self._actor.send_with_options(
                 args=message, kwargs={"deliveries": deliveries}, delay=int(seconds * 1000)
@@ -49,12 +53,14 @@ class ChunkSender:
         self.renew_mark(message)
 
     def renew_mark(self, message: ChunkMessage) -> None:
-        """Raises RedisUnavailable."""
+        """Renews the note in Redis that this chunk has a message. Raises RedisUnavailable."""
         with self._redis.using():
             self._redis.client.set(self._mark_of(message), 1, ex=_MARK_SECONDS)
 
     def _send_in_turn(self) -> None:
-        """Of the processes that have no news, only one reads the ledger in each interval."""
+        """Sends messages if this process has news, or else if no other has read the ledger in this
+        interval.
+        """
         has_news = self._has_news.is_set()
         self._has_news.clear()
         with suppress(RedisUnavailable), self._redis.using():

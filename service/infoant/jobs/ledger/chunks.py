@@ -34,7 +34,10 @@ def add_items(
     progress: Progress,
     divisor: int = 1,
 ) -> None:
-    """A chunk takes at most 1/`divisor` of the items left, so that nodes finish a job together."""
+    """Packs the items into chunks, and adds them to `progress`.
+
+    A chunk takes at most 1/`divisor` of the items left, so that nodes finish a job together.
+    """
     groups: defaultdict[tuple[str, bool, float], list[NewItem]] = defaultdict(list)
     for item in items:
         free_at = _LAST if item.last else _NEXT_LEVEL if item.next_level else 0
@@ -59,6 +62,7 @@ def open_last_chunks(connection: Connection, job_id: int) -> None:
 
 
 def erase_from_payloads(connection: Connection, job_id: int, keys: Collection[str]) -> None:
+    """Deletes these keys from the payloads of all the job's items."""
     if not keys:
         return
     ours = chunk.c.job_id == job_id
@@ -79,7 +83,10 @@ def _pack(
     size: int,
     divisor: int,
 ) -> None:
-    """Links arrive a few at a time, so the newest unclaimed chunk is filled up first."""
+    """Writes items as chunks.
+
+    Links arrive a few at a time, so the newest unclaimed chunk is filled up first.
+    """
     alike = [chunk.c[name] == value for name, value in columns.items()]
     unclaimed = select(chunk).where(*alike, chunk.c.fence == 0)
     last = connection.execute(unclaimed.order_by(chunk.c.number.desc()).limit(1)).mappings().first()
@@ -104,6 +111,7 @@ def _pieces(items: Sequence[NewItem], most: int, divisor: int) -> Iterator[Seque
 def _content(
     items: Sequence[NewItem], texts: list[str], payloads: dict[str, Any]
 ) -> dict[str, Any]:
+    """A chunk's columns, with `items` appended to the `texts` and `payloads` that it has."""
     numbered = enumerate(items, len(texts))
     new = {str(position): item.payload for position, item in numbered if item.payload is not None}
     return {

@@ -38,6 +38,7 @@ class Completion:
     keeps_trying: bool  # so its misses are expected, and nobody is notified of them
 
     def announce(self) -> None:
+        """Logs how the job ended, and its plain misses in one line."""
         progress = self.progress
         with events.in_session(self.session_id):
             misses = (progress.counts + progress.verdicts)[Outcome.NOT_FOUND]
@@ -129,6 +130,7 @@ def cut_short(database: Database, job_id: int, outcome: Outcome, reason: str) ->
 def _finish_early(
     connection: Connection, row: Row[Any], outcome: Outcome, reason: str
 ) -> Completion | None:
+    """Gives the open items `outcome`, and takes the chunks from their workers."""
     progress = Progress.from_json(row.progress)
     progress.cut(outcome, reason)
     cut = {"cut_outcome": outcome, "cut_reason": storable(reason)}

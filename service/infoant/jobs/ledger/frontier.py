@@ -23,6 +23,8 @@ _KEYS_PER_QUERY = 5000
 
 
 class Frontier:
+    """One process's view of the keys that its jobs have taken."""
+
     def __init__(self, caps: Mapping[str, Cap] | None = None) -> None:
         """`caps` are by lane."""
         self._caps = caps or {}
@@ -32,18 +34,22 @@ class Frontier:
         self._recent: dict[bytes, int] = {}  # job ids
 
     def has_taken(self, job_id: int) -> Callable[[bytes], bool]:
-        """A test that knows only the latest keys."""
+        """Returns a quick test of whether the job has a key. It knows only the latest keys."""
         job_of = self._recent.get
         return lambda key: job_of(key) == job_id
 
     def repeats(self, job_id: int, items: Iterable[NewItem]) -> set[bytes]:
+        """The keys of those items that the Bloom filter has seen in this job."""
         keys = {item.key for item in items if item.key}
         repeats = set(filter(self._filter_of(job_id).__contains__, keys)) if keys else set()
         self._keep_recent(job_id, repeats)
         return repeats
 
     def remember(self, job_id: int, keys: set[bytes]) -> None:
-        """Call this only after the keys are committed, or a rollback would lose their items."""
+        """Adds keys to the job's filter.
+
+        Call this only after they are committed, or a rollback would lose their items.
+        """
         for key in keys:
             self._filter_of(job_id).add(key)
         self._keep_recent(job_id, keys)
@@ -88,7 +94,7 @@ class Frontier:
 
 
 def mark_taken(connection: Connection, job_id: int, keys: set[bytes]) -> set[bytes]:
-    """Returns those that the job did not have."""
+    """Records keys for the job, and returns those that it did not have."""
     if new := keys - taken_among(connection, job_id, list(keys)):
         connection.execute(insert(admitted), [{"job_id": job_id, "key": key} for key in new])
     return new
@@ -99,6 +105,7 @@ def _in_words(cap: Cap) -> str:
 
 
 def taken_among(connection: Connection, job_id: int, keys: list[bytes]) -> set[bytes]:
+    """Those of the keys that the job has."""
     query, known = select(admitted.c.key).where(admitted.c.job_id == job_id), set[bytes]()
     for start in range(0, len(keys), _KEYS_PER_QUERY):
         piece = keys[start : start + _KEYS_PER_QUERY]

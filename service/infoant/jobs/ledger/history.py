@@ -27,6 +27,8 @@ def add_to_history(connection: Connection, kind: str, name: str, counts: Mapping
 
 
 class History:
+    """Reads and prunes the counts that the console plots."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -50,7 +52,7 @@ class History:
         return counts
 
     def totals(self, kind: str, start: int) -> dict[str, Counter[str]]:
-        """For each node or each source."""
+        """The counts since `start`, for each node or each source."""
         keys = history.c["name", "label"]
         query = select(*keys, func.sum(history.c.value)).group_by(*keys)
         query = query.where(history.c.kind == kind, history.c.moment >= start)

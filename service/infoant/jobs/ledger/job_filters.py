@@ -14,6 +14,8 @@ Condition = ColumnElement[bool]
 
 
 class JobState(StrEnum):
+    """How far a job has come."""
+
     QUEUED = "queued"
     RUNNING = "running"
     FINISHED = "finished"
@@ -31,7 +33,7 @@ SPANS = {"last_hour": 3600, "last_day": 86_400, "last_week": 7 * 86_400}
 
 
 def known_as(text: str) -> Condition:
-    """By its session id, or its job id or the start of that."""
+    """Matches a job by its session id, its job id, or the start of its job id."""
     is_number = text.isascii() and text.removeprefix("-").isdigit() and len(text) < 21
     by_session = (
         job.c.session_id == int(text) if is_number and -(2**63) <= int(text) < 2**63 else false()

@@ -58,6 +58,8 @@ _OUTSTANDING = select(
 
 @dataclass(frozen=True)
 class Submission:
+    """A request for a job, as the ledger takes it."""
+
     master: str
     session_id: int
     items: list[NewItem]
@@ -70,6 +72,8 @@ class Submission:
 
 
 class Ledger:
+    """The operations on whole jobs."""
+
     def __init__(
         self,
         database: Database,
@@ -91,10 +95,10 @@ class Ledger:
         check: Callable[[], object] = lambda: None,
         also: InSameTransaction | None = None,
     ) -> None:
-        """When this returns, the job is on disk, or was already. `check` may refuse a new job.
-        `also` commits with it.
+        """Stores a job, unless the request repeats one. When this returns, the job is on disk.
 
-        Raises BadParameter when the session id belongs to another unfinished job, and Busy.
+        `check` may refuse a new job, and `also` commits together with it. Raises BadParameter when
+        the session id belongs to another unfinished job, and Busy.
         """
         fingerprint, chunk_divisor = self._fingerprint(submission), self._chunk_divisor()
         with self._database.read() as connection:
@@ -169,12 +173,13 @@ class Ledger:
         return has_jobs, due_at is not None and due_at <= time.time()
 
     def open_items(self, master: str | None = None) -> int:
-        """Of one master's jobs, or of all."""
+        """The number of items without an outcome, in one master's jobs or in all."""
         query = _QUEUED if master is None else _QUEUED.where(job.c.master == master)
         with self._database.read() as connection:
             return connection.scalar(query) or 0
 
     def expire_overdue(self) -> bool:
+        """Ends the jobs whose deadline has passed. True if there were any."""
         return expire_overdue(self._database)
 
     def prune(self, older_than: float) -> bool:
@@ -202,6 +207,7 @@ class Ledger:
             connection.execute(update(job).where(job.c.id == job_id), {"callback_secret": secret})
 
     def _fingerprint(self, submission: Submission) -> str:
+        """A digest by which the same request is known when it is sent again."""
         database = astuple(submission.database)
         # The secrets follow from the items.
         options = {name: each for name, each in submission.options.items() if name != "secrets"}
@@ -236,6 +242,7 @@ class Ledger:
     def _insert(
         self, connection: Connection, submission: Submission, fingerprint: str, chunk_divisor: int
     ) -> int:
+        """Writes a new job's row and chunks, and returns its id."""
         items, now = submission.items, time.time()
         self._require_room(connection, submission)
         url, credentials = split_credentials(submission.callback)
@@ -282,6 +289,7 @@ class Ledger:
 
 
 def _was_sent_before(connection: Connection, submission: Submission) -> bool:
+    """Whether this is the second click on a retry, or on a form that may act only once."""
     if submission.retry_of:
         return bool(
             connection.scalar(select(exists().where(job.c.retry_of == submission.retry_of)))
@@ -291,7 +299,7 @@ def _was_sent_before(connection: Connection, submission: Submission) -> bool:
 
 
 def count_sealed_jobs(database: Database) -> int:
-    """Those that may still need the key: for a password, a callback, or an address."""
+    """The number of jobs that still need the key: for a password, a callback, or an address."""
     owed = exists().where(outbox.c.job_id == job.c.id, outbox.c.due_at.is_not(None))
     secrets = func.coalesce(*job.c["database_secret", "callback_secret", "callback_sealed"])
     has_sealed_item = exists().where(

@@ -54,6 +54,8 @@ HELD = _NUMBERED & (chunk.c.fence == bindparam("held_at"))
 
 @dataclass(eq=False)
 class Lease:
+    """One process's claim on one chunk, with the items that are still open."""
+
     job_id: int
     lane: str
     pages: bool
@@ -72,6 +74,8 @@ class Lease:
 
 
 class WaitingJob(NamedTuple):
+    """A job that has a chunk to claim."""
+
     id: int
     queue: str  # one for each master and database, and another for their large jobs
 
@@ -106,7 +110,7 @@ class Leases:
             return connection.execute(query.order_by(turn, job.c.large, job.c.id)).all()
 
     def running(self, job_ids: Collection[int]) -> set[int]:
-        """Those that have neither ended nor reached their deadline."""
+        """Those of the jobs that have neither ended nor reached their deadline."""
         with self._database.read() as connection:
             return set(connection.scalars(_RUNNING, {"ids": list(job_ids), "now": time.time()}))
 
@@ -149,7 +153,7 @@ class Leases:
         )
 
     def renew(self, leases: Collection[Lease]) -> list[Lease]:
-        """Returns the leases that another process has taken."""
+        """Extends the leases, and returns those that another process has taken."""
         if not leases:
             return []
         with self._database.write() as connection:
@@ -219,7 +223,10 @@ class Leases:
         return (chunk.c.owner == self._owner) & tuple_(*_KEY).in_(keys)
 
     def _unlocked(self, leases: Collection[Lease]) -> ColumnElement[bool]:
-        """Skips locked rows, to avoid a deadlock. They are being recorded, which renews them."""
+        """Matches the leases' chunks, but skips locked rows to avoid a deadlock.
+
+        Those are being recorded, which renews them.
+        """
         ours = select(*_KEY).where(self._among(leases)).with_for_update(skip_locked=True)
         return tuple_(*_KEY).in_(ours.correlate(None))
 
@@ -229,6 +236,7 @@ class Leases:
 
 
 def _crash_counts_after_loss(row: Row[Any]) -> dict[str, int]:
+    """The crash counts, with one more for each item that was running when its worker died."""
     crash_counts: dict[str, int] = dict(row.crash_counts)
     for position in row.marked_items:
         if row.outcomes[position] == OPEN:

@@ -39,12 +39,17 @@ _LOCK = text(
 
 
 class Due(NamedTuple):
+    """One database's misses that are due for another try."""
+
     database: Row[Any]  # of `miss_database`
     items: list[tuple[str, Any]]  # each with its payload
 
 
 def queue_misses(connection: Connection, job_id: int) -> None:
-    """For a job with `keep_trying`, in the transaction that ends it."""
+    """Queues what a job with `keep_trying` has missed, and forgets what it has found.
+
+    Call it in the transaction that ends the job.
+    """
     row = connection.execute(select(job).where(job.c.id == job_id)).one()
     name, is_retry, now = str(Target(**row.database)), row.options.get("is_retry"), time.time()
     missed, settled, found = {}, list[str](), list[str]()
@@ -88,6 +93,8 @@ def _recount(connection: Connection, name: str, more: int, changes: dict[str, An
 
 
 class Misses:
+    """Reads and trims the queue of misses."""
+
     def __init__(self, database: Database, vault: Vault, delays: Sequence[float]) -> None:
         """`delays` are the seconds before each later try, from the miss before it."""
         self._database = database
@@ -95,7 +102,9 @@ class Misses:
         self._delays = delays
 
     def due(self, most: int) -> Iterator[Due]:
-        """Up to `most` for each database that has no try under way; the least tried first."""
+        """Yields up to `most` misses for each database that has no try under way, the least tried
+        first.
+        """
         for database in self._databases():
             items: list[tuple[str, Any]] = []
             with self._database.read() as connection:
@@ -114,12 +123,15 @@ class Misses:
                 yield Due(database, items)
 
     def target_of(self, due: Due) -> Target:
-        """Raises WrongKey."""
+        """The database with its password. Raises WrongKey."""
         password = self._vault.unseal(due.database.database_secret)
         return replace(Target(**due.database.database), password=password)
 
     def begin_try(self, due: Due, connection: Connection, job_id: int) -> None:
-        """In the transaction that accepts the job. Raises Superseded if another has begun."""
+        """Marks a database's try as under way, in the transaction that accepts its job.
+
+        Raises Superseded if another process has begun one.
+        """
         name, (first, _) = due.database.name, due.items[0]
         is_free = (miss_database.c.name == name) & miss_database.c.job_id.is_(None)
         begun = connection.execute(
@@ -149,6 +161,7 @@ class Misses:
             return connection.execute(select(miss_database)).all()
 
     def _remove(self, name: str, least_tries: int, most: int, event: str) -> int:
+        """Deletes up to `most` of a database's most tried misses, and counts them as `event`."""
         ours = miss.c.database == name
         with self._database.read() as connection:
             tries = connection.scalar(select(func.max(miss.c.tries)).where(ours))

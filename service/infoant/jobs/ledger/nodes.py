@@ -24,6 +24,8 @@ _HEARD = text(
 
 
 class NodeReport(NamedTuple):
+    """A node, and the time of its last heartbeat."""
+
     name: str
     heard_at: float
 
@@ -33,11 +35,17 @@ class NodeReport(NamedTuple):
 
 
 class NodeRegistry:
+    """The ledger's list of a cluster's nodes."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def admit(self, vault: Vault) -> None:
-        """The first process sets the cluster's key. Raises BadSetting for a wrong key or clock."""
+        """Checks this process's key and clock against the cluster's. The first process sets the
+        key.
+
+        Raises BadSetting.
+        """
         proof = vault.sign("the cluster's key")
         with self._database.write(exclusive=True) as connection:
             if not (known := connection.scalar(select(cluster.c.key_proof))):
@@ -55,8 +63,9 @@ class NodeRegistry:
             raise BadSetting("INFOANT_LEDGER", problem)
 
     def take_name(self, name: str) -> None:
-        """Raises UsageError if a running node has it. One that was just killed has it no longer,
-        which takes a few seconds to tell.
+        """Registers a node's name. Raises UsageError if a running node has it.
+
+        It waits a few seconds, to tell a running node from one that was just killed.
         """
         heard_at = select(node.c.heard_at).where(node.c.name == name)
         with self._database.read() as connection:
@@ -68,7 +77,7 @@ class NodeRegistry:
             connection.execute(_HEARD, {"name": name, "now": time.time()})
 
     def cluster_id(self) -> str:
-        """Keeps clusters that share a Redis apart."""
+        """The cluster's random id, which keeps clusters that share a Redis apart."""
         with self._database.read() as connection:
             return str(connection.execute(select(cluster.c.id)).scalar_one())
 
@@ -80,7 +89,10 @@ class NodeRegistry:
             return connection.execute(alive).scalar_one()
 
     def leave(self, name: str) -> None:
-        """If another of the node's processes goes on, its next report undoes this."""
+        """Removes the node.
+
+        If another of its processes goes on, that one's next heartbeat undoes this.
+        """
         with self._database.write() as connection:
             connection.execute(delete(node).where(node.c.name == name))
 

@@ -2,19 +2,22 @@
 
 import time
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 from urllib.parse import urlsplit
 
-from sqlalchemy import ColumnElement, Connection, bindparam, insert, select, text, tuple_, update
+from sqlalchemy import Connection, bindparam, insert, select, text, update
 
 from infoant.core.backoff import backoff
+from infoant.core.errors import Superseded
 from infoant.core.masking.addresses import masked, origin_of
 from infoant.core.sql.database import Database
 from infoant.core.text import storable
+from infoant.jobs.ledger.claims import Claim, LeasedRows
 from infoant.jobs.ledger.counters import add_to_counters
-from infoant.jobs.ledger.tables import LEASE_SECONDS, job, outbox
+from infoant.jobs.ledger.tables import job, outbox
 
 GIVE_UP_SECONDS = 24 * 3600
 
@@ -37,9 +40,12 @@ _LONGEST_DUE = (
 )
 _NEW = _LONGEST_DUE.where(outbox.c.due_at > bindparam("since"), outbox.c.attempts == 0)
 _NEWEST = _NEW.order_by(None).order_by(outbox.c.due_at.desc())
+_LEASES = LeasedRows(outbox, outbox.c.job_id, outbox.c.due_at)
 
 
 class DeliveryState(StrEnum):
+    """How the delivery of a callback stands."""
+
     PENDING = "pending"
     DELIVERED = "delivered"
     ABANDONED = "abandoned"
@@ -47,9 +53,11 @@ class DeliveryState(StrEnum):
 
 @dataclass(frozen=True)
 class Delivery:
+    """One attempt at a callback, which this process has claimed."""
+
+    claim: Claim
     job_id: int
     receiver: str
-    fence: int
     attempt: int
     give_up_at: float
     sealed_url: str | None
@@ -86,6 +94,8 @@ def enqueue_callback(connection: Connection, job_id: int, url: str) -> None:
 
 
 class Outbox:
+    """Claims callbacks, and records how each attempt went."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -94,7 +104,10 @@ class Outbox:
             return list(connection.scalars(_DUE_RECEIVERS, {"now": time.time()}))
 
     def claim(self, receiver: str, *, only_new: bool = False) -> Delivery | None:
-        """A callback that is due, held for LEASE_SECONDS. That of a job just ended comes first."""
+        """Claims one of the receiver's callbacks that are due.
+
+        That of a job just ended comes first.
+        """
         due = {"receiver": receiver, "now": time.time(), "since": time.time() - _NEW_SECONDS}
         with self._database.read() as connection:
             queries = [_NEWEST] if only_new else [_NEW, _LONGEST_DUE]
@@ -103,17 +116,17 @@ class Outbox:
             return None
         with self._database.write() as connection:
             locking = query.with_for_update(of=outbox, skip_locked=True)
-            if (row := connection.execute(locking, due).first()) is None:
+            row = connection.execute(locking, due).first()
+            if row is None:
                 return None
-            fence, attempt = row.fence + 1, row.attempts + 1
-            connection.execute(
-                update(outbox).where(outbox.c.job_id == row.job_id),
-                {"fence": fence, "attempts": attempt, "due_at": time.time() + LEASE_SECONDS},
-            )
+            attempt = row.attempts + 1
+            claim = _LEASES.take(connection, row.job_id, row.fence, row.due_at, attempts=attempt)
+        if claim is None:
+            return None
         return Delivery(
+            claim,
             row.job_id,
             row.receiver,
-            fence,
             attempt,
             row.give_up_at,
             row.callback_sealed,
@@ -121,16 +134,25 @@ class Outbox:
             row.log,
         )
 
-    def hold(self, deliveries: Collection[Delivery], seconds: float = LEASE_SECONDS) -> None:
-        """Keeps other processes from claiming these deliveries for `seconds` more."""
+    def renew(self, deliveries: Collection[Delivery]) -> None:
+        """Keeps other processes from claiming these for a while longer."""
         if deliveries:
             with self._database.write() as connection:
-                changes = {"due_at": time.time() + seconds}
-                connection.execute(update(outbox).where(_still_ours(deliveries)), changes)
+                _LEASES.renew(connection, [each.claim for each in deliveries])
+
+    def release(self, deliveries: Collection[Delivery]) -> None:
+        """Lets any process try these again at once."""
+        if deliveries:
+            with self._database.write() as connection:
+                _LEASES.release(connection, [each.claim for each in deliveries])
 
     def settle(
         self, delivery: Delivery, error: str = "", *, retry_after: float = 0
     ) -> DeliveryState:
+        """Records an attempt, and schedules the next if it had an `error`.
+
+        Returns the new state.
+        """
         now, error = time.time(), storable(masked(error))
         due_at = None
         if not error:
@@ -146,17 +168,13 @@ class Outbox:
             "due_at": due_at,
             "last_error": error,
             "log": [*delivery.log, (delivery.attempt, now, error)][-_ATTEMPTS_LOGGED:],
-            "fence": delivery.fence + 1,
+            "fence": delivery.claim.fence + 1,
         }
         with self._database.write() as connection:
-            ours = connection.execute(update(outbox).where(_still_ours([delivery])), changes)
-            if ours.rowcount and due_at is None:
-                its_job = update(job).where(job.c.id == delivery.job_id)
-                connection.execute(its_job, {"callback_secret": None})
             add_to_counters(connection, "callbacks", {"retried" if due_at else state: 1})
+            with suppress(Superseded):
+                _LEASES.change(connection, delivery.claim, **changes)
+                if due_at is None:
+                    its_job = update(job).where(job.c.id == delivery.job_id)
+                    connection.execute(its_job, {"callback_secret": None})
         return state
-
-
-def _still_ours(deliveries: Collection[Delivery]) -> ColumnElement[bool]:
-    keys = [(each.job_id, each.fence) for each in deliveries]
-    return tuple_(*outbox.c["job_id", "fence"]).in_(keys) & outbox.c.job_id.in_(dict(keys))

@@ -16,7 +16,10 @@ RECORD_COUNTS = (Count.RECORDS, Count.NEW, Count.CHANGED, Count.GONE, Count.FAIL
 
 @dataclass
 class Progress:
-    """Pages are counted apart from other items. Only decisive pages affect the status."""
+    """The counts of one job's outcomes.
+
+    Pages are counted apart from other items. Only decisive pages affect the status.
+    """
 
     total: int = 0
     counts: Counter[str] = field(default_factory=Counter)
@@ -62,7 +65,7 @@ class Progress:
 
     @property
     def commonest_failure(self) -> tuple[Outcome, str] | None:
-        """Its outcome and its reason."""
+        """The outcome of most failures, and its commonest reason."""
         deciding = self.counts + self.verdicts
         if not deciding[outcome := max(FAULTS, key=deciding.__getitem__)]:
             return None
@@ -77,6 +80,7 @@ class Progress:
 
     @property
     def summary(self) -> str:
+        """The counts in words, with whatever else explains the status."""
         parts = [f"{self.counts[each]:,} {each}" for each in Outcome if self.counts[each]]
         if left := self.total - self.counts.total():
             parts.append(f"{left:,} to go")
@@ -102,6 +106,7 @@ class Progress:
         return ". ".join(sentences)
 
     def _about_the_crawl(self) -> Iterator[str]:
+        """The sentences about a site crawl's records, and about what it left out."""
         others = self.others
         if Count.RECORDS in others:
             new, changed, gone = (others[each] for each in (Count.NEW, Count.CHANGED, Count.GONE))
@@ -122,6 +127,7 @@ class Progress:
             self.total += items
 
     def count(self, result: Result, *, page: bool) -> None:
+        """Adds one result. `page` says whether its item is a page."""
         if result.counts:
             self.others.update(result.counts)
             if result.counts.get(Count.FAILED):
@@ -140,7 +146,10 @@ class Progress:
                 self._count_reason(result.outcome, result.reason, 1)
 
     def _count_reason(self, outcome: Outcome, reason: str, times: int) -> None:
-        """A new reason takes over the rarest one's count, so that a common one is never lost."""
+        """Counts a reason among the few that are kept.
+
+        A new reason takes over the rarest one's count, so that a common one is never lost.
+        """
         reasons = self.reasons.setdefault(outcome, {})
         if reason not in reasons and len(reasons) >= _REASONS_COUNTED:
             reasons[reason] = reasons.pop(min(reasons, key=reasons.__getitem__))

@@ -20,6 +20,8 @@ _MARKED = select(chunk.c.marked_items).where(HELD).with_for_update()
 
 
 class Quarantine:
+    """Marks the items of a suspect chunk while they run."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

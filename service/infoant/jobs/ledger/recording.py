@@ -26,6 +26,8 @@ _WRITE = update(chunk).where(HELD)
 
 
 class Recorder:
+    """Records results in the ledger."""
+
     def __init__(
         self, database: Database, frontier: Frontier, vault: Vault, node: str = ""
     ) -> None:
@@ -35,7 +37,10 @@ class Recorder:
         self._vault = vault
 
     def record(self, leases: Mapping[int, Lease], results: Sequence[Result]) -> None:
-        """`leases` are one job's, by chunk number. Results of a lost lease are dropped."""
+        """Writes the results' outcomes, and adds the items that follow from them.
+
+        `leases` are one job's, by chunk number. Results of a lost lease are dropped.
+        """
         by_lease: defaultdict[Lease, list[Result]] = defaultdict(list)
         for result in results:
             result.reason = result.reason and storable(masked(result.reason))
@@ -53,6 +58,7 @@ class Recorder:
     def _write(
         self, connection: Connection, by_lease: Mapping[Lease, list[Result]]
     ) -> tuple[Completion | None, set[bytes]]:
+        """The transaction of `record`. Returns the job's end, if this ends it, and the new keys."""
         first = next(iter(by_lease))
         if not (job := lock_job(connection, first.job_id)):
             return None, set()

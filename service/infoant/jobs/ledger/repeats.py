@@ -39,7 +39,7 @@ def is_recent(finished_at: float | None) -> bool:
 def earlier_jobs(
     connection: Connection, master: str, session_id: int, fingerprint: str, retry_of: int | None
 ) -> list[tuple[int, bool]]:
-    """For a new job: the ids of those that it repeats, and whether each is the same request.
+    """The ids of the jobs that a new job repeats, and whether each is the same request.
 
     Raises Busy while one of them runs, since two at once could both add a hit.
     """
@@ -71,7 +71,7 @@ def _of_session(connection: Connection, master: str, session_id: int) -> Sequenc
 
 
 def _retries_of(connection: Connection, jobs: Sequence[Row[Any]]) -> list[Row[Any]]:
-    """Their retries, the retries of those, and so on."""
+    """The retries of these jobs, the retries of those, and so on."""
     retries: list[Row[Any]] = []
     while jobs:
         ids = [row.id for row in jobs]
@@ -81,7 +81,7 @@ def _retries_of(connection: Connection, jobs: Sequence[Row[Any]]) -> list[Row[An
 
 
 def read_earlier_jobs(connection: Connection, job_id: int) -> list[EarlierJob]:
-    """Those that have not been pruned."""
+    """The jobs that this one repeats, with their items, as far as they have not been pruned."""
     is_same = dict(connection.scalar(select(job.c.earlier).where(job.c.id == job_id)) or ())
     found = []
     for row in connection.execute(select(job).where(job.c.id.in_(is_same))).all():

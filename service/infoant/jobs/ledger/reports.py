@@ -34,6 +34,8 @@ GROUPS: dict[str, Collection[str]] = {"failed": FAILURES, "retryable": RETRYABLE
 
 @dataclass(frozen=True)
 class ItemReport:
+    """One item, as it may be shown."""
+
     item: str
     outcome: str
     reason: str
@@ -41,6 +43,8 @@ class ItemReport:
 
 @dataclass(frozen=True)
 class JobReport:
+    """One job and its callback, as they may be shown."""
+
     id: int
     uuid: str
     master: str
@@ -75,6 +79,8 @@ _RETRIED_AS = select(func.min(_RETRIES.c.id)).where(_RETRIES.c.retry_of == job.c
 
 
 class Reports:
+    """The read-only queries on jobs and their items."""
+
     def __init__(self, database: Database, vault: Vault) -> None:
         self._database = database
         self._vault = vault
@@ -92,7 +98,7 @@ class Reports:
         offset: int = 0,
         limit: int,
     ) -> list[JobReport]:
-        """Newest first. With no `master`, everyone's."""
+        """The jobs that match, newest first. With no `master`, they are everyone's."""
         wanted = [
             job.c.master == master if master is not None else None,
             job.c.session_id == session_id if session_id is not None else None,
@@ -125,7 +131,7 @@ class Reports:
     def items(
         self, job_id: int, choice: str | Collection[str] = "", *, offset: int = 0, limit: int
     ) -> list[ItemReport]:
-        """In the order in which they came; all of them, or those of one outcome or group.
+        """A job's items in the order in which they came: all, or those of one outcome or group.
 
         Of pages, only those that failed are listed.
         """
@@ -160,6 +166,7 @@ class Reports:
 
 
 def _report(row: Row[Any]) -> JobReport:
+    """Makes a report from a job's row, joined with its callback's."""
     unfinished = JobState.RUNNING if row.started_at else JobState.QUEUED
     return JobReport(
         id=row.id,
@@ -188,6 +195,7 @@ def _report(row: Row[Any]) -> JobReport:
 def _items(
     connection: Connection, vault: Vault, job_id: int, choice: str | Collection[str], skip: int
 ) -> Iterator[ItemReport]:
+    """Yields the chosen items after the first `skip`. It reads only the chunks that hold them."""
     cut = connection.execute(select(job).where(job.c.id == job_id)).one()
     names: dict[str, str] = {**OUTCOME_OF_LETTER, OPEN: cut.cut_outcome or PENDING}
     outcomes = GROUPS.get(choice, [choice]) if isinstance(choice, str) else choice

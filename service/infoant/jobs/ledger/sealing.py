@@ -51,6 +51,7 @@ def start_secrets(database: Database, vault: Vault, target: Target) -> set[str]:
 
 
 def _seal_job(connection: Connection, vault: Vault, row: Row[Any]) -> None:
+    """Seals one job's addresses, and masks the keys in its reasons and errors."""
     secrets = sorted(_secrets_of(connection, vault, row.id))
     mask = RecordMask(secrets)
 
@@ -86,6 +87,7 @@ def _seal_job(connection: Connection, vault: Vault, row: Row[Any]) -> None:
 
 
 def _sealed_items(vault: Vault, texts: list[str], payloads: dict[str, Any]) -> dict[str, Any]:
+    """A chunk's columns `items` and `payloads`, with every address sealed."""
     items = [
         vault.seal_item(NewItem("", text, payloads.get(str(at)))) for at, text in enumerate(texts)
     ]
@@ -102,7 +104,10 @@ def _secrets_of(connection: Connection, vault: Vault, job_id: int) -> set[str]:
 
 
 def _start_addresses(connection: Connection, vault: Vault, job_id: int) -> Iterator[str]:
-    """A page's payload is its depth, the redirects that led to it, and its role if it has one."""
+    """Yields a site crawl's start addresses.
+
+    A page's payload is its depth, the redirects that led to it, and its role if it has one.
+    """
     first = (chunk.c.job_id == job_id) & chunk.c.pages & (chunk.c.number < _START_CHUNKS)
     for texts, payloads in connection.execute(
         select(*chunk.c["items", "payloads"]).where(first)

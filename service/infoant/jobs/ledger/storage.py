@@ -21,7 +21,7 @@ _CONNECTING = {"connect_timeout": "5", "tcp_user_timeout": "10000", "keepalives_
 
 
 def open_ledger(path: Path) -> Database:
-    """Makes or migrates it if need be. Close it before forking.
+    """Opens the ledger's file, and makes or migrates it if need be. Close it before forking.
 
     It keeps to this one file. In another, the ids of this process's jobs would mean other jobs.
     """
@@ -67,6 +67,7 @@ def open_shared_ledger(address: str) -> Database:
 
 
 def _up_to_date(database: Database, place: str) -> Database:
+    """Returns the database, migrated. Raises InfoantError if it holds someone else's tables."""
     try:
         with database.read() as connection:
             names = inspect(connection).get_table_names()

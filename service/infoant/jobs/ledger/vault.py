@@ -18,6 +18,8 @@ _SEALED_OPTIONS = ("secrets", "allow", "deny")  # a pattern for addresses may ho
 
 
 class WrongKey(DatabaseFault):
+    """A secret was sealed with another key than this process has."""
+
     def __init__(self) -> None:
         super().__init__(
             "its password or address was encrypted with another secret.key or INFOANT_SECRET_KEY"
@@ -25,6 +27,8 @@ class WrongKey(DatabaseFault):
 
 
 class Vault:
+    """Encrypts ("seals") and signs text with the service's secret key."""
+
     def __init__(self, key: str) -> None:
         self._fernet = Fernet(urlsafe_b64encode(hmac.digest(key.encode(), b"seal", "sha256")))
         self._signing_key = hmac.digest(key.encode(), b"sign", "sha256")
@@ -69,7 +73,7 @@ class Vault:
         return options
 
     def unseal_options(self, options: JobOptions) -> JobOptions:
-        """Raises WrongKey."""
+        """The options as work gets them. Raises WrongKey."""
         secret = json.loads(self.unseal(options.get("sealed")) or "{}")
         return cast(JobOptions, dict(options) | secret)
 

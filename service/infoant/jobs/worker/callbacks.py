@@ -82,19 +82,19 @@ class CallbackDispatcher:
             start_thread(partial(self._run, delivery, on_done), "callback")
         except NoThread:
             del self._under_way[delivery]
-            self._outbox.hold([delivery], 0)
+            self._outbox.release([delivery])
             raise
         return True
 
     def renew(self) -> None:
-        self._outbox.hold(list(self._under_way))
+        self._outbox.renew(list(self._under_way))
 
     def hand_over(self, grace: float) -> None:
         """Waits up to `grace` seconds for deliveries under way, then releases those left."""
         give_up_at = time.monotonic() + grace
         for ended in list(self._under_way.values()):
             ended.wait(max(give_up_at - time.monotonic(), 0))
-        self._outbox.hold(list(self._under_way), 0)
+        self._outbox.release(list(self._under_way))
 
     def _run(self, delivery: Delivery, on_done: Callable[[], None]) -> None:
         try:

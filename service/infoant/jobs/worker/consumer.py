@@ -31,6 +31,8 @@ _NEW_JOBS_AT_A_TIME = 200
 
 
 class Consumer:
+    """One lane's share of a worker: its thread pool, and an executor for each of its jobs."""
+
     def __init__(
         self, kind: Kind[Shared], shared: Shared, settings: Settings, context: WorkerContext
     ) -> None:
@@ -74,6 +76,7 @@ class Consumer:
             self._changing.notify()
 
     def _end_unwanted(self) -> None:
+        """Ends the executors whose job has ended, has failed here, or whose lane is paused."""
         if not self._executors:
             return
         self._pool.start_threads()
@@ -110,6 +113,7 @@ class Consumer:
         return not self._context.failover.was_handed_off(job.id)
 
     def _execute(self, job: WaitingJob, row: Row[Any], lease: Lease) -> Lease | None:
+        """Hands a claimed chunk to its job's executor, which is started if need be."""
         with events.in_session(row.session_id):
             try:
                 if job.id not in self._executors:
@@ -130,6 +134,7 @@ class Consumer:
         return None
 
     def _new_executor(self, row: Row[Any]) -> JobExecutor:
+        """Builds the job's work and executor from its row in the ledger."""
         vault = self._context.vault
         groups = (BACKGROUND if row.options.get("is_retry") else row.master, row.large)
         database = replace(Target(**row.database), password=vault.unseal(row.database_secret))

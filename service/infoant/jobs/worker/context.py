@@ -32,6 +32,8 @@ class Failover:
 
 @dataclass(frozen=True)
 class WorkerContext:
+    """The ledger's parts, and the cluster's, as the worker's threads use them."""
+
     ledger: Ledger
     vault: Vault
     leases: Leases
@@ -43,7 +45,7 @@ class WorkerContext:
     is_offered_chunks: Callable[[], bool] = lambda: False  # by a cluster's broker
 
     def give_up(self, job_id: int, leases: Sequence[Lease], cause: Exception) -> None:
-        """For a job whose database this process cannot use."""
+        """Passes on, pauses or ends a job whose database this process cannot use."""
         if self.failover.hand_off(job_id):
             events.job_passed_on(cause=cause)
             self.leases.release(leases)

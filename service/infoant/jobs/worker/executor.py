@@ -32,8 +32,11 @@ _WAIT_FOR_QUARANTINE = Later(0.3)
 
 
 class JobExecutor:
-    """Its own thread does all that touches the job's database, so a stalled database holds up no
-    other job. Items are attempted on the lane's thread pool."""
+    """Runs the chunks of one job that this process has claimed in one lane.
+
+    Its own thread does all that touches the job's database, so a stalled database holds up no other
+    job. Items are attempted on the lane's thread pool.
+    """
 
     def __init__(
         self,
@@ -91,10 +94,9 @@ class JobExecutor:
             self._drop(lease)
 
     def drain(self) -> None:
-        """Call before `stop`, for a job that must end.
+        """Lets a write that is under way still be recorded after `stop`, and then frees the chunks.
 
-        A write that is under way is then still recorded, so that its items are not reported as
-        cancelled. After that the chunks are released, which lets the job end.
+        It is for a job that must end, so that stored items are not reported as cancelled.
         """
         self._is_draining = True
 
@@ -116,6 +118,10 @@ class JobExecutor:
                 return None
 
     def _attempt(self, item: Item) -> Future[Any] | None:
+        """Runs an item's next step.
+
+        Returns the future that it waits for while it is being fetched.
+        """
         lease, answer = self._leases.get(item.chunk), None
         if lease and lease.open_items.get(item.position) is item and not self.job.stopped.is_set():
             if lease.is_quarantined:
@@ -141,6 +147,7 @@ class JobExecutor:
             again()
 
     def _try_in_quarantine(self, lease: Lease, item: Item) -> Result | Found | Later | None:
+        """Attempts an item of a chunk that has lost its workers, marked in the ledger meanwhile."""
         isolated, quarantine = item.position in lease.crash_counts, self._context.quarantine
         if item not in self._marked:
             if not quarantine.begin(lease, item.position, isolated=isolated):
@@ -158,6 +165,7 @@ class JobExecutor:
         return answer if is_waiting else None
 
     def _collect(self, answer: Result | Found | None) -> None:
+        """Adds a finished item to the next batch."""
         with self._changed:
             self._awaited -= 1
             self._finished += 1
@@ -169,6 +177,9 @@ class JobExecutor:
                 self._changed.notify()
 
     def _run(self) -> None:
+        """The executor's thread: screens chunks, and stores and records batches, until it is
+        stopped.
+        """
         with events.in_session(self.job.session_id):
             try:
                 while not self.job.stopped.is_set():
@@ -199,6 +210,7 @@ class JobExecutor:
         return []
 
     def _screen(self, lease: Lease) -> None:
+        """Records the items that need no attempt, and hands the others to the pool."""
         items = list(lease.open_items.values())
         results = self._work.screen(items)
         settled = {result.item for result in results}
@@ -228,6 +240,7 @@ class JobExecutor:
             self._record(self._work.store(found))
 
     def _record(self, results: Sequence[Result]) -> None:
+        """Writes results to the ledger, and lets go of the chunks that they complete."""
         with self._changed:
             leases = dict(self._leases)
         results = [result for result in results if result.item.chunk in leases]
@@ -255,7 +268,10 @@ class JobExecutor:
             del self._leases[lease.number]
 
     def _write_outcomes(self, leases: dict[int, Lease], results: Sequence[Result]) -> None:
-        """Waits for a ledger that is away or full, so that the items need not be fetched again."""
+        """Records results.
+
+        It waits for a ledger that is away or full, so that nothing is fetched again.
+        """
         for result in results:  # or the job would wait for ever for a lane that nobody claims
             if unknown := {new.lane for new in result.follow}.difference(self._context.lanes):
                 result.outcome, result.follow = Outcome.CRASHED, ()

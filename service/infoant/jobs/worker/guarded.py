@@ -35,7 +35,7 @@ def isolating(
 
 
 class GuardedWork:
-    """Raises only DatabaseFault."""
+    """A job's work, with each error turned into an item's outcome. It raises only DatabaseFault."""
 
     def __init__(self, work: Work, kind: Kind[Any], job: Job, vault: Vault) -> None:
         self._work = work
@@ -46,7 +46,7 @@ class GuardedWork:
         self._causes: dict[tuple[type, str], str] = {}
 
     def screen(self, items: Sequence[Item]) -> list[Result]:
-        """It first turns each item from its stored form into the work's own."""
+        """Turns each item from its stored form into the work's own, and screens them."""
         unreadable = [result for item in items if (result := self._open(item))]
         failed = {result.item for result in unreadable}
         return unreadable + self._in_batch(
@@ -56,6 +56,10 @@ class GuardedWork:
         )
 
     def attempt(self, item: Item) -> Result | Found | Later:
+        """Attempts an item.
+
+        After a shortage of memory or threads, it starts again a moment later.
+        """
         try:
             if not isinstance(answer := self._work.attempt(item), Result | Found | Later):
                 raise TypeError(f"attempt gave {type(answer).__name__}")
@@ -70,6 +74,7 @@ class GuardedWork:
         return answer
 
     def store(self, found: Sequence[Found]) -> list[Result]:
+        """Stores a batch, and makes sure that each of its items gets a result."""
         doing = "storing an item"
         results = self._in_batch(
             self._work.store, found, lambda each, error: [self.crashed(each.item, error, doing)]
@@ -81,7 +86,10 @@ class GuardedWork:
         return results + [self.crashed(item, error, doing) for item in forgotten]
 
     def crashed(self, item: Item, error: Exception, doing: str) -> Result:
-        """A bug may meet every item of a job, so each kind of error is logged once."""
+        """The result for an item that met a bug.
+
+        A bug may meet every item of a job, so each kind of error is logged once.
+        """
         if (kind := (type(error), doing)) not in self._causes:
             self._causes[kind] = events.unexpected(error, doing)
         return Result(item, Outcome.CRASHED, self._causes[kind])
@@ -102,6 +110,7 @@ class GuardedWork:
         values: Sequence[T],
         on_error: Callable[[T, Exception], list[Result]],
     ) -> list[Result]:
+        """Runs a step on a batch. It waits out shortages, and isolates the values that raise."""
         tries = iter(range(_SHORTAGE_TRIES))  # for the batch and all its halves
 
         def patiently(some: Sequence[T]) -> list[Result]:

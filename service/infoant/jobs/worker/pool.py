@@ -20,24 +20,33 @@ _SOON_SECONDS = 2
 
 
 class TaskOwner(Hashable, Protocol):
+    """What submits items to the pool: a job's executor."""
+
     @property
     def groups(self) -> Groups: ...
 
     def attempt(self, item: Item) -> Future[Any] | None:
-        """With a future, the item stays under way, and runs again when it is done. Never raises."""
+        """Runs an item's next step, and never raises.
+
+        If it returns a future, the item stays under way, and runs again when that is done.
+        """
 
 
 class _Task(NamedTuple):
+    """An item in the pool's queues."""
+
     owner: TaskOwner
     item: Item
     isolated: bool
 
 
 class FairThreadPool:
-    """Up to `size` threads, started at first use. One owner has at most `share` items under way.
+    """A thread pool in which owners take turns.
 
-    `on_low_backlog` is called when an owner's ready items are nearly used up. `enough` is as
-    in `Concurrency`.
+    Up to `size` threads, started at first use. One owner has at most `share` items under way.
+
+    `on_low_backlog` is called when an owner's ready items are nearly used up. `enough` is as in
+    `Concurrency`.
     """
 
     def __init__(
@@ -80,7 +89,7 @@ class FairThreadPool:
             self.start_threads()
 
     def start_threads(self) -> None:
-        """Call it now and then: it makes up for those that have died, or could not be started."""
+        """Starts the threads that are missing. Call it now and then, since some may have died."""
         with self._starting, suppress(NoThread):
             self._threads = [thread for thread in self._threads if thread.is_alive()]
             while len(self._threads) < self._size:
@@ -91,7 +100,10 @@ class FairThreadPool:
             return self._ready.count(owner)
 
     def is_running_low(self, owner: TaskOwner, per_second: float) -> bool:
-        """A slow process must not take on what a faster one would finish first."""
+        """Whether the owner should claim more, given that it finishes `per_second` items.
+
+        A slow process must not take on what a faster one would finish first.
+        """
         backlog, wanted = self.backlog(owner), max(self._enough, per_second * _SOON_SECONDS)
         return backlog <= self._low_backlog and backlog + self._under_way[owner] <= wanted
 
@@ -104,6 +116,7 @@ class FairThreadPool:
             self._changed.notify_all()
 
     def _work(self) -> None:
+        """One thread's loop."""
         schedule_for_throughput()
         ended: _Task | None = None
         while True:
@@ -125,7 +138,7 @@ class FairThreadPool:
             self._changed.notify()
 
     def _next_task(self) -> tuple[_Task, bool]:
-        """Also says whether its owner's backlog has just become low."""
+        """Waits for a task. Returns it, and whether its owner's backlog has just become low."""
         while True:
             now = time.monotonic()
             while self._later and self._later[0][0] <= now:
@@ -139,6 +152,7 @@ class FairThreadPool:
             self._changed.wait(self._later[0][0] - now if self._later else None)
 
     def _start(self) -> _Task | None:
+        """Takes a new task, if the shares and any isolated item allow one to start."""
         if self._isolated and not self._under_way:
             task, self._is_isolating = self._isolated.popleft(), True
         elif self._isolated or self._is_isolating:

@@ -14,6 +14,8 @@ _PRUNE_SECONDS = 5
 
 
 class Runner:
+    """The set of one worker's background threads."""
+
     def __init__(
         self,
         context: WorkerContext,
@@ -47,7 +49,7 @@ class Runner:
             task.start()
 
     def wake(self) -> None:
-        """The ledger has just changed, so there is no need to wait for the next poll."""
+        """Looks for work now and not at the next poll, since the ledger has just changed."""
         self._dispatching.wake()
         for consumer in self._consumers:
             consumer.task.wake()
@@ -84,7 +86,10 @@ class Runner:
         self._had_jobs = has_jobs
 
     def _prune(self) -> None:
-        """Goes on until none is left, and leaves the ledger to others for most of the time."""
+        """Deletes some old jobs, and runs again until none is left.
+
+        It pauses in between, to leave the ledger to others for most of the time.
+        """
         began = time.monotonic()
         if self._context.ledger.prune(self._keep_seconds):
             time.sleep(min(3 * (time.monotonic() - began), 1))

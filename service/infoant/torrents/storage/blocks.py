@@ -21,7 +21,10 @@ _ANY = _IDS.limit(1)
 
 
 class Block(NamedTuple):
-    """A hybrid torrent's two hashes are two blocks with one value, and are lifted together."""
+    """A hash or a keyword that is kept out.
+
+    A hybrid torrent's two hashes are two blocks with one value, and are lifted together.
+    """
 
     id: str
     kind: str
@@ -49,7 +52,7 @@ def symbols_warning(keyword: str) -> str:
 
 
 def blocked_among(connection: Connection, ids: Collection[str]) -> set[str]:
-    """A blocked hash is identified by its first 40 digits."""
+    """Those of the ids that are blocked. A hash's id is its first 40 digits."""
     return set(execute_among(connection, _IDS, block.c.id, ids).scalars())
 
 
@@ -72,7 +75,7 @@ def add_blocks(connection: Connection, blocks: Iterable[Block]) -> None:
 
 
 def keep_name(connection: Connection, infohash: str, name: str) -> None:
-    """Beside its block, unless it has a blocked keyword."""
+    """Stores a torrent's name beside its block, unless the name has a blocked keyword."""
     if not blocked_keywords(connection).occur_in([name]):
         named = update(block).values(name=shorten(name, _MAX_LENGTH))
         connection.execute(named.where(block.c.id == infohash[:40]))

@@ -25,7 +25,7 @@ def try_demand(connection: Connection) -> None:
 
 
 def demand_by_country(connection: Connection, since: date) -> Counter[str]:
-    """Empty if the table by this name is the master's own."""
+    """The totals since a day. They are empty if the table by this name is the master's own."""
     query = select(demand.c.country, func.sum(demand.c.total)).where(demand.c.day >= since)
     try:
         rows = connection.execute(query.group_by(demand.c.country)).all()
@@ -35,7 +35,10 @@ def demand_by_country(connection: Connection, since: date) -> Counter[str]:
 
 
 def add_demand(connection: Connection, totals: Mapping[DemandKey, int]) -> None:
-    """If another job inserts one of the rows first, this fails on the key and is tried again."""
+    """Adds to the totals.
+
+    If another job inserts one of the rows first, this fails on the key and is tried again.
+    """
     if not totals:
         return
     days = sorted({day for day, _, _ in totals})

@@ -49,7 +49,10 @@ def take_over_hits(connection: Connection, earlier: Sequence[EarlierJob]) -> set
 
 
 def note_stored_by_later_try(connection: Connection, hashes: Collection[str]) -> None:
-    """A new row starts with one hit, which stands for a request that missed the torrent."""
+    """Records that a later try stored these.
+
+    A new row starts with one hit, which then stands for a request that missed the torrent.
+    """
     receipts = Receipts(connection, _LATER_TRIES)
     receipts.load(hashes)
     for infohash in hashes:

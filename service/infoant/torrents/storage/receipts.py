@@ -81,6 +81,7 @@ class Receipts:
                 self.marks |= {(subject, at): marks[at] for at in positions}
 
     def save(self) -> None:
+        """Inserts a receipt for each subject that has new marks."""
         now = utc_now()
         rows = [
             {

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 
 class FileRecord(NamedTuple):
+    """One row of `torrent_file`, without the torrent's id."""
+
     position: int
     raw_path: str
     path: str
@@ -29,7 +31,7 @@ class Release(NamedTuple):
 
     @property
     def summary(self) -> str:
-        """Such as `Sintel, series, season 1, episodes 2–3, 1080p`."""
+        """The fields in words, such as `Sintel, series, season 1, episodes 2–3, 1080p`."""
         parts = (
             self.title,
             f"anime {self.kind}" if self.anime else self.kind,
@@ -49,6 +51,8 @@ def _numbered(noun: str, first: int | None, last: int | None) -> str:
 
 @dataclass(slots=True)
 class TorrentRecord:
+    """A new torrent's row, with its files and release fields."""
+
     infohash: str
     infohash_v2: str | None
     raw_name: str

@@ -30,7 +30,10 @@ _OUTCOMES = {
 
 
 class TorrentStore:
-    """Raises DatabaseUnusable or WriteRefused when the job as a whole cannot go on."""
+    """One job's writes of torrents.
+
+    Its methods raise DatabaseUnusable or WriteRefused when the job as a whole cannot go on.
+    """
 
     def __init__(self, catalogue: Catalogue, job: Job, archive: Archive | None) -> None:
         self._catalogue = catalogue
@@ -39,6 +42,9 @@ class TorrentStore:
         self._refusals = 0
 
     def settle_known(self, items: Sequence[Item]) -> list[Result]:
+        """Adds the hits of the hashes that are known, and returns their results and the blocked
+        ones'.
+        """
         hashes = [item.text for item in items]
         # Looking first spares a batch of new hashes the write lock.
         if not self._catalogue.read(lambda db: any_known(db, hashes), self._job.stopped):
@@ -46,6 +52,7 @@ class TorrentStore:
         return self._write([(item, None) for item in items])
 
     def store(self, found: Sequence[Found[ParsedTorrent]]) -> list[Result]:
+        """Stores a batch, and archives those that are now in the catalogue."""
         events.store_started(torrents=len(found), database=self._catalogue.target)
         results = self._write([(each.item, each.value.record) for each in found])
         events.store_finished(torrents=len(found))
@@ -63,6 +70,7 @@ class TorrentStore:
         return results
 
     def _write(self, batch: Sequence[tuple[Item, TorrentRecord | None]]) -> list[Result]:
+        """Writes a batch in one transaction, or row by row if the database refuses it."""
         entries = [self._entry(item, record) for item, record in batch]
         write = partial(write_entries, job=self._job.uuid, entries=entries, rules=self._hit_rules)
         try:
@@ -87,6 +95,7 @@ class TorrentStore:
 
     @cached_property
     def _hit_rules(self) -> HitRules:
+        """How this job counts hits. It takes over from the jobs that this one repeats."""
         options = self._job.options
         rules = HitRules(
             adds_hits=options.get("adds_hits", True),

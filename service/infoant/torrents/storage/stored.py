@@ -19,6 +19,8 @@ _FILES = select(torrent_file).order_by(*torrent_file.primary_key)
 
 @dataclass(frozen=True, slots=True)
 class StoredTorrent:
+    """A catalogued torrent, with what the rules and the index need of it."""
+
     id: int
     infohash: str
     infohash_v2: str | None
@@ -73,7 +75,10 @@ def files_of(connection: Connection, ids: Collection[int]) -> defaultdict[int, l
 
 
 def revise(connection: Connection, changes: Sequence[tuple[StoredTorrent, StoredTorrent]]) -> None:
-    """Each change is a torrent before and after. Files can be renamed or dropped, not added."""
+    """Writes changed names, categories and files.
+
+    Each change is a torrent before and after. Files can be renamed or dropped, but not added.
+    """
     headings, renamed, dropped = [], [], []
     for old, new in changes:
         headings.append(
@@ -98,7 +103,7 @@ def revise(connection: Connection, changes: Sequence[tuple[StoredTorrent, Stored
 
 
 def delete_torrents(connection: Connection, ids: Collection[int]) -> None:
-    """Their files go with them, by the foreign key."""
+    """Deletes torrents. Their files go with them, by the foreign key."""
     if ids:
         connection.execute(delete(torrent).where(torrent.c.id.in_(ids)))
 
@@ -106,6 +111,7 @@ def delete_torrents(connection: Connection, ids: Collection[int]) -> None:
 def _load(
     connection: Connection, chosen: ColumnElement[bool], limit: int | None
 ) -> list[StoredTorrent]:
+    """The chosen torrents with their files and release fields, in the order of their ids."""
     rows = connection.execute(
         select(*_COLUMNS).where(chosen).order_by(torrent.c.id).limit(limit)
     ).all()

@@ -52,11 +52,13 @@ class Entry(NamedTuple):
 
     @classmethod
     def of(cls, chunk: int, position: int, infohash: str, record: TorrentRecord | None) -> "Entry":
-        """Computes the index words here, to keep the transaction short."""
+        """Makes an entry. The index words are computed here, to keep the transaction short."""
         return cls(chunk, position, infohash, record, words_of(record) if record else None)
 
 
 class _KnownTorrent(NamedTuple):
+    """What a write needs to know of a torrent that is in the catalogue."""
+
     id: int
     infohash: str
     infohash_v2: str | None
@@ -192,6 +194,7 @@ def _backdate(connection: Connection, sightings: Sequence[tuple[_KnownTorrent, d
 
 
 def _insert(connection: Connection, entries: list[Entry], seen: Mapping[str, datetime]) -> None:
+    """Inserts new torrents with their files, release fields and words."""
     if not (records := [entry.record for entry in entries if entry.record]):
         return
     now = utc_now()
