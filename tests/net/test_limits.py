@@ -15,7 +15,7 @@ from tests.support.web import Server, hang, reply
 
 HOLDER = """
 import pathlib, sys, time
-from infoant.fetch.file_gate import FileGates
+from infoant.net.file_gate import FileGates
 gate = FileGates(pathlib.Path(sys.argv[1]), 1)("host")
 print(gate.try_enter(float(sys.argv[2])), flush=True)
 while True:
@@ -74,8 +74,6 @@ def test_a_turn_comes_after_another_processes_turn(tmp_path, holder):
 
 
 def test_the_folder_has_two_files_however_many_hosts_there_were(tmp_path):
-    for name in ("a.slots", "a.turn"):
-        (tmp_path / name).touch()
     gates = FileGates(tmp_path, 8)
     assert [gates(f"host {n}").try_enter(1) for n in range(200)] == [0] * 200
     assert {each.name: each.stat().st_size for each in tmp_path.iterdir()} == {
@@ -143,7 +141,7 @@ def test_large_replies_are_fetched_no_faster_than_they_are_read(client, web):
 def test_a_thousand_requests_to_many_hosts_fit_in_few_open_files(tmp_path, stack):
     script = """
 import pathlib, resource, sys
-from infoant.util.system import raise_open_file_limit
+from infoant.core.system import raise_open_file_limit
 from tests.support.fetching import Client
 resource.setrlimit(resource.RLIMIT_NOFILE, (64, 128))
 raise_open_file_limit()

@@ -136,6 +136,6 @@ def test_a_start_page_that_crashes_its_worker_changes_the_status(serve, site):
     session_id = start(service, site.url)
     wait_for(lambda: site.paths)
     service.kill()
-    service.ledger("""UPDATE chunk SET strikes = '{"0": 4}'""")
+    service.ledger("""UPDATE chunk SET crash_counts = '{"0": 4}'""")
     callback = service.start().receiver.wait(session_id)
     assert (callback["status"], "failure, crashed" in callback["message"]) == (-2, True)

@@ -67,9 +67,9 @@ def catch_up(
     give_up_at = time.monotonic() + seconds
     pending = catalogue.read(pending_backfills)
     if any(each.name in pending for each in backfills) and may_write(catalogue):
-        for _ in run_backfills(catalogue, backfills):
-            if time.monotonic() >= give_up_at:
-                return
+        pages = run_backfills(catalogue, backfills)
+        while time.monotonic() < give_up_at and next(pages, None):
+            pass
 
 
 def begin_backfill(connection: Connection, name: str, *, replacing: str) -> None:

@@ -175,7 +175,7 @@ def test_a_cancelled_job_is_told_to_stop(store, consumer):
 
 
 @pytest.mark.parametrize(("crash_counts", "crashed"), [(MAX_CRASHES - 1, 0), (MAX_CRASHES, 1)])
-def test_only_an_item_with_all_its_strikes_is_given_up(store, consumer, crash_counts, crashed):
+def test_only_an_item_with_all_its_crashes_is_given_up(store, consumer, crash_counts, crashed):
     job_id = store.accept(3)
     for _ in range(crash_counts):
         Quarantine(store.database).begin(store.claim(job_id), 1, isolated=True)
