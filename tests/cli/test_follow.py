@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from infoant.core.errors import InfoantError
-from infoant.watches.logs.following import Bookmark
+from infoant.watches.foreground import Bookmark
 from tests.support import wait_for
 from tests.support.geoip import geoip_file
 from tests.support.service import Process, infoant, sqlite_rows

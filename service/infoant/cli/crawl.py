@@ -91,12 +91,12 @@ def command(
         on_stop_signals()
         with own_fetchers(settings) as fetcher_for:
             hashes = Hashes(sources, fetcher_for, with_addresses=bool(settings.geoip))
-        again = stack.enter_context(_scratch_for(failed)) if failed else None
+        retry_list = stack.enter_context(_scratch_for(failed)) if failed else None
         master = Master(
             client,
             target,
             timeout=timeout,
-            again=again,
+            retry_list=retry_list,
             request=_run_video if videos else run_hashes,
         )
         ids = [str(each) for each in dict.fromkeys(videos)]
@@ -107,8 +107,8 @@ def command(
             master.crawl(batches, lambda counts: advance_to(counts["done"]))
         finally:
             # The file may be the one that is being crawled, so half a list must not replace it.
-            if failed and again and master.has_listed_failures:
-                _save_failed(again, failed)
+            if failed and retry_list and master.has_listed_failures:
+                _save_failed(retry_list, failed)
     report(
         master.summary,
         time.monotonic() - began,

@@ -1,17 +1,15 @@
-"""`infoant harvest`"""
+"""`infoant harvest`: a `dht` watch in the foreground."""
 
 import time
-from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections import Counter
+from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
 
 import click
 
 from infoant.catalogue.target import Target
 from infoant.cli.common import db_option, json_option, quiet_settings
-from infoant.cli.master import Master, run_hashes
+from infoant.cli.master import Master
 from infoant.cli.output import live_line, note, print_json
 from infoant.cli.service import (
     on_stop_signals,
@@ -20,69 +18,18 @@ from infoant.cli.service import (
     server_option,
     token_option,
 )
+from infoant.cli.summary import Summary
 from infoant.core.errors import UsageError
 from infoant.core.settings import Settings
 from infoant.server.paths import Paths
-from infoant.torrents.dht.harvester import SAMPLES_PER_SECOND, Harvester, in_words
+from infoant.torrents.dht.harvester import SAMPLES_PER_SECOND, in_words
 from infoant.torrents.dht.node import NOBODY_ANSWERS, Node, require_dht
 from infoant.torrents.hashfiles.sightings import Sighting
+from infoant.watches.feeder import MAX_JOB_HASHES
+from infoant.watches.foreground import ForegroundRun
+from infoant.watches.harvesting import Harvest
 
 _COUNTS = ("new", "announced", "sampled", "nodes")
-_MAX_BATCH = 10_000
-_MAX_BACKLOG = 2 * _MAX_BATCH
-_BATCH_SECONDS = 3
-
-
-class _Harvest:
-    """Collects on a thread of its own, so that it goes on while the service is busy."""
-
-    def __init__(
-        self,
-        settings: Settings,
-        on_end: Callable[[], None],
-        *,
-        rate: float,
-        duration: float | None,
-        limit: int | None,
-        with_addresses: bool,
-    ) -> None:
-        paths = Paths.within(settings.data_dir)
-        paths.create()
-        self._node = Node(settings, paths.routing_tables, "harvest", hears_dht=True)
-        self.harvester = Harvester(
-            self._node, samples_per_second=rate, with_addresses=with_addresses
-        )
-        self._on_end = on_end
-        self.backlog: deque[str] = deque()
-        self._end_at = time.monotonic() + (duration or float("inf"))
-        self._limit = limit or 2**63
-
-    def batches(self) -> Iterator[list[str]]:
-        """Every few seconds, the hashes collected since the last batch, which may be none."""
-        with ThreadPoolExecutor(1) as thread:
-            collecting = thread.submit(self._collect)
-            try:
-                while not collecting.done() or self.backlog:
-                    wait([collecting], _BATCH_SECONDS if len(self.backlog) < _MAX_BATCH else 0)
-                    count = min(len(self.backlog), _MAX_BATCH)
-                    yield [self.backlog.popleft() for _ in range(count)]
-            finally:
-                self.end()
-        collecting.result()
-
-    def end(self) -> None:
-        self._end_at = 0
-
-    def _collect(self) -> None:
-        counts = self.harvester.counts
-        with live_line() as show:
-            while time.monotonic() < self._end_at and counts["new"] < self._limit:
-                room = min(_MAX_BACKLOG - len(self.backlog), self._limit - counts["new"])
-                for infohash, address in self.harvester.step(room=room):
-                    self.backlog.append(str(Sighting(infohash, None, address)))
-                show(f"{in_words(counts)}, {len(self.backlog):,} waiting")
-        self._on_end()
-        self._node.close()
 
 
 @click.command("harvest")
@@ -128,59 +75,75 @@ def command(
         raise click.UsageError("give --output or --server, not both")
     settings = quiet_settings()
     require_dht(settings)
+    run = ForegroundRun()
     with ExitStack() as stack:
-        deliver = _writer(stack, output) if output else None
         master = None
-        if not deliver:
+        if output:
+            write = _open_output(stack, output)
+        else:
             # A private service runs a node of its own, which must leave the port to this one.
             client, target = stack.enter_context(
                 reach_service(settings.on_any_dht_port(), target, server, token, lasting="harvest")
             )
-            master = Master(
-                client, target, timeout=0, request=partial(run_hashes, keep_trying=True)
-            )
+            master = Master(client, target, timeout=0)
             master.check_database()
 
-        def on_end() -> None:
+        def wind_up(*_: object) -> None:
+            run.stopped.set()
+            on_stop_signals()  # A second signal raises KeyboardInterrupt.
+            note("Stopping; press Ctrl-C again to cancel what is left.")
+
+        def show_counts(harvest: Harvest) -> None:
+            show(f"{in_words(harvest.counts)}, {len(harvest.backlog):,} waiting")
+
+        def leave_jobs_to_server() -> None:
             if master and server:
                 master.is_leaving = True
 
-        harvest = _Harvest(
-            settings,
-            on_end,
+        show = stack.enter_context(live_line())
+        harvest = Harvest(
+            _new_node(settings),
+            run.stopped,
+            batch_size=MAX_JOB_HASHES,
+            with_addresses=bool(master and settings.geoip),
             rate=rate,
             duration=duration,
             limit=limit,
-            with_addresses=bool(master and settings.geoip),
+            on_step=show_counts,
+            on_end=leave_jobs_to_server,
         )
-
-        def wind_up(*_: object) -> None:
-            harvest.end()
-            on_stop_signals()
-            note("Stopping; press Ctrl-C again to cancel what is left.")
-
         on_stop_signals(wind_up)
-        stack.callback(harvest.end)
         began = time.monotonic()
-        if master:
-            master.crawl(harvest.batches(), lambda _: None, endless=True)
-        elif deliver:
-            for batch in harvest.batches():
-                deliver(batch)
+        with harvest:
+            if master:
+                _submit_all(harvest, master, run)
+            else:
+                for batch in harvest.batches():
+                    write(batch)
 
-    counts = {name: harvest.harvester.counts[name] for name in _COUNTS}
     summary = master.summary if master and not server else None  # a server's jobs go on
-    if not (counts["nodes"] or counts["new"]):
-        note(f"Nothing came: {NOBODY_ANSWERS}")
-    if as_json:
-        print_json(counts | dict(summary.counts if summary else {}))
-        return
-    click.echo(in_words(counts), err=output == "-")
-    if summary:
-        print_summary(summary, time.monotonic() - began)
+    seconds = time.monotonic() - began
+    _report(harvest.counts, summary, seconds, as_json=as_json, to_stderr=output == "-")
 
 
-def _writer(stack: ExitStack, output: str) -> Callable[[list[str]], None]:
+def _new_node(settings: Settings) -> Node:
+    paths = Paths.within(settings.data_dir)
+    paths.create()
+    return Node(settings, paths.routing_tables, "harvest", hears_dht=True)
+
+
+def _submit_all(harvest: Harvest, master: Master, run: ForegroundRun) -> None:
+    with master.cancelling_on_interrupt():
+        for batch in harvest.batches():
+            if batch:
+                master.submit_hashes(run, batch)
+            else:
+                master.poll()
+        master.wait_for_jobs()
+
+
+def _open_output(stack: ExitStack, output: str) -> Callable[[list[Sighting]], None]:
+    """Opens the file of `--output`, and returns a function that appends a batch to it."""
     try:
         file = stack.enter_context(click.open_file(output, "a"))
     except OSError as error:
@@ -189,8 +152,28 @@ def _writer(stack: ExitStack, output: str) -> Callable[[list[str]], None]:
     if file.seekable() and file.tell():  # in case its last line has no end
         file.write("\n")
 
-    def write(batch: list[str]) -> None:
+    def write(batch: list[Sighting]) -> None:
         file.writelines(f"{each}\n" for each in batch)
         file.flush()
 
     return write
+
+
+def _report(
+    harvested: Counter[str],
+    summary: Summary | None,
+    seconds: float,
+    *,
+    as_json: bool,
+    to_stderr: bool,
+) -> None:
+    """Prints what was collected and, if there is a `summary`, what became of it."""
+    counts = {name: harvested[name] for name in _COUNTS}
+    if not (counts["nodes"] or counts["new"]):
+        note(f"Nothing came: {NOBODY_ANSWERS}")
+    if as_json:
+        print_json(counts | dict(summary.counts if summary else {}))
+        return
+    click.echo(in_words(counts), err=to_stderr)
+    if summary:
+        print_summary(summary, seconds)

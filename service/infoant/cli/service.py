@@ -10,9 +10,9 @@ import click
 
 from infoant.catalogue.target import SQLITE_FILE, Target
 from infoant.cli.common import finish_releases, open_catalogue
-from infoant.cli.master import Summary
 from infoant.cli.output import plain, print_json
 from infoant.cli.private import private_service
+from infoant.cli.summary import Summary
 from infoant.core.addresses import http_parts
 from infoant.core.errors import InfoantError, UsageError
 from infoant.core.settings import Settings

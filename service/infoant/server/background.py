@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from infoant.api.service import JobService
+from infoant.core import events
 from infoant.core.periodic import PeriodicTask
 from infoant.core.settings import Settings
 from infoant.core.settings.watches import Watch
@@ -17,7 +18,7 @@ from infoant.server.paths import Paths
 from infoant.server.resources import own_fetcher
 from infoant.torrents.dht.node import Node, require_dht
 from infoant.watches import runs, scraping
-from infoant.watches.feeder import Feeder
+from infoant.watches.feeder import LocalFeeder
 from infoant.watches.health import JobsHealth
 from infoant.watches.reports import SCRAPE_EVERY_SECONDS, SCRAPING, master_of, target_of
 from infoant.watches.retries import Retrier
@@ -42,9 +43,13 @@ def background_tasks(
         return Node(settings.on_any_dht_port(), paths.routing_tables, "watch", hears_dht=True)
 
     def run_of(watch: Watch) -> Callable[[Run], str]:
-        feeder = Feeder(service, master_of(watch), target_of(watch), settings.max_queue)
+        feeder = LocalFeeder(service, master_of(watch), target_of(watch), settings.max_queue)
+
+        def note(text: str) -> None:
+            events.watch_noted(watch=watch.name, note=text)
+
         return {
-            "hashes": partial(runs.read_hashes, watch, feeder, fetcher_for),
+            "hashes": partial(runs.read_log, watch.hashes, feeder, fetcher_for, note),
             "site": partial(runs.crawl_site, watch, feeder),
             "dht": partial(runs.harvest, feeder, new_node),
         }[watch.kind]

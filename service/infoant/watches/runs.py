@@ -3,12 +3,10 @@
 import json
 import time
 from collections.abc import Callable
-from contextlib import closing
 
 from infoant.api.hashes import KEEP_TRYING
 from infoant.api.service import new_session_id
-from infoant.core import events
-from infoant.core.errors import InfoantError
+from infoant.core.errors import InfoantError, Superseded
 from infoant.core.settings.watches import Watch
 from infoant.core.text import counted
 from infoant.jobs.ledger.outcomes import status_of
@@ -16,42 +14,47 @@ from infoant.jobs.work import Outcome
 from infoant.net.fetcher import OwnRequests
 from infoant.sites.items import start_items
 from infoant.sites.scope import scope_options, start_links
-from infoant.torrents.dht.harvester import Harvester, in_words
+from infoant.torrents.dht.harvester import in_words
 from infoant.torrents.dht.node import NOBODY_ANSWERS, Node
-from infoant.torrents.hashfiles.sightings import Sighting
-from infoant.watches.feeder import Feeder
+from infoant.watches.feeder import Feeder, LocalFeeder, RunT
+from infoant.watches.harvesting import Harvest
+from infoant.watches.logs.cursor import Note
 from infoant.watches.logs.protocol import batches
 from infoant.watches.logs.sources import FetcherFor, open_log
 from infoant.watches.scheduler import Run
 
 _POLL_SECONDS = 0.25
-_HARVEST_BATCH_SECONDS = 3
 _SILENT_DHT_SECONDS = 60
 
 
-def read_hashes(watch: Watch, feeder: Feeder, fetcher_for: FetcherFor, run: Run) -> str:
-    def note(text: str) -> None:
-        events.watch_noted(watch=watch.name, note=text)
+def read_log(
+    source: str, feeder: Feeder[RunT], fetcher_for: FetcherFor, note: Note, run: RunT
+) -> str:
+    """Submits the lines that `source` has gained since the run's state was saved.
 
-    log = open_log(watch.hashes, run.state, note, fetcher_for, OwnRequests(run.stopped))
-    count, saved = 0, run.state
+    Returns the result in words, or "" if nothing was new. Raises UnreadableLog, but only after all
+    that could be read has been submitted.
+    """
+    saved = run.state
+    log = open_log(source, saved, note, fetcher_for, OwnRequests(run.stopped))
+    count = 0
+    result = ""
     for sightings, state in batches(log, feeder.batch_size):
+        run.pause(0)  # raises if the run has been stopped
         if sightings:
             count += len(sightings)
-            feeder.submit_hashes(run, sightings, state=state, result=_read(count))
-        elif json.loads(json.dumps(state)) != saved:
+            result = f"{counted(count, 'hash', 'hashes')} read"
+            feeder.submit_hashes(run, sightings, state, result)
+        elif json.dumps(state, sort_keys=True) != json.dumps(saved, sort_keys=True):
             run.save(state=state)
         saved = state
-    return _read(count) if count else ""
+    return result
 
 
-def _read(count: int) -> str:
-    return f"{counted(count, 'hash', 'hashes')} read"
-
-
-def crawl_site(watch: Watch, feeder: Feeder, run: Run) -> str:
+def crawl_site(watch: Watch, feeder: LocalFeeder, run: Run) -> str:
     """It lasts as long as its job. After an interruption, it waits for the job that it had."""
-    reports, master = feeder.call.service.reports, feeder.call.master
+    reports = feeder.call.service.reports
+    master = feeder.call.master
     session_id = run.state.get("session")
     if not (session_id and reports.jobs(master=master, session_id=session_id, limit=1)):
         starts = start_links(watch.site)
@@ -66,7 +69,8 @@ def crawl_site(watch: Watch, feeder: Feeder, run: Run) -> str:
             strict=watch.strict,
         )
         options["keep_trying"] = KEEP_TRYING["keep_trying"]
-        options["adds_hits"] = False  # that a feed still lists a torrent is no new demand for it
+        # A feed lists the same torrents at every run, which is no new demand for them.
+        options["adds_hits"] = False
         session_id = new_session_id()
         items = start_items(starts, options)
         feeder.submit(run, items, options, session_id, state={"session": session_id})
@@ -81,23 +85,21 @@ def crawl_site(watch: Watch, feeder: Feeder, run: Run) -> str:
     return progress.message
 
 
-def harvest(feeder: Feeder, new_node: Callable[[], Node], run: Run) -> str:
-    """It goes on until it is stopped, or fails."""
+def harvest(feeder: LocalFeeder, new_node: Callable[[], Node], run: Run) -> str:
+    """Submits hashes from the DHT until the run is stopped, or no node has answered for a while."""
     feeder.check_database()
-    with closing(new_node()) as node:
-        harvester = Harvester(node, with_addresses=feeder.call.service.countries is not None)
+    with_addresses = feeder.call.service.countries is not None
+    with Harvest(
+        new_node(), run.stopped, batch_size=feeder.batch_size, with_addresses=with_addresses
+    ) as harvested:
         heard_at = time.monotonic()
-        while True:
-            batch: list[Sighting] = []
-            submit_at = time.monotonic() + _HARVEST_BATCH_SECONDS
-            while time.monotonic() < submit_at and len(batch) < feeder.batch_size:
-                run.pause(0)
-                found = harvester.step(room=feeder.batch_size - len(batch))
-                batch += [Sighting(infohash, None, address) for infohash, address in found]
-            if batch or node.known_nodes:
+        for batch in harvested.batches():
+            run.pause(0)  # raises if the run has been stopped
+            if batch or harvested.counts["nodes"]:
                 heard_at = time.monotonic()
-                run.save(result=in_words(harvester.counts), error="")
+                run.save(result=in_words(harvested.counts), error="")
             elif time.monotonic() > heard_at + _SILENT_DHT_SECONDS:
                 raise InfoantError(NOBODY_ANSWERS)
             if batch:
                 feeder.submit_hashes(run, batch)
+    raise Superseded  # The batches end only when the run is stopped.

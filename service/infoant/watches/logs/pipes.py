@@ -11,6 +11,7 @@ from infoant.core.errors import UsageError
 from infoant.core.steps import in_background
 from infoant.torrents.hashfiles.lines import BROKEN_GZIP, blocks, unpacked
 from infoant.torrents.hashfiles.reader import HashLines
+from infoant.torrents.hashfiles.sightings import Sighting
 from infoant.watches.logs.cursor import Note
 
 _GATHER_SECONDS = 0.5  # for more lines to join a batch
@@ -22,13 +23,13 @@ def is_pipe(source: str) -> bool:
 
 def pipe_batches(
     source: str, size: int, stopped: threading.Event, note: Note
-) -> Iterator[list[str]]:
+) -> Iterator[list[Sighting]]:
     """Until the pipe ends, or it is stopped. While the service is busy, the writer waits."""
-    waiting: queue.Queue[list[str]] = queue.Queue(1)
+    waiting: queue.Queue[list[Sighting]] = queue.Queue(1)
     reading = in_background(lambda: _read_pipe(source, waiting.put, note), "reading")
     is_over = False
     while not is_over:
-        batch: list[str] = []
+        batch: list[Sighting] = []
         is_over = stopped.is_set()
         send_at = time.monotonic() + _GATHER_SECONDS
         while len(batch) < size and time.monotonic() < send_at:
@@ -43,13 +44,13 @@ def pipe_batches(
         reading.result()
 
 
-def _read_pipe(source: str, give: Callable[[list[str]], None], note: Note) -> None:
+def _read_pipe(source: str, give: Callable[[list[Sighting]], None], note: Note) -> None:
     lines = HashLines(name := "standard input" if source == "-" else source)
     # Not sys.stdin, whose lock would abort Python if this thread held it at the exit.
     with open(0 if source == "-" else source, "rb", closefd=source != "-") as file:
         try:
             for some, _ in blocks(unpacked(name, file)):
-                give([str(sighting) for line in some for sighting in lines.read(line)])
+                give([sighting for line in some for sighting in lines.read(line)])
                 for text in lines.take_notes() if lines.near_misses else ():
                     note(text)
         except BROKEN_GZIP as error:

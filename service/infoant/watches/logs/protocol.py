@@ -9,6 +9,10 @@ from infoant.torrents.hashfiles.sightings import Sighting
 State = dict[str, Any]  # stored as JSON
 
 
+class UnreadableLog(InfoantError):
+    """A log, or a part of it, cannot be read now. A later reading may succeed."""
+
+
 class HashLog(Protocol):
     def lines(self) -> Iterator[list[Sighting]]:
         """The lines that are new. Raises InfoantError, but only after all that can be read."""
@@ -31,7 +35,7 @@ def batches(log: HashLog, size: int) -> Iterator[Batch]:
             if len(sightings) >= size:
                 yield Batch(sightings, log.state())
                 sightings = []
-    except InfoantError:
+    except InfoantError as error:
         yield Batch(sightings, log.state())
-        raise
+        raise UnreadableLog(str(error)) from None
     yield Batch(sightings, log.state())
