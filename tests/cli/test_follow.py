@@ -51,6 +51,21 @@ def test_a_folder_is_followed_from_another_machine_through_kills(serve, cache, f
     assert all("keep_trying" in row["options"] for row in service.ledger("SELECT options FROM job"))
 
 
+def test_an_unreadable_log_is_waited_for_but_a_place_that_cannot_be_kept_ends_it(
+    serve, cache, follow, tmp_path
+):
+    service, log = serve(workers=1), tmp_path / "log.txt"
+    follower = follow(log, "--server", service.url)
+    wait_for(lambda: "does not exist; still following" in follower.log)
+    [folder] = (follower.folder / "data/commands").iterdir()
+    (folder / "follow.json").unlink()
+    (folder / "follow.json").mkdir()
+    log.write_text(f"{cache.add(torrent())[0]}\n")
+    assert follower.process.wait(20) == 1
+    assert "cannot write" in follower.log
+    assert not service.ledger("SELECT id FROM job")
+
+
 @pytest.mark.parametrize(("was_accepted", "offset"), [(True, 2), (False, 1)])
 def test_after_a_kill_the_service_says_whether_the_last_batch_arrived(
     tmp_path, was_accepted, offset

@@ -1,9 +1,13 @@
 import base64
+import bz2
+import gzip
 import io
+import lzma
 
 import pytest
 
 from infoant.core.errors import UsageError
+from infoant.torrents.hashfiles.lines import DamagedArchive
 from infoant.torrents.hashfiles.reader import HashFile
 from tests.support import SAMPLES, needs_samples
 
@@ -30,6 +34,8 @@ def opened(content):
         (f"\ufeff# {OTHER}\n// {OTHER}\n{A} # not {OTHER}\n{B}", 0),
         (f"我的种子\n{A} 长江\n源头{B}".encode("gbk"), 1),
         (f"{A}, {B}", 0),
+        (f"# {OTHER}\n{A}\n".encode("utf-16") + f"# {OTHER}\n{B}".encode("utf-32"), 0),
+        (f'"name, full",sha1,infohash\na,{OTHER},{A}\nb,{OTHER},{B}', 0),
         (f"0x{A.upper()}\n\\x{B}", 0),
         (f"#1 Hits,{A}\n#{OTHER}\n{B}", 0),
         (f"magnet:?xt=urn:btih:{A}&dn=a b {B}", 0),
@@ -141,3 +147,11 @@ def test_a_near_miss_repeats_no_secret(line):
     file = opened(f"{A}\n{line}")
     assert list(file) == [A]
     assert "d4d4" not in str(file.near_misses)
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])
+def test_a_compressed_file_is_read_unless_it_is_cut_short(compress):
+    content = compress(f"{A}\n{B}\n".encode())
+    assert list(opened(content)) == [A, B]
+    with pytest.raises(DamagedArchive, match="list is damaged"):
+        list(opened(content[:-9]))

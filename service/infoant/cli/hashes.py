@@ -16,7 +16,7 @@ from infoant.core.masking.addresses import masked
 from infoant.core.text import shorten
 from infoant.net.errors import FetchError
 from infoant.net.fetcher import OwnRequests
-from infoant.torrents.hashfiles.lines import NotAList
+from infoant.torrents.hashfiles.lines import NotAList, Stream, open_binary
 from infoant.torrents.hashfiles.reader import HashFile
 from infoant.torrents.hashfiles.sightings import Sighting
 from infoant.torrents.infohash import parse_infohash
@@ -114,7 +114,7 @@ class Hashes:
         others = []
         for path in paths:
             try:
-                with Path(path).open("rb") as stream:
+                with open_binary(path) as stream:
                     yield from self._read_file(path, stream)
             except NotAList as error:
                 others.append(error)
@@ -123,7 +123,7 @@ class Hashes:
         for other in others:
             note(f"Passed over: {other}")
 
-    def _read_file(self, name: str, stream: "io.BufferedReader[Any]") -> Iterator[Sighting]:
+    def _read_file(self, name: str, stream: Stream) -> Iterator[Sighting]:
         file = HashFile(name, stream)
         yield from file.sightings()
         if file.is_empty:

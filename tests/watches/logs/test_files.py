@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import itertools
 import json
+import lzma
 import os
 import shutil
 import tempfile
@@ -252,3 +253,25 @@ def test_a_file_that_is_rewritten_while_it_is_read_is_left_for_the_next_look(log
     assert seen == old[: len(seen)]
     (follower := Follower(log)).state = logs.state()
     assert follower.read() == new
+
+
+def test_a_file_is_unpacked_by_its_content_and_not_its_name(tmp_path):
+    (tmp_path / "plain.gz").write_text(f"{A}\n")
+    (tmp_path / "packed.txt").write_bytes(gzip.compress(f"{B}\n".encode()))
+    assert sorted(Follower(tmp_path).read()) == [A, B]
+
+
+def test_a_gzip_log_that_was_never_closed_is_read_to_its_last_line(log):
+    hashes = [f"{n:040x}" for n in range(1, 3000)]
+    log.write_bytes(gzip.compress("\n".join([*hashes, ""]).encode())[:-8])
+    assert Follower(log).read() == hashes
+
+
+def test_a_log_is_read_on_after_a_rotation_to_xz(log):
+    log.write_text(f"{A}\n")
+    follower = Follower(log)
+    follower.read()
+    log.with_name(f"{log.name}.1.xz").write_bytes(lzma.compress(f"{A}\n{B}\n".encode()))
+    log.write_text(f"{C}\n")
+    follower.read()
+    assert sorted(follower.seen) == [A, B, C]

@@ -23,6 +23,7 @@ _SWEEP_SECONDS = 0.1
 _BURST = 25
 _FIRST_REPEAT_SECONDS = 2
 _LONGEST_REPEAT_SECONDS = 8
+_MISMATCHING_INFO_HASH = 30  # libtorrent's error code, for which its Python module has no name
 
 
 class UnreadableMetadata(FetchError):
@@ -86,10 +87,10 @@ class Swarm:
             elif isinstance(alert, lt.torrent_conflict_alert):  # a hybrid, asked for by both hashes
                 self._deliver(alert.metadata.info_section())
             elif isinstance(alert, lt.metadata_failed_alert):
-                cause = alert.error.message()
+                lookup = self._by_handle.get(alert.handle)
                 # Wrong bytes are one peer's fault, and libtorrent asks another.
-                if "mismatching" not in cause and (lookup := self._by_handle.get(alert.handle)):
-                    self._end(lookup, UnreadableMetadata(cause))
+                if lookup and alert.error.value() != _MISMATCHING_INFO_HASH:
+                    self._end(lookup, UnreadableMetadata(alert.error.message()))
         if (now := time.monotonic()) > self._sweep_at:
             self._sweep_at = now + _SWEEP_SECONDS
             self._sweep(now)
@@ -103,23 +104,25 @@ class Swarm:
         most = min(self._most, len(self._by_key) + _BURST)
         while len(self._by_key) < most:
             with self._lock:
-                if not (request := self._waiting.pop()):
-                    return
-            if not request.cancelled():
-                key = request.infohash[:40]
-                try:
-                    lookup = self._by_key.get(key) or self._add(key, request.infohash)
-                except RuntimeError as error:
-                    # the lookup of a hybrid's other hash, about to end
-                    if "already exists" in str(error):
-                        with self._lock:
-                            self._waiting.push(None, request)
-                        return
-                    request.answer.set_exception(Miss(str(error)))  # as for a hash of all zeros
-                else:
-                    lookup.requests.append(request)
+                request = self._waiting.pop()
+            if not request:
+                return
+            if request.cancelled():
+                continue
+            key = request.infohash[:40]
+            try:
+                lookup = self._by_key.get(key) or self._add(key, request.infohash)
+            except RuntimeError as error:  # libtorrent refuses some, such as a hash of all zeros
+                request.answer.set_exception(Miss(str(error)))
+                continue
+            if not lookup:
+                # The torrent is being looked up by its other hash, and that is about to end.
+                with self._lock:
+                    self._waiting.push(None, request)
+                return
+            lookup.requests.append(request)
 
-    def _add(self, key: str, infohash: str) -> _Lookup:
+    def _add(self, key: str, infohash: str) -> _Lookup | None:
         lt = self._node.lt
         digest = (lt.sha1_hash if len(infohash) == 40 else lt.sha256_hash)(bytes.fromhex(infohash))
         parameters = lt.add_torrent_params()
@@ -132,14 +135,15 @@ class Swarm:
             | flags.default_dont_download
             | flags.apply_ip_filter
             | flags.disable_dht
-            | flags.duplicate_is_error
         )
         parameters.max_connections = 12
         handle = self._node.session.add_torrent(parameters)
+        if handle in self._by_handle:
+            return None
         self._ask_for_peers(key)
-        lookup = self._by_key[key] = self._by_handle[handle] = _Lookup(
-            key, handle, time.monotonic()
-        )
+        lookup = _Lookup(key, handle, time.monotonic())
+        self._by_key[key] = lookup
+        self._by_handle[handle] = lookup
         return lookup
 
     def _ask_for_peers(self, key: str) -> None:

@@ -1,19 +1,19 @@
 """Finds the hashes in a file as people have it: a list, a crawler's log, a CSV export."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from infoant.core.errors import UsageError
+from w3lib.encoding import read_bom
+
 from infoant.core.text import counted, shorten
-from infoant.torrents.hashfiles.lines import BROKEN_GZIP, NotAList, blocks, unpacked
+from infoant.torrents.hashfiles.header import Header
+from infoant.torrents.hashfiles.lines import NotAList, Stream, blocks, unpacked
 from infoant.torrents.hashfiles.near_misses import NearMiss, near_misses
 from infoant.torrents.hashfiles.sightings import Sighting, time_and_address
 from infoant.torrents.infohash import parse_infohash
 
-MAX_NEAR_MISSES = 10_000  # that are kept of one file; the rest are counted
+MAX_NEAR_MISSES = 10_000  # kept for one file; the rest are only counted
 
 _HEX = r"[0-9a-f]{40}(?:[0-9a-f]{24})?"
 _MAGNET = re.compile(rf"""magnet:\?(?:(?!magnet:\?|[ ,;]{_HEX})[^\t"<>])*""", re.IGNORECASE)
@@ -24,10 +24,9 @@ _PATTERNS = [
     # Words and MD5 sums may look like base32, so it must be in one case, and not all hex.
     re.compile(r"(?<![0-9A-Za-z])(?![0-9A-Fa-f]{32})(?:[A-Z2-7]{32}|[a-z2-7]{32})(?![0-9A-Za-z])"),
 ]
-# The commonest log, read in one step.
+# A line of the commonest kind of log, which is read in one step for speed.
 _DHT_LOG = re.compile(rb"Hash\[([0-9A-Fa-f]{40})\]( Time#[-0-9 :/]*# ip:[0-9.:]*#?)\s*")
 _ADDRESS = re.compile(r"://[^\s,;]+")
-_BOM_BYTES = "\xef\xbb\xbf\xff\xfe"
 _COMMENT = re.compile(r"\s*(?:#(?!\d{1,9}\b)|//|--|;\s)")  # but "#1 Hits" may start a row
 _TRAILING_COMMENT = re.compile(r"\s(?:#|//)")
 _LIKE_A_TITLE = re.compile(r"(?:#|//|--)\w")
@@ -35,20 +34,6 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _TOPIC = re.compile(r"\bxt=[\w:%]*", re.IGNORECASE)
 _KEY = re.compile(r"(?:key|token|secret|sig|auth|pass)\w*\s?[=:]\s?\w+", re.IGNORECASE)
 _AFTER_A_MARK = "a hash after a comment's mark; if it is a row, give the file a header"
-_HASH_HEADERS = (
-    "infohash",
-    "infohashv1",
-    "torrenthash",
-    "btih",
-    "magnet",
-    "magnetlink",
-    "magneturi",
-    "magneturl",
-    "hash",
-    "infohashv2",
-)
-_TIME_HEADERS = ("firstseen", "seen", "seenat", "time", "timestamp", "ts", "datetime", "date")
-_ADDRESS_HEADERS = ("ip", "ipaddress", "peer", "address", "addr")
 
 
 class HashLines:
@@ -61,9 +46,9 @@ class HashLines:
         self.first_line_without_hash = 0
         self.near_misses: list[tuple[int, NearMiss]] = []  # with their lines
         self.near_miss_count = 0
-        # It is empty while it has only comments and a header.
+        # A file counts as empty while it has only comments and a header.
         self._number, self.has_hash, self.is_empty, header, last_end = place
-        self._header = header and _Header(*header)
+        self._header = header and Header(*header)
         self._last_end: bytes = last_end.encode()
 
     @property
@@ -77,25 +62,22 @@ class HashLines:
         ]
 
     def read(self, raw: bytes) -> list[Sighting]:
-        last_end, self._last_end = self._last_end, raw[-1:]
+        last_end = self._last_end
+        self._last_end = raw[-1:]
         if last_end == b"\r" and raw in (b"\n", b"\0\n"):  # the rest of a CRLF
             return []
-        self._number += last_end in b"\r\n"
+        if last_end in b"\r\n":  # otherwise this is a further piece of a long line
+            self._number += 1
         if self.has_hash and (match := _DHT_LOG.fullmatch(raw)):
             return [Sighting(match[1].decode().lower(), *time_and_address(match[2].decode()))]
-        # Hashes are ASCII, so the encoding does not matter once UTF-16's NULs are gone.
-        line = raw.decode("latin-1").replace("\0", "").lstrip(_BOM_BYTES).strip("\x1a \r\n")
+        line = _text_of(raw)
         if len(line) == 40 and (infohash := parse_infohash(line)):
             sightings = [Sighting(infohash)]
-        elif (
-            len(hashes := self._read_line(self._number, line, may_be_header=not self.has_hash)) == 1
-        ):
-            rest = _ADDRESS.sub(" ", _MAGNET.sub(" ", line))  # a tracker's address is no peer's
-            sightings = [Sighting(hashes[0], *self._time_and_address(line, rest))]
-        else:  # nothing tells which of several hashes a time belongs to
-            sightings = list(map(Sighting, hashes))
+        else:
+            sightings = self._sightings_in(line)
         if sightings:
-            self.has_hash, self.is_empty = True, False
+            self.has_hash = True
+            self.is_empty = False
         return sightings
 
     def take_notes(self) -> list[str]:
@@ -110,9 +92,17 @@ class HashLines:
         self.near_miss_count = self.lines_without_hash = self.first_line_without_hash = 0
         return [f"{self.name}: {each}" for each in notes]
 
-    def _time_and_address(self, line: str, rest: str) -> tuple[int | None, str | None]:
+    def _sightings_in(self, line: str) -> list[Sighting]:
+        hashes = self._read_line(self._number, line, may_be_header=not self.has_hash)
+        if len(hashes) == 1:
+            return [Sighting(hashes[0], *self._time_and_address(line))]
+        return list(map(Sighting, hashes))  # Nothing tells which hash a time belongs to.
+
+    def _time_and_address(self, line: str) -> tuple[int | None, str | None]:
+        rest = _ADDRESS.sub(" ", _MAGNET.sub(" ", line))  # a tracker's address is not a peer's
         time, address = time_and_address(rest, in_table=bool(self._header))
-        if (header := self._header) and (cells := header.cells(line)):
+        header = self._header
+        if header and (cells := header.cells(line)):
             if header.time_column is not None:
                 time = time_and_address(cells[header.time_column].strip())[0]
             if header.address_column is not None:
@@ -122,17 +112,15 @@ class HashLines:
     def _read_line(self, number: int, line: str, *, may_be_header: bool) -> list[str]:
         line = _COLOUR.sub("", line)
         cells = self._header and self._header.hash_cells(line)
-        if is_comment := bool(_COMMENT.match(line)) and not self._is_row(number, line, cells):
+        is_comment = bool(_COMMENT.match(line)) and not self._is_row(number, line, cells)
+        if is_comment:
             hashes = []
         elif cells is not None:
             hashes = next(filter(None, map(_hashes_in, cells)), [])
         else:
             hashes = _hashes_in(_TRAILING_COMMENT.split(line, maxsplit=1)[0]) or _hashes_in(line)
-        if (
-            not hashes
-            and (header := _Header.read(line))
-            and (may_be_header or header == self._header)
-        ):
+        header = None if hashes else Header.read(line)
+        if header and (may_be_header or header == self._header):
             self._header = header
         elif line.strip(',;\t"') and not is_comment:
             self._note(number, _near_misses_in(" ".join(cells or [line]), bool(hashes)))
@@ -166,7 +154,7 @@ class HashLines:
 class HashFile(HashLines):
     """Iterates over the hashes of a whole file, which may be gzipped."""
 
-    def __init__(self, name: str, stream: "io.BufferedReader[Any]") -> None:
+    def __init__(self, name: str, stream: Stream) -> None:
         super().__init__(name)
         self._stream = stream
 
@@ -175,12 +163,9 @@ class HashFile(HashLines):
 
     def sightings(self) -> Iterator[Sighting]:
         """Raises NotAList for a file that has other text and no hash, and UsageError."""
-        try:
-            for lines, _ in blocks(unpacked(self.name, self._stream)):
-                for line in lines:
-                    yield from self.read(line)
-        except BROKEN_GZIP as error:
-            raise UsageError(f"{self.name} is damaged gzip: {error}") from None
+        for lines, _ in blocks(unpacked(self.name, self._stream)):
+            for line in lines:
+                yield from self.read(line)
         if not (self.has_hash or self.is_empty):
             cause = "no line has 40 or 64 hex digits, base32, or a magnet link"
             for number, miss in self.near_misses[:1]:
@@ -188,38 +173,16 @@ class HashFile(HashLines):
             raise NotAList(f"{self.name} holds no infohash: {cause}")
 
 
-class _Header(NamedTuple):
-    """Says which columns hold hashes, so that the checksums beside them are left alone."""
+def _text_of(raw: bytes) -> str:
+    """Returns a line as text in which a hash can be found, whatever the file's encoding.
 
-    delimiter: str
-    width: int
-    columns: list[int]
-    time_column: int | None
-    address_column: int | None
-
-    @classmethod
-    def read(cls, line: str) -> "_Header | None":
-        delimiter = max(",;\t|", key=line.count)
-        names = [re.sub(r"[^a-z0-9]", "", name.lower()) for name in line.split(delimiter)]
-        columns = [names.index(name) for name in _HASH_HEADERS if name in names]
-        if len(columns) > 1 and "hash" in names:  # beside an infohash, that is a checksum
-            columns.remove(names.index("hash"))
-        time, address = (
-            next((names.index(name) for name in known if name in names), None)
-            for known in (_TIME_HEADERS, _ADDRESS_HEADERS)
-        )
-        return cls(delimiter, len(names), columns, time, address) if columns else None
-
-    def hash_cells(self, line: str) -> list[str] | None:
-        return [cells[at] for at in self.columns] if (cells := self.cells(line)) else None
-
-    def cells(self, line: str) -> list[str] | None:
-        """None for a line that is not a row of this table."""
-        try:
-            cells = next(csv.reader([line], delimiter=self.delimiter), [])
-        except csv.Error:
-            return None
-        return cells if len(cells) == self.width > 1 else None
+    Hashes are ASCII, so the encoding does not matter once UTF-16's NULs are gone. Any line may
+    start with a byte order mark, since files get joined.
+    """
+    raw = raw.replace(b"\0", b"")
+    while not raw.isascii() and (bom := read_bom(raw)[1]):
+        raw = raw.removeprefix(bom)
+    return raw.decode("latin-1").strip("\x1a \r\n")
 
 
 def _hashes_in(text: str) -> list[str]:

@@ -14,7 +14,7 @@ from infoant.core.masking.addresses import masked
 from infoant.core.steps import run_blocking
 from infoant.net.errors import BadStatus, FetchError, Miss
 from infoant.net.fetcher import Document, Fetcher, Requester
-from infoant.torrents.hashfiles.lines import BROKEN_GZIP, unpacked
+from infoant.torrents.hashfiles.lines import unpacked
 from infoant.torrents.hashfiles.sightings import Sighting
 from infoant.watches.logs.cursor import Cursor, LineReader, Note
 from infoant.watches.logs.protocol import State
@@ -103,14 +103,13 @@ class AddressLogs:
                 return
             raise InfoantError(f"cannot get {name}: {error}") from None
         self._has_answered = True
-        try:
-            stream = unpacked(name, io.BufferedReader(io.BytesIO(document.body)))
-            cursor = cursor if (cursor := Cursor.from_json(saved)).fits(stream) else Cursor()
-            reading = LineReader(name, stream, cursor, self._note)
-            self._reading = key, reading
-            yield from reading.lines(is_finished=True)
-        except BROKEN_GZIP as error:
-            raise InfoantError(f"{name} is damaged gzip: {error}") from None
+        stream = unpacked(name, io.BufferedReader(io.BytesIO(document.body)))
+        cursor = Cursor.from_json(saved)
+        if not cursor.fits(stream):
+            cursor = Cursor()
+        reading = LineReader(name, stream, cursor, self._note)
+        self._reading = key, reading
+        yield from reading.lines(is_finished=True)
         self._reading = None
         if not reading.cursor.has_hash:
             # The cursor stays, or the log would be read again from its start when it is back.
@@ -122,8 +121,10 @@ class AddressLogs:
             return
         # A log may grow again within the second in which it was sent, and keep its Last-Modified.
         is_recent = document.headers.get("last-modified", "") == document.headers.get("date")
-        sure = [each for each in document.conditions if not (is_recent and "Since:" in each)]
-        self._known[key] = [reading.cursor.to_json(), sure]
+        conditions = document.conditions
+        if is_recent:
+            conditions = [each for each in conditions if not each.startswith("If-Modified-Since:")]
+        self._known[key] = [reading.cursor.to_json(), conditions]
 
 
 def _key(url: str) -> str:

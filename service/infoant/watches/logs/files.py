@@ -1,13 +1,12 @@
 """Logs in a file, a folder or a glob."""
 
-import gzip
 import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from infoant.core.errors import InfoantError
-from infoant.torrents.hashfiles.lines import BROKEN_GZIP, NotAList, unpacked
+from infoant.torrents.hashfiles.lines import DamagedArchive, NotAList, open_binary, unpacked
 from infoant.torrents.hashfiles.sightings import Sighting
 from infoant.watches.logs.cursor import Checksum, LineReader, Note
 from infoant.watches.logs.paths import files_in, is_glob, stamp_of
@@ -64,12 +63,12 @@ class FileLogs:
     def _read(self, log: Log) -> Iterator[list[Sighting]]:
         is_quiet = abs(time.time() - log.stamp.modified_ns / 1e9) > QUIET_SECONDS
         try:
-            with Path(log.path).open("rb") as file:
+            with open_binary(log.path) as file:
                 stream = unpacked(log.path, file)
                 stamp = stamp_of(file.fileno())
                 if not (stamp and stamp.inode == log.stamp.inode and log.cursor.fits(stream)):
                     return  # it has just been rotated; the next look finds it
-                is_packed = isinstance(stream, gzip.GzipFile)
+                is_packed = stream is not file
                 reading = LineReader(log.path, stream, log.cursor, self._note)
                 self._reading = log, reading
                 yield from reading.lines(
@@ -82,9 +81,9 @@ class FileLogs:
                 raise
             log.is_read = True
             self._note(str(error))
-        except BROKEN_GZIP as error:
-            if is_quiet:  # or it is still being written
-                raise InfoantError(f"{log.path} is damaged gzip: {error}") from None
+        except DamagedArchive:
+            if is_quiet:  # Otherwise it may still be being written.
+                raise
         except FileNotFoundError:
             pass
         except OSError as error:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-_NUMBERED = re.compile(r"[._-]\d[\d._-]*(?:\.gz)?")
+_NUMBERED = re.compile(r"[._-]\d[\d._-]*(?:\.(?:gz|bz2|xz|zst))?")
 
 
 class Stamp(NamedTuple):

@@ -7,9 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from infoant.core.errors import UsageError
 from infoant.core.steps import in_background
-from infoant.torrents.hashfiles.lines import BROKEN_GZIP, blocks, unpacked
+from infoant.torrents.hashfiles.lines import blocks, open_binary, unpacked
 from infoant.torrents.hashfiles.reader import HashLines
 from infoant.torrents.hashfiles.sightings import Sighting
 from infoant.watches.logs.cursor import Note
@@ -45,15 +44,14 @@ def pipe_batches(
 
 
 def _read_pipe(source: str, give: Callable[[list[Sighting]], None], note: Note) -> None:
-    lines = HashLines(name := "standard input" if source == "-" else source)
+    name = "standard input" if source == "-" else source
+    lines = HashLines(name)
     # Not sys.stdin, whose lock would abort Python if this thread held it at the exit.
-    with open(0 if source == "-" else source, "rb", closefd=source != "-") as file:
-        try:
-            for some, _ in blocks(unpacked(name, file)):
-                give([sighting for line in some for sighting in lines.read(line)])
-                for text in lines.take_notes() if lines.near_misses else ():
+    with open(0, "rb", closefd=False) if source == "-" else open_binary(source) as file:
+        for some, _ in blocks(unpacked(name, file)):
+            give([sighting for line in some for sighting in lines.read(line)])
+            if lines.near_misses:
+                for text in lines.take_notes():
                     note(text)
-        except BROKEN_GZIP as error:
-            raise UsageError(f"{name} is damaged gzip: {error}") from None
     for text in lines.take_notes():
         note(text)

@@ -1,7 +1,8 @@
 """Works out which file now holds each log that was being read.
 
 Names and inodes only suggest where to look: a log is known by its content, which survives
-renaming, copying and gzip. Each log is in one file, so two files that start alike are both read.
+renaming, copying and compression.
+Each log is in one file, so two files that start alike are both read.
 """
 
 import os
@@ -12,7 +13,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-from infoant.torrents.hashfiles.lines import BROKEN_GZIP, NotAList, Stream, unpacked
+from infoant.torrents.hashfiles.lines import DamagedArchive, NotAList, Stream, open_binary, unpacked
 from infoant.watches.logs.cursor import Checksum, Cursor, beginning_of
 from infoant.watches.logs.paths import (
     Stamp,
@@ -23,7 +24,7 @@ from infoant.watches.logs.paths import (
     stamp_of,
 )
 
-_UNREADABLE = (OSError, NotAList, *BROKEN_GZIP)
+_UNREADABLE = (OSError, NotAList, DamagedArchive)
 _END_BYTES = 1024
 
 
@@ -156,7 +157,7 @@ class _Finder:
 
 @contextmanager
 def _opened(path: str) -> Iterator[Stream]:
-    with Path(path).open("rb") as file:
+    with open_binary(path) as file:
         yield unpacked(path, file)
 
 
