@@ -1,4 +1,4 @@
-"""`infoant crawl`"""
+"""`infoant crawl`: submits hashes or video ids as jobs, and reports how they ended."""
 
 import shutil
 import tempfile
@@ -119,11 +119,16 @@ def command(
 
 
 def _run_video(batch: list[str]) -> Call:
+    """Returns the `run` call for a batch of video ids."""
     return "run", {"videoIds": batch} if batch[1:] else {"videoId": batch[0]}
 
 
 def _scratch_for(failed: Path) -> BinaryIO:
-    """A temporary file for the list. Raises UsageError now if `failed` could not be replaced."""
+    """Returns a temporary file for the retry list.
+
+    It is made beside `failed`, so a folder that cannot be written raises UsageError before the
+    crawl.
+    """
     is_stream = failed.exists() and not failed.is_file()
     try:
         return tempfile.TemporaryFile(dir=None if is_stream else failed.resolve().parent)
@@ -132,6 +137,7 @@ def _scratch_for(failed: Path) -> BinaryIO:
 
 
 def _save_failed(listed: BinaryIO, failed: Path) -> None:
+    """Replaces the file of `--failed` with the retry list, atomically."""
     try:
         listed.seek(0)
         with replacing(failed) as file:

@@ -1,4 +1,4 @@
-"""Gathers the hashes that the command line names, on disk, however many there are."""
+"""Gathers the hashes that the command line names in a temporary database, so any number fit."""
 
 import io
 import sqlite3
@@ -41,7 +41,10 @@ _ROWS_AT_ONCE = 10_000
 
 
 class Hashes:
-    """Each hash once, in order. All sources are read first, so a bad one stops the crawl whole."""
+    """The distinct hashes of some sources, in the order of their first appearance.
+
+    All sources are read first, so a bad one stops the crawl before it starts.
+    """
 
     def __init__(
         self, sources: Iterable[str], fetcher_for: FetcherFor, *, with_addresses: bool = False
@@ -66,7 +69,10 @@ class Hashes:
         )
 
     def batches(self, size: int) -> Iterator[list[str]]:
-        """Of sightings as text. One hash's stay in one batch, and so make one hit, if they fit."""
+        """Yields lists of up to `size` sightings as text.
+
+        The sightings of one hash stay in one batch if they fit, so that they add only one hit.
+        """
         batch: list[str] = []
         for (digest, earliest), rows in groupby(self._spool.execute(_IN_ORDER), itemgetter(0, 1)):
             texts = _texts(digest.hex(), earliest, rows)
@@ -105,23 +111,26 @@ class Hashes:
         return self._read_file(name, io.BufferedReader(io.BytesIO(body)))
 
     def _read_path(self, source: str) -> Iterator[Sighting]:
-        """Among several files, one of another kind is passed over, unless all are."""
+        """Reads a file, a folder or a glob.
+
+        A file that is not a list is skipped, unless none is a list.
+        """
         paths = list(files_in(source)) if Path(source).is_dir() or is_glob(source) else [source]
         if not paths and is_glob(source):
             raise UsageError(f"{shorten(source, 200)} is not a hash, and matches no file")
         if not paths:
             note(f"{source} is empty: nothing to do for it")
-        others = []
+        not_lists = []
         for path in paths:
             try:
                 with open_binary(path) as stream:
                     yield from self._read_file(path, stream)
             except NotAList as error:
-                others.append(error)
-        if others and len(others) == len(paths):
-            raise others[0]
-        for other in others:
-            note(f"Passed over: {other}")
+                not_lists.append(error)
+        if not_lists and len(not_lists) == len(paths):
+            raise not_lists[0]
+        for each in not_lists:
+            note(f"Passed over: {each}")
 
     def _read_file(self, name: str, stream: Stream) -> Iterator[Sighting]:
         file = HashFile(name, stream)
@@ -134,10 +143,11 @@ class Hashes:
 
 
 def _texts(infohash: str, earliest: int | None, rows: Iterable[tuple[Any, ...]]) -> Iterator[str]:
-    is_told = False
+    """Yields one hash's sightings as text: each with an address, and one with its earliest time."""
+    has_earliest = False
     for _, _, seen, address in rows:
         if address:
-            is_told |= seen == earliest
+            has_earliest |= seen == earliest
             yield str(Sighting(infohash, seen, address))
-    if not is_told:
+    if not has_earliest:
         yield str(Sighting(infohash, earliest)) if earliest else infohash

@@ -1,10 +1,10 @@
-"""A service that a command starts for itself, and that ends with it."""
+"""Starts a private service: one that a command runs for itself, and that ends with the command."""
 
 import hashlib
 import secrets
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from ipaddress import ip_network
 from pathlib import Path
@@ -23,7 +23,7 @@ from infoant.soap.client import SoapClient
 def private_service(
     settings: Settings, target: Target, *, lasting: str = ""
 ) -> Iterator[tuple[SoapClient, Target]]:
-    """A client for the service, and the name by which that service knows `target`.
+    """Yields a client for a new service, and the name by which that service knows `target`.
 
     It shares the catalogues and the per-host limits with a running `infoant serve`, but has a
     ledger of its own, so that neither takes the other's jobs. With a `lasting` name, that ledger is
@@ -47,14 +47,11 @@ def private_service(
         "db_hosts": (),  # that list limits masters, and this caller is the operator
     }
     settings = settings.model_copy(update=private)
-    kept = lasting and nullcontext(str(command_folder(settings, lasting, str(target))))
-    with kept or tempfile.TemporaryDirectory(
-        prefix="infoant-", ignore_cleanup_errors=True
-    ) as scratch:
-        paths = replace(Paths.within(settings.data_dir), ledger=Path(scratch, "ledger.sqlite3"))
+    with _ledger_folder(settings, target, lasting) as folder:
+        paths = replace(Paths.within(settings.data_dir), ledger=Path(folder, "ledger.sqlite3"))
         if target.type == SQLITE_FILE:  # `run` cannot name a file
             with open_catalogue(settings, target, writable=True, create=True):
-                pass  # so that an error names the file
+                pass  # It is opened here first, so that an error names the file.
             paths = replace(paths, catalogue_file=Path(target.name))
             target = Target(EMBEDDED, "file")
         with child_service(settings, paths) as address:
@@ -62,8 +59,18 @@ def private_service(
             yield client, target
 
 
+def _ledger_folder(settings: Settings, target: Target, lasting: str) -> AbstractContextManager[str]:
+    if lasting:
+        return nullcontext(str(command_folder(settings, lasting, str(target))))
+    return tempfile.TemporaryDirectory(prefix="infoant-", ignore_cleanup_errors=True)
+
+
 def command_folder(settings: Settings, *names: str) -> Path:
-    """For what a command keeps between runs. The same names give the same folder."""
+    """Returns a folder for what a command keeps between runs.
+
+    The same names give the same folder.
+    """
     digest = hashlib.sha256("\n".join(names).encode(errors="replace")).hexdigest()[:16]
-    make_data_folder(folder := settings.data_dir / "commands" / digest)
+    folder = settings.data_dir / "commands" / digest
+    make_data_folder(folder)
     return folder

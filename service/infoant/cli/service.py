@@ -1,4 +1,4 @@
-"""What the commands that act as a master share: options, reaching a service, the summary."""
+"""What the commands that submit jobs share: options, connecting to a service, and the summary."""
 
 import signal
 from collections.abc import Callable, Iterator
@@ -56,10 +56,11 @@ def on_stop_signals(
 def reach_service(
     settings: Settings, target: Target, server: str | None, token: str | None, *, lasting: str = ""
 ) -> Iterator[tuple[SoapClient, Target]]:
+    """Yields a client for `server`, or else for a private service, and its name for `target`."""
     if not server:
         with private_service(settings, target, lasting=lasting) as service:
             yield service
-        if not lasting:  # there is no service left to do it
+        if not lasting:  # No service is left to parse the release names in the background.
             with (
                 suppress(InfoantError),
                 open_catalogue(settings, target, writable=True) as catalogue,
@@ -70,7 +71,8 @@ def reach_service(
         raise UsageError(
             "--db: a server cannot be sent a file; name one of its embedded catalogues"
         )
-    if not (parts := http_parts(server if "://" in server else f"http://{server}")):
+    parts = http_parts(server if "://" in server else f"http://{server}")
+    if not parts:
         raise UsageError("--server: is not an address like http://127.0.0.1:8710/soap")
     if token and not parts.username:
         parts = parts._replace(netloc=f"{quote(token, safe=':')}@{parts.netloc}")
@@ -108,14 +110,15 @@ def report(
 
 
 def print_summary(summary: Summary, seconds: float, *, heading: str = "") -> None:
+    """Prints the totals, or `heading` in their place, and a few examples of each failure."""
     counts = summary.counts
     parts = ", ".join(
         f"{counts[name]:,} {name}" for name in ("stored", "known", "skipped", "failed")
     )
-    click.echo(
-        "\n".join(map(plain, heading.split("\n")))
-        or f"{counted(counts['total'], 'item')} in {seconds:.1f} s: {parts}"
-    )
+    if heading:
+        click.echo("\n".join(map(plain, heading.split("\n"))))
+    else:
+        click.echo(f"{counted(counts['total'], 'item')} in {seconds:.1f} s: {parts}")
     for outcome, count in summary.failed_as.most_common():
         click.echo(f"  {count:,} {outcome}")
         examples = [each for each in summary.failures if each["outcome"] == outcome]

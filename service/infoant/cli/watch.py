@@ -1,4 +1,4 @@
-"""`infoant watch`"""
+"""`infoant watch`: lists the service's watches, or runs one now."""
 
 import time
 from collections.abc import Callable
@@ -37,7 +37,8 @@ _FAULTS = (*JOB_FAULTS, Outcome.CANCELLED)
 def command(name: str | None, as_json: bool) -> None:
     """List the watches in infoant.toml, with their last and next runs."""
     settings = quiet_settings()
-    (paths := Paths.within(settings.data_dir)).create()
+    paths = Paths.within(settings.data_dir)
+    paths.create()
     for watch in settings.watch:
         check_watch(watch)
     if name is not None:
@@ -56,6 +57,7 @@ def command(name: str | None, as_json: bool) -> None:
 
 
 def _named(settings: Settings, name: str) -> Watch:
+    """Returns the watch with this name. Raises UsageError, with a suggestion, if there is none."""
     by_name = {each.name: each for each in settings.watch}
     if name not in by_name:
         close = get_close_matches(name, by_name, 1)
@@ -67,24 +69,34 @@ def _named(settings: Settings, name: str) -> Watch:
 
 
 def _is_served(settings: Settings, paths: Paths) -> bool:
-    """In a cluster, the fronts may be on other machines."""
-    if settings.in_cluster or not (lock := try_lock(paths.service_lock)):
+    """Returns whether a service is running.
+
+    A cluster is assumed to, since its fronts may be on other machines.
+    """
+    if settings.in_cluster:
+        return True
+    lock = try_lock(paths.service_lock)
+    if not lock:
         return True
     lock.close()
     return False
 
 
 def _run(settings: Settings, paths: Paths, watch: Watch, *, as_json: bool) -> None:
-    """The running service does it, or else one that is started for the purpose."""
+    """Has the service run a watch now, and prints the result.
+
+    If no service is running, one is started for the purpose.
+    """
     if watch.dht:
         raise UsageError(f"{watch.name} runs all the time in the service; see `infoant harvest`")
-    database, began = open_job_ledger(settings, paths), time.time()
+    database = open_job_ledger(settings, paths)
+    began = time.time()
     schedules = Schedules(database)
     reports = Reports(database, existing_vault(settings, paths.secret_key))
     fence = schedules.request(watch.name)
     with ExitStack() as stack:
         if not _is_served(settings, paths):
-            database.engine.dispose()  # since this forks
+            database.engine.dispose()  # Connections must not be shared with the forked service.
             alone = {"watch": (watch,), "trackers": ()}
             stack.enter_context(child_service(settings.model_copy(update=alone), paths))
             on_stop_signals()
@@ -95,18 +107,28 @@ def _run(settings: Settings, paths: Paths, watch: Watch, *, as_json: bool) -> No
         print_json(_fields(report))
     elif not last.error:
         click.echo(plain(f"{watch.name}: {report.result}"))
-        for job in jobs if watch.hashes else ():
-            has_faults = any(job.progress.counts[each] for each in _FAULTS)
-            click.echo(plain(f"  {job.progress.message if has_faults else job.progress.summary}"))
+        if watch.hashes:
+            for job in jobs:
+                click.echo(plain(f"  {_job_in_words(job)}"))
     if last.error:
         raise InfoantError(plain(f"{watch.name}: {last.error}"))
-    if failed := sum(job.progress.counts[outcome] for job in jobs for outcome in _FAULTS):
+    failed = sum(job.progress.counts[outcome] for job in jobs for outcome in _FAULTS)
+    if failed:
         raise InfoantError(f"{watch.name}: {counted(failed, 'item')} failed")
 
 
+def _job_in_words(job: JobReport) -> str:
+    has_faults = any(job.progress.counts[each] for each in _FAULTS)
+    return job.progress.message if has_faults else job.progress.summary
+
+
 def _wait_for_run(look: Callable[[], ScheduleReport], after_fence: int) -> ScheduleReport:
+    """Returns the report of the first run to end that started after the fence `after_fence`."""
     give_up_at = time.monotonic() + _START_SECONDS
-    while not ((last := look()).fence > after_fence and last.ended_at):
+    while True:
+        last = look()
+        if last.fence > after_fence and last.ended_at:
+            return last
         if last.is_running:
             give_up_at = time.monotonic() + _START_SECONDS
         elif time.monotonic() > give_up_at:
@@ -114,11 +136,10 @@ def _wait_for_run(look: Callable[[], ScheduleReport], after_fence: int) -> Sched
                 f"no service runs {last.name}; has it been restarted since that was added?"
             )
         time.sleep(_POLL_SECONDS)
-    return last
 
 
 def _wait_for_jobs(reports: Reports, master: str, since: float, until: float) -> list[JobReport]:
-    """Gives those that were accepted in between, once they and all earlier ones have ended."""
+    """Returns the jobs accepted between two times, once they and all earlier ones have ended."""
     while True:
         latest = reports.jobs(master=master, limit=_JOBS_SHOWN)
         jobs = [each for each in reversed(latest) if each.accepted_at <= until]
@@ -143,7 +164,8 @@ def _fields(report: WatchReport) -> dict[str, object]:
 
 
 def _row(report: WatchReport) -> tuple[object, ...]:
-    last, upcoming = _moment(report.last.started_at), _moment(report.next_at)
+    last = _moment(report.last.started_at)
+    upcoming = _moment(report.next_at)
     outcome = report.error or report.result
     return report.name, report.source, report.state, last or "never", upcoming, outcome
 

@@ -1,4 +1,4 @@
-"""Wires up what a front does of its own accord: watches, scraping, and later tries of misses."""
+"""Wires up a front's background tasks: watches, scraping, and later tries of misses."""
 
 from collections.abc import Callable
 from functools import partial
@@ -35,11 +35,12 @@ def background_tasks(
     loop: FetchLoop,
     sources: Sources,
 ) -> list[PeriodicTask]:
+    """Returns the periodic tasks that the settings call for, not yet started."""
     fetcher_for = partial(own_fetcher, settings, loop)
 
     def new_node() -> Node:
         require_dht(settings)
-        # The node that asks peers has the port.
+        # The configured port belongs to the node that fetches metadata from peers.
         return Node(settings.on_any_dht_port(), paths.routing_tables, "watch", hears_dht=True)
 
     def run_of(watch: Watch) -> Callable[[Run], str]:

@@ -23,7 +23,7 @@ _TRACKER_PART = re.compile(r"(&|\btr(\.\d+)?=|(?<=://)).*", re.IGNORECASE | re.D
 
 
 def parse_infohash(text: str) -> str | None:
-    """40 or 64 hex digits from hex, base32 or a magnet link; None if `text` is none of these."""
+    """Returns 40 or 64 hex digits from hex, base32 or a magnet link, or None for other text."""
     if _HEX.fullmatch(text):
         return text.lower()
     if _BASE32.fullmatch(text):
@@ -39,9 +39,10 @@ def parse_infohash(text: str) -> str | None:
 
 
 def batch_items(texts: Iterable[str]) -> list[str]:
-    """A batch's distinct items, in order. What is not a hash stays, to be reported as invalid.
+    """Returns a batch's distinct items, in order.
 
-    Stops reading once the batch is surely larger than MAX_BATCH.
+    What is not a hash stays, to be reported as invalid. It stops reading once the batch is surely
+    larger than MAX_BATCH.
     """
     items: dict[str, None] = {}
     for word in _words(texts):
@@ -49,12 +50,12 @@ def batch_items(texts: Iterable[str]) -> list[str]:
         if len(items) > 2 * MAX_BATCH:
             break
     for item in [item for item in items if len(item) == 64 and _HEX.fullmatch(item)]:
-        items.pop(item[:40], None)  # the same hash, cut short
+        items.pop(item[:40], None)  # A v2 hash and its first 40 digits name the same torrent.
     return list(items)
 
 
 def batch_summary(texts: Iterable[str]) -> str:
-    """For the log: how many words the batch has, and its first few items."""
+    """Returns a batch's number of words and its first few items, for the log."""
     words = _words(texts)
     first = [parse_infohash(word) or _reportable(word) for word in islice(words, 3)]
     rest = sum(1 for _ in islice(words, 2 * MAX_BATCH))
@@ -70,11 +71,15 @@ def _words(texts: Iterable[str]) -> Iterator[str]:
 
 
 def _reportable(word: str) -> str:
-    """Enough to recognise the word by, without any tracker address: those hold passkeys."""
+    """Returns enough of a word to recognise it by.
+
+    Tracker addresses are cut off, since they hold passkeys.
+    """
     return shorten(_TRACKER_PART.sub("…", word, count=1), 200)
 
 
 def magnet_link(infohash: str, infohash_v2: str | None, name: str) -> str:
+    """Returns a torrent's magnet link, with both of its hashes if it is a hybrid."""
     topics = []
     if not (infohash_v2 and infohash_v2.startswith(infohash)):
         topics.append(f"xt=urn:btih:{infohash}")

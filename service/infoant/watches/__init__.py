@@ -1,1 +1,1 @@
-"""What the service does of its own accord: watches, later tries of misses, and scraping."""
+"""Recurring work: watches of logs, sites and the DHT, later tries of misses, and scraping."""

@@ -1,4 +1,4 @@
-"""Notes how each watch's jobs fare, since a run that reads a log ends before its jobs do."""
+"""Records whether each watch's jobs are failing, since a run may end before its jobs do."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,10 @@ from infoant.watches.schedules import Schedules
 
 
 class JobsHealth:
-    """A watch is failing while a job waits for its database, or its last job had faults."""
+    """A periodic task that stores and logs the error of each watch's jobs.
+
+    A watch is failing while a job waits for its database, or if its last job had faults.
+    """
 
     def __init__(
         self, watches: Sequence[Watch], schedules: Schedules, reports: Reports, sources: Sources
@@ -25,8 +28,10 @@ class JobsHealth:
     def __call__(self) -> None:
         stored = self._schedules.reports([watch.name for watch in self._watches])
         for watch in self._watches:
-            seen, error = stored[watch.name], self._error_of(master_of(watch))
-            if not self._schedules.note_jobs_error(seen, error) or seen.error:
+            seen = stored[watch.name]
+            error = self._error_of(master_of(watch))
+            has_changed = self._schedules.note_jobs_error(seen, error)
+            if not has_changed or seen.error:  # The scheduler has logged a run's own error.
                 continue
             if not error:
                 events.watch_recovered(watch=watch.name)
@@ -34,6 +39,7 @@ class JobsHealth:
                 events.watch_failed(watch=watch.name, cause=error)
 
     def _error_of(self, master: str) -> str:
+        """Returns what is wrong with this master's jobs, or "" if nothing is."""
         for job in self._reports.jobs(STATES["unfinished"], master=master, limit=1):
             if outage := self._sources.outage_of(job.database):
                 return f"its jobs wait for {job.database}: {outage}"

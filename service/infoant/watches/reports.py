@@ -1,4 +1,4 @@
-"""The watches and how they stand, for the command, the console and the metrics."""
+"""Reports each watch's state, for the command, the console and the metrics."""
 
 import time
 from typing import NamedTuple
@@ -14,15 +14,18 @@ from infoant.sites.scope import scope_options, start_links
 from infoant.watches.logs.addresses import is_address
 from infoant.watches.schedules import ScheduleReport, Schedules
 
-SCRAPING = "(trackers)"  # runs as watches do, and none of them can be called so
+SCRAPING = "(trackers)"  # It is scheduled like a watch, under a name that no watch can have.
 SCRAPE_EVERY_SECONDS = 10
 # A miss or a broken torrent is no fault of a watch, and nor is a job that an operator cancelled.
 JOB_FAULTS = (Outcome.DATABASE_ERROR, Outcome.NETWORK_ERROR, Outcome.TIMEOUT, Outcome.CRASHED)
 
+# The key in infoant.toml for each parameter that an error may name.
 _KEYS = {"startUrls": "site", "--db": "db"}
 
 
 class WatchReport(NamedTuple):
+    """A watch's settings and its last run, with any password masked."""
+
     last: ScheduleReport
     every: float
     kind: str
@@ -41,7 +44,7 @@ class WatchReport(NamedTuple):
 
     @property
     def error(self) -> str:
-        """Why it is failing: because of its last run, or of its jobs."""
+        """The error of its last run or of its jobs, or "" if it is not failing."""
         return self.last.error or self.last.jobs_error
 
     @property
@@ -52,24 +55,22 @@ class WatchReport(NamedTuple):
 
     @property
     def result(self) -> str:
-        return self.last.result or (
-            "nothing new" if self.last.ended_at and not self.last.error else ""
-        )
+        if self.last.result:
+            return self.last.result
+        return "nothing new" if self.last.ended_at and not self.last.error else ""
 
     @property
     def next_at(self) -> float:
-        """Not before the run under way has ended."""
-        last, every = self.last, self.every
-        due_at = (
-            min(last.started_at or 0, time.time()) + every
-            if last.is_running
-            else last.due_at(every)
-        )
+        """The Unix time of its next run, provided that the current one has ended by then."""
+        if self.last.is_running:
+            due_at = min(self.last.started_at or 0, time.time()) + self.every
+        else:
+            due_at = self.last.due_at(self.every)
         return max(due_at, time.time())
 
 
 def watch_reports(settings: Settings, schedules: Schedules) -> list[WatchReport]:
-    """Scraping is among them while it fails."""
+    """Returns a report for each watch, and one for scraping while that is failing."""
     last = schedules.reports([SCRAPING, *(each.name for each in settings.watch)])
     reports = [WatchReport.of(each, last[each.name]) for each in settings.watch]
     if settings.trackers and last[SCRAPING].error:
@@ -80,7 +81,10 @@ def watch_reports(settings: Settings, schedules: Schedules) -> list[WatchReport]
 
 
 def master_of(watch: Watch) -> str:
-    """Under which its jobs are listed. A token's name cannot hold a colon."""
+    """Returns the master that owns a watch's jobs.
+
+    No real master has this name, since a token's name cannot hold a colon.
+    """
     return f"watch:{watch.name}"
 
 
@@ -89,7 +93,7 @@ def target_of(watch: Watch) -> Target:
 
 
 def check_watch(watch: Watch) -> None:
-    """Raises BadSetting for what could never work."""
+    """Raises BadSetting if the watch's database, site or source could never work."""
     try:
         target_of(watch)
         if watch.site:

@@ -1,4 +1,4 @@
-"""One run of each kind of watch."""
+"""Does one run of each kind of watch: reads a log, crawls a site, or harvests the DHT."""
 
 import json
 import time
@@ -52,7 +52,10 @@ def read_log(
 
 
 def crawl_site(watch: Watch, feeder: LocalFeeder, run: Run) -> str:
-    """It lasts as long as its job. After an interruption, it waits for the job that it had."""
+    """Submits a crawl of the watch's site, waits for it, and returns the job's message.
+
+    After an interruption it waits for the job that it had submitted, and submits no other.
+    """
     reports = feeder.call.service.reports
     master = feeder.call.master
     session_id = run.state.get("session")

@@ -1,4 +1,4 @@
-"""Keeps the counts of seeders fresh, in the background."""
+"""Refreshes the counts of seeders and leechers from trackers, in the background."""
 
 from collections.abc import Collection
 from contextlib import closing
@@ -26,8 +26,12 @@ def scrape_due(
     fetcher_for: FetcherFor,
     run: Run,
 ) -> str:
-    """One task for all catalogues, so that no tracker gets two requests at once."""
-    total, problems = 0, []
+    """Scrapes the torrents whose counts are stale, and returns the result in words.
+
+    All catalogues are done in this one task, so that no tracker gets two requests at once.
+    """
+    total = 0
+    problems = []
     with closing(Scraper(settings, fetcher_for, OwnRequests(run.stopped), run.state)) as scraper:
         for target in targets:
             try:

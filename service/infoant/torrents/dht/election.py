@@ -13,14 +13,20 @@ _CAMPAIGN_SECONDS = 0.3
 
 
 class Election:
+    """One worker's part in the election. The worker that holds a file lock runs the node."""
+
     def __init__(self, lock: Path, settings: Settings, routing_tables: Path) -> None:
         self.swarm: Swarm | None = None
         self._path = lock
         self._lock: BinaryIO | None = None
-        self._settings, self._routing_tables = settings, routing_tables
+        self._settings = settings
+        self._routing_tables = routing_tables
 
     def step(self) -> None:
-        """Call this over and over, from one thread."""
+        """Runs the node for a moment, or tries to take the lock.
+
+        Call it in a loop, from one thread.
+        """
         if self.swarm:
             self.swarm.step()
             return
@@ -33,6 +39,7 @@ class Election:
             self.swarm = Swarm(node, lookups=settings.dht_lookups, timeout=settings.dht_timeout)
 
     def resign(self) -> None:
+        """Stops the node, if this worker runs it, and releases the lock."""
         if self.swarm:
             self.swarm.close()  # first, so that the next worker finds the port free
         if self._lock:

@@ -20,14 +20,14 @@ _MAX_NODES = 100_000
 _TICK_SECONDS = 0.05
 _NEIGHBOURS_SECONDS = 2
 _LEAST_INTERVAL_SECONDS = 5
-_SILENT_NODE_SECONDS = 3600  # most likely it does not know BEP 51
+_SILENT_NODE_SECONDS = 3600  # A node that does not reply most likely lacks BEP 51.
 
 
 class Harvester:
-    """Use it from one thread. Who announced a hash is looked at only `with_addresses`.
+    """Collects hashes through one DHT node. Use it from one thread.
 
     It has one node id, answers queries as any node does, and asks a node for a sample no sooner
-    than that node says.
+    than that node says. It reads an announcer's address only if `with_addresses` is set.
     """
 
     def __init__(
@@ -43,20 +43,24 @@ class Harvester:
         self._gap = 1 / samples_per_second if samples_per_second else None
         self._recent = RecentKeys(REMEMBERED_HASHES, REPEAT_ERROR_RATE)
         self._due: dict[Endpoint, float] = {}
-        self._agenda: list[tuple[float, Endpoint]] = []  # a heap; stale where `_due` differs
+        # A heap of (due time, node). An entry is out of date if `_due` has another time.
+        self._agenda: list[tuple[float, Endpoint]] = []
         self._ask_at = self._neighbours_at = 0.0
 
     def step(self, *, room: int) -> list[tuple[str, str | None]]:
-        """Returns up to `room` new hashes, or hashes with an address that is new for them today.
+        """Handles the node's alerts, and returns up to `room` pairs of a hash and an address.
 
-        The others are forgotten, so they can be found again.
+        A pair is returned if its hash is new, or its address is new for that hash today. Those
+        beyond `room` are not remembered, so they can be found again.
         """
-        lt, new = self._node.lt, list[tuple[str, str | None]]()
+        lt = self._node.lt
+        new: list[tuple[str, str | None]] = []
         for alert in self._node.alerts(_TICK_SECONDS):
             heard: list[Any] = []
             address = None
             if isinstance(alert, lt.dht_announce_alert):
-                heard, address = [alert.info_hash], str(alert.ip) if self._with_addresses else None
+                heard = [alert.info_hash]
+                address = str(alert.ip) if self._with_addresses else None
                 self.counts["announced"] += 1
             elif isinstance(alert, lt.dht_sample_infohashes_alert):
                 heard = alert.samples
@@ -75,6 +79,7 @@ class Harvester:
         return new
 
     def _is_news(self, digest: bytes, address: str | None) -> bool:
+        """Returns whether the hash, or this address for it today, is new, and remembers both."""
         keys = [digest]
         if address:  # a peer announces again every few minutes
             keys.append(digest + f"{address} {time.time() // 86_400}".encode())
@@ -85,7 +90,9 @@ class Harvester:
         return bool(unseen)
 
     def _ask(self, gap: float) -> None:
-        session, now = self._node.session, time.monotonic()
+        """Asks the nodes that are due for samples, `gap` seconds apart on average."""
+        session = self._node.session
+        now = time.monotonic()
         if now > self._neighbours_at:
             self._neighbours_at = now + _NEIGHBOURS_SECONDS
             self._meet(self._node.neighbours())
@@ -99,11 +106,13 @@ class Harvester:
                 self._ask_at += gap
 
     def _meet(self, endpoints: Iterable[Endpoint]) -> None:
+        """Schedules a first request to each node that is new and may be contacted."""
         for endpoint in endpoints:
             if endpoint not in self._due and self._node.network.allows(endpoint[0]):
                 self._schedule(endpoint, 0)
 
     def _schedule(self, endpoint: Endpoint, seconds: float) -> None:
+        """Makes a node due for a request in `seconds`."""
         due = self._due[endpoint] = time.monotonic() + seconds
         heapq.heappush(self._agenda, (due, endpoint))
         if len(self._agenda) > 2 * _MAX_NODES:
@@ -113,6 +122,7 @@ class Harvester:
 
 
 def in_words(counts: Mapping[str, int]) -> str:
+    """Returns a harvester's counts as a phrase for the user."""
     return (
         f"{counts['new']:,} new hashes, of {counts['announced']:,} announced and "
         f"{counts['sampled']:,} sampled; {counts['nodes']:,} nodes known"

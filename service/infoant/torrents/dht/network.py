@@ -16,6 +16,8 @@ _LINK_LOCAL = ("0.0.0.0/8", "169.254.0.0/16", "fe80::/10")
 
 @dataclass(frozen=True)
 class DhtNetwork:
+    """The DHT that the settings name: its routers, where to listen, and whom to contact."""
+
     routers: list[tuple[Address, int]]
     listen: tuple[str, ...]
     is_private: bool
@@ -24,26 +26,36 @@ class DhtNetwork:
 
     @classmethod
     def of(cls, settings: Settings) -> "DhtNetwork":
+        """Resolves the routers. The DHT is private if none of them has a public address."""
         routers = _resolve(settings.dht_bootstrap)
         named = routers if settings.dht_bootstrap else _resolve(settings.dht_listen)
         addresses = [address for address, _ in named]
         is_private = bool(named) and not any(is_public(a) or a.is_unspecified for a in addresses)
-        anywhere: tuple[str, ...] = ("0.0.0.0:6881", "[::]:6881")
+        default_listen: tuple[str, ...] = ("0.0.0.0:6881", "[::]:6881")
         networks: tuple[str, ...] = _LOOPBACK + _PRIVATE
         if not is_private:  # in the public DHT, strangers name the addresses to contact
             networks = _LINK_LOCAL + (() if settings.crawl_private else networks)
         elif all(address.is_loopback for address in addresses):
-            anywhere, networks = ("127.0.0.1:6881",), _LOOPBACK
+            default_listen = ("127.0.0.1:6881",)
+            networks = _LOOPBACK
         return cls(
-            routers, settings.dht_listen or anywhere, is_private, list(map(ip_network, networks))
+            routers,
+            settings.dht_listen or default_listen,
+            is_private,
+            list(map(ip_network, networks)),
         )
 
     def allows(self, address: str) -> bool:
+        """Returns whether a node or a peer at this IP address may be contacted."""
         parsed = parse_address(address)
         return any(parsed in network for network in self.networks) == self.is_private
 
 
 def _resolve(endpoints: tuple[str, ...]) -> list[tuple[Address, int]]:
+    """Returns the addresses of "host:port" texts.
+
+    A name that is not found is logged and skipped.
+    """
     found = []
     for host, port in map(split_endpoint, endpoints):
         try:

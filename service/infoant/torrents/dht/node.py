@@ -25,7 +25,7 @@ _ALWAYS = {
     "enable_upnp": False,
     "enable_natpmp": False,
     "webtorrent_stun_server": "",
-    # These are set for a few downloads, not for hundreds of lookups.
+    # The defaults of these suit a few downloads, not hundreds of lookups.
     "connection_speed": 1000,
     "connections_limit": 2000,
     "alert_queue_size": 100_000,
@@ -35,7 +35,8 @@ _ALWAYS = {
     "max_failcount": 10,
     "recv_socket_buffer_size": 4 * 2**20,
 }
-# The public DHT distrusts many nodes at one address, and nodes that ask much.
+# By default libtorrent distrusts many nodes at one address, and nodes that send many queries.
+# In a private DHT both are normal.
 _IN_PRIVATE = {
     "dht_restrict_routing_ips": False,
     "dht_restrict_search_ips": False,
@@ -50,6 +51,10 @@ NOBODY_ANSWERS = "no DHT node answers; is UDP open, and INFOANT_DHT_BOOTSTRAP ri
 
 
 def libtorrent() -> Any:
+    """Returns the libtorrent module, which is optional.
+
+    Raises BadSetting if it is not installed.
+    """
     try:
         return import_module("libtorrent")
     except ImportError:
@@ -60,6 +65,7 @@ def libtorrent() -> Any:
 
 
 def require_dht(settings: Settings) -> None:
+    """Raises BadSetting unless the DHT is turned on and libtorrent is installed."""
     if not settings.dht:
         problem = "is off. Joining the DHT shows your address to strangers; set it to true to do so"
         raise BadSetting("INFOANT_DHT", problem)
@@ -67,14 +73,17 @@ def require_dht(settings: Settings) -> None:
 
 
 class Node:
-    """Use it from one thread. Its routing table is kept in `folder`, under `name`."""
+    """A DHT node, whose routing table is saved in `folder` under `name`.
+
+    Use it from one thread. With `hears_dht`, its alerts include the announces of other nodes.
+    """
 
     def __init__(
         self, settings: Settings, folder: Path, name: str, *, hears_dht: bool = False
     ) -> None:
         self.lt = lt = libtorrent()
         self.network = network = DhtNetwork.of(settings)
-        # A table from another DHT would lead out of this one.
+        # Each DHT has its own file, since another's routing table would lead the node into that.
         routers = hashlib.sha256(repr(sorted(settings.dht_bootstrap)).encode()).hexdigest()[:8]
         self._table = folder / f"{name}-{routers if network.is_private else 'public'}.dht"
 
@@ -92,13 +101,19 @@ class Node:
         parameters.disk_io_constructor = "posix_disk_io_constructor"  # this one starts no threads
         parameters.ip_filter = self._ip_filter()
         self.session = lt.session(parameters)
-        self.known_nodes = self._counted = 0  # a count of nodes gets one alert from each interface
-        self._count_at, self._save_at = 0.0, time.monotonic() + _SAVE_SECONDS
+        self.known_nodes = 0
+        self._counted = 0  # the largest in the current count, which each interface answers
+        self._count_at = 0.0
+        self._save_at = time.monotonic() + _SAVE_SECONDS
 
     def alerts(self, wait: float) -> list[Any]:
-        """libtorrent's new alerts, which are valid only until the next call."""
+        """Returns libtorrent's new alerts, which are valid only until the next call.
+
+        If there are none, it sleeps for `wait` seconds.
+        """
         alerts: list[Any] = self.session.pop_alerts()
-        if not alerts:  # not `wait_for_alert`, whose result libtorrent's thread may move meanwhile
+        if not alerts:
+            # `wait_for_alert` is unsafe: libtorrent's thread may move the alert that it returns.
             time.sleep(wait)
         for alert in alerts:
             if isinstance(alert, self.lt.dht_stats_alert):
@@ -119,7 +134,7 @@ class Node:
         return alerts
 
     def neighbours(self) -> list[tuple[str, int]]:
-        """The nodes in the routing table."""
+        """Returns the address and port of each node in the routing table."""
         state = self.session.session_state(self.lt.save_state_flags_t.save_dht_state)
         saved = self.lt.write_session_params(state).get(b"dht state", {})
         compact = saved.get(b"nodes", []) + saved.get(b"nodes6", [])
@@ -130,9 +145,12 @@ class Node:
         del self.session  # this waits until its ports are free
 
     def _maintain(self) -> None:
-        if (now := time.monotonic()) > self._count_at:
+        """Counts the known nodes and saves the routing table, each when it is due."""
+        now = time.monotonic()
+        if now > self._count_at:
             self._count_at = now + _COUNT_SECONDS
-            self.known_nodes, self._counted = self._counted, 0
+            self.known_nodes = self._counted
+            self._counted = 0
             self.session.post_dht_stats()
             # Routers never enter the routing table, but in a small DHT they are most of the nodes.
             if self.network.is_private and self.known_nodes < len(self.network.routers):
@@ -143,6 +161,7 @@ class Node:
             self._save()
 
     def _ip_filter(self) -> Any:
+        """Returns the filter that keeps libtorrent to the addresses that the network allows."""
         rules = self.lt.ip_filter()
         layers = (
             (_EVERYTHING, self.network.is_private),

@@ -31,6 +31,8 @@ class UnreadableMetadata(FetchError):
 
 
 class _Request(NamedTuple):
+    """One job's request for a torrent's metadata."""
+
     infohash: str
     answer: Future[bytes]
     cancelled: Callable[[], bool]
@@ -38,6 +40,8 @@ class _Request(NamedTuple):
 
 @dataclass(eq=False)
 class _Lookup:
+    """A search for one torrent's metadata, which all requests for that hash share."""
+
     key: str  # the hash as the DHT knows it: 40 digits
     handle: Any
     began: float
@@ -47,6 +51,8 @@ class _Lookup:
 
 
 class Swarm:
+    """Runs up to `lookups` searches for metadata at once, each for up to `timeout` seconds."""
+
     def __init__(self, node: Node, *, lookups: int, timeout: float) -> None:
         self._node = node
         self._most = lookups
@@ -60,9 +66,10 @@ class Swarm:
     def look_up(
         self, infohash: str, job: Hashable, groups: Groups, cancelled: Callable[[], bool]
     ) -> Future[bytes]:
-        """A future of the bytes of `info`, or of a FetchError. It never ends once `cancelled()`.
+        """Returns a future of the `info` dictionary's bytes, or of a FetchError.
 
-        Jobs take turns to start lookups, and a lookup's time limit runs from its start.
+        Jobs take turns to start lookups, and a lookup's time limit runs from its start. Once
+        `cancelled()` is true, the future never completes.
         """
         request = _Request(infohash, Future(), cancelled)
         with self._lock:
@@ -70,9 +77,13 @@ class Swarm:
         return request.answer
 
     def step(self) -> None:
-        """Call this over and over, from one thread."""
+        """Starts lookups, handles alerts and ends overdue lookups.
+
+        Call it in a loop, from one thread.
+        """
         lt = self._node.lt
-        if (now := time.monotonic()) > self._begin_at:
+        now = time.monotonic()
+        if now > self._begin_at:
             self._begin_at = now + _TICK_SECONDS
             self._begin_lookups()
         for alert in self._node.alerts(_TICK_SECONDS if self._by_key else _SWEEP_SECONDS):
@@ -91,7 +102,8 @@ class Swarm:
                 # Wrong bytes are one peer's fault, and libtorrent asks another.
                 if lookup and alert.error.value() != _MISMATCHING_INFO_HASH:
                     self._end(lookup, UnreadableMetadata(alert.error.message()))
-        if (now := time.monotonic()) > self._sweep_at:
+        now = time.monotonic()
+        if now > self._sweep_at:
             self._sweep_at = now + _SWEEP_SECONDS
             self._sweep(now)
 
@@ -123,6 +135,7 @@ class Swarm:
             lookup.requests.append(request)
 
     def _add(self, key: str, infohash: str) -> _Lookup | None:
+        """Starts a lookup. Returns None if libtorrent has the torrent under its other hash."""
         lt = self._node.lt
         digest = (lt.sha1_hash if len(infohash) == 40 else lt.sha256_hash)(bytes.fromhex(infohash))
         parameters = lt.add_torrent_params()
@@ -150,11 +163,13 @@ class Swarm:
         self._node.session.dht_get_peers(self._node.lt.sha1_hash(bytes.fromhex(key)))
 
     def _deliver(self, info: bytes) -> None:
+        """Ends the lookups of both hashes that this metadata may have, v1 and v2."""
         for digest in (hashlib.sha1(info, usedforsecurity=False), hashlib.sha256(info)):
             if lookup := self._by_key.get(digest.hexdigest()[:40]):
                 self._end(lookup, info)
 
     def _sweep(self, now: float) -> None:
+        """Ends the lookups that are cancelled or overdue, and repeats the others' queries."""
         repeats = 0
         for lookup in list(self._by_key.values()):
             age = now - lookup.began
@@ -170,6 +185,7 @@ class Swarm:
                 self._ask_for_peers(lookup.key)
 
     def _end(self, lookup: _Lookup, answer: bytes | FetchError | None) -> None:
+        """Removes a lookup, and gives its requests the answer, unless that is None."""
         del self._by_key[lookup.key], self._by_handle[lookup.handle]
         self._node.session.remove_torrent(lookup.handle)
         for request in lookup.requests:

@@ -15,7 +15,10 @@ UNKNOWN = "ZZ"
 
 
 def open_geoip(path: Path | None) -> Countries | None:
-    """Raises BadSetting."""
+    """Returns a function from an IP address to its country, or None without a path.
+
+    Raises BadSetting if the file cannot be read.
+    """
     if not path:
         return None
     try:
@@ -35,7 +38,10 @@ def open_geoip(path: Path | None) -> Countries | None:
 
 
 def _country_in(record: Any) -> str:
-    """MaxMind and DB-IP nest the code; IPinfo and others have it at the top."""
+    """Returns a record's country code.
+
+    MaxMind and DB-IP nest it; IPinfo and others have it at the top.
+    """
     for field in ("country_code", "country", "registered_country"):
         code = record.get(field) if isinstance(record, dict) else None
         code = code.get("iso_code") if isinstance(code, dict) else code

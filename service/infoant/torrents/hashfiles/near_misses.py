@@ -12,22 +12,28 @@ _ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
 _JOINED = re.compile(r"[0-9a-f]{40}", re.IGNORECASE)
 _SPLIT = re.compile(r"(?<![\w-])(?=[0-9a-f -]{41}(?![\w-]))[0-9a-f]+[ -][0-9a-f]+\b", re.IGNORECASE)
 _FRAGMENT = re.compile(r"(?=.*[a-f])(?=.*\d)[0-9a-f]{8,23}", re.IGNORECASE)
-_NEAR_LENGTHS = set(range(26, 69)) - {32, 56}  # those are other checksums
+_NEAR_LENGTHS = set(range(26, 69)) - {32, 56}  # 32 and 56 digits are MD5 and SHA-224 sums
 
 
 class NearMiss(NamedTuple):
+    """A word that is nearly a hash, and what is wrong with it."""
+
     text: str
     cause: str
 
 
 def near_misses(text: str, *, beside_hashes: bool) -> list[NearMiss]:
-    """Beside a good hash, a word must be much like one, or every checksum would count."""
+    """Returns the near misses in a line.
+
+    If the line also has a valid hash, a word must be very like one, or every checksum would count.
+    """
     misses = [
         NearMiss(word, cause)
         for word in _WORD.findall(text)
         if (cause := _cause(word, beside_hashes))
     ]
-    if len(word := text.strip()) < 24 and _FRAGMENT.fullmatch(word):  # alone on its line
+    word = text.strip()
+    if len(word) < 24 and _FRAGMENT.fullmatch(word):  # a short piece, alone on its line
         misses.append(NearMiss(word, f"{len(word)} hex digits, where a hash has 40 or 64"))
     for parts in _SPLIT.findall(text):
         if len(parts) == 41 and not any(miss.text in parts for miss in misses):
@@ -39,6 +45,7 @@ def near_misses(text: str, *, beside_hashes: bool) -> list[NearMiss]:
 
 
 def _cause(word: str, beside_hashes: bool) -> str:
+    """Returns what keeps a long word from being a hash, or "" if it is no near miss."""
     others = _NOT_HEX.findall(word)
     if len(word) == 32 and not others:
         return "" if beside_hashes else "32 hex digits (an MD5 sum?), where a hash has 40 or 64"

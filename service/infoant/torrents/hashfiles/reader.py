@@ -37,10 +37,10 @@ _AFTER_A_MARK = "a hash after a comment's mark; if it is a row, give the file a 
 
 
 class HashLines:
-    """Reads one file's lines in turn, noting the near misses and the lines with no hash."""
+    """Parses one file's lines in turn, and notes the near misses and the lines with no hash."""
 
     def __init__(self, name: str, place: Sequence[Any] = (0, False, True, None, "\n")) -> None:
-        """Goes on from another's `place`."""
+        """`place` is that of an earlier parser of the same file, to go on from."""
         self.name = name
         self.lines_without_hash = 0
         self.first_line_without_hash = 0
@@ -53,6 +53,7 @@ class HashLines:
 
     @property
     def place(self) -> list[Any]:
+        """The parser's state, as JSON: line number, `has_hash`, `is_empty`, header and line end."""
         return [
             self._number,
             self.has_hash,
@@ -62,6 +63,7 @@ class HashLines:
         ]
 
     def read(self, raw: bytes) -> list[Sighting]:
+        """Returns the sightings in the next line, which comes with its line end."""
         last_end = self._last_end
         self._last_end = raw[-1:]
         if last_end == b"\r" and raw in (b"\n", b"\0\n"):  # the rest of a CRLF
@@ -81,7 +83,7 @@ class HashLines:
         return sightings
 
     def take_notes(self) -> list[str]:
-        """What the user should know of the lines read since the last call."""
+        """Returns what the user should know about the lines read since the last call."""
         notes = [f"line {line} has {miss.cause}: {miss.text}" for line, miss in self.near_misses]
         if more := self.near_miss_count - len(self.near_misses):
             notes.append(f"and {more:,} more that are nearly hashes")
@@ -99,6 +101,7 @@ class HashLines:
         return list(map(Sighting, hashes))  # Nothing tells which hash a time belongs to.
 
     def _time_and_address(self, line: str) -> tuple[int | None, str | None]:
+        """Returns a line's time and IP address, from their columns if the header names them."""
         rest = _ADDRESS.sub(" ", _MAGNET.sub(" ", line))  # a tracker's address is not a peer's
         time, address = time_and_address(rest, in_table=bool(self._header))
         header = self._header
@@ -110,6 +113,10 @@ class HashLines:
         return time, address
 
     def _read_line(self, number: int, line: str, *, may_be_header: bool) -> list[str]:
+        """Returns a line's hashes.
+
+        It also remembers a header, and notes what is wrong with a line.
+        """
         line = _COLOUR.sub("", line)
         cells = self._header and self._header.hash_cells(line)
         is_comment = bool(_COMMENT.match(line)) and not self._is_row(number, line, cells)
@@ -131,7 +138,10 @@ class HashLines:
         return hashes
 
     def _is_row(self, number: int, line: str, cells: list[str] | None) -> bool:
-        """For a line that starts like a comment, as a title such as "#Alive" does."""
+        """Returns whether a line that starts like a comment is a row, with a title like "#Alive".
+
+        Without a header the delimiter is unknown, so any of the usual ones ends the first cell.
+        """
         first_cell, *others = re.split(r"[\t,;|]", line)
         if not first_cell or _hashes_in(first_cell):
             if _LIKE_A_TITLE.match(first_cell) and not _hashes_in(first_cell.split()[0]):
@@ -152,7 +162,7 @@ class HashLines:
 
 
 class HashFile(HashLines):
-    """Iterates over the hashes of a whole file, which may be gzipped."""
+    """Iterates over the hashes of a whole file, which may be compressed."""
 
     def __init__(self, name: str, stream: Stream) -> None:
         super().__init__(name)
@@ -162,7 +172,7 @@ class HashFile(HashLines):
         return (each.infohash for each in self.sightings())
 
     def sightings(self) -> Iterator[Sighting]:
-        """Raises NotAList for a file that has other text and no hash, and UsageError."""
+        """Yields all sightings. Raises DamagedArchive, or NotAList if there is text but no hash."""
         for lines, _ in blocks(unpacked(self.name, self._stream)):
             for line in lines:
                 yield from self.read(line)
@@ -186,6 +196,7 @@ def _text_of(raw: bytes) -> str:
 
 
 def _hashes_in(text: str) -> list[str]:
+    """Returns the distinct hashes in a text: those of its magnet links, and then the bare ones."""
     linked = _parsed(_MAGNET.findall(text))
     text = _MAGNET.sub(" ", text)  # a tracker's passkey is no hash
     bare = next(filter(None, (_parsed(pattern.findall(text)) for pattern in _PATTERNS)), [])
@@ -201,7 +212,10 @@ def _parsed(texts: list[str]) -> list[str]:
 
 
 def _near_misses_in(text: str, beside_hashes: bool) -> list[NearMiss]:
-    """Of a link only the topic is looked at, since the rest may hold a passkey."""
+    """Returns a text's near misses.
+
+    Of a link only the topic is quoted, since the rest may hold a passkey.
+    """
     broken = [link for link in _MAGNET.findall(text) if not parse_infohash(link)]
     cause = "a magnet link without a whole hash"
     in_links = [NearMiss("magnet:?" + "".join(_TOPIC.findall(link)[:1]), cause) for link in broken]

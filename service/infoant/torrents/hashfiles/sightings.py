@@ -1,4 +1,4 @@
-"""A sighting is one time that a hash was seen: a log's line, or an announce in the DHT."""
+"""Finds the time and the IP address that a line gives beside its hash."""
 
 import re
 import time
@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from infoant.torrents.infohash import parse_infohash
 
-_EARLIEST = datetime(2001, 1, 1, tzinfo=UTC).timestamp()  # before BitTorrent, a clock was not set
+# A time before BitTorrent existed comes from a clock that was not set.
+_EARLIEST = datetime(2001, 1, 1, tzinfo=UTC).timestamp()
 
 _MARK = r"""(?:time(?:stamp)?|\bts|date|seen|_at)["']?\s?[#=:\[]\s?["']?"""
 _DAY = r"(20\d\d)[-/.](\d\d?)[-/.](\d\d?)"
@@ -18,7 +19,7 @@ _CLOCK = (
 )
 _DAY_AND_CLOCK = re.compile(_DAY + _CLOCK)
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-# As 31.05.2024 and 31/May/2024. With slashes and digits alone, the month may come first.
+# Matches 31.05.2024 and 31/May/2024, but not 01/05/2024, where the month may come first.
 _DAY_FIRST = re.compile(rf"\b(\d\d?)(?:\.(\d\d?)\.|[-/ ]({'|'.join(_MONTHS)})[-/ ])(20\d\d)\b")
 _NUMBER_BESIDE_A_TITLE = re.compile(r'"?\d+"?[,;\t|].*[g-y]{2}', re.IGNORECASE)
 # Without a time of day, a date or a number may be anything, so its place must show that it is one.
@@ -33,18 +34,20 @@ _IPV6 = re.compile(r"(?<![\w.])[0-9a-f]{1,4}(?::[0-9a-f]{0,4}){2,7}(?![\w:])", r
 
 
 class Sighting(NamedTuple):
+    """One time that a hash was seen: a line of a log, or an announce in the DHT."""
+
     infohash: str
     time: int | None = None  # Unix seconds
-    address: str | None = None  # of who asked for it
+    address: str | None = None  # the IP address of the peer that asked for it
 
     def __str__(self) -> str:
-        """As `run` takes it."""
+        """Returns "HASH [TIME] [ADDRESS]", as the SOAP operation `run` takes it."""
         moment = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(self.time)) if self.time else None
         return " ".join(filter(None, (self.infohash, moment, self.address)))
 
     @classmethod
     def parse(cls, text: str) -> "Sighting":
-        """From "HASH [TIME] [ADDRESS]". Raises ValueError, whose message repeats none of it."""
+        """Parses "HASH [TIME] [ADDRESS]". Raises ValueError, whose message quotes none of it."""
         first, *rest = text.split(maxsplit=1)
         if not (infohash := parse_infohash(first)):
             raise ValueError("does not start with a hash")
@@ -55,7 +58,10 @@ class Sighting(NamedTuple):
 
 
 def time_and_address(text: str, *, in_table: bool = False) -> tuple[int | None, str | None]:
-    """The first of each in a line. A time without a zone is UTC."""
+    """Returns a line's first time, in Unix seconds, and its first IP address.
+
+    A time without a zone is UTC.
+    """
     try:
         seconds = _time_in(text, in_table)
     except ValueError:  # such as a 13th month
@@ -64,7 +70,15 @@ def time_and_address(text: str, *, in_table: bool = False) -> tuple[int | None, 
 
 
 def _time_in(text: str, in_table: bool) -> float:
-    if match := _DAY_AND_CLOCK.search(text) or _DAY_AND_CLOCK.search(text := _year_first(text)):
+    """Returns a line's first time in Unix seconds, or 0.
+
+    Raises ValueError for an impossible date.
+    """
+    match = _DAY_AND_CLOCK.search(text)
+    if not match:
+        text = _year_first(text)
+        match = _DAY_AND_CLOCK.search(text)
+    if match:
         year, month, day, hour, minute, second, half, zone = match.groups("00")
         if half != "00":
             hour = str(int(hour) % 12 + 12 * (half.lower() == "pm"))
@@ -79,13 +93,14 @@ def _time_in(text: str, in_table: bool) -> float:
 
 
 def _year_first(text: str) -> str:
+    """Rewrites the first date like 31.05.2024 or 31/May/2024 as year-month-day."""
     return _DAY_FIRST.sub(
         lambda day: f"{day[4]}-{day[2] or _MONTHS.index(day[3]) + 1}-{day[1]}", text, count=1
     )
 
 
 def _address_in(text: str) -> str | None:
-    if match := _IPV4_AS_A_FIELD.search(text):  # before one that may be a version in a title
+    if match := _IPV4_AS_A_FIELD.search(text):  # preferred, as others may be version numbers
         return match[1]
     if match := _IPV4.search(text):
         return match[0]

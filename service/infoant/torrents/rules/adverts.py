@@ -7,6 +7,8 @@ from infoant.torrents.rules.sites import Sites
 
 
 class Adverts:
+    """Applies the rules of the `advertising` section to a torrent's files."""
+
     def __init__(self, rules: Sequence[Advert], sites: Sites) -> None:
         self._rules = rules
         self._sites = sites
@@ -14,10 +16,11 @@ class Adverts:
     def remove(
         self, files: list[File], total_size: int, *, complete: bool, has_sites: bool
     ) -> list[File]:
-        """A rule that would remove every remaining file is skipped: those files are the content.
+        """Returns the files that are not adverts.
 
+        A rule that would remove every remaining file is skipped: those files are the content.
         Unless `files` is `complete`, rules that compare a file with the whole torrent are skipped.
-        Unless it `has_sites`, so are those that need a site's name.
+        Unless `has_sites` is set, so are those that need a site's name.
         """
         if len(files) == 1:
             return files
@@ -29,7 +32,8 @@ class Adverts:
                 continue
             if rule.lapses_beside & extensions or (rule.needs_all_files and not complete):
                 continue
-            if not (likely := self._likely(rule, files)):
+            likely = self._likely(rule, files)
+            if not likely:
                 continue
             picked = {file for file in likely if self._picks(rule, file)}
             few = len(picked) <= min(rule.max_files, len(files) - 1)
@@ -38,11 +42,11 @@ class Adverts:
         return files
 
     def _likely(self, rule: Advert, files: list[File]) -> list[File]:
-        max_size, extensions, search = (
-            rule.max_size,
-            rule.extensions,
-            rule.path and rule.path.search,
-        )
+        """Returns the files that pass a rule's cheap tests: size, extension and path."""
+        # These are read once, since a torrent may have many thousands of files.
+        max_size = rule.max_size
+        extensions = rule.extensions
+        search = rule.path and rule.path.search
         return [
             file
             for file in files
@@ -52,6 +56,7 @@ class Adverts:
         ]
 
     def _picks(self, rule: Advert, file: File) -> bool:
+        """Returns whether a file passes a rule's tests of its name."""
         name = file.path.rpartition("/")[2]
         stem = name.rpartition(".")[0] or name
         if rule.name and not rule.name.search(stem):

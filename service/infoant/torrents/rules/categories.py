@@ -13,6 +13,8 @@ _WORD_BREAK = re.compile(r"_|(?<=[a-zA-Z])(?=[^\x00-\u2fff])|(?<=[^\x00-\u2fff])
 
 
 class Categories:
+    """Classifies torrents by the extensions of their files."""
+
     def __init__(self, rules: RulesFile) -> None:
         self._by_extension: dict[str, str] = {
             extension: category
@@ -25,6 +27,7 @@ class Categories:
         self._is_archive = re.compile(patterns or "(?!)").match
 
     def of(self, name: str, files: Sequence[File]) -> str:
+        """Returns the category that holds most of the bytes."""
         if len(files) == 1 and (only := self._by_extension.get(files[0].extension)):
             return only
         by_extension: defaultdict[str, int] = defaultdict(int)
@@ -47,6 +50,7 @@ class Categories:
         return max(weights, key=weights.__getitem__, default="other")
 
     def _in_archives(self, name: str, files: Sequence[File]) -> str:
+        """Guesses what the archives hold, from the names of the torrent and the largest one."""
         largest = max(
             (file for file in files if self._is_archive(file.extension)), key=lambda file: file.size
         )

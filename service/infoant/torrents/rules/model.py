@@ -23,6 +23,8 @@ LANGUAGES: tuple[str, ...] = get_args(Language)
 
 
 class File(NamedTuple):
+    """A torrent's file, with its extension in lower case."""
+
     position: int
     path: str
     size: int
@@ -35,6 +37,8 @@ def extension_of(path: str) -> str:
 
 
 class Compiled:
+    """A pattern from the rules file, compiled to ignore case."""
+
     def __init__(self, text: str) -> None:
         # Full case folding, which makes "ß" match "ss", would double the cost of every pattern.
         compiled = regex.compile(f"(?-f){text}", regex.IGNORECASE | regex.VERSION1)
@@ -43,6 +47,7 @@ class Compiled:
 
 
 def compile_pattern(text: object) -> Compiled:
+    """Validates and compiles a pattern from the rules file. Raises ValueError."""
     if not isinstance(text, str) or not text:
         raise ValueError("needs a pattern, in single quotes")
     try:
@@ -68,23 +73,34 @@ class _Section(BaseModel):
 
 
 class ReleaseRule(_Section):
+    """Gives archives a category by their name.
+
+    With `or_parsed`, any video release's name matches.
+    """
+
     category: Category
     pattern: Pattern
     or_parsed: bool = False
 
 
 class Archives(_Section):
+    """The `archives` section: which files are archives, and how to tell what they hold."""
+
     extensions: list[Label]
     releases: list[ReleaseRule]
     otherwise: Category
 
 
 class Script(_Section):
+    """An entry of `languages`: a name that matches the pattern is in this language."""
+
     language: Language
     pattern: Pattern
 
 
 class SiteNames(_Section):
+    """The `site_names` section: what the name of a web site looks like."""
+
     prefixes: list[Label]
     endings: list[Label]
     doubtful_endings: list[Label]
@@ -95,6 +111,8 @@ class SiteNames(_Section):
 
 
 class Advert(_Section):
+    """An entry of `advertising`: the conditions that a file must all meet to be left out."""
+
     what: str = ""
     extensions: frozenset[Label] = frozenset()
     path: Pattern | None = None
@@ -108,6 +126,7 @@ class Advert(_Section):
 
     @property
     def needs_all_files(self) -> bool:
+        """Whether the rule compares a file with the rest of its torrent."""
         return bool(self.model_fields_set & {"max_files", "max_share", "lapses_beside"})
 
     @model_validator(mode="after")
@@ -118,6 +137,8 @@ class Advert(_Section):
 
 
 class RulesFile(_Section):
+    """A whole rules file. The built-in `rules.yaml` explains each section."""
+
     categories: dict[Category, list[Label]]
     program_data: list[Label]
     archives: Archives

@@ -19,10 +19,14 @@ _ONE_AT_A_TIME = Lock()
 
 
 def model_release(name: str) -> Release:
-    """Where the model has no wheel, as on Linux for ARM, this is the rules' best guess."""
+    """Returns the release that a name describes.
+
+    Where the model cannot be installed, as on Linux for ARM, this is the rules' best guess.
+    """
     guess = guess_release(name).release
     with _ONE_AT_A_TIME:
-        parsed = (parser := _parser()) and parser.parse(name[:LONGEST_NAME])
+        parser = _parser()
+        parsed = parser and parser.parse(name[:LONGEST_NAME])
     if not (parser and parsed.valid):
         return guess
     season, last_season = _numbers(parsed.season, parsed.season_end)
@@ -30,13 +34,10 @@ def model_release(name: str) -> Release:
     is_series = parsed.content == "series"
     if episode is None and (season is not None or parsed.content != "movie"):
         episode, last_episode = _numbers(parsed.absolute_episode, parsed.absolute_episode_end)
-    if guess.season is not None and guess.episode is not None:  # marks that leave no doubt
-        season, last_season, episode, last_episode = (
-            guess.season,
-            guess.last_season,
-            guess.episode,
-            guess.last_episode,
-        )
+    if guess.season is not None and guess.episode is not None:
+        # A mark such as S01E02 leaves no doubt, so the rules' reading of it wins.
+        season, last_season = guess.season, guess.last_season
+        episode, last_episode = guess.episode, guess.last_episode
     aired = None
     with suppress(ValueError):
         aired = parsed.date and date(parsed.date.year, parsed.date.month, parsed.date.day)
@@ -45,7 +46,10 @@ def model_release(name: str) -> Release:
         SERIES if is_series else FILM,
         _title(parsed) or guess.title,
         _numbers(parsed.year, None)[0],
-        *(season, last_season, episode, last_episode),
+        season,
+        last_season,
+        episode,
+        last_episode,
         aired if is_series else None,
         guess.resolution,
         bool(parsed.anime),
@@ -54,6 +58,7 @@ def model_release(name: str) -> Release:
 
 @cache
 def _parser() -> Any:
+    """Returns the model's parser, loaded on first use, or None if it is not installed."""
     if not find_spec("neurelease"):
         return None
     from neurelease import Parser
@@ -62,12 +67,13 @@ def _parser() -> Any:
 
 
 def _numbers(first: int | None, last: int | None) -> tuple[int | None, int | None]:
+    """Returns a range's first and last number within the stored limits, or two Nones."""
     if first is None or not 0 <= first <= _LARGEST_NUMBER:
         return None, None
     return int(first), int(min(max(first, last or 0), _LARGEST_NUMBER))
 
 
 def _title(parsed: Any) -> str:
-    """The model sets apart a brand, such as "Marvel's", that people count as part of the title."""
+    """Returns the title with any brand, such as "Marvel's", which the model sets apart."""
     title, brand = str(parsed.title or ""), str(parsed.franchise_prefix or "")
     return f"{brand} {title}" if title and brand and brand not in title else title

@@ -18,7 +18,7 @@ from infoant.torrents.storage.rows import FileRecord, Release
 
 LONGEST_NAME = 400
 
-_SMALLEST_EPISODE = 5  # a file that is more times smaller than the largest is an extra
+_EXTRA_RATIO = 5  # a file under a fifth of the largest one's size is an extra, not an episode
 _EXTENSION = re.compile(r"[ .](?:mkv|mp4|avi|m4v|mov|wmv|mpg|webm|rmvb|m2ts|ts|iso|rar)$", re.I)
 _YEAR = re.compile(r"(?<=[ (\[.-])[(\[]?(19[2-9]\d|20[0-3]\d)[)\]]?(?![^\W_])")
 _DATE = re.compile(r"(?<=[ .(-])((?:19|20)\d\d)[ .-](\d\d)[ .-](\d\d)(?![^\W_])")
@@ -37,7 +37,7 @@ _OTHER_SIGN_OF_VIDEO = re.compile(
     r"|\.(?:mkv|mp4|avi|wmv|mov)\b",
     re.IGNORECASE,
 )
-# What only the model can tell from a part of the title.
+# These may or may not belong to the title, which only the model can tell.
 _DOUBTFUL_TITLE = re.compile(
     r"[\[\](){}/|【】@]|^\d{1,3}[.-]\D|[ .]-[ .]\d"
     r"|\b(?:aka|complete|collection|www|season|series)\b"
@@ -58,38 +58,46 @@ _DOT = re.compile(r"(?<!\b[A-Z])\.(?! )|\.(?![A-Z]\b| )")  # but not those withi
 
 
 class Guess(NamedTuple):
+    """What the rules read in a name, and whether that is sure enough to do without the model."""
+
     release: Release
     is_sure: bool
 
 
 def plain_release(name: str, files: Sequence[FileRecord]) -> Release | None:
-    """None unless the name has one of the usual forms."""
+    """Returns the release that a name of a usual form describes, or None for any other name."""
     release, is_sure = guess_release(name)
     return with_files(release, files) if is_sure else None
 
 
 def has_video_tag(text: str) -> bool:
+    """Returns whether the text has a tag such as 1080p, x264 or BluRay."""
     return _VIDEO_TAG.search(text) is not None
 
 
 def is_video_release(name: str) -> bool:
-    """For an archive, where the name alone must show that it holds video."""
+    """Returns whether a name alone shows that an archive holds video."""
     name = name[:LONGEST_NAME].replace("_", " ")
     if has_video_tag(name) or _OTHER_SIGN_OF_VIDEO.search(name):
         return True
-    return any(_is_no_product(mark) for mark in marks_in(name))
+    return any(_is_surely_episode(mark) for mark in marks_in(name))
 
 
-def _is_no_product(mark: EpisodeMark) -> bool:
-    """Unlike S7, E46, 64x64, or a game's few episodes."""
+def _is_surely_episode(mark: EpisodeMark) -> bool:
+    """Returns whether a mark surely names a season or an episode.
+
+    It might be a product's model such as S7 or E46, a size such as 64x64, or a game's episode.
+    """
     if mark.seasons and mark.episodes:
         return mark.seasons[0] != mark.episodes[0] or mark.seasons[0] < 16
     return mark.end - mark.start > 3 and bool(mark.seasons or mark.episodes[0] >= 10)
 
 
 def guess_release(name: str) -> Guess:
+    """Returns the title, year, episodes and resolution that the rules find in a name."""
     name = _EXTENSION.sub("", name[:LONGEST_NAME].replace("_", " "))
-    marks, resolution = list(marks_in(name)), resolution_in(name)
+    marks = list(marks_in(name))
+    resolution = resolution_in(name)
     if not marks and (fansub := _FANSUB.match(name)):
         number = int(fansub[2])
         release = Release(
@@ -97,7 +105,9 @@ def guess_release(name: str) -> Guess:
         )
         return Guess(release, _is_plain(fansub[1]) and not _YEAR.search(name[: fansub.end()]))
 
-    tag, (aired_at, aired) = _VIDEO_TAG.search(name), _air_date(name)
+    tag = _VIDEO_TAG.search(name)
+    aired_at, aired = _air_date(name)
+    # The title and the year come before the first episode mark, video tag or date.
     end = min(marks[0].start if marks else len(name), tag.start() if tag else len(name), aired_at)
     years = list(_YEAR.finditer(name, 0, end))
     title = _title(name[: years[-1].start() if years else end])
@@ -126,7 +136,7 @@ def guess_release(name: str) -> Guess:
 
 
 def with_files(release: Release, files: Sequence[FileRecord]) -> Release:
-    """A folder's name may leave out what its files say."""
+    """Returns the release, completed from its files' names where the torrent's name says less."""
     if not files:
         return release
     largest = max(files, key=lambda file: file.size)
@@ -134,7 +144,7 @@ def with_files(release: Release, files: Sequence[FileRecord]) -> Release:
         release = release._replace(resolution=resolution_in(largest.path))
     if release.season is not None or release.episode is not None or release.air_date:
         return release
-    main = [file.path for file in files if file.size * _SMALLEST_EPISODE >= largest.size]
+    main = [file.path for file in files if file.size * _EXTRA_RATIO >= largest.size]
     has_marks = files[1:] and may_have_marks("\n".join(main))
     found = {each for each in map(episodes_in_path, main if has_marks else ()) if all(each)}
     if not found:  # the model takes an anime film for a series
@@ -149,6 +159,7 @@ def with_files(release: Release, files: Sequence[FileRecord]) -> Release:
 
 
 def _with_marks(release: Release, marks: list[EpisodeMark]) -> Release:
+    """Returns the release with the first seasons and the first episodes that the marks give."""
     if seasons := next((mark.seasons for mark in marks if mark.seasons), None):
         release = release._replace(season=seasons[0], last_season=seasons[-1])
     if episodes := next((mark.episodes for mark in marks if mark.episodes), None):
@@ -157,6 +168,7 @@ def _with_marks(release: Release, marks: list[EpisodeMark]) -> Release:
 
 
 def _air_date(name: str) -> tuple[int, date | None]:
+    """Returns the position and the value of a name's date, or the name's length and None."""
     if match := _DATE.search(name):
         with suppress(ValueError):
             return match.start(), date(*map(int, match.groups()))
@@ -168,4 +180,5 @@ def _title(text: str) -> str:
 
 
 def _is_plain(title: str) -> bool:
+    """Returns whether a title has nothing in it that might be a tag or an episode number."""
     return bool(title) and not _DOUBTFUL_TITLE.search(title)

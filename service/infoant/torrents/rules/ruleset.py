@@ -25,6 +25,8 @@ BUILT_IN = package_files("infoant") / "rules.yaml"
 
 @dataclass(slots=True)
 class Description:
+    """What the rules make of a torrent: its clean name and files, and its classification."""
+
     name: str  # empty if the torrent's own name is empty
     category: str
     language: str
@@ -33,6 +35,8 @@ class Description:
 
 
 class Rules:
+    """The compiled rules. `digest` changes whenever their text does."""
+
     def __init__(self, rules: RulesFile, digest: str) -> None:
         self.digest = digest
         extensions = chain(
@@ -47,6 +51,7 @@ class Rules:
         self._refused = Terms(set(rules.refused_terms))
 
     def refuse(self, raw_name: str, raw_paths: Iterable[str]) -> bool:
+        """Returns whether the name or a path has a refused term, so that it must not be stored."""
         return self._refused.occur_in(chain([raw_name], raw_paths))
 
     def describe(
@@ -57,7 +62,10 @@ class Rules:
         *,
         complete: bool = True,
     ) -> Description:
-        """`raw_files` are each file's position, path and size; `complete` if they are all."""
+        """Cleans and classifies a torrent.
+
+        `raw_files` has each file's position, path and size. `complete` says that none is missing.
+        """
         name = self._sites.clean_name(raw_name)
         files = [File(at, path, size, extension_of(path)) for at, path, size in raw_files]
         has_sites = self._sites.may_be_in("\n".join([file.path for file in files]))
@@ -80,7 +88,10 @@ class Rules:
 
 
 def load_rules(path: Path | None = None) -> Rules:
-    """Raises BadSetting, with the place in the file."""
+    """Returns the built-in rules, with any sections that the file at `path` replaces.
+
+    Raises BadSetting, which names the place in the file.
+    """
     sections = read_yaml(BUILT_IN, as_text=True)
     built_in_terms = sections["refused_terms"]
     try:

@@ -11,15 +11,18 @@ _LABEL = r"[a-z0-9][a-z0-9-]{0,62}"
 _START, _END = r"(?<![a-z0-9])", r"(?![a-z0-9])"
 _SEPARATORS = " \t\u3000\xa0._-–—@+~|:：,，·"
 _HAN = "[\u4e00-\u9fff]"
-_SLOGAN = "{0,60}"
+_SLOGAN_LENGTH = "{0,60}"
 _FLAGS = re.IGNORECASE | re.ASCII
 _ONLY_AN_EXTENSION = re.compile(r"(\.[a-z0-9]{1,8})?", re.IGNORECASE)
 
 
 class Sites:
+    """Finds and removes site names, by the `site_names` section of the rules."""
+
     def __init__(self, rules: SiteNames, extensions: Collection[str]) -> None:
         self._extensions = extensions
-        marked, bare = _marked_domain(rules), _bare_domain(rules)
+        marked = _marked_domain(rules)
+        bare = _bare_domain(rules)
         domain = rf"{marked}|{bare}(?!\.[a-z0-9])"  # not the middle of a dotted title
         bracketed = [_within(pair, domain) for pair in rules.brackets]
         bracketed += [_within(pair, marked) for pair in rules.title_brackets]
@@ -27,21 +30,26 @@ class Sites:
         endings = _any_of([*rules.endings, *rules.doubtful_endings])
         self._site = re.compile("|".join([*bracketed, marked, joined]), _FLAGS)
         self._domain = re.compile(domain, _FLAGS)
-        self._bracketed, self._slogan = (
-            re.compile("|".join(bracketed) or "(?!)", _FLAGS),
-            rules.slogan,
-        )
+        self._bracketed = re.compile("|".join(bracketed) or "(?!)", _FLAGS)
+        self._slogan = rules.slogan
         self._clue = re.compile(rf"\.(?:{endings}{_END}|(?<=ww\.)|(?<=ww\d\.))", _FLAGS)
 
     def may_be_in(self, text: str) -> bool:
-        """A quick look, which spares most names the full search."""
+        """Returns False if the text surely has no site name.
+
+        This quick test spares most names the full search.
+        """
         return "://" in text or "www" in text or self._clue.search(text) is not None
 
     def clean_name(self, name: str) -> str:
-        """A name that is nothing but a site's stays as it is."""
+        """Returns the name without site names, or unchanged if nothing else would be left."""
         return self._without_sites(name) or name
 
     def clean_path(self, path: str) -> str:
+        """Returns the path without site names.
+
+        A folder that is named only for a site is dropped.
+        """
         if not self.may_be_in(path):
             return path
         if "://" in path:  # a URL's slashes do not separate folders
@@ -51,11 +59,12 @@ class Sites:
         return "/".join([*kept, self.clean_name(name)])
 
     def beside_domain(self, name: str) -> str | None:
-        """What `name` has beside a domain; None if it has no domain."""
+        """Returns the name without its domains, or None if it has no domain."""
         rest, count = self._domain.subn(" ", name) if self.may_be_in(name) else (name, 0)
         return rest if count else None
 
     def _without_sites(self, name: str) -> str:
+        """Returns the name without site names, or "" if at most an extension is left."""
         if not self.may_be_in(name):
             return name
         name = self._bracketed.sub(self._keep_other_words, name)
@@ -71,24 +80,29 @@ class Sites:
         return first and first + name[cut:]
 
     def _keep_other_words(self, match: re.Match[str]) -> str:
-        """Brackets that hold only a site and its slogan stay as they are, to be removed whole."""
+        """Returns a bracketed text without its domain, if it has other words worth keeping.
+
+        Brackets that hold only a site and its slogan stay as they are, to be removed whole later.
+        """
         whole = match[0]
         words = reduce(_join, self._domain.split(whole[1:-1])).strip(_SEPARATORS + "/")
         if self._slogan and words.isascii() and has_video_tag(words):
             words = " ".join(each for each in words.split() if not self._slogan.search(each))
         is_slogan = "@" in whole or not self._slogan or self._slogan.search(words)
-        return (
-            whole if is_slogan or not any(map(str.isalnum, words)) else whole[0] + words + whole[-1]
-        )
+        if is_slogan or not any(map(str.isalnum, words)):
+            return whole
+        return whole[0] + words + whole[-1]
 
 
 def _within(brackets: str, domain: str) -> str:
+    """Returns a pattern for a domain and a few words beside it, within a pair of brackets."""
     left, right = map(re.escape, brackets)
-    return rf"{left}[^{left}{right}]{_SLOGAN}?(?:{domain})[^{left}{right}]{_SLOGAN}{right}"
+    slogan = rf"[^{left}{right}]{_SLOGAN_LENGTH}"
+    return rf"{left}{slogan}?(?:{domain}){slogan}{right}"
 
 
 def _marked_domain(rules: SiteNames) -> str:
-    """A pattern for domains that follow a prefix such as "www." or a URL's scheme."""
+    """Returns a pattern for domains that follow a prefix such as "www." or a URL's scheme."""
     sure, doubtful = _any_of(rules.endings), _any_of(rules.doubtful_endings)
     # It may run on into a dotted title, so it stops at its first ending, unless another follows.
     short = rf"{_LABEL}\.(?:{sure}|{doubtful})"
@@ -105,7 +119,10 @@ def _marked_domain(rules: SiteNames) -> str:
 
 
 def _bare_domain(rules: SiteNames) -> str:
-    """A pattern for what looks like a domain. Letter case tells it from the words of a title."""
+    """Returns a pattern for domains without a prefix.
+
+    Letter case tells them from the words of a title.
+    """
     sure, doubtful = _any_of(rules.endings), _any_of(rules.doubtful_endings)
     subdomains = r"(?-i:[a-z][a-z0-9-]{0,62}\.){0,2}"
     forms = (
@@ -119,7 +136,7 @@ def _bare_domain(rules: SiteNames) -> str:
 
 
 def _join(before: str, after: str) -> str:
-    """Closes the gap that a site name left, with one of the separators that stood around it."""
+    """Joins the texts around a removed site name, with one of the separators that stood there."""
     left, right = before.rstrip(_SEPARATORS), after.lstrip(_SEPARATORS)
     if not (left and right):
         return left or right
@@ -133,5 +150,8 @@ def _join(before: str, after: str) -> str:
 
 
 def _any_of(names: Iterable[str]) -> str:
-    """Longest first, so that "com.cn" wins over "com". An empty list matches nothing."""
+    """Returns a pattern for any of the names, or for nothing if there are none.
+
+    The longest come first, so that "com.cn" wins over "com".
+    """
     return f"(?:{'|'.join(map(re.escape, sorted(names, key=len, reverse=True))) or '(?!)'})"

@@ -1,4 +1,4 @@
-"""Logs at an http(s) address, which may hold a date."""
+"""Reads logs at an http(s) address, which may hold date fields such as %Y%m%d."""
 
 import hashlib
 import io
@@ -20,7 +20,7 @@ from infoant.watches.logs.cursor import Cursor, LineReader, Note
 from infoant.watches.logs.protocol import State
 
 MAX_BYTES = 128 * 2**20
-MAX_PERIODS = 400  # days or hours that are made up after a pause
+MAX_PERIODS = 400  # the most days or hours that are caught up on after a pause
 
 _FIELD = re.compile(r"%[YymdjH]")
 _IS_DATED = re.compile(r"%[Yymj]").search  # %d alone may be the start of an escape, as in %d0%9f
@@ -31,6 +31,7 @@ def is_address(source: str) -> bool:
 
 
 def address_at(template: str, seconds: float) -> str:
+    """Returns the address with its date fields filled in for a Unix time, in UTC."""
     moment = datetime.fromtimestamp(seconds, UTC)
     if not _IS_DATED(template):
         return template
@@ -40,7 +41,7 @@ def address_at(template: str, seconds: float) -> str:
 def download(
     fetcher: Fetcher, url: str, requester: Requester, conditions: Sequence[str] = ()
 ) -> Document:
-    """Raises FetchError."""
+    """Returns the document at `url`. `conditions` are header lines. Raises FetchError."""
     if not http_parts(url):
         raise Miss("it is not a whole address")
     return run_blocking(
@@ -49,6 +50,8 @@ def download(
 
 
 class AddressLogs:
+    """The `HashLog` for an address. A dated address stands for a log for each day or hour."""
+
     def __init__(
         self, source: str, state: State, note: Note, fetcher: Fetcher, requester: Requester
     ) -> None:
@@ -58,7 +61,8 @@ class AddressLogs:
         self._requester = requester
         self._period = 3600 if "%H" in source else 86_400
         self._since: int = state.get("since", int(time.time()) // self._period * self._period)
-        self._known: State = dict(state.get("addresses", {}))  # a cursor, and conditions
+        # For each address, a cursor and the headers for a conditional request.
+        self._known: State = dict(state.get("addresses", {}))
         self._has_answered: bool = state.get("has_answered", False)
         self._reading: tuple[str, LineReader] | None = None
 
@@ -70,9 +74,14 @@ class AddressLogs:
         return {"since": self._since, "addresses": known, "has_answered": self._has_answered}
 
     def lines(self) -> Iterator[list[Sighting]]:
-        """The period before this one is asked again, since its last lines may have come late."""
-        now, period = int(time.time()) // self._period * self._period, self._period
-        starts = range(min(max(self._since, now - MAX_PERIODS * period), now), now + 1, period)
+        """Yields the new lines of every period since the last reading.
+
+        The period before the current one is fetched again, since its last lines may have come late.
+        """
+        period = self._period
+        now = int(time.time()) // period * period  # the start of the current period
+        first = max(self._since, now - MAX_PERIODS * period)
+        starts = range(min(first, now), now + 1, period)
         problems = []
         for url in dict.fromkeys(address_at(self._source, start) for start in starts):
             try:
@@ -80,7 +89,7 @@ class AddressLogs:
             except InfoantError as error:
                 problems.append(error)
             finally:
-                self.state()
+                self.state()  # records the cursor of a reading that was cut short
                 self._reading = None
         if problems:
             raise problems[0]
@@ -92,7 +101,9 @@ class AddressLogs:
             raise InfoantError(f"{name} is not there yet (HTTP 404), nor was any before it")
 
     def _read(self, url: str) -> Iterator[list[Sighting]]:
-        name, key = masked(url), _key(url)
+        """Yields the new lines at one address, and records how far it was read."""
+        name = masked(url)
+        key = _key(url)
         saved, conditions = self._known.get(key, (Cursor().to_json(), []))
         try:
             document = download(self._fetcher, url, self._requester, conditions)
@@ -128,5 +139,5 @@ class AddressLogs:
 
 
 def _key(url: str) -> str:
-    """An address may hold a password."""
+    """Returns an address's key in the state: a digest, since the address may hold a password."""
     return hashlib.sha256(url.encode()).hexdigest()[:24]

@@ -1,4 +1,4 @@
-"""How far a log has been read, and how to know the log again under another name."""
+"""Records how far a log has been read, with checksums that identify it under another name."""
 
 import hashlib
 from collections import deque
@@ -12,12 +12,17 @@ from infoant.torrents.hashfiles.sightings import Sighting
 
 Note = Callable[[str], None]
 
-_LONGEST_HEAD, _LONGEST_TAIL, _TAIL_LINES = 2**16, 2**10, 4
+_LONGEST_HEAD = 2**16
+_LONGEST_TAIL = 2**10
+_TAIL_LINES = 4
 _NOTES_AT_A_TIME = 20
 
 
 class Checksum(NamedTuple):
-    """Stands for some of a log's bytes, which must not be kept: they may hold addresses."""
+    """The length and digest of some of a log's bytes.
+
+    The bytes themselves are not stored, since they may hold IP addresses.
+    """
 
     length: int = 0
     digest: str = ""
@@ -29,10 +34,12 @@ class Checksum(NamedTuple):
 
 @dataclass
 class Cursor:
+    """A position in a log, and the checksums and parser state needed to go on from there."""
+
     offset: int = 0  # in the unpacked text
     head: Checksum = field(default_factory=Checksum)  # up to the end of the first line with a hash
     tail: Checksum = field(default_factory=Checksum)  # what comes just before `offset`
-    place: list[Any] = field(default_factory=lambda: HashLines("").place)
+    place: list[Any] = field(default_factory=lambda: HashLines("").place)  # the parser's state
 
     @classmethod
     def from_json(cls, saved: list[Any]) -> "Cursor":
@@ -48,14 +55,18 @@ class Cursor:
 
     @property
     def is_empty(self) -> bool:
-        """But for comments and a header."""
+        """Whether the lines so far were all comments, blank or a header."""
         return bool(HashLines("", self.place).is_empty)
 
     def starts_like(self, beginning: bytes) -> bool:
+        """Returns whether a file with this beginning starts as the log did."""
         return Checksum.of(beginning[: self.head.length]) == self.head
 
     def fits(self, stream: Stream) -> bool:
-        """Whether this is the log that was read. If so, the stream is left at the offset."""
+        """Returns whether the stream holds the log that was read.
+
+        If so, it is left at the offset.
+        """
         stream.seek(0)
         if not self.starts_like(stream.read(self.head.length)):
             return False
@@ -69,21 +80,22 @@ def beginning_of(stream: Stream) -> bytes:
 
 
 class LineReader:
-    """Reads on from a cursor that fits the stream."""
+    """Reads a stream's lines from a cursor that fits it, and keeps that cursor up to date."""
 
     def __init__(self, name: str, stream: Stream, cursor: Cursor, note: Note) -> None:
         self.is_waiting = False  # for the end of a last line that has a hash already
         self._stream = stream
         self._note = note
         self._lines = HashLines(name, cursor.place)
-        self._offset, self._head = cursor.offset, cursor.head
+        self._offset = cursor.offset
+        self._head = cursor.head
         self._beginning = beginning_of(stream)[: cursor.offset] if not self._lines.has_hash else b""
         stream.seek(cursor.offset - cursor.tail.length)
         self._recent = deque([stream.read(cursor.tail.length)], _TAIL_LINES)
 
     @property
     def cursor(self) -> Cursor:
-        """Just after the line that `lines` gave last."""
+        """The cursor just after the line that `lines` yielded last."""
         head = Checksum.of(self._beginning[:_LONGEST_HEAD]) if self._beginning else self._head
         tail = Checksum.of(b"".join(self._recent)[-_LONGEST_TAIL:])
         return Cursor(self._offset, head, tail, self._lines.place)
@@ -91,11 +103,13 @@ class LineReader:
     def lines(
         self, *, is_finished: bool, is_same: Callable[[], bool] = lambda: True
     ) -> Iterator[list[Sighting]]:
-        """Those with hashes. A last line without its end counts only if the log `is_finished`.
+        """Yields the sightings of each line that has any.
 
-        It stops unless `is_same()` after each read, since a file may be rewritten meanwhile.
+        A last line without its end counts only if the log `is_finished`. The reading stops as soon
+        as `is_same()` is false, since a file may be rewritten while it is read.
         """
-        reader, recent = self._lines, self._recent
+        reader = self._lines
+        recent = self._recent
         for lines, is_ended in blocks(self._stream):
             if not is_same():
                 break
@@ -112,5 +126,6 @@ class LineReader:
                 if sightings := reader.read(line):
                     yield sightings
         notes = reader.take_notes()
+        # The last note may be a total, so it is always passed on.
         for text in notes[:-1][:_NOTES_AT_A_TIME] + notes[-1:]:
             self._note(text)

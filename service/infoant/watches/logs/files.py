@@ -1,4 +1,4 @@
-"""Logs in a file, a folder or a glob."""
+"""Reads logs in a file, a folder or a glob."""
 
 import os
 import time
@@ -15,11 +15,13 @@ from infoant.watches.logs.rotation import Log, locate
 
 QUIET_SECONDS = 10  # a file that has not changed for so long is not being written
 
-# A log that is gone may come back, as on a share that was away.
+# A log that is gone may come back, as when a network share is mounted again.
 _REMEMBER_SECONDS = 30 * 86_400
 
 
 class FileLogs:
+    """The `HashLog` for a path. Its state lists each file that it has seen, with a cursor."""
+
     def __init__(self, source: str, state: State, note: Note) -> None:
         self._source = str(Path(source).expanduser().absolute())
         self._logs = list(map(Log.from_json, state.get("files", [])))
@@ -33,7 +35,9 @@ class FileLogs:
         return {"files": [log.to_json() for log in self._logs]}
 
     def lines(self) -> Iterator[list[Sighting]]:
-        problems, now = [], time.time()
+        """Yields the new lines of all files, oldest file first. A bad file stops no other."""
+        problems = []
+        now = time.time()
         try:
             listed = files_in(self._source)
             self._logs += locate(self._logs, listed, now)
@@ -48,7 +52,8 @@ class FileLogs:
                 problems.append(error)
             finally:
                 if self._reading:
-                    log.cursor, self._reading = self._reading[1].cursor, None
+                    log.cursor = self._reading[1].cursor
+                    self._reading = None
         if not (listed or unread or is_glob(self._source) or Path(self._source).is_dir()):
             what = "is not a regular file" if Path(self._source).exists() else "does not exist"
             raise InfoantError(f"{self._source} {what}")
@@ -61,13 +66,14 @@ class FileLogs:
                     raise InfoantError(f"{log.path} has text, but no hash so far")
 
     def _read(self, log: Log) -> Iterator[list[Sighting]]:
+        """Yields one file's new lines, and marks it as read if it has reached the end."""
         is_quiet = abs(time.time() - log.stamp.modified_ns / 1e9) > QUIET_SECONDS
         try:
             with open_binary(log.path) as file:
                 stream = unpacked(log.path, file)
                 stamp = stamp_of(file.fileno())
                 if not (stamp and stamp.inode == log.stamp.inode and log.cursor.fits(stream)):
-                    return  # it has just been rotated; the next look finds it
+                    return  # It has just been rotated, and the next reading will find it.
                 is_packed = stream is not file
                 reading = LineReader(log.path, stream, log.cursor, self._note)
                 self._reading = log, reading
@@ -91,18 +97,19 @@ class FileLogs:
 
 
 def _is_worth_keeping(log: Log, now: float) -> bool:
+    """Returns whether a log stays in the state: it exists, or was read and may come back."""
     return not log.gone_at or (log.cursor.offset > 0 and now < log.gone_at + _REMEMBER_SECONDS)
 
 
 def _still_holds(descriptor: int, reading: LineReader) -> bool:
-    """False once the file has been truncated, even if it has grown again."""
+    """Returns False once the file has been truncated, even if it has grown again."""
     cursor = reading.cursor
     marks = ((cursor.head, 0), (cursor.tail, cursor.offset - cursor.tail.length))
     return all(Checksum.of(_read_at(descriptor, at, mark.length)) == mark for mark, at in marks)
 
 
 def _read_at(descriptor: int, offset: int, length: int) -> bytes:
-    """From the file itself, where a buffered read might give what it held before."""
+    """Reads bytes from the file itself, since a buffer might still hold its old content."""
     position = os.lseek(descriptor, 0, os.SEEK_CUR)
     try:
         os.lseek(descriptor, offset, os.SEEK_SET)

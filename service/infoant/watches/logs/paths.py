@@ -12,7 +12,7 @@ _NUMBERED = re.compile(r"[._-]\d[\d._-]*(?:\.(?:gz|bz2|xz|zst))?")
 
 
 class Stamp(NamedTuple):
-    """Changes whenever a file does."""
+    """A file's inode, size and time, one of which changes whenever the file does."""
 
     inode: int
     size: int
@@ -20,7 +20,7 @@ class Stamp(NamedTuple):
 
 
 def stamp_of(file: str | int) -> Stamp | None:
-    """Of a path or a descriptor. None for what is not a regular file."""
+    """Returns the stamp of a path or a descriptor, or None if that is not a regular file."""
     with suppress(FileNotFoundError, NotADirectoryError):
         if stat.S_ISREG((status := os.stat(file)).st_mode):  # noqa: PTH116
             return Stamp(status.st_ino, status.st_size, status.st_mtime_ns)
@@ -28,13 +28,17 @@ def stamp_of(file: str | int) -> Stamp | None:
 
 
 def is_glob(source: str) -> bool:
+    """Returns whether `source` is a pattern. A file that exists under that very name is not one."""
     return bool(re.search(r"[*?\[]", source)) and not os.path.lexists(source)
 
 
 def files_in(source: str) -> dict[str, Stamp]:
-    """Of a file, a glob, or a folder and those within it, but for hidden files. Raises OSError."""
+    """Returns the stamp of each file that a path, a glob or a folder stands for.
+
+    A folder includes those within it, but no hidden files. Raises OSError.
+    """
     if is_glob(source):
-        # An error for a mistyped or unreadable folder, where glob would only find nothing.
+        # This raises for a mistyped or unreadable folder, where glob would only find nothing.
         os.scandir(os.path.dirname(re.split(r"[*?\[]", source)[0]) or ".").close()  # noqa: PTH120
         paths = glob.glob(source, recursive=True)  # noqa: PTH207
     elif Path(source).is_dir():
@@ -48,28 +52,30 @@ def files_in(source: str) -> dict[str, Stamp]:
 
 
 def _links_first(file: tuple[str, Stamp]) -> bool:
-    """A link such as `current` gives way to the file that it names."""
+    """A sort key by which a link, such as `current`, gives way to the file that it points to."""
     return not Path(file[0]).is_symlink()
 
 
 def files_directly_in(folder: Path) -> dict[str, Stamp]:
+    """Returns the stamp of each file in a folder, or nothing if that cannot be read."""
     with suppress(OSError), os.scandir(folder) as entries:
         return {each.path: stamp for each in entries if (stamp := stamp_of(each.path))}
     return {}
 
 
 def may_be_rotated(path: str, original: str) -> bool:
-    """As `log.txt.1`, `log-20240531.txt` and `log.txt.2.gz` are, from `log.txt` or `log.txt.1`."""
+    """Returns whether both names have one stem, as `log-20240531.txt` and `log.txt.1` have."""
     stem = Path(original).name.partition(".")[0]
     return bool(re.match(rf"{re.escape(stem)}[._-]", Path(path).name))
 
 
 def may_be_copy(path: str, original: str) -> bool:
-    """Its name is the original's with more at the end, or before the extension."""
+    """Returns whether the name is the original's with more at the end, or before the extension."""
     root, extension = os.path.splitext(original)  # noqa: PTH122
     added = rf"{re.escape(root)}(?:{re.escape(extension)}[._-].+|[._-].+{re.escape(extension)}.*)"
     return path.startswith(root) and bool(re.fullmatch(added, path))
 
 
 def is_surely_rotated(path: str, original: str) -> bool:
+    """Returns whether the name is the original's with a number or a date at the end."""
     return path.startswith(original) and bool(_NUMBERED.fullmatch(path, len(original)))

@@ -23,7 +23,10 @@ def is_pipe(source: str) -> bool:
 def pipe_batches(
     source: str, size: int, stopped: threading.Event, note: Note
 ) -> Iterator[list[Sighting]]:
-    """Until the pipe ends, or it is stopped. While the service is busy, the writer waits."""
+    """Yields batches of sightings, which may be empty, until the pipe ends or `stopped` is set.
+
+    It reads little ahead, so while the service is busy the pipe's writer has to wait.
+    """
     waiting: queue.Queue[list[Sighting]] = queue.Queue(1)
     reading = in_background(lambda: _read_pipe(source, waiting.put, note), "reading")
     is_over = False
@@ -44,6 +47,7 @@ def pipe_batches(
 
 
 def _read_pipe(source: str, give: Callable[[list[Sighting]], None], note: Note) -> None:
+    """Calls `give` with the sightings of each block that arrives, until the pipe ends."""
     name = "standard input" if source == "-" else source
     lines = HashLines(name)
     # Not sys.stdin, whose lock would abort Python if this thread held it at the exit.

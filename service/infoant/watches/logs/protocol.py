@@ -14,20 +14,27 @@ class UnreadableLog(InfoantError):
 
 
 class HashLog(Protocol):
+    """A source of lines that may grow: some files, or an address."""
+
     def lines(self) -> Iterator[list[Sighting]]:
-        """The lines that are new. Raises InfoantError, but only after all that can be read."""
+        """Yields each new line's sightings. Raises InfoantError only after all that can be read."""
 
     def state(self) -> State:
-        """From this, another goes on just after the line that `lines` gave last."""
+        """Returns the state from which a new reader goes on after the line yielded last."""
 
 
 class Batch(NamedTuple):
+    """The sightings of some lines, and the log's state just after them."""
+
     sightings: list[Sighting]
     state: State
 
 
 def batches(log: HashLog, size: int) -> Iterator[Batch]:
-    """The last may have no sightings, and is given even if the log then raises an error."""
+    """Yields a log's new lines in batches of about `size` sightings.
+
+    The last batch may be empty. It is yielded even if UnreadableLog is then raised.
+    """
     sightings: list[Sighting] = []
     try:
         for line in log.lines():

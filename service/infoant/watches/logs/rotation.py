@@ -30,9 +30,11 @@ _END_BYTES = 1024
 
 @dataclass(eq=False)
 class Log:
+    """One log that is being followed, and the file that holds it now."""
+
     path: str
     stamp: Stamp  # of its file, when it was last opened
-    is_read: bool = False  # to the end that it had then
+    is_read: bool = False  # whether it was read to the end that it had then
     cursor: Cursor = field(default_factory=Cursor)
     gone_at: float | None = None  # since when no file has held it
 
@@ -46,7 +48,11 @@ class Log:
 
 
 def locate(logs: list[Log], listed: dict[str, Stamp], now: float) -> list[Log]:
-    """Brings each log's path up to date, or marks it as gone. Returns the logs that are new."""
+    """Updates each log's path, or marks it as gone. Returns the logs that are new.
+
+    `listed` has the files that the source matches now.
+    """
+    # The files that no log has been matched to yet.
     free = listed | {
         log.path: stamp
         for log in logs
@@ -61,7 +67,7 @@ def locate(logs: list[Log], listed: dict[str, Stamp], now: float) -> list[Log]:
     unseen = _add_rotated(free, [log for log in changed if not log.gone_at], logs)
     old_names = {log: log.path for log in logs if log.cursor.offset}
     finder = _Finder(free)
-    # A log of which nothing was read cannot be known again, so it comes back as a new one.
+    # A log of which nothing was read cannot be recognised, so it comes back as a new one.
     lost = finder.place([log for log in changed if log.cursor.offset])
     for log in lost + [log for log in changed if not log.cursor.offset]:
         log.gone_at = log.gone_at or now
@@ -69,7 +75,8 @@ def locate(logs: list[Log], listed: dict[str, Stamp], now: float) -> list[Log]:
     new = []
     for path in sorted(free.keys() & (listed.keys() | unseen)):
         related = (log for log, name in old_names.items() if may_be_copy(path, name))
-        if not (original := next((log for log in related if finder.starts_like(path, log)), None)):
+        original = next((log for log in related if finder.starts_like(path, log)), None)
+        if not original:
             new.append(Log(path, free[path]))
         elif not _is_copy(path, free[path], original):
             holds_what_was_read = _fits(original.cursor, path)
@@ -81,33 +88,43 @@ def locate(logs: list[Log], listed: dict[str, Stamp], now: float) -> list[Log]:
 
 
 def _is_copy(path: str, stamp: Stamp, original: Log) -> bool:
-    """Whether a file that starts like a log has no line of its own. It may be half written."""
+    """Returns whether a file that starts like a log has no line of its own.
+
+    A file that cannot be read counts as a copy for now, since it may be half written.
+    """
     try:
         length, end = _end_of(path, stamp)
         if original.gone_at:
             return length < original.cursor.offset
-        return _mark_before(original.path, original.stamp, length, end.length) == end
+        return _checksum_before(original.path, original.stamp, length, end.length) == end
     except _UNREADABLE:
         return True
 
 
-@lru_cache(1024)  # by the stamp, so that a copy which stays is not unpacked at every look
+# Cached by the stamp, so that an unchanged copy is not unpacked at every reading.
+@lru_cache(1024)
 def _end_of(path: str, stamp: Stamp) -> tuple[int, Checksum]:
+    """Returns the length of a file's text, and the checksum of its end."""
     with _opened(path) as stream:
         length = stream.seek(0, os.SEEK_END)
-    return length, _mark_before(path, stamp, length, min(length, _END_BYTES))
+    return length, _checksum_before(path, stamp, length, min(length, _END_BYTES))
 
 
 @lru_cache(1024)
-def _mark_before(path: str, _stamp: Stamp, offset: int, length: int) -> Checksum:
+def _checksum_before(path: str, _stamp: Stamp, offset: int, length: int) -> Checksum:
+    """Returns the checksum of the `length` bytes before `offset`. The stamp is only a cache key."""
     with _opened(path) as stream:
         stream.seek(offset - length)
         return Checksum.of(stream.read(length))
 
 
 def _add_rotated(free: dict[str, Stamp], changed: list[Log], logs: list[Log]) -> set[str]:
-    """Adds the files that the changed logs may have moved to. Returns those with unread lines."""
-    files_in, unseen = cache(files_directly_in), set()
+    """Adds to `free` the files that the changed logs may have moved to.
+
+    Returns those among them that have unread lines.
+    """
+    files_in = cache(files_directly_in)
+    unseen = set()
     taken = {log.path for log in logs if not log.gone_at} - {log.path for log in changed}
     for log in changed:
         for path, stamp in files_in(Path(log.path).parent).items():
@@ -120,7 +137,10 @@ def _add_rotated(free: dict[str, Stamp], changed: list[Log], logs: list[Log]) ->
 
 
 def _is_unseen(path: str, stamp: Stamp, log: Log) -> bool:
-    """Whether it was rotated away before it could be read. Older rotations are left alone."""
+    """Returns whether a file was rotated away before it could be read.
+
+    Older rotations are left alone.
+    """
     if is_surely_rotated(path, log.path) and stamp.modified_ns > log.stamp.modified_ns:
         return True
     is_same = stamp.inode == log.stamp.inode or stamp.modified_ns == log.stamp.modified_ns
@@ -128,13 +148,18 @@ def _is_unseen(path: str, stamp: Stamp, log: Log) -> bool:
 
 
 class _Finder:
+    """Matches logs to the files that hold them now, by their content."""
+
     def __init__(self, free: dict[str, Stamp]) -> None:
         """`free` has the files that no log is known to be in. Placing a log takes its file out."""
         self._free = free
         self._beginning = lru_cache(16)(_beginning)
 
     def place(self, logs: list[Log]) -> list[Log]:
-        """Returns the logs that no file holds."""
+        """Finds each log's file, by inode, then by name, then among all.
+
+        Returns the logs that no file holds.
+        """
         by_inode = {stamp.inode: path for path, stamp in self._free.items()}
         logs = [log for log in logs if not self._try(log, by_inode.get(log.stamp.inode, ""))]
         logs = [log for log in logs if not self._try(log, log.path)]
@@ -147,11 +172,17 @@ class _Finder:
         return log.cursor.starts_like(self._beginning(path))
 
     def _try(self, log: Log, path: str) -> bool:
+        """Moves the log to `path` if that file holds what was read of it.
+
+        Returns whether it did.
+        """
         if not (path in self._free and self.starts_like(path, log) and _fits(log.cursor, path)):
             return False
         stamp = self._free.pop(path)
         log.is_read = log.is_read and stamp == log.stamp
-        log.path, log.stamp, log.gone_at = path, stamp, None
+        log.path = path
+        log.stamp = stamp
+        log.gone_at = None
         return True
 
 
