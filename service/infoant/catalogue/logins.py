@@ -3,57 +3,63 @@
 import time
 
 from infoant.catalogue.errors import DatabaseUnavailable, LoginRefused, code_and_text
+from infoant.net.health import HealthPolicy, RemoteHealth
 
 PAUSE_SECONDS = 15
-TRUST_SECONDS = 5  # how long one accepted login stands for later callers
+TRUST_SECONDS = 5  # After an accepted login, the password is not checked again for this long.
 
-_NUMBERS = (1045, 18456)  # MySQL's and SQL Server's
-_POSTGRESQL_TEXT = "authentication failed"  # libpq gives no code for a failed connection
+_REFUSAL_CODES = (1045, 18456)  # MySQL's and SQL Server's error numbers for a refused login.
+_POSTGRESQL_TEXT = "authentication failed"  # libpq gives no code for a failed connection.
 
 
 class LoginThrottle:
-    """One pool's. The first refusal is transient: a server that is starting may refuse anyone."""
+    """Decides when one pool may try to log in.
+
+    The first refusal counts as transient, since a server that is starting may refuse anyone. One
+    that comes PAUSE_SECONDS or more after it is final.
+    """
 
     def __init__(self) -> None:
-        self._accepted_at: float | None = None
-        self.clear()
+        policy = HealthPolicy(
+            first_rest=PAUSE_SECONDS, longest_rest=PAUSE_SECONDS, rests_after_each_failure=True
+        )
+        self._health = RemoteHealth(policy)
+        self._is_final = False
 
     @property
     def was_refused(self) -> bool:
         """Whether the latest try was refused for its password."""
-        return bool(self._cause)
+        return self._health.is_down
 
     @property
     def needs_confirming(self) -> bool:
         """Whether connections may be open whose password the server no longer takes."""
-        accepted_at = self._accepted_at
+        accepted_at = self._health.answered_at
         return accepted_at is not None and time.monotonic() > accepted_at + TRUST_SECONDS
 
     def note_success(self) -> None:
-        self._accepted_at = time.monotonic()
-        self.clear()
+        self._health.succeeded()
 
     def clear(self) -> None:
-        self._cause = ""
-        self._first_refused_at = self._next_try_at = 0.0
-        self._is_final = False
+        """Forgets the refusals, so that the next login is tried at once."""
+        self._health.reset()
 
     def admit(self) -> None:
-        """Call before connecting. Repeats the last refusal until another try is due."""
-        if time.monotonic() < self._next_try_at:
-            raise (LoginRefused if self._is_final else DatabaseUnavailable)(self._cause)
-        if self._cause:
-            self._next_try_at = time.monotonic() + PAUSE_SECONDS
+        """Raises the last refusal again unless another try is due. Call it before connecting."""
+        if not self._health.take_probe():
+            error = LoginRefused if self._is_final else DatabaseUnavailable
+            raise error(self._health.cause)
 
     def note(self, error: Exception) -> None:
-        """Call with a connection's failure. Raises LoginRefused if it ends the tries."""
+        """Notes why a connection failed. Raises LoginRefused if this refusal is final."""
         code, text = code_and_text(error)
-        if code not in _NUMBERS and _POSTGRESQL_TEXT not in text:
+        if code not in _REFUSAL_CODES and _POSTGRESQL_TEXT not in text:
             self.clear()
             return
-        now = time.monotonic()
-        self._first_refused_at = self._first_refused_at or now
-        self._is_final = now >= self._first_refused_at + PAUSE_SECONDS
-        self._cause, self._next_try_at = text, now + PAUSE_SECONDS
+        first_refused_at = self._health.down_since
+        self._is_final = (
+            first_refused_at is not None and time.monotonic() >= first_refused_at + PAUSE_SECONDS
+        )
+        self._health.failed(text)
         if self._is_final:
             raise LoginRefused(text)

@@ -4,10 +4,9 @@ libcurl could do it, but it accepts gzip that is cut short, and refuses a body t
 and is not.
 """
 
+import re
 import zlib
 from collections.abc import Callable
-from gzip import BadGzipFile, GzipFile
-from io import BytesIO
 
 import brotli
 
@@ -16,6 +15,9 @@ from infoant.core.errors import InfoantError
 ACCEPTED_CODINGS = "gzip, deflate, br"
 
 _GZIP_MAGIC = b"\x1f\x8b"
+_GZIP_FORMAT = 16 + zlib.MAX_WBITS  # As `wbits`, this makes zlib expect gzip's header and trailer.
+_GZIP_STEP_BYTES = 2**14
+_PADDING = re.compile(rb"\0*")
 _MAX_CODINGS = 3
 
 
@@ -36,7 +38,7 @@ def inflated(content: bytes, limit: int, codings: str = "") -> bytes:
 
 def decode(content: bytes, most: int, codings: str) -> bytes:
     """Stops once it has `most` bytes."""
-    if not (codings or content.startswith(_GZIP_MAGIC)):
+    if not (codings or _is_gzip(content)):
         return content
     names = [name.strip() for name in codings.lower().split(",")] if codings and content else []
     if len(names) > _MAX_CODINGS:
@@ -49,23 +51,52 @@ def decode(content: bytes, most: int, codings: str) -> bytes:
             content = _DECODERS[name](content, most)
         except EOFError:
             raise Unreadable(f"{name} that is cut short") from None
-        except (BadGzipFile, zlib.error, brotli.error):
+        except (zlib.error, brotli.error):
             raise BadContent(f"damaged {name}") from None
         if len(content) >= most:
             break
     return content
 
 
+def peek_into_gzip(start: bytes, most: int) -> bytes | None:
+    """Returns up to `most` bytes of what the start of a gzipped body holds, or None for no gzip."""
+    content = None
+    for _ in range(2):  # A .gz file may be gzipped again on its way.
+        if not _is_gzip(start):
+            break
+        try:
+            content = start = zlib.decompressobj(_GZIP_FORMAT).decompress(start, most)
+        except zlib.error:
+            break
+    return content
+
+
+def _is_gzip(content: bytes, position: int = 0) -> bool:
+    return content.startswith(_GZIP_MAGIC, position)
+
+
 def _gzip(content: bytes, most: int) -> bytes:
-    if not content.startswith(_GZIP_MAGIC):
+    """Unpacks all members of a gzip file, and ignores stray bytes after the last one.
+
+    Content that is not gzip is returned as it is.
+    """
+    if not _is_gzip(content):
         return content
-    file, result = GzipFile(fileobj=BytesIO(content)), bytearray()
-    try:
-        while len(result) < most and (piece := file.read1(2**18)):
-            result += piece
-    except BadGzipFile as error:
-        if not str(error).startswith("Not a gzipped file"):  # only stray bytes after the end
-            raise
+    result = bytearray()
+    position = 0
+    while _is_gzip(content, position):
+        member = zlib.decompressobj(_GZIP_FORMAT)
+        while not member.eof:
+            # The steps are small because zlib copies all the input that follows a member's end.
+            piece = content[position : position + _GZIP_STEP_BYTES]
+            if not piece:
+                raise EOFError
+            result += member.decompress(piece, most + 1 - len(result))
+            if len(result) >= most:
+                return bytes(result)
+            position += len(piece) - len(member.unused_data)
+        if padding := _PADDING.match(content, position):
+            position = padding.end()
     return bytes(result)
 
 

@@ -22,6 +22,11 @@ class BadStatus(Miss):
         super().__init__(f"HTTP {status}")
         self.status = status
 
+    @property
+    def is_gone(self) -> bool:
+        """Whether the server says that there is nothing at this address."""
+        return self.status in (404, 410)
+
 
 class TransientError(FetchError):
     """Worth another try, but not within `retry_after` seconds."""

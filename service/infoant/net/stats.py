@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from infoant.net.health import HealthPolicy, RemoteHealth
+
 RECENT = 30  # answers that are judged
 SILENCE_SECONDS = 10
 
@@ -56,6 +58,11 @@ class SourceStats:
         self._waits: Counter[str] = Counter()
         self._quiet_since: dict[str, float] = {}
         self._silent: set[str] = set()
+        self._health: dict[str, RemoteHealth] = {}
+
+    def health_of(self, source: str, policy: HealthPolicy) -> RemoteHealth:
+        """Returns the source's health record, whose state is reported along with its answers."""
+        return self._health.setdefault(source, RemoteHealth(policy))
 
     @contextmanager
     def waiting_for(self, source: str) -> Iterator[None]:
@@ -70,12 +77,15 @@ class SourceStats:
             with self._lock:
                 self._waits[source] -= 1
 
-    def note(self, source: str, answer: Answer, fault: str = "", *, resting: bool = False) -> None:
+    def note(self, source: str, answer: Answer, fault: str = "") -> None:
+        health = self._health.get(source)
+        is_unavailable = health is not None and not health.is_available
         with self._lock:
             reading = self._readings[source]
             reading.answers[answer] += 1
             reading.recent = reading.recent[-RECENT:] + _LETTERS[answer]
-            reading.fault, reading.resting = fault or reading.fault, resting
+            reading.fault = fault or reading.fault
+            reading.resting = is_unavailable and answer == Answer.FAULT
             self._quiet_since[source] = time.monotonic()
 
     def take(self) -> dict[str, RecentAnswers]:

@@ -7,7 +7,6 @@ from functools import partial
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.tables import utc_at
 from infoant.core import events
-from infoant.core.masking.addresses import MASK
 from infoant.core.masking.records import RecordMask
 from infoant.core.steps import Later, Steps
 from infoant.jobs.work import Count, Found, Item, Job, NewItem, Outcome, Result, resume
@@ -18,22 +17,20 @@ from infoant.profiles.page import MAX_PAGE_BYTES, Page, media_type
 from infoant.profiles.profile import Profile
 from infoant.sites import downloads
 from infoant.sites.anchors import Anchors
-from infoant.sites.fetcher import PageFetcher, Unchanged
+from infoant.sites.fetcher import Gone, PageFetcher, Unchanged
 from infoant.sites.following import Following
 from infoant.sites.items import PagePayload, Role, page_item
 from infoant.sites.links import Link, read_link
 from infoant.sites.memory import Memory, PageState, Remembered
 from infoant.sites.page_links import PageLinks
 from infoant.sites.records.extracting import read_records
-from infoant.sites.records.keys import hash_of
+from infoant.sites.records.keys import hash_of, is_masked
 from infoant.sites.records.merging import PageRecords
 from infoant.sites.redirects import fetch_or_redirect, redirected
 from infoant.sites.scope import CrawlOptions, Scope
 from infoant.sites.sitemaps import read_address_list, read_sitemap
 from infoant.sites.sniffing import Content, content_of, limit_for
 from infoant.sites.visits import Visit, count_records, write_visits
-
-_GONE = ("HTTP 404", "HTTP 410")
 
 PageItem = Item[PagePayload, Steps[Result | Found[Visit]]]
 
@@ -78,6 +75,9 @@ class SiteCrawl:
             answer = resume(item, self._visit)
         except Mismatch as mismatch:
             answer = mismatched(item, mismatch)
+        if not isinstance(answer, Later):
+            # It is kept until now, since a visit starts again after a shortage of memory.
+            self._remembered.pop(item, None)
         result = answer.value.result if isinstance(answer, Found) else answer
         if isinstance(result, Result) and item.payload.is_start and self._profiles.keep_records:
             # So that the message gives the records even if there are none.
@@ -95,7 +95,9 @@ class SiteCrawl:
         return [each.result for each in visits]
 
     def _visit(self, item: PageItem) -> Steps[Result | Found[Visit]]:
-        here, payload, old = read_link(item.text), item.payload, self._remembered.pop(item, None)
+        here = read_link(item.text)
+        payload = item.payload
+        old = self._remembered.get(item)
         assert here
         if payload.role == Role.ROBOTS:
             return (yield from self._find_sitemaps(item, here))
@@ -121,7 +123,7 @@ class SiteCrawl:
             return self._read(item, here, document, old)
         if payload.role == Role.SITEMAP:
             document.decisive = self._is_strict
-        if document.reason in _GONE:
+        if isinstance(document, Gone):
             return self._gone(document, here, old)
         return self._moved(document, here)
 
@@ -145,7 +147,7 @@ class SiteCrawl:
         if state.records_hash and all(each.gone_at for each in old.records):  # or deleted
             return False
         return not state.has_keys or not any(
-            MASK in new.text for new in self._result_again(item, here, state).follow
+            is_masked(new.text) for new in self._result_again(item, here, state).follow
         )
 
     def _unchanged(self, item: PageItem, here: Link, old: Remembered) -> Result | Found[Visit]:
@@ -163,7 +165,8 @@ class SiteCrawl:
             following = self._following(result.item, here, PageLinks())
             following.add_dropped(old.state.page_links, PageLinks())
             result.follow = following.items
-            if (canonical := read_link(old.state.records_url)) and MASK not in canonical.url:
+            canonical = read_link(old.state.records_url)
+            if canonical and not is_masked(canonical.url):
                 payload = PagePayload(result.item.payload.depth, role=Role.LISTED)
                 result.follow = [*result.follow, page_item(canonical, payload)]
         return Found(

@@ -65,10 +65,10 @@ class Downloads:
     def store(self, found: Sequence[Found[ParsedTorrent]]) -> list[Result]:
         states = {self._addresses[each.item]: PageState(infohash=each.item.text) for each in found}
         self._memory.keep(states)
-        results = self._store.store(found)
+        results = list(map(_covering_its_hash, self._store.store(found)))
         for each in found:
             del self._addresses[each.item]
-        return list(map(_covering_its_hash, results))
+        return results
 
     def _download(self, item: DownloadItem) -> Steps[Result | Found[ParsedTorrent]]:
         here, get = read_link(item.text), partial(self._pages.get, limit=MAX_TORRENT_BYTES)
@@ -84,8 +84,13 @@ class Downloads:
             return mismatched(item, mismatch)
         except NotATorrent as error:
             return Result(item, Outcome.NOT_FOUND, f"the answer is {error}")
-        item.text = envelope.sha1  # from here on, the log and the catalogue know it by its hash
-        answer = self._reader.read(item, envelope, host_of(urlsplit(document.url)))
+        address = item.text
+        item.text = envelope.sha1  # From here on, the log and the catalogue know it by its hash.
+        try:
+            answer = self._reader.read(item, envelope, host_of(urlsplit(document.url)))
+        except Exception:
+            item.text = address  # After a shortage of memory, the download starts again.
+            raise
         if isinstance(answer, Result):
             return _covering_its_hash(answer)
         self._addresses[item] = here.canonical

@@ -13,6 +13,7 @@ from infoant.jobs.work import Item, Job, Outcome, Result
 from infoant.net.cookies import Cookies
 from infoant.net.errors import BadStatus, Cancelled, Miss, Throttled, TimedOut, TransientError
 from infoant.net.fetcher import Document, Fetcher
+from infoant.net.health import HealthPolicy, RemoteHealth
 from infoant.net.retries import LONGEST_WAIT_SECONDS, Retries
 from infoant.net.transfer import LimitFor
 from infoant.profiles.page import MAX_PAGE_BYTES
@@ -29,30 +30,29 @@ class Unchanged(Exception):
     """The answer to a conditional request was 304."""
 
 
+class Gone(Result):
+    """The result for a page that no longer exists: its server answered 404 or 410."""
+
+    __slots__ = ()
+
+
 @dataclass
 class _Site:
     """What one job knows of one origin."""
 
+    health: RemoteHealth  # An answer for robots.txt is not noted here as a success.
     backlog: Backlog
     robots: Robots | None = None
     reading_robots: SharedSteps[None] | None = None
     lock: threading.Lock = field(default_factory=threading.Lock)
-    paused_until: float = 0  # at its own request
-    has_answered: bool = False  # with more than its robots.txt
-    timeouts: list[float] = field(default_factory=list)  # their times, since its last answer
-    down_until: float = 0
-    cause: str = ""  # of its being down
 
-    def is_down(self) -> bool:
-        return time.monotonic() < self.down_until
-
-    def is_paused(self) -> bool:
-        return time.monotonic() < self.paused_until
+    def is_resting(self) -> bool:
+        """Whether its pages fail at once, without being tried."""
+        return self.health.is_resting
 
     def mark_down(self, cause: str, failing_since: float) -> None:
-        """For as long again as it has been failing, so that a short outage costs few pages."""
-        now = time.monotonic()
-        self.cause, self.down_until = cause, now + max(now - failing_since, 1)
+        """Rests it for as long as it has been failing, so that a short outage costs few pages."""
+        self.health.mark_down(cause, rest_at_least=max(time.monotonic() - failing_since, 1))
 
 
 Sites = dict[str, _Site]  # by origin
@@ -79,6 +79,10 @@ class PageFetcher:
         self._most_queued = 4 * connections
         self._obey_robots = obey_robots
         self._sites = sites
+        # A site gets as long to answer any request as one request gets with all its retries.
+        self._policy = HealthPolicy(
+            failures=_TIMEOUTS_OF_A_SILENT_SITE, failing_for=(retries - 0.5) * fetcher.timeout
+        )
 
     def get(
         self,
@@ -104,7 +108,7 @@ class PageFetcher:
             limit=limit,
             limit_for=limit_for,
             follows=follows,
-            cancelled=site.is_down,
+            cancelled=site.is_resting,
         )
         usual = headers_for or self._headers_for
         get = partial(
@@ -112,13 +116,13 @@ class PageFetcher:
         )
 
         def must_wait() -> bool:
-            return site.is_paused() or (self._obey_robots and not site.robots)
+            return site.health.is_paused or (self._obey_robots and not site.robots)
 
         while True:
-            while not site.is_down() and must_wait():
+            while not site.is_resting() and must_wait():
                 yield from self._wait_for(site, origin)
-            if site.is_down():
-                return _failed(item, url, site.cause)
+            if site.is_resting():
+                return _failed(item, url, site.health.cause)
             robots = site.robots if self._obey_robots else None
             if refusal := robots and _refusal(robots, url):
                 return Result(item, Outcome.SKIPPED, refusal)
@@ -137,23 +141,17 @@ class PageFetcher:
                     return _failed(item, url, str(fault))
                 yield Later(pause)
             except Miss as miss:
-                site.has_answered, site.timeouts = True, []
-                if (
-                    conditions
-                    and isinstance(miss, BadStatus)
-                    and miss.status == HTTPStatus.NOT_MODIFIED
-                ):
-                    raise Unchanged from None
-                return Result(item, Outcome.NOT_FOUND, str(miss))
+                site.health.succeeded()
+                return _missed(item, miss, is_conditional=bool(conditions))
             else:
-                site.has_answered, site.timeouts = True, []
+                site.health.succeeded()
                 events.fetch_succeeded(url=url, bytes=len(document.body))
                 return document
 
     def robots_at(self, url: str) -> Steps[Robots | None]:
         """None if the site's robots.txt cannot be read."""
         site = self._site(origin := _origin(url))
-        while not (site.robots or site.is_down()):
+        while not (site.robots or site.is_resting()):
             yield from self._wait_for(site, origin)
             if not site.robots:
                 yield Later(0.01)
@@ -165,15 +163,17 @@ class PageFetcher:
         return not robots or robots.allows(url)
 
     def _site(self, origin: str) -> _Site:
-        site = self._sites.get(origin)
-        return site or self._sites.setdefault(origin, _Site(Backlog(self._most_queued)))
+        if site := self._sites.get(origin):
+            return site
+        health = RemoteHealth(self._policy)
+        return self._sites.setdefault(origin, _Site(health, Backlog(self._most_queued, health)))
 
     def _wait_for(self, site: _Site, origin: str) -> Steps[None]:
-        if (pause := site.paused_until - time.monotonic()) > 0:
+        if (pause := site.health.paused_until - time.monotonic()) > 0:
             yield Later(pause)
         elif self._obey_robots:
             with site.lock:
-                if site.robots or site.is_down():
+                if site.robots or site.is_resting():
                     return
                 if not (reading := site.reading_robots):
                     reading = site.reading_robots = SharedSteps(self._read_robots(site, origin))
@@ -202,17 +202,27 @@ class PageFetcher:
             site.reading_robots = None
 
     def _note_fault(self, site: _Site, fault: TransientError) -> None:
-        """A site gets as long to answer any request as one request gets with its retries."""
-        if not isinstance(fault, TimedOut):
+        """Counts a timeout, and acts once there are so many that the site seems silent."""
+        health = site.health
+        if not (isinstance(fault, TimedOut) and health.count_failure()):
             return
-        (timeouts := site.timeouts).append(time.monotonic())
-        is_long = timeouts[-1] - timeouts[0] >= (self._retries - 0.5) * self._timeout
-        if is_long and len(timeouts) >= _TIMEOUTS_OF_A_SILENT_SITE:
-            site.timeouts = []
-            if site.has_answered:  # only some of its pages may hang, and its robots.txt will tell
-                site.robots = None
-            else:
-                site.mark_down(f"its host is silent: {fault}", timeouts[0] - self._timeout)
+        first_sent_at = health.failing_since - self._timeout
+        health.forget_failures()
+        if health.answered_at is None:
+            site.mark_down(f"its host is silent: {fault}", first_sent_at)
+        else:
+            # Perhaps only some pages hang. Reading robots.txt again shows if the host is dead.
+            site.robots = None
+
+
+def _missed(item: Item, miss: Miss, *, is_conditional: bool) -> Result:
+    """Returns the result for a final answer that is no page. Raises Unchanged."""
+    if isinstance(miss, BadStatus):
+        if is_conditional and miss.status == HTTPStatus.NOT_MODIFIED:
+            raise Unchanged from None
+        if miss.is_gone:
+            return Gone(item, Outcome.NOT_FOUND, str(miss))
+    return Result(item, Outcome.NOT_FOUND, str(miss))
 
 
 def _refusal(robots: Robots, url: str) -> str:
@@ -226,8 +236,9 @@ def _refusal(robots: Robots, url: str) -> str:
 
 
 def _pause_after(fault: TransientError, retries: Retries, site: _Site, url: str) -> float | None:
-    if (pause := retries.after(fault, url=url)) and isinstance(fault, Throttled):
-        site.paused_until = time.monotonic() + pause
+    pause = retries.after(fault, url=url)
+    if pause and isinstance(fault, Throttled):
+        site.health.pause(pause)
     return pause
 
 

@@ -4,6 +4,7 @@ import io
 from contextlib import suppress
 
 from lxml import etree
+from w3lib.encoding import read_bom
 
 from infoant.profiles.page import with_escaped_ampersands
 from infoant.sites.page_links import PageLinks
@@ -17,10 +18,17 @@ def read_sitemap(body: bytes) -> PageLinks:
     """It never holds the whole tree. What comes before a flaw in the XML is kept."""
     listed: dict[str, str] = {}
     sitemaps: list[str] = []
-    is_utf_16 = b"\0" in body[:4]
-    source = io.BytesIO(body if is_utf_16 else with_escaped_ampersands(body.lstrip()))
+    # A byte order mark overrides the XML declaration. Without one, lxml finds the encoding.
+    body, encoding = _without_bom(body)
+    is_utf_16 = b"\0" in body[:4]  # Escaping works on bytes, and would damage UTF-16.
+    if not is_utf_16:
+        body = with_escaped_ampersands(body.lstrip())
     entries = etree.iterparse(
-        source, tag=("{*}url", "{*}sitemap"), recover=True, resolve_entities=False
+        io.BytesIO(body),
+        tag=("{*}url", "{*}sitemap"),
+        encoding=encoding,
+        recover=True,
+        resolve_entities=False,
     )
     with suppress(etree.XMLSyntaxError):
         for _, entry in entries:
@@ -39,5 +47,14 @@ def read_sitemap(body: bytes) -> PageLinks:
 
 def read_address_list(body: bytes) -> PageLinks:
     """A sitemap as plain text."""
-    lines = body.decode("utf-8-sig", "replace").split(maxsplit=MAX_ADDRESSES)[:MAX_ADDRESSES]
+    body, _ = _without_bom(body)
+    lines = body.decode(errors="replace").split(maxsplit=MAX_ADDRESSES)[:MAX_ADDRESSES]
     return PageLinks(listed=dict.fromkeys(lines, ""))
+
+
+def _without_bom(body: bytes) -> tuple[bytes, str | None]:
+    """Returns a body that has a byte order mark as plain UTF-8, and the encoding if it is known."""
+    encoding, bom = read_bom(body)
+    if not (encoding and bom):
+        return body, None
+    return body.removeprefix(bom).decode(encoding, "replace").encode(), "utf-8"

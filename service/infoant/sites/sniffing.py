@@ -1,11 +1,10 @@
 """Tells what a reply is by its first bytes, since servers mislabel feeds, sitemaps and torrents."""
 
 import re
-import zlib
 from collections.abc import Mapping
-from contextlib import suppress
 from enum import Enum, auto
 
+from infoant.net.decoding import peek_into_gzip
 from infoant.profiles.page import MAX_PAGE_BYTES, is_html, is_html_or_feed, media_type
 from infoant.sites.anchors import TORRENT_TYPE
 
@@ -53,11 +52,10 @@ def limit_for(headers: Mapping[str, str], piece: bytes) -> int:
     kind = media_type(headers.get("content-type", ""))
     if kind == TORRENT_TYPE or not (is_html_or_feed(kind) or _VAGUE_TYPE.match(kind)):
         return 0
-    is_readable = not headers.get("content-encoding")
-    for _ in range(2):  # a .gz file may be gzipped again on its way
-        if piece.startswith(b"\x1f\x8b"):
-            with suppress(zlib.error):
-                piece, is_readable = zlib.decompressobj(31).decompress(piece, _LOOK_BYTES), True
+    unpacked = peek_into_gzip(piece, _LOOK_BYTES)
+    is_readable = unpacked is not None or not headers.get("content-encoding")
+    if unpacked is not None:
+        piece = unpacked
     content = content_of(headers, piece)
     if content in (Content.SITEMAP, Content.ADDRESSES):
         return MAX_SITEMAP_BYTES

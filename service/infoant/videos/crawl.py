@@ -85,10 +85,14 @@ class VideoCrawl:
         return self._table.read(connection, [int(item.text) for item in items])
 
     def attempt(self, item: VideoItem) -> Result | Found[Extraction] | Later:
-        return resume(item, self._visit)
+        answer = resume(item, self._visit)
+        if not isinstance(answer, Later):
+            # The row is kept until now, since a visit starts again after a shortage of memory.
+            del self._rows[item]
+        return answer
 
     def _visit(self, item: VideoItem) -> Steps[Result | Found[Extraction]]:
-        url, title = self._rows.pop(item)
+        url, title = self._rows[item]
         document = yield from self._pages.get(
             item, url, limit_for=_limit_for, headers_for=self._headers_for(url)
         )

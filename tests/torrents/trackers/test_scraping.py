@@ -62,6 +62,7 @@ def test_hashes_go_in_batches_and_a_private_one_never(filled, web):
         (reply(200, b"d14:failure reason6:bannede"), "it says: banned"),
         (reply(200, b"<html>"), "its answer is not a tracker's"),
         (reply(200, b"d5:filesi1ee"), "its answer is not a tracker's"),
+        (reply(200, b"d1:a0:-5:e"), "its answer is not a tracker's"),
         (reply(429), "HTTP 429"),
         (None, "no answer within 0.4 s"),
     ],

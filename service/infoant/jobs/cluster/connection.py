@@ -1,7 +1,6 @@
 """One process's connection to Redis, and whether Redis is there."""
 
 import re
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -14,6 +13,7 @@ from redis.retry import Retry
 
 from infoant.core import events
 from infoant.core.errors import BadSetting
+from infoant.net.health import HealthPolicy, RemoteHealth
 
 _TIMEOUT_SECONDS = 2
 
@@ -40,9 +40,7 @@ class RedisConnection:
     def __init__(self, url: str, cluster_id: str) -> None:
         self.namespace = f"infoant:{cluster_id}"
         self._probe_key = f"{self.namespace}:probe"
-        self.is_up = True
-        self.changed_at = -float("inf")
-        self._refusal = ""  # the last that was logged
+        self._health = RemoteHealth(HealthPolicy(failures=1))
         try:
             self.client = redis.Redis.from_url(
                 url,
@@ -53,6 +51,15 @@ class RedisConnection:
             )
         except ValueError:
             raise BadSetting("INFOANT_BROKER", "is not a URL like redis://host:6379/0") from None
+
+    @property
+    def is_up(self) -> bool:
+        return not self._health.is_down
+
+    @property
+    def changed_at(self) -> float:
+        """When Redis last went away or came back, by the monotonic clock."""
+        return self._health.changed_at
 
     def client_for_dramatiq(self) -> redis.Redis:
         return _DramatiqClient(connection_pool=self.client.connection_pool)
@@ -65,8 +72,7 @@ class RedisConnection:
         try:
             yield
         except (redis.RedisError, BrokerConnectionError) as error:
-            if self.is_up:
-                self.is_up, self.changed_at = False, time.monotonic()
+            if self.is_up and self._health.failed(str(error)):
                 events.broker_away(cause=error)
             raise RedisUnavailable from None
 
@@ -84,13 +90,13 @@ class RedisConnection:
         try:
             self._try_out()
         except BadSetting as error:
-            if self._refusal != str(error):
-                self._refusal = str(error)
+            if self._health.cause != str(error):  # Each new cause is logged once.
+                self._health.failed(str(error))
                 events.broker_away(cause=error)
         except redis.RedisError:
             pass
         else:
-            self.is_up, self.changed_at, self._refusal = True, time.monotonic(), ""
+            self._health.succeeded()
             events.broker_back()
 
     def _try_out(self) -> None:

@@ -4,7 +4,6 @@ import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
@@ -15,11 +14,13 @@ from infoant.jobs.ledger.outbox import Delivery, DeliveryState, Outbox, join_cre
 from infoant.jobs.ledger.reports import ItemReport, JobReport, Reports
 from infoant.jobs.ledger.vault import Vault
 from infoant.net.errors import TransientError
+from infoant.net.health import HealthPolicy, RemoteHealth
 
 _MAX_AT_ONCE = 256
 _MAX_FOR_ONE_RECEIVER = 8
-# After this many failures in a row, a receiver's backlog is tried only one at a time.
-_FAILURES_TO_SLOW_DOWN, _SLOW_SECONDS = 32, 1
+# After this many failures in a row, a receiver gets one old callback every _SLOW_SECONDS.
+_FAILURES_TO_SLOW_DOWN = 32
+_SLOW_SECONDS = 1
 _FORGET_SECONDS = 600
 
 
@@ -30,20 +31,19 @@ class Send(Protocol):
         """Returns when the receiver has acknowledged; raises InfoantError otherwise."""
 
 
-@dataclass
-class _Failures:
-    """One receiver's, since it last acknowledged a callback."""
+class _Receiver:
+    """A receiver's health, and when this process last started a callback to it."""
 
-    count: int = 0
-    tried_at: float = 0
+    def __init__(self) -> None:
+        policy = HealthPolicy(
+            failures=_FAILURES_TO_SLOW_DOWN, first_rest=_SLOW_SECONDS, longest_rest=_SLOW_SECONDS
+        )
+        self.health = RemoteHealth(policy)
+        self.tried_at = 0.0
 
     @property
     def was_just_tried(self) -> bool:
         return time.monotonic() < self.tried_at + _SLOW_SECONDS
-
-    @property
-    def must_wait(self) -> bool:
-        return self.count >= _FAILURES_TO_SLOW_DOWN and self.was_just_tried
 
 
 class CallbackDispatcher:
@@ -53,30 +53,37 @@ class CallbackDispatcher:
         self._vault = vault
         self._send = send
         self._under_way: dict[Delivery, threading.Event] = {}  # each is set when it ends
-        self._failures: defaultdict[str, _Failures] = defaultdict(_Failures)
+        self._receivers: defaultdict[str, _Receiver] = defaultdict(_Receiver)
 
     def dispatch(self, on_done: Callable[[], None]) -> None:
         """Starts the deliveries that are due, one for each receiver in turn."""
         receivers = self._outbox.due_receivers()
         load = Counter(delivery.receiver for delivery in list(self._under_way))
-        while receivers := [each for each in receivers if self._start(each, load, on_done)]:
-            pass
-        for receiver, failures in list(self._failures.items()):
-            if time.monotonic() > failures.tried_at + _FORGET_SECONDS:
-                del self._failures[receiver]
+        while receivers:
+            receivers = [each for each in receivers if self._start(each, load, on_done)]
+        for name, receiver in list(self._receivers.items()):
+            if time.monotonic() > receiver.tried_at + _FORGET_SECONDS:
+                del self._receivers[name]
 
-    def _start(self, receiver: str, load: Counter[str], on_done: Callable[[], None]) -> bool:
-        # However many receivers are silent, there is more room for one with nothing under way.
-        most = _MAX_AT_ONCE if load[receiver] else 2 * _MAX_AT_ONCE
-        failures, is_full = self._failures[receiver], load[receiver] >= _MAX_FOR_ONE_RECEIVER
-        # Behind a proxy, one path may be silent and another not, so a new one is tried each second.
-        if len(self._under_way) >= most or (is_full and failures.was_just_tried):
+    def _start(self, name: str, load: Counter[str], on_done: Callable[[], None]) -> bool:
+        """Starts one delivery to the receiver `name`, and returns whether it could.
+
+        `load` counts the deliveries that are under way for each receiver.
+        """
+        receiver = self._receivers[name]
+        # An idle receiver has a higher limit, so that silent ones cannot take all the threads.
+        most = _MAX_AT_ONCE if load[name] else 2 * _MAX_AT_ONCE
+        is_full = load[name] >= _MAX_FOR_ONE_RECEIVER
+        # A full receiver still gets one new callback each second: behind a proxy, one path may be
+        # silent while another answers.
+        if len(self._under_way) >= most or (is_full and receiver.was_just_tried):
             return False
-        if not (delivery := self._outbox.claim(receiver, only_new=is_full or failures.must_wait)):
+        delivery = self._outbox.claim(name, only_new=is_full or receiver.health.is_resting)
+        if not delivery:
             return False
-        if not failures.must_wait:
-            failures.tried_at = time.monotonic()
-        load[receiver] += 1
+        if receiver.health.take_probe():
+            receiver.tried_at = time.monotonic()
+        load[name] += 1
         self._under_way[delivery] = threading.Event()
         try:
             start_thread(partial(self._run, delivery, on_done), "callback")
@@ -121,8 +128,11 @@ class CallbackDispatcher:
             cause = str(error)
         except Exception as error:
             cause = events.unexpected(error, "sending a callback")
-        in_a_row = self._failures[delivery.receiver]
-        in_a_row.count = in_a_row.count + 1 if cause else 0
+        health = self._receivers[delivery.receiver].health
+        if cause:
+            health.failed(cause)
+        else:
+            health.succeeded()
         event = {
             DeliveryState.DELIVERED: events.callback_delivered,
             DeliveryState.PENDING: events.callback_retry,

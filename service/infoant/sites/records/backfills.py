@@ -20,7 +20,7 @@ from infoant.core.sql.bulk import rows_among
 from infoant.core.sql.sqlite import erase_free_space
 from infoant.core.text import storable
 from infoant.search.record_words import add_page_words
-from infoant.sites.records.keys import hash_of, plain_address
+from infoant.sites.records.keys import hash_of, is_masked, plain_address
 from infoant.sites.states import pack, unpack
 from infoant.torrents.storage.stored import PAGE
 
@@ -102,7 +102,7 @@ def _up_to_date(row: Row[Any], mask: RecordMask) -> dict[str, Any]:
     fields = json.loads(row.fields)
     masked = mask.value(fields)
     # A masked address stands for many, so it is merged with none.
-    plain_hash = row.url_hash if MASK in row.url else hash_of(plain_address(row.url))
+    plain_hash = row.url_hash if is_masked(row.url) else hash_of(plain_address(row.url))
     return {
         "url": storable(mask.text(row.url)),
         "read_from": row.read_from and storable(mask.text(row.read_from)),

@@ -4,6 +4,8 @@ import hashlib
 import re
 from urllib.parse import urlsplit
 
+from infoant.core.masking.addresses import MASK
+
 _SESSION_IN_PATH = re.compile(r";(?:jsessionid|phpsessid|sid)=[^/;]*", re.IGNORECASE)
 _TRACKING = re.compile(
     r"(?:utm_\w+|gclid|fbclid|msclkid|mc_[ce]id|jsessionid|phpsessid)="
@@ -14,6 +16,14 @@ _TRACKING = re.compile(
 
 def hash_of(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
+
+
+def is_masked(url: str) -> bool:
+    """Returns whether a secret was taken out of a stored address.
+
+    Such an address cannot be fetched, and may stand for several pages.
+    """
+    return MASK in url
 
 
 def plain_address(url: str) -> str:

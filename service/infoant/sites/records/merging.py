@@ -10,12 +10,11 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, delete, select, update
 
 from infoant.catalogue.tables import page_record, utc_now
-from infoant.core.masking.addresses import MASK
 from infoant.core.masking.records import RecordMask
 from infoant.core.sql.bulk import insert_rows, rows_among
 from infoant.core.text import storable
 from infoant.search.record_words import add_page_words, values_in
-from infoant.sites.records.keys import hash_of, plain_address
+from infoant.sites.records.keys import hash_of, is_masked, plain_address
 
 _ROWS, _DELETE = select(page_record), delete(page_record)
 _TIMES = select(*page_record.c["page_hash", "first_seen", "changed_at", "gone_at"])
@@ -188,7 +187,8 @@ class _Batch:
         row, fields = self._record_at(page.url), page.fields.get("")
         if not (row and fields and row.read_from and row.crawled_at >= self._began):
             return None
-        if MASK in (url := row.read_from) or _is_same_thing(row, url, fields):
+        url = row.read_from
+        if is_masked(url) or _is_same_thing(row, url, fields):
             return None
         del self._pages[row.page_hash][row.url_hash]
         key, plain = hash_of(url), _plain_hash(url)

@@ -10,16 +10,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from bencodepy import BencodeDecodeError
-from bencodepy.decoder import BencodeDecoder
 
 from infoant.core.errors import InfoantError
+from infoant.torrents.metadata.bencode import decoder
 
 MAX_TORRENT_BYTES = 32 * 2**20
-MAX_DEPTH = 100
 
-# the usual form of a file's entry
-_USUAL_FILE = re.compile(rb"d6:lengthi(0|[1-9][0-9]{0,18})e4:pathl")
-_LENGTH = re.compile(rb"(\d{1,9}):")
+# A string's length, an integer, the start of a dictionary or a list, or the end of one.
 _TOKEN = re.compile(rb"(\d{1,9}):|i[^e]{0,40}e|([dl])|(e)")
 
 
@@ -43,30 +40,6 @@ class Envelope:
         return self.sha1 == infohash or self.sha256.startswith(infohash)
 
 
-class _Decoder(BencodeDecoder):
-    def decode_string(self, x: bytes, f: int, depth: int = 0, kind: str = "") -> tuple[bytes, int]:
-        """The library's own takes a key of negative length, and then loops for ever."""
-        start = x.index(58, f) + 1  # ":"
-        end = start + int(x[f : start - 1])
-        if not start <= end <= len(x):
-            raise ValueError("a string runs out of bounds")
-        return x[start:end], end
-
-    def decode_dict(self, x: bytes, f: int, depth: int = 0) -> tuple[dict[bytes, Any], int]:
-        if entry := _USUAL_FILE.match(x, f):
-            parts, end = [], entry.end()
-            while length := _LENGTH.match(x, end):
-                end = (start := length.end()) + int(length[1])
-                parts.append(x[start:end])
-            if x[end : end + 2] == b"ee" and depth < MAX_DEPTH:
-                return {b"length": int(entry[1]), b"path": parts}, end + 2
-        decoded: tuple[dict[bytes, Any], int] = super().decode_dict(x, f, depth=depth)
-        return decoded
-
-
-_decoder = _Decoder(max_depth=MAX_DEPTH)
-
-
 def open_envelope(data: bytes) -> Envelope:
     """Raises NotATorrent. Whatever follows `info` may be damaged, or not bencode at all."""
     if not data.startswith(b"d"):
@@ -75,12 +48,12 @@ def open_envelope(data: bytes) -> Envelope:
     position = 1
     try:
         while data[position : position + 1] != b"e":
-            key, start = _decoder.decode_string(data, position)
+            key, start = decoder.decode_string(data, position)
             if key == b"info" and not info_bytes:
                 info, position = _decode_info(data, start)
                 info_bytes = data[start:position]
             elif key == b"encoding" and data[start : start + 1].isdigit():
-                encoding, position = _decoder.decode_string(data, start)
+                encoding, position = decoder.decode_string(data, start)
             else:
                 position = _end_of_value(data, start)
     except ValueError:
@@ -95,7 +68,7 @@ def open_envelope(data: bytes) -> Envelope:
 def _decode_info(data: bytes, start: int) -> tuple[dict[bytes, Any] | None, int]:
     if data[start : start + 1] == b"d":
         with suppress(BencodeDecodeError, KeyError, ValueError):
-            info, end = _decoder.decode_dict(data, start)
+            info, end = decoder.decode_dict(data, start)
             return info, end
     # Unreadable, but the hash can still tell whether these are the right bytes.
     return None, _end_of_value(data, start)

@@ -4,6 +4,8 @@ import codecs
 from collections.abc import Sequence
 from contextlib import suppress
 
+from w3lib.encoding import resolve_encoding
+
 # Windows clients write these labels for the larger sets that go by them there.
 _SUPERSETS = {
     "gb2312": "gb18030",
@@ -47,10 +49,22 @@ def _is_utf8(parts: list[bytes]) -> bool:
 
 
 def _charset(declared: bytes) -> str:
+    """Returns the codec for a torrent's `encoding`, or UTF-8 if that names no character set."""
     with suppress(LookupError, ValueError):
-        label = declared[:40].decode("ascii").strip().lower()
-        charset = codecs.lookup(label.replace("windows-", "cp").replace("cp31j", "cp932")).name
+        charset = _codec_name(declared[:40].decode("ascii").strip().lower())
         if charset not in _NOT_CHARSETS:
-            b"a".decode(charset, "replace")  # refuses codecs such as zlib
+            b"a".decode(charset, "replace")  # This raises LookupError for codecs such as zlib.
             return _SUPERSETS.get(charset, charset)
     return "utf-8"
+
+
+def _codec_name(label: str) -> str:
+    """Returns Python's name for a charset's label. Raises LookupError.
+
+    w3lib is asked only second, for labels such as windows-31j. It follows the web's rules, which
+    lack the DOS code pages and read Big5 otherwise than Windows does.
+    """
+    try:
+        return codecs.lookup(label.replace("windows-", "cp")).name
+    except LookupError:
+        return codecs.lookup(resolve_encoding(label) or label).name

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 from infoant.core.errors import InfoantError
 from infoant.core.text import storable
-from infoant.torrents.metadata.envelope import MAX_DEPTH, Envelope
+from infoant.torrents.metadata.bencode import MAX_DEPTH
+from infoant.torrents.metadata.envelope import Envelope
 from infoant.torrents.metadata.names import RawName, decode_names
 
 T = TypeVar("T")

@@ -10,9 +10,9 @@ from infoant.core.addresses import http_parts
 from infoant.core.masking.addresses import origin_of
 from infoant.core.steps import Later, Steps
 from infoant.jobs.work import Job, Outcome
-from infoant.net.breaker import CircuitBreaker
-from infoant.net.errors import BadStatus, Cancelled, Miss, TransientError
+from infoant.net.errors import BadStatus, Cancelled, Miss, Throttled, TransientError
 from infoant.net.fetcher import Document, Fetcher, host_of
+from infoant.net.health import HealthPolicy
 from infoant.net.retries import Retries
 from infoant.net.stats import Answer, SourceStats
 from infoant.torrents.metadata.envelope import (
@@ -28,15 +28,33 @@ OUTAGE_PATIENCE_SECONDS = 300
 # While another cache is up, items wait only this long for one that has gone down.
 _BLIP_SECONDS = 8
 _LOOK_AGAIN_SECONDS = 0.5
-_TO_HOME = "redirects to a home page"
+_FAULTS_TO_GO_DOWN = 5
+_FIRST_REST_SECONDS = 2
+_LONGEST_REST_SECONDS = 15
+_LONGEST_RETRY_AFTER_SECONDS = 3600
+
+
+class _RedirectsHome(Miss):
+    """The cache redirects to a home page, which is how some say that they lack a torrent."""
+
+    def __init__(self) -> None:
+        super().__init__("redirects to a home page")
 
 
 class Cache:
-    def __init__(self, template: str, name: str) -> None:
+    """One entry of INFOANT_CACHES, and its health."""
+
+    def __init__(self, template: str, name: str, stats: SourceStats) -> None:
         self._template = template
-        self.name, self.host = name, host_of(urlsplit(template))
+        self.name = name
+        self.host = host_of(urlsplit(template))
         self.origin = origin_of(template)
-        self.breaker = CircuitBreaker(self.name)
+        policy = HealthPolicy(
+            failures=_FAULTS_TO_GO_DOWN,
+            first_rest=_FIRST_REST_SECONDS,
+            longest_rest=_LONGEST_REST_SECONDS,
+        )
+        self.health = stats.health_of(name, policy)
 
     def url(self, infohash: str) -> str:
         short = infohash[:40]
@@ -62,7 +80,7 @@ class _CacheState:
     reason: str = ""
 
     def __str__(self) -> str:
-        unasked = f"resting after repeated faults: {self.cache.breaker.last_fault}"
+        unasked = f"resting after repeated faults: {self.cache.health.cause}"
         return f"{self.cache.name}: {self.reason or unasked}"
 
 
@@ -79,7 +97,10 @@ class Caches(Source):
         has_fallback: bool = False,
     ) -> None:
         """With a fallback, such as peers, items do not wait long for caches that are all down."""
-        self._caches = list(map(Cache, templates, cache_names(templates)))
+        self._caches = [
+            Cache(template, name, stats)
+            for template, name in zip(templates, cache_names(templates), strict=True)
+        ]
         self._fetcher = fetcher
         self._stats = stats
         self._retries = retries
@@ -87,7 +108,7 @@ class Caches(Source):
 
     @property
     def are_all_down(self) -> bool:
-        return bool(self._caches) and not any(each.breaker.available for each in self._caches)
+        return bool(self._caches) and not any(each.health.is_available for each in self._caches)
 
     def find(self, infohash: str, job: Job) -> Steps[Offer | Missed]:
         """Goes over the caches in passes. One that fails is tried again in a later pass."""
@@ -108,12 +129,12 @@ class Caches(Source):
         return Missed(Outcome.NETWORK_ERROR, reason)
 
     def _ask(self, state: _CacheState, infohash: str, job: Job) -> Steps[Offer | None]:
-        cache, breaker = state.cache, state.cache.breaker
-        if state.closed or breaker.paused or time.monotonic() < state.retry_at:
+        cache, health = state.cache, state.cache.health
+        if state.closed or health.is_paused or time.monotonic() < state.retry_at:
             return None
         # A cache that is down is still asked by the few items that it failed, and by one probe.
-        insists = state.retries.faults > 0 or (not breaker.available and breaker.take_probe())
-        if not (insists or breaker.available):
+        insists = state.retries.faults > 0 or (not health.is_available and health.take_probe())
+        if not (insists or health.is_available):
             return None
         try:
             with self._stats.waiting_for(cache.name):
@@ -123,7 +144,7 @@ class Caches(Source):
                     limit=MAX_TORRENT_BYTES,
                     follows=_unless_home,
                     logged_as={"url": cache.origin, "infohash": infohash},
-                    unwanted=lambda: breaker.paused or not (insists or breaker.available),
+                    unwanted=lambda: health.is_paused or not (insists or health.is_available),
                 )
             envelope = _verify(document, infohash)
         except Cancelled:
@@ -132,54 +153,66 @@ class Caches(Source):
             self._note_fault(state, infohash, fault)
             return None
         except Miss as miss:
-            breaker.answered()
-            answer = _judge(miss)
-            self._stats.note(cache.name, answer, "" if answer == Answer.MISSED else str(miss))
-            state.closed, state.missed, state.reason = True, True, str(miss)
+            self._note_answer(cache, _answer_for(miss), str(miss))
+            state.closed = state.missed = True
+            state.reason = str(miss)
             events.cache_missed(infohash=infohash, cache=cache.name, cause=miss)
             return None
-        breaker.answered()
-        self._stats.note(cache.name, Answer.FOUND)
+        self._note_answer(cache, Answer.FOUND)
         events.fetch_succeeded(infohash=infohash, cache=cache.name, bytes=len(document.body))
         return Offer(envelope, cache.host)
 
+    def _note_answer(self, cache: Cache, answer: Answer, cause: str = "") -> None:
+        """Notes a final answer. Even a refusal shows that the cache is up."""
+        if cache.health.succeeded():
+            events.cache_recovered(cache=cache.name)
+        self._stats.note(cache.name, answer, "" if answer == Answer.MISSED else cause)
+
     def _note_fault(self, state: _CacheState, infohash: str, fault: TransientError) -> None:
-        breaker = state.cache.breaker
-        first_try = not state.retries.faults
-        pause = state.retries.after(fault, infohash=infohash, cache=state.cache.name)
-        breaker.failed(fault, first_try=first_try)
-        self._stats.note(state.cache.name, Answer.FAULT, str(fault), resting=not breaker.available)
-        state.reason, state.closed = str(fault), pause is None
-        state.retry_at = max(time.monotonic() + (pause or 0), breaker.next_probe_at)
+        """Notes a fault that may pass, and decides when this item asks the cache again."""
+        cache = state.cache
+        health = cache.health
+        is_first_try = not state.retries.faults
+        pause = state.retries.after(fault, infohash=infohash, cache=cache.name)
+        # Retries do not count, since one item that keeps failing says nothing about its cache.
+        if is_first_try and health.failed(str(fault)):
+            events.cache_resting(cache=cache.name, cause=fault)
+        health.cause = str(fault)
+        if isinstance(fault, Throttled) or health.is_down:
+            health.pause(min(fault.retry_after, _LONGEST_RETRY_AFTER_SECONDS))
+        self._stats.note(cache.name, Answer.FAULT, str(fault))
+        state.reason = str(fault)
+        state.closed = pause is None
+        state.retry_at = max(time.monotonic() + (pause or 0), health.retry_at)
 
     def _worth_waiting(self, state: _CacheState, job: Job) -> bool:
         if state.closed:
             return False
-        breaker = state.cache.breaker
-        down_since = breaker.down_since
-        if breaker.paused_until > time.monotonic() + OUTAGE_PATIENCE_SECONDS:
+        health = state.cache.health
+        down_since = health.down_since
+        if health.paused_until > time.monotonic() + OUTAGE_PATIENCE_SECONDS:
             state.reason = "asks for a long pause (Retry-After)"
             return False
         if down_since is None:
             return True
-        outages = [cache.breaker.down_since for cache in self._caches]
-        if (None in outages or self._has_fallback) and not breaker.paused:
+        outages = [cache.health.down_since for cache in self._caches]
+        if (None in outages or self._has_fallback) and not health.is_paused:
             return time.monotonic() < down_since + _BLIP_SECONDS
         accepted_at = time.monotonic() - max(time.time() - job.accepted_at, 0)
         began = max(accepted_at, *filter(None, outages), down_since)
         return state.retries.faults > 0 or time.monotonic() < began + OUTAGE_PATIENCE_SECONDS
 
 
-def _judge(miss: Miss) -> Answer:
+def _answer_for(miss: Miss) -> Answer:
     """For the cache's health. To the item, each of these is a miss."""
     if isinstance(miss, BadStatus):
-        return Answer.MISSED if miss.status in (404, 410) else Answer.FAULT
-    return Answer.MISSED if str(miss) == _TO_HOME else Answer.ODD
+        return Answer.MISSED if miss.is_gone else Answer.FAULT
+    return Answer.MISSED if isinstance(miss, _RedirectsHome) else Answer.ODD
 
 
 def _unless_home(url: str) -> bool:
     if (parts := http_parts(url)) and parts.path in ("", "/") and not parts.query:
-        raise Miss(_TO_HOME)
+        raise _RedirectsHome
     return True
 
 

@@ -5,13 +5,14 @@ from operator import index
 from typing import Any
 from urllib.parse import quote_from_bytes
 
-from bencodepy import BencodeDecodeError, decode
+from bencodepy import BencodeDecodeError
 
 from infoant.core.masking.addresses import without_echo
 from infoant.core.steps import run_blocking
 from infoant.core.text import shorten
 from infoant.net.errors import Miss
 from infoant.net.fetcher import Fetcher, Requester
+from infoant.torrents.metadata.bencode import decoder
 from infoant.torrents.trackers.counts import Counts
 
 _MAX_BYTES = 2**20
@@ -33,7 +34,7 @@ class HttpTracker:
             url, self._requester, limit=_MAX_BYTES, logged_as={"url": self._name}
         )
         try:
-            answer = decode(run_blocking(getting).body)
+            answer = decoder.decode(run_blocking(getting).body)
             if reason := answer.get(b"failure reason") or answer.get(b"failure_reason"):
                 said = without_echo(reason.decode(errors="replace"), self._url)
                 raise Miss(f"it says: {shorten(said, 200)}")

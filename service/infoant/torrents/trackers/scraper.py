@@ -13,8 +13,9 @@ from infoant.core.errors import InfoantError
 from infoant.core.masking.addresses import origin_of
 from infoant.core.settings import Settings
 from infoant.core.steps import in_background
-from infoant.net.errors import Cancelled, FetchError
+from infoant.net.errors import Cancelled, FetchError, TransientError
 from infoant.net.fetcher import Fetcher, Requester
+from infoant.net.health import HealthPolicy, RemoteHealth
 from infoant.torrents.trackers.counts import Counts, due_torrents, write_counts
 from infoant.torrents.trackers.http import HttpTracker
 from infoant.torrents.trackers.udp import UdpTracker
@@ -22,7 +23,8 @@ from infoant.torrents.trackers.udp import UdpTracker
 BATCH = 50  # it fits one UDP packet, and the request line of any tracker
 ROUND = 5000  # torrents that are chosen at once
 
-_FIRST_REST_SECONDS, _LONGEST_REST_SECONDS = 30, 3600
+_FIRST_REST_SECONDS = 30
+_LONGEST_REST_SECONDS = 3600
 
 
 class Tracker(Protocol):
@@ -58,15 +60,33 @@ class Scraper:
                 if parts.scheme == "udp"
                 else HttpTracker(url, name, fetcher_for(url), requester)
             )
-        # By tracker: when its rest ends, how long that is, and its cause.
-        self.rests = {name: rest for name, rest in (rests or {}).items() if name in self._trackers}
+        policy = HealthPolicy(
+            first_rest=_FIRST_REST_SECONDS,
+            longest_rest=_LONGEST_REST_SECONDS,
+            rests_after_each_failure=True,
+            is_stored=True,
+        )
+        self._health = {name: RemoteHealth(policy) for name in self._trackers}
+        for name, rest in (rests or {}).items():
+            if name in self._health:
+                self._health[name].restore(*rest)
         self._stopped = requester.stopped
         self._gap = 1 / settings.host_rate if settings.host_rate else 0
         self._next_at = 0.0
 
     @property
+    def rests(self) -> dict[str, Any]:
+        """The state for the next run: each down tracker's end of rest, its length and its cause."""
+        return {
+            name: [health.retry_at, health.rest_seconds, health.cause]
+            for name, health in self._health.items()
+            if health.is_down
+        }
+
+    @property
     def faults(self) -> dict[str, str]:
-        return {name: cause for name, (_, _, cause) in self.rests.items()}
+        """The cause for each tracker that is down."""
+        return {name: health.cause for name, health in self._health.items() if health.is_down}
 
     def scrape(self, catalogue: Catalogue, before: datetime, most: int) -> Iterator[list[Counts]]:
         """Counts up to `most` of those not counted since `before`, and yields each batch's counts.
@@ -97,15 +117,15 @@ class Scraper:
         asked = {
             name: in_background(partial(tracker.scrape, hashes), "scraping")
             for name, tracker in self._trackers.items()
-            if not self._is_resting(name)
+            if not self._health[name].is_resting
         }
         answers = []
         for name, answer in asked.items():
             try:
                 answers.append(answer.result())
-                self.rests.pop(name, None)
+                self._health[name].succeeded()
             except FetchError as fault:
-                self._rest(name, fault)
+                self._note_fault(name, fault)
         if not answers:
             raise NoTrackerAnswers(self.faults)
         return {
@@ -113,12 +133,8 @@ class Scraper:
             for each in hashes
         }
 
-    def _is_resting(self, name: str) -> bool:
-        until, seconds, _ = self.rests.get(name, (0, 0, ""))
-        return bool(0 < until - time.time() <= seconds)  # more is left if the clock has gone back
-
-    def _rest(self, name: str, fault: FetchError) -> None:
-        doubled = 2 * self.rests[name][1] if name in self.rests else _FIRST_REST_SECONDS
-        seconds = min(max(doubled, getattr(fault, "retry_after", 0)), _LONGEST_REST_SECONDS)
-        self.rests[name] = [time.time() + seconds, seconds, str(fault)]
-        events.tracker_failed(tracker=name, cause=fault, restSeconds=round(seconds))
+    def _note_fault(self, name: str, fault: FetchError) -> None:
+        health = self._health[name]
+        retry_after = fault.retry_after if isinstance(fault, TransientError) else 0
+        health.failed(str(fault), retry_after=retry_after)
+        events.tracker_failed(tracker=name, cause=fault, restSeconds=round(health.rest_seconds))

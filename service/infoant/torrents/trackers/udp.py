@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from urllib.parse import urlsplit
 
+from infoant.core.backoff import doubling
 from infoant.core.text import shorten
 from infoant.net.errors import Miss, TransientError
 from infoant.torrents.trackers.counts import Counts
@@ -24,7 +25,7 @@ class UdpTracker:
         parts = urlsplit(url)
         self._endpoint = parts.hostname, parts.port
         first = min(timeout, _LONGEST_FIRST_WAIT_SECONDS)
-        self._waits = [min(first * 2**again, timeout) for again in range(retries + 1)]
+        self._waits = [doubling(n, first=first, longest=timeout) for n in range(1, retries + 2)]
         self._socket: socket.socket | None = None
         self._connection_id, self._connected_until = 0, 0.0
 
