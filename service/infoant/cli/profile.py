@@ -85,12 +85,12 @@ def _readings(
     if name:
         for profile in profiles:
             if profile.name == name:
-                return profile.readings(page)
+                return profile.matches(page)
         names = ", ".join(each.name for each in profiles)
         raise UsageError(f"--profile: there is none called {name}; there are {names}")
     if urls:
-        return next((each.readings(page) for each in profiles if any(map(each.is_for, urls))), [])
-    everyones = [each.readings(page) for each in profiles]
+        return next((each.matches(page) for each in profiles if any(map(each.is_for, urls))), [])
+    everyones = [each.matches(page) for each in profiles]
     # Where none matches, the operator will want to see why the first of their own does not.
     own = everyones[0] if has_own else []
     return next((each for each in everyones if not each[-1].nearest.missing), own)

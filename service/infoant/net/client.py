@@ -25,6 +25,8 @@ from infoant.net.routes import USER_AGENT, Route, ca_bundle, escaped, login_in, 
 
 
 class Reply(NamedTuple):
+    """The reply to a POST, with its body decoded."""
+
     status: int
     headers: Mapping[str, str]
     body: bytes
@@ -40,16 +42,21 @@ def post(
     limit: int,
     use_proxies: bool = True,
 ) -> Reply:
-    """Follows no redirect, and reads little more than `limit`. Raises Miss or TransientError."""
-    parts, deadline = urlsplit(url), time.monotonic() + timeout
+    """Sends a POST, and returns the reply. Raises Miss or TransientError.
+
+    It follows no redirect, and reads little more than `limit` bytes.
+    """
+    parts = urlsplit(url)
+    deadline = time.monotonic() + timeout
     route = route_to(parts) if use_proxies else route_to(parts)._replace(proxy="")
     headers = {"Host": route.origin.partition("://")[2], "User-Agent": USER_AGENT, **headers}
     target = route.origin + escaped(parts.path + (parts.query and f"?{parts.query}"))
-    login: Any = login_in(parts)  # as bytes, since requests would send text as Latin-1
+    login: Any = login_in(parts)  # These are bytes, since requests would send text as Latin-1.
     request = requests.Request("POST", target, headers, data=body, auth=login)
     adapter = _Adapter(route, guard, deadline)
     try:
-        # The timeout of requests is for each read, so a server that trickles never meets it.
+        # The timeout of requests applies to each read, so a server that trickles would never meet
+        # it. A second thread lets this one enforce a deadline for the whole exchange.
         exchange = in_background(partial(adapter.exchange, request, limit), "post")
         if not wait([exchange], timeout).done:
             adapter.abort()
@@ -70,7 +77,7 @@ def post(
 
 
 class _FinalResponse(HTTPResponse):
-    """Of the interim replies, http.client passes over only 100."""
+    """A response that skips the interim replies 102 and 103. http.client skips only 100."""
 
     def begin(self) -> None:
         super().begin()
@@ -84,14 +91,18 @@ class _Adapter(HTTPAdapter):
 
     def __init__(self, route: Route, guard: Guard, deadline: float) -> None:
         super().__init__()
-        self._route, self._guard, self._deadline = route, guard, deadline
+        self._route = route
+        self._guard = guard
+        self._deadline = deadline
         self._address = ""
         self._sockets: list[socket.socket] = []
         self._is_aborted = threading.Event()
 
     def exchange(self, request: requests.Request, limit: int) -> Reply:
+        """Sends the request and reads the reply, on the caller's thread."""
         prepared = request.prepare()
-        prepared.url = str(request.url)  # requests would tidy it, and break a signed address
+        # requests normalises the URL, which would break a signed one.
+        prepared.url = str(request.url)
         with closing(self), self._send(prepared) as response:
             body = bytearray()
             for piece in response.raw.stream(2**16, decode_content=False):
@@ -111,11 +122,12 @@ class _Adapter(HTTPAdapter):
                 each.shutdown(socket.SHUT_RDWR)
 
     def cert_verify(self, conn: Any, url: str, verify: Any, cert: Any) -> None:
-        """For an http address, requests would not check the certificate of an https proxy."""
+        """Also checks an https proxy's certificate for an http address, unlike requests."""
         secured = self._route.proxy if self._route.proxy.startswith("https:") else url
         super().cert_verify(conn, secured, verify, cert)
 
     def build_connection_pool_key_attributes(self, *args: Any, **kwargs: Any) -> Any:
+        """Connects to the allowed IP address, while TLS still checks the host's name."""
         place, options = super().build_connection_pool_key_attributes(*args, **kwargs)
         if self._route.proxy:
             return place, options
@@ -123,8 +135,10 @@ class _Adapter(HTTPAdapter):
         return {**place, "host": self._address}, {**options, **names}
 
     def get_connection_with_tls_context(self, *args: Any, **kwargs: Any) -> Any:
+        """Returns a pool whose connections note their sockets, for `abort`."""
         pool: Any = super().get_connection_with_tls_context(*args, **kwargs)
-        sockets, is_aborted = self._sockets, self._is_aborted
+        sockets = self._sockets
+        is_aborted = self._is_aborted
 
         class Connection(pool.ConnectionCls):
             response_class = _FinalResponse
@@ -139,29 +153,33 @@ class _Adapter(HTTPAdapter):
         return pool
 
     def _send(self, request: requests.PreparedRequest) -> requests.Response:
-        host, proxy = self._route.host, self._route.proxy
+        """Sends through the proxy, or else to each allowed address until one connects."""
+        host = self._route.host
+        proxy = self._route.proxy
         send = partial(self.send, request, stream=True, verify=ca_bundle())
         if proxy:
             run_blocking(check_behind_proxy(self._guard, host))
             return send(timeout=self._seconds_left(), proxies={"all": proxy})
         *others, last = self._guard.resolve(host)
         for self._address in others:
-            try:  # with half the time to connect, so that a silent address leaves some for the next
+            # Connecting gets half the time, so that a silent address leaves some for the next.
+            try:
                 return send(timeout=(self._seconds_left() / 2, self._seconds_left()))
             except requests.ConnectionError:
-                if self._sockets:  # it did connect, so the request may have arrived
+                if self._sockets:  # It did connect, so the request may have arrived.
                     raise
         self._address = last
         return send(timeout=self._seconds_left())
 
     def _seconds_left(self) -> float:
-        if (left := self._deadline - time.monotonic()) <= 0:
+        left = self._deadline - time.monotonic()
+        if left <= 0:
             raise requests.Timeout
         return left
 
 
 def _describe(error: BaseException) -> str:
-    """By its first cause. The errors around that repeat the URL, which may hold a secret."""
+    """Describes an error by its root cause. The others repeat the URL, which may hold a secret."""
     *_, cause = _causes(error)
     if isinstance(cause, urllib3.exceptions.SSLError):  # as from a proxy
         return shorten(str(cause), 200)

@@ -1,4 +1,4 @@
-"""Undoes a body's content codings, within a limit.
+"""Decompresses a reply's body, up to a limit of size.
 
 libcurl could do it, but it accepts gzip that is cut short, and refuses a body that is labelled gzip
 and is not.
@@ -22,7 +22,7 @@ _MAX_CODINGS = 3
 
 
 class BadContent(InfoantError):
-    """Its message says what the content is instead."""
+    """The body cannot be used. The message completes the words "the answer is"."""
 
 
 class Unreadable(BadContent):
@@ -30,14 +30,19 @@ class Unreadable(BadContent):
 
 
 def inflated(content: bytes, limit: int, codings: str = "") -> bytes:
-    """`codings` is a Content-Encoding. Raises BadContent, also for more than `limit` bytes."""
-    if len(content) > limit or len(content := decode(content, limit + 1, codings)) > limit:
+    """Returns the whole decoded body. Raises BadContent, also for more than `limit` bytes.
+
+    `codings` is the value of Content-Encoding.
+    """
+    if len(content) <= limit:
+        content = decode(content, limit + 1, codings)
+    if len(content) > limit:
         raise BadContent(f"larger than {limit // 2**20} MiB")
     return content
 
 
 def decode(content: bytes, most: int, codings: str) -> bytes:
-    """Stops once it has `most` bytes."""
+    """Returns the decoded body, cut off once it has `most` bytes or so. Raises BadContent."""
     if not (codings or _is_gzip(content)):
         return content
     names = [name.strip() for name in codings.lower().split(",")] if codings and content else []
@@ -101,7 +106,8 @@ def _gzip(content: bytes, most: int) -> bytes:
 
 
 def _deflate(content: bytes, most: int) -> bytes:
-    # It should have zlib's header, which is a multiple of 31. Some servers leave that out.
+    # The standard asks for zlib's header, which some servers leave out. That header names method 8,
+    # and its two bytes are a multiple of 31.
     has_header = content[:1] and content[0] & 15 == 8 and int.from_bytes(content[:2]) % 31 == 0
     decoder = zlib.decompressobj(zlib.MAX_WBITS if has_header else -zlib.MAX_WBITS)
     if len(result := decoder.decompress(content, most)) < most and not decoder.eof:

@@ -18,6 +18,8 @@ class Miss(FetchError):
 
 
 class BadStatus(Miss):
+    """The server refused the request with a status such as 403 or 404."""
+
     def __init__(self, status: int) -> None:
         super().__init__(f"HTTP {status}")
         self.status = status
@@ -29,7 +31,7 @@ class BadStatus(Miss):
 
 
 class TransientError(FetchError):
-    """Worth another try, but not within `retry_after` seconds."""
+    """A failure that may pass. It is worth another try, but not within `retry_after` seconds."""
 
     def __init__(self, cause: str, *, retry_after: float = 0) -> None:
         super().__init__(cause)
@@ -37,6 +39,8 @@ class TransientError(FetchError):
 
 
 class TimedOut(TransientError):
+    """The request did not end within its time."""
+
     def __init__(self, seconds: float) -> None:
         super().__init__(f"timed out after {seconds:g} s")
 
@@ -50,16 +54,16 @@ class Cancelled(Exception):
 
 
 class Redirected(FetchError):
-    """To an address that the caller does not want followed."""
+    """The server redirects to an address that the caller does not want followed."""
 
     def __init__(self, url: str, cookies: Cookies | None) -> None:
         super().__init__("it redirects elsewhere")
         self.url = url
-        self.cookies = cookies  # those that were set on the way, if any
+        self.cookies = cookies  # Those that were set on the way, if any.
 
 
 def retry_after(headers: Mapping[str, str]) -> float:
-    """The seconds that a reply asks us to wait."""
+    """Returns the seconds that a reply's Retry-After asks us to wait, or 0."""
     try:
         return Retry().parse_retry_after(headers.get("retry-after", "0"))
     except (InvalidHeader, ValueError, OverflowError):

@@ -62,6 +62,8 @@ class OwnRequests:
 
 
 class Document(NamedTuple):
+    """A successful reply, with its body decoded."""
+
     url: str  # after redirects
     headers: Mapping[str, str]
     body: bytes
@@ -72,7 +74,7 @@ class Document(NamedTuple):
 
     @property
     def is_surely_whole(self) -> bool:
-        """Without these, a broken connection looks like the body's end."""
+        """Whether the reply marks its own end. If not, a broken connection looks like the end."""
         return "content-length" in self.headers or "transfer-encoding" in self.headers
 
     @property
@@ -85,6 +87,8 @@ class Document(NamedTuple):
 
 
 class _Destination(NamedTuple):
+    """How to reach one server, worked out once and cached."""
+
     route: Route
     host: str
     guard: Guard
@@ -93,7 +97,10 @@ class _Destination(NamedTuple):
 
 
 class Fetcher:
-    """For one lane. `guard_for` gets a host as `host_of` gives it, in ASCII."""
+    """Makes GET requests for one lane.
+
+    `guard_for` returns the guard for a host, which it gets as `host_of` gives it, in ASCII.
+    """
 
     def __init__(
         self, loop: FetchLoop, lane: str, guard_for: Callable[[str], Guard], *, timeout: float
@@ -120,25 +127,30 @@ class Fetcher:
         headers_for: Callable[[str], Sequence[str]] = lambda _: (),
         logged_as: Mapping[str, str] | None = None,
     ) -> Steps[Document]:
-        """Its body has at most `limit` bytes after decoding, or as many as `limit_for` says.
-        With `partial`, a longer body is cut, and any 2xx status will do. Waiting for the host's
-        turn does not count towards the timeout. `cookies` are from a `Redirected` that led here.
-        `headers_for` gives more lines for each address on the way. `logged_as` are the fields
-        that stand for the request in the log, in place of its `url`.
+        """Fetches a document, and follows its redirects.
 
-        Raises Miss, TransientError, or Redirected unless it `follows` the new address. Raises
+        The body may have `limit` bytes after decoding, or as many as `limit_for` says. With
+        `partial`, a longer body is cut, and any 2xx status will do. Waiting for the host's turn
+        does not count towards the timeout.
+
+        `cookies` come from a `Redirected` that led here. `headers_for` gives more header lines for
+        each address on the way. `logged_as` are the fields that the log shows in place of `url`.
+
+        Raises Miss or TransientError, and Redirected if `follows` refuses a new address. Raises
         Cancelled once the job has stopped, once `cancelled()`, or if `unwanted()` before sending.
         """
 
         def is_stopped() -> bool:
             return job.stopped.is_set() or cancelled()
 
-        seconds_left, logins, of_job = self.timeout, {}, self._loop.cookies_of(job.uuid)
+        seconds_left = self.timeout
+        logins = {}
+        job_cookies = self._loop.cookies_of(job.uuid)
         for _ in range(MAX_REDIRECTS + 1):
             parts = _SERVER_AND_TARGET.match(url)
             assert parts
             route, host, guard, login, needs_dns = self._server(parts[1])
-            if login:  # kept for redirects to this origin, and sent to no other
+            if login:  # A login is kept for redirects to its own origin, and sent to no other.
                 logins[route.origin] = login
             addresses = []
             if route.proxy:
@@ -147,7 +159,8 @@ class Fetcher:
                 began = time.monotonic()
                 addresses = yield from _resolve(route.host, seconds_left)
                 seconds_left = max(seconds_left - (time.monotonic() - began), 0.01)
-            target, headers = escaped(parts[2]), headers_for(url)
+            target = escaped(parts[2])
+            headers = headers_for(url)
             request = Request(
                 route=route,
                 addresses=addresses,
@@ -158,7 +171,7 @@ class Fetcher:
                 guard=guard,
                 login=logins.get(route.origin),
                 cookies=functools.partial(
-                    _cookies, headers, route.origin + target, of_job, cookies
+                    _cookies, headers, route.origin + target, job_cookies, cookies
                 ),
                 timeout=round(seconds_left, 2),
                 limit=limit,
@@ -180,7 +193,7 @@ class Fetcher:
             response = request.response.result()
             if set_cookie := response.headers.get("set-cookie"):
                 cookies = cookies or Cookies()
-                for jar in (of_job, cookies):
+                for jar in (job_cookies, cookies):
                     jar.keep(route.origin + target, set_cookie.split("\n"))
             if response.status not in _REDIRECTS:
                 return Document(url, response.headers, _content(response, request.limit, partial))
@@ -193,7 +206,8 @@ class Fetcher:
         raise Miss(f"more than {MAX_REDIRECTS} redirects")
 
     def _find_server(self, written: str) -> _Destination:
-        route = route_to(parts := urlsplit(written))
+        parts = urlsplit(written)
+        route = route_to(parts)
         host = host_of(urlsplit(route.origin))
         return _Destination(
             route, host, self._guard_for(host), login_in(parts), not fixed_addresses(route.host)
@@ -201,7 +215,7 @@ class Fetcher:
 
 
 def host_of(url: SplitResult) -> str:
-    """What the limits count as one host: its name, and its port unless that is a usual one."""
+    """Returns the host as the limits count it: its name, and its port unless that is 80 or 443."""
     return url.netloc.rpartition("@")[2].lower().removesuffix(":80").removesuffix(":443")
 
 
@@ -209,9 +223,12 @@ def _is_cookie(line: str) -> bool:
     return line[:7].lower() == "cookie:"
 
 
-def _cookies(headers: Sequence[str], url: str, of_job: Cookies, own: Cookies | None) -> str:
-    """A request has one Cookie header. What the site has set replaces a given cookie."""
-    kept = cookie_header(url, of_job, own)
+def _cookies(headers: Sequence[str], url: str, job_cookies: Cookies, own: Cookies | None) -> str:
+    """Returns one Cookie value from the cookies in `headers` and those that the site has set.
+
+    Of two with one name, the site's is sent.
+    """
+    kept = cookie_header(url, job_cookies, own)
     if not headers:
         return kept
     given = "; ".join([line[7:].strip() for line in headers if _is_cookie(line)])
@@ -232,6 +249,7 @@ def _resolve(host: str, seconds: float) -> Steps[list[str]]:
 
 
 def _location(url: str, response: Response) -> str:
+    """Returns the absolute address that a redirect names, or ""."""
     with suppress(ValueError):
         # Headers arrive as Latin-1, whatever the server meant; quoting keeps their bytes.
         if location := quote(response.headers.get("location", ""), punctuation, "latin-1"):
@@ -240,7 +258,9 @@ def _location(url: str, response: Response) -> str:
 
 
 def _content(response: Response, limit: int, partial: bool) -> bytes:
-    status, codings = response.status, response.headers.get("content-encoding", "")
+    """Returns a reply's decoded body, or raises the error that its status or content means."""
+    status = response.status
+    codings = response.headers.get("content-encoding", "")
     if status == 429:
         raise Throttled("HTTP 429", retry_after=retry_after(response.headers))
     if status >= 500 or status in (408, 425):

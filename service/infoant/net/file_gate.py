@@ -14,27 +14,39 @@ from pathlib import Path
 from infoant.core.files import make_private_folder
 from infoant.core.system import lock_range, unlock_range
 
-_PERIOD_SECONDS = 1.5  # a lease covers this period and the next
-_PERIODS, _LEASE_BITS = 2**16, 46  # a lease's offset is its period, then its number
+_PERIOD_SECONDS = 1.5  # A lease covers the current period and the next.
+# A lease's offset in the file has its period in the high bits, and its number in the low ones.
+_PERIODS = 2**16
+_LEASE_BITS = 46
 
-# A host's leases are numbered: its connections, then a mark for each process that waits for one.
-_MAX_CONNECTIONS, _MAX_PROCESSES = 4096, 256
-_MAX_TRIES = 16  # locks to try in one call
+# Each host has a block of lease numbers: one for each connection, and then one for each process
+# that is waiting for a connection, called its mark.
+_MAX_CONNECTIONS = 4096
+_MAX_PROCESSES = 256
+_MAX_TRIES = 16  # The most locks to try in one call.
 _SHARE_SECONDS = 0.05  # how often a process works out its share of the connections
-_ROTATION_SECONDS = 0.25  # how long it gets a connection that cannot be shared out evenly
+# Connections that cannot be shared out evenly pass to another process this often.
+_ROTATION_SECONDS = 0.25
 
-_TICKS_PER_SECOND, _TICK_BITS = 10_000, 36  # a turn's offset is its host, then its time
+# A turn is a time slot for one request. Its offset in the file has the host in the high bits, and
+# the time, in ticks, in the low ones.
+_TICKS_PER_SECOND = 10_000
+_TICK_BITS = 36
 
 
 class FileGates:
-    """Make one in a process: closing a file drops all of the process's locks on it."""
+    """Makes the gate for each host.
+
+    A process must have only one of these, since closing a file drops all of its locks on that file.
+    """
 
     def __init__(self, folder: Path, connections: int) -> None:
         make_private_folder(folder)
         self._connections = connections
         flags = os.O_RDWR | os.O_CREAT
         self._files = [os.open(folder / name, flags, 0o600) for name in ("connections", "turns")]
-        self._leases, self._turns = _Leases(self._files[0]), self._files[1]
+        self._leases = _Leases(self._files[0])
+        self._turns = self._files[1]
 
     def close(self) -> None:
         while self._files:
@@ -46,23 +58,32 @@ class FileGates:
 
 
 class FileGate:
+    """One host's `HostGate`, shared through the lock files."""
+
     def __init__(self, leases: "_Leases", turns: int, host: int, connections: int) -> None:
-        self._leases, self._turns, self._connections = leases, turns, connections
+        self._leases = leases
+        self._turns = turns
+        self._connections = connections
         first = host * (_MAX_CONNECTIONS + _MAX_PROCESSES)
-        self._ours: list[int] = []  # a connection's lease is kept a moment, for the next request
-        self._others = deque(range(first, first + connections))  # the last is the likeliest free
+        # The connection leases that this process holds. One is kept for a moment after its request,
+        # for the next.
+        self._held: list[int] = []
+        # The other connection leases. The last is the likeliest to be free.
+        self._not_held = deque(range(first, first + connections))
         self._in_use = 0
         self._marks = range(first + _MAX_CONNECTIONS, first + _MAX_CONNECTIONS + _MAX_PROCESSES)
         self._mark: int | None = None
         self._was_refused = False
-        self._share, self._share_until = connections, 0.0
+        self._share = connections
+        self._share_until = 0.0
         self._timeline = (host >> 6) << _TICK_BITS
-        self._next_turn = 0  # in ticks; 0 when it holds no turn
+        self._next_turn = 0  # In ticks, or 0 if it holds no turn.
 
     def try_enter(self, gap: float) -> float | None:
         self._refresh()
-        if self._in_use < self._share and (self._in_use < len(self._ours) or self._take_lease()):
-            if (wait := self._take_turn(gap) if gap else 0) is not None:
+        if self._in_use < self._share and (self._in_use < len(self._held) or self._take_lease()):
+            wait = self._take_turn(gap) if gap else 0
+            if wait is not None:
                 self._in_use += 1
             return wait
         self._was_refused = True
@@ -85,15 +106,20 @@ class FileGate:
         if self._next_turn and self._next_turn <= time.time() * _TICKS_PER_SECOND:
             unlock_range(self._turns, self._timeline, 1 << _TICK_BITS)
             self._next_turn = 0
-        return not (self._ours or self._next_turn) and self._mark is None
+        return not (self._held or self._next_turn) and self._mark is None
 
     def _refresh(self) -> None:
-        """Processes that wait share the connections equally, or a busy one would keep them all."""
-        if (now := time.monotonic()) < self._share_until:
+        """Renews the leases, and works out this process's share of the connections.
+
+        The waiting processes get equal shares, since a busy one would otherwise keep them all.
+        """
+        now = time.monotonic()
+        if now < self._share_until:
             return
         self._leases.renew()
-        self._others += (lost := [each for each in self._ours if each not in self._leases.held])
-        self._ours = [each for each in self._ours if each not in lost]
+        lost = [each for each in self._held if each not in self._leases.held]
+        self._not_held += lost
+        self._held = [each for each in self._held if each not in lost]
         if self._mark not in self._leases.held:
             self._mark = None
         place = len(self._marks) if self._mark is None else self._marks.index(self._mark)
@@ -101,32 +127,41 @@ class FileGate:
         processes = rank + 1 + self._leases.count_held(self._marks[place + 1 :])
         share, left_over = divmod(self._connections, processes)
         gets_extra = (rank + int(time.time() / _ROTATION_SECONDS)) % processes < left_over
-        self._share, self._share_until = share + gets_extra, now + _SHARE_SECONDS
+        self._share = share + gets_extra
+        self._share_until = now + _SHARE_SECONDS
 
     def _take_lease(self) -> bool:
-        for _ in range(min(len(self._others), _MAX_TRIES)):
-            if self._leases.take(self._others[-1]):
-                self._ours.append(self._others.pop())
+        """Tries to take one more connection lease, and returns whether it could."""
+        for _ in range(min(len(self._not_held), _MAX_TRIES)):
+            if self._leases.take(self._not_held[-1]):
+                self._held.append(self._not_held.pop())
                 return True
-            self._others.rotate()
+            self._not_held.rotate()
         return False
 
     def _keep(self, count: int) -> None:
-        while len(self._ours) > count:
-            self._others.append(self._ours.pop())
-            self._leases.drop(self._others[-1])
+        """Gives up all but `count` of the connection leases."""
+        while len(self._held) > count:
+            self._not_held.append(self._held.pop())
+            self._leases.drop(self._not_held[-1])
 
     def _take_turn(self, gap: float) -> float | None:
-        """A turn is a lock on its span of time, so no two overlap."""
-        now, length = int(time.time() * _TICKS_PER_SECOND), max(round(gap * _TICKS_PER_SECOND), 1)
-        start = min(max(now, self._next_turn), now + length)  # clocks jump
+        """Reserves the next free time slot, and returns the seconds until it, or None.
+
+        The slot is a lock on its span of ticks, so no two overlap.
+        """
+        now = int(time.time() * _TICKS_PER_SECOND)
+        length = max(round(gap * _TICKS_PER_SECOND), 1)
+        # The upper bound guards against a clock that was set back.
+        start = min(max(now, self._next_turn), now + length)
         if past := now % (1 << _TICK_BITS):
             unlock_range(self._turns, self._timeline, past)
         for _ in range(_MAX_TRIES):
             if lock_range(self._turns, self._timeline + start % (1 << _TICK_BITS), length):
                 self._next_turn = start + length
                 return (start - now) / _TICKS_PER_SECOND
-            start += length - start % length  # on a grid, the processes' turns leave no gaps
+            # Moving to a multiple of the length packs all processes' slots without gaps.
+            start += length - start % length
         return None
 
 
@@ -139,6 +174,7 @@ class _Leases:
         self._period = 0
 
     def take(self, number: int) -> bool:
+        """Locks a number for this period and the next, and returns whether it could."""
         self.renew()
         if lock_range(self._file, self._offset(number), 1):
             if lock_range(self._file, self._offset(number, ahead=1), 1):
@@ -153,7 +189,7 @@ class _Leases:
             unlock_range(self._file, self._offset(number, ahead), 1)
 
     def renew(self) -> None:
-        """One that another process has taken meanwhile leaves `held`."""
+        """Moves the leases on to the current period, and drops those that another process took."""
         before, self._period = self._period, int(time.time() / _PERIOD_SECONDS)
         if before != self._period:
             self.held = {number for number in self.held.copy() if self.take(number)}
@@ -162,7 +198,7 @@ class _Leases:
                 unlock_range(self._file, start, 1 << _LEASE_BITS)
 
     def count_held(self, numbers: range) -> int:
-        """Of numbers that are not this process's. It stops at the last one that is held."""
+        """Returns how many of `numbers` other processes hold. None may be this process's."""
         count = 0
         while numbers and self._is_any_held(numbers):
             count += self._is_any_held(numbers[:1])

@@ -13,13 +13,15 @@ _NAT64 = IPv6Network("64:ff9b::/96")
 
 
 class AddressRefused(InfoantError):
+    """A setting forbids connecting to this address."""
+
     def __init__(self, host: str, address: str, setting: str) -> None:
         place = host if host == address else f"{host} ({address})"
         super().__init__(f"{setting} does not allow {place}")
 
 
 def addresses_of(host: str, flags: int = 0) -> list[str]:
-    """Raises OSError."""
+    """Returns the IP addresses of a host, without repeats. Raises OSError."""
     try:
         found = socket.getaddrinfo(ascii_host(host), None, type=socket.SOCK_STREAM, flags=flags)
     except UnicodeError:
@@ -28,6 +30,7 @@ def addresses_of(host: str, flags: int = 0) -> list[str]:
 
 
 def is_public(address: Address) -> bool:
+    """Returns whether an address is on the internet, judging a wrapped IPv4 address as such."""
     if isinstance(address, IPv6Address):
         if address in _NAT64:
             return is_public(IPv4Address(address.packed[-4:]))
@@ -51,7 +54,10 @@ class Guard:
 
     @classmethod
     def from_list(cls, setting: str, entries: Iterable[str]) -> "Guard":
-        """Host names (`*.example.org` too), addresses and ranges. None: any but link-local."""
+        """Makes a guard from a setting's host names (`*.example.org` too), addresses and ranges.
+
+        An empty list allows every address that is not link-local.
+        """
         parsed = list(map(parse_host_entry, entries))
         names = [each for each in parsed if isinstance(each, str)]
         networks = [each for each in parsed if not isinstance(each, str)]
@@ -69,15 +75,17 @@ class Guard:
         return self.public if is_public(address) else self.private
 
     def resolve(self, host: str) -> list[str]:
-        """The allowed addresses of `host`. Connect to these: a second look-up may differ.
+        """Returns the allowed addresses of `host`.
 
-        Raises AddressRefused when there is none, and OSError when the name does not resolve.
+        Connect to these, since a second look-up may differ. Raises AddressRefused when there is
+        none, and OSError when the name does not resolve.
         """
         return self.select(host, addresses_of(host))
 
     def select(self, host: str, addresses: list[str]) -> list[str]:
-        """Those that are allowed. Raises AddressRefused when there is none."""
-        if not (allowed := [each for each in addresses if self.allows(host, parse_address(each))]):
+        """Returns those of the addresses that are allowed. Raises AddressRefused if none is."""
+        allowed = [each for each in addresses if self.allows(host, parse_address(each))]
+        if not allowed:
             raise AddressRefused(host, addresses[0], self.setting)
         return allowed
 

@@ -18,12 +18,13 @@ from infoant.net.limits import HostGate, HostLimits
 from infoant.net.transfer import Request, Response, Transfer
 
 _SWEEP_SECONDS = 0.1  # how soon it notices a request that is no longer wanted
-_IDLE_SECONDS = 5  # then it closes its connections
+_IDLE_SECONDS = 5  # After this long without a transfer, the loop closes its connections.
 _CLOSE_SECONDS = 2
 _MAX_CONNECTIONS = 2048
 _JOBS_WITH_COOKIES = 1024
 # With this many transfers, it lets replies gather for a moment: each round has a fixed cost.
-_MANY_TRANSFERS, _ROUND_SECONDS = 32, 0.002
+_MANY_TRANSFERS = 32
+_ROUND_SECONDS = 0.002
 _POLL_EVENTS = {
     pycurl.POLL_IN: POLLIN,
     pycurl.POLL_OUT: POLLOUT,
@@ -35,6 +36,8 @@ _Ended = tuple[Request, Response | Exception]
 
 
 class FetchLoop:
+    """Sends the submitted requests as their hosts' limits allow, and sets their futures."""
+
     def __init__(self, gate_for: Callable[[str], HostGate], *, rate: float, per_lane: int) -> None:
         """`per_lane` is the most transfers at once for one kind of work."""
         # Half of the files that may be open are left for the rest of the process.
@@ -57,7 +60,10 @@ class FetchLoop:
         self._thread.start()
 
     def submit(self, request: Request) -> None:
-        """Its future ends with a response, a FetchError or Cancelled."""
+        """Queues a request, from any thread.
+
+        Its future gets a response, a FetchError or Cancelled.
+        """
         self._submitted.append(request)
         if self._is_asleep:
             self._is_asleep = False
@@ -65,7 +71,7 @@ class FetchLoop:
 
     def close(self) -> None:
         self._is_closed = True
-        with suppress(OSError):  # it has noticed already
+        with suppress(OSError):  # The thread has already ended, and closed the socket.
             self._waker.send(b".")
         self._thread.join(_CLOSE_SECONDS)
 
@@ -80,6 +86,7 @@ class FetchLoop:
         self._waker.close()
 
     def _step(self) -> None:
+        """Runs one round: waits, serves the ready sockets, and ends and starts transfers."""
         for descriptor, _ in self._wait():
             if descriptor == self._wake_up.fileno():
                 self._wake_up.recv(4096)
@@ -90,9 +97,11 @@ class FetchLoop:
             ended += self._take_ended()
             while self._submitted:
                 self._limits.add(self._submitted.popleft())
-            if (now := time.monotonic()) >= self._sweep_at:
+            now = time.monotonic()
+            if now >= self._sweep_at:
                 ended += self._sweep(now)
-                # Less often when the queues are long, but in time to renew the gates' leases.
+                # Sweeping takes at most a thirtieth of the time, so it is rarer when the queues are
+                # long. It still runs each second, to renew the gates' leases.
                 self._sweep_at = now + min(_SWEEP_SECONDS + 30 * (time.monotonic() - now), 1)
             for request in self._limits.take_due():
                 self._start(request)
@@ -100,20 +109,27 @@ class FetchLoop:
                 self._curl_due_at = 0
                 self._multi.socket_action(pycurl.SOCKET_TIMEOUT, 0)
                 ended += self._take_ended()
-        finally:  # last, since each answer wakes a thread that then competes for the GIL
+        finally:  # The futures are set last, since each wakes a thread that competes for the GIL.
             for request, answer in ended:
                 _answer(request, answer)
 
     def _wait(self) -> list[tuple[int, int]]:
+        """Sleeps until a socket is ready, a timer is due or a request comes.
+
+        Returns the ready sockets.
+        """
         if len(self._transfers) >= _MANY_TRANSFERS:
             time.sleep(max(self._round_at + _ROUND_SECONDS - time.monotonic(), 0))
         sweep_at = 0 if self._limits.is_idle else self._sweep_at
         moments = self._curl_due_at, self._limits.due_at, self._idle_at, sweep_at
         due_at = min(filter(None, moments), default=None)
         milliseconds = due_at and max(due_at - time.monotonic(), 0) * 1000
-        self._is_asleep = True  # before the look at the queue, or a request could come unnoticed
+        # This is set before looking at the queue, or a request submitted in between would wake
+        # nobody.
+        self._is_asleep = True
         ready = self._poll.poll(0 if self._submitted else milliseconds)
-        self._is_asleep, self._round_at = False, time.monotonic()
+        self._is_asleep = False
+        self._round_at = time.monotonic()
         return ready
 
     def _take_ended(self) -> list[_Ended]:
@@ -139,14 +155,17 @@ class FetchLoop:
             self._limits.end(request)
             _answer(request, TransientError(events.unexpected(error, "starting a request")))
             return
-        self._transfers[transfer.curl], self._idle_at = transfer, 0
+        self._transfers[transfer.curl] = transfer
+        self._idle_at = 0
         self._multi.add_handle(transfer.curl)
 
     def _end(self, curl: pycurl.Curl, code: int = 0, message: str = "") -> _Ended:
+        """Takes a transfer out of libcurl, and returns its request with its response or error."""
         assert self._multi
         self._multi.remove_handle(curl)
         transfer = self._transfers[curl]
-        request, answer = transfer.request, transfer.end(code, message)
+        request = transfer.request
+        answer = transfer.end(code, message)
         self._spare.append(self._transfers.pop(curl))
         self._limits.end(request, len(answer.body) if isinstance(answer, Response) else 0)
         if not self._transfers:
@@ -154,6 +173,7 @@ class FetchLoop:
         return request, answer
 
     def _sweep(self, now: float) -> list[_Ended]:
+        """Cancels the requests that are no longer wanted, and closes idle connections."""
         stopped = [curl for curl, each in self._transfers.items() if each.request.is_stopped()]
         dropped = [self._end(curl)[0] for curl in stopped] + self._limits.sweep()
         if now >= self._idle_at > 0:
@@ -168,19 +188,25 @@ class FetchLoop:
             transfer.curl.close()
         self._poll = poll()
         self._poll.register(self._wake_up.fileno(), POLLIN)
-        self._spare, self._transfers, self._curl_due_at, self._idle_at = [], {}, 0, 0
+        self._spare = []
+        self._transfers = {}
+        self._curl_due_at = 0
+        self._idle_at = 0
 
     def _drop_all(self, error: Exception) -> None:
+        """Fails every waiting or running request with `error`."""
         for request in self._limits.clear():
             _answer(request, error)
         self._close_connections()
 
     def _watch_socket(self, what: int, descriptor: int, *_: object) -> None:
+        """libcurl's callback, which says what events to poll a socket for."""
         self._poll.register(descriptor, _POLL_EVENTS.get(what, 0))
         if what == pycurl.POLL_REMOVE:
             self._poll.unregister(descriptor)
 
     def _set_timer(self, milliseconds: int) -> None:
+        """libcurl's callback, which says when it next needs to run. A negative time means never."""
         self._curl_due_at = time.monotonic() + milliseconds / 1000 if milliseconds >= 0 else 0
 
 

@@ -15,12 +15,15 @@ from infoant.core.steps import Later, Steps, in_background
 from infoant.net.errors import Miss
 from infoant.net.guards import AddressRefused, Guard, addresses_of
 
-_KEPT_SECONDS, _FAILURE_KEPT_SECONDS = 60, 1
+_KEPT_SECONDS = 60
+_FAILURE_KEPT_SECONDS = 1
 _WAIT_BEHIND_PROXY_SECONDS = 0.25
 _MAX_KEPT = 1024
 
 
 class _NameLookup(NamedTuple):
+    """A DNS look-up that is running or cached."""
+
     addresses: Future[list[str]]
     began: float
 
@@ -36,7 +39,7 @@ _lock = threading.Lock()
 
 
 def fixed_addresses(host: str) -> list[str]:
-    """Those of a host that needs no DNS: an address in any notation, or localhost. Else none."""
+    """Returns the addresses of a host that needs no DNS: an IP address, or localhost. Else []."""
     if f".{host.rstrip('.')}".endswith(".localhost"):
         return ["127.0.0.1", "::1"]
     with suppress(OSError):
@@ -45,9 +48,10 @@ def fixed_addresses(host: str) -> list[str]:
 
 
 def look_up(host: str, seconds: float) -> Steps[list[str]]:
-    """Raises OSError, which is TimeoutError once the look-up has taken `seconds`."""
+    """Returns a host's addresses. Raises OSError, or TimeoutError after `seconds`."""
     with _lock:
-        if not (lookup := _lookups.get(host)) or not lookup.is_current():
+        lookup = _lookups.get(host)
+        if not lookup or not lookup.is_current():
             lookup = _NameLookup(
                 in_background(partial(addresses_of, host), "dns"), time.monotonic()
             )
@@ -56,24 +60,28 @@ def look_up(host: str, seconds: float) -> Steps[list[str]]:
             if len(_lookups) > _MAX_KEPT:
                 del _lookups[next(iter(_lookups))]
     while not lookup.addresses.done():
-        if (age := time.monotonic() - lookup.began) >= seconds:
+        age = time.monotonic() - lookup.began
+        if age >= seconds:
             raise TimeoutError
         yield Later(min(0.003 + age / 4, 0.25))
-    if error := lookup.addresses.exception():  # a new one, or all callers would add to its trace
+    # A new error is raised, since every caller would lengthen the traceback of a shared one.
+    if error := lookup.addresses.exception():
         raise OSError(f"cannot resolve {host}: {getattr(error, 'strerror', error)}")
     return lookup.addresses.result()
 
 
 def check_behind_proxy(guard: Guard, host: str) -> Steps[None]:
-    """The proxy connects, so the guard can only judge what local DNS says. A name that it does not
-    resolve at once is left to the proxy. Raises Miss.
+    """Raises Miss if the guard refuses a host that will be reached through a proxy.
+
+    The proxy makes the connection, so the guard can only judge what local DNS says. A name that
+    does not resolve at once is left to the proxy.
     """
     if not guard.allows_name(host):
         try:
-            guard.select(
-                host,
-                fixed_addresses(host) or (yield from look_up(host, _WAIT_BEHIND_PROXY_SECONDS)),
-            )
+            addresses = fixed_addresses(host)
+            if not addresses:
+                addresses = yield from look_up(host, _WAIT_BEHIND_PROXY_SECONDS)
+            guard.select(host, addresses)
         except AddressRefused as refusal:
             raise Miss(str(refusal)) from None
         except OSError:

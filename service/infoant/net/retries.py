@@ -11,6 +11,8 @@ LONGEST_WAIT_SECONDS = 300
 
 @dataclass(slots=True)
 class Retries:
+    """Counts one request's faults, of which `retries` are followed by another try."""
+
     retries: int
     faults: int = 0
 

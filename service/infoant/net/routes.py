@@ -21,6 +21,8 @@ Login = tuple[bytes, bytes]
 
 
 class Route(NamedTuple):
+    """A server, and the proxy through which it is reached."""
+
     host: str  # in ASCII
     port: int
     origin: str  # without a login, or a port that is the usual one
@@ -32,12 +34,15 @@ class Route(NamedTuple):
 
 
 def route_to(url: SplitResult) -> Route:
-    """Raises Miss."""
+    """Returns the route to an address. Raises Miss if it has no valid host."""
     try:
-        host, port = ascii_host(unquote(url.hostname or "")), url.port
+        host = ascii_host(unquote(url.hostname or ""))
+        port = url.port
     except ValueError:
-        host, port = "", None
-    if not is_host(host):  # or libcurl might read another host in it than the guard did
+        host = ""
+        port = None
+    # In an invalid name, libcurl might find another host than the one that the guard has checked.
+    if not is_host(host):
         raise Miss("the address has no valid host")
     origin = f"{url.scheme}://[{host}]" if ":" in host else f"{url.scheme}://{host}"
     usual_port = 443 if url.scheme == "https" else 80
@@ -47,25 +52,29 @@ def route_to(url: SplitResult) -> Route:
 
 
 def escaped(target: str) -> str:
-    """A path and query, with only what cannot be sent changed."""
+    """Returns a path and query with only those characters escaped that cannot be sent."""
     return _UNFIT_FOR_A_TARGET.sub(lambda unfit: quote(unfit[0]), target)
 
 
 def proxy_for(url: str) -> str:
-    """From the environment only: on macOS, asking for the system's crashes a forked process."""
+    """Returns the proxy that the environment names for `url`, or "".
+
+    The system's settings are not read, since on macOS that crashes a forked process.
+    """
     proxy = select_proxy(url, getproxies_environment())
-    # While the environment names a proxy, this too leaves the system's settings alone.
+    # should_bypass_proxies does not read the system's settings either, if the environment has a
+    # proxy.
     return proxy if proxy and not should_bypass_proxies(url, None) else ""
 
 
 def ca_bundle() -> str:
-    """A file or a folder, chosen as requests does."""
+    """Returns the file or folder of trusted certificates, chosen as requests chooses it."""
     named = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
     return named or certifi.where()
 
 
 def login_in(url: SplitResult) -> Login | None:
-    """`token@host` has an empty password."""
+    """Returns an address's user and password, if it has any. `token@host` has an empty password."""
     if not (url.username or url.password):
         return None
     return unquote_to_bytes(url.username or ""), unquote_to_bytes(url.password or "")

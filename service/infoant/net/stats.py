@@ -1,4 +1,8 @@
-"""Notes how each source answers, and judges from its latest answers whether it is failing."""
+"""Collects each source's latest answers and health, for the ledger to share among processes.
+
+The console, the metrics and the log's `source.failing` all read that shared copy, and judge it with
+`is_failing`.
+"""
 
 import threading
 import time
@@ -10,18 +14,20 @@ from enum import StrEnum
 
 from infoant.net.health import HealthPolicy, RemoteHealth
 
-RECENT = 30  # answers that are judged
+RECENT = 30  # A source is judged by this many of its latest answers.
 SILENCE_SECONDS = 10
 
-_RECOVERED = 8  # good answers in a row
+_RECOVERED = 8  # This many good answers in a row end a failure.
 _BAD_SHARE = 0.25
 _ODD_FOR_EACH_FOUND = 4
 
 
 class Answer(StrEnum):
+    """The kinds of answer that a source gives."""
+
     FOUND = "found"
     MISSED = "missed"
-    ODD = "odd"  # such as a web page, which is how some caches say that they lack a torrent
+    ODD = "odd"  # Such as a web page, which is how some caches say that they lack a torrent.
     FAULT = "fault"
 
 
@@ -31,7 +37,10 @@ _LETTERS = dict(zip(Answer, (_FOUND, _MISSED, _ODD, _FAULT), strict=True))
 
 
 def is_failing(recent: str) -> bool:
-    """Odd answers are taken for misses while the source also gives a fair share of torrents."""
+    """Returns whether a source is failing, by the letters of its latest answers.
+
+    Odd answers count as plain misses while the source also gives a fair share of torrents.
+    """
     if recent.endswith(SILENT):
         return True
     answers = recent.replace(SILENT, "")
@@ -45,16 +54,21 @@ def is_failing(recent: str) -> bool:
 
 @dataclass
 class RecentAnswers:
+    """What one process has heard from one source since it last saved to the ledger."""
+
     answers: Counter[str] = field(default_factory=Counter)
     recent: str = ""
-    fault: str = ""  # the latest cause
+    fault: str = ""  # The cause of the latest fault.
     resting: bool = False
 
 
 class SourceStats:
+    """One process's health records for its sources, and their answers that are not yet saved."""
+
     def __init__(self) -> None:
-        self._lock = threading.RLock()  # the garbage collector may end a wait at any point
-        self._readings: defaultdict[str, RecentAnswers] = defaultdict(RecentAnswers)
+        # The lock is reentrant, since the garbage collector may end `waiting_for` at any point.
+        self._lock = threading.RLock()
+        self._unsaved: defaultdict[str, RecentAnswers] = defaultdict(RecentAnswers)
         self._waits: Counter[str] = Counter()
         self._quiet_since: dict[str, float] = {}
         self._silent: set[str] = set()
@@ -66,7 +80,7 @@ class SourceStats:
 
     @contextmanager
     def waiting_for(self, source: str) -> Iterator[None]:
-        """So that a source that hangs is noticed before its requests time out."""
+        """Notes a request under way, so that a hang is noticed before any timeout."""
         with self._lock:
             if not self._waits[source]:
                 self._quiet_since[source] = time.monotonic()
@@ -81,26 +95,29 @@ class SourceStats:
         health = self._health.get(source)
         is_unavailable = health is not None and not health.is_available
         with self._lock:
-            reading = self._readings[source]
-            reading.answers[answer] += 1
-            reading.recent = reading.recent[-RECENT:] + _LETTERS[answer]
-            reading.fault = fault or reading.fault
-            reading.resting = is_unavailable and answer == Answer.FAULT
+            noted = self._unsaved[source]
+            noted.answers[answer] += 1
+            noted.recent = noted.recent[-RECENT:] + _LETTERS[answer]
+            noted.fault = fault or noted.fault
+            noted.resting = is_unavailable and answer == Answer.FAULT
             self._quiet_since[source] = time.monotonic()
 
     def take(self) -> dict[str, RecentAnswers]:
-        """What has been noted since the last time."""
+        """Returns and forgets what was noted since the last call, and any silent sources."""
         with self._lock:
-            readings, self._readings = self._readings, defaultdict(RecentAnswers)
+            unsaved, self._unsaved = self._unsaved, defaultdict(RecentAnswers)
             were_silent, self._silent = self._silent, set()
-            for source in were_silent - readings.keys():  # if nothing waits now, it was one fault
-                readings[source] = RecentAnswers(
+            # A silence that ended without an answer counts as one fault. If it goes on, the next
+            # loop overwrites this.
+            for source in were_silent - unsaved.keys():
+                unsaved[source] = RecentAnswers(
                     recent=_FAULT, fault="it left requests without an answer"
                 )
             for source in +self._waits:
-                if (quiet := time.monotonic() - self._quiet_since[source]) > SILENCE_SECONDS:
-                    readings[source] = RecentAnswers(
+                quiet = time.monotonic() - self._quiet_since[source]
+                if quiet > SILENCE_SECONDS:
+                    unsaved[source] = RecentAnswers(
                         recent=SILENT, fault=f"no answer for {quiet:.0f} s"
                     )
                     self._silent.add(source)
-        return readings
+        return unsaved

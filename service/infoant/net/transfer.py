@@ -21,14 +21,15 @@ from infoant.net.errors import FetchError, Miss, TimedOut, TransientError
 from infoant.net.guards import AddressRefused, Guard
 from infoant.net.routes import USER_AGENT, Login, Route, ca_bundle
 
-_MAX_ERROR_BODY_BYTES = 2**16  # read only so that the connection can be used again
+_MAX_ERROR_BODY_BYTES = 2**16  # An error's body is read only so that the connection can be reused.
 _MAX_COOKIE_BYTES = 8000  # libcurl refuses to send much more
 _WANTED_HEADER = re.compile(
     r"\n(content-[a-z]+|transfer-encoding|location|retry-after|set-cookie|etag|last-modified|date)"
     r":([^\r\n\0]*)",
     re.IGNORECASE,
 )
-_JOINED_BY = {"content-encoding": ",", "set-cookie": "\n"}  # of other repeats, the last counts
+# Repeats of these headers are joined. Of any other header, the last counts.
+_JOINED_BY = {"content-encoding": ",", "set-cookie": "\n"}
 _CA_OPTIONS = (pycurl.CAINFO, pycurl.CAPATH), (pycurl.PROXY_CAINFO, pycurl.PROXY_CAPATH)
 _BROKEN_REPLY = {
     pycurl.E_UNSUPPORTED_PROTOCOL,
@@ -40,20 +41,26 @@ _BROKEN_REPLY = {
 }
 
 
-# From a reply's headers and its first bytes as they were sent. 0 leaves the body unread.
+# Returns how many bytes of a body to read, from the reply's headers and its first raw bytes. 0
+# leaves the body unread.
 LimitFor = Callable[[Mapping[str, str], bytes], int]
 
 
 class Response(NamedTuple):
+    """A reply as it arrived, before redirects and decoding."""
+
     status: int
-    headers: dict[str, str]  # the wanted ones, by their names in lower case
+    headers: dict[str, str]  # Only those in _WANTED_HEADER, by their names in lower case.
     body: bytes  # as it was sent
 
 
 @dataclass(slots=True, eq=False)
 class Request:
+    """One GET for the fetch loop, with the future that gets its response."""
+
     route: Route
-    addresses: list[str]  # of its host; none if libcurl or a proxy can tell without DNS
+    # The host's IP addresses. Empty if it needs no DNS, or a proxy resolves it.
+    addresses: list[str]
     target: str  # the path and query, escaped
     logged_as: Mapping[str, str]
     host: str  # as the limits count hosts
@@ -62,17 +69,17 @@ class Request:
     cookies: Callable[[], str]  # the header's value, at the time of sending
     timeout: float
     limit: int  # it stops reading once the body is longer
-    limit_for: LimitFor | None  # sets `limit` anew
+    limit_for: LimitFor | None  # If given, it replaces `limit` once the reply has begun.
     crawl_delay: float
     lane: str
     job: str
     groups: Groups
     session_id: int | None
-    is_stopped: Callable[[], bool]  # ends it at any time
-    is_unwanted: Callable[[], bool]  # ends it before it is sent
+    is_stopped: Callable[[], bool]  # If true, the request is cancelled, even while it runs.
+    is_unwanted: Callable[[], bool]  # If true, the request is cancelled unless it has been sent.
     headers: Sequence[str] = ()  # more lines to send
     response: Future[Response] = field(default_factory=Future)
-    seconds: float = 0  # that the transfer took
+    seconds: float = 0  # How long the transfer took.
     is_read: bool = False  # the caller has taken the response
 
 
@@ -86,19 +93,20 @@ class Transfer:
         self._header_lines: list[bytes] = []
         self._headers: dict[str, str] | None = None
         self._pieces: list[bytes] = []
-        self._room = 0
+        self._bytes_left = 0
         self._refusal: AddressRefused | None = None
         self._server: tuple[Route, Guard, Login | None] | None = None
-        self._sends: Sequence[str] | None = None
+        self._sent_headers: Sequence[str] | None = None
         curl.setopt(pycurl.PROTOCOLS, pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS)
         curl.setopt(pycurl.NOSIGNAL, True)
         curl.setopt(pycurl.PATH_AS_IS, True)
-        curl.setopt(pycurl.NOPROXY, "")  # the route has decided that
+        curl.setopt(pycurl.NOPROXY, "")  # The route has already applied NO_PROXY.
         curl.setopt(pycurl.USERAGENT, USER_AGENT)
         curl.setopt(pycurl.BUFFERSIZE, 2**16)
         curl.setopt(pycurl.HEADERFUNCTION, self._header_lines.append)
         curl.setopt(pycurl.WRITEFUNCTION, self._write)
-        # Both are set, or the system's own would be trusted beside the operator's.
+        # Both the file and the folder are set, or the system's certificates would be trusted as
+        # well as the operator's.
         is_folder = Path(bundle := ca_bundle()).is_dir()
         for file, folder in _CA_OPTIONS:
             curl.setopt(file, None if is_folder else bundle)
@@ -109,35 +117,44 @@ class Transfer:
             curl.setopt(options, pycurl.SSLOPT_NO_REVOKE)
 
     def begin(self, request: Request) -> None:
-        self.request, curl = request, self.curl
+        """Sets the handle's options for a request, and skips those that have not changed."""
+        self.request = request
+        curl = self.curl
         curl.setopt(pycurl.URL, request.route.origin + request.target)
         curl.setopt(pycurl.TIMEOUT_MS, max(int(request.timeout * 1000), 1))
         curl.setopt(pycurl.COOKIE, request.cookies().encode("latin-1")[:_MAX_COOKIE_BYTES] or None)
-        if request.headers != self._sends:
-            self._sends = request.headers
+        if request.headers != self._sent_headers:
+            self._sent_headers = request.headers
             lines = (f"Accept-Encoding: {ACCEPTED_CODINGS}", *request.headers)
             curl.setopt(pycurl.HTTPHEADER, [line.encode("latin-1") for line in lines])
         if request.addresses:
             addresses = ",".join(f"[{each}]" if ":" in each else each for each in request.addresses)
             curl.setopt(pycurl.RESOLVE, [f"+{request.route.host}:{request.route.port}:{addresses}"])
-        if (server := (request.route, request.guard, request.login)) != self._server:
+        server = (request.route, request.guard, request.login)
+        if server != self._server:
             self._server = server
             self._set_server(*server)
 
     def end(self, code: int, message: str) -> Response | FetchError:
-        """Call it once the handle has left the multi handle. `code` is libcurl's, 0 for success."""
-        curl, request = self.curl, self.request
+        """Returns the response or the error, and readies the handle for another request.
+
+        Call it once the handle has left the multi handle. `code` is libcurl's, and 0 for success.
+        """
+        curl = self.curl
+        request = self.request
         request.seconds = curl.getinfo(pycurl.TOTAL_TIME)
         response = Response(
             curl.getinfo(pycurl.RESPONSE_CODE), self._read_headers(), b"".join(self._pieces)
         )
-        error = self._error(code, message) if code and self._room >= 0 else None
+        error = self._error(code, message) if code and self._bytes_left >= 0 else None
         if response.status == 407 and request.route.proxy:
             error = TransientError(f"{request.route.proxy_name}: HTTP 407")
         elif not (code or self._pieces or b"".join(self._header_lines[-1:]).isspace()):
             error = TransientError("a broken reply (it ends within its headers)")
         self._header_lines.clear()
-        self._headers, self._pieces, self._room, self._refusal = None, [], 0, None
+        self._headers = self._refusal = None
+        self._pieces = []
+        self._bytes_left = 0
         del self.request
         return error or response
 
@@ -152,6 +169,7 @@ class Transfer:
         curl.setopt(pycurl.PREREQFUNCTION, self._check_connection if is_guarded else None)
 
     def _open_socket(self, _purpose: int, address: Any) -> int:
+        """libcurl's callback for a new socket, which refuses addresses that the guard forbids."""
         if self._allows(address.addr[0]):
             try:
                 return socket.socket(address.family, address.socktype, address.protocol).detach()
@@ -160,46 +178,56 @@ class Transfer:
         return pycurl.SOCKET_BAD
 
     def _check_connection(self, address: str, *_: object) -> int:
-        """A kept connection may have been opened under another guard."""
+        """libcurl's callback before each request, which checks the connection's address.
+
+        A reused connection may have been opened under another guard.
+        """
         return pycurl.PREREQFUNC_OK if self._allows(address) else pycurl.PREREQFUNC_ABORT
 
     def _allows(self, address: str) -> bool:
-        guard, host = self.request.guard, self.request.route.host
+        guard = self.request.guard
+        host = self.request.route.host
         if _is_allowed(guard, host, address):
             return True
         self._refusal = AddressRefused(host, address, guard.setting)
         return False
 
     def _write(self, piece: bytes) -> int | None:
-        """Returning 0 ends the transfer."""
+        """libcurl's callback for each piece of the body. Returning 0 ends the transfer."""
         if not self._pieces:
             self._headers = self._read_headers()
             if not self._headers[":status"].startswith("2"):
-                self._room = _MAX_ERROR_BODY_BYTES
+                self._bytes_left = _MAX_ERROR_BODY_BYTES
             else:
                 if self.request.limit_for:
                     self.request.limit = self.request.limit_for(self._headers, piece)
-                self._room = self.request.limit or -1
-                if self._room < 0:
+                self._bytes_left = self.request.limit or -1
+                if self._bytes_left < 0:
                     return 0
         self._pieces.append(piece)
-        self._room -= len(piece)
-        return None if self._room >= 0 else 0
+        self._bytes_left -= len(piece)
+        return None if self._bytes_left >= 0 else 0
 
     def _read_headers(self) -> dict[str, str]:
-        """Those of the last reply: a proxy's, and interim ones, come before it."""
+        """Returns the last reply's headers.
+
+        A proxy's reply and interim replies may come before it.
+        """
         if self._headers is not None:
             return self._headers
         block = b"".join([b"\n", *self._header_lines]).decode("latin-1").rpartition("\nHTTP/")[2]
         headers = {":status": block.partition(" ")[2][:3]}
         for name, value in _WANTED_HEADER.findall(block):
-            name, value = name.lower(), value.strip(" \t")
+            name = name.lower()
+            value = value.strip(" \t")
             is_repeat = name in _JOINED_BY and name in headers
             headers[name] = headers[name] + _JOINED_BY[name] + value if is_repeat else value
         return headers
 
     def _error(self, code: int, message: str) -> FetchError:
-        route, errno = self.request.route, self.curl.getinfo(pycurl.OS_ERRNO)
+        """Returns the error that a libcurl code means, worded for the user."""
+        route = self.request.route
+        errno = self.curl.getinfo(pycurl.OS_ERRNO)
         if (
             self._refusal
             and not errno

@@ -1,4 +1,4 @@
-"""What reading a page gives."""
+"""The outcomes of reading a page: its fields, or the field that did not match."""
 
 import json
 from typing import Any, NamedTuple
@@ -9,11 +9,15 @@ from infoant.jobs.work import Item, Outcome, Result
 
 
 class Extraction(NamedTuple):
+    """The fields that were read from a page, and what read them."""
+
     profile: str  # "name/version", or "markup/syntax"
     fields: dict[str, Any]  # None where an optional field did not match
 
 
 class Mismatch(InfoantError):
+    """A required field could not be read from a page."""
+
     def __init__(self, field: str, cause: str) -> None:
         super().__init__(f"{field}: {cause}")
         self.field = field
@@ -21,6 +25,7 @@ class Mismatch(InfoantError):
 
 
 def mismatched(item: Item, mismatch: Mismatch, outcome: Outcome = Outcome.PARSE_ERROR) -> Result:
+    """Logs a mismatch, and returns it as the item's result."""
     events.match_failed(item=item.text, field=mismatch.field, cause=mismatch.cause)
     return Result(item, outcome, str(mismatch))
 

@@ -35,13 +35,16 @@ FieldType = Literal["text", "int", "float", "duration", "date", "url"]
 
 
 class Field(BaseModel):
+    """A field as a profile's YAML declares it: a selector or a pattern, and a type."""
+
     model_config = ConfigDict(extra="forbid")
 
     css: str | None = None
     xpath: str | None = None
-    regex: str | None = None  # over the page's source, or over what `css` or `xpath` found
+    # It is matched against what `css` or `xpath` found, or else against the page's source.
+    regex: str | None = None
     type: FieldType | None = None
-    format: str | None = None  # of a date, for strptime
+    format: str | None = None  # A date's format, for strptime.
     many: bool = False
     required: bool = False
 
@@ -51,14 +54,17 @@ class Field(BaseModel):
             raise ValueError("needs css, xpath or regex; regex may also follow one of the others")
         if self.format and "%" not in self.format:
             raise ValueError("needs a format with % codes, such as '%d/%m/%Y'")
-        try:  # some faults of an XPath show only when it runs
+        try:  # It is run on an empty page, since some faults of an XPath show only then.
             self._texts(Page("http://example.org/", "", b"<p>"))
         except (regex.error, etree.XPathError, SelectorError) as error:
             raise ValueError(f"is not a valid expression: {error}") from None
         return self
 
     def read(self, page: Page, within: etree._Element | None = None) -> Any:
-        """Raises ValueError, which says why there is no value."""
+        """Returns the field's value in a page, or `within` one row.
+
+        Raises ValueError, with the cause.
+        """
         try:
             texts = [each for each in self._texts(page, within) if each.strip()]
         except TimeoutError:
@@ -67,7 +73,8 @@ class Field(BaseModel):
             raise ValueError(f"its expression failed: {error}") from None
         if not texts:
             raise ValueError("no match")
-        values, problems = [], []
+        values = []
+        problems = []
         for text in texts[: _MAX_VALUES if self.many else 1]:
             try:
                 values.append(self._typed(text, page))
@@ -78,7 +85,7 @@ class Field(BaseModel):
         return values if self.many else values[0]
 
     def elements(self, page: Page) -> list[etree._Element]:
-        """Those that `css` or `xpath` finds. Raises ValueError."""
+        """Returns the elements that `css` or `xpath` finds. Raises ValueError."""
         try:
             found = self._found(page.root, _clock())
         except (TimeoutError, etree.XPathError) as error:
@@ -91,6 +98,7 @@ class Field(BaseModel):
 
     @cached_property
     def _path(self) -> str | None:
+        """The selector as XPath. If it may be slow, each predicate also checks the time limit."""
         path = css2xpath(self.css) if self.css else self.xpath
         if path and _SEARCHING_PREDICATE.search(path):
             # lxml cannot be interrupted, but a predicate that is always true can look at the clock.
@@ -104,6 +112,7 @@ class Field(BaseModel):
         return found if isinstance(found, list) else [found]
 
     def _texts(self, page: Page, within: etree._Element | None = None) -> list[str]:
+        """Returns the texts that the selector and then the pattern find. Raises TimeoutError."""
         seconds_left = _clock()
         if self._path:
             found = self._found(page.root if within is None else within, seconds_left)
@@ -112,7 +121,8 @@ class Field(BaseModel):
             texts = [page.text]
         else:
             texts = [etree.tostring(within, method="html", encoding="unicode", with_tail=False)]
-        if not (pattern := self._pattern):
+        pattern = self._pattern
+        if not pattern:
             return texts
         matches = (
             match for text in texts for match in pattern.finditer(text, timeout=seconds_left())
@@ -124,6 +134,7 @@ class Field(BaseModel):
         return groups if self._path else list(map(unescape, groups))
 
     def _typed(self, text: str, page: Page) -> object:
+        """Converts a text to the field's type. Raises ValueError."""
         match self.type:
             case "int":
                 return read_integer(text)
@@ -134,18 +145,20 @@ class Field(BaseModel):
             case "date":
                 return read_date(text, self.format)
             case "url":
-                if not (url := absolute(text, page.base_url)):
+                url = absolute(text, page.base_url)
+                if not url:
                     raise ValueError("is not an http(s) address")
                 return read_text(url)
         return read_text(text)
 
 
 def _clock() -> Callable[[], float]:
-    """Gives the seconds that an expression has left, or raises TimeoutError."""
+    """Returns a function that gives the seconds an expression has left, or raises TimeoutError."""
     deadline = time.monotonic() + EXPRESSION_SECONDS
 
     def seconds_left() -> float:
-        if (left := deadline - time.monotonic()) <= 0:
+        left = deadline - time.monotonic()
+        if left <= 0:
             raise TimeoutError
         return left
 
@@ -153,6 +166,7 @@ def _clock() -> Callable[[], float]:
 
 
 def _visible_text(top: etree._Element) -> Iterator[str]:
+    """Yields an element's text without scripts and styles, and with spaces around blocks."""
     for event, element in etree.iterwalk(top, ("start", "end", "comment")):
         if element.tag in _BLOCKS:
             yield " "
@@ -163,6 +177,7 @@ def _visible_text(top: etree._Element) -> Iterator[str]:
 
 
 def _text_of(found: Any) -> str:
+    """Returns the text of any XPath result: an element, a comment, a string or a number."""
     if isinstance(found, etree._Element) and isinstance(found.tag, str):
         return "".join(_visible_text(found))
     if isinstance(found, etree._Element):  # a comment

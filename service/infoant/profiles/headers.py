@@ -17,6 +17,7 @@ _LIKE_A_HOST = re.compile(r"\w\)?\\?\.\)?\??[\w(]|localhost")
 
 
 def _checked(headers: dict[str, SecretStr]) -> dict[str, SecretStr]:
+    """Returns the headers if a profile may send them all. Raises ValueError."""
     for name, secret in headers.items():
         value = secret.get_secret_value().strip()
         if not _NAME.fullmatch(name):
@@ -41,7 +42,10 @@ def host_pattern(url_pattern: str) -> regex.Pattern[str] | None:
 
 
 def is_named(host: str, pattern: regex.Pattern[str], start_hosts: Collection[str]) -> bool:
-    """A pattern that leaves out the port, or fits many hosts, holds only where the job started."""
+    """Returns whether a profile's host pattern names this host, which then gets its headers.
+
+    A pattern that leaves out the port, or fits many hosts, counts only for a job's start hosts.
+    """
     if host == pattern.pattern.replace("\\", "").lower():
         return True
     forms = (host, bare(host), re.sub(r":\d+$", "", host), re.sub(r":\d+$", "", bare(host)))
@@ -49,4 +53,5 @@ def is_named(host: str, pattern: regex.Pattern[str], start_hosts: Collection[str
 
 
 def bare(host: str) -> str:
+    """Returns a host without "www."."""
     return host.removeprefix("www.")

@@ -28,7 +28,10 @@ class _ProfilesFile(BaseModel):
 
 
 class Profiles:
-    """The operator's, then the built-in ones. Edits are picked up; a bad edit changes nothing."""
+    """All profiles: the operator's, and then the built-in ones.
+
+    Edited files are read again. If an edit is invalid, the earlier profiles stay in use.
+    """
 
     def __init__(self, paths: Sequence[Path]) -> None:
         """Raises BadSetting, with the place in the file."""
@@ -39,6 +42,7 @@ class Profiles:
         self._load()
 
     def all(self) -> list[Profile]:
+        """Returns the profiles, after reloading them if a file has changed."""
         with self._lock:
             if time.monotonic() > self._looked_at + _LOOK_SECONDS:
                 self._looked_at = time.monotonic()
@@ -47,6 +51,7 @@ class Profiles:
 
     @property
     def keep_records(self) -> bool:
+        """Whether any profile makes records."""
         return any(each.record for each in self.all())
 
     @property
@@ -56,11 +61,15 @@ class Profiles:
         return self._secrets
 
     def for_url(self, *urls: str, record: bool) -> Profile | None:
+        """Returns the first profile for any of these addresses: for records, or else for videos."""
         candidates = (each for each in self.all() if each.record == record and each.versions)
         return next((each for each in candidates if any(map(each.is_for, urls))), None)
 
     def headers_for(self, url: str, start_hosts: Collection[str]) -> Sequence[str]:
-        """As lines. Of two profiles that give one header, the first counts."""
+        """Returns the header lines for an address.
+
+        Of two profiles with one header, the first counts.
+        """
         lines: dict[str, str] = {}
         for profile in self.all():
             if profile.headers and profile.owns(url, start_hosts):
@@ -69,7 +78,8 @@ class Profiles:
         return list(lines.values())
 
     def _reload(self) -> None:
-        if (stamps := self._stamp()) != self._stamps:
+        stamps = self._stamp()
+        if stamps != self._stamps:
             self._stamps = stamps
             try:
                 self._load()
@@ -89,6 +99,7 @@ class Profiles:
         ]
 
     def _stamp(self) -> list[tuple[Path, int, int]]:
+        """Returns each file's path, time and size, which change when it is edited."""
         stamps = []
         for file in self._files():
             with suppress(OSError):  # `_load` will report the error
@@ -99,7 +110,8 @@ class Profiles:
         profiles = [profile for file in (*self._files(), BUILT_IN) for profile in _read_file(file)]
         headers = [header for profile in profiles for header in profile.headers.items()]
         secrets = [secrets_in_header(name, value.get_secret_value()) for name, value in headers]
-        self._profiles, self._secrets = profiles, tuple(set[str]().union(*secrets))
+        self._profiles = profiles
+        self._secrets = tuple(set[str]().union(*secrets))
 
 
 def _read_file(file: Traversable) -> list[Profile]:

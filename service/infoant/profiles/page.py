@@ -30,6 +30,7 @@ _FEED_TYPES = (
 
 
 def media_type(content_type: str) -> str:
+    """Returns a Content-Type without its parameters, in lower case."""
     return content_type.partition(";")[0].strip().lower()
 
 
@@ -42,11 +43,13 @@ def is_html_or_feed(content_type: str) -> bool:
 
 
 def with_escaped_ampersands(xml: bytes) -> bytes:
-    """A parser would drop "&id" from a carelessly written address."""
+    """Escapes each bare "&" outside CDATA. A parser would drop "&id" from a careless address."""
     return _BARE_AMPERSAND.sub(lambda match: match[1] or b"&amp;", xml)
 
 
 class Page:
+    """An HTML page or a feed. It is decoded at once, and parsed on first use."""
+
     def __init__(self, url: str, content_type: str, body: bytes) -> None:
         self.url = url
         self.encoding, self.text = html_to_unicode(content_type, body)
@@ -54,7 +57,10 @@ class Page:
 
     @cached_property
     def is_feed(self) -> bool:
-        """Some servers call a feed HTML, and some call XHTML XML."""
+        """Whether to parse it as XML.
+
+        The content counts first, since servers mislabel both kinds.
+        """
         return bool(_FEED_ROOT.match(self.text)) or not (
             self._is_html or "<html" in self.text[:2000]
         )
@@ -64,12 +70,12 @@ class Page:
         return self._parse(self.text)
 
     def trees(self) -> Iterator[Element]:
-        """The tree; or for HTML with a great many links, one for each part, to save memory."""
+        """Yields the tree. To save memory, HTML with a great many links is parsed in parts."""
         is_long = len(self.text) > 10 * _LINKS_PER_TREE and not self.is_feed
         anchors = _ANCHOR.finditer(self.text if is_long else "")
-        if cuts := [
-            each.start() for each in islice(anchors, _LINKS_PER_TREE, None, _LINKS_PER_TREE)
-        ]:
+        starts_of_parts = islice(anchors, _LINKS_PER_TREE, None, _LINKS_PER_TREE)
+        cuts = [each.start() for each in starts_of_parts]
+        if cuts:
             for start, end in pairwise([0, *cuts, len(self.text)]):
                 yield self._parse(self.text[start:end])
         else:
@@ -89,12 +95,13 @@ class Page:
 
     @cached_property
     def base_url(self) -> str:
+        """The address that relative links are resolved against."""
         hrefs = (each.get("href") for each in self.root.iter("base"))
         return absolute(next(filter(None, hrefs), ""), self.url) or self.url
 
 
 def absolute(link: str, base: str) -> str | None:
-    """None for what is not an http(s) address."""
+    """Returns a link resolved against `base`, or None unless it is an http(s) address."""
     with suppress(ValueError):
         if parts := http_parts(urljoin(base, link.strip())):
             return parts.geturl()

@@ -37,7 +37,7 @@ Name = Annotated[str, Constraint(min_length=1, max_length=100)]
 
 
 def url_pattern(text: object) -> regex.Pattern[str]:
-    """Raises ValueError."""
+    """Compiles a user's pattern for addresses. Raises ValueError."""
     if not isinstance(text, str):
         raise ValueError("needs one pattern, in single quotes")
     try:
@@ -47,6 +47,7 @@ def url_pattern(text: object) -> regex.Pattern[str]:
 
 
 def _selector(given: object) -> object:
+    """Turns `each`, which may be a bare string of CSS or XPath, into a Field's settings."""
     if isinstance(given, str):
         return {"xpath" if given.startswith(("/", "./", "(")) else "css": given}
     if isinstance(given, dict) and given.keys() - {"css", "xpath"}:
@@ -71,19 +72,26 @@ class Trial(NamedTuple):
 
 
 class Version(BaseModel):
+    """One layout of a site's page, and the fields that it has."""
+
     model_config = ConfigDict(extra="forbid")
 
     name: Name
-    each: Selector = None  # in place of the profile's
+    each: Selector = None  # The selector of a list's rows. It overrides the profile's.
     fields: Annotated[dict[Name, Field], Constraint(min_length=1)]
 
     def trial(self, profile: str, page: Page, within: Element | None = None) -> Trial:
+        """Reads every field from a page, or `within` one row.
+
+        If no field is required, at least one must match.
+        """
         trial = Trial(f"{profile}/{self.name}", {}, {}, [])
         for name, field in self.fields.items():
             try:
                 trial.values[name] = field.read(page, within)
             except ValueError as error:
-                trial.values[name], trial.problems[name] = None, str(error)
+                trial.values[name] = None
+                trial.problems[name] = str(error)
         required = [name for name, field in self.fields.items() if field.required]
         nothing_matched = len(trial.problems) == len(self.fields)
         trial.missing.extend(
@@ -103,18 +111,22 @@ class ProfileMatch(NamedTuple):
 
     @property
     def nearest(self) -> Trial:
+        """The trial that lacks the fewest required fields."""
         return min(self.trials, key=lambda trial: len(trial.missing))
 
 
 class Profile(BaseModel):
+    """How to read one kind of page, and which headers to send for it."""
+
     model_config = ConfigDict(extra="forbid")
 
     name: Name
     url: Annotated[regex.Pattern[str], PlainValidator(url_pattern)]
-    record: bool = False  # `discover` keeps its pages in page_record; it is not for videos
+    # If true, `discover` stores its pages as records, and video jobs do not use it.
+    record: bool = False
     each: Selector = None
     headers: Headers = {}
-    host: str = ""  # that gets the headers, if `url` does not tell
+    host: str = ""  # The host that gets the headers, if `url` does not show it.
     versions: list[Version] = []
 
     @model_validator(mode="after")
@@ -130,7 +142,8 @@ class Profile(BaseModel):
     def _fits_the_video_table(self) -> Self:
         for version in [] if self.record else self.versions:
             for name, field in version.fields.items():
-                if not (column_type := VIDEO_COLUMNS.get(name)):
+                column_type = VIDEO_COLUMNS.get(name)
+                if not column_type:
                     continue
                 field.type = field.type or column_type
                 fits = field.type == column_type or (field.type, column_type) in _ALSO_FITS
@@ -140,16 +153,21 @@ class Profile(BaseModel):
 
     @cached_property
     def digest(self) -> str:
-        """Changes with anything that could change what it reads from a page."""
-        reading = self.model_dump_json(include={"name", "each", "versions"}, exclude_defaults=True)
-        reading += "".join(sorted(self.headers))  # their values are secret, and may change daily
-        return hashlib.sha256(reading.encode()).hexdigest()[:16]
+        """A hash of everything that affects what the profile reads from a page."""
+        rules = self.model_dump_json(include={"name", "each", "versions"}, exclude_defaults=True)
+        # Only the headers' names count. Their values are secret, and may change daily.
+        rules += "".join(sorted(self.headers))
+        return hashlib.sha256(rules.encode()).hexdigest()[:16]
 
     @cached_property
     def _host_pattern(self) -> regex.Pattern[str] | None:
         return host_pattern(self.url.pattern)
 
     def is_for(self, url: str) -> bool:
+        """Returns whether its pattern matches an address.
+
+        Raises Mismatch if that takes too long.
+        """
         try:
             return bool(self.url.search(url, timeout=EXPRESSION_SECONDS))
         except TimeoutError:
@@ -164,33 +182,39 @@ class Profile(BaseModel):
             return is_named(host, self._host_pattern, start_hosts)
         return set(map(bare, start_hosts)) == {bare(host)} and self.is_for(url)
 
-    def readings(self, page: Page) -> list[ProfileMatch]:
-        """Each version in order, up to the first that matches."""
-        readings = []
+    def matches(self, page: Page) -> list[ProfileMatch]:
+        """Tries each version in order, up to the first that matches, and returns what each gave."""
+        matches = []
         for version in self.versions:
             each = version.each or self.each
             trials = self._rows(page, version, each) if each else [version.trial(self.name, page)]
-            readings.append(ProfileMatch(version, trials, bool(each)))
-            if not readings[-1].nearest.missing:
+            matches.append(ProfileMatch(version, trials, bool(each)))
+            if not matches[-1].nearest.missing:
                 break
-        return readings
+        return matches
 
     def best_match(self, page: Page) -> ProfileMatch:
-        """Raises Mismatch, for the field that the nearest version lacked."""
-        best = min(self.readings(page), key=lambda reading: len(reading.nearest.missing))
+        """Returns the version that matches.
+
+        Raises Mismatch for the field that the nearest lacked.
+        """
+        best = min(self.matches(page), key=lambda match: len(match.nearest.missing))
         if best.nearest.missing:
             raise best.nearest.mismatch
         return best
 
     def read(self, page: Page) -> Extraction:
+        """Returns the fields of a page that is not a list. Raises Mismatch."""
         trial = self.best_match(page).nearest
         return Extraction(trial.name, trial.values)
 
     def _rows(self, page: Page, version: Version, each: Field) -> list[Trial]:
-        """A row where no field matches, such as a table's heading, is left out."""
-        trials, deadline = [], time.monotonic() + _ROWS_SECONDS
+        """Returns a trial for each row of a list, without rows where nothing matches."""
+        trials = []
+        deadline = time.monotonic() + _ROWS_SECONDS
         try:
-            if not 0 < len(elements := each.elements(page)) <= MAX_ROWS:
+            elements = each.elements(page)
+            if not 0 < len(elements) <= MAX_ROWS:
                 raise ValueError(f"more than {MAX_ROWS:,} matches" if elements else "no match")
             for element in elements:
                 trials.append(version.trial(self.name, page, element))

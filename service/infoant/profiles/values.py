@@ -60,11 +60,12 @@ def unescape(text: str) -> str:
 
 
 def read_text(text: str) -> str:
+    """Returns the text with its white space collapsed, fit to be stored."""
     return storable(" ".join(text.split()))
 
 
 def read_duration(text: str) -> int:
-    """Seconds."""
+    """Returns the seconds in a duration such as "1:02:03", "PT4M" or "12 min"."""
     text = _HOURS_AND_BARE_MINUTES.sub(r"\1m", _LABEL.sub("", _short(text)))
     if match := _CLOCK.fullmatch(text):
         units = [3600, 60, 1]
@@ -72,14 +73,15 @@ def read_duration(text: str) -> int:
         units = [86_400, 3600, 60, 1]
     else:
         raise _unreadable(text, "a duration")
-    amounts = (float((each or "0").replace(",", ".")) for each in match.groups())
-    if (seconds := sum(map(float.__mul__, amounts, map(float, units)))) > _MAX_SECONDS:
+    amounts = [float((each or "0").replace(",", ".")) for each in match.groups()]
+    seconds = sum(amount * unit for amount, unit in zip(amounts, units, strict=False))
+    if seconds > _MAX_SECONDS:
         raise _unreadable(text, "a duration")
     return int(seconds)
 
 
 def read_date(text: str, pattern: str | None = None) -> date:
-    """The date as it is written, whatever the time zone beside it."""
+    """Returns the date as it is written, whatever the time zone beside it."""
     text = _short(text)
     try:
         if pattern:
@@ -88,9 +90,12 @@ def read_date(text: str, pattern: str | None = None) -> date:
             return datetime.fromtimestamp(int(text[:-3] if len(text) > 10 else text), UTC).date()
         if match := _YEAR_FIRST.search(text):
             return date(*(int(each) for each in match.groups() if each))
-        if not (match := _YEAR_LAST.search(text)):
+        match = _YEAR_LAST.search(text)
+        if not match:
             return _date_in_words(text)
-        first, second, year = int(match[1]), int(match[3]), int(match[4])
+        first = int(match[1])
+        second = int(match[3])
+        year = int(match[4])
         if year < 100:
             year = datetime.strptime(match[4], "%y").year
         if match[2] == "." or first > 12 or first == second:
@@ -104,9 +109,12 @@ def read_date(text: str, pattern: str | None = None) -> date:
 
 def read_number(text: str) -> float:
     """Takes the first number in the text: "1,234 views", "£51.77", "1.234,5", "1.2K", "3万"."""
-    if not (match := _NUMBER.search(text := _short(text))):
+    text = _short(text)
+    match = _NUMBER.search(text)
+    if not match:
         raise _unreadable(text, "a number")
-    digits, multiplier = re.sub(r"[\s']", "", match[1]).rstrip(",."), (match[2] or "").lower()
+    digits = re.sub(r"[\s']", "", match[1]).rstrip(",.")
+    multiplier = (match[2] or "").lower()
     if re.fullmatch(r"-?[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}(?:\.\d+)?", digits):
         digits = digits.replace(",", "")
     elif "," in digits or digits.count(".") > 1:
@@ -116,12 +124,14 @@ def read_number(text: str) -> float:
     except InvalidOperation:
         raise _unreadable(text, "a number") from None
     rest = text[match.end() :]
-    return number + read_number(rest) if multiplier and rest[:1].isdecimal() else number  # 1億2万
+    # A number may go on after its multiplier, as in 1億2万.
+    return number + read_number(rest) if multiplier and rest[:1].isdecimal() else number
 
 
 def read_integer(text: str) -> int:
-    """As `read_number`, but "1.234" can only be a thousand and more."""
-    if re.fullmatch(r"-?\d{1,19}", text := _short(text)):
+    """Returns a whole number, read as by `read_number`, except that "1.234" means 1234."""
+    text = _short(text)
+    if re.fullmatch(r"-?\d{1,19}", text):
         number: float = int(text)
     else:
         number = read_number(_DOTTED_THOUSANDS.sub(r"\1\2", text))
@@ -131,6 +141,7 @@ def read_integer(text: str) -> int:
 
 
 def _date_in_words(text: str) -> date:
+    """Reads a date such as "3 March 2021". Raises ValueError if a part of it is missing."""
     # dateutil fills in what is missing, so a date is whole only if two defaults give the same.
     text = re.sub(
         r"\b\d\d?:\d\d\S*(?: ?[AP]M)?(?: [A-Z]{2,4})?(?: ?[-+]\d{4})?(?: \(.*\))?", "", text
@@ -143,6 +154,7 @@ def _date_in_words(text: str) -> date:
 
 
 def _short(text: str) -> str:
+    """Returns the start of a text, with full-width characters and white space normalised."""
     return " ".join(unicodedata.normalize("NFKC", text.strip()[:_MAX_LENGTH]).split())
 
 

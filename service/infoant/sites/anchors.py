@@ -19,44 +19,56 @@ _REFRESH = re.compile(
 )
 _LINK_ATTRIBUTES = {"a": "href", "area": "href", "link": "href", "frame": "src", "iframe": "src"}
 _FOLLOWED_RELATIONS = {"next", "prev", "alternate"}
-_MOVE_SECONDS = 10  # a page that waits longer is meant to be read
+_MOVE_SECONDS = 10  # A page that refreshes later than this is meant to be read, not passed through.
 
 
 class Anchors:
+    """The links, magnet hashes, canonical URL and meta refresh of one page."""
+
     def __init__(self, page: Page) -> None:
         self.canonical = ""
         self._page = page
         self._base = self._moves_to = ""
-        self._written: dict[str, bool] = {}  # whether the page says that each is a torrent
+        # Each link as written, and whether it is marked as a torrent.
+        self._written: dict[str, bool] = {}
         for text, is_torrent in feed_links(page.root) if page.is_feed else self._html_links():
             self._written[text] = is_torrent or self._written.get(text, False)
 
     def page_links(self) -> PageLinks:
-        page, hashes = self._page, self._magnet_hashes()
+        """Returns the links, sorted into pages, torrent files and hashes."""
+        page = self._page
+        hashes = self._magnet_hashes()
         if page.is_feed:
             hashes = list(dict.fromkeys([*hashes, *feed_hashes(page.root)]))
-        links = (
-            [each for each in self._written.items() if not _is_magnet(each[0])]
-            if hashes
-            else self._written.items()
-        )
+        links = list(self._written.items())
+        if hashes:
+            links = [each for each in links if not _is_magnet(each[0])]
         pages = [text for text, is_torrent in links if not is_torrent]
         torrents = [text for text, is_torrent in links if is_torrent]
         moves_to = "" if _is_magnet(self._moves_to) else self._moves_to
         return PageLinks(self._base, page.encoding, pages, torrents, hashes, moves_to)
 
     def _magnet_hashes(self) -> list[str]:
-        """Wherever they stand: sites also put them in text, form fields and feeds' own elements."""
+        """Returns the hashes of the magnet links anywhere in the source.
+
+        Sites also put them in text, in form fields and in a feed's own elements.
+        """
         source = self._page.text
-        # Only the markup shows where a link with raw spaces ends.
+        # The pattern stops at a space, so links that hold one are also taken from the parsed
+        # attributes.
         in_markup = map(str.strip, self._written) if "magnet:" in source else ()
         magnets = filter(_is_magnet, (*map(unescape, _MAGNET.findall(source)), *in_markup))
         return list(dict.fromkeys(filter(None, map(parse_infohash, magnets))))
 
     def _html_links(self) -> Iterator[tuple[str, bool]]:
+        """Yields each link and whether it is marked as a torrent.
+
+        Notes the base and canonical too.
+        """
         for tree in self._page.trees():
             for element in tree.iter("base", "meta", *_LINK_ATTRIBUTES):
-                if (tag := str(element.tag)) == "base":
+                tag = str(element.tag)
+                if tag == "base":
                     self._base = self._base or element.get("href", "")
                 elif tag == "meta":
                     yield from self._refresh(element)
@@ -68,7 +80,11 @@ class Anchors:
                         yield text, element.get("type") == TORRENT_TYPE
 
     def _refresh(self, meta: Element) -> Iterator[tuple[str, bool]]:
-        """One that is late, or only for browsers without scripts, is a link like any other."""
+        """Notes a meta refresh as a redirect, or yields its target as an ordinary link.
+
+        It is an ordinary link if it is slow, is not the first, or is only for browsers without
+        scripts.
+        """
         is_refresh = meta.get("http-equiv", "").strip().lower() == "refresh"
         if is_refresh and (match := _REFRESH.match(meta.get("content", ""))):
             is_late = int(match[1] or 0) > _MOVE_SECONDS

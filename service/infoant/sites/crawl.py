@@ -1,4 +1,4 @@
-"""The work of the pages lane: a page in; its links, its torrents and its records out."""
+"""The work of the pages lane: fetches a page, follows its links, and stores its records."""
 
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -9,7 +9,7 @@ from infoant.catalogue.tables import utc_at
 from infoant.core import events
 from infoant.core.masking.records import RecordMask
 from infoant.core.steps import Later, Steps
-from infoant.jobs.work import Count, Found, Item, Job, NewItem, Outcome, Result, resume
+from infoant.jobs.work import Count, Found, Item, Job, Outcome, Result, resume
 from infoant.net.fetcher import Document
 from infoant.profiles.extraction import Mismatch, mismatched
 from infoant.profiles.loading import Profiles
@@ -18,7 +18,6 @@ from infoant.profiles.profile import Profile
 from infoant.sites import downloads
 from infoant.sites.anchors import Anchors
 from infoant.sites.fetcher import Gone, PageFetcher, Unchanged
-from infoant.sites.following import Following
 from infoant.sites.items import PagePayload, Role, page_item
 from infoant.sites.links import Link, read_link
 from infoant.sites.memory import Memory, PageState, Remembered
@@ -26,7 +25,8 @@ from infoant.sites.page_links import PageLinks
 from infoant.sites.records.extracting import read_records
 from infoant.sites.records.keys import hash_of, is_masked
 from infoant.sites.records.merging import PageRecords
-from infoant.sites.redirects import fetch_or_redirect, redirected
+from infoant.sites.redirects import fetch_or_redirect
+from infoant.sites.results import PageResults, refresh_target
 from infoant.sites.scope import CrawlOptions, Scope
 from infoant.sites.sitemaps import read_address_list, read_sitemap
 from infoant.sites.sniffing import Content, content_of, limit_for
@@ -36,6 +36,8 @@ PageItem = Item[PagePayload, Steps[Result | Found[Visit]]]
 
 
 class SiteCrawl:
+    """The `Work` for one job's pages in one process."""
+
     def __init__(
         self,
         job: Job[CrawlOptions],
@@ -49,7 +51,7 @@ class SiteCrawl:
         self._memory = memory
         self._pages = pages
         self._profiles = profiles
-        self._scope = Scope(job.options)
+        self._results = PageResults(Scope(job.options), pages.may_be_allowed, job.has_taken)
         self._is_strict = job.options.get("strict", False)
         self._began = utc_at(job.accepted_at)
         self._profile_secrets: tuple[str, ...] = ()
@@ -59,7 +61,7 @@ class SiteCrawl:
 
     @property
     def _mask(self) -> RecordMask:
-        """Made anew when an edit to the profiles changes their secrets."""
+        """The mask for the job's and the profiles' secrets, made anew when the latter change."""
         secrets = self._profiles.secrets
         if secrets != self._profile_secrets:
             self._last_mask = RecordMask([*self._job.options.get("secrets", ()), *secrets])
@@ -67,10 +69,12 @@ class SiteCrawl:
         return self._last_mask
 
     def screen(self, items: Sequence[PageItem]) -> list[Result]:
+        """Loads what earlier crawls know of these pages. Every page still needs an attempt."""
         self._remembered |= self._memory.recall(items)
         return []
 
     def attempt(self, item: PageItem) -> Result | Found[Visit] | Later:
+        """Takes a page's visit to its next wait, or to its end."""
         try:
             answer = resume(item, self._visit)
         except Mismatch as mismatch:
@@ -80,11 +84,12 @@ class SiteCrawl:
             self._remembered.pop(item, None)
         result = answer.value.result if isinstance(answer, Found) else answer
         if isinstance(result, Result) and item.payload.is_start and self._profiles.keep_records:
-            # So that the message gives the records even if there are none.
+            # A count of 0 makes the job's message mention records even if none is found.
             result.counts = {Count.RECORDS: 0, **(result.counts or {})}
         return answer
 
     def store(self, found: Sequence[Found[Visit]]) -> list[Result]:
+        """Writes the visits in one transaction, and adds their records to the results' counts."""
         visits = [each.value for each in found]
         events.store_started(pages=len(visits), database=self._catalogue.target)
         write = partial(write_visits, visits=visits, began=self._began, mask=self._mask)
@@ -95,6 +100,7 @@ class SiteCrawl:
         return [each.result for each in visits]
 
     def _visit(self, item: PageItem) -> Steps[Result | Found[Visit]]:
+        """Fetches and reads one page, unless what is remembered shows that it is unchanged."""
         here = read_link(item.text)
         payload = item.payload
         old = self._remembered.get(item)
@@ -112,7 +118,7 @@ class SiteCrawl:
                 here,
                 payload.redirected_from,
                 partial(self._pages.get, limit_for=limit_for),
-                partial(self._target, here, payload),
+                partial(self._results.redirect_item, here, payload),
                 self._followed,
                 trusted.state.conditions if trusted else (),
             )
@@ -128,15 +134,23 @@ class SiteCrawl:
         return self._moved(document, here)
 
     def _find_sitemaps(self, item: PageItem, here: Link) -> Steps[Result]:
-        """If the robots.txt fails, so does the start page, which says why."""
+        """Follows the sitemaps that a site's robots.txt names.
+
+        If robots.txt cannot be read, this reports no error: the start page fails too, and says why.
+        """
         robots = yield from self._pages.robots_at(here.url)
-        following = self._following(
+        following = self._results.following(
             item, here, PageLinks(sitemaps=robots.sitemaps if robots else ())
         )
         counts = {Count.NO_SITEMAP: int(bool(robots and not robots.sitemaps))}
         return Result(item, None, follow=following.items, counts=counts)
 
     def _may_rely_on(self, old: Remembered, item: PageItem, here: Link) -> bool:
+        """Returns whether the remembered state may stand in for the page, if that is unchanged.
+
+        It may not in a full crawl, after a change to the profile, or if a link that must be
+        followed was stored with its secret masked.
+        """
         state = old.state
         if self._job.options.get("full"):
             return False
@@ -144,15 +158,17 @@ class SiteCrawl:
             return True
         if state.profile != _digest(self._profile_for(here)):
             return False
-        if state.records_hash and all(each.gone_at for each in old.records):  # or deleted
+        # The page had records, but all are now marked gone or have been deleted.
+        if state.records_hash and all(each.gone_at for each in old.records):
             return False
-        return not state.has_keys or not any(
-            is_masked(new.text) for new in self._result_again(item, here, state).follow
+        return not state.has_masked_links or not any(
+            is_masked(new.text) for new in self._results.from_state(item, here, state).follow
         )
 
     def _unchanged(self, item: PageItem, here: Link, old: Remembered) -> Result | Found[Visit]:
+        """Returns the result for an unchanged page, from its remembered links and records."""
         state = old.state._replace(lastmod=item.payload.lastmod or old.state.lastmod)
-        result = self._result_again(item, here, state)
+        result = self._results.from_state(item, here, state)
         is_state_new = state.lastmod != old.state.lastmod
         if not (state.records_hash or is_state_new):
             return result
@@ -160,9 +176,13 @@ class SiteCrawl:
         return Found(item, Visit(result, here.canonical, state, is_state_new))
 
     def _gone(self, result: Result, here: Link, old: Remembered | None) -> Found[Visit]:
-        """What it led to may be gone too, and so may a record that it put at another address."""
+        """Marks the records of a page that no longer exists as gone.
+
+        The pages that it linked to, and its canonical URL, are checked once more, since their
+        records may be gone too.
+        """
         if old and self._profiles.keep_records:
-            following = self._following(result.item, here, PageLinks())
+            following = self._results.following(result.item, here, PageLinks())
             following.add_dropped(old.state.page_links, PageLinks())
             result.follow = following.items
             canonical = read_link(old.state.records_url)
@@ -174,7 +194,7 @@ class SiteCrawl:
         )
 
     def _moved(self, result: Result, here: Link) -> Result | Found[Visit]:
-        """If the page redirects, its record may now be at the target."""
+        """Handles a result without a page. After a redirect, the record may move to the target."""
         target = read_link(result.follow[0].text) if result.follow else None
         if not (target and self._profile_for(here)):
             return result
@@ -184,9 +204,14 @@ class SiteCrawl:
     def _read(
         self, item: PageItem, here: Link, document: Document, old: Remembered | None
     ) -> Result | Found[Visit]:
-        there = read_link(document.url) or here  # they differ after a redirect with a cookie
-        content, payload = content_of(document.headers, document.body), item.payload
-        if there.is_torrent or content is Content.TORRENT:  # as from get.php?id=7
+        """Reads a fetched document: its links, its records, and the state for the next crawl."""
+        # `there` is where the document came from. It differs from `here` after a redirect that set
+        # a cookie.
+        there = read_link(document.url) or here
+        content = content_of(document.headers, document.body)
+        payload = item.payload
+        # A link such as get.php?id=7 shows only now that it is a torrent.
+        if there.is_torrent or content is Content.TORRENT:
             return Result(item, None, follow=[downloads.new_item(here)])
         may_be_list = payload.is_start or payload.role == Role.SITEMAP
         if content is Content.OTHER or (content is Content.ADDRESSES and not may_be_list):
@@ -197,10 +222,12 @@ class SiteCrawl:
             )
 
         events.match_started(url=there.url)
-        profile, records = self._profile_for(there), None
+        profile = self._profile_for(there)
+        records = None
         mismatches: list[Mismatch] = []
         if content is Content.PAGE:
-            anchors = Anchors(page := Page(there.url, document.content_type, document.body))
+            page = Page(there.url, document.content_type, document.body)
+            anchors = Anchors(page)
             page_links = anchors.page_links()
             try:
                 if profile:
@@ -210,77 +237,39 @@ class SiteCrawl:
                     records = records._replace(redirected_from=payload.redirected_from)
                     events.match_succeeded(url=here.url, profile=records.profile)
             except Mismatch as mismatch:
-                mismatches = [] if _moves(page_links, there) else [mismatch]
+                mismatches = [] if refresh_target(page_links, there) else [mismatch]
         else:
             read = read_sitemap if content is Content.SITEMAP else read_address_list
             page_links = read(document.body)
 
-        following = self._following(item, there, page_links)
+        following = self._results.following(item, there, page_links)
         if old and self._profiles.keep_records:
             following.add_dropped(old.state.page_links, page_links)
-        result = self._result(item, there, page_links, following, stays=bool(records))
+        result = self._results.from_links(
+            item, there, page_links, following, has_records=bool(records)
+        )
         result.covers = there.key if there.key != here.key else None
         if mismatches:
             self._note_mismatches(result, mismatches, has_records=bool(records))
         state = PageState.of(page_links.with_keys(following.keys), _digest(profile), self._mask)
-        if not mismatches and there.key == here.key:  # or the next crawl must read it again
+        # Only a page that was read whole, at its own address, may be skipped by the next crawl.
+        if not mismatches and there.key == here.key:
             state = state._replace(conditions=document.conditions, lastmod=payload.lastmod)
         return Found(item, Visit(result, here.canonical, state, records=records))
 
     def _note_mismatches(
         self, result: Result, mismatches: list[Mismatch], *, has_records: bool
     ) -> None:
-        """A list with some good rows counts as read, unless the job is strict."""
+        """Counts the rows that failed.
+
+        A list with some good rows succeeds, unless the job is strict.
+        """
         failed = mismatched(result.item, mismatches[0])
         result.counts = {**(result.counts or {}), Count.RECORDS: 0, Count.FAILED: len(mismatches)}
-        result.reason, result.decisive = failed.reason, self._is_strict
+        result.reason = failed.reason
+        result.decisive = self._is_strict
         if self._is_strict or not has_records:
             result.outcome = failed.outcome
-
-    def _result_again(self, item: PageItem, here: Link, state: PageState) -> Result:
-        following = self._following(item, here, state.page_links)
-        return self._result(item, here, state.page_links, following, stays=bool(state.records_hash))
-
-    def _result(
-        self,
-        item: PageItem,
-        here: Link,
-        page_links: PageLinks,
-        following: Following,
-        *,
-        stays: bool,
-    ) -> Result:
-        """A page that moves is replaced by its target, as after a redirect, unless it `stays`."""
-        payload = item.payload
-        result = Result(item, Outcome.STORED, follow=following.items, counts=following.counts)
-        if target := _moves(page_links, here):
-            chain = [*payload.redirected_from, here.canonical]
-            moved = redirected(item, target, chain, partial(self._target, here, payload))
-            result.follow = [*moved.follow, *result.follow]
-            if not stays:
-                result.outcome, result.reason = moved.outcome, moved.reason
-        return result
-
-    def _following(self, item: PageItem, here: Link, page_links: PageLinks) -> Following:
-        following = Following(
-            self._scope, self._pages.may_be_allowed, self._job.has_taken, here, item.payload
-        )
-        following.add(page_links)
-        return following
-
-    def _target(
-        self, here: Link, payload: PagePayload, link: Link, chain: list[str]
-    ) -> NewItem | None:
-        """The item for a redirect's target. A start page or a sitemap may redirect to any site."""
-        if link.is_torrent and not self._scope.denies(link):
-            return downloads.new_item(link)
-        if (
-            payload.is_start
-            or payload.role == Role.SITEMAP
-            or self._scope.takes_page(link, here.host)
-        ):
-            return page_item(link, payload._replace(redirected_from=chain))
-        return None
 
     def _profile_for(self, link: Link) -> Profile | None:
         return self._profiles.for_url(link.url, record=True)
@@ -288,8 +277,3 @@ class SiteCrawl:
 
 def _digest(profile: Profile | None) -> str:
     return profile.digest if profile else ""
-
-
-def _moves(page_links: PageLinks, here: Link) -> Link | None:
-    target = page_links.reader(here.url)(page_links.moves_to) if page_links.moves_to else None
-    return target if target and target.key != here.key else None

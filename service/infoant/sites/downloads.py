@@ -1,4 +1,4 @@
-"""The work of the downloads lane: the address of a .torrent file in, a catalogued torrent out."""
+"""The work of the downloads lane: fetches the .torrent files that pages link, and stores them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -26,11 +26,15 @@ DownloadItem = Item[RedirectedFrom, Steps[Result | Found[ParsedTorrent]]]
 
 
 def new_item(link: Link, redirected_from: RedirectedFrom = None) -> NewItem:
+    """Returns the item that downloads a link."""
     return NewItem(LANE, link.url, redirected_from, key=key_of(f"{LANE} {link.canonical}"))
 
 
 class Downloads:
-    """No hash was asked for, so a torrent is stored under the hash that it has."""
+    """The `Work` for one job's torrent files.
+
+    Each is stored under whatever hash it proves to have.
+    """
 
     def __init__(
         self,
@@ -42,14 +46,15 @@ class Downloads:
     ) -> None:
         self._is_full = job.options.get("full", False)
         self._memory = memory
-        self._addresses: dict[DownloadItem, str] = {}  # of those that wait to be stored
+        # The address of each item that waits to be stored.
+        self._addresses: dict[DownloadItem, str] = {}
         self._scope = Scope(job.options)
         self._pages = pages
         self._store = store
         self._reader = reader
 
     def screen(self, items: Sequence[DownloadItem]) -> list[Result]:
-        """An address that gave a torrent which is still in the catalogue is not asked again."""
+        """Settles the addresses that gave an earlier crawl a torrent which is still stored."""
         remembered = self._memory.recall(items)
         by_hash = {
             replace(item, text=old.state.infohash): item
@@ -63,6 +68,7 @@ class Downloads:
         return resume(item, self._download)
 
     def store(self, found: Sequence[Found[ParsedTorrent]]) -> list[Result]:
+        """Stores the torrents, and remembers which address gave each."""
         states = {self._addresses[each.item]: PageState(infohash=each.item.text) for each in found}
         self._memory.keep(states)
         results = list(map(_covering_its_hash, self._store.store(found)))
@@ -71,7 +77,8 @@ class Downloads:
         return results
 
     def _download(self, item: DownloadItem) -> Steps[Result | Found[ParsedTorrent]]:
-        here, get = read_link(item.text), partial(self._pages.get, limit=MAX_TORRENT_BYTES)
+        here = read_link(item.text)
+        get = partial(self._pages.get, limit=MAX_TORRENT_BYTES)
         assert here
         try:
             document = yield from fetch_or_redirect(
@@ -101,7 +108,10 @@ class Downloads:
 
 
 def _covering_its_hash(result: Result) -> Result:
-    """A magnet link to a torrent that was read and left out must not ask the caches for it."""
+    """Marks the hash of a torrent that was read but left out as done.
+
+    Otherwise a magnet link to the same torrent would ask the caches for it.
+    """
     if result.outcome not in (Outcome.STORED, Outcome.KNOWN):
         result.covers = left_out_key(result.item.text)
     return result

@@ -1,6 +1,6 @@
 """Finds the links and the hashes in RSS and Atom.
 
-feedparser would give up the names of the elements that sites invent, which is where hashes stand.
+It does not use feedparser, which loses the names of the elements that sites invent for hashes.
 """
 
 import re
@@ -19,17 +19,19 @@ _UNTYPED = ("", "application/octet-stream")
 
 
 def feed_links(top: Element) -> Iterator[tuple[str, bool]]:
-    """Each with whether the feed says that it is a torrent."""
+    """Yields each link below `top`, and whether the feed says that it is a torrent."""
     for element in top.iter("*"):
-        if (name := _name(element)) in ("description", "encoded", "content", "summary"):
+        name = _name(element)
+        if name in ("description", "encoded", "content", "summary"):
             hrefs = map(unescape, _HREF.findall(element.text or ""))
             yield from ((each, True) for each in hrefs if TORRENT_NAME.search(each))
         is_media = name == "content" and "url" in element.attrib
         if not (is_media or name in ("enclosure", "link")):
             continue
         text = element.get("url") or element.get("href") or element.text or ""
-        text = absolute(text, element.base or "") or text  # by any xml:base
-        kind, relation = element.get("type", "").lower(), element.get("rel")
+        text = absolute(text, element.base or "") or text  # This applies xml:base, if there is one.
+        kind = element.get("type", "").lower()
+        relation = element.get("rel")
         if is_media or name == "enclosure" or relation == "enclosure":
             is_other = NOT_A_PAGE.search(text) or element.get("medium") or (is_media and not kind)
             if (
@@ -43,7 +45,10 @@ def feed_links(top: Element) -> Iterator[tuple[str, bool]]:
 
 
 def feed_hashes(root: Element) -> Iterator[str]:
-    """Of the entries that link no torrent file. That file is surer to be there than a cache's."""
+    """Yields the hashes of the entries that link no torrent file.
+
+    Where there is a file, it is preferred, since a cache may lack the torrent.
+    """
     for entry in root.iter("{*}item", "{*}entry"):
         if not any(
             is_torrent or TORRENT_NAME.search(text) for text, is_torrent in feed_links(entry)
@@ -52,9 +57,12 @@ def feed_hashes(root: Element) -> Iterator[str]:
 
 
 def _hash_in(element: Element) -> str | None:
-    name, text = _name(element), element.text
-    if name == "attr":  # Torznab's
-        name, text = element.get("name", ""), element.get("value")
+    """Returns the infohash that an element holds, if its name says that it holds one."""
+    name = _name(element)
+    text = element.text
+    if name == "attr":  # Torznab writes <attr name="infohash" value="...">.
+        name = element.get("name", "")
+        text = element.get("value")
     is_checksum = name == "hash" and ("mrss" in str(element.tag) or "algo" in element.attrib)
     return (
         parse_infohash((text or "").strip())
@@ -64,5 +72,5 @@ def _hash_in(element: Element) -> str | None:
 
 
 def _name(element: Element) -> str:
-    """Without its namespace, or a prefix that the feed forgot to declare."""
+    """Returns an element's name without its namespace or an undeclared prefix."""
     return str(element.tag).rpartition("}")[2].rpartition(":")[2]

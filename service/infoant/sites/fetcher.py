@@ -96,12 +96,19 @@ class PageFetcher:
         headers_for: HeadersFor | None = None,
         conditions: Sequence[str] = (),
     ) -> Steps[Document | Result]:
-        """The page, or the item's result if there is no page. Raises Redirected, and Unchanged.
+        """Returns the page, or the item's result if there is none. Raises Redirected and Unchanged.
 
-        `headers_for` replaces this fetcher's own. `conditions` are not sent after a redirect.
+        `headers_for` replaces this fetcher's own. `conditions` are header lines such as
+        If-None-Match, and are not sent after a redirect.
         """
-        origin, retries = _origin(url), Retries(self._retries)
+        origin = _origin(url)
+        retries = Retries(self._retries)
         site = self._site(origin)
+        usual_headers = headers_for or self._headers_for
+
+        def headers_at(at: str) -> Sequence[str]:
+            return [*usual_headers(at), *conditions] if at == url else usual_headers(at)
+
         get = partial(
             self._get,
             url,
@@ -109,10 +116,7 @@ class PageFetcher:
             limit_for=limit_for,
             follows=follows,
             cancelled=site.is_resting,
-        )
-        usual = headers_for or self._headers_for
-        get = partial(
-            get, headers_for=lambda at: [*usual(at), *conditions] if at == url else usual(at)
+            headers_for=headers_at,
         )
 
         def must_wait() -> bool:
@@ -124,7 +128,8 @@ class PageFetcher:
             if site.is_resting():
                 return _failed(item, url, site.health.cause)
             robots = site.robots if self._obey_robots else None
-            if refusal := robots and _refusal(robots, url):
+            refusal = _refusal(robots, url) if robots else ""
+            if refusal:
                 return Result(item, Outcome.SKIPPED, refusal)
             try:
                 delay = robots.crawl_delay if robots else 0
@@ -137,7 +142,8 @@ class PageFetcher:
                 yield Later(0.01)
             except TransientError as fault:
                 self._note_fault(site, fault)
-                if (pause := _pause_after(fault, retries, site, url)) is None:
+                pause = _pause_after(fault, retries, site, url)
+                if pause is None:
                     return _failed(item, url, str(fault))
                 yield Later(pause)
             except Miss as miss:
@@ -149,8 +155,9 @@ class PageFetcher:
                 return document
 
     def robots_at(self, url: str) -> Steps[Robots | None]:
-        """None if the site's robots.txt cannot be read."""
-        site = self._site(origin := _origin(url))
+        """Returns the rules of the site's robots.txt, or None if that cannot be read."""
+        origin = _origin(url)
+        site = self._site(origin)
         while not (site.robots or site.is_resting()):
             yield from self._wait_for(site, origin)
             if not site.robots:
@@ -158,7 +165,7 @@ class PageFetcher:
         return site.robots
 
     def may_be_allowed(self, url: str) -> bool:
-        """Without fetching: false only where a robots.txt that has been read forbids it."""
+        """Returns False only if a robots.txt that has already been read forbids the address."""
         robots = (site := self._sites.get(_origin(url))) and site.robots
         return not robots or robots.allows(url)
 
@@ -169,19 +176,28 @@ class PageFetcher:
         return self._sites.setdefault(origin, _Site(health, Backlog(self._most_queued, health)))
 
     def _wait_for(self, site: _Site, origin: str) -> Steps[None]:
-        if (pause := site.health.paused_until - time.monotonic()) > 0:
+        """Waits until the site's pause ends, or else until its robots.txt has been read."""
+        pause = site.health.paused_until - time.monotonic()
+        if pause > 0:
             yield Later(pause)
         elif self._obey_robots:
             with site.lock:
                 if site.robots or site.is_resting():
                     return
-                if not (reading := site.reading_robots):
+                reading = site.reading_robots
+                if not reading:
                     reading = site.reading_robots = SharedSteps(self._read_robots(site, origin))
             yield from reading.result()
 
     def _read_robots(self, site: _Site, origin: str) -> Steps[None]:
-        """As RFC 9309 has it: without the file all is allowed, and while it fails, nothing."""
-        url, retries, began = f"{origin}/robots.txt", Retries(self._retries), time.monotonic()
+        """Reads robots.txt into `site`.
+
+        As RFC 9309 says, everything is allowed if there is no such file, and nothing while it
+        fails.
+        """
+        url = f"{origin}/robots.txt"
+        retries = Retries(self._retries)
+        began = time.monotonic()
         try:
             while not site.robots:
                 try:
@@ -190,13 +206,15 @@ class PageFetcher:
                 except Miss:
                     site.robots = Robots(b"")
                 except TransientError as fault:
-                    if (pause := _pause_after(fault, retries, site, url)) is None:
+                    pause = _pause_after(fault, retries, site, url)
+                    if pause is None:
                         site.mark_down(f"robots.txt: {fault}", began)
                         return
                     yield Later(pause)
             if site.robots.crawl_delay:
                 events.fetch_delayed(url=url, crawlDelay=f"{site.robots.crawl_delay:g}")
-        except Cancelled:  # this job's executor has ended; the next one will start again
+        except Cancelled:
+            # This process has stopped working on the job. The next one reads the file again.
             pass
         finally:
             site.reading_robots = None
@@ -226,9 +244,11 @@ def _missed(item: Item, miss: Miss, *, is_conditional: bool) -> Result:
 
 
 def _refusal(robots: Robots, url: str) -> str:
+    """Returns why robots.txt keeps the crawl from this address, or "" if it does not."""
     if not robots.allows(url):
         return "robots.txt forbids it"
-    if (delay := robots.crawl_delay) > LONGEST_WAIT_SECONDS:
+    delay = robots.crawl_delay
+    if delay > LONGEST_WAIT_SECONDS:
         return (
             f"robots.txt has a Crawl-delay of {delay:g} s, over the cap of {LONGEST_WAIT_SECONDS} s"
         )
@@ -236,6 +256,7 @@ def _refusal(robots: Robots, url: str) -> str:
 
 
 def _pause_after(fault: TransientError, retries: Retries, site: _Site, url: str) -> float | None:
+    """Returns the seconds until the next try, or None for no more. A 429 pauses the whole site."""
     pause = retries.after(fault, url=url)
     if pause and isinstance(fault, Throttled):
         site.health.pause(pause)

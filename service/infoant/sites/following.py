@@ -4,23 +4,26 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from infoant.core.masking.addresses import MASK
 from infoant.jobs.work import Count, NewItem
 from infoant.sites import downloads
 from infoant.sites.items import PagePayload, Role, page_item
 from infoant.sites.links import Link
 from infoant.sites.page_links import PageLinks
-from infoant.sites.records.keys import plain_address
+from infoant.sites.records.keys import is_masked, plain_address
 from infoant.sites.redirects import hash_item
 from infoant.sites.scope import MAX_FOUND, Scope
 
-# Links to read beyond a cap, since an address that has redirected is known but counts for nothing.
+# This many links are read beyond a job's cap, since some may be duplicates that do not count
+# towards it, such as addresses that have redirected.
 _SPARE_LINKS = 1000
 _LIKELY_DOWNLOAD = re.compile(r"(?:^|[/=])(?:download|dl|get)(?:\.\w+\?|[/?&])", re.IGNORECASE)
 
 
 class Following:
-    """For one page. It stops at the job's caps, so that a huge page wastes no time."""
+    """Collects the new items that one page leads to.
+
+    It stops at the job's caps, so that a huge page wastes no time.
+    """
 
     def __init__(
         self,
@@ -31,9 +34,11 @@ class Following:
         payload: PagePayload,
     ) -> None:
         self.counts: Counter[Count] = Counter()
-        self.keys: dict[str, bytes] = {}  # of the links that were parsed, by their text
-        self._scope, self._may_be_allowed = scope, may_be_allowed
-        self._here, self._payload = here, payload
+        self.keys: dict[str, bytes] = {}  # The key of each link that was parsed, by its text.
+        self._scope = scope
+        self._may_be_allowed = may_be_allowed
+        self._here = here
+        self._payload = payload
         # A start page's links are all counted, so that the summary can say if `allow` stops them.
         self._is_counted = scope.has_allow and payload.depth == 0 and payload.role != Role.LISTED
         self._has_taken = (lambda _: False) if self._is_counted else has_taken
@@ -46,6 +51,7 @@ class Following:
         return [*self._torrents.values(), *self._pages.values()]
 
     def add(self, page_links: PageLinks) -> None:
+        """Adds the page's hashes, torrents, links and sitemap entries that are in scope."""
         self._torrents |= {new.key: new for new in map(hash_item, page_links.hashes)}
         for text, link in page_links.without(self._has_taken).links(
             self._here.url, self._wants_page
@@ -59,7 +65,10 @@ class Following:
             self._add_sitemap(page_links)
 
     def add_dropped(self, old: PageLinks, new: PageLinks) -> None:
-        """Asks once more for what the page no longer leads to, since records may be gone there."""
+        """Adds the links that the page had in an earlier crawl and now lacks.
+
+        They are fetched once more, to find out whether their records are gone.
+        """
         kept = {*new.pages, *new.listed, *new.sitemaps}
         pages, listed, sitemaps = (
             [each for each in texts if each not in kept]
@@ -67,13 +76,14 @@ class Following:
         )
         if not (pages or listed or sitemaps):
             return
-        read, read_new = old.reader(self._here.url), new.reader(self._here.url)
+        read = old.reader(self._here.url)
+        read_new = new.reader(self._here.url)
         current = {plain_address(link.url) for link in filter(None, map(read_new, kept))}
 
         def dropped(texts: list[str]) -> Iterator[Link]:
             for link in filter(None, map(read, texts)):
-                is_real = MASK not in link.url and plain_address(link.url) not in current
-                if is_real and not link.is_torrent:
+                is_dropped = not is_masked(link.url) and plain_address(link.url) not in current
+                if is_dropped and not link.is_torrent:
                     yield link
 
         for link in dropped(pages):
@@ -94,6 +104,7 @@ class Following:
                 self._add_page(link, PagePayload(self._payload.depth + 1))
 
     def _wants_page(self, host: str | None) -> bool:
+        """Returns whether a link to this host could be followed. None means an unknown host."""
         scope = self._scope
         has_room = self._payload.depth < scope.max_depth and len(self._pages) < self._most_pages
         return has_room and (not host or scope.takes_host(host, self._here.host))
@@ -105,17 +116,21 @@ class Following:
             self._add_page(link, PagePayload(self._payload.depth + 1))
 
     def _add_sitemap(self, page_links: PageLinks) -> None:
-        read, depth = page_links.reader(self._here.url), self._payload.depth
+        """Adds the sitemaps and the pages that a sitemap or a robots.txt lists."""
+        read = page_links.reader(self._here.url)
+        depth = self._payload.depth
         for link in filter(None, map(read, page_links.sitemaps[: self._most_pages])):
-            is_named = self._payload.role == Role.ROBOTS  # which may name one on another host
-            if not (is_named or self._scope.takes_host(link.host, self._here.host)):
+            # A robots.txt may name a sitemap on another host.
+            is_from_robots = self._payload.role == Role.ROBOTS
+            if not (is_from_robots or self._scope.takes_host(link.host, self._here.host)):
                 self.counts[Count.OFF_SITE] += 1
             elif not self._scope.denies(link):
                 self._pages[link.key] = page_item(link, PagePayload(depth, role=Role.SITEMAP))
         for text, lastmod in page_links.listed.items():
             if len(self._pages) >= self._most_pages:
                 break
-            if not (listed := read(text)):
+            listed = read(text)
+            if not listed:
                 continue
             if listed.is_torrent:
                 self._add_torrent(listed)

@@ -16,13 +16,15 @@ LANE = "pages"
 class Role(StrEnum):
     """Why an address is asked for. The values are stored."""
 
-    LINK = ""  # or a start address
-    LISTED = "listed"  # in a sitemap
-    SITEMAP = "sitemap"  # that an index or a robots.txt names
-    ROBOTS = "robots"  # to learn the site's sitemaps
+    LINK = ""  # A page links it, or it is a start address.
+    LISTED = "listed"  # A sitemap lists it.
+    SITEMAP = "sitemap"  # A sitemap index or a robots.txt names it as a sitemap.
+    ROBOTS = "robots"  # It is a robots.txt, read for the sitemaps that it names.
 
 
 class PagePayload(NamedTuple):
+    """What a page's item carries beside its address. It is stored in the ledger as JSON."""
+
     depth: int
     redirected_from: Sequence[str] = ()  # the addresses that redirected here
     role: str = Role.LINK
@@ -38,7 +40,11 @@ def page_item(link: Link, payload: PagePayload, *, next_level: bool = False) -> 
 
 
 def start_items(starts: Sequence[Link], options: CrawlOptions) -> list[NewItem]:
-    """Sitemaps come first, or a link would reach their pages sooner, deeper and with no lastmod."""
+    """Returns a crawl's first items.
+
+    Sitemaps come first. Otherwise a link might reach one of their pages sooner, which would give it
+    a greater depth and no lastmod.
+    """
     pages = [link for link in starts if not link.is_torrent]
     sitemaps = {link for link in pages if "sitemap" in link.url.lower()}
     robots = {urljoin(link.url, "/robots.txt") for link in pages if options.get("sitemaps")}

@@ -1,4 +1,4 @@
-"""Says which address a link is: how it is requested, and what identifies it."""
+"""Parses and normalises links, into the URL to request and a key that finds duplicates."""
 
 import hashlib
 import posixpath
@@ -21,7 +21,8 @@ NOT_A_PAGE = re.compile(
     re.IGNORECASE,
 )
 _DETAIL_PAGE = re.compile(r"/(?:torrents?|details?|view|info)/", re.IGNORECASE)
-# Most addresses are so plain that joining and normalising them changes nothing but "." and "..".
+# These match the addresses that need no normalising beyond "." and "..". Most are such, and take a
+# fast path.
 _PLAIN_PATH = re.compile(r"/?(?:[\w~.-]+/)*[\w~.-]*", re.ASCII).fullmatch
 _PLAIN_URL = re.compile(
     r"https?://([a-z0-9]+(?:[.-][a-z0-9]+)*(?::(?:[1-5]\d{4}|[1-9]\d{3}))?)((?:/\w[\w~.-]*)*/?)",
@@ -30,8 +31,10 @@ _PLAIN_URL = re.compile(
 
 
 class Link(NamedTuple):
-    url: str  # what is requested
-    canonical: str  # what identifies the page
+    """A parsed, absolute http(s) address."""
+
+    url: str  # The form that is requested.
+    canonical: str  # The normalised form, which is the same for duplicates.
     key: bytes
     host: str
     is_torrent: bool
@@ -39,7 +42,7 @@ class Link(NamedTuple):
 
 
 def fetchable(url: str, encoding: str = "utf-8") -> str | None:
-    """`url` as a browser would ask for it, if it is an absolute http(s) address."""
+    """Returns `url` as a browser would request it, or None unless it is an http(s) address."""
     try:
         parts = urlsplit(safe_url_string(absolute(url, "") or "", encoding))
     except ValueError:
@@ -48,48 +51,63 @@ def fetchable(url: str, encoding: str = "utf-8") -> str | None:
 
 
 def read_link(text: str, base: str = "", encoding: str = "utf-8") -> Link | None:
-    return _link_at(absolute(text, base) or "" if base else text, encoding)
+    """Returns the link that `text` means on the page at `base`, or None if it is unusable."""
+    if base:
+        text = absolute(text, base) or ""
+    return _link_at(text, encoding)
 
 
 @lru_cache(2**16)
 def _link_at(url: str, encoding: str) -> Link | None:
-    """Cached, since sites repeat their links and parsing them is most of the cost of a page."""
-    if len(url) <= MAX_URL_LENGTH and (plain := _PLAIN_URL(url)) and (path := plain[2]):
-        return Link(
-            url, url, key_of(url), plain[1], bool(TORRENT_NAME.search(url)), _may_be_page(path)
-        )
+    """Parses an absolute address.
+
+    It is cached, since sites repeat their links, and parsing them is most of the cost of a page.
+    """
+    plain = _PLAIN_URL(url) if len(url) <= MAX_URL_LENGTH else None
+    if plain and plain[2]:
+        host, path = plain.groups()
+        is_torrent = bool(TORRENT_NAME.search(url))
+        return Link(url, url, key_of(url), host, is_torrent, _may_be_page(path))
     return _normalised(url, encoding)
 
 
 def _normalised(written: str, encoding: str) -> Link | None:
+    """Parses any address, by the slow path."""
     if not (url := fetchable(written, encoding)) or len(url) > MAX_URL_LENGTH:
         return None
     parts = urlsplit(url)
     usual_port = ":443" if parts.scheme == "https" else ":80"
     parts = parts._replace(netloc=parts.netloc.rpartition("@")[2].lower().removesuffix(usual_port))
-    if "/." in parts.path:  # joining resolves "." and "..", but not in a link that is absolute
+    # urljoin resolves "." and ".." only in relative links, so the path is joined on its own.
+    if "/." in parts.path:
         parts = parts._replace(path=urlsplit(urljoin("http://host", f"/.{parts.path}")).path)
     url = parts.geturl()
     canonical = canonicalize_url(url)
-    is_torrent, may_be_page = bool(TORRENT_NAME.search(url)), _may_be_page(parts.path)
+    is_torrent = bool(TORRENT_NAME.search(url))
+    may_be_page = _may_be_page(parts.path)
     return Link(url, canonical, key_of(canonical), host_of(parts), is_torrent, may_be_page)
 
 
 def _may_be_page(path: str) -> bool:
-    """Torrent sites name a page for its torrent, which is often named for a file."""
+    """Returns False for a path whose extension shows another kind of file.
+
+    Paths such as /torrent/film.mkv are pages all the same: torrent sites name them for the file.
+    """
     return (
         not NOT_A_PAGE.search(path) or path.endswith(".xml.gz") or bool(_DETAIL_PAGE.search(path))
     )
 
 
 def key_of(name: str) -> bytes:
+    """Returns the 16-byte key by which a job knows that it already has an item."""
     return hashlib.blake2b(name.encode(), digest_size=16).digest()
 
 
 def link_reader(base: str, encoding: str) -> Callable[[str], Link | None]:
-    """As `read_link`, for many links. For a plain path it skips `urljoin`, which is slow."""
+    """Returns a faster `read_link` for one page's links, which skips `urljoin` where it can."""
     parts = urlsplit(base)
-    origin, folder = f"{parts.scheme}://{parts.netloc}", parts.path.rpartition("/")[0] + "/"
+    origin = f"{parts.scheme}://{parts.netloc}"
+    folder = parts.path.rpartition("/")[0] + "/"
     is_plain = _PLAIN_PATH(folder)
 
     def join(text: str) -> str:

@@ -18,21 +18,25 @@ from infoant.sites.states import pack, read_states, unpack, write_states
 
 
 class PageState(NamedTuple):
-    conditions: Sequence[str] = ()  # header lines that ask for it only if it has changed
-    lastmod: str = ""  # that its sitemap gave
-    profile: str = ""  # the digest of the one that read it
+    """What a crawl learnt at one address. It is stored as a list, so keep the fields' order."""
+
+    conditions: Sequence[str] = ()  # Header lines for a conditional request.
+    lastmod: str = ""  # As its sitemap gave it.
+    profile: str = ""  # The digest of the profile that read it.
     records_hash: str = ""  # the `page_hash` of its records
-    records_url: str = ""  # their address, if it is another
-    infohash: str = ""  # if it is a torrent
-    has_keys: bool = False  # some of its links are masked
+    records_url: str = ""  # The address of its records, if that is not its own.
+    infohash: str = ""  # Set if the address gave a torrent.
+    has_masked_links: bool = False
     page_links: PageLinks = PageLinks()
 
     @classmethod
     def of(cls, page_links: PageLinks, profile: str, mask: RecordMask) -> "PageState":
+        """Returns the state of a page that has just been read, with its links masked."""
         masked = page_links.masked(mask)
-        return cls(profile=profile, has_keys=masked is not page_links, page_links=masked)
+        return cls(profile=profile, has_masked_links=masked is not page_links, page_links=masked)
 
     def packed(self) -> bytes | None:
+        """Returns the stored form, or None if that is too large to keep."""
         return pack([*self[:-1], self.page_links._replace(listed=dict(self.page_links.listed))])
 
     @classmethod
@@ -42,18 +46,21 @@ class PageState(NamedTuple):
 
 
 class Remembered(NamedTuple):
+    """A page's stored state, and the times of its records."""
+
     state: PageState
     records: list[Times]
 
 
 class Memory:
-    """One job's view of it, in one lane."""
+    """Reads and writes page states for one job, in one lane."""
 
     def __init__(self, catalogue: Catalogue, job: Job[Any]) -> None:
         self._catalogue = catalogue
         self._stopped = job.stopped
 
     def recall(self, items: Sequence[Item[Any, Any]]) -> dict[Item[Any, Any], Remembered]:
+        """Returns what is remembered for each of the items that an earlier crawl visited."""
         keys = {item: hash_of(link.canonical) for item in items if (link := read_link(item.text))}
 
         def read(connection: Connection) -> dict[str, Remembered]:
@@ -72,5 +79,6 @@ class Memory:
         return {item: found[key] for item, key in keys.items() if key in found}
 
     def keep(self, by_url: Mapping[str, PageState]) -> None:
+        """Stores these states, by canonical address."""
         states = {hash_of(url): state.packed() for url, state in by_url.items()}
         self._catalogue.write(lambda db: write_states(db, states), self._stopped)

@@ -1,5 +1,7 @@
-"""Fetches a crawl's link. A redirect's target becomes a new item, so that it goes through the same
-robots.txt, scope and duplicate checks as any other link.
+"""Fetches a crawl's link, and handles its redirects.
+
+A redirect's target becomes a new item, so that it goes through the same robots.txt, scope and
+duplicate checks as any other link.
 
 After a cookie is set, the target is fetched at once instead: a new item might go to another worker,
 which lacks the cookie, and the target is often the very page that redirected.
@@ -19,7 +21,11 @@ from infoant.torrents.infohash import parse_infohash
 
 
 def hash_item(infohash: str) -> NewItem:
-    """It comes last, so that no cache or peer hears of a private torrent whose file is linked."""
+    """Returns the item that looks up a hash.
+
+    It waits for the job's other items, so that no cache or peer hears of a private torrent whose
+    file is linked too.
+    """
     return NewItem(crawl.LANE, infohash, key=key_of(infohash[:40]), last=True)
 
 
@@ -32,21 +38,33 @@ def fetch_or_redirect(
     followed: dict[bytes, Future[bool]] | None = None,
     conditions: Sequence[str] = (),
 ) -> Steps[Document | Result]:
-    """`item_for` gets the target and the addresses that led to it, and gives None out of scope.
+    """Returns the document at `here`, or else the item's result, such as a redirect's new item.
+
+    `item_for` gets a target and the addresses that led to it, and returns None if it is out of
+    scope.
 
     `followed` tells, by key, whether a target that was fetched at once gave a page. With it, the
-    many links that lead to one page, such as a login, fetch that page once.
+    many links that lead to one page, such as a login, fetch that page only once.
     """
-    link, chain, cookies = here, list(redirected_from), None
+    link = here
+    chain = list(redirected_from)
+    cookies = None
     gave_page: Future[bool] | None = None
     while True:
         answer = None
         try:
-            follows = partial(_is_same_address, link)
-            ask = partial(get, follows=follows, conditions=() if cookies else conditions)
-            return (answer := (yield from ask(item, link.url, cookies=cookies)))
+            answer = yield from get(
+                item,
+                link.url,
+                follows=partial(_is_same_address, link),
+                conditions=() if cookies else conditions,
+                cookies=cookies,
+            )
+            return answer
         except Redirected as redirect:
-            url, chain, cookies = redirect.url, [*chain, link.canonical], redirect.cookies
+            url = redirect.url
+            cookies = redirect.cookies
+            chain = [*chain, link.canonical]
         finally:
             if gave_page:
                 gave_page.set_result(isinstance(answer, Document) and bool(answer.body))
@@ -56,11 +74,10 @@ def fetch_or_redirect(
         moved = redirected(item, target, chain, item_for, may_return=bool(cookies))
         if not (cookies and target and moved.follow):
             return moved
-        link, gave_page = target, Future()
-        if (
-            followed is not None
-            and (first := followed.setdefault(link.key, gave_page)) != gave_page
-        ):
+        link = target
+        gave_page = Future()
+        first = gave_page if followed is None else followed.setdefault(link.key, gave_page)
+        if first is not gave_page:  # Another item is fetching this target, or has done so.
             yield Later(until=first)
             if first.result():
                 return Result(item, None)
@@ -74,13 +91,18 @@ def redirected(
     *,
     may_return: bool = False,
 ) -> Result:
-    """The target's item replaces this one. `chain` has the addresses that led to the target."""
+    """Returns the result that replaces `item` with its redirect's target, or says why not.
+
+    `chain` has the addresses that led to the target. With `may_return`, the target may be one of
+    them, as when a page sets a cookie and redirects to itself.
+    """
     if not target:
         return Result(item, Outcome.NOT_FOUND, "it redirects to no usable address")
     if (target.canonical in chain and not may_return) or len(chain) > MAX_REDIRECTS:
         reason = f"it redirects in a loop, or over {MAX_REDIRECTS} times"
         return Result(item, Outcome.NOT_FOUND, reason)
-    if not (new := item_for(target, chain)):
+    new = item_for(target, chain)
+    if not new:
         return Result(item, Outcome.SKIPPED, "it redirects out of the crawl's scope")
     return Result(item, None, follow=[new])
 

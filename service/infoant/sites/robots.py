@@ -12,12 +12,13 @@ _AGENT_LINE = re.compile(r"\s*user[- ]?agent(?:\s*:|\s)\s*(\*(?![^\s#])|[a-z_-]*
 
 
 class Robots:
+    """The rules of one robots.txt that apply to infoant."""
+
     def __init__(self, body: bytes) -> None:
-        lines = html_to_unicode("text/plain; charset=utf-8", body[:MAX_ROBOTS_BYTES])[
-            1
-        ].splitlines()
+        _, text = html_to_unicode("text/plain; charset=utf-8", body[:MAX_ROBOTS_BYTES])
+        lines = text.splitlines()
         if len(body) > MAX_ROBOTS_BYTES:
-            lines.pop()  # cut short, it could allow more than it does whole
+            lines.pop()  # The last line is cut short, and so might allow more than it means to.
         self._rules = Protego.parse("\n".join(map(_with_exact_agent, lines)))
         self.crawl_delay = self._rules.crawl_delay(ROBOT_NAME) or 0
         self.sitemaps = list(self._rules.sitemaps)
@@ -28,7 +29,11 @@ class Robots:
 
 
 def _with_exact_agent(line: str) -> str:
-    """Protego takes "info" for our name, and does not take "infoant/1.0"."""
-    if not (agent := _AGENT_LINE.match(line)):
+    """Rewrites a User-agent line to "*", to our exact name, or to another name.
+
+    Protego would take "info" for our name, and would not recognise "infoant/1.0".
+    """
+    agent = _AGENT_LINE.match(line)
+    if not agent:
         return line
     return f"User-agent: {agent[1] if agent[1].lower() in ('*', ROBOT_NAME) else 'another'}"

@@ -9,13 +9,16 @@ from w3lib.encoding import read_bom
 from infoant.profiles.page import with_escaped_ampersands
 from infoant.sites.page_links import PageLinks
 
-MAX_ADDRESSES = 100_000  # twice the protocol's limit, and all that a job can take
+MAX_ADDRESSES = 100_000  # Twice the protocol's limit, and the most that a job can take.
 
 _MAX_LASTMOD = 40
 
 
 def read_sitemap(body: bytes) -> PageLinks:
-    """It never holds the whole tree. What comes before a flaw in the XML is kept."""
+    """Returns the pages of a sitemap, or the sitemaps of an index.
+
+    It parses as a stream, to save memory. What comes before an error in the XML is kept.
+    """
     listed: dict[str, str] = {}
     sitemaps: list[str] = []
     # A byte order mark overrides the XML declaration. Without one, lxml finds the encoding.
@@ -46,7 +49,7 @@ def read_sitemap(body: bytes) -> PageLinks:
 
 
 def read_address_list(body: bytes) -> PageLinks:
-    """A sitemap as plain text."""
+    """Returns the pages of a plain-text sitemap, which has one address on each line."""
     body, _ = _without_bom(body)
     lines = body.decode(errors="replace").split(maxsplit=MAX_ADDRESSES)[:MAX_ADDRESSES]
     return PageLinks(listed=dict.fromkeys(lines, ""))

@@ -20,9 +20,11 @@ _VAGUE_TYPE = re.compile(r"text/(?!css|javascript)|(?:application|binary)/(?!pdf
 
 
 class Content(Enum):
-    PAGE = auto()  # or a feed
+    """The kinds of reply that a crawl tells apart."""
+
+    PAGE = auto()  # HTML or a feed.
     SITEMAP = auto()
-    ADDRESSES = auto()  # one on each line, which is a sitemap where one is expected
+    ADDRESSES = auto()  # Plain text with an address on each line, which may be a sitemap.
     TORRENT = auto()
     OTHER = auto()
 
@@ -34,6 +36,7 @@ _ROOTS = {
 
 
 def content_of(headers: Mapping[str, str], body: bytes) -> Content:
+    """Returns what kind of content a reply has, by its headers and the start of its body."""
     kind = media_type(headers.get("content-type", ""))
     if kind == TORRENT_TYPE or ".torrent" in headers.get("content-disposition", "").lower():
         return Content.TORRENT
@@ -48,7 +51,10 @@ def content_of(headers: Mapping[str, str], body: bytes) -> Content:
 
 
 def limit_for(headers: Mapping[str, str], piece: bytes) -> int:
-    """How much of a reply to read, by its first piece. Nothing of what is plainly another file."""
+    """Returns how many bytes of a reply to read, judged by its first piece.
+
+    It is 0 for what is plainly neither a page nor a sitemap.
+    """
     kind = media_type(headers.get("content-type", ""))
     if kind == TORRENT_TYPE or not (is_html_or_feed(kind) or _VAGUE_TYPE.match(kind)):
         return 0

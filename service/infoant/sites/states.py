@@ -11,14 +11,16 @@ from sqlalchemy import Connection, delete, insert, select
 from infoant.catalogue.tables import page_state, utc_now
 from infoant.core.sql.bulk import rows_among
 
-KEEP_FOR = timedelta(days=180)  # or addresses with a session in them would pile up
-_MAX_BYTES = 4 * 2**20  # well within MySQL's packets
+# States expire, since addresses that hold a session id would pile up.
+KEEP_FOR = timedelta(days=180)
+_MAX_BYTES = 4 * 2**20  # This is well within MySQL's limit for a packet.
 _STATES = select(page_state.c.url_hash, page_state.c.state)
-_DELETE, _INSERT = delete(page_state), insert(page_state)
+_DELETE = delete(page_state)
+_INSERT = insert(page_state)
 
 
 def pack(state: object) -> bytes | None:
-    """None if it is too large to keep."""
+    """Returns a state as compressed JSON, or None if it is too large to keep."""
     packed = zlib.compress(json.dumps(state, separators=(",", ":")).encode(), 1)
     return packed if len(packed) <= _MAX_BYTES else None
 
@@ -28,11 +30,12 @@ def unpack(packed: bytes) -> Any:
 
 
 def read_states(connection: Connection, url_hashes: Collection[str]) -> dict[str, bytes]:
+    """Returns the packed states of those addresses that have one."""
     return dict(map(tuple, rows_among(connection, _STATES, page_state.c.url_hash, url_hashes)))
 
 
 def write_states(connection: Connection, states: Mapping[str, bytes | None]) -> None:
-    """None forgets that address."""
+    """Replaces the states of these addresses. A state of None deletes the old one."""
     rows_among(connection, _DELETE, page_state.c.url_hash, states)
     now = utc_now()
     rows = [
@@ -45,4 +48,5 @@ def write_states(connection: Connection, states: Mapping[str, bytes | None]) -> 
 
 
 def prune_states(connection: Connection) -> None:
+    """Deletes the states that are older than KEEP_FOR."""
     connection.execute(delete(page_state).where(page_state.c.read_at < utc_now() - KEEP_FOR))

@@ -27,28 +27,31 @@ class Visit:
     """A page's result, and what must be stored before it."""
 
     result: Result
-    url: str  # its canonical form
-    state: PageState | None  # None forgets the page
+    url: str  # The page's normalised address.
+    state: PageState | None  # None deletes the page's stored state.
     is_state_new: bool = True
-    records: PageRecords | None = None  # if they were read anew
+    records: PageRecords | None = None  # None if the page's records were not read again.
 
 
 def write_visits(
     connection: Connection, visits: Sequence[Visit], began: datetime, mask: RecordMask
 ) -> list[StoredPage]:
-    """Gives a stored page for each visit that has records."""
+    """Stores the visits' records and states. Returns a StoredPage for each visit with records."""
     stored = write_page_records(
         connection, [each.records for each in visits if each.records], began, mask
     )
-    where, states = iter(stored), {}
+    stored_pages = iter(stored)
+    states = {}
     for visit in visits:
         state = visit.state
-        if visit.records and (url := next(where).url) and state:
+        url = next(stored_pages).url if visit.records else ""
+        if url and state:
             other = mask.text(url) if url != visit.url else ""
             state = state._replace(records_hash=hash_of(url), records_url=other)
         if visit.is_state_new:
             states[hash_of(visit.url)] = state.packed() if state else None
-    # The next crawl reads these again, and finds their records at their own addresses.
+    # A page whose record was moved back to its own address has a wrong state. Deleting that makes
+    # the next crawl read the page again.
     states |= {hash_of(page.displaced): None for page in stored if page.displaced}
     write_states(connection, states)
     unchanged = {each.state.records_hash for each in visits if each.state and not each.records}
@@ -59,7 +62,11 @@ def write_visits(
 def count_records(
     result: Result, page_hash: str, records: Sequence[Times], began: datetime
 ) -> None:
-    """By their times, so that a page which is stored again after a crash counts the same."""
+    """Adds a page's new, changed and gone records to its result's counts.
+
+    They are judged by their times, so that a page which is stored again after a crash counts the
+    same.
+    """
     counts = Counter(result.counts)
     for first_seen, changed_at, gone_at in records:
         if gone_at:

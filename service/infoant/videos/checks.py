@@ -40,6 +40,7 @@ class VideoTables:
         self._profile_fields = profile_fields
 
     def of(self, target: Target) -> Videos:
+        """Returns the finder for a database's table of videos."""
         layout = Layout.of(target, self._settings)
         return Videos(layout, self._settings.video, self._profile_fields)
 
@@ -50,7 +51,10 @@ class VideoTables:
         return self._catalogues.check_with(target, step, must_exist=bool(videos.mapping))[0]
 
     def check_for_any_job(self, target: Target) -> str:
-        """As `Catalogues.check`. Returns what keeps video jobs out of a database that is ready."""
+        """Checks a database as `Catalogues.check` does.
+
+        Returns why video jobs cannot use it, or "".
+        """
         step = partial(
             check_for_any_job, videos=self.of(target), migrate=self._settings.auto_migrate
         )
@@ -58,6 +62,7 @@ class VideoTables:
 
 
 def check_videos(catalogue: Catalogue, videos: Videos, *, migrate: bool) -> None:
+    """Raises DatabaseUnusable unless a video job could write there. May make our own table."""
     is_there = look_at_videos(catalogue, videos)
     if not (is_there or migrate):
         raise DatabaseUnusable(_NO_VIDEO_TABLE)
@@ -69,8 +74,13 @@ def check_videos(catalogue: Catalogue, videos: Videos, *, migrate: bool) -> None
 
 
 def check_for_any_job(catalogue: Catalogue, videos: Videos, *, migrate: bool) -> str:
-    """Gives what keeps video jobs out, where the master's table was never prepared for them."""
-    if catalogue.gate.upgrade:  # first, so that a caller who must wait takes no connection
+    """Checks a database for both torrent jobs and video jobs.
+
+    If the master's table was simply never prepared for video jobs, it returns the reason, and
+    otherwise "". Any other problem is raised.
+    """
+    # This comes first, so that a caller who must wait for an upgrade takes no connection.
+    if catalogue.gate.upgrade:
         check_catalogue(catalogue)
     try:
         is_there = look_at_videos(catalogue, videos)
@@ -93,7 +103,10 @@ def check_for_any_job(catalogue: Catalogue, videos: Videos, *, migrate: bool) ->
 
 
 def look_at_videos(catalogue: Catalogue, videos: Videos) -> bool:
-    """False where our own table has yet to be made. Raises VideosUnusable."""
+    """Tries to read and write the table of videos. Raises VideosUnusable.
+
+    Returns False if our own table has yet to be made.
+    """
     try:
         with catalogue.database.read() as connection:
             rows = videos.open(connection)
@@ -109,6 +122,7 @@ def look_at_videos(catalogue: Catalogue, videos: Videos) -> bool:
 
 
 def _catalogue_problem(catalogue: Catalogue) -> str:
+    """Returns why the database cannot hold a catalogue, or ""."""
     try:
         with catalogue.database.read() as connection:
             find_catalogue(connection, catalogue.layout)

@@ -19,6 +19,8 @@ _MARIADB_CHECKS = (
 
 
 class FoundColumn(NamedTuple):
+    """A column of an existing table, with its SQLAlchemy type."""
+
     name: str
     type: Any
     is_computed: bool
@@ -27,26 +29,32 @@ class FoundColumn(NamedTuple):
 def columns_of(connection: Connection, table: FoundTable) -> list[FoundColumn]:
     if connection.dialect.name == "mysql":
         return _in_mysql(connection, table)
-    return [
-        FoundColumn(name, _real_type(connection, table, name, each["type"]), "computed" in each)
-        for each in inspect(connection).get_columns(table.name, table.schema)
-        if (name := each["name"])
-    ]
+    columns = []
+    for each in inspect(connection).get_columns(table.name, table.schema):
+        if name := each["name"]:
+            column_type = _real_type(connection, table, name, each["type"])
+            columns.append(FoundColumn(name, column_type, "computed" in each))
+    return columns
 
 
 def _real_type(connection: Connection, table: FoundTable, name: str, reflected: Any) -> Any:
+    """Returns a reflected type, mended for SQLite's untyped columns and PostgreSQL's domains."""
     if isinstance(reflected, types.NullType) and connection.dialect.name == "sqlite":
         return Untyped()
     if not isinstance(reflected, postgresql.DOMAIN):
         return reflected
     if not isinstance(reflected.data_type, types.String):
         return reflected.data_type
-    rows = connection.execute(text(_COLUMNS), table._asdict())  # reflection leaves out its length
+    # Reflection leaves out the length of a domain over text.
+    rows = connection.execute(text(_COLUMNS), table._asdict())
     return types.String(next((length for each, _, length, _ in rows if each == name), None))
 
 
 def _in_mysql(connection: Connection, table: FoundTable) -> list[FoundColumn]:
-    """SQLAlchemy would use SHOW CREATE TABLE, which a grant on columns or a view does not allow."""
+    """Reads a MySQL table's columns from information_schema.
+
+    SQLAlchemy would use SHOW CREATE TABLE, which a grant on columns or on a view does not allow.
+    """
     is_mariadb = getattr(connection.dialect, "is_mariadb", False)
     checks = connection.scalars(text(_MARIADB_CHECKS), table._asdict()).all() if is_mariadb else []
     columns = []

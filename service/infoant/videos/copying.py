@@ -15,16 +15,17 @@ from infoant.videos.column_types import columns_of
 from infoant.videos.finder import Videos
 from infoant.videos.table import video
 
-_PAGE = 100  # rows; each may cost 14 of SQL Server's 2,100 parameters
+_PAGE = 100  # Rows in a batch. Each may take 14 of SQL Server's 2,100 parameters.
 
 
 def copy_videos(source: Catalogue, target: Catalogue) -> tuple[int, str]:
-    """Returns the number of rows written, and what was left out, in words.
+    """Copies the rows, and returns how many were written and, in words, what was left out.
 
     A row that is there already is replaced if it has the same address, and was crawled earlier.
     """
     try:
-        if (origin := source.read(partial(_own_table, source))) is None:
+        origin = source.read(partial(_own_table, source))
+        if origin is None:
             return 0, ""
         if isinstance(origin, str):
             return 0, f"the table {origin} was not copied, since it is the master's own"
@@ -48,8 +49,9 @@ def copy_videos(source: Catalogue, target: Catalogue) -> tuple[int, str]:
 
 
 def _own_table(catalogue: Catalogue, connection: Connection) -> TableClause | str | None:
-    """The table of videos if it has just our columns. Otherwise its name, or None without one."""
-    if not (found := Videos(catalogue.layout, None).find(connection)):
+    """Returns the table of videos if it has exactly our columns, else its name, or None."""
+    found = Videos(catalogue.layout, None).find(connection)
+    if not found:
         return None
     if {each.name for each in columns_of(connection, found)} != set(video.c.keys()):
         return found.name
@@ -65,6 +67,7 @@ def _rows_after(
 
 
 def _merge(videos: TableClause, rows: Sequence[Row[Any]], connection: Connection) -> Counter[str]:
+    """Writes the new and newer rows. Counts them as "written", and clashing ids as "other"."""
     query = select(videos.c.id, videos.c.url, videos.c.crawled_at)
     found = connection.execute(query.where(videos.c.id.in_([row.id for row in rows])))
     present = {row.id: row for row in found}
@@ -73,7 +76,8 @@ def _merge(videos: TableClause, rows: Sequence[Row[Any]], connection: Connection
     if new:
         connection.execute(insert(videos), new)
     for row in rows:
-        if not (old := present.get(row.id)):
+        old = present.get(row.id)
+        if not old:
             continue
         if old.url != row.url:
             counts["other"] += 1

@@ -1,4 +1,4 @@
-"""The work of the video lane: a row of `video` in, that row's details out."""
+"""The work of the video lane: reads a row's URL, fetches that page, and fills in the row."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -44,7 +44,10 @@ VideoItem = Item[None, Steps[Result | Found[Extraction]]]
 
 
 class VideoCrawl:
-    """Writing a row twice does no harm, so this needs no receipt."""
+    """The `Work` for one job's videos.
+
+    It needs no receipts, since writing a row twice is harmless.
+    """
 
     def __init__(
         self, job: Job, catalogue: Catalogue, videos: Videos, pages: PageFetcher, profiles: Profiles
@@ -60,6 +63,7 @@ class VideoCrawl:
         self._rows: dict[Item, VideoRow] = {}
 
     def screen(self, items: Sequence[VideoItem]) -> list[Result]:
+        """Reads the items' rows, and fails those that have no single row or no usable URL."""
         try:
             rows = self._catalogue.read(
                 partial(self._read, items), self._job.stopped, gated=self._gated
@@ -68,7 +72,8 @@ class VideoCrawl:
             return [_refused(item, refusal) for item in items]
         results = []
         for item in items:
-            if len(found := rows.get(int(item.text), [])) != 1:
+            found = rows.get(int(item.text), [])
+            if len(found) != 1:
                 results.append(self._no_row(item, "several rows" if found else "no row"))
             elif url := fetchable(found[0].url):
                 self._rows[item] = found[0]._replace(url=url)
@@ -92,6 +97,7 @@ class VideoCrawl:
         return answer
 
     def _visit(self, item: VideoItem) -> Steps[Result | Found[Extraction]]:
+        """Fetches a video's page, and reads it with a profile or else by its markup."""
         url, title = self._rows[item]
         document = yield from self._pages.get(
             item, url, limit_for=_limit_for, headers_for=self._headers_for(url)
@@ -100,7 +106,8 @@ class VideoCrawl:
             return document
         events.match_started(video=item.text)
         try:
-            if not is_html(kind := media_type(document.content_type)):
+            kind = media_type(document.content_type)
+            if not is_html(kind):
                 raise Mismatch("url", f"leads to {kind}, not to a page")
             page = Page(document.url, document.content_type, document.body)
             profile = self._profiles.for_url(url, page.url, record=False)
@@ -114,12 +121,13 @@ class VideoCrawl:
         return partial(self._profiles.headers_for, start_hosts=[host_of(urlsplit(url))])
 
     def store(self, found: Sequence[Found[Extraction]]) -> list[Result]:
-        """A transaction for each, so that a row which is refused fails alone."""
+        """Writes each row in its own transaction, so that one which is refused fails alone."""
         return [self._write(each) for each in found if not self._job.stopped.is_set()]
 
     def _write(self, found: Found[Extraction]) -> Result:
         assert self._table
-        item, (profile, values) = found.item, found.value
+        item = found.item
+        profile, values = found.value
         fields = {name: values.get(name) for name in VIDEO_COLUMNS} | {"profile": profile}
         own = {name: value for name, value in values.items() if name not in VIDEO_COLUMNS}
         events.store_started(video=item.text, database=self._catalogue.target)
@@ -140,7 +148,7 @@ class VideoCrawl:
 
 
 def profile_fields(profiles: Profiles) -> dict[str, set[ValueKind]]:
-    """What each field of the video profiles may hold."""
+    """Returns the kinds of value that each field of the video profiles may hold."""
     kinds = defaultdict(set)
     versions = [
         each for profile in profiles.all() if not profile.record for each in profile.versions
@@ -152,7 +160,7 @@ def profile_fields(profiles: Profiles) -> dict[str, set[ValueKind]]:
 
 
 def require_known_fields(mapping: VideoMapping | None, profiles: Profiles) -> None:
-    """A misspelt field would never be written, and nothing would say so."""
+    """Raises BadSetting if [video] maps an unknown field, which would silently stay empty."""
     known = [*FIELD_KINDS, *sorted(profile_fields(profiles).keys() - FIELD_KINDS.keys())]
     for field in (mapping and mapping.columns) or ():
         if field not in known:

@@ -20,17 +20,20 @@ _UNMAPPED = VideoMapping(title="title")
 
 @dataclass(frozen=True)
 class Videos:
-    """Its methods raise VideosUnusable."""
+    """Finds, opens and prepares a database's table of videos. Its methods raise VideosUnusable."""
 
     layout: Layout
-    mapping: VideoMapping | None  # with one, the table is the master's, and is never made
+    # The [video] setting. If it is given, the table is the master's, and infoant never creates it.
+    mapping: VideoMapping | None
     profile_fields: Callable[[], FieldKinds] = dict
 
     def open(self, connection: Connection) -> VideoRows | None:
-        """None where our own table has yet to be made."""
-        if not (found := self.find(connection)):
+        """Checks the table and returns its rows, or None if our table has yet to be made."""
+        found = self.find(connection)
+        if not found:
             return None
-        columns, mapping = TableColumns(connection, found), self.mapping or _UNMAPPED
+        columns = TableColumns(connection, found)
+        mapping = self.mapping or _UNMAPPED
         kinds = {**self.profile_fields(), **FIELD_KINDS}
         columns.require_masters(mapping)
         if not mapping.columns:
@@ -45,16 +48,19 @@ class Videos:
         """Makes our table, or adds our columns to the master's. Gives its name, and those added."""
         mapping = self.mapping or _UNMAPPED
         with schema_lock(connection, self.layout.schema):
-            if not (found := self.find(connection)):
+            found = self.find(connection)
+            if not found:
                 connection.execute(CreateTable(video))
                 return self.layout.prefix + "video", []
-            (columns := TableColumns(connection, found)).require_masters(mapping)
+            columns = TableColumns(connection, found)
+            columns.require_masters(mapping)
             missing = [] if mapping.columns else columns.lacking()
             for statement in add_columns_sql(connection.dialect, found, missing):
                 connection.exec_driver_sql(statement, execution_options={"no_parameters": True})
             return found.name, missing
 
     def find(self, connection: Connection) -> FoundTable | None:
+        """Returns the table that [video] names, or else one called `video`, or None."""
         if self.mapping:
             schema, _, name = self.mapping.table.rpartition(".")
             places = [(name, schema or None), (name, schema.lower() or None)]
@@ -76,7 +82,10 @@ class Videos:
         return None
 
     def _overlooked(self, lookup: Lookup, name: str) -> list[FoundTable]:
-        """With a schema of our own, another catalogue's `video` is none of ours."""
+        """Returns the tables of this name in schemas where the login does not look.
+
+        If we have a schema of our own, tables that belong to another catalogue are left out.
+        """
         catalogues = {each.schema for each in lookup.tables if each.name.endswith(VERSION_TABLE)}
         return [
             each

@@ -16,13 +16,14 @@ from infoant.search.keywords import words
 _MAX_VIDEOS = 200
 _MAX_TAGS = 100
 _SAME_VIDEO = 0.8
-_WORKS = {"Movie", "TVEpisode", "Episode", "TVClip"}  # which a page may describe without showing
+# A page may describe one of these without showing it.
+_WORKS = {"Movie", "TVEpisode", "Episode", "TVClip"}
 _AUDIO = re.compile(r"song|album|music|band|audio|sound|podcast|playlist")
 
 Node = dict[str, Any]
 
 
-class _Source(NamedTuple):
+class _Description(NamedTuple):
     """What one piece of markup says of one video: each field's texts, best first."""
 
     syntax: str
@@ -34,24 +35,18 @@ class _Source(NamedTuple):
 
 
 def read_markup(page: Page, wanted_title: str = "") -> Extraction:
-    """Raises Mismatch for a page with no video. Of several videos, `wanted_title` picks one."""
+    """Returns the details of a page's video. Raises Mismatch for a page with no video.
+
+    Of several videos, `wanted_title` picks one.
+    """
     meta = _meta_tags(page)
     page_title = read_text(page.root.findtext(".//title") or "")
     graph = _from_open_graph(meta, page_title)
     nodes = [(syntax, node) for syntax, tree in _structured_data(page) for node in _nodes(tree)]
     shows_video = _open_graph_shows_video(meta)
-    videos = [
-        each for each in nodes if any(kind.endswith("VideoObject") for kind in _types(each[1]))
-    ] or [
-        each
-        for each in nodes
-        if _types(each[1]) & _WORKS and (shows_video or each[1].keys() & {"embedurl", "contenturl"})
-    ]
-    sources = [
-        source
-        for each in videos[:_MAX_VIDEOS]
-        if any((source := _from_schema(*each)).texts.values())
-    ]
+    videos = _video_nodes(nodes, shows_video=shows_video)
+    described = (_from_schema(syntax, node) for syntax, node in videos[:_MAX_VIDEOS])
+    sources = [each for each in described if any(each.texts.values())]
     if not (sources or shows_video):
         raise Mismatch("video", "the page's markup shows none, and no profile is for its address")
 
@@ -59,7 +54,8 @@ def read_markup(page: Page, wanted_title: str = "") -> Extraction:
     readers: dict[str, Callable[[str], object]] = {
         "page_title": read_text,
         "description": read_text,
-        "duration_s": lambda text: read_duration(text) or None,  # 0 is a live stream's, or a blank
+        # A duration of 0 means a live stream, or that the site left it blank.
+        "duration_s": lambda text: read_duration(text) or None,
         "upload_date": read_date,
         "uploader": read_text,
         "thumbnail_url": lambda text: read_text(absolute(text, page.base_url) or ""),
@@ -74,8 +70,28 @@ def read_markup(page: Page, wanted_title: str = "") -> Extraction:
     return Extraction(f"markup/{sources[0].syntax}", fields)
 
 
-def _of_one_video(sources: list[_Source], graph: _Source, wanted_title: str) -> list[_Source]:
-    """So that one video's duration never fills a gap in another's details."""
+def _video_nodes(nodes: list[tuple[str, Node]], *, shows_video: bool) -> list[tuple[str, Node]]:
+    """Returns the VideoObjects, or if there are none, the films and episodes that can be played."""
+    video_objects = [
+        (syntax, node)
+        for syntax, node in nodes
+        if any(kind.endswith("VideoObject") for kind in _types(node))
+    ]
+    return video_objects or [
+        (syntax, node)
+        for syntax, node in nodes
+        if _types(node) & _WORKS and (shows_video or node.keys() & {"embedurl", "contenturl"})
+    ]
+
+
+def _of_one_video(
+    sources: list[_Description], graph: _Description, wanted_title: str
+) -> list[_Description]:
+    """Returns only the descriptions that are of the wanted video, the best first.
+
+    A page may describe several videos, and one's duration must never fill a gap in another's
+    details.
+    """
     syntaxes = [source.syntax for source in sources]
     if len(set(syntaxes)) == len(syntaxes):
         named = [source for source in sources if source.title]
@@ -85,18 +101,21 @@ def _of_one_video(sources: list[_Source], graph: _Source, wanted_title: str) -> 
         ):
             return [*sources, graph]
 
-    def fitness(source: _Source) -> tuple[float, float]:
+    def similarity(source: _Description) -> tuple[float, float]:
         to_wanted = _likeness(source.title, wanted_title)
         return to_wanted if to_wanted > 0.4 else 0, _likeness(source.title, graph.title)
 
-    best = max(sources, key=fitness)
+    best = max(sources, key=similarity)
     same = [each for each in sources if words(each.title) == words(best.title)]
-    main = max(sources, key=lambda source: fitness(source)[1])
-    return [*same, graph] if main in same and fitness(best)[1] >= _SAME_VIDEO else same
+    main = max(sources, key=lambda source: similarity(source)[1])
+    return [*same, graph] if main in same and similarity(best)[1] >= _SAME_VIDEO else same
 
 
 def _likeness(one: str, other: str) -> float:
-    """From 0 to 1. A title within a longer one, as beside a site's name, is nearly the same."""
+    """Returns how alike two titles are, from 0 to 1.
+
+    A title within a longer one, as beside a site's name, counts as nearly the same.
+    """
     first, second = (f" {' '.join(words(each[:200]))} " for each in (one, other))
     if not (first.strip() and second.strip()):
         return 0
@@ -105,21 +124,27 @@ def _likeness(one: str, other: str) -> float:
     return _SAME_VIDEO + (1 - _SAME_VIDEO) * ratio if is_within else ratio * _SAME_VIDEO
 
 
-def _readable(sources: list[_Source], name: str, read: Callable[[str], object]) -> Iterator[object]:
+def _readable(
+    sources: list[_Description], name: str, read: Callable[[str], object]
+) -> Iterator[object]:
+    """Yields each value of a field that `read` accepts, the best first."""
     for text in (text for source in sources for text in source.texts[name]):
         with suppress(ValueError):
-            if (value := read(text)) not in (None, ""):
+            value = read(text)
+            if value not in (None, ""):
                 yield value
 
 
 def _structured_data(page: Page) -> Iterator[tuple[str, Any]]:
+    """Yields each tree of JSON-LD or microdata, with the name of its syntax."""
     # Importing extruct takes a quarter of a second, and most processes never need it.
     from extruct.w3cmicrodata import MicrodataExtractor
 
     for script in page.root.iter("script"):
-        if "ld+json" in script.get("type", "").lower() and (
-            start := re.search(r"(?<!CDATA)(?<!<!)[\[{]", script.text or "")
-        ):
+        if "ld+json" not in script.get("type", "").lower():
+            continue
+        # The JSON may be wrapped in a comment or a CDATA section.
+        if start := re.search(r"(?<!CDATA)(?<!<!)[\[{]", script.text or ""):
             with suppress(ValueError, RecursionError):  # one broken block must not hide the rest
                 tree, _ = json.JSONDecoder(strict=False).raw_decode(start.string, start.start())
                 yield "json-ld", tree
@@ -133,14 +158,18 @@ def _nodes(tree: Any) -> Iterator[Node]:
     queue = [tree]
     for value in queue:
         if isinstance(value, dict):
-            yield (node := _node(value))
+            node = _node(value)
+            yield node
             queue += node.values()
         elif isinstance(value, list):
             queue += value
 
 
 def _node(value: Any) -> Node:
-    """In one form for both syntaxes, with keys in lower case: pages write embedUrl and embedURL."""
+    """Returns an object of either syntax as a flat dictionary.
+
+    Its keys are in lower case, since pages write both embedUrl and embedURL.
+    """
     if not isinstance(value, dict):
         return {}
     inner = value.get("properties")
@@ -149,6 +178,7 @@ def _node(value: Any) -> Node:
 
 
 def _types(node: Node, key: str = "@type") -> set[str]:
+    """Returns a node's schema.org types, without their prefixes."""
     return {re.split("[/:#]", each)[-1] for each in _texts(node.get(key), "@type", "@id")}
 
 
@@ -157,7 +187,7 @@ def _each(value: Any) -> list[Any]:
 
 
 def _texts(value: Any, *keys: str) -> list[str]:
-    """A value's texts. Of an object, those under `keys`."""
+    """Returns the texts in a value or a list. From an object, it takes those under `keys`."""
     inner = [_node(each).get(key) for each in _each(value) for key in (*keys, "@value")]
     plain = [*_each(value), *(each for some in inner for each in _each(some))]
     texts = (str(each) for each in plain if type(each) in (str, int, float))
@@ -165,7 +195,9 @@ def _texts(value: Any, *keys: str) -> list[str]:
     return [unescape(each) for each in texts if each.strip()]
 
 
-def _from_schema(syntax: str, node: Node) -> _Source:
+def _from_schema(syntax: str, node: Node) -> _Description:
+    """Returns what a schema.org node says of its video."""
+
     def under(*names: str, keys: tuple[str, ...] = ()) -> list[str]:
         return [text for name in names for text in _texts(node.get(name), *keys)]
 
@@ -191,11 +223,14 @@ def _from_schema(syntax: str, node: Node) -> _Source:
         + plays,
         "tags": under("keywords", keys=("name",)),
     }
-    return _Source(syntax, texts)
+    return _Description(syntax, texts)
 
 
 def _meta_tags(page: Page) -> defaultdict[str, list[str]]:
-    """Open Graph as pages write it: under `name` as well as `property`, and outside the head."""
+    """Returns the contents of the meta tags, by name.
+
+    Pages write Open Graph under `name` as well as `property`, and also outside the head.
+    """
     tags: defaultdict[str, list[str]] = defaultdict(list)
     for tag in page.root.iter("meta"):
         name = tag.get("property") or tag.get("name") or ""
@@ -212,7 +247,7 @@ def _open_graph_shows_video(meta: defaultdict[str, list[str]]) -> bool:
     return bool(has_player) and not (_AUDIO.search(kind) or meta["og:audio"])
 
 
-def _from_open_graph(meta: defaultdict[str, list[str]], page_title: str) -> _Source:
+def _from_open_graph(meta: defaultdict[str, list[str]], page_title: str) -> _Description:
     def video(name: str) -> list[str]:
         return meta[f"video:{name}"] + meta[f"og:video:{name}"]
 
@@ -226,4 +261,4 @@ def _from_open_graph(meta: defaultdict[str, list[str]], page_title: str) -> _Sou
         "view_count": [],
         "tags": video("tag"),
     }
-    return _Source("open-graph", texts)
+    return _Description("open-graph", texts)

@@ -26,13 +26,17 @@ class TableColumns:
         self._used: dict[str, ColumnClause[Any]] = {}
 
     def require_masters(self, mapping: VideoMapping) -> None:
+        """Requires the columns that the master fills: the id, the URL and any title."""
         self._use(mapping.id, "the id", [ValueKind.INTEGER])
         self._use(mapping.url, "the url", [ValueKind.URL])
         if mapping.title:
             self._use(mapping.title, "the title", [])
 
     def lacking(self) -> list[str]:
-        """All of our columns or none. With only some, those are the master's own."""
+        """Returns the names of our columns that the table lacks, which is all or none.
+
+        If it has only some, those are taken to be the master's own, and VideosUnusable is raised.
+        """
         present = [name for name in FIELD_KINDS if self._get(name)]
         if 0 < len(present) < len(FIELD_KINDS):
             raise VideosUnusable(
@@ -42,6 +46,7 @@ class TableColumns:
         return [] if present else list(FIELD_KINDS)
 
     def require_ours(self) -> None:
+        """Requires the columns that infoant fills."""
         if missing := self.lacking():
             raise VideosUnusable(
                 f"its table {self._found.name} lacks {', '.join(missing)}; "
@@ -49,13 +54,17 @@ class TableColumns:
             )
 
     def target(self, name: str, field: str, kinds: Collection[ValueKind]) -> VideoColumn:
+        """Returns the column to which a field is written. Raises WrongType if it does not fit."""
         if (found := self._get(name)) and found.is_computed:
             raise WrongType(f"its column {self._found.name}.{name} is computed, not written")
         return VideoColumn(self._use(name, field, kinds, WrongType), kinds, self._dialect)
 
     def rows(self, mapping: VideoMapping, targets: dict[str, VideoColumn]) -> VideoRows:
-        key, url = self._use(mapping.id), self._use(mapping.url)
-        title = self._use(name) if self._get(name := mapping.title or "title") else None
+        """Returns a reader and writer for the columns that have been used."""
+        key = self._use(mapping.id)
+        url = self._use(mapping.url)
+        title_name = mapping.title or "title"
+        title = self._use(title_name) if self._get(title_name) else None
         whole = table(self._found.name, *self._used.values(), schema=self._found.schema)
         return VideoRows(whole, key, url, title, targets)
 
@@ -66,7 +75,9 @@ class TableColumns:
         kinds: Collection[ValueKind] = (),
         unfit: type[VideosUnusable] = VideosUnusable,
     ) -> ColumnClause[Any]:
-        if not (found := self._get(name)):
+        """Returns a column that must exist and hold these `kinds`. `role` names it in errors."""
+        found = self._get(name)
+        if not found:
             raise VideosUnusable(
                 f"its table {self._found.name} has no column {name}, for {role}; {_MAP_IT}"
             )
@@ -78,5 +89,6 @@ class TableColumns:
         return self._used.setdefault(found.name, column(found.name, found.type))
 
     def _get(self, name: str) -> FoundColumn | None:
+        """Finds a column in any letter case, and prefers an exact match."""
         alike = [each for each in self._all if each.name.lower() == name.lower()]
         return min(alike, key=lambda each: each.name != name, default=None)

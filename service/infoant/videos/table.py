@@ -48,8 +48,10 @@ video = Table(
 
 
 def add_columns_sql(dialect: Dialect, found: FoundTable, names: list[str]) -> list[str]:
+    """Returns the statements that add these of our columns to a master's table."""
     place = dialect.identifier_preparer.format_table(table(found.name, schema=found.schema))
     clauses = [f"ADD {CreateColumn(video.c[name]).compile(dialect=dialect)}" for name in names]
-    if clauses and dialect.name == "mysql":  # as one statement, since it cannot roll DDL back
+    # MySQL cannot roll DDL back, so it gets all the columns in one statement.
+    if clauses and dialect.name == "mysql":
         clauses = [", ".join(clauses)]
     return [f"ALTER TABLE {place} {each}" for each in clauses]

@@ -16,6 +16,8 @@ from infoant.core.text import storable
 
 
 class ValueKind(StrEnum):
+    """The kinds of value that a field has, worded for error messages."""
+
     TEXT = "text"
     URL = "an address"
     INTEGER = "a whole number"
@@ -29,7 +31,8 @@ class Untyped(types.NullType):
     """A column of SQLite that was declared without a type, and holds anything."""
 
 
-# The first match counts. Other types hold nothing of ours.
+# The kinds of value that each column type can hold. The first match counts, and other types hold
+# none.
 _HELD_BY: list[tuple[Any, Collection[ValueKind]]] = [
     (types.Enum | mysql.SET, ()),
     (types.String | Untyped, tuple(ValueKind)),
@@ -39,7 +42,8 @@ _HELD_BY: list[tuple[Any, Collection[ValueKind]]] = [
     (types.JSON, (ValueKind.LIST, ValueKind.JSON)),
     (types.ARRAY, (ValueKind.LIST,)),
 ]
-# PostgreSQL and SQL Server would not name the column that overflows.
+# These ranges are checked here, since PostgreSQL and SQL Server do not name a column that
+# overflows.
 _BITS = {"SMALLINT": 16, "INTEGER": 32}
 _MYSQL_BYTES = {"TINYTEXT": 255, "TEXT": 65_535}
 _DOUBLE_BYTE_COLLATION = re.compile("Chinese|Japanese|Korean")
@@ -50,6 +54,7 @@ class NoRoom(Exception):
 
 
 def can_hold(column_type: types.TypeEngine[Any], kind: ValueKind) -> bool:
+    """Returns whether a column of this type can store this kind of value."""
     if isinstance(column_type, types.ARRAY) and not can_hold(column_type.item_type, ValueKind.TEXT):
         return False
     return kind in next((held for types_, held in _HELD_BY if isinstance(column_type, types_)), ())
@@ -57,12 +62,17 @@ def can_hold(column_type: types.TypeEngine[Any], kind: ValueKind) -> bool:
 
 @dataclass(frozen=True)
 class VideoColumn:
+    """A column to which one field is written."""
+
     column: ColumnClause[Any]
     kinds: Collection[ValueKind]  # a profile's own field may differ from profile to profile
     dialect: str
 
     def fit(self, value: Any) -> Any:
-        """The value to write. Raises NoRoom, or WriteRefused for a number out of range."""
+        """Returns a value as the column needs it.
+
+        Raises NoRoom, or WriteRefused if out of range.
+        """
         column_type = self.column.type
         if isinstance(column_type, Untyped) and isinstance(value, int | float):
             return value
@@ -79,17 +89,22 @@ class VideoColumn:
         return value.date() if is_day else value
 
     def _fit_text(self, value: Any) -> str:
+        """Returns a value as text.
+
+        Prose is cut to fit; anything else that is too long raises NoRoom.
+        """
         if isinstance(value, list):
             value = storable(", ".join(map(str, value)))
         text = _as_json(value) if isinstance(value, dict) else str(value)
-        if (cut := self._cut(text)) == text:
+        cut = self._cut(text)
+        if cut == text:
             return text
         if not isinstance(value, str) or ValueKind.URL in self.kinds:
             raise NoRoom
         return cut
 
     def _cut(self, text: str) -> str:
-        """By the unit in which this database measures the column."""
+        """Cuts text to the column's length, in the unit by which this database measures it."""
         column_type = self.column.type
         length: int | None = getattr(column_type, "length", None)
         collation = getattr(column_type, "collation", None) or ""
@@ -102,13 +117,17 @@ class VideoColumn:
         if collation.endswith("UTF8"):
             return _within_bytes(text, length, "utf-8")
         if _DOUBLE_BYTE_COLLATION.match(collation):
-            return _within_bytes(text, length, "gb18030")  # as wide as any of their code pages
+            # GB 18030 needs at least as many bytes as any of these code pages.
+            return _within_bytes(text, length, "gb18030")
         return text[:length]
 
     def _fit_moment(self, value: date) -> Any:
+        """Returns a date or a UTC time as the value for a date-and-time column."""
         moment = value if isinstance(value, datetime) else datetime.combine(value, time())
-        if isinstance(self.column.type, mysql.TIMESTAMP):  # which reads a time as the session's
-            if not 0 < (seconds := moment.replace(tzinfo=UTC).timestamp()) < 2**31:
+        # MySQL reads a TIMESTAMP's value in the session's time zone, so it is given as Unix time.
+        if isinstance(self.column.type, mysql.TIMESTAMP):
+            seconds = moment.replace(tzinfo=UTC).timestamp()
+            if not 0 < seconds < 2**31:
                 raise NoRoom
             return func.from_unixtime(seconds)
         has_zone = getattr(self.column.type, "timezone", False)

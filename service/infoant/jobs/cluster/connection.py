@@ -23,7 +23,10 @@ class RedisUnavailable(Exception):
 
 
 class _DramatiqClient(redis.Redis):
-    """Dramatiq waits out a BrokerConnectionError. Any other error may end its consumer for good."""
+    """A Redis client that raises BrokerConnectionError for every failure.
+
+    Dramatiq waits that error out, while any other may end its consumer for good.
+    """
 
     def execute_command(self, *arguments: Any, **options: Any) -> Any:
         try:
@@ -35,7 +38,10 @@ class _DramatiqClient(redis.Redis):
 
 
 class RedisConnection:
-    """Once a call has failed, only `probe` tries again, so that no thread waits on a dead Redis."""
+    """A Redis client with a health record.
+
+    Once a call has failed, only `probe` tries again, so that no thread waits on a dead Redis.
+    """
 
     def __init__(self, url: str, cluster_id: str) -> None:
         self.namespace = f"infoant:{cluster_id}"
@@ -66,7 +72,7 @@ class RedisConnection:
 
     @contextmanager
     def using(self) -> Iterator[None]:
-        """Raises RedisUnavailable."""
+        """Wraps calls to Redis. Raises RedisUnavailable if it is down, or if a call fails."""
         if not self.is_up:
             raise RedisUnavailable
         try:
@@ -82,6 +88,7 @@ class RedisConnection:
             self._try_out()
 
     def probe(self) -> None:
+        """Checks whether Redis has gone away or come back, and logs a change."""
         if self.is_up:
             with suppress(RedisUnavailable), self.using():
                 self.client.set(self._probe_key, 1, ex=1)
@@ -100,7 +107,10 @@ class RedisConnection:
             events.broker_back()
 
     def _try_out(self) -> None:
-        """Does as Dramatiq will. A Redis that is full, or is a replica, still answers PING."""
+        """Runs the kinds of command that Dramatiq needs. Raises BadSetting if one is refused.
+
+        PING would not do, since a Redis that is full, or is a replica, still answers it.
+        """
         try:
             # In cluster mode, these two keys are in different slots.
             self.client.exists(f"{self._probe_key}{{a}}", f"{self._probe_key}{{b}}")
@@ -116,6 +126,7 @@ class RedisConnection:
 
 
 def _explain(error: Exception) -> str:
+    """Returns a refusal from Redis in words that tell the operator what to change."""
     if isinstance(error, redis.AuthenticationError):
         return "Redis refuses it: its user or password is missing or wrong"
     cause = str(error).rpartition("caused error: ")[2]  # a pipeline quotes the command first

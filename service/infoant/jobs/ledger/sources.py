@@ -1,4 +1,4 @@
-"""How each source has answered lately, and which databases jobs wait for, among all processes."""
+"""Shares the health of sources, and the outages of databases, among all processes."""
 
 import time
 from collections.abc import Collection, Mapping
@@ -21,7 +21,7 @@ from infoant.net.stats import (
     is_failing,
 )
 
-_DATABASE = "database "  # starts the name of a row that is not a source's
+_DATABASE = "database "  # A row whose name starts so is about a database, not a source.
 _OUTAGE_NOTED_SECONDS = 6
 _OF_NODES_SECONDS = 600
 _MAKE_ROW = text(
@@ -31,9 +31,11 @@ _MAKE_ROW = text(
 
 
 class SourceReport(NamedTuple):
+    """A source's row in the ledger: its health as all processes have seen it."""
+
     name: str
     heard_at: float = 0
-    fault: str = ""  # the latest
+    fault: str = ""  # The cause of the latest fault.
     resting: bool = False
     recent: str = ""
 
@@ -41,35 +43,46 @@ class SourceReport(NamedTuple):
     def is_failing(self) -> bool:
         return self.resting or is_failing(self.recent)
 
-    def after(self, reading: RecentAnswers) -> "SourceReport":
+    def after(self, noted: RecentAnswers) -> "SourceReport":
+        """Returns this report with one process's latest answers added."""
         now = time.time()
-        if not reading.answers and now < self.heard_at + SILENCE_SECONDS:
-            return self  # it answers another process
+        if not noted.answers and now < self.heard_at + SILENCE_SECONDS:
+            return self  # It is silent to that process, but has just answered another.
         return SourceReport(
             self.name,
-            now if reading.answers else self.heard_at,
-            storable(masked(reading.fault)) or self.fault,
-            reading.resting if reading.answers else self.resting,
-            (self.recent.rstrip(SILENT) + reading.recent)[-RECENT:],
+            now if noted.answers else self.heard_at,
+            storable(masked(noted.fault)) or self.fault,
+            noted.resting if noted.answers else self.resting,
+            (self.recent.rstrip(SILENT) + noted.recent)[-RECENT:],
         )
 
 
 class Sources:
+    """Reads and writes the ledger's table of sources."""
+
     def __init__(self, database: Database, own: Collection[str], *, in_cluster: bool) -> None:
-        """`own` are the names of those in this process's settings."""
-        self._database, self._own, self._in_cluster = database, own, in_cluster
+        """`own` are the names of the sources in this process's settings."""
+        self._database = database
+        self._own = own
+        self._in_cluster = in_cluster
 
     def save(self, stats: SourceStats, outages: Mapping[str, str]) -> None:
-        """`outages` has the cause for each database that does not answer."""
-        if not ((readings := stats.take()) or outages):
+        """Adds this process's latest answers, and logs each source that fails or recovers.
+
+        `outages` has the cause for each database that does not answer.
+        """
+        unsaved = stats.take()
+        if not (unsaved or outages):
             return
         changes = []
         with self._database.write() as connection:
-            for name, reading in sorted(readings.items()):
+            for name, noted in sorted(unsaved.items()):
                 before = _lock(connection, name)
-                _write(connection, after := before.after(reading))
-                add_to_history(connection, SOURCE, name, reading.answers)
-                changes += [after] if after.is_failing != before.is_failing else []
+                after = before.after(noted)
+                _write(connection, after)
+                add_to_history(connection, SOURCE, name, noted.answers)
+                if after.is_failing != before.is_failing:
+                    changes.append(after)
             for name, cause in sorted(outages.items()):
                 row = _lock(connection, _DATABASE + name)
                 _write(connection, row._replace(heard_at=time.time(), fault=storable(cause)))
@@ -80,7 +93,7 @@ class Sources:
                 events.source_recovered(source=each.name)
 
     def reports(self) -> list[SourceReport]:
-        """In a cluster, also those that only nodes have in their settings."""
+        """Returns a report for each of our sources, and in a cluster for those that nodes use."""
         with self._database.read() as connection:
             heard = {row.name: SourceReport(*row) for row in connection.execute(select(source))}
         lately = time.time() - _OF_NODES_SECONDS
@@ -91,6 +104,7 @@ class Sources:
         return [heard.get(name) or SourceReport(name) for name in names]
 
     def outage_of(self, database: str) -> str | None:
+        """Returns why a database does not answer, if some process has just noted that."""
         fresh = func.abs(source.c.heard_at - time.time()) < _OUTAGE_NOTED_SECONDS
         query = select(source.c.fault).where(source.c.name == _DATABASE + database, fresh)
         with self._database.read() as connection:
@@ -98,6 +112,7 @@ class Sources:
 
 
 def _lock(connection: Connection, name: str) -> SourceReport:
+    """Locks and returns a source's row, which it makes if there is none."""
     connection.execute(_MAKE_ROW, {"name": name})
     query = select(source).where(source.c.name == name).with_for_update()
     return SourceReport(*connection.execute(query).one())

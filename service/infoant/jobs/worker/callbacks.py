@@ -25,6 +25,8 @@ _FORGET_SECONDS = 600
 
 
 class Send(Protocol):
+    """The function that sends one callback."""
+
     def __call__(
         self, url: str, report: JobReport, failures: list[ItemReport], *, timeout: float
     ) -> None:
@@ -47,6 +49,8 @@ class _Receiver:
 
 
 class CallbackDispatcher:
+    """Starts one process's deliveries, within limits for each receiver and for all."""
+
     def __init__(self, outbox: Outbox, reports: Reports, vault: Vault, send: Send) -> None:
         self._outbox = outbox
         self._reports = reports
@@ -94,6 +98,7 @@ class CallbackDispatcher:
         return True
 
     def renew(self) -> None:
+        """Extends the leases of the deliveries that are under way."""
         self._outbox.renew(list(self._under_way))
 
     def hand_over(self, grace: float) -> None:
@@ -108,22 +113,26 @@ class CallbackDispatcher:
             report = self._reports.job(delivery.job_id)
             with events.in_session(report.session_id):
                 self._deliver(delivery, report)
-        except Exception as error:  # its lease runs out, and it is tried again
+        except Exception as error:  # The delivery's lease will run out, and it will be tried again.
             events.unexpected(error, "delivering a callback")
         finally:
             self._under_way.pop(delivery).set()
             on_done()
 
     def _deliver(self, delivery: Delivery, report: JobReport) -> None:
+        """Sends one callback, and records the outcome in the outbox and the receiver's health."""
         failures = self._reports.failures(report)
-        cause, retry_after = "", 0.0
+        cause = ""
+        retry_after = 0.0
         try:
             url = self._vault.unseal(delivery.sealed_url)
             url = join_credentials(url, self._vault.unseal(delivery.secret))
-            # Short at first, for a quick retry; longer later, for a receiver that is merely slow.
+            # The timeout is short at first, for a quick retry. It grows, for a receiver that is
+            # merely slow.
             self._send(url, report, failures, timeout=min(10 * delivery.attempt, 60))
         except TransientError as error:
-            cause, retry_after = str(error), error.retry_after
+            cause = str(error)
+            retry_after = error.retry_after
         except InfoantError as error:
             cause = str(error)
         except Exception as error:
@@ -133,9 +142,10 @@ class CallbackDispatcher:
             health.failed(cause)
         else:
             health.succeeded()
+        state = self._outbox.settle(delivery, cause, retry_after=retry_after)
         event = {
             DeliveryState.DELIVERED: events.callback_delivered,
             DeliveryState.PENDING: events.callback_retry,
             DeliveryState.ABANDONED: events.callback_abandoned,
-        }[self._outbox.settle(delivery, cause, retry_after=retry_after)]
+        }[state]
         event(receiver=delivery.receiver, attempt=delivery.attempt, cause=cause or None)

@@ -24,11 +24,11 @@ from infoant.sites.records.keys import hash_of, is_masked, plain_address
 from infoant.sites.states import pack, unpack
 from infoant.torrents.storage.stored import PAGE
 
-PAGES = "pages"  # masks and indexes the records
-LINKS = "page links"  # masks what crawls remember
+PAGES = "pages"  # This pass masks the records, and indexes their words.
+LINKS = "page links"  # This pass masks the links that crawls remember.
 
 _DIGITS = 15
-_STATES_AT_ONCE = 50  # each may hold a sitemap
+_STATES_AT_ONCE = 50  # Few, since each may hold a whole sitemap.
 _INDEXED = select(page_search.c.url_hash)
 _CHANGE_RECORD = update(page_record).where(page_record.c.url_hash == bindparam("of"))
 _CHANGE_STATE = update(page_state).where(page_state.c.url_hash == bindparam("of"))
@@ -42,7 +42,7 @@ _OPTIMISE_SQLITE_INDEX = "INSERT INTO infoant_page_fts (infoant_page_fts) VALUES
 
 
 def page_backfills(catalogue: Catalogue, more_secrets: Collection[str] = ()) -> list[Backfill]:
-    """The two passes, which mask the catalogue's known secrets and `more_secrets`."""
+    """Returns the two passes, which mask the catalogue's known secrets and `more_secrets`."""
 
     @cache
     def mask() -> RecordMask:
@@ -55,11 +55,12 @@ def page_backfills(catalogue: Catalogue, more_secrets: Collection[str] = ()) -> 
 
 
 def share_indexed(after_id: int) -> float:
+    """Returns how far a pass has come, from 0 to 1. Hashes are spread evenly."""
     return after_id / (1 << 4 * _DIGITS)
 
 
 def _erase_traces(catalogue: Catalogue) -> None:
-    """SQLite's text index and free pages still hold what was masked."""
+    """Removes the secrets that SQLite's text index and free pages still hold after masking."""
     if catalogue.database.is_sqlite:
         catalogue.write(lambda db: db.exec_driver_sql(_OPTIMISE_SQLITE_INDEX))
         erase_free_space(catalogue.database.engine)
@@ -68,6 +69,7 @@ def _erase_traces(catalogue: Catalogue) -> None:
 def _next_rows(
     connection: Connection, table: Table, position: Position, most: int
 ) -> Sequence[Row[Any]]:
+    """Returns the table's next rows after `position`, in the order of their hashes."""
     last_done = f"{position.after_id:0{_DIGITS}x}".ljust(64, "f") if position.after_id else ""
     query = select(table).where(table.c.url_hash > last_done).order_by(table.c.url_hash)
     return connection.execute(query.limit(most)).all()
@@ -80,10 +82,12 @@ def _done(rows: Sequence[Row[Any]]) -> PageDone | None:
 def _update_records(
     connection: Connection, position: Position, mask: RecordMask
 ) -> PageDone | None:
+    """Masks and indexes the next batch of records. Returns None when none is left."""
     rows = _next_rows(connection, page_record, position, PAGE)
     keys = [row.url_hash for row in rows]
     indexed = {key for (key,) in rows_among(connection, _INDEXED, page_search.c.url_hash, keys)}
-    changes, to_index = [], {}
+    changes = []
+    to_index = {}
     for row in rows:
         new = _up_to_date(row, mask)
         if any(row._mapping[name] != value for name, value in new.items()):
@@ -99,9 +103,10 @@ def _update_records(
 
 
 def _up_to_date(row: Row[Any], mask: RecordMask) -> dict[str, Any]:
+    """Returns the values that a record's row should have, for the columns that may change."""
     fields = json.loads(row.fields)
     masked = mask.value(fields)
-    # A masked address stands for many, so it is merged with none.
+    # A masked address may stand for several pages, so it gets a key that matches no other page's.
     plain_hash = row.url_hash if is_masked(row.url) else hash_of(plain_address(row.url))
     return {
         "url": storable(mask.text(row.url)),
@@ -112,13 +117,13 @@ def _up_to_date(row: Row[Any], mask: RecordMask) -> dict[str, Any]:
 
 
 def _update_states(connection: Connection, position: Position, mask: RecordMask) -> PageDone | None:
-    """The format is that of `PageState` in sites/memory.py."""
+    """Masks the next batch of page states, whose format is `PageState` in sites/memory.py."""
     rows = _next_rows(connection, page_state, position, _STATES_AT_ONCE)
     for row in rows:
         old = unpack(row.state)
         conditions, lastmod, profile, page, records_url, infohash, has_keys, page_links = old
-        # Earlier releases masked more, such as ?productKey=17. Without the digest of its profile,
-        # the next crawl reads the page again, and brings that back.
+        # An earlier release may have masked too much, such as ?productKey=17. Clearing the
+        # profile's digest makes the next crawl read the page again, which restores the value.
         if page and connection.scalar(_MASKED_RECORD, {"page": page}):
             profile = ""
         masked = _masked_page_links(page_links, mask)

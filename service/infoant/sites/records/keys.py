@@ -9,7 +9,7 @@ from infoant.core.masking.addresses import MASK
 _SESSION_IN_PATH = re.compile(r";(?:jsessionid|phpsessid|sid)=[^/;]*", re.IGNORECASE)
 _TRACKING = re.compile(
     r"(?:utm_\w+|gclid|fbclid|msclkid|mc_[ce]id|jsessionid|phpsessid)="
-    r"|(?:sessionid|sid)=[0-9a-z]{24}",  # a shorter one may be the page's own id
+    r"|(?:sessionid|sid)=[0-9a-z]{24}",  # A shorter value may be the page's own id.
     re.IGNORECASE,
 )
 
@@ -27,7 +27,10 @@ def is_masked(url: str) -> bool:
 
 
 def plain_address(url: str) -> str:
-    """Without what seldom makes another page: a session, tracking, a last slash, "www."."""
+    """Returns the address without the parts that seldom make it a different page.
+
+    Those are the scheme, "www.", a trailing slash, and session and tracking parameters.
+    """
     parts = urlsplit(url)
     query = "&".join(each for each in parts.query.split("&") if not _TRACKING.match(each))
     path = _SESSION_IN_PATH.sub("", parts.path).rstrip("/")

@@ -1,4 +1,10 @@
-"""What profiles have read from a site's pages: stored once each, with when it changed or went."""
+"""Merges the records that a crawl has read into the catalogue's page_record table.
+
+Each record is stored once, with the times when it was first seen, changed and went. One page may
+have several addresses: the one that was requested, its canonical URL, those that redirect to it,
+and variants that differ only by tracking parameters and the like. Its records are kept under one of
+them.
+"""
 
 import json
 from collections import defaultdict
@@ -16,38 +22,45 @@ from infoant.core.text import storable
 from infoant.search.record_words import add_page_words, values_in
 from infoant.sites.records.keys import hash_of, is_masked, plain_address
 
-_ROWS, _DELETE = select(page_record), delete(page_record)
+_ROWS = select(page_record)
+_DELETE = delete(page_record)
 _TIMES = select(*page_record.c["page_hash", "first_seen", "changed_at", "gone_at"])
 _CONFIRM = update(page_record).values(crawled_at=bindparam("now"))
 _CONFIRM_LIVE = _CONFIRM.where(page_record.c.gone_at.is_(None))
 
 
 class PageRecords(NamedTuple):
-    """What one page gave."""
+    """The records that were read from one page, and the page's other addresses."""
 
     url: str
     profile: str = ""
-    fields: Mapping[str, str] = MappingProxyType({})  # JSON, by a name within the page, or ""
-    canonical: str | None = None  # the address that it names as its own
-    is_whole: bool = True  # so the records that it had and now lacks are gone
+    # Each record's fields as JSON, by its name within the page. The name is "" unless the page is a
+    # list.
+    fields: Mapping[str, str] = MappingProxyType({})
+    canonical: str | None = None  # The page's rel=canonical URL, if that can be believed.
+    is_whole: bool = True  # Whether every row was read. Only then are missing records marked gone.
     redirected_from: Sequence[str] = ()
-    redirects_to: str | None = None  # then it has no records of its own
+    redirects_to: str | None = None  # If set, the page has no records of its own.
 
 
 class Times(NamedTuple):
+    """When a record was first seen, last changed, and found to be gone."""
+
     first_seen: datetime
     changed_at: datetime
     gone_at: datetime | None
 
 
 class StoredPage(NamedTuple):
+    """The address under which a page's records were stored, and their times."""
+
     url: str
     records: list[Times]
-    displaced: str | None = None  # a page whose record was wrongly at this address
+    displaced: str | None = None  # Another page, whose record was moved away from this address.
 
 
 class _RecordRow(NamedTuple):
-    """As in the table."""
+    """A row of page_record."""
 
     url_hash: str
     url: str
@@ -65,6 +78,7 @@ class _RecordRow(NamedTuple):
 
 
 def record_times(connection: Connection, page_hashes: Collection[str]) -> dict[str, list[Times]]:
+    """Returns the times of each page's records, by the page's hash."""
     times = defaultdict(list)
     for page_hash, *moments in rows_among(connection, _TIMES, page_record.c.page_hash, page_hashes):
         times[page_hash].append(Times(*moments))
@@ -72,17 +86,20 @@ def record_times(connection: Connection, page_hashes: Collection[str]) -> dict[s
 
 
 def confirm_records(connection: Connection, page_hashes: Collection[str]) -> None:
-    """For pages that have not changed."""
+    """Sets `crawled_at` to now for the live records of pages that have not changed."""
     rows_among(connection, _CONFIRM_LIVE, page_record.c.page_hash, page_hashes, now=utc_now())
 
 
 def write_page_records(
     connection: Connection, pages: Sequence[PageRecords], began: datetime, mask: RecordMask
 ) -> list[StoredPage]:
-    """`began` is when the crawl did. Writing a page twice changes only `crawled_at`."""
+    """Stores the pages' records, and returns a StoredPage for each page.
+
+    `began` is when the crawl began. Writing a page twice changes only `crawled_at`.
+    """
     batch = _Batch(connection, pages, began, mask)
     stored = list(map(batch.add, pages))
-    for page in pages:  # only now, since the target may be in this batch
+    for page in pages:  # Redirects are merged last, since their targets may be in this batch.
         if page.redirects_to:
             batch.merge_redirect(page.url, page.redirects_to)
     batch.save(connection)
@@ -90,7 +107,10 @@ def write_page_records(
 
 
 class _Batch:
-    """Works on the rows in memory, since several of its pages may be one."""
+    """The stored rows that a batch of pages may affect, changed in memory and then saved.
+
+    They are merged in memory because several addresses in one batch may prove to be one page.
+    """
 
     def __init__(
         self,
@@ -100,17 +120,20 @@ class _Batch:
         mask: RecordMask,
     ) -> None:
         self._mask = mask
-        self._began, self._now = began, max(utc_now(), began)
+        self._began = began
+        self._now = max(utc_now(), began)
         urls = {
             url
             for page in pages
             for url in (page.url, page.canonical, page.redirects_to, *page.redirected_from)
             if url
         }
-        named = {url for page in pages if page.canonical for url in (page.url, page.canonical)}
+        with_canonical = {
+            url for page in pages if page.canonical for url in (page.url, page.canonical)
+        }
         found = rows_among(connection, _ROWS, page_record.c.page_hash, map(hash_of, urls))
         found += rows_among(
-            connection, _ROWS, page_record.c.plain_hash, set(map(_plain_hash, named))
+            connection, _ROWS, page_record.c.plain_hash, set(map(_plain_hash, with_canonical))
         )
         self._before = {row.url_hash: _RecordRow._make(row) for row in found}
         self._pages: defaultdict[str, dict[str, _RecordRow]] = defaultdict(dict)  # by page_hash
@@ -119,11 +142,13 @@ class _Batch:
             self._put(row)
 
     def add(self, page: PageRecords) -> StoredPage:
+        """Puts a page's records under its canonical URL if it may, and else under its own."""
         if page.redirects_to:
             return StoredPage(page.url, [])
-        may_take = page.canonical and self._may_take(page, page.canonical)
-        url = page.canonical if page.canonical and may_take else page.url
-        displaced = self._displace(page) if url == page.url else None
+        url = page.url
+        if page.canonical and self._may_use_canonical(page, page.canonical):
+            url = page.canonical
+        displaced = self._undo_wrong_merge(page) if url == page.url else None
         self._replace_rows(page, url)
         for old_url in page.redirected_from:
             self.merge_redirect(old_url, url)
@@ -132,6 +157,7 @@ class _Batch:
         return StoredPage(url, times, displaced)
 
     def save(self, connection: Connection) -> None:
+        """Writes the differences: a new `crawled_at` by an update, and other rows anew."""
         after = {key: row for rows in self._pages.values() for key, row in rows.items()}
         differing = {key: row for key, row in after.items() if row != self._before.get(key)}
         confirmed = {
@@ -147,19 +173,34 @@ class _Batch:
         add_page_words(connection, {row.url_hash: row.fields for row in new if not row.gone_at})
 
     def _replace_rows(self, page: PageRecords, url: str) -> None:
-        page_hash, now = hash_of(url), self._now
+        """Replaces the rows at `url` with the page's records, and keeps their history."""
+        page_hash = hash_of(url)
+        now = self._now
         earlier = self._take_variants(page, url) if url == page.canonical else []
         old = self._pages.pop(page_hash, {})
-        # A variant's record lends its times to the same record at this address.
+        # A record that was stored under another of the page's addresses passes its times on. A row
+        # of a list is matched by its fields, since its key depends on the address.
         inherited = {row.fields if row.position is not None else "": row for row in earlier}
-        read_from = self._shown(page.url) if url != page.url else None
+        read_from = self._masked(page.url) if url != page.url else None
         for position, (name, fields) in enumerate(page.fields.items()):
             url_hash = hash_of(f"{url}#{name}") if name else page_hash
             row = _RecordRow(
-                *(url_hash, self._shown(url), page.profile, fields, now, now, now, None, None),
-                *(read_from, position if name else None, page_hash, _plain_hash(url)),
+                url_hash=url_hash,
+                url=self._masked(url),
+                profile=page.profile,
+                fields=fields,
+                crawled_at=now,
+                first_seen=now,
+                changed_at=now,
+                gone_at=None,
+                returned_at=None,
+                read_from=read_from,
+                position=position if name else None,
+                page_hash=page_hash,
+                plain_hash=_plain_hash(url),
             )
-            if before := old.pop(url_hash, None) or inherited.get(name and fields):
+            before = old.pop(url_hash, None) or inherited.get(fields if name else "")
+            if before:
                 row = row._replace(first_seen=before.first_seen)
             if before and _are_equal(before.fields, fields):
                 is_back = before.gone_at or before.url_hash != url_hash
@@ -167,40 +208,55 @@ class _Batch:
                 row = row._replace(changed_at=before.changed_at, returned_at=returned_at)
             self._put(row)
         for row in old.values():
-            goes = page.is_whole and not row.gone_at
-            self._put(row._replace(gone_at=now, crawled_at=now) if goes else row)
+            is_newly_gone = page.is_whole and not row.gone_at
+            self._put(row._replace(gone_at=now, crawled_at=now) if is_newly_gone else row)
 
     def _record_at(self, url: str) -> _RecordRow | None:
-        """Its one record, unless that is gone."""
-        row = self._pages[key := hash_of(url)].get(key)
+        """Returns the record of a page that is not a list, or None if it has none or it is gone."""
+        key = hash_of(url)
+        row = self._pages[key].get(key)
         return row if row and not row.gone_at else None
 
-    def _may_take(self, page: PageRecords, canonical: str) -> bool:
-        """Not if another page's record is there: many pages may wrongly name one address."""
-        row = self._record_at(canonical)
-        if not row or row.read_from == self._shown(page.url):
-            return True
-        return _is_same_thing(row, page.url, page.fields.get("", "{}"))
+    def _may_use_canonical(self, page: PageRecords, canonical: str) -> bool:
+        """Returns whether the page's record may be stored under its canonical URL.
 
-    def _displace(self, page: PageRecords) -> str | None:
-        """Moves back the record of a page that this crawl believed when it named this address."""
-        row, fields = self._record_at(page.url), page.fields.get("")
+        It may not if a different record is there, since some sites name one URL on many pages.
+        """
+        row = self._record_at(canonical)
+        if not row or row.read_from == self._masked(page.url):
+            return True
+        return _is_same_record(row, page.url, page.fields.get("", "{}"))
+
+    def _undo_wrong_merge(self, page: PageRecords) -> str | None:
+        """Moves another page's record away from this page's URL, and returns that page's URL.
+
+        Earlier in this crawl, the other page named this URL as canonical, so its record was stored
+        here. Now that this page proves to hold a different record, the other goes back to the
+        address that it was read from. Returns None if there is nothing to undo.
+        """
+        row = self._record_at(page.url)
+        fields = page.fields.get("")
         if not (row and fields and row.read_from and row.crawled_at >= self._began):
             return None
         url = row.read_from
-        if is_masked(url) or _is_same_thing(row, url, fields):
+        if is_masked(url) or _is_same_record(row, url, fields):
             return None
         del self._pages[row.page_hash][row.url_hash]
-        key, plain = hash_of(url), _plain_hash(url)
+        key = hash_of(url)
+        plain = _plain_hash(url)
         self._put(
             row._replace(url_hash=key, url=url, read_from=None, page_hash=key, plain_hash=plain)
         )
         return url
 
     def merge_redirect(self, old_url: str, url: str) -> None:
-        """A redirect to another thing, such as a login page, leaves the record alone."""
-        old, new = self._record_at(old_url), self._record_at(url)
-        if old and new and old is not new and _is_same_thing(new, old_url, old.fields):
+        """Merges the record at `old_url` into the one at `url`, to which it now redirects.
+
+        If the two are different records, as after a redirect to a login page, both are left alone.
+        """
+        old = self._record_at(old_url)
+        new = self._record_at(url)
+        if old and new and old is not new and _is_same_record(new, old_url, old.fields):
             del self._pages[old.page_hash][old.url_hash]
             is_same = _are_equal(old.fields, new.fields)
             changed_at = min(old.changed_at, new.changed_at) if is_same else new.changed_at
@@ -210,7 +266,7 @@ class _Batch:
             )
 
     def _take_variants(self, page: PageRecords, url: str) -> list[_RecordRow]:
-        """Removes the rows that are under this page's other addresses. The oldest is last."""
+        """Removes and returns the rows under this page's other addresses, the oldest last."""
         keys = {
             hash_of(page.url),
             *self._variants[_plain_hash(url)],
@@ -219,7 +275,7 @@ class _Batch:
         rows = [row for key in keys - {hash_of(url)} for row in self._pages.pop(key, {}).values()]
         return sorted(rows, key=lambda row: row.first_seen, reverse=True)
 
-    def _shown(self, url: str) -> str:
+    def _masked(self, url: str) -> str:
         return storable(self._mask.text(url))
 
     def _put(self, row: _RecordRow) -> None:
@@ -227,8 +283,8 @@ class _Batch:
         self._variants[row.plain_hash].add(row.page_hash)
 
 
-def _is_same_thing(row: _RecordRow, url: str, fields: str) -> bool:
-    """By its plain address, or by its first field."""
+def _is_same_record(row: _RecordRow, url: str, fields: str) -> bool:
+    """Returns whether the row has the same plain address as `url`, or the same first field."""
     return _plain_hash(url) == row.plain_hash or values_in(row.fields)[:1] == values_in(fields)[:1]
 
 
@@ -237,4 +293,5 @@ def _plain_hash(url: str) -> str:
 
 
 def _are_equal(fields: str, others: str) -> bool:
+    """Returns whether two JSON texts hold the same fields, in any order."""
     return fields == others or json.loads(fields) == json.loads(others)

@@ -28,7 +28,7 @@ _PAGES_AT_ONCE = 100
 
 
 def read_indexed_records(connection: Connection, ids: Sequence[int]) -> list[dict[str, Any]]:
-    """In the order of `ids`, which are those of their rows of words."""
+    """Returns the records with these ids in the search index, in the order of `ids`."""
     by_id = {row.id: row for row in rows_among(connection, _INDEXED, page_search.c.id, ids)}
     return [_record(by_id[each]) for each in ids if each in by_id]
 
@@ -36,12 +36,16 @@ def read_indexed_records(connection: Connection, ids: Sequence[int]) -> list[dic
 def records_after(
     connection: Connection, after: str, *chosen: ColumnElement[bool]
 ) -> tuple[list[dict[str, Any]], str]:
-    """The next few pages' records, each page's in its own order, and where to go on."""
+    """Returns the records of the next few pages, and the `after` for the next call.
+
+    Pages are in the order of their hashes, and a list's records in the order that it shows them.
+    """
     page = page_record.c.page_hash
     pages = (
         select(page).distinct().where(page > after, *chosen).order_by(page).limit(_PAGES_AT_ONCE)
     )
-    if not (hashes := connection.scalars(pages).all()):
+    hashes = connection.scalars(pages).all()
+    if not hashes:
         return [], after
     query = _RECORDS.where(page.in_(hashes), *chosen).order_by(page, page_record.c.position)
     return list(map(_record, connection.execute(query))), hashes[-1]

@@ -26,9 +26,11 @@ class NotATorrent(InfoantError):
 
 @dataclass(slots=True)
 class Envelope:
+    """The parts of a .torrent file that are used: `info`, raw and decoded, and its encoding."""
+
     info_bytes: bytes
     info: dict[bytes, Any] | None  # None when the bytes do not decode
-    encoding: bytes  # lies outside `info`, so the hash does not verify it
+    encoding: bytes  # This lies outside `info`, so the hash does not verify it.
     sha1: str
 
     @property
@@ -36,15 +38,20 @@ class Envelope:
         return hashlib.sha256(self.info_bytes).hexdigest()
 
     def matches(self, infohash: str) -> bool:
-        """`infohash` is 40 or 64 lower-case hex digits."""
+        """Returns whether this torrent has `infohash`, which is 40 or 64 lower-case hex digits."""
         return self.sha1 == infohash or self.sha256.startswith(infohash)
 
 
 def open_envelope(data: bytes) -> Envelope:
-    """Raises NotATorrent. Whatever follows `info` may be damaged, or not bencode at all."""
+    """Finds `info` in a .torrent file. Raises NotATorrent.
+
+    Whatever follows `info` may be damaged, or not bencode at all.
+    """
     if not data.startswith(b"d"):
         raise NotATorrent(_what_it_is(data))
-    info_bytes, info, encoding = b"", None, b""
+    info_bytes = b""
+    info = None
+    encoding = b""
     position = 1
     try:
         while data[position : position + 1] != b"e":
@@ -66,6 +73,7 @@ def open_envelope(data: bytes) -> Envelope:
 
 
 def _decode_info(data: bytes, start: int) -> tuple[dict[bytes, Any] | None, int]:
+    """Returns the dictionary at `start`, or None if it does not decode, and where it ends."""
     if data[start : start + 1] == b"d":
         with suppress(BencodeDecodeError, KeyError, ValueError):
             info, end = decoder.decode_dict(data, start)
@@ -75,6 +83,7 @@ def _decode_info(data: bytes, start: int) -> tuple[dict[bytes, Any] | None, int]
 
 
 def _end_of_value(data: bytes, position: int) -> int:
+    """Returns where the value at `position` ends, without decoding it. Raises ValueError."""
     depth = 0
     while token := _TOKEN.match(data, position):
         length, opening, closing = token.groups()
@@ -88,6 +97,7 @@ def _end_of_value(data: bytes, position: int) -> int:
 
 
 def _what_it_is(data: bytes) -> str:
+    """Describes bytes that are no torrent, for an error message."""
     if not data:
         return "empty"
     return "a web page" if b"<" in data[:64] else "not bencode"

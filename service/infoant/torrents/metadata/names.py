@@ -23,19 +23,21 @@ RawName = tuple[list[bytes], bool]
 
 
 def decode_names(names: Sequence[RawName], declared: bytes) -> tuple[list[str], bool]:
-    """Each name's parts joined by "/", and whether any bytes became U+FFFD.
+    """Returns each name's parts joined by "/", and whether any bytes became U+FFFD.
 
-    The declared encoding is often wrong, so it counts only when UTF-8 fails. It then applies to
-    the whole torrent, because a short legacy name may be valid UTF-8 by chance.
+    The declared encoding is often wrong, so it counts only when UTF-8 fails. It then applies to the
+    whole torrent, because a short legacy name may be valid UTF-8 by chance.
     """
     with suppress(UnicodeDecodeError):
         return [b"/".join(parts).decode() for parts, _ in names], False
 
-    plain_names_are_utf8 = all(_is_utf8(parts) for parts, is_twin in names if not is_twin)
+    plain_names_are_utf8 = all(
+        _is_utf8(parts) for parts, is_from_utf8_key in names if not is_from_utf8_key
+    )
     charset = "utf-8" if plain_names_are_utf8 else _charset(declared)
     texts = [
-        "/".join(part.decode("utf-8" if is_twin else charset, "replace") for part in parts)
-        for parts, is_twin in names
+        "/".join(part.decode("utf-8" if is_from_utf8_key else charset, "replace") for part in parts)
+        for parts, is_from_utf8_key in names
     ]
     return texts, any("\ufffd" in text for text in texts)
 

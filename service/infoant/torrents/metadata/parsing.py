@@ -22,6 +22,8 @@ _KINDS = {bytes: "a string", int: "an integer", list: "a list", dict: "a diction
 
 
 class UnreadableTorrent(InfoantError):
+    """A field of `info` is missing or invalid."""
+
     def __init__(self, field: str, problem: str) -> None:
         super().__init__(f"{field} {problem}")
         self.field = field
@@ -30,17 +32,20 @@ class UnreadableTorrent(InfoantError):
 
 @dataclass(slots=True)
 class Metadata:
+    """What the catalogue stores of a torrent."""
+
     infohash: str
     infohash_v2: str | None
     name: str
-    files: list[tuple[str, int]]  # path below the root, and size; no padding
+    # Each file's path below the root, and its size. Padding files are left out.
+    files: list[tuple[str, int]]
     total_size: int
     private: bool
     undecodable: bool  # some bytes of a name became U+FFFD
 
 
 def read_metadata(envelope: Envelope) -> Metadata:
-    """Raises UnreadableTorrent."""
+    """Returns a torrent's hashes, name and files. Raises UnreadableTorrent."""
     info = envelope.info
     if info is None:
         problem = f"is not a valid dictionary, or is nested more than {MAX_DEPTH} deep"
@@ -64,56 +69,66 @@ def read_metadata(envelope: Envelope) -> Metadata:
     if not files:
         raise UnreadableTorrent("files", "is empty")
     sizes = [size for _, size in files]
-    if (total_size := sum(sizes)) > _MAX_SIZE:
+    total_size = sum(sizes)
+    if total_size > _MAX_SIZE:
         raise UnreadableTorrent("length", "does not fit in 64 bits")
 
     texts, undecodable = decode_names([name] + [path for path, _ in files], envelope.encoding)
-    if storable(joined := "".join(texts)) != joined:  # one look spares most torrents one for each
+    # Few names need cleaning, and one check of them all is faster than one for each.
+    joined = "".join(texts)
+    if storable(joined) != joined:
         texts = list(map(storable, texts))
+    private = info.get(b"private")
     return Metadata(
         infohash=envelope.sha1 if has_v1 else envelope.sha256[:40],
         infohash_v2=envelope.sha256 if has_v2 else None,
         name=texts[0],
         files=list(zip(texts[1:], sizes, strict=True)),
         total_size=total_size,
-        private=isinstance(private := info.get(b"private"), int) and private != 0,
+        private=isinstance(private, int) and private != 0,
         undecodable=undecodable,
     )
 
 
 def _name(info: Dictionary) -> RawName:
-    twin = info.get(b"name.utf-8")
-    if twin and isinstance(twin, bytes):
-        return [twin], True
+    """Returns the torrent's name, from `name.utf-8` if it has that."""
+    in_utf8 = info.get(b"name.utf-8")
+    if in_utf8 and isinstance(in_utf8, bytes):
+        return [in_utf8], True
     return [_field(info, b"name", bytes)], False
 
 
 def _listed_files(entries: list[Any], name: RawName) -> Iterator[tuple[RawName, int]]:
+    """Yields the path and size of each file in a v1 list, without padding files."""
     for entry in entries:
         if not isinstance(entry, dict):
             raise UnreadableTorrent("files", "holds something that is not a dictionary")
         if b"attr" in entry and _has_attribute(entry, b"p"):
             continue
         path = _path(entry)
-        if not (parts := path[0]):
+        parts = path[0]
+        if not parts:
             yield name, _size(entry)
         elif not parts[-1].startswith(_BITCOMET_PADDING):
             yield path, _size(entry)
 
 
 def _path(entry: Dictionary) -> RawName:
-    twin = entry.get(b"path.utf-8")
-    if isinstance(twin, list) and any(twin) and _all_strings(twin):
-        return twin, True
+    """Returns a file's path, from `path.utf-8` if it has a usable one."""
+    in_utf8 = entry.get(b"path.utf-8")
+    if isinstance(in_utf8, list) and any(in_utf8) and _all_strings(in_utf8):
+        return in_utf8, True
     if not _all_strings(parts := _field(entry, b"path", list)):
         raise UnreadableTorrent("path", "holds something that is not a string")
     return parts, False
 
 
 def _tree_files(tree: Dictionary) -> Iterator[tuple[RawName, int]]:
+    """Yields the path and size of each file in a v2 tree, without padding files."""
     room = _MAX_PATH_BYTES
     for path, entry in _walk(tree, b""):
-        if (room := room - len(path)) < 0:
+        room -= len(path)
+        if room < 0:
             problem = f"spells out to more than {_MAX_PATH_BYTES // 2**20} MiB of paths"
             raise UnreadableTorrent("file tree", problem)
         if entry is not None and not _has_attribute(entry, b"p"):
@@ -136,12 +151,14 @@ def _walk(folder: Dictionary, prefix: bytes) -> Iterator[tuple[bytes, Dictionary
 def _size(entry: Dictionary) -> int:
     if b"attr" in entry and _has_attribute(entry, b"l"):  # a symlink
         return 0
-    if (size := _field(entry, b"length", int)) < 0:
+    size = _field(entry, b"length", int)
+    if size < 0:
         raise UnreadableTorrent("length", "is negative")
     return size
 
 
 def _has_attribute(entry: Dictionary, letter: bytes) -> bool:
+    """Returns whether a file has a flag of BEP 47: "p" for padding, or "l" for a symlink."""
     attributes = entry.get(b"attr")
     return isinstance(attributes, bytes) and letter in attributes
 
@@ -151,6 +168,7 @@ def _all_strings(parts: list[Any]) -> bool:
 
 
 def _field(entry: Dictionary, key: bytes, kind: type[T]) -> T:
+    """Returns a required value of the given type. Raises UnreadableTorrent."""
     value = entry.get(key)
     if not isinstance(value, kind):
         problem = "is missing" if value is None else f"is not {_KINDS[kind]}"

@@ -23,7 +23,11 @@ _TRACKER = re.compile(rb"://[!-~]{1,300}/announce|udp://")
 
 
 class Archive(Source):
-    """A file holds only `info` and `encoding`. A failure here is logged, and fails no item."""
+    """A folder of .torrent files, named by hash.
+
+    A file holds only `info` and `encoding`. A failure to read or write is logged, and fails no
+    item.
+    """
 
     name = "archive"
 
@@ -36,9 +40,11 @@ class Archive(Source):
             raise BadSetting("INFOANT_ARCHIVE_DIR", problem) from None
 
     def find(self, infohash: str, job: Job) -> Offer | Missed:
-        return Offer(kept, self.name) if (kept := self.read(infohash)) else Missed()
+        envelope = self.read(infohash)
+        return Offer(envelope, self.name) if envelope else Missed()
 
     def read(self, infohash: str) -> Envelope | None:
+        """Returns the archived torrent, or None if its file is missing or damaged."""
         path = self._path(infohash)
         try:
             with path.open("rb") as file:
@@ -54,11 +60,14 @@ class Archive(Source):
         return None
 
     def keep(self, content: bytes, *hashes: str | None) -> None:
+        """Writes a torrent's file under each of its hashes."""
         for path in {self._path(each) for each in hashes if each}:
             draft = path.with_name(f".{uuid.uuid4().hex}.part")
             try:
                 path.parent.mkdir(exist_ok=True)
-                draft.write_bytes(content)  # no fsync: a file spoilt by a power cut fails its hash
+                # There is no fsync: a file that a power cut damages fails its hash, and is fetched
+                # again.
+                draft.write_bytes(content)
                 draft.replace(path)
             except OSError as error:
                 events.archive_error(path=path, cause=error.strerror)
@@ -66,12 +75,13 @@ class Archive(Source):
                     draft.unlink()
 
     def remove(self, *hashes: str | None) -> None:
-        """A hybrid is deleted under both hashes, whichever is given. Raises InfoantError."""
+        """Deletes torrents' files, a hybrid's under both its hashes. Raises InfoantError."""
         for infohash in filter(None, hashes):
             envelope = self.read(infohash)
             for name in {infohash, *((envelope.sha1, envelope.sha256) if envelope else ())}:
+                path = self._path(name)
                 try:
-                    (path := self._path(name)).unlink(missing_ok=True)
+                    path.unlink(missing_ok=True)
                 except OSError as error:
                     raise InfoantError(f"cannot delete {path}: {error.strerror}") from None
 
@@ -85,7 +95,11 @@ def open_archive(settings: Settings) -> Archive | None:
 
 
 def archive_content(envelope: Envelope) -> bytes | None:
-    """None if `info` itself names a tracker: it may hold a passkey, and cannot be cut out."""
+    """Returns the bytes to archive for a torrent, or None if it must not be archived.
+
+    That is when `info` itself names a tracker: the address may hold a passkey, and cutting it out
+    would change the hash.
+    """
     if b"://" in envelope.info_bytes and _TRACKER.search(envelope.info_bytes):
         return None
     encoding: bytes = b"8:encoding" + encode(envelope.encoding[:40]) if envelope.encoding else b""

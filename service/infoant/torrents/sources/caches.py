@@ -63,7 +63,10 @@ class Cache:
 
 
 def cache_names(templates: Sequence[str]) -> list[str]:
-    """Their hosts. Those that share one get their place in the list: a path may hold a key."""
+    """Returns a name for each cache: its host, with its place in the list if that is shared.
+
+    The path is never shown, since it may hold a key.
+    """
     hosts = [host_of(urlsplit(each)) for each in templates]
     return [f"{host}#{at}" if hosts.count(host) > 1 else host for at, host in enumerate(hosts, 1)]
 
@@ -85,6 +88,8 @@ class _CacheState:
 
 
 class Caches(Source):
+    """The source that asks the HTTP caches of INFOANT_CACHES."""
+
     name = "caches"
 
     def __init__(
@@ -111,16 +116,15 @@ class Caches(Source):
         return bool(self._caches) and not any(each.health.is_available for each in self._caches)
 
     def find(self, infohash: str, job: Job) -> Steps[Offer | Missed]:
-        """Goes over the caches in passes. One that fails is tried again in a later pass."""
+        """Asks each cache in turn, and again while one that failed is worth waiting for."""
         states = [_CacheState(cache, Retries(self._retries)) for cache in self._caches]
         while True:
             for state in states:
                 if offer := (yield from self._ask(state, infohash, job)):
                     return offer
             now = time.monotonic()
-            if not (
-                waits := [each.retry_at - now for each in states if self._worth_waiting(each, job)]
-            ):
+            waits = [each.retry_at - now for each in states if self._worth_waiting(each, job)]
+            if not waits:
                 break
             yield Later(min(waits) if min(waits) > 0 else _LOOK_AGAIN_SECONDS)
         reason = "; ".join(map(str, states))
@@ -129,12 +133,18 @@ class Caches(Source):
         return Missed(Outcome.NETWORK_ERROR, reason)
 
     def _ask(self, state: _CacheState, infohash: str, job: Job) -> Steps[Offer | None]:
-        cache, health = state.cache, state.cache.health
+        """Asks one cache, if it may be asked now.
+
+        Returns its torrent, or notes why there is none.
+        """
+        cache = state.cache
+        health = state.cache.health
         if state.closed or health.is_paused or time.monotonic() < state.retry_at:
             return None
-        # A cache that is down is still asked by the few items that it failed, and by one probe.
-        insists = state.retries.faults > 0 or (not health.is_available and health.take_probe())
-        if not (insists or health.is_available):
+        # A cache that is down is still asked by the few items that are retrying it, and by one
+        # probe after each rest.
+        asks_anyway = state.retries.faults > 0 or (not health.is_available and health.take_probe())
+        if not (asks_anyway or health.is_available):
             return None
         try:
             with self._stats.waiting_for(cache.name):
@@ -144,7 +154,7 @@ class Caches(Source):
                     limit=MAX_TORRENT_BYTES,
                     follows=_unless_home,
                     logged_as={"url": cache.origin, "infohash": infohash},
-                    unwanted=lambda: health.is_paused or not (insists or health.is_available),
+                    unwanted=lambda: health.is_paused or not (asks_anyway or health.is_available),
                 )
             envelope = _verify(document, infohash)
         except Cancelled:
@@ -186,6 +196,7 @@ class Caches(Source):
         state.retry_at = max(time.monotonic() + (pause or 0), health.retry_at)
 
     def _worth_waiting(self, state: _CacheState, job: Job) -> bool:
+        """Returns whether an item that no cache has answered should wait to ask this one again."""
         if state.closed:
             return False
         health = state.cache.health
@@ -204,19 +215,21 @@ class Caches(Source):
 
 
 def _answer_for(miss: Miss) -> Answer:
-    """For the cache's health. To the item, each of these is a miss."""
+    """Returns how a miss counts in the cache's statistics. To the item, all misses are alike."""
     if isinstance(miss, BadStatus):
         return Answer.MISSED if miss.is_gone else Answer.FAULT
     return Answer.MISSED if isinstance(miss, _RedirectsHome) else Answer.ODD
 
 
 def _unless_home(url: str) -> bool:
+    """Allows a redirect, but raises a Miss for one to a home page."""
     if (parts := http_parts(url)) and parts.path in ("", "/") and not parts.query:
         raise _RedirectsHome
     return True
 
 
 def _verify(document: Document, infohash: str) -> Envelope:
+    """Returns the torrent in a reply if it has the right hash. Raises Miss or TransientError."""
     try:
         envelope = open_envelope(document.body)
     except NotATorrent as error:

@@ -14,6 +14,8 @@ LANE = "peers"
 
 
 class Peers(Source):
+    """The source that fetches metadata from peers, which it finds through the DHT."""
+
     name = LANE
 
     def __init__(self, election: Election | None, stats: SourceStats) -> None:
@@ -22,7 +24,8 @@ class Peers(Source):
         self._stats = stats
 
     def find(self, infohash: str, job: Job) -> Steps[Offer | Missed]:
-        if not (swarm := self._election and self._election.swarm):
+        swarm = self._election.swarm if self._election else None
+        if not swarm:
             return Missed(reason="peers were not asked, since INFOANT_DHT is off")
         events.fetch_started(url=f"dht:{infohash}")
         info = swarm.look_up(infohash, job.uuid, job.groups, job.stopped.is_set)

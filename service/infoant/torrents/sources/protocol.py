@@ -8,22 +8,30 @@ from infoant.torrents.metadata.envelope import Envelope
 
 
 class Offer(NamedTuple):
+    """A torrent that a source has found."""
+
     envelope: Envelope
     source: str  # stored in the torrent's row
 
 
 class Missed(NamedTuple):
-    """NETWORK_ERROR means that the source may have it. PARSE_ERROR ends the search."""
+    """A source's answer that it gave no torrent.
+
+    NETWORK_ERROR means that the source may have it. PARSE_ERROR ends the search.
+    """
 
     outcome: str = Outcome.NOT_FOUND
     reason: str = ""
 
 
 class Source(Protocol):
-    """One per process, called by many threads. The crawl checks each offer against the hash."""
+    """A place to get torrents from. A process has one of each, which many threads call.
+
+    The crawl checks each offer against the hash.
+    """
 
     name: str
     has_own_lane: bool = False  # if so, items move to the lane called `name` before it is asked
 
     def find(self, infohash: str, job: Job) -> Offer | Missed | Steps[Offer | Missed]:
-        """A source that must wait is a generator, and yields `Later`."""
+        """Looks a hash up. A source that must wait is a generator, and yields `Later`."""

@@ -17,6 +17,8 @@ _LARGEST = 2**31 - 1
 
 
 class Counts(NamedTuple):
+    """The size of a torrent's swarm."""
+
     seeders: int = 0
     leechers: int = 0
 
@@ -26,12 +28,16 @@ def count_public(connection: Connection) -> int:
 
 
 def due_torrents(connection: Connection, before: datetime, most: int) -> dict[int, str]:
-    """Hashes by id, of those not counted since `before`: the newest and the most hit in turn."""
+    """Returns up to `most` hashes, by id, of public torrents not counted since `before`.
+
+    The most hit and the newest alternate.
+    """
     at = torrent.c.counted_at
     newest = _CANDIDATES.where(at.is_(None)).order_by(torrent.c.id.desc())
     new = connection.execute(newest.limit(most)).all()
     stale = connection.execute(_CANDIDATES.where(at < before).order_by(at).limit(most)).all()
-    if len(new) < most and len(stale) < most:  # these are all, which spares a scan by hits
+    # These are all that are due, so sorting them here spares the database a scan by hits.
+    if len(new) < most and len(stale) < most:
         popular = sorted([*new, *stale], key=lambda row: (row.hits, row.id), reverse=True)
     else:
         by_hits = _CANDIDATES.order_by(torrent.c.hits.desc(), torrent.c.id.desc())
@@ -41,6 +47,7 @@ def due_torrents(connection: Connection, before: datetime, most: int) -> dict[in
 
 
 def write_counts(connection: Connection, by_id: Mapping[int, Counts]) -> None:
+    """Stores the counts of torrents, by id, with the present time."""
     now = utc_now()
     rows = [
         {

@@ -19,6 +19,8 @@ _MAX_BYTES = 2**20
 
 
 class HttpTracker:
+    """A `Tracker` that is asked over HTTP."""
+
     def __init__(self, url: str, name: str, fetcher: Fetcher, requester: Requester) -> None:
         self._url = url.partition("#")[0]
         self._name = name
@@ -38,13 +40,13 @@ class HttpTracker:
             if reason := answer.get(b"failure reason") or answer.get(b"failure_reason"):
                 said = without_echo(reason.decode(errors="replace"), self._url)
                 raise Miss(f"it says: {shorten(said, 200)}")
-            # It leaves out the torrents that it does not know.
+            # A tracker leaves out the torrents that it does not know.
             return {each: _counts(answer[b"files"].get(bytes.fromhex(each), {})) for each in hashes}
         except (BencodeDecodeError, RecursionError, AttributeError, LookupError, TypeError):
             raise Miss("its answer is not a tracker's") from None
 
     def close(self) -> None:
-        """The fetch loop has the connections."""
+        """Does nothing, since the fetch loop owns the connections."""
 
 
 def _counts(entry: Any) -> Counts:

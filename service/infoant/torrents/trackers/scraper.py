@@ -20,14 +20,16 @@ from infoant.torrents.trackers.counts import Counts, due_torrents, write_counts
 from infoant.torrents.trackers.http import HttpTracker
 from infoant.torrents.trackers.udp import UdpTracker
 
-BATCH = 50  # it fits one UDP packet, and the request line of any tracker
-ROUND = 5000  # torrents that are chosen at once
+BATCH = 50  # This many hashes fit one UDP packet, and the request line of any tracker.
+ROUND = 5000  # How many torrents one query chooses.
 
 _FIRST_REST_SECONDS = 30
 _LONGEST_REST_SECONDS = 3600
 
 
 class Tracker(Protocol):
+    """A client for one tracker."""
+
     def scrape(self, hashes: Sequence[str]) -> dict[str, Counts]:
         """Gives counts for each. Raises FetchError."""
 
@@ -35,13 +37,18 @@ class Tracker(Protocol):
 
 
 class NoTrackerAnswers(InfoantError):
+    """Every tracker has failed, or is resting after a failure."""
+
     def __init__(self, causes: dict[str, str]) -> None:
         each = "; ".join(f"{name}: {cause}" for name, cause in causes.items())
         super().__init__(f"no tracker answers: {each}")
 
 
 class Scraper:
-    """A tracker gets one request at a time. One that fails rests, for longer each time."""
+    """Scrapes the operator's trackers, with one request at a time for each.
+
+    A tracker that fails rests, for longer each time. `rests` carries that over from an earlier run.
+    """
 
     def __init__(
         self,
@@ -95,7 +102,8 @@ class Scraper:
         """
         while most > 0:
             choose = partial(due_torrents, before=before, most=min(most, ROUND))
-            if not (due := list(catalogue.read(choose, self._stopped).items())):
+            due = list(catalogue.read(choose, self._stopped).items())
+            if not due:
                 return
             most -= len(due)
             for start in range(0, len(due), BATCH):
@@ -110,7 +118,10 @@ class Scraper:
             tracker.close()
 
     def _ask_all(self, hashes: list[str]) -> dict[str, Counts]:
-        """The largest count wins, since most peers announce to several trackers."""
+        """Asks the trackers that are not resting, and returns each torrent's largest counts.
+
+        They are not added up, since most peers announce to several trackers.
+        """
         if self._stopped.wait(max(self._next_at - time.monotonic(), 0)):
             raise Cancelled
         self._next_at = time.monotonic() + self._gap
