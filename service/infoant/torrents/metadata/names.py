@@ -4,8 +4,6 @@ import codecs
 from collections.abc import Sequence
 from contextlib import suppress
 
-from w3lib.encoding import resolve_encoding
-
 # Windows clients write these labels for the larger sets that go by them there.
 _SUPERSETS = {
     "gb2312": "gb18030",
@@ -69,4 +67,7 @@ def _codec_name(label: str) -> str:
     try:
         return codecs.lookup(label.replace("windows-", "cp")).name
     except LookupError:
+        # Importing w3lib slows every command's start, and few torrents need it.
+        from w3lib.encoding import resolve_encoding
+
         return codecs.lookup(resolve_encoding(label) or label).name
