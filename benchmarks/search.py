@@ -18,7 +18,7 @@ from infoant.api.search import Search
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.tables import VIDEO, torrent, torrent_file
 from infoant.search.spelling import spell_apart
-from infoant.torrents.rules import CATEGORIES, LANGUAGES
+from infoant.torrents.categories import CATEGORIES, LANGUAGES
 from infoant.torrents.rules.releases import guess_release
 from infoant.torrents.storage.hits import HitRules
 from infoant.torrents.storage.rows import FileRecord, TorrentRecord

@@ -26,6 +26,7 @@ from pymssql import _mssql
 from infoant.api.copying import Copy
 from infoant.api.record_search import RecordSearch
 from infoant.api.search import Search
+from infoant.api.search_request import MAX_WORDS
 from infoant.catalogue import lookup, tables
 from infoant.catalogue.backfills import catch_up, restart_backfill
 from infoant.catalogue.engines import DRIVERS, dialect_of
@@ -41,7 +42,6 @@ from infoant.core.sql.migrations import LOCK_STATEMENTS, LOCK_WAIT_STATEMENTS
 from infoant.jobs.work import EarlierJob
 from infoant.jobs.worker.executor import MAX_BATCH
 from infoant.search import finder, matching, postings
-from infoant.search.parameters import MAX_WORDS
 from infoant.search.query import Order
 from infoant.sites.memory import PageState
 from infoant.sites.records.backfills import LINKS, PAGES

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, exists, false, func
 
 from infoant.api.search import Search
+from infoant.api.search_request import RecordSearchRequest
 from infoant.catalogue.backfills import catch_up, pending_backfills
 from infoant.catalogue.catalogue import Catalogue
-from infoant.catalogue.tables import RELEASE_NUMBERS, page_record, page_search
-from infoant.core.errors import BadParameter, Busy
+from infoant.catalogue.tables import page_record, page_search
+from infoant.core.errors import Busy
 from infoant.core.masking.records import RecordMask
+from infoant.core.request_model import Naming
 from infoant.search.finder import Choice, Finder, Matches
 from infoant.search.matching import RECORDS, Conditions, Matcher
 from infoant.search.query import Order
@@ -36,19 +38,10 @@ class RecordSearch:
 
     search: Search
 
-    def __post_init__(self) -> None:
-        filters = self.search.filters
-        given = {
-            "category": filters.category,
-            "language": filters.language,
-            "minSize": filters.min_size is not None,
-            "maxSize": filters.max_size is not None,
-            "kind": filters.kind,
-            **{name: getattr(filters, name) is not None for name in RELEASE_NUMBERS},
-            "order": self.search.order not in (Order.RELEVANCE, Order.NEWEST),
-        }
-        for parameter in filter(given.get, given):
-            raise BadParameter(parameter, "is for torrents, and cannot be used so for pages")
+    @classmethod
+    def read(cls, text: str, *, name_of: Naming, **options: object) -> "RecordSearch":
+        """Returns the search for `text`, as `Search.read` does. Raises BadParameter."""
+        return cls(Search.of(RecordSearchRequest.read({"query": text, **options}, name_of)))
 
     def run(self, catalogue: Catalogue) -> RecordResults:
         """It leaves out those that are gone. First it spends a moment on an unfinished index."""

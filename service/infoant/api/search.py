@@ -1,5 +1,6 @@
 """The search behind the command, the SOAP operation and the console."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -8,32 +9,26 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, false, select
 
+from infoant.api.search_request import FILTERS, SearchRequest, is_magnet_link
 from infoant.catalogue.backfills import Backfill, Position, catch_up, pending_backfills
 from infoant.catalogue.catalogue import Catalogue
-from infoant.catalogue.tables import KINDS, RELEASE_NUMBERS, torrent
+from infoant.catalogue.tables import torrent
 from infoant.core.errors import Busy
-from infoant.core.yamlfile import one_of, page
-from infoant.search import parameters
+from infoant.core.request_model import Naming, soap_name
 from infoant.search.filters import Filters
 from infoant.search.finder import Matches, find_torrents
 from infoant.search.matched_files import with_matched_files
 from infoant.search.matching import TORRENTS, Matcher
-from infoant.search.parameters import _AROUND_A_HASH
 from infoant.search.postings import uses_postings
 from infoant.search.query import Order, Query
+from infoant.search.writing import RELEASES_BACKFILL, WORDS_BACKFILL
 from infoant.torrents.infohash import magnet_link, parse_infohash
-from infoant.torrents.releases import FILL_RELEASES, INDEX_WORDS
-from infoant.torrents.rules import CATEGORIES, LANGUAGES
 from infoant.torrents.storage.reads import page_of_ids, read_torrents, torrent_id, with_files
 
-PAGE_SIZE = 20
-MAX_PAGE_SIZE = 1000
-FILTERS = (  # as `Search.read` names them
-    *("category", "language", "min_size", "max_size", "since", "until"),
-    *("kind", *RELEASE_NUMBERS),
-)
-
-_SOON_DONE = 5000  # torrents; a longer pass for release fields is not worth a search's time
+# A search first helps to fill in release fields only if at most this many torrents lack them.
+_SOON_DONE = 5000
+# What may be pasted along with a hash: punctuation, a URN's prefix, or a file's extension.
+_AROUND_A_HASH = re.compile(r"^\W{0,9}(?:urn:btih:)?|(?:\.torrent)?\W{0,9}$", re.IGNORECASE)
 
 
 class Results(NamedTuple):
@@ -54,45 +49,25 @@ class Search:
     limit: int
 
     @classmethod
-    def read(
-        cls,
-        text: str,
-        *,
-        category: str = "",
-        language: str = "",
-        min_size: str = "",
-        max_size: str = "",
-        since: str = "",
-        until: str = "",
-        kind: str = "",
-        year: str = "",
-        season: str = "",
-        episode: str = "",
-        resolution: str = "",
-        order: str = "",
-        offset: int | None = None,
-        limit: int | None = None,
-    ) -> "Search":
-        """From values as people type them. Raises BadParameter, with the name in the WSDL."""
-        filters = Filters(
-            one_of("category", category, CATEGORIES),
-            one_of("language", language, LANGUAGES),
-            parameters.size("minSize", min_size),
-            parameters.size("maxSize", max_size),
-            parameters.moment("since", since, end=False),
-            parameters.moment("until", until, end=True),
-            one_of("kind", kind, KINDS),
-            parameters.number("year", year),
-            parameters.number("season", season),
-            parameters.number("episode", episode),
-            parameters.resolution(resolution),
-        )
+    def read(cls, text: str, *, name_of: Naming = soap_name, **options: object) -> "Search":
+        """Returns the search for `text`, with other fields of SearchRequest as `options`.
+
+        Raises BadParameter, under the name that `name_of` gives the field.
+        """
+        return cls.of(SearchRequest.read({"query": text, **options}, name_of))
+
+    @classmethod
+    def of(cls, request: SearchRequest) -> "Search":
+        """Returns the search that a validated request asks for."""
+        filters = {name: getattr(request, name) for name in FILTERS}
+        filters["before"] = filters.pop("until")  # validation has made it an exclusive bound
         return cls(
-            parameters.query(text := text.strip()),
-            _infohash_in(text),
-            filters,
-            Order(one_of("order", order, list(Order)) or Order.RELEVANCE),
-            *page(offset, limit, usual=PAGE_SIZE, most=MAX_PAGE_SIZE),
+            query=None if is_magnet_link(request.query) else Query.parse(request.query),
+            infohash=parse_infohash(_AROUND_A_HASH.sub("", request.query)),
+            filters=Filters(**filters),
+            order=request.order,
+            offset=request.offset,
+            limit=request.limit,
         )
 
     def run(self, catalogue: Catalogue, *, catch_up_seconds: float = 2) -> Results:
@@ -108,7 +83,8 @@ class Search:
 
     def run_whole(self, catalogue: Catalogue) -> Results:
         """For programs, which would take a part of the results for the whole. Raises Busy."""
-        if (results := self.run(catalogue)).indexed < 1:
+        results = self.run(catalogue)
+        if results.indexed < 1:
             raise Busy(f"the search index is {results.indexed:.0%} built; try again later")
         return results
 
@@ -136,28 +112,31 @@ class Search:
         return with_files(connection, rows) if files else rows
 
     def _results(self, connection: Connection) -> Results:
-        end, query, found = self.offset + self.limit, Query(), Matches([], 0)
+        end = self.offset + self.limit
+        query = Query()
+        found = Matches([], 0)
         pending = {}
-        if self.infohash and (by_hash := torrent_id(connection, self.infohash)):
+        by_hash = torrent_id(connection, self.infohash) if self.infohash else None
+        if by_hash:
             is_private = select(torrent.c.private).where(torrent.c.id == by_hash)
             if not (self.filters.only_public and connection.scalar(is_private)):
                 found = Matches([by_hash], 1)
         elif self.query:
-            query, pending = self.query, pending_backfills(connection)
-            has_index = not (FILL_RELEASES.name in pending and uses_postings(connection))
+            query = self.query
+            pending = pending_backfills(connection)
+            has_index = not (RELEASES_BACKFILL in pending and uses_postings(connection))
             found = find_torrents(
                 connection, query, self.filters, self.order, end + 1, can_use_index=has_index
             )
         rows = list(map(with_magnet, read_torrents(connection, found.ids[self.offset : end])))
-        indexed, parsed = (
-            _share_done(pending.get(each.name)) for each in (INDEX_WORDS, FILL_RELEASES)
-        )
+        indexed = _share_done(pending.get(WORDS_BACKFILL))
+        parsed = _share_done(pending.get(RELEASES_BACKFILL))
         return Results(
-            with_matched_files(connection, query, rows),
-            len(found.ids) > end,
-            min(indexed, parsed) if self.filters.needs_releases else indexed,
-            found.total,
-            parsed,
+            torrents=with_matched_files(connection, query, rows),
+            more=len(found.ids) > end,
+            indexed=min(indexed, parsed) if self.filters.needs_releases else indexed,
+            total=found.total,
+            parsed=parsed,
         )
 
 
@@ -166,6 +145,9 @@ def with_magnet(row: dict[str, Any]) -> dict[str, Any]:
 
 
 def _backfills_worth_waiting_for(connection: Connection) -> list[Backfill]:
+    # Imported here because it loads the rules, which only an unfinished index needs.
+    from infoant.torrents.releases import FILL_RELEASES, INDEX_WORDS
+
     pending = pending_backfills(connection)
     backfills = [INDEX_WORDS] if INDEX_WORDS.name in pending else []
     position = pending.get(FILL_RELEASES.name)
@@ -176,7 +158,3 @@ def _backfills_worth_waiting_for(connection: Connection) -> list[Backfill]:
 
 def _share_done(place: Position | None) -> float:
     return place.after_id / place.until_id if place else 1
-
-
-def _infohash_in(text: str) -> str | None:
-    return parse_infohash(_AROUND_A_HASH.sub("", text))

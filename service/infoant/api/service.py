@@ -28,8 +28,7 @@ from infoant.net.guards import AddressRefused, Guard
 from infoant.net.names import check_behind_proxy
 from infoant.net.routes import proxy_for
 from infoant.sites.items import start_items
-from infoant.sites.links import Link
-from infoant.sites.scope import CrawlOptions
+from infoant.sites.scope import CrawlRequest
 from infoant.torrents import crawl
 from infoant.torrents.hashfiles.geoip import Countries
 from infoant.torrents.infohash import MAX_BATCH, batch_items
@@ -103,17 +102,13 @@ class Call:
         )
 
     def discover(
-        self,
-        database: Target,
-        starts: list[Link],
-        options: CrawlOptions,
-        session_id: int,
-        timeout: int,
-        callback: str,
+        self, database: Target, request: CrawlRequest, session_id: int, timeout: int, callback: str
     ) -> None:
-        items = start_items(starts, options)
-        submission = Submission(self.master, session_id, items, database, timeout, callback)
-        self.accept(replace(submission, options=options))
+        options = request.job_options()
+        items = start_items(request.start_urls, options)
+        self.accept(
+            Submission(self.master, session_id, items, database, timeout, callback, options)
+        )
 
     def job(self, session_id: int) -> JobReport:
         for report in self.service.reports.jobs(self._own_jobs, session_id=session_id, limit=1):

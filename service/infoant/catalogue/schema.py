@@ -3,15 +3,25 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, inspect
 
-from infoant.catalogue.ddl import PlacedOperations
 from infoant.catalogue.layout import Layout
 from infoant.catalogue.lookup import VERSION_TABLE, FoundTable, Lookup
 from infoant.catalogue.tables import REQUIRED_TABLES
 from infoant.core.errors import DatabaseUnusable
 from infoant.core.sql.migrations import Migrations
+
+if TYPE_CHECKING:
+    from alembic.operations import Operations
+    from alembic.runtime.migration import MigrationContext
+
+
+def _placed_operations(context: "MigrationContext", layout: Layout) -> "Operations":
+    from infoant.catalogue.ddl import PlacedOperations  # it imports Alembic, which is slow
+
+    return PlacedOperations(context, layout)
 
 
 def migrations_for(layout: Layout) -> Migrations:
@@ -19,7 +29,7 @@ def migrations_for(layout: Layout) -> Migrations:
         Path(__file__).with_name("migrations"),
         layout.prefix + VERSION_TABLE,
         layout.schema,
-        partial(PlacedOperations, layout=layout),
+        partial(_placed_operations, layout=layout),
     )
 
 

@@ -10,29 +10,30 @@ from infoant import __version__
 from infoant.core.errors import InfoantError, UsageError
 from infoant.core.system import use_utf8_streams
 
-# Each is a module here with a `command`. Only the one that is called is imported.
-_COMMANDS = (
-    "serve",
-    "worker",
-    "crawl",
-    "discover",
-    "harvest",
-    "watch",
-    "scrape",
-    "import",
-    "search",
-    "show",
-    "export",
-    "copy",
-    "backup",
-    "block",
-    "reclassify",
-    "rules",
-    "profile",
-    "migrate",
-    "jobs",
-    "demo",
-)
+# Each command's summary. The command itself is `command` in the module of that name, which is
+# imported only when it is called, so that listing the commands is quick.
+_COMMANDS = {
+    "serve": "Run the SOAP service.",
+    "worker": "Run a crawl node of a cluster.",
+    "crawl": "Fetch and catalogue torrents by their hashes.",
+    "discover": "Crawl sites, feeds and sitemaps for torrents and records.",
+    "harvest": "Collect hashes from the DHT, and submit them to the service.",
+    "watch": "List the watches in infoant.toml, with their last and next runs.",
+    "scrape": "Ask trackers how many seeders and leechers each torrent has.",
+    "import": "Catalogue local .torrent files, and folders of them.",
+    "search": "Find torrents by words, or by a hash or magnet link.",
+    "show": "Show one catalogued torrent and its files.",
+    "export": "Write out all torrents or records, or those that match.",
+    "copy": "Copy the catalogue --db into another.",
+    "backup": "Save the ledger and the embedded catalogues to a folder.",
+    "block": "Delete torrents from a catalogue, and keep them out.",
+    "reclassify": "Apply the rules again to what is stored, without fetching.",
+    "rules": "Print the built-in rules, as a start for your own.",
+    "profile": "Work on site profiles.",
+    "migrate": "Make a catalogue's tables, or bring them up to date.",
+    "jobs": "List the ledger's jobs, newest first, or show or cancel one.",
+    "demo": "Run the whole loop on loopback, with made-up torrents.",
+}
 
 
 class _Commands(click.Group):
@@ -43,6 +44,10 @@ class _Commands(click.Group):
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:

@@ -3,29 +3,20 @@
 import csv
 import io
 import json
+import sys
 import time
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from datetime import datetime, timedelta
+from itertools import zip_longest
 
 import click
-from rich import box
-from rich.console import Console
-from rich.live import Live
-from rich.progress import (
-    BarColumn,
-    MofNCompleteColumn,
-    Progress,
-    TimeRemainingColumn,
-)
-from rich.table import Table
-from rich.text import Text
 
 from infoant.core.text import iso_time, json_document, revealed
 
 _PROGRESS_LINE_SECONDS = 10
-_PIPE_WIDTH = 100_000  # a line that is piped on must stay whole
+_ONE_LINE = json.JSONEncoder(ensure_ascii=False, default=iso_time)
 
 
 def print_json(value: object) -> None:
@@ -50,7 +41,24 @@ def print_csv(rows: Iterable[Sequence[object]], headers: Sequence[str]) -> None:
 
 
 def print_table(rows: Iterable[Sequence[object]], headers: Sequence[str] = ()) -> None:
-    """A header that starts with ">" aligns its column right; with "=", it is never folded."""
+    """Prints a table, folded to a terminal's width, or with whole lines into a pipe or a file.
+
+    A header that starts with ">" aligns its column right, and one with "=" is never folded.
+    Without headers, the table has two columns: names and values.
+    """
+    cells = [[plain(cell) for cell in row] for row in rows]
+    if sys.stdout.isatty():
+        _print_folded(cells, headers)
+    else:
+        click.echo("\n".join(_aligned_lines(cells, headers)))
+
+
+def _print_folded(rows: list[list[str]], headers: Sequence[str]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
     table = Table(
         box=box.SIMPLE_HEAD if headers else None,
         show_header=bool(headers),
@@ -65,15 +73,35 @@ def print_table(rows: Iterable[Sequence[object]], headers: Sequence[str] = ()) -
             overflow="fold",
         )
     for row in rows:
-        table.add_row(*(Text(plain(cell)) for cell in row))
-    console = Console()
-    if console.is_terminal:
-        console.print(table)
-        return
-    console.width = _PIPE_WIDTH
-    with console.capture() as captured:
-        console.print(table)
-    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
+        table.add_row(*map(Text, row))
+    Console().print(table)
+
+
+def _aligned_lines(rows: list[list[str]], headers: Sequence[str]) -> list[str]:
+    """Returns the lines of a table whose columns are padded with spaces."""
+    if headers:
+        rows = [[header.lstrip(">=") for header in headers], *rows]
+    widths = [max(map(_width, column)) for column in zip_longest(*rows, fillvalue="")]
+    right_aligned = {at for at, header in enumerate(headers) if header.startswith(">")}
+    gap = "   " if headers else "  "
+    lines = []
+    for row in rows:
+        cells = []
+        for at, cell in enumerate(row):
+            padding = " " * (widths[at] - _width(cell))
+            cells.append(padding + cell if at in right_aligned else cell + padding)
+        lines.append(gap.join(cells).rstrip())
+    if headers:
+        lines.insert(1, "─" * (sum(widths) + len(gap) * (len(widths) - 1)))
+    return lines
+
+
+def _width(text: str) -> int:
+    """Returns the columns that text fills: two for a wide character, and none for an accent."""
+    if text.isascii():
+        return len(text)
+    visible = (each for each in text if unicodedata.category(each) not in ("Mn", "Me", "Cf"))
+    return sum(2 if unicodedata.east_asian_width(each) in ("W", "F") else 1 for each in visible)
 
 
 def note(message: str) -> None:
@@ -93,6 +121,9 @@ def note_some(examples: Sequence[str], total: int, *, heading: str = "") -> None
 @contextmanager
 def progress_bar(doing: str, total: int) -> Iterator[Callable[[int], None]]:
     """Gives a function to call with the number done. In a log file it is a line now and then."""
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
     console = Console(stderr=True)
     columns = (doing, BarColumn(), MofNCompleteColumn(), "ETA", TimeRemainingColumn())
     bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
@@ -113,6 +144,10 @@ def progress_bar(doing: str, total: int) -> Iterator[Callable[[int], None]]:
 @contextmanager
 def live_line() -> Iterator[Callable[[str], None]]:
     """Gives a function to call with the new text. In a log file it is a line now and then."""
+    from rich.console import Console
+    from rich.live import Live
+    from rich.text import Text
+
     console = Console(stderr=True)
     live = Live(console=console, transient=True, redirect_stdout=False)
     log_now_and_then = _now_and_then()
@@ -153,6 +188,3 @@ def _csv_cell(value: object) -> str:
         return str(value)
     text = iso_time(value) if isinstance(value, datetime) else _without_controls(value)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
-
-
-_ONE_LINE = json.JSONEncoder(ensure_ascii=False, default=iso_time)

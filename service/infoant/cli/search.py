@@ -6,15 +6,16 @@ from typing import Any
 import click
 
 from infoant.api.record_search import RecordResults
-from infoant.api.search import MAX_PAGE_SIZE, PAGE_SIZE, Results, Search
+from infoant.api.search import Results, Search
+from infoant.api.search_request import PAGING, SearchRequest
 from infoant.catalogue.target import Target
 from infoant.cli.common import db_option, json_option, open_catalogue, quiet_settings
 from infoant.cli.filters import TakesMinusWords, filter_options, read_search
+from infoant.cli.options import model_options
 from infoant.cli.output import note, plain, print_csv, print_json, print_table
 from infoant.cli.record_rows import RecordRows, as_cell
 from infoant.core.text import counted, shorten, size
 from infoant.search.finder import total_text
-from infoant.search.query import Order
 
 _CSV_COLUMNS = (
     "infohash",
@@ -35,11 +36,7 @@ _CSV_COLUMNS = (
 
 @click.command("search", cls=TakesMinusWords)
 @filter_options
-@click.option("--order", "--sort", metavar="ORDER", default="", help=", ".join(Order))
-@click.option(
-    "--limit", type=click.IntRange(1, MAX_PAGE_SIZE), default=PAGE_SIZE, show_default=True
-)
-@click.option("--offset", type=click.IntRange(0), default=0, help="Results to pass over.")
+@model_options(SearchRequest, ("order", *PAGING))
 @db_option
 @json_option
 @click.option("--csv", "as_csv", is_flag=True, help="Print the result as CSV.")

@@ -9,8 +9,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-import portalocker
-
 from infoant.core.system import make_private
 
 _making_a_file = threading.Lock()
@@ -70,6 +68,8 @@ def _copy_rights(old: Path, new: Path) -> None:
 
 def try_lock(path: Path, *, shared: bool = False) -> BinaryIO | None:
     """The open file, which holds the lock until it is closed; None if another holds it."""
+    import portalocker  # it imports Redis, which commands that take no lock should not wait for
+
     file = path.open("ab")
     try:
         mode = portalocker.LOCK_SH if shared else portalocker.LOCK_EX

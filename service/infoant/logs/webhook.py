@@ -3,10 +3,7 @@
 import logging
 from urllib.parse import urlsplit
 
-import requests
-
 from infoant.core import events
-from infoant.net.routes import ca_bundle, proxy_for
 
 
 class WebhookHandler(logging.Handler):
@@ -19,6 +16,11 @@ class WebhookHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         """Posts one record. A failure is logged, without the hook's address."""
+        # Imported here because every command makes this handler, and few ever send with it.
+        import requests
+
+        from infoant.net.routes import ca_bundle, proxy_for
+
         try:
             message = {"text": self.format(record)}
             with requests.Session() as session:

@@ -17,7 +17,6 @@ from sqlalchemy import (
     table,
     true,
 )
-from sqlalchemy.dialects.postgresql import TSQUERY
 
 from infoant.catalogue.tables import POSTING_LENGTH
 from infoant.search import sample
@@ -148,6 +147,8 @@ class _Gin(TextIndex):
     @staticmethod
     def _has(text: ColumnElement[str], terms: list[str]) -> ColumnElement[Any]:
         """The left side is the expression that the migration indexed."""
+        from sqlalchemy.dialects.postgresql import TSQUERY  # slow to import for other databases
+
         words = func.string_to_array(func.btrim(text), literal_column("' '"))
         return func.array_to_tsvector(words).bool_op("@@")(cast(" & ".join(terms), TSQUERY))
 

@@ -28,6 +28,10 @@ from infoant.search.word_forms import (
 MAX_CHARACTERS = 32_000  # of a torrent's distinct folder and file names
 _MOST_VIDEOS = 1000
 
+# The stored names of the backfills that index older torrents: their words, and release fields.
+WORDS_BACKFILL = "search"
+RELEASES_BACKFILL = "releases"
+
 SIZE_CLASSES = range(22, 38)  # by the number of bits
 ANIME, LONG_RANGE = label("anime"), label("long")
 

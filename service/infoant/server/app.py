@@ -49,11 +49,9 @@ from infoant.videos.checks import VideoTables
 from infoant.videos.crawl import profile_fields
 from infoant.watches.reports import watch_reports
 from infoant.watches.schedules import Schedules
-from infoant.web.console.application import console_app
+from infoant.web.application import WebApplication
 from infoant.web.console.context import ConsoleContext
-from infoant.web.feeds import catalogue_routes
 from infoant.web.monitoring import Monitoring
-from infoant.web.router import Handler, Router
 
 
 class App:
@@ -191,13 +189,8 @@ class App:
         monitoring = Monitoring(
             ledger, reports, access, member.figures if member else dict, folders, watches, sources
         )
-        handlers: dict[str, Handler] = {
-            **dict.fromkeys(PATHS, SoapEndpoint(self.service, access)),
-            **catalogue_routes(access, console.catalogue),
-            "/healthz": monitoring.health,
-            "/metrics": monitoring.metrics,
-        }
-        self.wsgi = Router(handlers, console_app(console, access, vault.sign), access.prefix)
+        soap = dict.fromkeys(PATHS, SoapEndpoint(self.service, access))
+        self.wsgi = WebApplication(console, access, vault.sign, monitoring, soap)
 
     def start(self) -> None:
         self._runner.start()

@@ -22,7 +22,7 @@ from infoant.server.app import App
 from infoant.server.bootstrap import open_job_ledger
 from infoant.server.gunicorn_worker import HttpWorker, max_connections
 from infoant.server.startup import Startup
-from infoant.web.router import Router
+from infoant.web.application import WebApplication
 
 _GRACE_SECONDS = 12
 
@@ -102,7 +102,7 @@ class _Server(BaseApplication):
         for name, value in self._options.items():
             self.cfg.set(name, value)
 
-    def load(self) -> Router:
+    def load(self) -> WebApplication:
         """Starts this worker's App, and returns its WSGI application."""
         try:
             app = self._startup.start_app()

@@ -1,19 +1,23 @@
 """What a `discover` job asks for: where it starts, and how far it may go."""
 
 from collections.abc import Sequence
-from typing import NotRequired
+from typing import Annotated, NotRequired, Self
 from urllib.parse import urlsplit
 
-from infoant.core.errors import BadParameter
+from pydantic import PlainValidator, field_validator
+
+from infoant.core.crawl_limits import MAX_PAGES, CrawlLimits
 from infoant.core.masking.addresses import masked, masked_connection_string
 from infoant.core.masking.records import secrets_in_addresses
+from infoant.core.request_model import Input, Parameter
+from infoant.core.settings.watches import Watch
 from infoant.core.text import shorten
 from infoant.jobs.work import JobOptions
 from infoant.profiles.extraction import Mismatch
 from infoant.profiles.profile import url_pattern
 from infoant.sites.links import MAX_URL_LENGTH, Link, fetchable, read_link
 
-MAX_FOUND = 100_000
+MAX_FOUND = MAX_PAGES  # the most pages, and the most torrents, that one crawl takes
 MAX_START_URLS = 1000
 MAX_PATTERNS = 100
 
@@ -30,60 +34,65 @@ class CrawlOptions(JobOptions):
     strict: NotRequired[bool]
 
 
-def start_links(urls: Sequence[str]) -> list[Link]:
-    """Raises BadParameter."""
+def _start_links(urls: Sequence[str]) -> list[Link]:
+    """Returns the distinct links that the addresses give. Raises ValueError."""
     urls = [each for each in urls if each.strip()]
     if not 0 < len(urls) <= MAX_START_URLS:
-        raise BadParameter("startUrls", f"needs 1 to {MAX_START_URLS:,} addresses")
+        raise ValueError(f"needs 1 to {MAX_START_URLS:,} addresses")
     links = {}
     for url in urls:
-        if len(url) > MAX_URL_LENGTH or not (link := read_link(url)):
+        link = read_link(url) if len(url) <= MAX_URL_LENGTH else None
+        if not link:
             shown = shorten(masked(url) if "://" in url else masked_connection_string(url), 100)
-            raise BadParameter("startUrls", f"{shown!r} is not an http(s) address")
+            raise ValueError(f"{shown!r} is not an http(s) address")
         if urlsplit(fetchable(url) or "").username:
-            raise BadParameter("startUrls", "cannot hold a user name or password")
+            raise ValueError("cannot hold a user name or password")
         links[link.key] = link
     return list(links.values())
 
 
-def scope_options(
-    starts: Sequence[Link],
-    max_depth: int,
-    max_pages: int,
-    allow: Sequence[str],
-    deny: Sequence[str],
-    *,
-    sitemaps: bool = False,
-    full: bool = False,
-    strict: bool = False,
-) -> CrawlOptions:
-    """The job's options. Raises BadParameter."""
-    for name, number in (("maxDepth", max_depth), ("maxPages", max_pages)):
-        if number < 0:
-            raise BadParameter(name, "is negative")
-    for name, patterns in (("allow", allow), ("deny", deny)):
+class CrawlRequest(CrawlLimits):
+    """A request to crawl sites, whether from SOAP, the command, the console or a watch."""
+
+    start_urls: Annotated[
+        list[Link], PlainValidator(_start_links), Parameter(Input.TEXTS, "Start pages")
+    ]
+
+    @classmethod
+    def of_watch(cls, watch: Watch) -> Self:
+        """Returns the crawl that a site watch repeats. Errors name the key in `[[watch]]`."""
+        values = watch.model_dump(include=set(CrawlLimits.model_fields))
+        values["start_urls"] = watch.site
+        return cls.read(values, lambda field: "site" if field == "start_urls" else field)
+
+    @field_validator("allow", "deny")
+    @classmethod
+    def _check_patterns(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
         if len(patterns) > MAX_PATTERNS or any(len(each) > MAX_URL_LENGTH for each in patterns):
-            raise BadParameter(
-                name, f"takes {MAX_PATTERNS} patterns of {MAX_URL_LENGTH:,} characters at most"
+            raise ValueError(
+                f"takes {MAX_PATTERNS} patterns of {MAX_URL_LENGTH:,} characters at most"
             )
         for pattern in patterns:
             try:
                 url_pattern(pattern)
             except ValueError as error:
-                raise BadParameter(name, f"{shorten(pattern, 60)!r} {error}") from None
-    options: CrawlOptions = {
-        "hosts": sorted({link.host for link in starts}),
-        "max_depth": max_depth,
-        "allow": list(allow),
-        "deny": list(deny),
-        "caps": {"pages": min(max_pages or MAX_FOUND, MAX_FOUND), "torrents": MAX_FOUND},
-        "is_site_crawl": True,
-        "sitemaps": sitemaps,
-        "full": full,
-        "strict": strict,
-    }
-    options["secrets"] = sorted(secrets_in_addresses(each.url for each in starts))
-    return options
+                raise ValueError(f"{shorten(pattern, 60)!r} {error}") from None
+        return patterns
+
+    def job_options(self) -> CrawlOptions:
+        """Returns the options that the ledger stores with the job."""
+        return {
+            "hosts": sorted({link.host for link in self.start_urls}),
+            "max_depth": self.max_depth,
+            "allow": list(self.allow),
+            "deny": list(self.deny),
+            "caps": {"pages": min(self.max_pages or MAX_FOUND, MAX_FOUND), "torrents": MAX_FOUND},
+            "is_site_crawl": True,
+            "sitemaps": self.sitemaps,
+            "full": self.full,
+            "strict": self.strict,
+            "secrets": sorted(secrets_in_addresses(link.url for link in self.start_urls)),
+        }
 
 
 class Scope:
@@ -95,7 +104,8 @@ class Scope:
         self._hosts = frozenset(options["hosts"])
         written = {"allow": options["allow"], "deny": options["deny"]}
         self._patterns = {name: list(map(url_pattern, each)) for name, each in written.items()}
-        self.has_allow, self._has_deny = bool(options["allow"]), bool(options["deny"])
+        self.has_allow = bool(options["allow"])
+        self._has_deny = bool(options["deny"])
 
     def takes_host(self, host: str, from_host: str) -> bool:
         """`from_host` counts too, since a start page may have redirected there."""

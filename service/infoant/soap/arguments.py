@@ -6,15 +6,28 @@ spyne's own reader is no help here: it silently drops what it does not expect.
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from lxml.etree import _Element as Element
 from spyne import Boolean, Integer
 
 from infoant.core.errors import BadParameter
+from infoant.core.request_model import Input, RequestModel, soap_name
 from infoant.core.text import shorten
 from infoant.soap.envelope import local_name
+from infoant.soap.types import Flag, Int, OptionalInt, OptionalLong, Text, Texts
 
+Model = TypeVar("Model", bound=RequestModel)
+
+_SCHEMA_TYPES = {
+    Input.TEXT: Text,
+    Input.TEXTS: Texts,
+    Input.FLAG: Flag,
+    Input.NUMBER: Int,
+    Input.PAGING: OptionalInt,
+    Input.SIZE: OptionalLong,
+    Input.DATE: Text,
+}
 _INTEGER = re.compile(r"[+-]?0*[0-9]{1,19}")
 _POSITIONAL = re.compile(r"v([1-9][0-9]?)")  # SOAPpy's names for unnamed arguments
 _MAX_TEXT = 4096
@@ -22,6 +35,18 @@ _FLAGS = {"true": True, "1": True, "false": False, "0": False, "": False}
 _BITS = {"int": 32, "long": 64}
 # A toolkit may leave out a port that means nothing for the embedded catalogue.
 _DEFAULTS = {"dbport": 0}
+
+
+def parameters_of(model: type[RequestModel], *fields: str) -> dict[str, Any]:
+    """Returns the schema type of each field of a model, or of those named, by its WSDL name."""
+    parameters = model.parameters()
+    return {soap_name(each): _SCHEMA_TYPES[parameters[each].input] for each in fields or parameters}
+
+
+def read_request(model: type[Model], arguments: Mapping[str, Any]) -> Model:
+    """Returns the request that a call's arguments make. Raises BadParameter."""
+    values = {field: arguments[soap_name(field)] for field in model.model_fields}
+    return model.read(values, soap_name)
 
 
 def read_arguments(call: Element, signature: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Reads and writes SOAP 1.1 envelopes. Reading is lenient about style and strict about XML."""
 
-import codecs
 import re
 from collections import deque
 from collections.abc import Iterator, Mapping
@@ -9,7 +8,7 @@ from typing import Any
 
 from lxml import etree
 from lxml.etree import _Element as Element
-from w3lib.encoding import html_body_declared_encoding, html_to_unicode, resolve_encoding
+from w3lib.encoding import html_body_declared_encoding, html_to_unicode, read_bom, resolve_encoding
 
 from infoant.core.errors import UsageError
 from infoant.core.text import shorten, xml_safe
@@ -127,13 +126,21 @@ def _parse(document: bytes, charset: str | None) -> Iterator[Element]:
 
 
 def _real_encoding(document: bytes, charset: str | None) -> str | None:
-    """What senders mean by their label, where libxml2 would take it otherwise."""
-    if (charset or "").lower() in ("utf-16", "utf16"):
-        return "UTF-16BE" if document.startswith((codecs.BOM_UTF16_BE, b"\0")) else "UTF-16LE"
-    if _UTF_7.search(charset or document[:200].partition(b"?>")[0].decode("latin-1")):
-        raise BadEnvelope("UTF-7 is not supported; send UTF-8")  # it would hide attributes
-    declared = html_body_declared_encoding(document[:200].lstrip())
-    meant = resolve_encoding(charset) if charset else declared
+    """Returns the encoding to give lxml, or None to let it follow the document's own BOM or label.
+
+    It differs from `charset` only where libxml2 would take that name otherwise than senders do.
+    """
+    if (charset or "").lower() in ("utf-16", "utf16"):  # the name does not give the byte order
+        by_bom, _ = read_bom(document)
+        is_big_endian = by_bom == "utf-16-be" or document.startswith(b"\0")
+        return "UTF-16BE" if is_big_endian else "UTF-16LE"
+    beginning = document[:200]
+    # UTF-7 can spell "=" in other bytes, which would defeat the limit on attributes.
+    if _UTF_7.search(charset or beginning.partition(b"?>")[0].decode("latin-1")):
+        raise BadEnvelope("UTF-7 is not supported; send UTF-8")
+    meant = (
+        resolve_encoding(charset) if charset else html_body_declared_encoding(beginning.lstrip())
+    )
     return meant if meant in _SUPERSETS else charset
 
 
@@ -210,11 +217,13 @@ def _new_envelope() -> tuple[Element, Element]:
 
 def _append(parent: Element, namespace: str, fields: Mapping[str, object]) -> None:
     for name, given in fields.items():
-        for value in given if isinstance(given, list) else [given]:
+        for value in given if isinstance(given, list | tuple) else [given]:
             if value is None:
                 continue
             child = etree.SubElement(parent, f"{{{namespace}}}{name}")
             if isinstance(value, Mapping):
                 _append(child, namespace, value)
+            elif isinstance(value, bool):
+                child.text = "true" if value else "false"
             else:
                 child.text = xml_safe(str(value))

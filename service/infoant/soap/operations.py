@@ -8,11 +8,14 @@ from spyne import Service, rpc
 
 from infoant import __version__
 from infoant.api.search import Search
+from infoant.api.search_request import SearchRequest
 from infoant.api.service import Call
 from infoant.catalogue.errors import NotShared, OnlyForTorrents, Upgrading
+from infoant.catalogue.target import Target
 from infoant.core.errors import BadParameter, DatabaseUnusable
 from infoant.core.text import xml_safe
-from infoant.sites.scope import scope_options, start_links
+from infoant.sites.scope import CrawlRequest
+from infoant.soap.arguments import parameters_of, read_request
 from infoant.soap.types import (
     DatabaseCheck,
     Flag,
@@ -39,7 +42,25 @@ DATABASE_UNUSABLE = -2
 OPEN_TO_ALL = frozenset({"version"})
 ANSWER_WITH_CODES = frozenset({"run", "discover"})
 
-_DATABASE = (Text, Int, Text, Text, Text)
+# The order of these parameters is part of the WSDL. A name that is listed twice keeps its first
+# place, which is how a model's fields come to stand on both sides of other parameters.
+_DATABASE = {"dbip": Text, "dbport": Int, "dbname": Text, "dbuser": Text, "dbpw": Text}
+_DISCOVER = {
+    **_DATABASE,
+    **parameters_of(CrawlRequest, "start_urls", "max_depth", "max_pages"),
+    "sessionId": Long,
+    "timeout": Int,
+    "callbackAddr": Text,
+    "dbType": Text,
+    **parameters_of(CrawlRequest),
+}
+_SEARCH = {
+    **_DATABASE,
+    **parameters_of(SearchRequest, "query"),
+    "dbType": Text,
+    **parameters_of(SearchRequest),
+    "withTotal": Flag,
+}
 
 
 class Cause(StrEnum):
@@ -62,6 +83,11 @@ def _answer(submit: Callable[[], None]) -> int:
     return ACCEPTED
 
 
+def _target(call: Call, arguments: dict[str, Any]) -> Target:
+    """Returns the database that a call's arguments name."""
+    return call.target(*(arguments[name] for name in (*_DATABASE, "dbType")))
+
+
 class CrawlService(Service):
     """Each operation gets its caller's Call in place of `self`."""
 
@@ -70,7 +96,19 @@ class CrawlService(Service):
         """The service's version. Anyone may call this."""
         return __version__
 
-    @rpc(*_DATABASE, Texts, Long, Int, Text, Text, OptionalLong, Longs, Flag, Texts, _returns=Int)
+    @rpc(
+        *_DATABASE.values(),
+        Texts,
+        Long,
+        Int,
+        Text,
+        Text,
+        OptionalLong,
+        Longs,
+        Flag,
+        Texts,
+        _returns=Int,
+    )
     def run(
         call: Call,
         dbip: str,
@@ -111,47 +149,21 @@ class CrawlService(Service):
         database = call.target(dbip, dbport, dbname, dbuser, dbpw, dbType)
         return _answer(
             lambda: call.run(
-                *(database, infohashes, videoId, videoIds, sessionId, timeout, callbackAddr),
+                database,
+                infohashes,
+                videoId,
+                videoIds,
+                sessionId,
+                timeout,
+                callbackAddr,
                 sightings=sightings,
                 keep_trying=keepTrying,
             )
         )
 
-    @rpc(
-        *_DATABASE,
-        Texts,
-        Int,
-        Int,
-        Long,
-        Int,
-        Text,
-        Text,
-        Texts,
-        Texts,
-        Flag,
-        Flag,
-        Flag,
-        _returns=Int,
-    )
+    @rpc(*_DISCOVER.values(), _args=list(_DISCOVER), _returns=Int)
     def discover(
-        call: Call,
-        dbip: str,
-        dbport: int,
-        dbname: str,
-        dbuser: str,
-        dbpw: str,
-        startUrls: list[str],
-        maxDepth: int,
-        maxPages: int,
-        sessionId: int,
-        timeout: int,
-        callbackAddr: str,
-        dbType: str,
-        allow: list[str],
-        deny: list[str],
-        sitemaps: bool,
-        full: bool,
-        strict: bool,
+        call: Call, sessionId: int, timeout: int, callbackAddr: str, **arguments: Any
     ) -> int:
         """Starts a job that crawls sites, feeds and sitemaps. It answers and calls back as run.
 
@@ -163,16 +175,11 @@ class CrawlService(Service):
         sitemaps: also take the sitemaps that robots.txt names. full: fetch and read every page,
         even if it has not changed. strict: a page that fails its profile makes the status -2.
         """
-        database = call.target(dbip, dbport, dbname, dbuser, dbpw, dbType)
-        starts = start_links(startUrls)
-        options = scope_options(
-            starts, maxDepth, maxPages, allow, deny, sitemaps=sitemaps, full=full, strict=strict
-        )
-        return _answer(
-            lambda: call.discover(database, starts, options, sessionId, timeout, callbackAddr)
-        )
+        database = _target(call, arguments)
+        request = read_request(CrawlRequest, arguments)
+        return _answer(lambda: call.discover(database, request, sessionId, timeout, callbackAddr))
 
-    @rpc(*_DATABASE, Text, _returns=DatabaseCheck)
+    @rpc(*_DATABASE.values(), Text, _returns=DatabaseCheck)
     def checkDatabase(
         call: Call, dbip: str, dbport: int, dbname: str, dbuser: str, dbpw: str, dbType: str
     ) -> dict[str, Any]:
@@ -192,38 +199,8 @@ class CrawlService(Service):
             return {"status": ACCEPTED, "message": message, "cause": Cause.VIDEOS}
         return {"status": ACCEPTED, "message": xml_safe(f"{database} is ready")}
 
-    @rpc(
-        *_DATABASE,
-        *(Text, Text, Text, Text, OptionalLong, OptionalLong, Text, Text, Text),
-        *(OptionalInt, OptionalInt),
-        *(Text, Text, Text, Text, Text, Flag),
-        _returns=repeated(Torrent),
-    )
-    def search(
-        call: Call,
-        dbip: str,
-        dbport: int,
-        dbname: str,
-        dbuser: str,
-        dbpw: str,
-        query: str,
-        dbType: str,
-        category: str,
-        language: str,
-        minSize: int | None,
-        maxSize: int | None,
-        since: str,
-        until: str,
-        order: str,
-        offset: int | None,
-        limit: int | None,
-        kind: str,
-        year: str,
-        season: str,
-        episode: str,
-        resolution: str,
-        withTotal: bool,
-    ) -> list[dict[str, Any]]:
+    @rpc(*_SEARCH.values(), _args=list(_SEARCH), _returns=repeated(Torrent))
+    def search(call: Call, withTotal: bool, **arguments: Any) -> list[dict[str, Any]]:
         """Finds torrents whose names and paths hold all the words and "quoted phrases" of query,
         and no -word. The last word may be unfinished, and OR gives a choice. A hash or a magnet
         link finds its torrent, and an empty query finds all.
@@ -236,25 +213,8 @@ class CrawlService(Service):
         is 20 unless given, and 1,000 at most. A database that cannot be read is the fault
         Server.Database, and an index that is still being built is Server.Busy.
         """
-        search = Search.read(
-            query,
-            category=category,
-            language=language,
-            min_size=str(minSize or ""),
-            max_size=str(maxSize or ""),
-            since=since,
-            until=until,
-            kind=kind,
-            year=year,
-            season=season,
-            episode=episode,
-            resolution=resolution,
-            order=order,
-            offset=offset,
-            limit=limit,
-        )
-        database = call.target(dbip, dbport, dbname, dbuser, dbpw, dbType)
-        results = call.search(database, search)
+        search = Search.of(read_request(SearchRequest, arguments))
+        results = call.search(_target(call, arguments), search)
         total = {"total": results.total if withTotal else None}
         return [torrent_values(each) | total for each in results.torrents]
 

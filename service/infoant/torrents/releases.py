@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.tables import VIDEO
-from infoant.search.writing import reindex
+from infoant.search.writing import RELEASES_BACKFILL, WORDS_BACKFILL, reindex
 from infoant.torrents.rules.release_model import model_release
 from infoant.torrents.rules.releases import plain_release, with_files
 from infoant.torrents.storage.releases import add_releases, drop_releases, latest_unparsed
@@ -36,8 +36,8 @@ def _fill_page(connection: Connection, page: list[StoredTorrent]) -> Counter[str
 
 # For torrents from before there was an index, and from before there were release fields. Until the
 # second has run, a search finds them only by their plain words.
-INDEX_WORDS = torrent_backfill("search", _fill_page)
-FILL_RELEASES = torrent_backfill("releases", _fill_page)
+INDEX_WORDS = torrent_backfill(WORDS_BACKFILL, _fill_page)
+FILL_RELEASES = torrent_backfill(RELEASES_BACKFILL, _fill_page)
 
 
 def parse_waiting(catalogue: Catalogue, most: int = MODEL_PAGE) -> int:

@@ -10,7 +10,7 @@ from infoant.core.masking.addresses import masked
 from infoant.core.settings import Settings
 from infoant.core.settings.watches import Watch
 from infoant.jobs.work import Outcome
-from infoant.sites.scope import scope_options, start_links
+from infoant.sites.scope import CrawlRequest
 from infoant.watches.logs.addresses import is_address
 from infoant.watches.schedules import ScheduleReport, Schedules
 
@@ -18,9 +18,6 @@ SCRAPING = "(trackers)"  # It is scheduled like a watch, under a name that no wa
 SCRAPE_EVERY_SECONDS = 10
 # A miss or a broken torrent is no fault of a watch, and nor is a job that an operator cancelled.
 JOB_FAULTS = (Outcome.DATABASE_ERROR, Outcome.NETWORK_ERROR, Outcome.TIMEOUT, Outcome.CRASHED)
-
-# The key in infoant.toml for each parameter that an error may name.
-_KEYS = {"startUrls": "site", "--db": "db"}
 
 
 class WatchReport(NamedTuple):
@@ -97,10 +94,9 @@ def check_watch(watch: Watch) -> None:
     try:
         target_of(watch)
         if watch.site:
-            starts = start_links(watch.site)
-            scope_options(starts, watch.max_depth, watch.max_pages, watch.allow, watch.deny)
+            CrawlRequest.of_watch(watch)
         elif "://" in watch.hashes and not (is_address(watch.hashes) and http_parts(watch.hashes)):
             raise BadParameter("hashes", "is neither a path nor an http(s) address")
     except BadParameter as error:
-        key = _KEYS.get(error.name, error.name)
+        key = error.name.removeprefix("--")  # the database is read as the option --db is
         raise BadSetting(f"the watch {watch.name}", f"{key}: {error.problem}") from None

@@ -13,7 +13,7 @@ from infoant.jobs.ledger.outcomes import status_of
 from infoant.jobs.work import Outcome
 from infoant.net.fetcher import OwnRequests
 from infoant.sites.items import start_items
-from infoant.sites.scope import scope_options, start_links
+from infoant.sites.scope import CrawlRequest
 from infoant.torrents.dht.harvester import in_words
 from infoant.torrents.dht.node import NOBODY_ANSWERS, Node
 from infoant.watches.feeder import Feeder, LocalFeeder, RunT
@@ -60,22 +60,13 @@ def crawl_site(watch: Watch, feeder: LocalFeeder, run: Run) -> str:
     master = feeder.call.master
     session_id = run.state.get("session")
     if not (session_id and reports.jobs(master=master, session_id=session_id, limit=1)):
-        starts = start_links(watch.site)
-        options = scope_options(
-            starts,
-            watch.max_depth,
-            watch.max_pages,
-            watch.allow,
-            watch.deny,
-            sitemaps=watch.sitemaps,
-            full=watch.full,
-            strict=watch.strict,
-        )
+        request = CrawlRequest.of_watch(watch)
+        options = request.job_options()
         options["keep_trying"] = KEEP_TRYING["keep_trying"]
         # A feed lists the same torrents at every run, which is no new demand for them.
         options["adds_hits"] = False
         session_id = new_session_id()
-        items = start_items(starts, options)
+        items = start_items(request.start_urls, options)
         feeder.submit(run, items, options, session_id, state={"session": session_id})
     while not (job := feeder.call.job(session_id)).finished_at:
         run.pause(_POLL_SECONDS)

@@ -9,35 +9,28 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     ConfigDict,
-    Field,
     SecretStr,
     model_validator,
 )
 from pydantic_settings import NoDecode
 
+from infoant.core.crawl_limits import CrawlLimits
+from infoant.core.request_model import Texts
 from infoant.core.settings.values import Duration, TomlTable
 
 WatchKind = Literal["hashes", "site", "dht"]
 
-DEFAULT_DEPTH, DEFAULT_PAGES = 2, 1000  # of a site's crawl, also for `discover` and the console
-_SITE_OPTIONS = ("max_depth", "max_pages", "allow", "deny", "sitemaps", "full", "strict")
 _USUAL_SECONDS = {"hashes": 60, "site": 3600, "dht": 60}
 
 
 def _name(text: str) -> str:
-    if not re.fullmatch(r"\w[\w. -]{0,99}", text := text.strip()):
+    text = text.strip()
+    if not re.fullmatch(r"\w[\w. -]{0,99}", text):
         raise ValueError("needs up to 100 letters, digits, spaces, '_', '.' or '-'")
     return text
 
 
-def _one_or_more(value: object) -> object:
-    return [value] if isinstance(value, str) else value
-
-
-Texts = Annotated[tuple[str, ...], BeforeValidator(_one_or_more)]
-
-
-class Watch(TomlTable):
+class Watch(TomlTable, CrawlLimits):
     model_config = ConfigDict(str_strip_whitespace=True)
     heading = "the first [[watch]]"
 
@@ -47,13 +40,6 @@ class Watch(TomlTable):
     dht: bool = False
     every: Duration | None = None
     db: SecretStr = SecretStr("catalogue")
-    max_depth: Annotated[int, Field(ge=0)] = DEFAULT_DEPTH
-    max_pages: Annotated[int, Field(ge=0)] = DEFAULT_PAGES
-    allow: Texts = ()
-    deny: Texts = ()
-    sitemaps: bool = False
-    full: bool = False
-    strict: bool = False
 
     @property
     def kind(self) -> WatchKind:
@@ -67,8 +53,9 @@ class Watch(TomlTable):
     def _is_of_one_kind(self) -> Self:
         if sum(map(bool, (self.hashes, self.site, self.dht))) != 1:
             raise ValueError("needs just one of hashes, site and dht = true")
-        if not self.site and (given := self.model_fields_set.intersection(_SITE_OPTIONS)):
-            raise ValueError(f"{min(given)} goes only with site")
+        site_options = self.model_fields_set.intersection(CrawlLimits.model_fields)
+        if site_options and not self.site:
+            raise ValueError(f"{min(site_options)} goes only with site")
         if not self.hashes.isprintable():
             raise ValueError("hashes has a control character; write a path with \\ in 'quotes'")
         return self

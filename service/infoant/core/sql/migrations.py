@@ -2,21 +2,21 @@
 
 Alembic's `op` is a global, which threads that migrate different databases cannot share. So each
 revision's `upgrade` is handed its own.
+
+Alembic is slow to import, so it is imported only when a migration runs.
 """
 
 import hashlib
 import re
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache
 from io import StringIO
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from alembic.operations import Operations
-from alembic.runtime.migration import MigrationContext, MigrationStep, RevisionStep
-from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, Dialect, column, inspect, select, table, text
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 from sqlalchemy.schema import CreateSchema
@@ -24,6 +24,11 @@ from sqlalchemy.schema import CreateSchema
 from infoant.core.errors import DatabaseUnusable
 from infoant.core.sql.database import Database
 from infoant.core.sql.sqlite import use_write_ahead_log
+
+if TYPE_CHECKING:
+    from alembic.operations import Operations
+    from alembic.runtime.migration import MigrationContext
+    from alembic.script import ScriptDirectory
 
 # Each waits for the lock. SQLite needs none, since it has one writer.
 LOCK_STATEMENTS = {
@@ -40,25 +45,39 @@ LOCK_WAIT_STATEMENTS = {
 }
 
 
+_LOADING_SCRIPTS = threading.Lock()  # Alembic cannot load revisions in several threads at once
+
+
 @cache
-def _scripts_in(folder: Path) -> ScriptDirectory:
-    return ScriptDirectory(folder, version_locations=[folder])
+def _scripts_in(folder: Path) -> "ScriptDirectory":
+    """Returns the folder's revisions, all loaded. Call it with `_LOADING_SCRIPTS` held."""
+    from alembic.script import ScriptDirectory
+
+    scripts = ScriptDirectory(folder, version_locations=[folder])
+    list(scripts.walk_revisions())
+    return scripts
 
 
 @cache
 def _versions_in(folder: Path) -> list[str]:
-    return [script.revision for script in _scripts_in(folder).walk_revisions()][::-1]
+    """Returns the folder's versions in order. Each file's name starts with its revision."""
+    return sorted(path.name.partition("_")[0] for path in folder.glob("[0-9]*.py"))
+
+
+def _plain_operations(context: "MigrationContext") -> "Operations":
+    from alembic.operations import Operations
+
+    return Operations(context)
 
 
 @dataclass(frozen=True)
 class Migrations:
+    """The revisions in one folder, and the table that records which of them a database has."""
+
     folder: Path
     version_table: str
     schema: str | None = None  # made if it is missing
-    operations: Callable[[MigrationContext], Operations] = Operations
-
-    def __post_init__(self) -> None:
-        _versions_in(self.folder)  # loads the scripts, which threads cannot do together
+    operations: Callable[["MigrationContext"], "Operations"] = _plain_operations
 
     @property
     def versions(self) -> list[str]:
@@ -122,8 +141,11 @@ class Migrations:
         dialect: Dialect | None = None,
         **options: Any,
     ) -> None:
-        def steps(current: tuple[str, ...], _: MigrationContext) -> list[RevisionStep]:
+        with _LOADING_SCRIPTS:
             folder = _scripts_in(self.folder)
+        from alembic.runtime.migration import MigrationContext, MigrationStep, RevisionStep
+
+        def steps(current: tuple[str, ...], _: MigrationContext) -> list[RevisionStep]:
             done = self.versions.index(current[0]) + 1 if current else 0
             last = self.versions.index(self.head if to == "head" else to)
             due = map(folder.get_revision, self.versions[done : last + 1])

@@ -1,7 +1,7 @@
 """The schema of a rules file, and a torrent's file as the rules see it."""
 
 from functools import partial
-from typing import Annotated, Literal, NamedTuple, get_args
+from typing import Annotated, NamedTuple
 
 import regex
 from pydantic import (
@@ -15,11 +15,7 @@ from pydantic import (
 )
 
 from infoant.search.keywords import words
-
-Category = Literal["movie", "music", "picture", "book", "program", "other"]
-Language = Literal["zh", "ja", "ko", "en", "other"]
-CATEGORIES: tuple[str, ...] = get_args(Category)
-LANGUAGES: tuple[str, ...] = get_args(Language)
+from infoant.torrents.categories import Category, Language
 
 
 class File(NamedTuple):

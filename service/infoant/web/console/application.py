@@ -1,6 +1,6 @@
 """Puts the console together."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from flask import Flask, g, render_template, request
 from sqlalchemy.exc import SQLAlchemyError
@@ -8,7 +8,6 @@ from werkzeug import Response
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from infoant import __version__
-from infoant.api.access import Access
 from infoant.core import events
 from infoant.core.errors import InfoantError, UsageError
 from infoant.torrents.infohash import parse_infohash
@@ -36,10 +35,16 @@ _HEADERS = {
 }
 
 
-def console_app(context: ConsoleContext, access: Access, sign: Callable[[str], str]) -> Flask:
-    app = Flask(__package__)
+def add_console(
+    app: Flask, context: ConsoleContext, sign: Callable[[str], str], *, exempt: Collection[str]
+) -> None:
+    """Adds the console's pages to the application.
+
+    The console's sign-in, headers and error page apply to every request, even one for an unknown
+    path, except those for the blueprints named in `exempt`, which check their own callers.
+    """
     app.config.update(MAX_CONTENT_LENGTH=MAX_UPLOAD_BYTES, MAX_FORM_MEMORY_SIZE=MAX_UPLOAD_BYTES)
-    app.extensions |= {"infoant": context, "access": access}
+    app.extensions["infoant"] = context
     # Flask's own session holds only the notices that are yet to be shown.
     app.secret_key = sign("console notices")
     app.config.update(
@@ -55,26 +60,29 @@ def console_app(context: ConsoleContext, access: Access, sign: Callable[[str], s
     }
     for pages in (overview, jobs, submitting, catalogue, blocks, signing_in):
         app.register_blueprint(pages.pages)
-    app.before_request(lambda: _admit(sign))
-    app.after_request(_protect)
     app.register_error_handler(Exception, _explain)
-    return app
+
+    @app.before_request
+    def admit() -> Response | None:
+        return None if request.blueprint in exempt else _admit(sign)
+
+    @app.after_request
+    def protect(response: Response) -> Response:
+        if request.blueprint not in exempt:
+            response.headers.update(_HEADERS)
+            response.headers.setdefault("Cache-Control", "no-store")
+        return response
 
 
 def _admit(sign: Callable[[str], str]) -> Response | None:
-    if (refusal := signing_in.admit()) or "master" not in g:
+    refusal = signing_in.admit()
+    if refusal or "master" not in g:
         return refusal
     g.form_token = sign(f"console form of {g.master}")
     if request.method == "POST" and request.endpoint != "signing_in.sign_in":
         forms.check_token()
         events.console_used(ip=g.address, master=g.master or None, path=request.path)
     return None
-
-
-def _protect(response: Response) -> Response:
-    response.headers.update(_HEADERS)
-    response.headers.setdefault("Cache-Control", "no-store")
-    return response
 
 
 def _explain(error: Exception) -> tuple[str, int]:

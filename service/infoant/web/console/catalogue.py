@@ -6,14 +6,14 @@ from urllib.parse import urlencode
 from flask import Blueprint, abort, render_template, request
 
 from infoant.api.record_search import RecordSearch
-from infoant.api.search import FILTERS, PAGE_SIZE, Search, with_magnet
-from infoant.catalogue.tables import KINDS
+from infoant.api.search import Search, with_magnet
+from infoant.api.search_request import FILTERS, PAGE_SIZE, SearchRequest
 from infoant.core.errors import BadParameter, DatabaseFault
 from infoant.search.query import Order
 from infoant.torrents.infohash import parse_infohash
-from infoant.torrents.rules import CATEGORIES, LANGUAGES
 from infoant.torrents.storage.reads import read_torrent
 from infoant.web.console.context import context
+from infoant.web.console.forms import captions_of
 from infoant.web.console.paging import Paging
 from infoant.web.console.search_hints import hints
 from infoant.web.feeds import torznab
@@ -22,7 +22,6 @@ pages = Blueprint("catalogue", __name__)
 
 _OPTIONS = (*FILTERS, "order")
 _PAGE_OPTIONS = ("since", "until")
-_FIELD_NAMES = {"query": "the search", "minSize": "“At least”", "maxSize": "“At most”"}
 _MAX_FILES_SHOWN = 2000
 _MAX_DEPTH = 10
 
@@ -44,43 +43,49 @@ class Folder:
 
 @pages.get("/search")
 def search() -> tuple[str, int]:
+    """Shows the search form, with the torrents or page records that match."""
     in_pages = request.args.get("in") == "pages"
-    options = {
-        name: request.args.get(name, "") for name in (_PAGE_OPTIONS if in_pages else _OPTIONS)
-    }
-    paging, results, problem, status = Paging.asked(PAGE_SIZE), None, "", 200
-    notes, missing, is_blocked = [], None, False
+    names = _PAGE_OPTIONS if in_pages else _OPTIONS
+    options = {name: request.args.get(name, "") for name in names}
+    paging = Paging.asked(PAGE_SIZE)
+    status = 200
     try:
-        search = Search.read(request.args.get("q", ""), offset=paging.offset, limit=None, **options)
-        chosen = RecordSearch(search) if in_pages else search
-        results = chosen.run(catalogue) if (catalogue := context().catalogue()) else None
-        is_empty = not (results and results.total)
-        notes = list(hints(search, request.args, is_empty=is_empty))
-        if is_empty and not in_pages and (missing := search.infohash):
-            is_blocked = context().is_blocked(missing)
+        found = _run_search({**options, "offset": paging.offset}, in_pages=in_pages)
     except BadParameter as error:
-        problem, status = f"{_FIELD_NAMES.get(error.name, error.name)} {error.problem}", 400
+        found = {"problem": f"{error.name} {error.problem}"}
+        status = 400
     except DatabaseFault as error:
-        problem, status = f"{context().target} cannot be read: {error}", 503
+        found = {"problem": f"{context().target} cannot be read: {error}"}
+        status = 503
+    parameters = SearchRequest.parameters()
     page = render_template(
         "search.html",
-        results=results,
         in_pages=in_pages,
-        problem=problem,
         paging=paging,
         filtered=any(options.values()),
-        hints=notes,
-        missing=missing,
-        is_blocked=is_blocked,
         feed=_feed(options),
-        choices={
-            "category": CATEGORIES,
-            "language": LANGUAGES,
-            "kind": KINDS,
-            "order": list(Order)[1:],
-        },
+        filters={name: parameters[name] for name in FILTERS},
+        orders=[each for each in Order if each != Order.RELEVANCE],
+        **found,
     )
     return page, status
+
+
+def _run_search(options: dict[str, object], *, in_pages: bool) -> dict[str, object]:
+    """Returns the results and the hints, as values for the template."""
+    values = {"query": request.args.get("q", ""), **options}
+    search = Search.of(SearchRequest.read(values, captions_of(SearchRequest)))
+    chosen = RecordSearch(search) if in_pages else search
+    catalogue = context().catalogue()
+    results = chosen.run(catalogue) if catalogue else None
+    is_empty = not (results and results.total)
+    missing = search.infohash if is_empty and not in_pages else None
+    return {
+        "results": results,
+        "hints": list(hints(search, request.args, is_empty=is_empty)),
+        "missing": missing,
+        "is_blocked": bool(missing and context().is_blocked(missing)),
+    }
 
 
 @pages.get("/torrents/<given>")

@@ -7,7 +7,15 @@ import secrets
 from flask import abort, g, request
 from werkzeug import Response
 
+from infoant.core.request_model import Naming, RequestModel
+
 Reply = Response | tuple[str, int]  # a redirect, or the form again with a status
+
+
+def captions_of(model: type[RequestModel]) -> Naming:
+    """Returns the naming by which errors refer to a form's fields: their captions, in quotes."""
+    parameters = model.parameters()
+    return lambda field: f"“{parameters[field].caption or field}”"
 
 
 def check_token() -> None:

@@ -3,16 +3,19 @@
 from collections.abc import Iterator, Mapping
 
 from infoant.api.search import Search
+from infoant.api.search_request import SearchRequest
 from infoant.core.text import size
 from infoant.torrents.hashfiles.near_misses import near_misses
-
-_SIZE_FIELDS = {"min_size": "“At least”", "max_size": "“At most”"}
+from infoant.web.console.forms import captions_of
 
 
 def hints(search: Search, typed: Mapping[str, str], *, is_empty: bool) -> Iterator[str]:
-    for field, caption in _SIZE_FIELDS.items():
-        if (text := typed.get(field, "").strip()).isdecimal() and 0 < len(text.lstrip("0")) < 6:
-            yield f"{caption} {text} means {text} bytes. For megabytes, write {text} MB."
+    """Yields a sentence for each likely mistake. `typed` has the form's fields as sent."""
+    caption_of = captions_of(SearchRequest)
+    for field in ("min_size", "max_size"):
+        text = typed.get(field, "").strip()
+        if text.isdecimal() and 0 < len(text.lstrip("0")) < 6:
+            yield f"{caption_of(field)} {text} means {text} bytes. For megabytes, write {text} MB."
     least, most = search.filters.min_size, search.filters.max_size
     if least is not None and most is not None and least > most:
         yield f"Nothing can be at least {size(least)} and at most {size(most)}."

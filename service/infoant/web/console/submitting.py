@@ -8,27 +8,19 @@ from werkzeug import Response
 
 from infoant.api.hashes import crawl_items
 from infoant.api.service import Call
+from infoant.core.crawl_limits import CrawlLimits
 from infoant.core.errors import BadParameter, InfoantError, UsageError
-from infoant.core.settings.watches import DEFAULT_DEPTH, DEFAULT_PAGES
+from infoant.core.request_model import Input, soap_name
 from infoant.core.text import counted
 from infoant.jobs.work import JobOptions, NewItem
 from infoant.sites.items import start_items
-from infoant.sites.scope import scope_options, start_links
+from infoant.sites.scope import CrawlRequest
 from infoant.torrents.hashfiles.reader import HashFile
 from infoant.torrents.infohash import MAX_BATCH, batch_items
 from infoant.web.console.context import context
-from infoant.web.console.forms import Reply, request_id
+from infoant.web.console.forms import Reply, captions_of, request_id
 
 pages = Blueprint("submitting", __name__)
-
-_FIELD_NAMES = {
-    "startUrls": "“Start pages”",
-    "maxDepth": "“Depth”",
-    "maxPages": "“Pages at most”",
-    "allow": "“Allow”",
-    "deny": "“Deny”",
-}
-_SITE_DEFAULTS = {"maxDepth": DEFAULT_DEPTH, "maxPages": DEFAULT_PAGES}
 
 
 @pages.get("/submit")
@@ -59,19 +51,17 @@ def submit() -> Reply:
 
 @pages.get("/submit/site")
 def site_form(problem: str = "") -> str:
-    return render_template("submit_site.html", problem=problem, usual=_SITE_DEFAULTS)
+    return render_template("submit_site.html", problem=problem, usual=CrawlLimits())
 
 
 @pages.post("/submit/site")
 def submit_site() -> Reply:
     try:
-        starts = start_links(request.form.get("startUrls", "").split())
-        limits = _number("maxDepth"), _number("maxPages")
-        patterns = _lines("allow"), _lines("deny")
-        options = scope_options(starts, *limits, *patterns, sitemaps="sitemaps" in request.form)
-        return _start(start_items(starts, options), options)
+        crawl = CrawlRequest.read(_site_values(), captions_of(CrawlRequest))
+        options = crawl.job_options()
+        return _start(start_items(crawl.start_urls, options), options)
     except BadParameter as error:
-        return site_form(f"{_FIELD_NAMES.get(error.name, error.name)} {error.problem}"), 400
+        return site_form(f"{error.name} {error.problem}"), 400
     except InfoantError as error:
         return site_form(str(error)), 400
 
@@ -93,12 +83,17 @@ def _given() -> list[HashFile]:
     return [HashFile(name, io.BufferedReader(io.BytesIO(content))) for name, content in contents]
 
 
-def _number(name: str) -> int:
-    text = request.form.get(name, "").strip() or str(_SITE_DEFAULTS[name])
-    if not (text.isdecimal() and len(text) < 10):
-        raise BadParameter(name, "is not a whole number")
-    return int(text)
-
-
-def _lines(name: str) -> list[str]:
-    return list(filter(None, map(str.strip, request.form.get(name, "").splitlines())))
+def _site_values() -> dict[str, object]:
+    """Returns the site form's values by the fields of CrawlRequest. The form uses SOAP's names."""
+    values: dict[str, object] = {}
+    for field, parameter in CrawlRequest.parameters().items():
+        text = request.form.get(soap_name(field), "")
+        if field == "start_urls":
+            values[field] = text.split()
+        elif parameter.input == Input.TEXTS:
+            values[field] = [line.strip() for line in text.splitlines() if line.strip()]
+        elif parameter.input == Input.FLAG:
+            values[field] = soap_name(field) in request.form
+        else:
+            values[field] = text
+    return values

@@ -1,44 +1,58 @@
-"""`/api/v1`: what `infoant search --json` and `infoant show --json` print."""
+"""The routes under `/api/v1`, which return what `infoant search` and `show` print with --json."""
 
 from functools import partial
 
+from flask import g
 from werkzeug import Response
 from werkzeug.exceptions import NotFound
 
-from infoant.api.search import FILTERS, Search, with_magnet
+from infoant.api.search import Search, with_magnet
+from infoant.api.search_request import SearchRequest
 from infoant.core.errors import BadParameter
 from infoant.core.text import json_document, shorten
 from infoant.torrents.infohash import parse_infohash
 from infoant.torrents.storage.reads import read_torrent
-from infoant.web.feeds.route import FeedRequest, plain_name
+from infoant.web.feeds.common import (
+    ALL_METHODS,
+    feed_blueprint,
+    open_catalogue,
+    parameter,
+    plain_name,
+    query_name,
+    run_search,
+)
 
-_OPTIONS = (*FILTERS, "order")
-_PARAMETERS = ("q", *_OPTIONS, "offset", "limit")
+routes = feed_blueprint("json_api", lambda status, cause: _json({"error": cause}, status))
+
+_NAMES = {field: query_name(field) for field in SearchRequest.model_fields}
 
 
-def search(asked: FeedRequest) -> Response:
-    # A misspelt filter would let everything through. "_" is what scripts add to avoid caches.
-    if unknown := asked.parameters.keys() - {"", *map(plain_name, _PARAMETERS)}:
-        raise BadParameter(shorten(min(unknown), 40), f"is not one of {', '.join(_PARAMETERS)}")
-    options = {name: asked.text(name) for name in _OPTIONS}
-    offset, limit = asked.number("offset"), asked.number("limit")
-    results = asked.run(Search.read(asked.text("q"), offset=offset, limit=limit, **options))
+@routes.route("/api/v1/search", methods=ALL_METHODS, strict_slashes=False)
+def search() -> Response:
+    """Returns the torrents that match, with their number in the header X-Total-Count."""
+    # A misspelt filter would let everything through, so it is refused. The name "_", whose plain
+    # form is empty, is allowed because scripts add it to avoid caches.
+    unknown = g.parameters.keys() - {"", *map(plain_name, _NAMES.values())}
+    if unknown:
+        raise BadParameter(shorten(min(unknown), 40), f"is not one of {', '.join(_NAMES.values())}")
+    values = {field: parameter(name) for field, name in _NAMES.items()}
+    results = run_search(Search.of(SearchRequest.read(values, query_name)))
     response = _json(results.torrents)
     response.headers["X-Total-Count"] = str(results.total)
     return response
 
 
-def torrent(asked: FeedRequest) -> Response:
-    if not (infohash := parse_infohash(asked.path.rpartition("/")[2].strip())):
+@routes.route("/api/v1/torrents/<given>", methods=ALL_METHODS, strict_slashes=False)
+def torrent(given: str) -> Response:
+    """Returns one torrent with its files."""
+    infohash = parse_infohash(given.strip())
+    if not infohash:
         raise BadParameter("the hash", "is not 40 or 64 hex digits, or base32")
-    catalogue = asked.catalogue()
-    if not (row := catalogue and catalogue.read(partial(read_torrent, infohash=infohash))):
+    catalogue = open_catalogue()
+    row = catalogue.read(partial(read_torrent, infohash=infohash)) if catalogue else None
+    if not row:
         raise NotFound(f"{infohash} is not in the catalogue")
     return _json(with_magnet(row))
-
-
-def error(status: int, cause: str) -> Response:
-    return _json({"error": cause}, status)
 
 
 def _json(value: object, status: int = 200) -> Response:

@@ -5,13 +5,23 @@ from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from http import HTTPStatus
 
+from flask import request
 from werkzeug import Response
 
-from infoant.api.search import FILTERS, MAX_PAGE_SIZE, Search
+from infoant.api.search import Search
+from infoant.api.search_request import FILTERS, MAX_PAGE_SIZE, SearchRequest
 from infoant.core.errors import BadParameter
 from infoant.search.query import Order
 from infoant.web.feeds import torznab_xml
-from infoant.web.feeds.route import FeedRequest
+from infoant.web.feeds.common import (
+    ALL_METHODS,
+    access,
+    feed_blueprint,
+    number_parameter,
+    parameter,
+    query_name,
+    run_search,
+)
 from infoant.web.feeds.torznab_categories import AUDIO, BOOKS, MOVIES, TV, sections_of
 from infoant.web.feeds.torznab_xml import Function
 
@@ -26,47 +36,63 @@ _FUNCTIONS = {
     "book": Function("book-search", BOOKS, ("q", "author", "title")),
 }
 _WORDS = ("artist", "album", "author", "title", "q")
-_OWN_FILTERS = [name for name in FILTERS if name not in ("season", "episode", "since")]
 _IDS = ("imdbid", "tmdbid", "tvdbid", "tvmazeid", "traktid", "doubanid", "rid")
-_BAD_KEY, _MISSING, _BAD_PARAMETER, _NO_FUNCTION, _UNKNOWN = 100, 200, 201, 202, 900
+
+# Newznab's error codes.
+_BAD_KEY = 100
+_MISSING = 200
+_BAD_PARAMETER = 201
+_NO_FUNCTION = 202
+_UNKNOWN = 900
 
 
-def answer(asked: FeedRequest) -> Response:
-    if not (name := asked.text("t").lower()):
-        return torznab_xml.error(_MISSING, "t is missing")
-    if name == "caps":
-        return torznab_xml.caps(_FUNCTIONS.values(), _PAGE_SIZE, MAX_PAGE_SIZE)
-    if not (function := _FUNCTIONS.get(name)):
-        return torznab_xml.error(_NO_FUNCTION, f"t is not one of caps, {', '.join(_FUNCTIONS)}")
-    search = _search(asked, function)
-    return torznab_xml.feed(asked.run(search), search.offset, asked.url.removesuffix(PATH))
-
-
-def error(status: int, cause: str) -> Response:
-    """Newznab answers a bad parameter with 200, and some clients read the cause only then."""
+def _error_reply(status: int, cause: str) -> Response:
+    """Returns Torznab's error document for an HTTP status."""
+    # Newznab answers a bad parameter with 200, and some clients read the cause only then.
     if status == HTTPStatus.BAD_REQUEST:
         return torznab_xml.error(_BAD_PARAMETER, cause)
     is_refused = status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
     return torznab_xml.error(_BAD_KEY if is_refused else _UNKNOWN, cause, status)
 
 
-def _search(asked: FeedRequest, function: Function) -> Search:
-    words = " ".join(filter(None, map(asked.text, _WORDS)))
-    aired = _air_date(asked.text("season"), asked.text("ep"))
-    search = Search.read(
-        words,
-        **{name: asked.text(name) for name in _OWN_FILTERS},
-        season="" if aired else asked.text("season"),
-        episode="" if aired else asked.text("ep") or asked.text("episode"),
-        since=asked.text("since") or _days_ago(asked.number("maxage")),
-        order=Order.NEWEST,  # clients stop reading at the first item that is older than they need
-        offset=asked.number("offset"),
-        limit=min(asked.number("limit") or _PAGE_SIZE, MAX_PAGE_SIZE),
-    )
-    numbers = _categories(asked.text("cat")) or set(filter(None, [function.category]))
+routes = feed_blueprint("torznab", _error_reply)
+
+
+@routes.route(PATH, methods=ALL_METHODS, strict_slashes=False)
+def answer() -> Response:
+    """Returns the capabilities or a feed of results, as the parameter `t` asks."""
+    name = parameter("t").lower()
+    if not name:
+        return torznab_xml.error(_MISSING, "t is missing")
+    if name == "caps":
+        return torznab_xml.caps(_FUNCTIONS.values(), _PAGE_SIZE, MAX_PAGE_SIZE)
+    if name not in _FUNCTIONS:
+        return torznab_xml.error(_NO_FUNCTION, f"t is not one of caps, {', '.join(_FUNCTIONS)}")
+    search = _search(_FUNCTIONS[name])
+    console_url = access().public_url(request).removesuffix(PATH)
+    return torznab_xml.feed(run_search(search), search.offset, console_url)
+
+
+def _search(function: Function) -> Search:
+    """Returns the search that the request asks for, in Torznab's parameters or in our own."""
+    words = " ".join(filter(None, map(parameter, _WORDS)))
+    aired = _air_date(parameter("season"), parameter("ep"))
+    values: dict[str, object] = {name: parameter(name) for name in (*FILTERS, "offset")}
+    values |= {
+        "query": words,
+        "episode": parameter("ep") or parameter("episode"),
+        "since": parameter("since") or _days_ago(number_parameter("maxage")),
+        "order": Order.NEWEST,  # clients stop reading at the first item that is too old for them
+        "limit": min(number_parameter("limit") or _PAGE_SIZE, MAX_PAGE_SIZE),
+    }
+    if aired:
+        del values["season"], values["episode"]
+    search = Search.of(SearchRequest.read(values, query_name))
+
+    numbers = _categories(parameter("cat")) or set(filter(None, [function.category]))
     sections = sections_of(numbers) if numbers else None
-    # An id cannot be matched, and all of the catalogue would be the wrong answer.
-    if sections == () or (not words and any(map(asked.text, _IDS))):
+    # The catalogue has no ids such as IMDb's, so a search by id alone must find nothing, not all.
+    if sections == () or (not words and any(map(parameter, _IDS))):
         return replace(search, query=None, infohash=None)
     # A private torrent is found only through its tracker. As a bare magnet link it would never
     # start, and the client would announce its hash to the DHT.

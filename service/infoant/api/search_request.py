@@ -1,0 +1,189 @@
+"""The parameters of a search, and how each is read from the text that people type."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, ValidationInfo, field_validator
+
+from infoant.catalogue.tables import KINDS, RELEASE_NUMBERS
+from infoant.core.request_model import Input, NotNegative, Parameter, RequestModel
+from infoant.search.episodes import as_resolution
+from infoant.search.query import Order
+from infoant.search.spelling import BREAK, spell
+from infoant.torrents.categories import CATEGORIES, LANGUAGES
+
+PAGE_SIZE = 20
+MAX_PAGE_SIZE = 1000
+MAX_WORDS = 200
+
+_MAX_OFFSET = 2**31 - 1
+_MAX_SIZE = 2**63 - 1
+_SIZE = re.compile(r"(\d{1,19}(?:\.\d{0,9})?|\.\d{1,9})\s*(?:([kmgtp])i?)?b?")
+
+
+def is_magnet_link(text: str) -> bool:
+    return text.lower().startswith("magnet:?")
+
+
+def _query(text: str) -> str:
+    text = text.strip()
+    if not is_magnet_link(text):
+        words = spell(" ".join(text.split())).replace(BREAK, "").split()
+        if len(words) > MAX_WORDS:
+            raise ValueError(f"has more than {MAX_WORDS} words")
+    return text
+
+
+def _one_of(choices: Sequence[str]) -> BeforeValidator:
+    """Returns a validator that accepts one of the choices, in any letter case."""
+
+    def choose(text: str) -> str:
+        choice = text.strip().lower()
+        if choice not in choices:
+            raise ValueError(f"must be empty or one of {', '.join(choices)}")
+        return choice
+
+    return BeforeValidator(choose)
+
+
+def _size(value: str | int) -> int | None:
+    """Returns a size in bytes. The integer 0, which SOAP clients send, means no limit."""
+    if value == 0:
+        return None
+    match = _SIZE.fullmatch(str(value).strip().lower())
+    if not match:
+        raise ValueError("is not a size like 1500, 700M or 4.7GB")
+    unit = 1024 ** " kmgtp".index(match[2] or " ")
+    return min(int(Decimal(match[1]) * unit), _MAX_SIZE)
+
+
+def _release_number(text: str, info: ValidationInfo) -> int:
+    """Returns a year, a season or an episode. Its initial may come first, as in `s02`."""
+    initial = str(info.field_name)[0]
+    match = re.fullmatch(rf"{initial}?(\d{{1,4}})", text.strip().lower())
+    if not match:
+        raise ValueError("is not a whole number from 0 to 9999")
+    return int(match[1])
+
+
+def _resolution(text: str) -> int:
+    """Returns a video's number of lines."""
+    text = text.strip()
+    lines = as_resolution(f"{text}p" if text.isdigit() else text)
+    if not lines:
+        raise ValueError("is not one like 1080, 720p or 4k")
+    return lines
+
+
+def _start_of(text: str) -> datetime:
+    """Returns an ISO 8601 date or time in UTC, without a time zone, as the catalogue stores it."""
+    try:
+        when = datetime.fromisoformat(text.strip())
+        return when.astimezone(UTC).replace(tzinfo=None) if when.tzinfo else when
+    except (ValueError, OverflowError):
+        raise ValueError("is not a date like 2024-05-31 or 2024-05-31T18:00Z") from None
+
+
+def _end_of(text: str) -> datetime:
+    """Returns the first moment after an ISO 8601 date or time."""
+    is_date = len(text.strip()) <= len(str(date.max))
+    length = timedelta(days=1) if is_date else timedelta(milliseconds=1)
+    return min(_start_of(text), datetime.max - 2 * length) + length
+
+
+def _offset(offset: int) -> int:
+    if offset > _MAX_OFFSET:
+        raise ValueError(f"is more than {_MAX_OFFSET:,}")
+    return offset
+
+
+def _limit(limit: int) -> int:
+    # It is not lowered silently, since the caller would take a short page for the last one.
+    if limit > MAX_PAGE_SIZE:
+        raise ValueError(f"is more than {MAX_PAGE_SIZE:,}")
+    return limit or PAGE_SIZE
+
+
+_Size = Annotated[int | None, BeforeValidator(_size)]
+_ReleaseNumber = Annotated[int | None, BeforeValidator(_release_number)]
+
+
+class SearchRequest(RequestModel):
+    """A search for torrents. The WSDL lists the fields in this order, so add new ones last."""
+
+    query: Annotated[str, BeforeValidator(_query), Parameter(Input.TEXT, "Search")] = ""
+    category: Annotated[
+        str,
+        _one_of(CATEGORIES),
+        Parameter(Input.TEXT, "Category", metavar="NAME", choices=CATEGORIES),
+    ] = ""
+    language: Annotated[
+        str,
+        _one_of(LANGUAGES),
+        Parameter(Input.TEXT, "Language", metavar="CODE", choices=LANGUAGES),
+    ] = ""
+    min_size: Annotated[
+        _Size, Parameter(Input.SIZE, "At least", "Such as 1500, 700M or 4.7GB.", "SIZE", "700 MB")
+    ] = None
+    max_size: Annotated[
+        _Size, Parameter(Input.SIZE, "At most", metavar="SIZE", example="4.7 GB")
+    ] = None
+    since: Annotated[
+        datetime | None,
+        BeforeValidator(_start_of),
+        Parameter(Input.DATE, "First seen from", "First seen on or after this UTC date.", "DATE"),
+    ] = None
+    until: Annotated[
+        datetime | None,
+        BeforeValidator(_end_of),
+        Parameter(Input.DATE, "First seen until", "First seen on or before it.", "DATE"),
+    ] = None
+    order: Annotated[
+        Order,
+        _one_of(list(Order)),
+        Parameter(
+            Input.TEXT, "Order", metavar="ORDER", choices=tuple(Order), other_flags=("--sort",)
+        ),
+    ] = Order.RELEVANCE
+    offset: Annotated[
+        NotNegative, AfterValidator(_offset), Parameter(Input.PAGING, "Page", "Results to skip.")
+    ] = 0
+    limit: Annotated[
+        NotNegative, AfterValidator(_limit), Parameter(Input.PAGING, bounds=(1, MAX_PAGE_SIZE))
+    ] = PAGE_SIZE
+    kind: Annotated[
+        str,
+        _one_of(KINDS),
+        Parameter(Input.TEXT, "Kind of video", "Of videos:", "KIND", choices=KINDS),
+    ] = ""
+    year: Annotated[_ReleaseNumber, Parameter(Input.TEXT, "Year", example="2010")] = None
+    season: Annotated[_ReleaseNumber, Parameter(Input.TEXT, "Season", example="1")] = None
+    episode: Annotated[_ReleaseNumber, Parameter(Input.TEXT, "Episode", example="2")] = None
+    resolution: Annotated[
+        int | None,
+        BeforeValidator(_resolution),
+        Parameter(Input.TEXT, "Resolution", "Such as 1080, 720p or 4k.", "LINES", "1080p"),
+    ] = None
+
+
+PAGING = ("offset", "limit")
+# The fields that narrow a search, as opposed to its words, its order and its paging.
+FILTERS = tuple(
+    name for name in SearchRequest.model_fields if name not in ("query", "order", *PAGING)
+)
+
+
+class RecordSearchRequest(SearchRequest):
+    """A search for page records, which refuses the filters and orders that only torrents have."""
+
+    @field_validator(
+        "category", "language", "min_size", "max_size", "kind", "order", *RELEASE_NUMBERS
+    )
+    @classmethod
+    def _refuse_for_records(cls, value: object) -> object:
+        if value not in (None, Order.RELEVANCE, Order.NEWEST):
+            raise ValueError("is for torrents, and cannot be used so for pages")
+        return value
