@@ -40,6 +40,8 @@ _PRIVATE_IPV6 = ip_network("fc00::/7")
 
 @dataclass(frozen=True)
 class Caller:
+    """Who sent a request: its address, and either its master's name or why it is refused."""
+
     address: str
     master: str | None = None
     refusal: str = ""
@@ -48,6 +50,8 @@ class Caller:
 
 
 class Access:
+    """The rules for who may use SOAP, the console and the feeds."""
+
     def __init__(self, settings: Settings, sign_ins: SignIns | None = None) -> None:
         self._sign_ins = sign_ins
         self._masters = settings.masters
@@ -64,7 +68,7 @@ class Access:
         self._api_keys = [_digest("", key.get_secret_value()) for key in settings.api_keys]
 
     def identify(self, request: Request, login: Authorization | None = None) -> Caller:
-        """By HTTP Basic, unless a `login` is given."""
+        """Returns the caller, judged by its address and by `login` or else HTTP Basic."""
         peer = request.remote_addr or ""
         is_proxy = _within(peer, self._proxies)
         if _is_forwarded(request) and not is_proxy:
@@ -90,48 +94,56 @@ class Access:
         return Caller(origins[0], names[0])
 
     def identify_visitor(self, request: Request, login: Authorization | None = None) -> Caller:
-        """By the console's rules. A session counts before HTTP Basic, which browsers remember."""
+        """Returns the caller, judged by the console's rules.
+
+        A session cookie counts before HTTP Basic, because browsers remember the latter.
+        """
         caller = self.identify(request, login or self._session_login(request))
         return replace(caller, refusal=caller.refusal or self._console_refusal(request, caller))
 
     def identify_reader(self, request: Request, key: str) -> Caller:
-        """For the catalogue's routes, which a key opens from any address."""
+        """Returns the caller of a feed. A valid API key admits it from any address."""
         visitor = self.identify_visitor(request)
-        if not (key and self._api_keys):  # some clients cannot be set up without one
+        if not (key and self._api_keys):  # some clients insist on a key even where none is needed
             return visitor
         offered = _digest("", key)
         is_known = any(hmac.compare_digest(offered, each) for each in self._api_keys)
         return Caller(visitor.address, refusal="" if is_known else "wrong API key")
 
     def _session_login(self, request: Request) -> Authorization | None:
+        """Returns the login that the request's session cookie stands for, if it is valid."""
         sign_ins = self._sign_ins
-        if not (
-            self._tokens and sign_ins and (cookie := request.cookies.get(sign_ins.cookie_name))
-        ):
+        if not (self._tokens and sign_ins):
             return None
-        name = sign_ins.name_of(cookie, self._tokens)
+        cookie = request.cookies.get(sign_ins.cookie_name)
+        name = sign_ins.name_of(cookie, self._tokens) if cookie else None
         return basic_login(name, self._tokens[name]) if name else None
 
     def is_operator(self, caller: Caller) -> bool:
+        """Returns whether the caller may see all jobs and change blocks."""
         return not self._tokens or caller.master in self._operators
 
     def _console_refusal(self, request: Request, caller: Caller) -> str:
+        """Returns why the console refuses a master, or "" if it does not."""
         if self._is_console_for_operators and not self.is_operator(caller):
             return "not in INFOANT_OPERATORS"
         return self._foreign_name(request) or self._foreign_page(request)
 
     def browser_refusal(self, request: Request) -> str:
-        """A web page can make a master's browser call, and so borrow that master's address."""
+        """Returns why a request looks forged by a web page, or "" if it does not.
+
+        Any page can make a master's browser send a request, which then has that master's address.
+        """
         is_local = _within(request.remote_addr or "", _LOOPBACK) and not _is_forwarded(request)
         may_be_browser = is_local or "Origin" in request.headers
         return (may_be_browser and self._foreign_name(request)) or self._foreign_page(request)
 
     def prefix(self, request: Request) -> str:
-        """The path under which a proxy serves this service."""
+        """Returns the path under which a trusted proxy serves this service, or ""."""
         return self._from_proxy(request, "prefix").rstrip("/")
 
     def public_url(self, request: Request) -> str:
-        """The address at which this caller reaches the path that it asked for."""
+        """Returns the address at which this caller reaches the path that it asked for."""
         if self._public_url:
             bare = urlsplit(self._public_url).path in ("", "/")
             return self._public_url.rstrip("/") + request.path if bare else self._public_url
@@ -140,6 +152,7 @@ class Access:
         return f"{scheme}://{host}{self.prefix(request)}{request.path}"
 
     def _from_proxy(self, request: Request, name: str) -> str:
+        """Returns a forwarded value, such as `host`, or "" unless a trusted proxy sent it."""
         trusted = _within(request.remote_addr or "", self._proxies)
         return _forwarded_value(request, name) if trusted else ""
 
@@ -148,8 +161,13 @@ class Access:
         return {host.lower() for host in given if host}
 
     def _foreign_name(self, request: Request) -> str:
-        """Guards against DNS rebinding. With tokens there is no need: such a page has none."""
-        for name in [] if self._tokens else map(_without_port, self._hosts(request)):
+        """Returns a refusal if the Host header is not our name, as in DNS rebinding.
+
+        With tokens the check is not needed, since the attacking page has no token.
+        """
+        if self._tokens:
+            return ""
+        for name in map(_without_port, self._hosts(request)):
             with suppress(ValueError):
                 parse_address(name)
                 continue
@@ -158,6 +176,7 @@ class Access:
         return ""
 
     def _foreign_page(self, request: Request) -> str:
+        """Returns a refusal if a page of another site sent a request that changes something."""
         if request.method in ("GET", "HEAD"):
             return ""
         origin = request.headers.get("Origin")
@@ -169,7 +188,7 @@ class Access:
         return "sent by a page of another site" if is_foreign else ""
 
     def _clients(self, request: Request) -> list[str]:
-        """The client that each header of a trusted proxy's request names.
+        """Returns the client that each forwarding header of a trusted proxy's request names.
 
         A proxy that sets one header may pass on another as the client wrote it, so all count.
         """
@@ -181,12 +200,12 @@ class Access:
         return clients
 
     def _origin(self, hops: list[str]) -> str:
-        """The nearest hop that is not a trusted proxy. Any hop before it may be forged."""
+        """Returns the nearest hop that is not a trusted proxy. Earlier hops may be forged."""
         return next((hop for hop in hops[::-1] if not _within(hop, self._proxies)), hops[0])
 
 
 def check_access_settings(settings: Settings) -> None:
-    """Raises BadSetting if they would let anyone in, or name a master that has no token."""
+    """Raises BadSetting if the settings let anyone in, or name a master that has no token."""
     if unknown := settings.master.keys() - settings.tokens.keys():
         raise BadSetting(f"[master.{min(unknown)}]", "is not a name in INFOANT_TOKENS")
     if settings.tokens:
@@ -205,6 +224,7 @@ def check_access_settings(settings: Settings) -> None:
 
 
 def _is_the_internet(networks: Sequence[Network]) -> bool:
+    """Returns whether the networks together cover more than one organisation could own."""
     merged: list[Network] = [
         *collapse_addresses(each for each in networks if isinstance(each, IPv4Network)),
         *collapse_addresses(each for each in networks if isinstance(each, IPv6Network)),
@@ -217,7 +237,7 @@ def basic_login(name: str, token: str) -> Authorization:
 
 
 def _digest(name: str, token: str) -> bytes:
-    """Digests have one length, so that the time taken to compare them reveals nothing."""
+    """Returns a login's hash. All have one length, so comparing them leaks no timing."""
     return hashlib.sha256(f"{name}:{token}".encode()).digest()
 
 
@@ -234,7 +254,10 @@ def _is_forwarded(request: Request) -> bool:
 
 
 def _forwarded_elements(request: Request) -> list[dict[str, str]]:
-    """Split at every comma, so that a client's stray quote cannot hide the proxy's part."""
+    """Returns the parameters of each hop in the Forwarded header.
+
+    It splits at every comma, so that a client's stray quote cannot hide the proxy's part.
+    """
     return [
         {key.lower(): value for key, value in re.findall(r'(\w+)="?([^";]*)', element)}
         for element in request.headers.get("Forwarded", "").split(",")
@@ -243,6 +266,7 @@ def _forwarded_elements(request: Request) -> list[dict[str, str]]:
 
 
 def _forwarding_chains(request: Request) -> list[list[str]]:
+    """Returns the hops in X-Forwarded-For and those in Forwarded, each with the client first."""
     chains = (
         [hop for hop in request.headers.get("X-Forwarded-For", "").split(",") if hop.strip()],
         [element.get("for", "unknown") for element in _forwarded_elements(request)],
@@ -256,6 +280,7 @@ def _without_port(hop: str) -> str:
 
 
 def _forwarded_value(request: Request, name: str) -> str:
+    """Returns the nearest proxy's value, from X-Forwarded-`name` or else from Forwarded."""
     if header := request.headers.get(f"X-Forwarded-{name}"):
         return header.rpartition(",")[2].strip()
     elements = _forwarded_elements(request)

@@ -16,7 +16,10 @@ _MAX_SIGHTING_LENGTH = 200
 
 
 def read_sightings(texts: Sequence[str]) -> list[Sighting]:
-    """Raises BadParameter. A wrong one is not stored as an item, since it may hold an address."""
+    """Returns the parsed sightings. Raises BadParameter.
+
+    An invalid one is refused rather than stored as a failed item, since it may hold an IP address.
+    """
     if len(texts) > MAX_SIGHTINGS:
         raise BadParameter("sightings", f"holds more than {MAX_SIGHTINGS:,} entries")
     sightings = []
@@ -33,11 +36,13 @@ def read_sightings(texts: Sequence[str]) -> list[Sighting]:
 def crawl_items(
     hashes: Iterable[str], payloads: Mapping[str, HashPayload] | None = None
 ) -> list[NewItem]:
+    """Returns a job's item for each hash, with the hash's payload if it has one."""
     stored = {infohash: payload.to_json() for infohash, payload in (payloads or {}).items()}
     return [NewItem(crawl.LANE, each, stored.get(each)) for each in hashes]
 
 
 def crawl_options(payloads: Mapping[str, HashPayload], *, keep_trying: bool) -> JobOptions:
+    """Returns the options of a job that fetches hashes."""
     options = KEEP_TRYING.copy() if keep_trying else JobOptions()
     if any(payload.demand for payload in payloads.values()):
         options["erases"] = [DEMAND]  # no country is kept for any one torrent

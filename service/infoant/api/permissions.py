@@ -19,6 +19,8 @@ from infoant.jobs.ledger.tables import catalogue_owner
 
 
 class NotYours(DatabaseUnusable):
+    """A master asked for an embedded catalogue that it does not own."""
+
     def __init__(self, master: str, catalogue: str) -> None:
         super().__init__(
             "it belongs to another master or to the operators; use another dbname, or have the "
@@ -51,6 +53,8 @@ def _owners(connection: Connection, catalogue: str) -> set[str]:
 
 
 class Permissions:
+    """Says which embedded catalogues and which jobs each master may use."""
+
     def __init__(
         self,
         settings: Settings,
@@ -72,11 +76,17 @@ class Permissions:
         self._reserved.update(*self._granted.values())
 
     def job_masters(self, master: str) -> list[str]:
-        """Whose jobs count as this master's. Those from before tokens are the operators'."""
+        """Returns the names whose jobs this master may see.
+
+        Jobs that were submitted while there were no tokens belong to the operators.
+        """
         return [master, SOLE_MASTER] if master in self._operators else [master]
 
     def require(self, master: str, target: Target, *, creating: bool) -> None:
-        """Raises NotYours. With `creating`, a name that is free becomes this master's."""
+        """Raises NotYours unless the master may use the catalogue.
+
+        With `creating`, a name that is free becomes this master's.
+        """
         if target.type != EMBEDDED or not self._folder or target == self._console:
             return
         name = target.name

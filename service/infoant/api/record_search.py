@@ -1,4 +1,4 @@
-"""The same search, among page records."""
+"""Searches the page records that site crawls have stored."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -26,6 +26,8 @@ _SAME_RECORD = page_search.c.url_hash == page_record.c.url_hash
 
 
 class RecordResults(NamedTuple):
+    """One page of records. The other fields are as in `Results`."""
+
     records: list[dict[str, Any]]
     more: bool
     indexed: float
@@ -34,7 +36,7 @@ class RecordResults(NamedTuple):
 
 @dataclass(frozen=True)
 class RecordSearch:
-    """`since` and `until` bound the time when a record last changed, went or returned."""
+    """A search among page records. Its dates bound when a record last changed, went or returned."""
 
     search: Search
 
@@ -44,12 +46,15 @@ class RecordSearch:
         return cls(Search.of(RecordSearchRequest.read({"query": text, **options}, name_of)))
 
     def run(self, catalogue: Catalogue) -> RecordResults:
-        """It leaves out those that are gone. First it spends a moment on an unfinished index."""
+        """Returns one page of matches, without the records that are gone.
+
+        If the index is unfinished, it first works on that for a moment.
+        """
         catch_up(catalogue, page_backfills(catalogue), _CATCH_UP_SECONDS)
         return catalogue.read(self._results)
 
     def every_match(self, catalogue: Catalogue) -> Iterator[list[dict[str, Any]]]:
-        """Without words, it gives those that are gone too."""
+        """Yields all matches, a page at a time. Without words, those that are gone are included."""
         catch_up(catalogue, page_backfills(catalogue))
         # Until the backfill has passed them, an earlier release's records may hold keys.
         if catalogue.read(_indexed) < 1:
@@ -64,7 +69,8 @@ class RecordSearch:
         return not self.search.query or self.search.query.has_terms
 
     def _results(self, connection: Connection) -> RecordResults:
-        query, end = self.search.query, self.search.offset + self.search.limit
+        query = self.search.query
+        end = self.search.offset + self.search.limit
         ids, total = Matches([], 0)
         if query:
             in_time: Conditions = [exists().where(_SAME_RECORD, each) for each in self._times()]
@@ -80,13 +86,16 @@ class RecordSearch:
     def _matches_after(
         self, after: str, connection: Connection
     ) -> tuple[list[dict[str, Any]], str]:
-        conditions, query = self._times(), self.search.query
+        """Returns the page of matches after the key `after`, and the next page's key."""
+        conditions = self._times()
+        query = self.search.query
         if self._has_words:
             words = Matcher(connection, RECORDS).on_words(query) if query else [false()]
             conditions.append(exists().where(_SAME_RECORD, *words))
         return records_after(connection, after, *conditions)
 
     def _times(self) -> list[ColumnElement[bool]]:
+        """Returns the SQL conditions for the search's dates."""
         filters = self.search.filters
         moment = func.coalesce(*page_record.c["gone_at", "returned_at", "changed_at"])
         since = [moment >= filters.since] if filters.since else []
@@ -94,5 +103,6 @@ class RecordSearch:
 
 
 def _indexed(connection: Connection) -> float:
+    """Returns the share of the records that the index covers, from 0 to 1."""
     position = pending_backfills(connection).get(PAGES)
     return share_indexed(position.after_id) if position else 1

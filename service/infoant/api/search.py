@@ -1,4 +1,4 @@
-"""The search behind the command, the SOAP operation and the console."""
+"""Runs a search for torrents, for the command, SOAP, the feeds and the console."""
 
 import re
 from collections.abc import Iterator
@@ -32,15 +32,19 @@ _AROUND_A_HASH = re.compile(r"^\W{0,9}(?:urn:btih:)?|(?:\.torrent)?\W{0,9}$", re
 
 
 class Results(NamedTuple):
+    """One page of torrents, and how complete the index was that found them."""
+
     torrents: list[dict[str, Any]]
     more: bool
     indexed: float  # below 1 while the torrents from before an upgrade are being indexed
-    total: int = 0  # see `Matches`
+    total: int = 0  # of all pages, counted up to the limit that `Matches` describes
     parsed: float = 1  # the same as `indexed`, for their release fields and other spellings
 
 
 @dataclass(frozen=True)
 class Search:
+    """A parsed search, which can be run on any catalogue."""
+
     query: Query | None  # None if the words can match nothing
     infohash: str | None
     filters: Filters
@@ -71,7 +75,7 @@ class Search:
         )
 
     def run(self, catalogue: Catalogue, *, catch_up_seconds: float = 2) -> Results:
-        """The results. It first spends a moment on an index that is still being built."""
+        """Returns one page of matches. An unfinished index is first worked on for a moment."""
         results = catalogue.read(self._results)
         if results.indexed == results.parsed == 1:
             return results
@@ -82,14 +86,17 @@ class Search:
         return catalogue.read(self._results)
 
     def run_whole(self, catalogue: Catalogue) -> Results:
-        """For programs, which would take a part of the results for the whole. Raises Busy."""
+        """Returns one page of matches, or raises Busy if the index is unfinished.
+
+        It is for programs, which would take partial results for complete ones.
+        """
         results = self.run(catalogue)
         if results.indexed < 1:
             raise Busy(f"the search index is {results.indexed:.0%} built; try again later")
         return results
 
     def every_match(self, catalogue: Catalogue, *, files: bool) -> Iterator[list[dict[str, Any]]]:
-        """A page at a time, in the order in which they were stored."""
+        """Yields all matches, a page at a time, in the order in which they were stored."""
         needs_index = (self.query and self.query.has_terms) or self.filters.needs_releases
         if needs_index and self.run(catalogue).indexed < 1:
             raise Busy("the search index is not yet whole; `infoant migrate` finishes it")
@@ -101,6 +108,7 @@ class Search:
     def _matches_after(
         self, after_id: int, files: bool, connection: Connection
     ) -> list[dict[str, Any]]:
+        """Returns the page of matches whose ids follow `after_id`."""
         conditions = list(chain(*self.filters.conditions().values()))
         if self.infohash and (found := torrent_id(connection, self.infohash)):
             conditions = [torrent.c.id == found]
@@ -141,10 +149,12 @@ class Search:
 
 
 def with_magnet(row: dict[str, Any]) -> dict[str, Any]:
+    """Returns a torrent's row with its magnet link added."""
     return row | {"magnet": magnet_link(row["infohash"], row["infohash_v2"], row["name"])}
 
 
 def _backfills_worth_waiting_for(connection: Connection) -> list[Backfill]:
+    """Returns the pending backfills that a search should help with before it answers."""
     # Imported here because it loads the rules, which only an unfinished index needs.
     from infoant.torrents.releases import FILL_RELEASES, INDEX_WORDS
 
@@ -157,4 +167,5 @@ def _backfills_worth_waiting_for(connection: Connection) -> list[Backfill]:
 
 
 def _share_done(place: Position | None) -> float:
+    """Returns how far a backfill has come, from 0 to 1. One that is not pending is done."""
     return place.after_id / place.until_id if place else 1

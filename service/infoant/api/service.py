@@ -57,7 +57,10 @@ class JobService:
 
 @dataclass(frozen=True)
 class Call:
-    """One master's call. Its methods raise BadParameter, with the parameter's name in the WSDL."""
+    """The operations on jobs, as one master performs them.
+
+    They raise BadParameter with the parameter's name in the WSDL.
+    """
 
     service: JobService
     master: str
@@ -65,6 +68,7 @@ class Call:
     def target(
         self, dbip: str, dbport: int, dbname: str, dbuser: str, dbpw: str, db_type: str
     ) -> Target:
+        """Returns the database that SOAP's parameters name."""
         usual = self.service.default_db_type
         return Target.from_request(dbip, dbport, dbname, dbuser, dbpw, db_type, default_type=usual)
 
@@ -81,8 +85,10 @@ class Call:
         sightings: list[str],
         keep_trying: bool,
     ) -> None:
+        """Accepts a job that fetches torrents by their hashes, or one that fills rows of videos."""
         payloads = payloads_of(read_sightings(sightings), self.service.countries)
-        if len(hashes := batch_items(chain(infohashes, payloads))) > MAX_BATCH:
+        hashes = batch_items(chain(infohashes, payloads))
+        if len(hashes) > MAX_BATCH:
             raise BadParameter("infohashes", f"holds more than {MAX_BATCH:,} items")
         if len(video_ids) > MAX_BATCH:
             raise BadParameter("videoIds", f"holds more than {MAX_BATCH:,} items")
@@ -104,6 +110,7 @@ class Call:
     def discover(
         self, database: Target, request: CrawlRequest, session_id: int, timeout: int, callback: str
     ) -> None:
+        """Accepts a job that crawls sites."""
         options = request.job_options()
         items = start_items(request.start_urls, options)
         self.accept(
@@ -111,11 +118,13 @@ class Call:
         )
 
     def job(self, session_id: int) -> JobReport:
+        """Returns this master's latest job with the session id."""
         for report in self.service.reports.jobs(self._own_jobs, session_id=session_id, limit=1):
             return report
         raise BadParameter("sessionId", f"you have no job {session_id}")
 
     def jobs(self, state: str, offset: int | None, limit: int | None) -> list[JobReport]:
+        """Returns a page of this master's jobs, newest first."""
         chosen = one_of("state", state, list(JobState))
         start, size = page(offset, limit, usual=100, most=1000)
         return self.service.reports.jobs(
@@ -125,18 +134,23 @@ class Call:
     def items(
         self, job: JobReport, outcome: str, offset: int | None, limit: int | None
     ) -> list[ItemReport]:
+        """Returns a page of a job's items, of one outcome or of all."""
         chosen = one_of("outcome", outcome, [*Outcome, *GROUPS, PENDING])
         start, size = page(offset, limit, usual=1000, most=10_000)
         return self.service.reports.items(job.id, chosen, offset=start, limit=size)
 
     def stop(self, job: JobReport, reason: str) -> None:
+        """Cancels a job."""
         self.service.ledger.cancel(job.id, reason)
         self.service.on_change()
 
     def submit(
         self, database: Target, items: list[NewItem], session_id: int, options: JobOptions
     ) -> JobReport:
-        """For the console, which has no callback. A session id that it has used gives that job."""
+        """Accepts a job from the console, which has no callback, and returns it.
+
+        If the session id has been used already, that job is returned and none is made.
+        """
         options = options.copy()
         options["console"] = True
         self.accept(
@@ -145,20 +159,25 @@ class Call:
         return self.job(session_id)
 
     def retry(self, job: JobReport, password: str, *, call_back: bool, login: Login) -> JobReport:
-        """A finished job's counts never change, so its failed items become a new job, once."""
+        """Returns a new job for a finished job's failed items. A second call returns the same one.
+
+        It is a new job because a finished job's counts never change.
+        """
         reports = self.service.reports
         if job.retried_as:
             return reports.job(job.retried_as)
-        items = [
-            NewItem(lane, item.text) if (lane := self.service.kinds[item.lane].retry_lane) else item
-            for item in (reports.to_try_again(job.id, _hopeless(job)) if job.finished_at else [])
-        ]
-        if job.options.get("is_site_crawl"):  # whose files come before its magnet links
+        failed = reports.to_try_again(job.id, _hopeless(job)) if job.finished_at else []
+        items = []
+        for item in failed:
+            retry_lane = self.service.kinds[item.lane].retry_lane
+            items.append(NewItem(retry_lane, item.text) if retry_lane else item)
+        if job.options.get("is_site_crawl"):
+            # A site crawl downloads its torrent files before it fetches its magnet links' hashes.
             items = [item._replace(last=item.lane == crawl.LANE) for item in items]
         if not items:
             raise UsageError("this job has not finished with items that another try could mend")
         if call_back and (latest := self.job(job.session_id)).id != job.id:
-            if latest.retry_of == job.id:  # the same request, a moment sooner
+            if latest.retry_of == job.id:  # the same request has just made that job
                 return latest
             raise UsageError("a later job has this session id, so the master cannot be called back")
         if call_back and job.callback_state == DeliveryState.PENDING:
@@ -177,6 +196,7 @@ class Call:
         return reports.job(reports.job(job.id).retried_as or self.job(session_id).id)
 
     def resend(self, job: JobReport, login: Login, request: str) -> None:
+        """Queues a finished job's callback again. `request` identifies a repeated form."""
         if not (job.finished_at and job.callback_url):
             raise UsageError("this job has no callback to send")
         is_held = job.callback_state == DeliveryState.PENDING
@@ -189,15 +209,20 @@ class Call:
         self.service.on_change()
 
     def search(self, database: Target, search: Search) -> Results:
+        """Returns a search's results from a database that this master may read."""
         self.service.permissions.require(self.master, database, creating=False)
         return search.run_whole(self.service.catalogues.check(database, reading=True))
 
     def check_database(self, database: Target) -> str:
-        """Tries it as `accept` does. Returns what keeps video jobs out of it, if anything."""
+        """Checks a database as `accept` does. Returns why it cannot take video jobs, or ""."""
         self.service.permissions.require(self.master, database, creating=True)
         return self.service.videos.check_for_any_job(database)
 
     def accept(self, submission: Submission, also: InSameTransaction | None = None) -> None:
+        """Checks a job's database and callback address, and records the job in the ledger.
+
+        `also` runs in the same transaction.
+        """
         if submission.timeout < 0:
             raise BadParameter("timeout", "is negative; give seconds, or 0 for no deadline")
         videos = self.service.kinds[submission.items[0].lane].needs_video_table
@@ -216,6 +241,7 @@ class Call:
         return of_masters(self.service.permissions.job_masters(self.master))
 
     def _callback_of(self, job: JobReport, login: Login) -> str:
+        """Returns a job's callback address, with `login` in place of the one that was not kept."""
         address = self.service.ledger.callback_address(job.id)
         if not job.callback_login:
             return address
@@ -224,6 +250,7 @@ class Call:
         return join_credentials(address, ":".join(quote(each, safe="") for each in login))
 
     def _callback(self, address: str) -> str:
+        """Returns the address to call back, once it has been checked against the allowed hosts."""
         address = re.sub(r"\?wsdl=?$", "", address.strip(), flags=re.IGNORECASE)
         if not address:
             return ""
@@ -244,16 +271,20 @@ class Call:
 
 
 def count_to_retry(job: JobReport) -> int:
+    """Returns how many of a job's failed items and pages another try could mend."""
     progress = job.progress
     hopeless = sum(progress.counts[each] for each in _hopeless(job)) + progress.refused
     return progress.failed + progress.pages_failed - hopeless - progress.pages[Outcome.INVALID]
 
 
 def _hopeless(job: JobReport) -> tuple[Outcome, ...]:
-    """A torrent's bytes never change, whereas a page or its profile may."""
+    """Returns the outcomes that another try cannot change.
+
+    A torrent that cannot be parsed never will be, whereas a video's page or profile may change.
+    """
     return (Outcome.INVALID,) if job.lane == video.LANE else (Outcome.INVALID, Outcome.PARSE_ERROR)
 
 
 def new_session_id() -> int:
-    """For a caller that has no ids of its own."""
+    """Returns a random session id, for a caller that has no ids of its own."""
     return secrets.randbits(48)

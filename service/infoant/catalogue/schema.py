@@ -25,6 +25,7 @@ def _placed_operations(context: "MigrationContext", layout: Layout) -> "Operatio
 
 
 def migrations_for(layout: Layout) -> Migrations:
+    """Returns the catalogue's migrations, for tables with this prefix and schema."""
     return Migrations(
         Path(__file__).with_name("migrations"),
         layout.prefix + VERSION_TABLE,
@@ -38,9 +39,9 @@ OWN_COLUMN = "infohash_v2_short"  # every version of our `torrent` has it, and n
 
 
 def find_catalogue(connection: Connection, layout: Layout) -> tuple[str | None, Migrations]:
-    """The catalogue's version, or None where there is none yet, and the migrations for its place.
+    """Returns the catalogue's version, or None if there is none yet, and its migrations.
 
-    Raises DatabaseUnusable for tables that are not ours.
+    Raises DatabaseUnusable if the tables are not ours.
     """
     if connection.dialect.name == "postgresql":
         encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()

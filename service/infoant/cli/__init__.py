@@ -37,6 +37,8 @@ _COMMANDS = {
 
 
 class _Commands(click.Group):
+    """The group of commands. It imports them on demand, and turns errors into exit codes."""
+
     def main(self, *arguments: Any, **options: Any) -> Any:
         use_utf8_streams()
         # On Windows, click would take `sintel*` in a search, or a glob to follow, for file names.

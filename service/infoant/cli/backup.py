@@ -1,4 +1,4 @@
-"""`infoant backup`"""
+"""`infoant backup`: saves the ledger and the embedded catalogues."""
 
 from pathlib import Path
 

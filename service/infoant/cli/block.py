@@ -1,4 +1,4 @@
-"""`infoant block`"""
+"""`infoant block`: adds, lifts, lists and applies blocks."""
 
 import click
 
@@ -99,7 +99,9 @@ def command(
 
 
 def _apply(target: Target, *, ask: bool, as_json: bool) -> None:
-    with open_catalogue(settings := quiet_settings(), target, writable=True) as catalogue:
+    """Deletes what the catalogue's existing blocks match."""
+    settings = quiet_settings()
+    with open_catalogue(settings, target, writable=True) as catalogue:
         question = f"Apply the blocks in {target}"
         deleted = _add(Blocking.of_listed(catalogue), open_archive(settings), question, ask=ask)
     if as_json:
@@ -109,6 +111,7 @@ def _apply(target: Target, *, ask: bool, as_json: bool) -> None:
 
 
 def _add(blocking: Blocking, archive: Archive | None, question: str, *, ask: bool) -> list[str]:
+    """Shows what the blocks match, asks if `ask`, and returns the hashes that it then deleted."""
     with progress_bar("Looking", blocking.last_id) as advance_to:
         matches = blocking.look(advance_to)
     note_some([f"{each.infohash}  {each.name}" for each in matches[:_MATCHES_SHOWN]], len(matches))

@@ -37,10 +37,11 @@ yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask before d
 
 
 class _NamesItsDatabase(DatabaseUnusable):
-    pass
+    """An error whose message already says which database it is about."""
 
 
 def quiet_settings() -> Settings:
+    """Returns the settings, with logging set up for a command that shows its own progress."""
     settings = load_settings()
     configure_logging(settings, quiet=True)
     return settings
@@ -58,11 +59,11 @@ def confirm(question: str) -> None:
 
 @contextmanager
 def own_fetchers(settings: Settings) -> Iterator["FetcherFor"]:
-    """The fetch loop starts with its first use, so a private service can be forked before that."""
-    from infoant.server.resources import (
-        fetch_loop,  # most commands need neither
-        own_fetcher,
-    )
+    """Gives a function that returns a fetcher for an address that the operator has named.
+
+    The fetch loop starts with its first use, so a private service can be forked before that.
+    """
+    from infoant.server.resources import fetch_loop, own_fetcher  # most commands need neither
 
     paths = Paths.within(settings.data_dir)
     with ExitStack() as stack:
@@ -78,7 +79,10 @@ def open_catalogue(
     writable: bool,
     create: bool = False,
 ) -> Iterator[Catalogue]:
-    """Waits for any migration. Only with `create` does a mistyped name make a new catalogue."""
+    """Opens a catalogue, after waiting for any migration.
+
+    A missing catalogue is made only with `create`, so that a mistyped name is an error.
+    """
     folder = Paths.within(settings.data_dir).catalogues
     secrets = partial(_known_secrets, settings)
     catalogues = Catalogues(settings, folder=folder, guard=ANYWHERE, known_secrets=secrets)
@@ -90,7 +94,7 @@ def open_catalogue(
                 partial(check_catalogue, create=create, writable=writable, seconds=None)
             )
             yield catalogue
-    except _NamesItsDatabase:  # another, as when copying
+    except _NamesItsDatabase:  # it is about another catalogue, as when copying
         raise
     except DatabaseUnusable as error:
         raise _NamesItsDatabase(f"{target}: {error}") from None
@@ -103,11 +107,12 @@ def _known_secrets(settings: Settings, target: Target) -> set[str]:
 
 
 def finish_releases(catalogue: Catalogue) -> None:
-    """Does now what a service would do in the background."""
+    """Parses the release names that are waiting, as a service would in the background."""
     from infoant.torrents.releases import parse_waiting  # most commands do not need the rules
 
     if waiting := catalogue.read(count_unparsed):
         with progress_bar("Reading release names", waiting) as advance_to:
             done = 0
             while done < waiting and (parsed := parse_waiting(catalogue)):
-                advance_to(done := done + parsed)
+                done += parsed
+                advance_to(done)

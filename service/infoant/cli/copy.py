@@ -1,4 +1,4 @@
-"""`infoant copy`"""
+"""`infoant copy`: copies one catalogue into another."""
 
 from dataclasses import replace
 
@@ -56,7 +56,8 @@ def command(target: Target, destination: Target, as_json: bool) -> None:
         progress_bar("Copying", source.read(count_torrents)) as advance_to,
     ):
         had_torrents = into.read(last_id)
-        for done in (copy := Copy(source, into)).run():
+        copy = Copy(source, into)
+        for done in copy.run():
             advance_to(done)
         blocked = Blocking.of_listed(into).look() if had_torrents else []
     for text in copy.notes:

@@ -1,4 +1,4 @@
-"""`infoant discover`"""
+"""`infoant discover`: submits site crawls, and waits for them."""
 
 import time
 from collections import Counter

@@ -1,4 +1,4 @@
-"""`infoant export`"""
+"""`infoant export`: writes torrents or page records as JSON Lines or CSV."""
 
 import gzip
 from collections.abc import Iterator
@@ -42,7 +42,8 @@ def command(
     if as_json and as_csv:
         raise click.UsageError("give --json or --csv, not both")
     as_csv |= output.lower().endswith((".csv", ".csv.gz")) and not as_json
-    search, count = read_search(words, **filters), 0
+    search = read_search(words, **filters)
+    count = 0
     with (
         open_catalogue(quiet_settings(), target, writable=False) as catalogue,
         _writing(output) as file,
@@ -69,7 +70,7 @@ def _torrent_row(record: dict[str, Any]) -> list[object]:
 
 @contextmanager
 def _writing(output: str) -> Iterator[IO[bytes] | gzip.GzipFile]:
-    """A file is replaced only by a whole export."""
+    """Opens the output, compressed if its name ends in .gz. A file is replaced only on success."""
     try:
         with click.open_file("-", "wb") if output == "-" else replacing(Path(output)) as file:
             is_packed = output.lower().endswith(".gz")

@@ -1,4 +1,4 @@
-"""`infoant import`"""
+"""`infoant import`: catalogues local torrent files."""
 
 from collections import Counter
 from pathlib import Path
@@ -36,7 +36,8 @@ from infoant.torrents.sources.archive import open_archive
 def command(paths: tuple[Path, ...], target: Target, as_json: bool) -> None:
     """Catalogue local .torrent files, and folders of them."""
     settings = quiet_settings()
-    reader, archive = Reader(load_rules(settings.rules), settings), open_archive(settings)
+    reader = Reader(load_rules(settings.rules), settings)
+    archive = open_archive(settings)
     files = torrent_files(paths)
     outcomes: Counter[str] = Counter()
     failures = []
@@ -51,8 +52,8 @@ def command(paths: tuple[Path, ...], target: Target, as_json: bool) -> None:
                 note(f"{path}: {result.reason}")
                 item = storable(str(path))
                 failures.append({"item": item, "outcome": result.outcome, "reason": result.reason})
-            # shown by its hash, since its name may be blocked
             elif result.outcome == Outcome.SKIPPED:
+                # It is shown by its hash, since its name may hold a blocked word.
                 note(f"{result.item.text}: skipped: {result.reason}")
         finish_releases(catalogue)
 

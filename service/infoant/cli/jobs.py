@@ -1,4 +1,4 @@
-"""`infoant jobs`"""
+"""`infoant jobs`: lists, shows and cancels the jobs in the ledger."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""`infoant migrate`"""
+"""`infoant migrate`: brings a catalogue's schema and its derived data up to date."""
 
 from functools import partial
 
@@ -63,6 +63,7 @@ def command(target: Target, sql: bool, since: str | None, no_video: bool) -> Non
 
 
 def _prepare_videos(videos: Videos, catalogue: Catalogue) -> None:
+    """Makes the table of videos or adds its missing columns, and then checks it."""
     with catalogue.database.write() as connection:
         table, added = videos.extend(connection)
     if added:

@@ -1,4 +1,8 @@
-"""Results for people and for programs. Outside text is never taken for markup or an escape code."""
+"""Prints results for people and for programs.
+
+Text from outside is never interpreted as markup or as an escape code. rich is slow to import, so
+only the functions that draw with it import it.
+"""
 
 import csv
 import io
@@ -24,7 +28,10 @@ def print_json(value: object) -> None:
 
 
 def json_lines(values: Iterable[object]) -> bytes:
-    """Some readers would end a line at the separators that JSON leaves unescaped."""
+    """Returns the values as JSON Lines.
+
+    Unicode's other line separators are escaped, since some readers would end a line at them.
+    """
     text = "".join([_ONE_LINE.encode(each) + "\n" for each in values])
     for separator in "\x85\u2028\u2029":
         text = text.replace(separator, f"\\u{ord(separator):04x}")
@@ -32,7 +39,8 @@ def json_lines(values: Iterable[object]) -> bytes:
 
 
 def csv_lines(rows: Iterable[Sequence[object]]) -> bytes:
-    csv.writer(text := io.StringIO()).writerows(list(map(_csv_cell, row)) for row in rows)
+    text = io.StringIO()
+    csv.writer(text).writerows(list(map(_csv_cell, row)) for row in rows)
     return text.getvalue().encode()
 
 
@@ -105,6 +113,7 @@ def _width(text: str) -> int:
 
 
 def note(message: str) -> None:
+    """Prints a message to standard error."""
     click.echo(plain(message), err=True)
 
 
@@ -156,6 +165,7 @@ def live_line() -> Iterator[Callable[[str], None]]:
 
 
 def _now_and_then() -> Callable[[str], None]:
+    """Returns a function that prints its line only if none was printed in the last few seconds."""
     next_at = time.monotonic() + _PROGRESS_LINE_SECONDS
 
     def write(line: str) -> None:
@@ -168,6 +178,7 @@ def _now_and_then() -> Callable[[str], None]:
 
 
 def plain(value: object) -> str:
+    """Returns a value as text that is safe for a terminal, with invisible characters shown."""
     return revealed(_without_controls(value))
 
 
@@ -183,7 +194,7 @@ def _without_controls(value: object) -> str:
 
 
 def _csv_cell(value: object) -> str:
-    """A spreadsheet would run a name that starts like a formula."""
+    """Returns a value for CSV. Text that a spreadsheet would run as a formula gets a quote mark."""
     if isinstance(value, int | float):
         return str(value)
     text = iso_time(value) if isinstance(value, datetime) else _without_controls(value)

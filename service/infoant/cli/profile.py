@@ -1,4 +1,4 @@
-"""`infoant profile`"""
+"""`infoant profile test`: shows what the site profiles read from a page."""
 
 import time
 import uuid
@@ -49,14 +49,15 @@ def test(
     settings = quiet_settings()
     profiles = Profiles(settings.profiles)
     if "://" in source:
-        page, url = _fetch(source, settings, profiles), url or source
+        page = _fetch(source, settings, profiles)
+        url = url or source
     else:
         page = _open(Path(source), url or "http://localhost/", charset)
     urls = [url, page.url] if url else []
     readers = [each for each in profiles.all() if each.versions]
-    readings = _readings(page, readers, name, urls, has_own=bool(settings.profiles))
-    trials = [each.nearest for each in readings]
-    rows = readings[-1].trials if readings and readings[-1].is_list else []
+    matches = _matches(page, readers, name, urls, has_own=bool(settings.profiles))
+    trials = [each.nearest for each in matches]
+    rows = matches[-1].trials if matches and matches[-1].is_list else []
     if not trials:
         extraction = read_markup(page, title)
         empty = [field for field, value in extraction.fields.items() if value is None]
@@ -79,9 +80,10 @@ def test(
         raise SystemExit(1)
 
 
-def _readings(
+def _matches(
     page: Page, profiles: list[Profile], name: str | None, urls: list[str], *, has_own: bool
 ) -> list[ProfileMatch]:
+    """Returns the matches of the profile that is named, that the URL picks, or that fits first."""
     if name:
         for profile in profiles:
             if profile.name == name:
@@ -90,10 +92,10 @@ def _readings(
         raise UsageError(f"--profile: there is none called {name}; there are {names}")
     if urls:
         return next((each.matches(page) for each in profiles if any(map(each.is_for, urls))), [])
-    everyones = [each.matches(page) for each in profiles]
+    of_each_profile = [each.matches(page) for each in profiles]
     # Where none matches, the operator will want to see why the first of their own does not.
-    own = everyones[0] if has_own else []
-    return next((each for each in everyones if not each[-1].nearest.missing), own)
+    own = of_each_profile[0] if has_own else []
+    return next((each for each in of_each_profile if not each[-1].nearest.missing), own)
 
 
 def _print_trial(trial: Trial) -> None:
@@ -110,6 +112,7 @@ def _print_trial(trial: Trial) -> None:
 
 
 def _open(path: Path, url: str, charset: str | None) -> Page:
+    """Returns a saved file as the page at `url`."""
     try:
         with path.open("rb") as file:
             body = file.read(MAX_PAGE_BYTES + 1)
@@ -121,6 +124,7 @@ def _open(path: Path, url: str, charset: str | None) -> Page:
 
 
 def _fetch(source: str, settings: Settings, profiles: Profiles) -> Page:
+    """Returns the page at an address, fetched as a crawl would but without reading robots.txt."""
     if not (url := fetchable(source)):
         raise UsageError("that is not an http(s) address")
     job = Job(str(uuid.uuid4()), 0, time.time(), Target(EMBEDDED, ""))

@@ -1,4 +1,4 @@
-"""`infoant reclassify`"""
+"""`infoant reclassify`: applies the current rules to stored torrents."""
 
 import sys
 from collections import Counter

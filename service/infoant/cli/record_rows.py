@@ -9,6 +9,8 @@ _OWN = RECORD_COLUMNS[:-1]
 
 
 class RecordRows:
+    """The columns that a set of records needs, and each record's row under them."""
+
     def __init__(self, records: Iterable[dict[str, Any]]) -> None:
         self._names = list(dict.fromkeys(name for each in records for name in each["fields"]))
         self.headers = [
@@ -24,4 +26,5 @@ class RecordRows:
 
 
 def as_cell(value: object) -> object:
+    """Returns a field's value for one cell, with a list joined by commas."""
     return ", ".join(map(str, value)) if isinstance(value, list) else value

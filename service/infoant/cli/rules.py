@@ -1,4 +1,4 @@
-"""`infoant rules`"""
+"""`infoant rules`: prints the built-in rules."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""`infoant scrape`"""
+"""`infoant scrape`: asks trackers for the numbers of seeders and leechers."""
 
 from collections import Counter
 from contextlib import closing
@@ -27,7 +27,8 @@ from infoant.torrents.trackers.scraper import Scraper
 @json_option
 def command(target: Target, limit: int | None, as_json: bool) -> None:
     """Ask INFOANT_TRACKERS now how many seeders and leechers each torrent has."""
-    settings, totals = quiet_settings(), Counter(counted=0, alive=0)
+    settings = quiet_settings()
+    totals = Counter(counted=0, alive=0)
     if not settings.trackers:
         raise BadSetting("INFOANT_TRACKERS", "is empty; name a tracker, like udp://host:6969")
     with (
@@ -36,7 +37,8 @@ def command(target: Target, limit: int | None, as_json: bool) -> None:
         closing(Scraper(settings, fetcher_for, OwnRequests())) as scraper,
     ):
         total = catalogue.read(count_public)
-        with progress_bar("Scraping", total := min(total, limit or total)) as advance_to:
+        total = min(total, limit or total)
+        with progress_bar("Scraping", total) as advance_to:
             for batch in scraper.scrape(catalogue, utc_now(), total):
                 totals.update(counted=len(batch), alive=sum(each.seeders > 0 for each in batch))
                 advance_to(totals["counted"])

@@ -1,4 +1,4 @@
-"""`infoant search`"""
+"""`infoant search`: finds torrents or page records."""
 
 import sys
 from typing import Any
@@ -83,12 +83,13 @@ def command(
 
 
 def _summary(fields: dict[str, Any]) -> str:
+    """Returns a record's fields on one line."""
     given = {name: str(as_cell(value)) for name, value in fields.items() if value is not None}
     return "; ".join(f"{name}: {shorten(text, 100)}" for name, text in given.items())
 
 
 def _print(results: Results) -> None:
-    """A terminal has no room for the magnet link beside the name, so there it goes below."""
+    """Prints torrents as a table, or on a terminal as a list with each magnet link below."""
     if sys.stdout.isatty():
         for each in results.torrents:
             seeders = "" if each["seeders"] is None else f"  ({counted(each['seeders'], 'seeder')})"

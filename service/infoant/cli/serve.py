@@ -1,4 +1,4 @@
-"""`infoant serve`"""
+"""`infoant serve`: runs the service."""
 
 import time
 

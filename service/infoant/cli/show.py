@@ -1,4 +1,4 @@
-"""`infoant show`"""
+"""`infoant show`: prints one torrent and its files."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""`infoant worker`"""
+"""`infoant worker`: runs a crawl node of a cluster."""
 
 import os
 import socket

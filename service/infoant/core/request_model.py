@@ -53,8 +53,7 @@ def soap_name(field: str) -> str:
 class RequestModel(BaseModel):
     """A request whose fields have been validated."""
 
-    # Validators are built on first use, since most commands use few of the models.
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
     @classmethod
     def parameters(cls) -> dict[str, Parameter]:

@@ -13,6 +13,8 @@ _NUMBER_ENDS = r"(?!\d|[pi]\b|[ .]?bit)"
 _NOT_IN_AUDIO_CHANNELS = r"(?<!(?<!\d)\d[.,])"  # as in 5.1x48, but not after a year
 _NO_CODEC_OR_BIT_RATE = "(?!26[45]|192|224|256|320|384|448|640|768)"
 _HAN_DIGITS = "一二三四五六七八九十"
+# A group's name is `s` (season) or `e` (episode), with `last_` for a range's end, and a digit that
+# only keeps the names of the alternatives apart.
 _MARK = re.compile(
     rf"""{_NOT_IN_A_WORD}(?:
         s(?P<s1>\d{{1,4}})[ ._x-]{{0,3}}ep?[ ._]?(?P<e1>\d{{1,5}})
@@ -33,7 +35,7 @@ _MARK = re.compile(
       | (?P<e6>\d{{1,4}})(?:-(?P<last_e6>\d{{1,4}}))?[话話集])""",
     re.IGNORECASE | re.VERBOSE,
 )
-# Quick looks, which spare most texts the full search.
+# Cheap tests, which rule out most texts before the full patterns run.
 _MARK_CLUE = re.compile(r"[0-9](?:(?<=[sevxхp].)|(?<=ep..)|(?<=ep...))")
 _WORDS = ("第", *SEASON_WORDS, *(word for word in EPISODE_WORDS if word != "ep"))
 _RESOLUTION_CLUE = re.compile(r"[0-9][pPiIxX×*kK]")
@@ -49,7 +51,10 @@ _LINES = range(144, 4321)
 
 
 class EpisodeMark(NamedTuple):
-    """Each range is empty if the mark does not state it."""
+    """A piece of text such as `S01E02`: its position, and the seasons and episodes it states.
+
+    A range is empty if the mark does not state it.
+    """
 
     start: int
     end: int
@@ -58,10 +63,13 @@ class EpisodeMark(NamedTuple):
 
 
 def may_have_marks(text: str) -> bool:
-    return bool(_MARK_CLUE.search(text := text.lower())) or any(word in text for word in _WORDS)
+    """Returns False if a quick test shows that the text has no season or episode."""
+    text = text.lower()
+    return bool(_MARK_CLUE.search(text)) or any(word in text for word in _WORDS)
 
 
 def marks_in(text: str) -> Iterator[EpisodeMark]:
+    """Yields each mark of a season or an episode in the text."""
     for match in _MARK.finditer(text) if may_have_marks(text) else ():
         given = {name[:-1]: _number(value) for name, value in match.groupdict().items() if value}
         seasons, episodes = (span(given.get(key), given.get(f"last_{key}")) for key in "se")
@@ -69,7 +77,10 @@ def marks_in(text: str) -> Iterator[EpisodeMark]:
 
 
 def episodes_in_path(path: str) -> tuple[range, range]:
-    """Seasons and episodes. A folder may give the season, and then a bare number the episode."""
+    """Returns the seasons and the episodes that a file's path states.
+
+    A folder may give the season, and then a number at the start of the file's name is the episode.
+    """
     marks = list(marks_in(path))[::-1]
     seasons = next((mark.seasons for mark in marks if mark.seasons), range(0))
     episodes = next((mark.episodes for mark in marks if mark.episodes), range(0))
@@ -83,15 +94,20 @@ def _number(text: str) -> int:
 
 
 def span(first: int | None, last: int | None) -> range:
+    """Returns the range from `first` to `last` inclusive, which is empty without a `first`."""
     return range(0) if first is None else range(first, max(first, last or 0) + 1)
 
 
 def as_resolution(word: str) -> int | None:
+    """Returns the number of lines if the whole word is a resolution, such as `720p`."""
     return resolution_in(word) if _RESOLUTION.fullmatch(word) else None
 
 
 def resolution_in(text: str) -> int | None:
-    """A number counts before a word, since `4K` may describe the source of a smaller copy."""
+    """Returns the number of lines that the text states, if any.
+
+    A number is preferred to a word, since `4K` may describe the source of a smaller copy.
+    """
     if not (_RESOLUTION_CLUE.search(text) or "hd" in text.lower()):
         return None
     named = None

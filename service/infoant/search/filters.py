@@ -1,4 +1,8 @@
-"""The filters of a search: as SQL, which decides, and as index words, which narrow."""
+"""The filters of a search, in two forms.
+
+SQL conditions decide what matches. Labels, which are words in the text index, only narrow the rows
+that need testing.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,6 +29,7 @@ class Section(NamedTuple):
     anime: bool = False
 
     def holds(self, row: dict[str, Any]) -> bool:
+        """Returns whether a torrent's row belongs to this section."""
         if not (self.kind and (fields := row["release"])):
             return not self.kind and self.category == row["category"]
         fits = self.lines is None or (fields["resolution"] or 0) in self.lines
@@ -47,6 +52,8 @@ class Section(NamedTuple):
 
 @dataclass(frozen=True)
 class Filters:
+    """The conditions that a torrent must meet, apart from its words."""
+
     category: str = ""
     language: str = ""
     min_size: int | None = None
@@ -64,10 +71,14 @@ class Filters:
 
     @property
     def needs_releases(self) -> bool:
+        """Whether any filter tests release fields, such as the season."""
         return bool(list(self._of_release())) or any(each.kind for each in self.sections or ())
 
     def conditions(self) -> dict[Column[Any], Conditions]:
-        """By the column of `torrent` that they test."""
+        """Returns the SQL conditions, grouped by the column of `torrent` that they test.
+
+        Those that no ordered scan can seek by are all under `category`.
+        """
         size, seen = torrent.c.total_size, torrent.c.first_seen
         others = [
             *([torrent.c.category == self.category] if self.category else []),
@@ -87,7 +98,7 @@ class Filters:
         }
 
     def labels(self) -> Iterator[Group]:
-        """A torrent that passes has a term of each group."""
+        """Yields groups of index terms. A torrent that passes has a term of each group."""
         yield from ((label(each),) for each in (self.category, self.language, self.kind) if each)
         if self.year is not None:
             yield (year_label(self.year),)
@@ -101,13 +112,17 @@ class Filters:
             yield tuple(dict.fromkeys(each.label for each in self.sections))
 
     def size_labels(self) -> Iterator[Group]:
-        """Apart, since without other terms the index of sizes does better."""
+        """Yields the labels of the size classes that pass.
+
+        They are apart from the other labels because, on their own, the index of sizes is faster.
+        """
         if self.min_size or self.max_size is not None:
             least = size_class(self.min_size or 0)
             most = SIZE_CLASSES[-1] if self.max_size is None else size_class(self.max_size)
             yield tuple(map(label, range(least, max(least, most) + 1)))
 
     def _of_release(self) -> Iterator[ColumnElement[bool]]:
+        """Yields the conditions on a torrent's release fields."""
         row = release.c
         equal = {row.year: self.year, row.resolution: self.resolution, row.air_date: self.air_date}
         for column, value in (equal | {row.kind: self.kind or None}).items():

@@ -37,9 +37,9 @@ SHORT_SCAN = 40  # rows that the first scan tests
 LONG_SCAN = 1000  # rows that the second scan tests
 FEW_MATCHES = 120  # with fewer matches than this, sorting them all beats a second scan
 
-_FEW_DATED = 5000  # torrents between two dates, which are sooner scanned than looked up
+_FEW_DATED = 5000  # up to this many torrents between two dates are scanned, not looked up
 
-Keys = Sequence[Column[Any]]  # of an order, which is descending
+Keys = Sequence[Column[Any]]  # the columns to sort by, all descending
 
 _KEYS: dict[Order, Keys] = {
     Order.RELEVANCE: (torrent.c.id,),
@@ -51,15 +51,20 @@ _KEYS: dict[Order, Keys] = {
 
 
 class Matches(NamedTuple):
+    """The ids of the first matches, and the number of all matches."""
+
     ids: list[int]
     total: int  # MOST_COUNTED + 1 stands for any number above
 
 
 def total_text(total: int) -> str:
+    """Returns the number of matches in words."""
     return f"over {MOST_COUNTED:,} results" if total > MOST_COUNTED else counted(total, "result")
 
 
 class Choice(NamedTuple):
+    """What a match must meet: a query, SQL conditions by column, and their labels in the index."""
+
     query: Query
     conditions: dict[Column[Any], Conditions]
     labels: Sequence[Group] = ()
@@ -75,7 +80,7 @@ def find_torrents(
     *,
     can_use_index: bool = True,
 ) -> Matches:
-    """The first `count` matches."""
+    """Returns the first `count` matching torrents in the given order."""
     labels = list(filters.labels())
     labels += filters.size_labels() if labels or query.wanted else ()
 
@@ -87,7 +92,8 @@ def find_torrents(
 
     if order != Order.SEEDERS:
         return find(order, count)
-    # Those not yet counted come last. Databases differ in where they sort nulls.
+    # Torrents without a count of seeders come last. They are found by a second search, since
+    # databases differ in where they sort nulls.
     known = find(order, count, torrent.c.seeders.is_not(None))
     if len(known.ids) == count and known.total > MOST_COUNTED:
         return known
@@ -98,21 +104,28 @@ def find_torrents(
 
 
 class Finder:
+    """Chooses and runs the query plans for one search. It sorts by `keys`, descending."""
+
     def __init__(
         self, connection: Connection, subject: Subject, choice: Choice, keys: Keys
     ) -> None:
-        self._connection, self._subject, self._keys = connection, subject, keys
+        self._connection = connection
+        self._subject = subject
+        self._keys = keys
         self._query, self._conditions, self._labels, can_use_index = choice
         self._filters = [each for some in self._conditions.values() for each in some]
         self._matcher = Matcher(connection, subject)
         self._index = text_index(connection, subject) if can_use_index else None
 
     def first(self, count: int, *, by_relevance: bool) -> Matches:
-        """The first `count` matches."""
+        """Returns the first `count` matches."""
         ranked = by_relevance and bool(self._query.wanted)
         exact = self._exact_matches(max(count, MOST_COUNTED + 1))
-        if (few := self._all_if_few()) is not None and len(ids := {*few, *exact}) <= MOST_COUNTED:
-            return Matches(self._sorted(list(ids), count, ranked=ranked), len(ids))
+        few = self._all_if_few()
+        if few is not None:
+            ids = {*few, *exact}
+            if len(ids) <= MOST_COUNTED:
+                return Matches(self._sorted(list(ids), count, ranked=ranked), len(ids))
         first = exact if ranked else []
         for tier in self._query.tiers if ranked else [self._query]:
             if len(first) < count:
@@ -122,16 +135,20 @@ class Finder:
         return Matches(first[:count], MOST_COUNTED + 1)
 
     def _exact_matches(self, most: int) -> list[int]:
+        """Returns the torrents whose whole name is the text that was typed."""
         if not (self._query.exact and self._index and self._subject is TORRENTS):
             return []
         return self._look_up_in_order(self._index, Query(((self._query.exact,),)), most, labels=())
 
     def _index_for(self, query: Query) -> TextIndex | None:
+        """Returns the text index, or None if the search has no term to look up in it."""
         return self._index if query.wanted or self._labels else None
 
     def _all_if_few(self) -> list[int] | None:
-        query, most = self._query, MOST_COUNTED + 1
-        dates = self._conditions.get(torrent.c.first_seen)  # no label stands for these
+        """Returns all matches, or None if there are more than MOST_COUNTED."""
+        query = self._query
+        most = MOST_COUNTED + 1
+        dates = self._conditions.get(torrent.c.first_seen)  # dates have no labels in the index
         keys = _KEYS[Order.NEWEST] if dates else self._keys[-1:]
         if not (index := self._index_for(query)):
             ids = self._ids(self._matching(query, keys).limit(most))
@@ -144,6 +161,7 @@ class Finder:
         return ids if len(ids) < most else None
 
     def _first(self, query: Query, count: int) -> list[int]:
+        """Returns the first `count` matches of a query that may have many, by the cheapest plan."""
         if not (index := self._index_for(query)):
             return self._ids(self._matching_in_order(query, self._keys).limit(count))
         if index.is_ordered and len(self._keys) == 1:
@@ -152,7 +170,7 @@ class Finder:
         if is_complete:
             return ids
         if len(ids) < 2:  # the words may be rare
-            # A scan by id reads rows as they lie, so it wins against fewer matches.
+            # A scan by id reads rows in their stored order, which is fast, so it pays sooner.
             few = count * (FEW_MATCHES if self._keys[1:] else FEW_MATCHES // 5 + 1)
             if len(matches := self._look_up(index, query, few)) < few:
                 return self._sorted(matches, count)
@@ -160,7 +178,7 @@ class Finder:
         return ids if is_complete else self._look_up_in_order(index, query, count, self._labels)
 
     def _scan(self, query: Query, keys: Keys, count: int, rows: int) -> tuple[list[int], bool]:
-        """The first matches among the first `rows`, and whether they are the whole answer."""
+        """Returns the first matches among the first `rows`, and whether that answer is final."""
         own = self._keys_in_use(query, keys)
         end = self._row_after(rows, own, self._conditions.get(keys[0], []))
         # The bound comes first, since of two on one column SQLite seeks by the first.
@@ -169,21 +187,24 @@ class Finder:
         return ids, len(ids) == count or not end
 
     def _row_after(self, rows: int, keys: Keys, conditions: Conditions) -> Sequence[Any] | None:
+        """Returns the keys of the row after the first `rows`, or None if there are no more."""
         in_order = _descending(select(*keys).where(*conditions), keys)
         return self._connection.execute(in_order.offset(rows).limit(1)).first()
 
     def _before(self, keys: Keys, end: Sequence[Any]) -> Any:
+        """Returns the condition that a row comes before the keys `end`, in descending order."""
         if len(keys) == 1:
             return keys[0] > end[0]
-        if uses_postings(self._connection):  # these seek no index by a pair
+        if uses_postings(self._connection):  # MySQL and SQL Server cannot seek by a row value
             return (keys[0] >= end[0]) & ((keys[0] > end[0]) | (keys[1] > end[1]))
         return tuple_(*keys) > tuple(end)
 
     def _keys_in_use(self, query: Query, keys: Keys) -> Keys:
-        """In the order of ids, the table of words can be read by itself."""
+        """Returns the keys to sort by. To sort by id, the table of words needs no join."""
         return [self._subject.words_id] if query.has_terms and len(keys) == 1 else keys
 
     def _matching(self, query: Query, keys: Keys, *bound: ColumnElement[bool]) -> Select[Any]:
+        """Returns a statement that selects the matching ids without the text index."""
         if self._keys_in_use(query, keys) is not keys:
             return select(self._subject.words_id).where(*bound, *self._checks(query))
         words = self._matcher.on_subject(query)
@@ -195,13 +216,14 @@ class Finder:
         return _descending(self._matching(query, keys, *bound), self._keys_in_use(query, keys))
 
     def _checks(self, query: Query) -> Conditions:
-        """All that a match must meet, for a statement that reads the table of words."""
+        """Returns all conditions of a match, for a statement that reads the table of words."""
         checks = self._matcher.on_words(query)
         if self._filters:
             checks.append(has_row(self._subject.id, self._subject.words_id, self._filters))
         return checks
 
     def _look_up(self, index: TextIndex, query: Query, most: int) -> list[int]:
+        """Returns up to `most` matches from the text index, in any order."""
         if self._filters or (matches := index.matches(query)) is None:
             matches = index.candidates(query, self._labels).where(*self._checks(query))
         return self._ids((matches.distinct() if index.has_repeats else matches).limit(most))
@@ -209,6 +231,7 @@ class Finder:
     def _look_up_in_order(
         self, index: TextIndex, query: Query, count: int, labels: Sequence[Group]
     ) -> list[int]:
+        """Returns the first `count` matches from the text index, sorted by the keys."""
         subject = self._subject
         matches = index.candidates(query, labels).where(*self._checks(query))
         keys = [
@@ -220,6 +243,7 @@ class Finder:
         return self._ids((matches.distinct() if index.has_repeats else matches).limit(count))
 
     def _sorted(self, ids: list[int], count: int, *, ranked: bool = False) -> list[int]:
+        """Returns the first `count` ids by the keys, and with `ranked` by relevance first."""
         if len(ids) < 2 or (len(self._keys) == 1 and not ranked):
             return sorted(set(ids), reverse=True)[:count]
         rows = select(self._subject.id).where(among(self._subject.id, ids))

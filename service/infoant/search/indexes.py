@@ -26,47 +26,56 @@ from infoant.search.query import Query
 from infoant.search.spelling import BREAK
 from infoant.search.terms import PREFIX, Group
 
-_ENTRIES_FOR_A_ROW = 80  # an index reads so many in the time that checking one row takes
-_UNSEEN = 0.3  # of a row; what the sample lacks may still be in the table
+_ENTRIES_FOR_A_ROW = 80  # the index entries that can be read in the time of testing one row
+_UNSEEN = 0.3  # the rows to assume where the sample has none, since the table may have some
 
 
 class _Asked(NamedTuple):
+    """A group of terms to look up, and whether one must be in the name."""
+
     group: Group
     in_name: bool = False
 
 
 class TextIndex:
-    has_repeats = False  # among its candidates
-    is_ordered = False  # it gives them by id, and so can stop at any
+    """A database's text index, which gives the rows that may match a query."""
+
+    has_repeats = False  # whether it may give one row several times
+    is_ordered = False  # whether it gives rows in the order of ids, and so can stop early
 
     def __init__(self, connection: Connection, subject: Subject) -> None:
         self.sample = sample.Sample(connection, subject)
         # In this form, sorting by id does not tempt the planner to read the table in order.
         self.id: ColumnElement[int] = subject.words_id + literal_column("0")
-        self._subject, self._words = subject, subject.words_id.table
+        self._subject = subject
+        self._words = subject.words_id.table
 
     def candidates(self, query: Query, labels: Sequence[Group]) -> Select[Any]:
-        """Selects ids from the table of words: all that match, and perhaps more.
+        """Returns a statement that selects the ids of all matches, and perhaps of other rows.
 
-        It needs a label or something wanted.
+        There must be at least one label or wanted term.
         """
         asked = [*(_Asked(group, query.in_name) for group in query.wanted), *map(_Asked, labels)]
         return self._select(asked, [term for term in query.unwanted if not term.endswith(PREFIX)])
 
     def matches(self, query: Query) -> Select[Any] | None:
-        """Selects the ids that match, if the index alone can tell that quickly."""
+        """Returns a statement for exactly the matches, if the index alone can give them quickly."""
         return None
 
     def _select(self, asked: list[_Asked], unwanted: list[str]) -> Select[Any]:
         raise NotImplementedError
 
     def _worth_asking(self, asked: list[_Asked]) -> list[_Asked]:
-        """The rarest first. A common group is left out if checking the others' rows is quicker."""
+        """Returns the groups to look up, the rarest first.
+
+        A common group is left out if testing the rows that the others give is quicker.
+        """
         if not asked[1:]:
             return asked
         rows = {each: self.sample.having(each.group, in_name=each.in_name) for each in asked}
         rarest, *others = sorted(asked, key=lambda each: len(rows[each]))
-        chosen, left = [rarest], rows[rarest]
+        chosen = [rarest]
+        left = rows[rarest]
         for each in others:
             spared = max(len(left - rows[each]), _UNSEEN)
             if len(rows[each]) < _ENTRIES_FOR_A_ROW * spared:
@@ -92,7 +101,7 @@ class _Fts5(TextIndex):
         return select(self.id).where(self._match(asked, query.unwanted))
 
     def _select(self, asked: list[_Asked], unwanted: list[str]) -> Select[Any]:
-        # The sum keeps the index as the outer loop.
+        # Adding 0 stops SQLite from seeking the index by id, so the index stays the outer loop.
         rows = self._fts.join(self._words, self._subject.words_id == self.id + literal_column("0"))
         # Every row has a BREAK, so a phrase with one is slow, and is asked for as its words.
         whole = [each for each in asked if BREAK not in "".join(each.group)]
@@ -107,6 +116,7 @@ class _Fts5(TextIndex):
 
     @staticmethod
     def _any_of(terms: Iterable[str], in_name: bool = False) -> str:
+        """Returns the FTS5 expression that matches any of the terms."""
         marked = (f" {term}".replace(" ", " ^") if in_name else term for term in terms)
         quoted = (f'"{term[:-1]}"*' if term.endswith(PREFIX) else f'"{term}"' for term in marked)
         return f"({' OR '.join(quoted)})"
@@ -117,7 +127,7 @@ class _Gin(TextIndex):
 
     def __init__(self, connection: Connection, subject: Subject) -> None:
         super().__init__(connection, subject)
-        # The planner can only guess how common a set of words is; the finder knows.
+        # The finder has already chosen the index from a sample, so the planner may not overrule it.
         connection.exec_driver_sql(
             "SET LOCAL enable_seqscan = off; SET LOCAL jit = off; SET LOCAL work_mem = '32MB'; "
             "SET LOCAL max_parallel_workers_per_gather = 0"
@@ -136,6 +146,7 @@ class _Gin(TextIndex):
 
     @staticmethod
     def _any_of(group: Group) -> str:
+        """Returns the tsquery text that matches any term of the group."""
         phrases = (
             " & ".join(
                 f"'{word[:-1]}':*" if word.endswith(PREFIX) else f"'{word}'" for word in words
@@ -146,7 +157,7 @@ class _Gin(TextIndex):
 
     @staticmethod
     def _has(text: ColumnElement[str], terms: list[str]) -> ColumnElement[Any]:
-        """The left side is the expression that the migration indexed."""
+        """Returns the condition that `text` has the terms, written as the GIN index has it."""
         from sqlalchemy.dialects.postgresql import TSQUERY  # slow to import for other databases
 
         words = func.string_to_array(func.btrim(text), literal_column("' '"))
@@ -167,7 +178,8 @@ class _Postings(TextIndex):
         return found.where(postings.c.in_name == true()) if in_name else found
 
     def _is(self, term: str) -> ColumnElement[bool]:
-        word, start = self._subject.postings.c.word, term.rstrip(PREFIX)[:POSTING_LENGTH]
+        word = self._subject.postings.c.word
+        start = term.rstrip(PREFIX)[:POSTING_LENGTH]
         return word.like(f"{start}%") if term.endswith(PREFIX) else word == start  # no word has a %
 
 
@@ -176,7 +188,7 @@ def _words_of(term: str) -> list[str]:
 
 
 def _as_words(asked: list[_Asked]) -> list[_Asked]:
-    """Groups without phrases. Whatever matches those given matches these."""
+    """Returns groups of single words in place of groups with phrases. They match no fewer rows."""
     phrases = ((list(map(_words_of, group)), in_name) for group, in_name in asked)
     return [
         _Asked(tuple(words[at % len(words)] for words in terms), in_name)
@@ -186,5 +198,6 @@ def _as_words(asked: list[_Asked]) -> list[_Asked]:
 
 
 def text_index(connection: Connection, subject: Subject) -> TextIndex:
+    """Returns the text index for the connection's kind of database."""
     own = _Fts5 if connection.dialect.name == "sqlite" else _Gin
     return (_Postings if uses_postings(connection) else own)(connection, subject)

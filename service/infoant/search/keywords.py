@@ -11,20 +11,24 @@ _UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
 def has_unspaced(text: str) -> bool:
+    """Returns whether the text has a character of a script that is written without spaces."""
     return _UNSPACED.search(text) is not None
 
 
 def words(text: str) -> list[str]:
+    """Returns the text's words, with case and width folded."""
     return _WORD.findall(_fold(text))
 
 
 class Terms:
+    """A list of words and phrases to look for in names."""
+
     def __init__(self, terms: Iterable[str]) -> None:
         phrases = filter(None, map(words, terms))
         self._phrases = [(max(phrase, key=len), f" {' '.join(phrase)} ") for phrase in phrases]
 
     def occur_in(self, names: Iterable[str]) -> bool:
-        """A phrase must lie within one name."""
+        """Returns whether any term occurs in the names. A phrase must lie within one name."""
         if not self._phrases:
             return False
         text = _fold("\n".join(name.replace("\n", " ") for name in names))

@@ -27,10 +27,12 @@ _PATHS = (
 def with_matched_files(
     connection: Connection, query: Query, rows: list[dict[str, Any]]
 ) -> list[dict[str, Any]]:
+    """Returns the rows, each with `matched_file`: the path with the words that its name lacks."""
     ids = [row["id"] for row in rows] if query.wanted else []
     names = execute_among(connection, _NAMES, search.c.torrent_id, ids) if ids else ()
     missing = {each: [g for g in query.wanted if not _has(words, g)] for each, words in names}
-    ids, matched = [each for each, groups in missing.items() if groups], {}
+    ids = [each for each, groups in missing.items() if groups]
+    matched = {}
     for start in range(0, len(ids), _AT_A_TIME):
         some = ids[start : start + _AT_A_TIME]
         files = execute_among(connection, _PATHS, torrent_file.c.torrent_id, some)
@@ -40,8 +42,13 @@ def with_matched_files(
 
 
 def _best(paths: list[str], groups: Sequence[Group]) -> str | None:
-    """The first that has the most of the groups. Plain words are quicker, and mostly enough."""
-    best, most, unseen = None, 0, set(groups)
+    """Returns the first path that has the most groups.
+
+    Plain words are tried first, since they are quicker to make than word forms and usually suffice.
+    """
+    best = None
+    most = 0
+    unseen = set(groups)
     spellings: list[Callable[[str], str]] = [lambda path: f" {spell(path)} ", _with_forms]
     for words_of in spellings:
         for path in paths if unseen else ():
@@ -56,6 +63,7 @@ def _best(paths: list[str], groups: Sequence[Group]) -> str | None:
 
 
 def _with_forms(path: str) -> str:
+    """Returns a path's words together with their other forms, as the index has them."""
     return words_in("", path.split("/"), videos=[path]).all_words
 
 

@@ -37,7 +37,7 @@ _ONE: ColumnElement[int] = literal_column("1")
 
 
 class Subject(NamedTuple):
-    """What is searched for."""
+    """The tables for one kind of search: of torrents, or of page records."""
 
     id: Column[int]
     words_id: Column[int]  # the same number, in the table that has its words
@@ -50,14 +50,18 @@ RECORDS = Subject(page_search.c.id, page_search.c.id, "infoant_page_fts", page_p
 
 
 def among(key: Column[int], ids: Collection[int]) -> ColumnElement[bool]:
-    """The ids are written out, since there may be more than a statement can have parameters."""
+    """Returns `key IN (ids)`, with literal ids since there may be too many for parameters."""
     return key.in_(bindparam("ids", list(ids), expanding=True, literal_execute=True))
 
 
 def has_row(
     key: Column[int], outer: Column[int], conditions: Sequence[ColumnElement[bool]]
 ) -> ColumnElement[bool]:
-    """Not a join or EXISTS, which a planner may turn round, and so lose the plan that was meant."""
+    """Returns the condition that the row whose `key` is `outer` meets the conditions.
+
+    It is a scalar subquery, because a planner may reorder a join or an EXISTS and so lose the
+    intended plan.
+    """
     return value_in_row(_ONE, key, outer, *conditions) == _ONE
 
 
@@ -67,6 +71,7 @@ def value_in_row(
     outer: Column[int],
     *conditions: ColumnElement[bool],
 ) -> ColumnElement[Any]:
+    """Returns `value` from the row whose `key` is `outer`, or NULL if it fails the conditions."""
     if key is outer:
         return case((and_(*conditions), value)) if conditions else value
     row = select(value).where(key == outer, *conditions)
@@ -74,6 +79,8 @@ def value_in_row(
 
 
 class Matcher:
+    """Builds the SQL conditions that test a row's words against a query."""
+
     def __init__(self, connection: Connection, subject: Subject) -> None:
         self._position = _POSITION[connection.dialect.name]
         self._subject = subject
@@ -83,7 +90,7 @@ class Matcher:
         return or_(*(self._position(text, needle(term)) > _ZERO for term in group))
 
     def on_words(self, query: Query) -> Conditions:
-        """For a statement that reads the table of words. It leaves out `query.exact`."""
+        """Returns the conditions for a statement on the table of words, ignoring `query.exact`."""
         anywhere = self._words.all_words
         text = self._words.name_words if query.in_name else anywhere
         return [
@@ -92,13 +99,14 @@ class Matcher:
         ]
 
     def on_subject(self, query: Query, *, or_exact: bool = False) -> Conditions:
+        """Returns the conditions for a statement on the table of torrents or records."""
         tests = self.on_words(query)
         if or_exact and query.exact:
             tests = [self._is_exact(query) | and_(*tests)]
         return [has_row(self._subject.words_id, self._subject.id, tests)] if tests else []
 
     def rank(self, query: Query) -> ColumnElement[int]:
-        """Of a match. The lowest is the most relevant."""
+        """Returns an expression for a match's relevance, where lower is better."""
         tests = [self._is_exact(query), *(and_(*self.on_words(each)) for each in query.tiers[:-1])]
         rank = case(*((test, at) for at, test in enumerate(tests)), else_=len(tests))
         return value_in_row(rank, self._subject.words_id, self._subject.id)

@@ -15,13 +15,14 @@ DIALECTS = {"mysql", "mssql"}
 
 
 def uses_postings(connection: Connection) -> bool:
+    """Returns whether this database's text index is our own table of postings."""
     return connection.dialect.name in DIALECTS
 
 
 def add_postings(
     connection: Connection, table: Table, rows: Iterable[tuple[int, str, str]]
 ) -> None:
-    """Each row is an id, the name's words and all words."""
+    """Indexes rows of words, where postings are used. Each is an id, name words and all words."""
     if uses_postings(connection):
         postings = []
         for words_id, name_words, all_words in rows:

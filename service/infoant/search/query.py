@@ -28,6 +28,8 @@ _SIGNS = str.maketrans("－–−＊", "---*")
 
 
 class Order(StrEnum):
+    """The orders in which results can be listed."""
+
     RELEVANCE = "relevance"
     NEWEST = "newest"
     SIZE = "size"
@@ -36,7 +38,7 @@ class Order(StrEnum):
 
 
 class _Typed(NamedTuple):
-    """What stands between two spaces, or two quotes."""
+    """One term as it was typed: the text between two spaces, or between two quotes."""
 
     words: list[str]
     is_quoted: bool = False
@@ -44,6 +46,8 @@ class _Typed(NamedTuple):
 
 @dataclass(frozen=True)
 class Query:
+    """A parsed search text. A match has a term of each `wanted` group, and no `unwanted` term."""
+
     wanted: tuple[Group, ...] = ()
     unwanted: tuple[str, ...] = ()
     exact: str = ""  # the label of a name that is the whole text: it matches whatever the rest says
@@ -52,7 +56,7 @@ class Query:
     @classmethod
     def parse(cls, text: str) -> "Query":
         choices, unwanted = _read(text)
-        if not (choices or unwanted):  # signs alone may still be a name
+        if not (choices or unwanted):  # punctuation alone may still be a whole name
             return cls(((name_label(text),),)) if text.strip() else cls()
         if choices:
             _make_last_a_prefix(choices[-1][-1])
@@ -65,20 +69,22 @@ class Query:
 
     @property
     def unwanted_as_typed(self) -> list[str]:
+        """The excluded terms, without the other forms that were added to them."""
         return [term for term in self.unwanted if not term.endswith(form(""))]
 
     @property
     def tiers(self) -> tuple["Query", ...]:
-        """By relevance, the matches of each come before those of the next. The last has all."""
+        """Queries from the strictest to this one. An earlier one's matches are more relevant."""
         in_whole = replace(self, wanted=tuple(map(whole, self.wanted)))
         pairs = ((replace(each, in_name=True), each) for each in (in_whole, self))
         return _distinct(chain(*pairs)) if self.wanted else (self,)
 
 
 def _read(text: str) -> tuple[list[list[_Typed]], list[str]]:
-    """What is wanted, with all that `OR` links in one list, and what is not."""
+    """Returns the wanted terms and the excluded ones. Terms that `OR` links share one list."""
     choices: list[list[_Typed]] = []
-    unwanted, follows_or = [], False
+    unwanted = []
+    follows_or = False
     parts = _TERM.findall(
         _join_mark_words(" ".join(without_apostrophes(text.translate(_SIGNS)).split()))
     )
@@ -88,20 +94,22 @@ def _read(text: str) -> tuple[list[list[_Typed]], list[str]]:
             continue
         if minus:
             unwanted.append(spell(quoted or bare) + PREFIX * words[-1].endswith(PREFIX))
-            unwanted += [] if quoted else release_terms(unwanted[-1])
+            if not quoted:
+                unwanted += release_terms(unwanted[-1])
         elif bare.lower() == "and" and choices and parts[at + 1 :]:
             continue  # a name may have "&" there, or nothing
         elif bare == "OR" and choices and not follows_or and parts[at + 1 :]:
             follows_or = True
         else:
-            choices += [] if follows_or else [[]]
+            if not follows_or:
+                choices.append([])
             choices[-1].append(_Typed(words, bool(quoted)))
             follows_or = False
     return choices, unwanted
 
 
 def _join_mark_words(text: str) -> str:
-    """`season 1` is one term, so its words are joined by dots."""
+    """Returns the text with dots in marks such as `season 1`, so that each stays one term."""
     for start, end, *_ in marks_in(text):
         if " -" not in (mark := text[start:end]):
             text = text[:start] + mark.replace(" ", ".") + text[end:]
@@ -109,6 +117,7 @@ def _join_mark_words(text: str) -> str:
 
 
 def _words(text: str) -> list[str]:
+    """Returns the normalised words of an unquoted term, keeping the `*` of a prefix."""
     if release_terms(mark := spell(text)) and PREFIX not in text:
         return [mark]
     *starred, rest = map(spell_apart, text.split(PREFIX))
@@ -116,12 +125,14 @@ def _words(text: str) -> list[str]:
 
 
 def _make_last_a_prefix(typed: _Typed) -> None:
+    """Lets the last word match as a prefix, since the user may not have finished it."""
     words, is_quoted = typed
     if not (is_quoted or words[-1].endswith(PREFIX)) and may_be_unfinished(words[-1]):
         words[-1] += PREFIX
 
 
 def _groups(choices: list[list[_Typed]]) -> Iterator[Group]:
+    """Yields the groups of alternative terms that a match must have."""
     in_a_row: list[str] = []
     for choice in choices:
         if len(choice) == 1 and not choice[0].is_quoted:
@@ -134,6 +145,7 @@ def _groups(choices: list[list[_Typed]]) -> Iterator[Group]:
 
 
 def _groups_of_words(words: list[str]) -> Iterator[Group]:
+    """Yields a group for each word: its spellings, and its forms joined with a neighbour."""
     for word, neighbours in zip(
         words, joined([each.rstrip(PREFIX) for each in words]), strict=True
     ):
@@ -141,7 +153,7 @@ def _groups_of_words(words: list[str]) -> Iterator[Group]:
 
 
 def _as_one(typed: _Typed) -> Group:
-    """Beside `OR`, `spider-man` is a phrase."""
+    """Returns the group for a term that must stay whole. Beside `OR`, `spider-man` is a phrase."""
     if typed.is_quoted:
         return tuple(typed.words)
     start = [word.rstrip(PREFIX) for word in typed.words[:-1]]

@@ -1,4 +1,4 @@
-"""Keeps each page record's row of words, as `search_index.py` does for torrents."""
+"""Writes each page record's row of words, as `writing.py` does for torrents."""
 
 import json
 from collections.abc import Mapping
@@ -14,14 +14,14 @@ _WORDS = select(*page_search.c["id", "name_words", "all_words"])
 
 
 def values_in(fields: str) -> list[str]:
-    """A record's values as texts, in the order of its profile's fields."""
+    """Returns the values in a record's JSON as texts, in the order of its profile's fields."""
     values = json.loads(fields).values()
     lists = (each if isinstance(each, list) else [each] for each in values)
     return [str(one) for each in lists for one in each if one is not None]
 
 
 def add_page_words(connection: Connection, fields_by_hash: Mapping[str, str]) -> None:
-    """The first value counts as the name."""
+    """Indexes records, given their JSON by URL hash. A record's first value counts as its name."""
     rows = []
     for url_hash in sorted(fields_by_hash):
         name, *others = values_in(fields_by_hash[url_hash]) or [""]

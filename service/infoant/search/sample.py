@@ -18,27 +18,32 @@ _LEAST_HITS, _MARGIN = 10, 10
 
 
 class _Rows(NamedTuple):
+    """The sampled rows, whose ids are the multiples of `step`."""
+
     step: int
     names: dict[int, str]  # by id
     all_words: dict[int, str]
 
 
-# By table. Rows are kept until the step changes, so they may be out of date.
+# The samples of each engine, by table. One is kept until its step changes, so it may be stale.
 _kept: WeakKeyDictionary[Engine, dict[str, _Rows]] = WeakKeyDictionary()
 
 
 class Sample:
+    """An evenly spaced sample of a table of words, for estimating how many rows match."""
+
     def __init__(self, connection: Connection, subject: Subject) -> None:
-        self._connection, self._id = connection, subject.words_id
+        self._connection = connection
+        self._id = subject.words_id
         self._step = (connection.scalar(select(func.max(self._id))) or 0) // SIZE + 1
 
     def having(self, group: Group, *, in_name: bool = False) -> set[int]:
-        """The ids of its rows that had a term of the group when they were read."""
+        """Returns the ids of the sampled rows that had a term of the group when they were read."""
         texts = (self._rows.names if in_name else self._rows.all_words).items()
         return {at for each in map(needle, group) for at, text in texts if each in text}
 
     def is_surely_over(self, number: int, query: Query, checks: Conditions) -> bool:
-        """Whether more rows than that match, in the whole table. `checks` decide what matches."""
+        """Returns whether the sample shows that more than `number` rows meet `checks`."""
         if SIZE * self._step < number * _MARGIN:
             return False
         ids = self._rows.all_words.keys() - self.having(query.unwanted)
@@ -51,8 +56,10 @@ class Sample:
 
     @cached_property
     def _rows(self) -> _Rows:
-        kept, table = _kept.setdefault(self._connection.engine, {}), self._id.table
-        if not (rows := kept.get(table.name)) or rows.step != self._step:
+        kept = _kept.setdefault(self._connection.engine, {})
+        table = self._id.table
+        rows = kept.get(table.name)
+        if not rows or rows.step != self._step:
             rows = kept[table.name] = self._read()
         return rows
 

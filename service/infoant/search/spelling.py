@@ -27,17 +27,21 @@ _MARK = re.compile(
     "[\u00ad\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u0640\u064b-\u065f\u0670\u20d0-\u20ff"
     "\ufe00-\ufe0f\U000e0100-\U000e01ef]"
 )
-# letters with no accent to remove
+# Plain spellings of the letters that Unicode does not decompose into a letter and an accent.
 _PLAIN = dict(zip("øłđðħıæœþ", [*"olddhi", "ae", "oe", "th"], strict=True))
 _UNPLAIN = re.compile(f"[{''.join(_PLAIN)}]")
 
 
 def spell(text: str) -> str:
-    """The text's normalised words, joined by spaces. In a script without spaces each character is a
-    word, so a phrase finds any substring. A line's end, or a gap in such a script, is a BREAK."""
+    """Returns the text's normalised words, joined by spaces.
+
+    In a script without spaces each character is a word, so a phrase finds any substring. A line's
+    end, or a gap in such a script, becomes a BREAK.
+    """
     if not text.isascii():
         text = _MARK.sub("", unicodedata.normalize("NFKD", text.replace("™", " ")).casefold())
-    if not (text := text.lower().replace("_", " ")).isascii():
+    text = text.lower().replace("_", " ")
+    if not text.isascii():
         text = unicodedata.normalize("NFC", _UNPLAIN.sub(lambda at: _PLAIN[at[0]], text))
         if _RUN.search(text):
             text = _RUN.sub(lambda run: f" {' '.join(run[0])} ", _GAP.sub("\n", text))
@@ -49,7 +53,7 @@ def spell(text: str) -> str:
 
 
 def spell_apart(text: str) -> list[str]:
-    """Each word by itself, and each run of a script without spaces as one phrase."""
+    """Returns the normalised words. A run of a script without spaces stays one phrase."""
     return _TERM.findall(spell(text))
 
 
@@ -58,7 +62,10 @@ def without_apostrophes(text: str) -> str:
 
 
 def with_joined_forms(text: str) -> str:
-    """Adds each line again as people also type it: "Oceans" for "Ocean's", and without "・"."""
+    """Returns the text with each line repeated as people also type it.
+
+    That is without apostrophes ("Oceans" for "Ocean's") and without middle dots.
+    """
     if not _JOINER.search(text):
         return text
     lines = text.split("\n")

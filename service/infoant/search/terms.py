@@ -1,4 +1,4 @@
-"""What each typed word may stand for in the index. `word_forms.py` is the other half."""
+"""Expands a typed word into the terms to look for. `word_forms.py` makes the indexed forms."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
@@ -22,23 +22,27 @@ Group = tuple[str, ...]
 
 
 def needle(term: str) -> str:
-    """What a string of words contains if it has the term."""
+    """Returns the substring that a string of words contains if it has the term."""
     return f" {term[:-1]}" if term.endswith(PREFIX) else f" {term} "
 
 
 def whole(group: Group) -> Group:
-    """The same, with each prefix taken as a whole word."""
+    """Returns the group with each prefix taken as a whole word."""
     terms = (_with_form(term[:-1]) if term.endswith(PREFIX) else [term] for term in group)
     return tuple(dict.fromkeys(term for some in terms for term in some))
 
 
 def may_be_unfinished(word: str) -> bool:
-    """`s1e2` must not find S1E20, nor `720` 7200."""
+    """Returns whether a word may match as a prefix.
+
+    Numbers and codes may not: `s1e2` must not find S1E20, nor `720` find 7200.
+    """
     is_code = word[0].isdigit() or release_terms(word)
     return len(word) >= SHORTEST_PREFIX and not (is_code or has_unspaced(word))
 
 
 def alternatives(word: str) -> Group:
+    """Returns the terms that a typed word may match: itself, and its other spellings."""
     if word.endswith(PREFIX):
         return (word, *(each for each in alternatives(word[:-1]) if each not in whole((word,))))
     if has_unspaced(word):
@@ -50,7 +54,7 @@ def alternatives(word: str) -> Group:
 
 
 def release_terms(text: str) -> list[str]:
-    """For a text that is nothing but a season, an episode or a resolution."""
+    """Returns the index terms for a text that is just a season, an episode or a resolution."""
     for mark in marks_in(text):
         if (mark.start, mark.end) == (0, len(text)) and not (mark.seasons[1:] and " " in text):
             return [form(list(episode_forms(mark.seasons[:1], mark.episodes[:1]))[-1])]
@@ -58,7 +62,7 @@ def release_terms(text: str) -> list[str]:
 
 
 def joined(words: Sequence[str]) -> list[list[str]]:
-    """For each word, the terms for it written as one with its neighbours."""
+    """Returns, for each word, the terms in which it is joined with its neighbours."""
     terms: list[list[str]] = [[] for _ in words]
     for at, (left, right) in enumerate(pairwise(words)):
         if can_be_joined(left) and can_be_joined(right):
@@ -77,7 +81,10 @@ def _with_form(word: str) -> list[str]:
 
 
 def _same_numbers(word: str) -> Iterator[str]:
-    """`07` may be an episode, with any number of zeros before it. `7` and `2007` seldom are."""
+    """Yields the terms for a number that may be an episode, with any leading zeros.
+
+    `07` may be one, but `7` and `2007` seldom are.
+    """
     if word.isascii() and word.isdigit() and 2 <= len(word) <= 4 and (number := int(word)) < 1900:
         yield form(f"e{number}")
         yield from (f"{number:0{width}}" for width in (2, 3, 4))

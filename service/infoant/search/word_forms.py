@@ -28,27 +28,28 @@ _HAN = re.compile("[\u3400-\u9fff]")
 
 
 def form(word: str) -> str:
-    """Marked, so that a word in quotes does not find it, though a prefix does."""
+    """Returns a word marked as a derived form, which a prefix finds but a quoted word does not."""
     return f"{word}="
 
 
 def label(kind: object) -> str:
-    """A filter as an index word that no name can contain, so that the text index can filter too."""
+    """Returns the index word for a filter's value. No name can contain such a word."""
     return f"={kind}"
 
 
 def name_label(name: str) -> str:
-    """Stands for a whole name, so that pasting one finds it whatever its signs would mean."""
+    """Returns a label for a whole name, so that pasting it finds it despite any `-` or quotes."""
     plain = " ".join(unicodedata.normalize("NFC", name).casefold().split()).encode(errors="replace")
     return label(hashlib.blake2b(plain, digest_size=6).hexdigest())
 
 
 def can_be_joined(word: str) -> bool:
-    return word.isalpha() and word < "\u0e00"  # the scripts that have spaces come first
+    """Returns whether a word is all letters, of a script that is written with spaces."""
+    return word.isalpha() and word < "\u0e00"  # in Unicode, those scripts come before Thai
 
 
 def joined_forms(words: Sequence[str]) -> Iterator[str]:
-    """For a name: `spiderman` for Spider Man, and `swat` for S.W.A.T."""
+    """Yields a name's words joined: `spiderman` for Spider Man, and `swat` for S.W.A.T."""
     for left, right in pairwise(words[:_JOINED_WORDS]):
         if left != "the" and can_be_joined(left) and can_be_joined(right):
             yield left + right
@@ -56,19 +57,23 @@ def joined_forms(words: Sequence[str]) -> Iterator[str]:
 
 
 def joined_file_forms(text: str) -> Iterator[str]:
-    """Files have too many words to join each pair: only Spider-Man, Baker.s and S.W.A.T are."""
+    """Yields the joined forms of words like Spider-Man, Baker.s and S.W.A.T in file names.
+
+    Files have too many words for every pair to be joined.
+    """
     matches = _JOINABLE.findall(text) if _JOINABLE_CLUE.search(text) else ()
     return ("".join(spell(match).split()) for match in matches)
 
 
 def initialisms(words: Sequence[str]) -> Iterator[str]:
+    """Yields each run of three or more single letters as one word."""
     for length, run in groupby(words, len):
         if length == 1 and len(letters := "".join(run)[:32]) > 2 and can_be_joined(letters):
             yield letters
 
 
 def split_forms(text: str) -> Iterator[str]:
-    """`matrix` for TheMatrixReloaded, and `sintel` and `2010` for Sintel2010."""
+    """Yields the parts of run-together words, such as `sintel` and `2010` for Sintel2010."""
     for run in _RUN.findall(text):
         if not (run.isalpha() and (run[1:].islower() or run.isupper())):
             yield from _parts(run)
@@ -76,7 +81,7 @@ def split_forms(text: str) -> Iterator[str]:
 
 @lru_cache(2**12)
 def _parts(run: str) -> list[str]:
-    """Empty for a code such as x264, whose parts mean nothing."""
+    """Returns a word's parts, split at changes of case and at digits. A code like x264 has none."""
     parts = _PART.findall(run)
     has_word = any(len(part) > 2 and part.isalpha() for part in parts)
     if not (has_word and parts[1:]):
@@ -86,7 +91,7 @@ def _parts(run: str) -> list[str]:
 
 
 def release_forms(text: str) -> Iterator[str]:
-    """`s1`, `e2` and `s1e2` for 1x02, and `1080p` for 1920x1080."""
+    """Yields standard forms: `s1`, `e2` and `s1e2` for 1x02, and `1080p` for 1920x1080."""
     for mark in marks_in(text):
         yield from episode_forms(mark.seasons, mark.episodes)
     if lines := resolution_in(text):
@@ -94,6 +99,7 @@ def release_forms(text: str) -> Iterator[str]:
 
 
 def path_forms(paths: Sequence[str]) -> Iterator[str]:
+    """Yields the standard forms of the episodes and the resolution in video files' paths."""
     text = "\n".join(paths)
     for path in paths if may_have_marks(text) else ():
         yield from episode_forms(*episodes_in_path(path))
@@ -102,6 +108,7 @@ def path_forms(paths: Sequence[str]) -> Iterator[str]:
 
 
 def episode_forms(seasons: range, episodes: range) -> Iterator[str]:
+    """Yields `s1`, `e2` and `s1e2` for each season and episode, up to LONGEST_RANGE of them."""
     yield from (f"s{season}" for season in seasons[:LONGEST_RANGE])
     for episode in episodes[:LONGEST_RANGE]:
         yield f"e{episode}"
@@ -110,11 +117,16 @@ def episode_forms(seasons: range, episodes: range) -> Iterator[str]:
 
 
 def simplified(text: str) -> str:
-    """Chinese in simplified characters. Each is taken alone, so that any substring agrees."""
+    """Returns the text with Chinese in simplified characters.
+
+    Each character is converted alone, so that any substring converts in the same way.
+    """
     return text.translate(_SIMPLIFIED) if not text.isascii() and _HAN.search(text) else text
 
 
 class _Simplified(dict[int, str]):
+    """A table for `str.translate` that converts each character when it is first needed."""
+
     def __missing__(self, code: int) -> str:
         is_han = _HAN.match(character := chr(code))
         return self.setdefault(code, _converter().convert(character) if is_han else character)

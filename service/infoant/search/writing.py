@@ -33,10 +33,13 @@ WORDS_BACKFILL = "search"
 RELEASES_BACKFILL = "releases"
 
 SIZE_CLASSES = range(22, 38)  # by the number of bits
-ANIME, LONG_RANGE = label("anime"), label("long")
+ANIME = label("anime")
+LONG_RANGE = label("long")  # of a release with too many episodes or seasons to index each
 
 
 class Words(NamedTuple):
+    """A row of the index: the name's words, and all words. Each has a space before and after."""
+
     name_words: str
     all_words: str
 
@@ -89,6 +92,7 @@ class Indexed(Protocol):
 
 
 def words_of(torrent: Indexed) -> Words:
+    """Returns a torrent's row of words, with the labels by which filters find it."""
     parts = "/".join([file.path for file in torrent.files]).replace("\n", " ").split("/")
     labels = [
         *map(label, (torrent.category, torrent.language, size_class(torrent.total_size))),
@@ -108,10 +112,14 @@ def words_in(
     videos: Sequence[str] = (),
     release: IndexedRelease | None = None,
 ) -> Words:
-    """No phrase matches across two of the texts. `videos` are paths that may state episodes."""
+    """Returns the row of words for a name and other texts.
+
+    No phrase matches across two of the texts. `videos` are paths that may state episodes.
+    """
     name = name.replace("\n", " ")
     rest = "\n".join([each for each in dict.fromkeys(others) if each != name])[:MAX_CHARACTERS]
-    name_words, other_words = _spelt(name), rest and _spelt(rest)
+    name_words = _spelt(name)
+    other_words = rest and _spelt(rest)
     name_forms = dict.fromkeys(
         chain(
             joined_forms(name_words.split()),
@@ -129,6 +137,7 @@ def words_in(
 
 
 def size_class(size: int) -> int:
+    """Returns a size's class, which is its number of bits, kept within SIZE_CLASSES."""
     return min(max(size.bit_length(), SIZE_CLASSES[0]), SIZE_CLASSES[-1])
 
 
@@ -137,6 +146,7 @@ def year_label(year: int) -> str:
 
 
 def _spelt(text: str) -> str:
+    """Returns the text's normalised words, followed by any simplified Chinese spelling of them."""
     words = spell(with_joined_forms(text))
     if (simple := simplified(words)) == words:
         return words
@@ -167,13 +177,14 @@ def _spaced(*parts: str) -> str:
 
 
 def add_words(connection: Connection, by_id: dict[int, Words]) -> None:
+    """Inserts the rows of words for torrents, given by id."""
     rows = [(each, *by_id[each]) for each in sorted(by_id)]
     insert_rows(connection, search, ("torrent_id", *Words._fields), rows)
     add_postings(connection, posting, rows)
 
 
 def reindex(connection: Connection, torrents: Mapping[int, Indexed]) -> None:
-    """Writes only the rows that are missing or out of date."""
+    """Brings torrents' rows of words up to date, writing only those that are missing or differ."""
     due = {torrent_id: words_of(each) for torrent_id, each in torrents.items()}
     stale = []
     query = select(search).where(search.c.torrent_id.in_(due))

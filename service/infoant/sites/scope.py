@@ -25,6 +25,8 @@ _PATTERN_SECONDS = 0.5
 
 
 class CrawlOptions(JobOptions):
+    """A site crawl's options, as the ledger stores them."""
+
     hosts: list[str]
     max_depth: int
     allow: list[str]
@@ -96,7 +98,7 @@ class CrawlRequest(CrawlLimits):
 
 
 class Scope:
-    """Its checks raise Mismatch when a pattern takes too long."""
+    """Decides which links a crawl follows. Its checks raise Mismatch if a pattern times out."""
 
     def __init__(self, options: CrawlOptions) -> None:
         self.max_depth = options["max_depth"]
@@ -108,13 +110,19 @@ class Scope:
         self._has_deny = bool(options["deny"])
 
     def takes_host(self, host: str, from_host: str) -> bool:
-        """`from_host` counts too, since a start page may have redirected there."""
+        """Returns whether the crawl may fetch from a host.
+
+        `from_host`, where the link was found, counts too, since a start page may have redirected
+        there.
+        """
         return host == from_host or host in self._hosts
 
     def takes_page(self, link: Link, from_host: str) -> bool:
+        """Returns whether the crawl follows a link that it found on `from_host`."""
         return self.takes_host(link.host, from_host) and self.allows(link) and not self.denies(link)
 
     def allows(self, link: Link) -> bool:
+        """Returns whether a link matches `allow` or, without such patterns, looks like a page."""
         return self._any("allow", link) if self.has_allow else link.may_be_page
 
     def denies(self, link: Link) -> bool:

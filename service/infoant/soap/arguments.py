@@ -50,7 +50,7 @@ def read_request(model: type[Model], arguments: Mapping[str, Any]) -> Model:
 
 
 def read_arguments(call: Element, signature: Mapping[str, Any]) -> dict[str, Any]:
-    """A value for each parameter: a list, a bool, an int, None for an absent int, or text.
+    """Returns each parameter's value: a list, a bool, an int, None for an absent int, or text.
 
     Raises BadParameter.
     """
@@ -73,6 +73,7 @@ def read_arguments(call: Element, signature: Mapping[str, Any]) -> dict[str, Any
 
 
 def _by_position(written: str, names: list[str]) -> str | None:
+    """Returns the parameter that a positional name such as `v3` stands for, if any."""
     match = _POSITIONAL.fullmatch(written)
     return names[int(match[1]) - 1] if match and int(match[1]) <= len(names) else None
 
@@ -84,7 +85,7 @@ def _resolve(element: Element, shared: dict[str, Element], name: str) -> Element
     if (target := shared.get(reference.removeprefix("#"))) is None:
         raise BadParameter(name, "refers to a value that is not in the request")
     if len(target) or len(target.text or "") > _MAX_TEXT:
-        # many references to one value would fill the memory
+        # A large value may be used only once, since many copies of it would fill the memory.
         del shared[reference.removeprefix("#")]
     return target
 
@@ -100,6 +101,7 @@ def _repeats(kind: Any) -> bool:
 
 
 def _convert(name: str, kind: Any, texts: list[str]) -> Any:
+    """Returns a parameter's texts as the Python value for its schema type."""
     if _repeats(kind) and issubclass(kind, Integer):
         return [_integer(name, kind, each.strip()) for each in texts if each.strip()]
     if _repeats(kind):
@@ -115,7 +117,8 @@ def _convert(name: str, kind: Any, texts: list[str]) -> Any:
         return flag
     if not issubclass(kind, Integer):
         return text
-    if not (text := text.strip()):
+    text = text.strip()
+    if not text:
         if kind.Attributes.min_occurs and name not in _DEFAULTS:
             raise BadParameter(name, "is missing")
         return _DEFAULTS.get(name)

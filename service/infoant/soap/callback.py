@@ -73,7 +73,10 @@ class CallbackService(Service):
 
 
 def callback_writer(settings: Settings) -> Writer:
-    """Raises BadSetting for a master's WSDL that we cannot call."""
+    """Returns the function that writes callbacks, in our own form or by the master's WSDL.
+
+    Raises BadSetting if that WSDL cannot be used.
+    """
     names = tuple(_FIELDS) if settings.callback_detail else _STATUS_FIELDS
     if settings.callback_wsdl:
         from infoant.soap.masters_wsdl import MastersOperation  # zeep is slow to import
@@ -90,6 +93,8 @@ def callback_writer(settings: Settings) -> Writer:
 
 
 class CallbackSender:
+    """Posts a job's callback. Raises TransientError unless the master acknowledges it."""
+
     def __init__(self, guard: Guard, write: Writer) -> None:
         self._guard = guard
         self._write = write
@@ -105,7 +110,7 @@ class CallbackSender:
 
 
 def _refusal_in(reply: Reply) -> str:
-    """Why the reply is no acknowledgement, or "" if it is one."""
+    """Returns why the reply is not an acknowledgement, or "" if it is one."""
     content_type = reply.headers.get("content-type")
     text = reply_text(reply.body, content_type)
     envelope = find_envelope(text)
@@ -119,7 +124,10 @@ def _refusal_in(reply: Reply) -> str:
 
 
 def _is_html(text: str, content_type: str) -> bool:
-    """By its content, since PHP and others label even a plain "OK" as text/html."""
+    """Returns whether a reply is a web page.
+
+    The content decides, since PHP and others label even a plain "OK" as text/html.
+    """
     if text.lstrip().startswith(("{", "[", '"')) and _is_json(text):
         return False
     if _HTML_DOCUMENT.search(text):

@@ -26,6 +26,8 @@ _MAX_REPLY_BYTES = 32 * 2**20
 
 
 class SoapFault(InfoantError):
+    """The service answered with a fault."""
+
     def __init__(self, code: str, text: str) -> None:
         super().__init__(f"the service says: {text}")
         self.code = code
@@ -36,7 +38,7 @@ class ServiceUnavailable(InfoantError):
 
 
 class SoapClient:
-    """`url` may hold a master's `name:token@`."""
+    """A client for the service's operations. `url` may hold a master's `name:token@`."""
 
     def __init__(self, url: str, *, use_proxies: bool = True) -> None:
         parts = urlsplit(url)
@@ -45,10 +47,11 @@ class SoapClient:
         self._use_proxies = use_proxies
 
     def code(self, operation: str, **arguments: object) -> int:
+        """Calls an operation that answers with a number, and returns that."""
         return int(self._call(operation, arguments)[0].text or "")
 
     def records(self, operation: str, **arguments: object) -> list[dict[str, str]]:
-        """The simple fields of each record in the reply."""
+        """Calls an operation, and returns the simple fields of each record in the reply."""
         return [
             dict(record.attrib)
             | {local_name(field): field.text or "" for field in record if not len(field)}
@@ -81,6 +84,7 @@ class SoapClient:
 
 
 def database_arguments(target: Target) -> dict[str, object]:
+    """Returns the SOAP arguments that name a database."""
     return {
         "dbip": target.host,
         "dbport": target.port,

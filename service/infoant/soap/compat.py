@@ -13,7 +13,7 @@ _SIX = "spyne.util.six"
 
 
 class _SixMoves(MetaPathFinder, Loader):
-    """The importer in spyne's copy of six has no `find_spec`, which Python now requires."""
+    """An import hook for spyne's copy of six, whose own hook lacks the required `find_spec`."""
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -31,6 +31,7 @@ class _SixMoves(MetaPathFinder, Loader):
 
 
 def make_spyne_importable() -> None:
+    """Imports spyne, with the hook that it needs and with its logging turned off."""
     if sys.version_info >= (3, 12):
         sys.meta_path.append(_SixMoves())
     # spyne logs whole requests, passwords included. The endpoint logs what is safe to.

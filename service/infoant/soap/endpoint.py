@@ -47,10 +47,14 @@ _OPERATIONS = {name.lower(): each for name, each in CrawlService.public_methods.
 
 
 class _Replies(ServerBase):
+    """The part of a spyne server that is used here: it serialises results."""
+
     transport = CRAWL.transport
 
 
 class SoapEndpoint:
+    """The HTTP handler for the SOAP paths. GET returns the WSDL, and POST calls an operation."""
+
     def __init__(self, service: JobService, access: Access) -> None:
         self._service = service
         self._access = access
@@ -69,6 +73,7 @@ class SoapEndpoint:
         return response
 
     def _refuse_by_headers(self, request: Request, caller: Caller) -> Response | None:
+        """Returns a fault if a master's request is cross-site or has an unsupported media type."""
         if caller.master is None:
             return None
         if refusal := self._access.browser_refusal(request):
@@ -80,6 +85,7 @@ class SoapEndpoint:
         return None
 
     def _answer(self, request: Request, caller: Caller) -> Response:
+        """Returns the reply to a call, with any error turned into a SOAP fault."""
         try:
             if caller.master is None:
                 return self._refuse(request, caller)
@@ -112,7 +118,10 @@ class SoapEndpoint:
             )
 
     def _refuse(self, request: Request, caller: Caller) -> Response:
-        """Reads only enough of a refused request to know its operation, which sets the reply."""
+        """Returns the reply to a caller who is not a master.
+
+        That depends on the operation, so just enough of the request is read to find its name.
+        """
         name = peek_operation(_read(request, _PEEK_BYTES), request.mimetype_params.get("charset"))
         operation = _OPERATIONS.get((name or "").lower())
         if operation and operation.name in OPEN_TO_ALL:
@@ -128,12 +137,14 @@ class SoapEndpoint:
 
     def _reply(self, operation: MethodDescriptor, result: object) -> Response:
         context = MethodContext(self._replies, MethodContext.SERVER)
-        context.descriptor, context.out_object = operation, [result]
+        context.descriptor = operation
+        context.out_object = [result]
         self._replies.get_out_string(context)
         return Response(b"".join(context.out_string), content_type=CONTENT_TYPE)
 
 
 def _unsupported_media(request: Request) -> str:
+    """Returns what is wrong with the request's type or encoding, or ""."""
     if request.mimetype in _FORM_TYPES:
         return f"the Content-Type is {request.mimetype}; send text/xml"
     if request.mimetype.startswith("multipart/"):
@@ -145,7 +156,10 @@ def _unsupported_media(request: Request) -> str:
 
 
 def _read_call(request: Request) -> tuple[MethodDescriptor, dict[str, Any]]:
-    """A function of its own, so that a large request's tree is freed before the call runs."""
+    """Returns the operation that a request calls, and its arguments.
+
+    This is a function of its own so that a large request's tree is freed before the call runs.
+    """
     call = read_body(_whole_body(request), request.mimetype_params.get("charset"))
     if not (operation := _OPERATIONS.get(local_name(call).lower())):
         names = ", ".join(each.name for each in _OPERATIONS.values())
@@ -180,7 +194,10 @@ def _read(request: Request, most: int) -> bytes:
 
 
 def _then_drain(reply: bytes, request: Request) -> Iterator[bytes]:
-    """Many clients read no reply until they have sent their whole request."""
+    """Yields the reply, and then discards the rest of the request.
+
+    Many clients read no reply until they have sent their whole request.
+    """
     yield reply
     with suppress(BadEnvelope):
         for _ in range(4 * MAX_REQUEST_BYTES // _PEEK_BYTES):
@@ -189,6 +206,7 @@ def _then_drain(reply: bytes, request: Request) -> Iterator[bytes]:
 
 
 def _loggable(arguments: Mapping[str, Any]) -> dict[str, object]:
+    """Returns a call's arguments for the log, with secrets masked and long lists summarised."""
     masks: dict[str, Any] = {
         "dbpw": lambda password: "***" if password else "",
         # A master may mistake these for a URL or a connection string.

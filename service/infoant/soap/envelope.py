@@ -18,7 +18,8 @@ SOAP_12 = "http://www.w3.org/2003/05/soap-envelope"
 CONTENT_TYPE = "text/xml; charset=utf-8"
 MAX_ELEMENTS = 250_000
 MAX_DEPTH = 32
-MAX_ATTRIBUTES, MAX_ATTRIBUTES_OF_ONE = 400_000, 5000
+MAX_ATTRIBUTES = 400_000
+MAX_ATTRIBUTES_OF_ONE = 5000
 
 _FEED_BYTES = 16 * 1024
 _OUR_ACTORS = (None, "", "http://schemas.xmlsoap.org/soap/actor/next")
@@ -42,22 +43,25 @@ _CAUSES: dict[int, str] = {
 
 
 class BadEnvelope(UsageError):
+    """A message is not an acceptable SOAP 1.1 envelope. `code` is the fault code to reply with."""
+
     def __init__(self, problem: str, code: str = "Client") -> None:
         super().__init__(problem)
         self.code = code
 
 
 def local_name(element: Element) -> str:
+    """Returns an element's tag without its namespace."""
     return str(element.tag).rpartition("}")[2]
 
 
 def read_body(document: bytes, charset: str | None = None) -> Element:
-    """The first element of the Body: a call, a reply or a fault. Raises BadEnvelope."""
+    """Returns the Body's main element: a call, a reply or a fault. Raises BadEnvelope."""
     if not document.strip():
         raise BadEnvelope("the request is empty; POST a SOAP 1.1 envelope")
     elements = _parse(document, charset)
     envelope = next(elements)
-    deque(elements, maxlen=0)
+    deque(elements, maxlen=0)  # parses the rest
     for header in envelope.iterfind(f"{{{SOAP_11}}}Header/*"):
         is_for_us = header.get(f"{{{SOAP_11}}}actor") in _OUR_ACTORS
         if is_for_us and header.get(f"{{{SOAP_11}}}mustUnderstand") in ("1", "true"):
@@ -71,7 +75,7 @@ def read_body(document: bytes, charset: str | None = None) -> Element:
 
 
 def peek_operation(beginning: bytes, charset: str | None = None) -> str | None:
-    """What a request calls, from its first bytes. The rest is not looked at."""
+    """Returns the name of the operation that a request calls, if its first bytes show it."""
     with suppress(BadEnvelope):
         for element in _parse(beginning, charset):
             parent = element.getparent()
@@ -81,7 +85,7 @@ def peek_operation(beginning: bytes, charset: str | None = None) -> str | None:
 
 
 def _parse(document: bytes, charset: str | None) -> Iterator[Element]:
-    """Each element as it opens. Fed in pieces, so that a limit stops the parser early."""
+    """Yields each element as it opens. The parser is fed in pieces, so a limit stops it early."""
     try:
         parser = etree.XMLPullParser(
             events=("start", "end"),
@@ -100,7 +104,8 @@ def _parse(document: bytes, charset: str | None) -> Iterator[Element]:
         piece = document[start : start + _FEED_BYTES]
         # Counted beforehand, since the parser takes a whole tag at once, however long.
         new = len(_ATTRIBUTE.findall(piece))
-        attributes, unparsed_attributes = attributes + new, unparsed_attributes + new
+        attributes += new
+        unparsed_attributes += new
         if attributes > MAX_ATTRIBUTES or unparsed_attributes > MAX_ATTRIBUTES_OF_ONE:
             raise BadEnvelope(
                 f"over {MAX_ATTRIBUTES:,} attributes, or {MAX_ATTRIBUTES_OF_ONE:,} on one element"
@@ -113,7 +118,8 @@ def _parse(document: bytes, charset: str | None) -> Iterator[Element]:
                 continue
             if not elements:
                 _check_root(element)
-            depth, elements = depth + 1, elements + 1
+            depth += 1
+            elements += 1
             if depth > MAX_DEPTH:
                 raise BadEnvelope(f"elements are nested more than {MAX_DEPTH} deep")
             if elements > MAX_ELEMENTS:
@@ -145,7 +151,7 @@ def _real_encoding(document: bytes, charset: str | None) -> str | None:
 
 
 def _feed(parser: "etree.XMLPullParser[Any]", piece: bytes) -> BadEnvelope | None:
-    """An empty piece ends the document."""
+    """Feeds the parser, and returns any syntax error. An empty piece ends the document."""
     try:
         if piece:
             parser.feed(piece)
@@ -160,6 +166,7 @@ def _feed(parser: "etree.XMLPullParser[Any]", piece: bytes) -> BadEnvelope | Non
 
 
 def _check_root(root: Element) -> None:
+    """Raises BadEnvelope unless the root is a SOAP 1.1 Envelope without a DOCTYPE."""
     if root.getroottree().docinfo.doctype:
         raise BadEnvelope("a SOAP message must not have a DOCTYPE")
     if root.tag == f"{{{SOAP_12}}}Envelope":
@@ -170,7 +177,7 @@ def _check_root(root: Element) -> None:
 
 
 def fault_in(element: Element) -> tuple[str, str] | None:
-    """The code and text, if `element` is a fault of SOAP 1.1 or 1.2."""
+    """Returns the code and the text if `element` is a fault of SOAP 1.1 or 1.2."""
     if local_name(element) != "Fault":
         return None
     code = element.findtext("{*}faultcode") or element.findtext("{*}Code/{*}Value") or ""
@@ -179,11 +186,15 @@ def fault_in(element: Element) -> tuple[str, str] | None:
 
 
 def reply_text(reply: bytes, content_type: str | None) -> str:
+    """Returns a reply's body as text. A first byte of zero means UTF-16BE without a BOM."""
     return html_to_unicode("; charset=utf-16be" if reply[:1] == b"\0" else content_type, reply)[1]
 
 
 def find_envelope(reply: str) -> Element | None:
-    """However broken or wrapped the reply is: a fault that is missed would pass for a success."""
+    """Returns the envelope in a reply, even a malformed or a wrapped one.
+
+    It is lenient because a fault that was missed would pass for a success.
+    """
     if not (start := _ENVELOPE_START.search(reply)):
         return None
     parser = etree.XMLParser(recover=True, resolve_entities=False, no_network=True)
@@ -191,11 +202,15 @@ def find_envelope(reply: str) -> Element | None:
 
 
 def find_fault(envelope: Element) -> tuple[str, str] | None:
+    """Returns the code and the text of the first fault in an envelope's Body."""
     return next(filter(None, map(fault_in, envelope.iterfind("{*}Body/*"))), None)
 
 
 def write_call(namespace: str, operation: str, arguments: Mapping[str, object]) -> bytes:
-    """Document/literal. A list repeats its element, a mapping nests, and None is left out."""
+    """Returns a document/literal request.
+
+    A list repeats its element, a mapping nests, and None is left out.
+    """
     envelope, body = _new_envelope()
     call = etree.SubElement(body, f"{{{namespace}}}{operation}", nsmap={None: namespace})
     _append(call, namespace, arguments)

@@ -24,27 +24,38 @@ _NUMBER_TYPES = (xsd.Decimal, xsd.Float, xsd.Double, *_TEXT_TYPES)
 
 
 class Parameters:
+    """The mapping from the callback's fields to the input of a master's operation.
+
+    `fill` builds zeep's arguments from the fields. `unfilled` names the parameters left empty.
+    """
+
     def __init__(self, body: Any, fields: Collection[str]) -> None:
         """`body` is the element of the operation's input. Raises UsageError."""
         samples = {name: SAMPLE[name] for name in fields}
         is_complex = body is not None and isinstance(body.type, xsd.ComplexType)
-        if not (fillers := _fillers(body.type, samples, ()) if is_complex else {}):
+        fillers = _fillers(body.type, samples, ()) if is_complex else {}
+        if not fillers:
             raise UsageError(f"none of its parameters is named as one of {', '.join(fields)}")
         self.fill = _record(fillers)
         self.unfilled = [name for name, _ in body.type.elements if name not in fillers]
 
 
 def _record(fillers: Mapping[str, Filler]) -> Filler:
+    """Returns a filler for a complex value, given one for each member."""
     return lambda values: {name: fill(values) for name, fill in fillers.items()}
 
 
 def _fillers(parent: Any, samples: Values, above: tuple[Any, ...]) -> dict[str, Filler]:
-    """For those of its members that can be filled. Raises UsageError for a required one left."""
+    """Returns a filler for each member of a complex type that one of our fields fits.
+
+    `above` has the enclosing types, to stop recursion. Raises UsageError if no field fits a
+    required member.
+    """
     by_name = {_plain(field): field for field in samples}
     declared = (*parent.elements, *parent.attributes)
     members = {name: each for name, each in declared if isinstance(each, xsd.Element)}  # not `any`
     fields = {name: by_name.get(_plain(each.name or name)) for name, each in members.items()}
-    # Beside a `status`, one that lies deeper is something else's.
+    # A field that is matched here is not offered to nested types: their `status` is not the job's.
     left = {field: samples[field] for field in samples if field not in fields.values()}
     fillers = {}
     for name, member in members.items():
@@ -66,24 +77,34 @@ def _fillers(parent: Any, samples: Values, above: tuple[Any, ...]) -> dict[str, 
 
 
 def _wrapper(member: Any, samples: Values, above: tuple[Any, ...]) -> Filler:
-    """As `result` in jobDone(result: {sessionId, status})."""
+    """Returns a filler for a member that only groups others.
+
+    An example is `result` in jobDone(result: {sessionId, status}).
+    """
     is_single = not member.accepts_multiple and member.type not in above
-    if not (fillers := is_single and _fillers(member.type, samples, above)):
+    fillers = _fillers(member.type, samples, above) if is_single else {}
+    if not fillers:
         raise _unknown(member.name, samples)
     return _record(fillers)
 
 
 def _simple(field: str, member: Any, sample: object) -> Filler:
-    kind, allowed = member.type, _TEXT_TYPES if isinstance(sample, str) else _NUMBER_TYPES
+    """Returns a filler for a number or a text. Raises UsageError if the type cannot hold it."""
+    kind = member.type
+    allowed = _TEXT_TYPES if isinstance(sample, str) else _NUMBER_TYPES
     fits = isinstance(kind, allowed) or type(kind) in (xsd.AnyType, xsd.AnySimpleType)
     if not fits or (field == "status" and isinstance(kind, xsd.NonNegativeInteger)):
         raise _unfit(member, field)
-    absent = 0 if _is_required(member) else None  # a job without pages
+    absent = 0 if _is_required(member) else None  # for the counts that a job does not have
     return lambda values: absent if values[field] is None else values[field]
 
 
 def _listed(field: str, member: Any, sample: Values) -> Filler:
-    """A repeated element, or a wrapper around one. Each is a record, or else the item's text."""
+    """Returns a filler for the list of failures.
+
+    The member is a repeated element, or a wrapper around one. Each entry is a record, or else just
+    the item's text.
+    """
     inner = member.type.elements if isinstance(member.type, xsd.ComplexType) else []
     is_wrapper = not member.accepts_multiple and len(inner) == 1
     name, each = inner[0] if is_wrapper else ("", member)

@@ -41,7 +41,7 @@ _ENCODING_SCHEMA = f"""
 
 
 class _FilesOnly(zeep.Transport):
-    """Starting must not depend on the master's being up."""
+    """A zeep transport that reads only local files, so that starting needs no running master."""
 
     def load(self, url: str) -> bytes:
         if url.rstrip("/") == _ENCODING.rstrip("/"):
@@ -55,12 +55,14 @@ class _FilesOnly(zeep.Transport):
 
 
 class MastersOperation:
+    """The operation in a master's WSDL that receives callbacks."""
+
     def __init__(self, path: Path, name: str, fields: Collection[str]) -> None:
         """Raises BadSetting. `fields` are those of ours that may be sent."""
         try:
             self._operation = _choose(_operations_in(path), name.strip())
             self._parameters = Parameters(self._operation.input.body, fields)
-            self.write(SAMPLE)  # for what only zeep knows to be wrong
+            self.write(SAMPLE)  # a trial, since zeep finds some faults only when it writes
         except BadSetting:
             raise
         except Exception as error:  # zeep has no one error for a WSDL that it cannot use
@@ -69,6 +71,7 @@ class MastersOperation:
             events.callback_unfilled(parameters=",".join(unfilled))
 
     def write(self, values: Mapping[str, Any]) -> tuple[bytes, Mapping[str, str]]:
+        """Returns the body and the headers of a callback with these values."""
         message = self._operation.create(**self._parameters.fill(values))
         action = quote(message.headers["SOAPAction"], f"{punctuation} ")
         headers = {"Content-Type": CONTENT_TYPE, "SOAPAction": action}
@@ -78,7 +81,7 @@ class MastersOperation:
 
 
 def _operations_in(path: Path) -> dict[str, Any]:
-    """By name. Where SOAP 1.1 and 1.2 both have one, the first."""
+    """Returns a WSDL's operations by name. SOAP 1.1 is preferred where both versions have one."""
     document = zeep.wsdl.Document(str(path), _FilesOnly())
     ports = [port for service in document.services.values() for port in service.ports.values()]
     bindings = [*(port.binding for port in ports), *document.bindings.values()]
@@ -93,6 +96,7 @@ def _operations_in(path: Path) -> dict[str, Any]:
 
 
 def _choose(operations: dict[str, Any], name: str) -> Any:
+    """Returns the named operation, in any letter case, or the only one. Raises BadSetting."""
     alike = [each for each in operations if not name or each.lower() == name.lower()]
     if name in operations or len(alike) == 1:
         return operations[name if name in operations else alike[0]]

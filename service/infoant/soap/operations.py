@@ -74,6 +74,7 @@ _CAUSES: dict[type, Cause] = {Upgrading: Cause.UPGRADING, OnlyForTorrents: Cause
 
 
 def _answer(submit: Callable[[], None]) -> int:
+    """Runs `submit`, and returns the status code that `run` and `discover` answer with."""
     try:
         submit()
     except NotShared as error:
@@ -192,7 +193,8 @@ class CrawlService(Service):
         try:
             problem = call.check_database(database)
         except DatabaseUnusable as error:
-            message, cause = xml_safe(f"{database}: {error}"), _CAUSES.get(type(error))
+            message = xml_safe(f"{database}: {error}")
+            cause = _CAUSES.get(type(error))
             return {"status": DATABASE_UNUSABLE, "message": message, "cause": cause}
         if problem:
             message = xml_safe(f"{database} is ready, but not for videoId: {problem}")

@@ -35,12 +35,14 @@ RECORD_COUNTS = tuple(map(str, _RECORD_COUNTS))  # only for `discover`, with a p
 
 
 def record(name: str, fields: Fields, namespace: str = NAMESPACE) -> Any:
+    """Returns a new complex type with these fields."""
     return type(ComplexModel)(
         name, (ComplexModel,), {"__namespace__": namespace, "_type_info": fields}
     )
 
 
 def repeated(kind: Any) -> Any:
+    """Returns a type that may occur any number of times."""
     return kind.customize(max_occurs="unbounded", nillable=False)
 
 
@@ -90,10 +92,12 @@ JobStatus = record(
 
 
 def item_values(item: ItemReport) -> dict[str, str]:
+    """Returns the fields of an ItemResult."""
     return {"item": xml_safe(item.item), "outcome": item.outcome, "reason": xml_safe(item.reason)}
 
 
 def torrent_values(torrent: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the fields of a Torrent, from a search's result."""
     release = torrent["release"] or {}
     return {
         **{name: torrent[name] for name in ("infohash", "magnet", "category", "language", "hits")},
@@ -113,6 +117,7 @@ def torrent_values(torrent: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def callback_values(report: JobReport, failures: Sequence[ItemReport]) -> dict[str, Any]:
+    """Returns the fields of a job's callback."""
     others = report.progress.others
     return {
         "sessionId": report.session_id,
@@ -134,6 +139,7 @@ def callback_values(report: JobReport, failures: Sequence[ItemReport]) -> dict[s
 
 
 def status_values(report: JobReport, failures: Sequence[ItemReport] = ()) -> dict[str, Any]:
+    """Returns the fields of a JobStatus."""
     return {
         "state": report.state.value,
         **callback_values(report, failures),

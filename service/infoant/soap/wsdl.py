@@ -31,13 +31,17 @@ CALLBACK = _application(CallbackService, CALLBACK_NAMESPACE, "CallbackPort")
 
 
 def wsdl(application: Application, address: str) -> bytes:
-    """spyne would keep the first caller's address for ever, so each caller's is put in here."""
+    """Returns the WSDL with `address` as the service's location.
+
+    It is filled in here because spyne would keep the first caller's address for ever.
+    """
     return (
         _TEMPLATES[application].replace(f'"{_PLACEHOLDER}"', quoteattr(xml_safe(address))).encode()
     )
 
 
 def _template(application: Application) -> str:
+    """Returns the WSDL in a stable order, with a placeholder for the address."""
     builder = Wsdl11(application.interface)
     builder.build_interface_document(_PLACEHOLDER)
     root = etree.fromstring(builder.get_interface_document())
@@ -53,6 +57,7 @@ _TEMPLATES = {application: _template(application) for application in (CRAWL, CAL
 
 
 def published_files() -> dict[str, bytes]:
+    """Returns the contents of the files in `wsdl/`, by name."""
     return {
         "infoant.wsdl": wsdl(CRAWL, "http://127.0.0.1:8710/soap"),
         "callback.wsdl": wsdl(CALLBACK, "http://127.0.0.1:8711/callback"),

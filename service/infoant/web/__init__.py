@@ -1,1 +1,1 @@
-"""The plain HTTP interface: routing, health, metrics and the console."""
+"""The HTTP interface: the Flask application, with the console, the feeds and monitoring."""

@@ -1,4 +1,4 @@
-"""`/healthz` and `/metrics`."""
+"""The health check at `/healthz`, and Prometheus metrics at `/metrics`."""
 
 import tempfile
 import time
@@ -42,6 +42,8 @@ _CLUSTER_GAUGES = {
 
 
 class Monitoring:
+    """The handlers of both paths. It is also the Prometheus collector."""
+
     def __init__(
         self,
         ledger: Ledger,
@@ -56,19 +58,23 @@ class Monitoring:
         self._folders = folders
         self._watches = watches
         self._sources = sources
-        self._problem, self._checked_at = "", -1.0
+        self._problem = ""
+        self._checked_at = -1.0
         self._cluster = cluster
         self._ledger = ledger
         self._reports = reports
         self._access = access
 
     def health(self, _: Request) -> Response:
+        """Returns 200 if the service can take jobs, or else 503 with the cause."""
         if time.monotonic() > self._checked_at + 1:  # no more often, since anyone may ask
-            self._problem, self._checked_at = self._find_problem(), time.monotonic()
+            self._problem = self._find_problem()
+            self._checked_at = time.monotonic()
         return Response(f"{self._problem}\n", 503) if self._problem else Response("ok\n")
 
     def _find_problem(self) -> str:
-        # The ledger alone would not tell: it reuses its own files' room long after a disk is full.
+        """Returns why the data folder or the ledger cannot be written, or ""."""
+        # Writing to the ledger would not reveal a full disk, since SQLite reuses its free pages.
         try:
             for folder in filter(Path.is_dir, self._folders):
                 with tempfile.TemporaryFile(dir=folder) as trial:
@@ -82,6 +88,7 @@ class Monitoring:
         return ""
 
     def metrics(self, request: Request) -> Response:
+        """Returns the metrics in Prometheus's text format, to masters only."""
         caller = self._access.identify(request)
         if caller.challenge:
             return Response("Send a token by HTTP Basic\n", 401, CHALLENGE)
@@ -94,6 +101,7 @@ class Monitoring:
             return Response("the job ledger cannot be read\n", 503)
 
     def collect(self) -> Iterator[Metric]:
+        """Yields the metrics. They come from the ledger, so every process reports the same."""
         figures = self._reports.figures()
         for name, (meaning, label, values) in _COUNTERS.items():
             family = CounterMetricFamily(f"infoant_{name}", meaning, labels=[label])

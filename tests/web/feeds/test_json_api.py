@@ -68,3 +68,12 @@ def test_without_a_key_the_consoles_rules_apply(serve):
     logins = None, ("ann", "secret-a"), ("ops", "secret-o")
     replies = [requests.get(f"{service.base}/api/v1/search?apikey=x", auth=each) for each in logins]
     assert [each.status_code for each in replies] == [401, 403, 200]
+
+
+def test_routes_for_programs_take_a_last_slash_and_refuse_a_method_in_their_own_form(indexer):
+    for path in ("/api/v1/search/", "/torznab/api/?t=caps", "/healthz/", "/soap/?wsdl"):
+        assert requests.get(indexer.base + path, allow_redirects=False).status_code == 200
+    refused = requests.post(f"{indexer.base}/api/v1/search")
+    assert (refused.status_code, refused.json()) == (405, {"error": "only GET is served here"})
+    assert refused.headers["Content-Security-Policy"] == "default-src 'none'"
+    assert requests.options(indexer.url).text == "POST a SOAP envelope here\n"

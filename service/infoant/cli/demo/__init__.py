@@ -1,4 +1,4 @@
-"""`infoant demo`"""
+"""`infoant demo`: runs a service, a cache and a master on loopback."""
 
 import os
 import queue

@@ -10,6 +10,8 @@ from infoant.soap.envelope import local_name, read_body
 
 
 class DemoServer(ThreadingHTTPServer):
+    """Serves torrents by hash, and puts the fields of each callback into `callbacks`."""
+
     def __init__(self, torrents: Mapping[str, bytes]) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.torrents = torrents
@@ -19,6 +21,7 @@ class DemoServer(ThreadingHTTPServer):
 
     @contextmanager
     def answering(self) -> Iterator[None]:
+        """Serves requests in a thread until the block ends."""
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
         try:
             yield

@@ -45,7 +45,7 @@ _GALLERIES = ("Hubble Wallpapers 🔭", "浮世絵コレクション", "敦煌�
 
 
 def demo_torrents() -> dict[str, bytes]:
-    """Each torrent file by its infohash."""
+    """Returns the contents of each torrent file, by its infohash."""
     return {hashlib.sha1(encode(info)).hexdigest(): encode({"info": info}) for info in _infos()}
 
 
@@ -65,6 +65,7 @@ def _infos() -> Iterator[dict[str, object]]:
 
 
 def _info(name: str, content: int | dict[str, int]) -> dict[str, object]:
+    """Returns an info dictionary, given one file's size or the sizes of several by name."""
     total = content if isinstance(content, int) else sum(content.values())
     info: dict[str, object] = {
         "name": name,

@@ -1,4 +1,4 @@
-"""The `[[watch]]` setting: what the service reads again and again."""
+"""The `[[watch]]` setting: the sources that the service reads on a schedule."""
 
 import json
 import re
@@ -31,6 +31,8 @@ def _name(text: str) -> str:
 
 
 class Watch(TomlTable, CrawlLimits):
+    """One watch: a log of hashes, a site to crawl, or the DHT."""
+
     model_config = ConfigDict(str_strip_whitespace=True)
     heading = "the first [[watch]]"
 
@@ -47,6 +49,7 @@ class Watch(TomlTable, CrawlLimits):
 
     @property
     def seconds(self) -> float:
+        """The time between two runs."""
         return self.every or _USUAL_SECONDS[self.kind]
 
     @model_validator(mode="after")
@@ -62,6 +65,7 @@ class Watch(TomlTable, CrawlLimits):
 
 
 def _as_list(value: object) -> object:
+    """Returns the list of watches, which an environment variable gives as JSON."""
     try:
         value = json.loads(value or "[]") if isinstance(value, str) else value
     except ValueError as error:

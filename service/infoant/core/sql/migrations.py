@@ -88,7 +88,7 @@ class Migrations:
         return self.versions[-1]
 
     def version(self, connection: Connection) -> str | None:
-        """Read from the version table, which must exist. Refuses a version from the future."""
+        """Returns the version in the version table, which must exist. Refuses a newer one."""
         query = select(table(self.version_table, column("version_num"), schema=self.schema))
         version: str | None = connection.scalar(query)
         if version is not None and version not in self.versions:
@@ -118,7 +118,7 @@ class Migrations:
         return bool(applied)
 
     def statements(self, dialect: Dialect, since: str | None = None) -> list[str]:
-        """The SQL that brings a database from version `since`, or from nothing, up to date."""
+        """Returns the SQL that upgrades a database from version `since`, or from nothing."""
         output = StringIO()
         self._run(
             "head",

@@ -1,4 +1,4 @@
-"""Puts the console together."""
+"""Adds the console to the Flask application: its pages, sign-in, headers and error page."""
 
 from collections.abc import Callable, Collection
 
@@ -75,6 +75,7 @@ def add_console(
 
 
 def _admit(sign: Callable[[str], str]) -> Response | None:
+    """Returns a refusal, or None if the visitor may go on. It checks a form's CSRF token too."""
     refusal = signing_in.admit()
     if refusal or "master" not in g:
         return refusal
@@ -86,6 +87,7 @@ def _admit(sign: Callable[[str], str]) -> Response | None:
 
 
 def _explain(error: Exception) -> tuple[str, int]:
+    """Returns the error page for an exception, with its HTTP status."""
     status = 500
     match error:
         case RequestEntityTooLarge():

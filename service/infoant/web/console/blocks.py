@@ -45,7 +45,9 @@ def _for_templates() -> dict[str, str]:
 
 @pages.get("/blocks")
 def index(problem: str = "", **preview: object) -> str:
-    catalogue, paging = context().catalogue(), Paging.asked(50)
+    """Shows the blocks and the form, with any problem or preview of what a block would delete."""
+    catalogue = context().catalogue()
+    paging = Paging.asked(50)
     read = partial(page_of_blocks, offset=paging.offset, limit=paging.size + 1)
     blocks = catalogue.read(read) if catalogue else []
     return render_template("blocks.html", blocks=blocks, paging=paging, problem=problem, **preview)
@@ -53,14 +55,16 @@ def index(problem: str = "", **preview: object) -> str:
 
 @pages.post("/blocks")
 def add() -> Reply:
-    """What would be deleted is shown first, and must be confirmed."""
+    """Adds blocks. If they would delete anything, that is shown first and must be confirmed."""
     try:
         hashes, keywords = _asked()
     except UsageError as error:
         return index(str(error)), 400
-    blocking = Blocking(catalogue := _writable(), hashes, keywords)
+    catalogue = _writable()
+    blocking = Blocking(catalogue, hashes, keywords)
     warnings = list(filter(None, map(symbols_warning, keywords)))
-    if ((matches := blocking.look()) or warnings) and "confirmed" not in request.form:
+    matches = blocking.look()
+    if (matches or warnings) and "confirmed" not in request.form:
         return index(matches=matches, warnings=warnings), 200
     deleted = _enforce(blocking, catalogue, hashes)
     blocked = [
@@ -74,19 +78,23 @@ def add() -> Reply:
 
 @pages.post("/torrents/<given>/block")
 def block_torrent(given: str) -> Response:
+    """Deletes and blocks one torrent, and goes back to the search that found it."""
     if not (infohash := parse_infohash(given)):
         abort(404, "That is not an infohash.")
-    blocking = Blocking(catalogue := _writable(), [infohash], [])
+    catalogue = _writable()
+    blocking = Blocking(catalogue, [infohash], [])
     if not blocking.look() and not context().is_blocked(infohash):
         abort(404, "That torrent is not in the catalogue.")
     # The second of two clicks finds it gone, so the form has the name too.
-    [name, *_] = [*_enforce(blocking, catalogue, [infohash]), request.form.get("name") or infohash]
+    deleted = _enforce(blocking, catalogue, [infohash])
+    name = deleted[0] if deleted else request.form.get("name") or infohash
     flash(f"{_quoted(name)} is deleted and blocked.", "blocked")
     return redirect(f"{url_for('catalogue.search')}?{_back()}".rstrip("?"), 303)
 
 
 @pages.post("/blocks/lift")
 def lift() -> Response:
+    """Removes one block."""
     value = request.form.get("value", "")
     if request.form.get("kind") == KEYWORD:
         Blocking(_writable(), [], [read_keyword(value)]).lift()
@@ -102,7 +110,9 @@ def lift() -> Response:
 
 
 def _asked() -> tuple[list[str], list[str]]:
-    hashes, keyword = batch_items([request.form.get("hashes", "")]), request.form.get("keyword", "")
+    """Returns the hashes and the keywords in the form. Raises UsageError."""
+    hashes = batch_items([request.form.get("hashes", "")])
+    keyword = request.form.get("keyword", "")
     if wrong := [each for each in hashes if not parse_infohash(each)]:
         raise UsageError(f"{wrong[0]} is not a hash or a magnet link")
     if len(hashes) > _MOST_AT_ONCE:
@@ -116,8 +126,9 @@ def _asked() -> tuple[list[str], list[str]]:
 
 
 def _enforce(blocking: Blocking, catalogue: Catalogue, hashes: Sequence[str]) -> list[str]:
-    """Returns the names of those that it has deleted."""
-    deleted, named = blocking.enforce(context().archive), {each[:40] for each in hashes}
+    """Applies the blocks, and returns the names of the torrents that were deleted."""
+    deleted = blocking.enforce(context().archive)
+    named = {each[:40] for each in hashes}
     for each in deleted if "keep_name" in request.form else ():
         if named & {each.infohash, (each.infohash_v2 or "")[:40]}:
             catalogue.write(partial(keep_name, infohash=each.infohash, name=each.name))
@@ -133,5 +144,5 @@ def _writable() -> Catalogue:
 
 
 def _back() -> str:
-    """The query of the search that led to the torrent."""
+    """Returns the query string of the search that led to the torrent."""
     return urlencode(parse_qsl(request.form.get("back", "")))

@@ -1,4 +1,4 @@
-"""Search, and a torrent's page."""
+"""The console's search page, and its page for one torrent."""
 
 from dataclasses import dataclass, field
 from urllib.parse import urlencode
@@ -28,6 +28,11 @@ _MAX_DEPTH = 10
 
 @dataclass
 class Folder:
+    """A folder in a torrent's tree.
+
+    Each file is a name, a size and whether the search matched it.
+    """
+
     size: int = 0
     folders: dict[str, "Folder"] = field(default_factory=dict)
     files: list[tuple[str, int, bool]] = field(default_factory=list)
@@ -90,12 +95,15 @@ def _run_search(options: dict[str, object], *, in_pages: bool) -> dict[str, obje
 
 @pages.get("/torrents/<given>")
 def torrent(given: str) -> str:
-    infohash, catalogue = parse_infohash(given), context().catalogue()
+    """Shows one torrent with its tree of files."""
+    infohash = parse_infohash(given)
+    catalogue = context().catalogue()
     row = catalogue.read(lambda db: read_torrent(db, infohash)) if infohash and catalogue else None
     if not row:
         is_blocked = infohash and context().is_blocked(infohash)
         abort(404, f"That torrent is {'blocked' if is_blocked else 'not in the catalogue'}.")
-    tree, matched = Folder(), request.args.get("file")
+    tree = Folder()
+    matched = request.args.get("file")
     for at, file in enumerate(row["files"]):
         if at < _MAX_FILES_SHOWN or file["path"] == matched:
             tree.add(file["path"], file["size"], file["path"] == matched)
@@ -104,6 +112,7 @@ def torrent(given: str) -> str:
 
 
 def _feed(options: dict[str, str]) -> str:
+    """Returns the address of the Torznab feed for the current search."""
     asked = {"t": "search", "q": request.args.get("q", "")} | options | {"order": ""}
     query = urlencode({name: value for name, value in asked.items() if value})
     return f"{request.script_root}{torznab.PATH}?{query}"

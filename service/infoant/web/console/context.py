@@ -24,6 +24,8 @@ from infoant.watches.schedules import Schedules
 
 @dataclass(frozen=True)
 class ConsoleContext:
+    """The parts of the service that the console's pages use."""
+
     service: JobService
     history: History
     target: Target
@@ -36,7 +38,7 @@ class ConsoleContext:
     watches: Callable[[], list[WatchReport]]
 
     def catalogue(self) -> Catalogue | None:
-        """None until something has been stored. Raises DatabaseUnusable."""
+        """Returns the catalogue, or None until something is stored. Raises DatabaseUnusable."""
         try:
             return self.service.catalogues.check(self.target, reading=True)
         except NoCatalogue:
@@ -50,9 +52,10 @@ class ConsoleContext:
 
 
 def context() -> ConsoleContext:
+    """Returns the current application's ConsoleContext."""
     return cast(ConsoleContext, current_app.extensions["infoant"])
 
 
 def visible_master() -> str | None:
-    """Whose jobs this visitor may see. None is everyone's."""
+    """Returns the master whose jobs this visitor may see, or None for all masters."""
     return None if g.is_operator else cast(str, g.master)

@@ -30,6 +30,7 @@ _LABELS = {
 
 
 def span(seconds: float) -> str:
+    """Returns a duration in the largest unit of which it has at least two, such as "3 h"."""
     for unit, length in _SPANS:
         if seconds >= 2 * length:
             return f"{seconds // length:.0f} {unit}"
@@ -37,6 +38,7 @@ def span(seconds: float) -> str:
 
 
 def ago(moment: float) -> str:
+    """Returns how long ago a Unix time was, in words."""
     return "just now" if (seconds := time.time() - moment) < 5 else f"{span(seconds)} ago"
 
 

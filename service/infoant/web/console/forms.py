@@ -1,4 +1,4 @@
-"""What makes a form safe: against other sites, and against being sent twice."""
+"""Helpers for forms: field names in errors, CSRF tokens, and ids that detect a repeated form."""
 
 import hashlib
 import hmac
@@ -19,6 +19,7 @@ def captions_of(model: type[RequestModel]) -> Naming:
 
 
 def check_token() -> None:
+    """Aborts with 403 unless the form has this visitor's CSRF token."""
     if not hmac.compare_digest(request.form.get("token", "").encode(), g.form_token.encode()):
         abort(403, "This form is not from this console, or is out of date. Reload its page.")
 
@@ -28,6 +29,6 @@ def new_form_id() -> str:
 
 
 def request_id(*contents: str) -> str:
-    """It repeats only if the same form is sent again, with the same contents."""
+    """Returns an id that repeats only if the same form is sent again with the same contents."""
     text = "\n".join([request.form.get("form_id") or new_form_id(), *contents])
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]

@@ -29,11 +29,14 @@ _KINDS = {"torrents": [crawl.LANE], "videos": [video.LANE], "sites": [items.LANE
 
 @pages.get("")
 def index() -> str:
+    """Shows the jobs that pass the filters."""
     asked = {name: storable(value).strip() for name, value in request.args.items()}
     choices = {"state": list(STATES), "kind": list(_KINDS), "ended": list(SPANS)}
     state, kind, span = (one_of(name, asked.get(name, ""), each) for name, each in choices.items())
     words = asked.get("q")
-    reports, paging, own = context().service.reports, Paging.asked(25), visible_master()
+    reports = context().service.reports
+    paging = Paging.asked(25)
+    own = visible_master()
     jobs = reports.jobs(
         *([STATES[state]] if state else []),
         *([begun_in(_KINDS[kind])] if kind else []),
@@ -52,7 +55,10 @@ def index() -> str:
 
 @pages.get(_JOB)
 def show(job_id: int, problem: str = "") -> str:
-    job, paging, reports = _job(job_id), Paging.asked(50), context().service.reports
+    """Shows one job with a page of its items, by default the failed ones."""
+    job = _job(job_id)
+    paging = Paging.asked(50)
+    reports = context().service.reports
     failed = sum(job.progress.counts[each] + job.progress.pages[each] for each in FAULTS)
     outcome = request.args.get("outcome", "failed" if failed else "all")
     outcome = one_of("outcome", outcome, ["all", *Outcome, *GROUPS, PENDING])
@@ -77,7 +83,7 @@ def show(job_id: int, problem: str = "") -> str:
 @pages.get(f"{_JOB}/retry")
 @pages.get(f"{_JOB}/resend")
 def after_a_refusal(job_id: int) -> Response:
-    """A refused form leaves its address in the browser."""
+    """Redirects to the job's page, since a refused form leaves its own address in the browser."""
     return redirect(url_for("jobs.show", job_id=job_id), 303)
 
 
@@ -105,6 +111,7 @@ def retry(job_id: int) -> Reply:
 
 
 def _act(job_id: int, action: Callable[[Call, JobReport], JobReport | None]) -> Reply:
+    """Runs an action as the job's master, and shows the job that it returns, or else this one."""
     job = _job(job_id)
     try:
         job = action(Call(context().service, job.master), job) or job
@@ -114,14 +121,16 @@ def _act(job_id: int, action: Callable[[Call, JobReport], JobReport | None]) -> 
 
 
 def _job(job_id: int) -> JobReport:
+    """Returns the job if this visitor may see it, and aborts with 404 otherwise."""
     found = context().service.reports.jobs(master=visible_master(), job_id=job_id, limit=1)
     return found[0] if found else abort(404, "There is no such job. It may have been pruned.")
 
 
 def _is_ours(job: JobReport) -> bool:
-    """Whether the job was submitted in the console, to the database whose login it still has."""
+    """Returns whether the console submitted the job to its own database, so has the password."""
     return bool(job.options.get("console")) and str(job.target) == str(context().target)
 
 
 def _login() -> tuple[str, str]:
+    """Returns the callback's user and password, as the form gives them."""
     return request.form.get("callback_user", ""), request.form.get("callback_password", "")

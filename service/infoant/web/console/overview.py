@@ -29,18 +29,23 @@ _PAUSE_FACTOR = 20  # counting reads the whole catalogue, so it gets a twentieth
 
 
 class _Count(NamedTuple):
+    """The catalogue's totals, or the reason why there are none."""
+
     kinds: dict[str, Counter[str]]
     problem: str = ""
     demand: Counter[str] | None = None
 
 
 class _CatalogueCounts:
+    """A cache of the catalogue's totals. The longer counting takes, the longer they are kept."""
+
     def __init__(self) -> None:
         self._counting = threading.Lock()
         self._latest = _Count({}, "still counting")
         self._due = 0.0
 
     def latest(self) -> _Count:
+        """Returns the totals, counted again if that is due and no other thread is doing it."""
         if time.monotonic() >= self._due and self._counting.acquire(blocking=False):
             try:
                 began = time.monotonic()
@@ -68,7 +73,8 @@ def _begin(state: BlueprintSetupState) -> None:
 
 @pages.get("/")
 def show() -> str:
-    history, reports = context().history, context().service.reports
+    history = context().history
+    reports = context().service.reports
     period = PERIODS.get(request.args.get("period", ""), PERIODS["10m"])
     count_jobs = partial(reports.count_jobs, master=visible_master())
     rates = _rates()
@@ -94,10 +100,11 @@ def show() -> str:
 
 @pages.post("/watches/run")
 def run_watch() -> Response:
+    """Makes a watch run now."""
     watches = context().watches() if visible_master() is None else []
     if not (named := [each for each in watches if each.name == request.form.get("name")]):
         abort(404, "There is no such watch.")
-    # If a run has begun since the page was shown, as after a first click, that one will do.
+    # No run is requested if one has begun since the page was shown, as after a double click.
     if request.form.get("runs", named[0].last.fence, int) == named[0].last.fence:
         context().schedules.request(named[0].name)
     flash(f"The watch {named[0].name} runs now.", "good")
@@ -105,14 +112,15 @@ def run_watch() -> Response:
 
 
 def _rates() -> dict[str, float]:
-    """Items a second in about the last minute, by node."""
-    start = (int(now := time.time()) - 60) // STEP_SECONDS * STEP_SECONDS
+    """Returns each node's items a second, over about the last minute."""
+    now = time.time()
+    start = (int(now) - 60) // STEP_SECONDS * STEP_SECONDS
     totals = context().history.totals(NODE, start)
     return {name: counts.total() / (now - start) for name, counts in totals.items()}
 
 
 def _nodes(rates: dict[str, float]) -> list[tuple[NodeReport, float, int]] | None:
-    """In a cluster: each with its rate in the last minute, and its items in the last hour."""
+    """Returns each node with its rate and its items in the last hour, or None outside a cluster."""
     if not (registry := context().registry):
         return None
     hour = context().history.totals(NODE, int(time.time()) - 3600)

@@ -9,11 +9,14 @@ _LAST = 1_000_000
 
 
 class Paging(NamedTuple):
+    """One page of a list. The first has the number 1."""
+
     number: int
     size: int
 
     @classmethod
     def asked(cls, size: int) -> "Paging":
+        """Returns the page that the request's parameter `page` asks for."""
         return cls(min(max(request.args.get("page", 1, int), 1), _LAST), size)
 
     @property
@@ -21,4 +24,5 @@ class Paging(NamedTuple):
         return (self.number - 1) * self.size
 
     def query(self, number: int) -> str:
+        """Returns the current query string, changed to ask for another page."""
         return "?" + urlencode({**request.args, "page": number})

@@ -12,6 +12,8 @@ from infoant.jobs.ledger.outcomes import FAULTS
 
 
 class Period(NamedTuple):
+    """A span of time that the plot can show, as a number of bars of equal length."""
+
     name: str
     bars: int
     step: int  # seconds
@@ -29,6 +31,8 @@ PERIODS = {
 
 
 class Bar(NamedTuple):
+    """The items that ended in one step. `moment` is the Unix time at which it starts."""
+
     number: int
     moment: int
     done: int
@@ -37,12 +41,15 @@ class Bar(NamedTuple):
 
 @dataclass(frozen=True)
 class Plot:
+    """The bars of one period."""
+
     period: Period
     bars: list[Bar]  # only those with a height
 
     @classmethod
     def of(cls, history: History, period: Period) -> "Plot":
-        start, bars = period.start, []
+        start = period.start
+        bars = []
         for number, counts in sorted(history.outcomes(start, period.step).items()):
             failed = _failed(counts)
             bars.append(Bar(number, start + number * period.step, counts.total() - failed, failed))

@@ -18,14 +18,15 @@ _OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
 
 
 def admit() -> Response | None:
-    """A refusal, or else None, with the visitor in `g`."""
+    """Returns a refusal or a redirect to the sign-in page, or None with the visitor put in `g`."""
     access = _access()
     caller = access.identify_visitor(request)
     if request.cookies.get(context().sign_ins.cookie_name) == _SIGNED_OUT and caller.master:
         caller = Caller(caller.address, refusal="signed out", challenge=True)
     g.address = caller.address
     if not caller.refusal:
-        g.master, g.is_operator = caller.master, access.is_operator(caller)
+        g.master = caller.master
+        g.is_operator = access.is_operator(caller)
         return None
     lacks_token = caller.challenge or caller.wrong_token
     may_sign_in = lacks_token or (caller.master and not access.is_operator(caller))
@@ -72,13 +73,15 @@ def sign_out() -> Response:
 
 
 def _onward() -> Response:
+    """Returns a redirect to the page that the visitor wanted, if it is one of ours."""
     wanted = request.args.get("next", "")
     return redirect(request.script_root + (wanted if _OWN_PATH.fullmatch(wanted) else "/"), 303)
 
 
 def _with_cookie(response: Response, value: str, seconds: int | None) -> Response:
     is_secure = _access().public_url(request).startswith("https:")
-    name, path = context().sign_ins.cookie_name, f"{request.script_root}/"
+    name = context().sign_ins.cookie_name
+    path = f"{request.script_root}/"
     response.set_cookie(
         name, value, seconds, path=path, secure=is_secure, httponly=True, samesite="Lax"
     )

@@ -30,13 +30,15 @@ def form(problem: str = "") -> str:
 
 @pages.post("/submit")
 def submit() -> Reply:
+    """Starts a job for the pasted or uploaded hashes."""
     try:
         files = _given()
-        if len(hashes := batch_items(chain(*files))) > MAX_BATCH:
+        hashes = batch_items(chain(*files))
+        if len(hashes) > MAX_BATCH:
             raise UsageError(f"that is over {MAX_BATCH:,} hashes; send them with infoant crawl")
         if not hashes:
             raise UsageError(f"{files[0].name} holds no infohash: it is empty, or all comments")
-        # They end as `invalid`, and so are listed among the job's failures.
+        # Mistyped hashes are submitted too, so that the job lists them as `invalid` failures.
         mistyped = chain(*(each.near_misses for each in files))
         hashes += [f"line {at}: {miss.text} ({miss.cause})" for at, miss in mistyped]
         response = _start(crawl_items(hashes), JobOptions())
@@ -44,7 +46,8 @@ def submit() -> Reply:
         return form(str(error)), 400
     for each in files:
         if each.lines_without_hash:
-            lines, first = counted(each.lines_without_hash, "line"), each.first_line_without_hash
+            lines = counted(each.lines_without_hash, "line")
+            first = each.first_line_without_hash
             flash(f"In {each.name[:100]}, {lines} held no hash; the first is line {first}.", "warn")
     return response
 
@@ -56,6 +59,7 @@ def site_form(problem: str = "") -> str:
 
 @pages.post("/submit/site")
 def submit_site() -> Reply:
+    """Starts a site crawl."""
     try:
         crawl = CrawlRequest.read(_site_values(), captions_of(CrawlRequest))
         options = crawl.job_options()
@@ -67,12 +71,17 @@ def submit_site() -> Reply:
 
 
 def _start(items: list[NewItem], options: JobOptions) -> Response:
+    """Submits a job, and redirects to its page. A form that is sent twice makes one job."""
     session_id = int(request_id(str(options), *(item.text for item in items)), 16)
     job = Call(context().service, g.master).submit(context().target, items, session_id, options)
     return redirect(url_for("jobs.show", job_id=job.id), 303)
 
 
 def _given() -> list[HashFile]:
+    """Returns the pasted text and the uploaded file as hash files.
+
+    Raises UsageError for neither.
+    """
     contents = []
     if (text := request.form.get("hashes", "")).strip():
         contents.append(("the pasted text", text.encode()))

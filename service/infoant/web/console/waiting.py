@@ -8,10 +8,12 @@ from infoant.web.console.context import context
 
 
 def causes_of_waiting(job: JobReport) -> list[str]:
-    """The faults that hold it up, as far as any is known."""
+    """Returns a sentence for each known fault that holds the job up."""
     if job.finished_at:
         return []
-    causes, registry, sources = [], context().registry, context().sources
+    causes = []
+    registry = context().registry
+    sources = context().sources
     if registry and all(node.is_silent for node in registry.nodes()):
         causes.append("No crawl node is running. Start one with infoant worker.")
     if outage := sources.outage_of(job.database):
@@ -23,7 +25,7 @@ def causes_of_waiting(job: JobReport) -> list[str]:
 
 
 def usual_wait(job: JobReport) -> str:
-    """For when no fault is known."""
+    """Returns what the job waits for when no fault is known."""
     if job.state == JobState.QUEUED:
         return "It waits for its turn among the unfinished jobs."
     what = "the sources" if job.lane == crawl.LANE else "its hosts"

@@ -101,13 +101,14 @@ def _search(function: Function) -> Search:
 
 
 def _categories(text: str) -> set[int]:
+    """Returns the numbers in the parameter `cat`."""
     if not re.fullmatch(r"(?:\d{1,9}(?!\d)|[, ])*", text):
         raise BadParameter("cat", "is not a list of numbers like 5030,5040")
     return set(map(int, re.findall(r"\d+", text)))
 
 
 def _air_date(season: str, episode: str) -> date | None:
-    """A dated show is asked for as `season=2024&ep=05/31`."""
+    """Returns the day of a dated show, which is asked for as `season=2024&ep=05/31`."""
     if "/" not in episode:
         return None
     try:
@@ -117,6 +118,7 @@ def _air_date(season: str, episode: str) -> date | None:
 
 
 def _days_ago(days: int | None) -> str:
+    """Returns the ISO 8601 time that `maxage` stands for, or "" for no limit."""
     if days and days < 0:
         raise BadParameter("maxage", "is negative")
     return (datetime.now(UTC) - timedelta(min(days, 36_500))).isoformat() if days else ""

@@ -8,6 +8,8 @@ from infoant.torrents.rules.releases import guess_release
 
 
 class Category(NamedTuple):
+    """A Newznab category's name, and the torrents that belong to it."""
+
     name: str
     section: Section
 
@@ -40,13 +42,14 @@ def parent_of(number: int) -> int:
 
 
 def sections_of(numbers: set[int]) -> tuple[Section, ...]:
-    """A category covers those below it. Unknown numbers are passed over."""
+    """Returns the sections for these categories and their subcategories. Others are ignored."""
     chosen = (each for number, each in CATEGORIES.items() if {number, parent_of(number)} & numbers)
     return tuple(each.section for each in chosen)
 
 
 def categories_of(torrent: dict[str, Any]) -> list[int]:
-    if torrent["category"] == VIDEO and not torrent["release"]:  # it waits for its fields
+    """Returns the numbers of a torrent's categories, with their parents."""
+    if torrent["category"] == VIDEO and not torrent["release"]:  # its name is not yet parsed
         torrent = torrent | {"release": guess_release(torrent["name"]).release._asdict()}
     own = {number for number, each in CATEGORIES.items() if each.section.holds(torrent)}
     return sorted({*own, *map(parent_of, own)}) or [OTHER]

@@ -21,12 +21,15 @@ _TORZNAB = ElementMaker(namespace=_NAMESPACES["torznab"], nsmap=_NAMESPACES)
 
 
 class Function(NamedTuple):
+    """One of Torznab's search functions, such as `tvsearch`."""
+
     name_in_caps: str
     category: int | None  # that it searches, unless `cat` says otherwise
     parameters: tuple[str, ...]
 
 
 def caps(functions: Iterable[Function], page_size: int, max_page_size: int) -> Response:
+    """Returns the capabilities document: the functions, limits and categories."""
     searches = [
         _PLAIN(each.name_in_caps, available="yes", supportedParams=",".join(each.parameters))
         for each in functions
@@ -47,6 +50,7 @@ def caps(functions: Iterable[Function], page_size: int, max_page_size: int) -> R
 
 
 def feed(results: Results, offset: int, console_url: str) -> Response:
+    """Returns search results as RSS, with links to the console's pages."""
     channel = _RSS.channel(
         _RSS.title("infoant"),
         _RSS.description("Torrents in the catalogue, the newest first"),
@@ -58,6 +62,7 @@ def feed(results: Results, offset: int, console_url: str) -> Response:
 
 
 def error(code: int, cause: str, status: int = 200) -> Response:
+    """Returns an error document with one of Newznab's codes."""
     document = _PLAIN.error(code=str(code), description=xml_safe(cause))
     return _response(document, "application/xml", status)
 
@@ -81,6 +86,7 @@ def _item(torrent: dict[str, Any], console_url: str) -> etree._Element:
 
 
 def _attributes(torrent: dict[str, Any]) -> Iterator[tuple[str, object]]:
+    """Yields the name and the value of each `torznab:attr` of an item."""
     yield from (("category", number) for number in categories_of(torrent))
     yield "size", torrent["total_size"]
     yield "files", torrent["file_count"]
