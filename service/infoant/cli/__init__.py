@@ -1,7 +1,9 @@
 """The `infoant` command."""
 
+import gc
 from importlib import import_module
 from keyword import iskeyword
+from types import ModuleType
 from typing import Any
 
 import click
@@ -36,6 +38,20 @@ _COMMANDS = {
 }
 
 
+def _import_quickly(name: str) -> ModuleType:
+    """Imports a module with the garbage collector paused.
+
+    What imports create lives until the process ends, so searching it for garbage, then or later,
+    only costs time.
+    """
+    gc.disable()
+    try:
+        return import_module(name)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 class _Commands(click.Group):
     """The group of commands. It imports them on demand, and turns errors into exit codes."""
 
@@ -55,7 +71,7 @@ class _Commands(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         module = f"{cmd_name}_" if iskeyword(cmd_name) else cmd_name
-        command: click.Command = import_module(f"{__name__}.{module}").command
+        command: click.Command = _import_quickly(f"{__name__}.{module}").command
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -71,11 +71,16 @@ def command(
         print_table(((each["url"], _summary(each["fields"])) for each in found), ("url", "fields"))
     else:
         _print(results)
-    if results.more:
-        more = f"There are more: add --offset {asked.offset + asked.limit}"
-        note(f"{total_text(results.total).capitalize()}. {more}")
-    elif found and not (as_json or as_csv):
+    if found and not (results.more or as_json or as_csv):
         note(total_text(results.total))
+    _note_what_is_missing(results, next_offset=asked.offset + asked.limit)
+
+
+def _note_what_is_missing(results: Results | RecordResults, *, next_offset: int) -> None:
+    """Says so if there are further pages, or if the index is unfinished."""
+    if results.more:
+        more = f"There are more: add --offset {next_offset}"
+        note(f"{total_text(results.total).capitalize()}. {more}")
     if results.indexed < 1:
         note(f"Only {results.indexed:.0%} is indexed so far; `infoant migrate` does the rest.")
     elif isinstance(results, Results) and results.parsed < 1:
