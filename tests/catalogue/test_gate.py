@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import sqlalchemy as sa
 
-from infoant.catalogue import logins
 from infoant.catalogue.errors import Upgrading
 from infoant.catalogue.schema import MIGRATIONS
 from infoant.core.errors import DatabaseUnusable
+from infoant.core.timers import timers
 from tests.support import wait_for
 from tests.support.catalogues import pools, store
 from tests.support.databases import PASSWORD, PostgreSQL, new_name
@@ -109,7 +109,7 @@ def test_a_database_that_is_away_at_start_is_migrated_when_it_is_back(serve, sta
 
 
 def test_a_password_that_was_changed_is_refused(server_db, monkeypatch):
-    monkeypatch.setattr(logins, "TRUST_SECONDS", 0.1)
+    monkeypatch.setattr(timers, "login_trust", 0.1)
     db, user = server_db, new_name()
     pools().check(db.target).close()
     is_mysql = db.target.type == "mysql"

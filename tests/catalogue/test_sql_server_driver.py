@@ -5,11 +5,10 @@ from dataclasses import replace
 
 import pytest
 
-from infoant.catalogue import logins
-from infoant.catalogue import pools as pools_module
 from infoant.catalogue.errors import WriteRefused
 from infoant.catalogue.target import Target
 from infoant.core.errors import BadParameter, DatabaseUnusable
+from infoant.core.timers import timers
 from infoant.soap.client import database_arguments
 from tests.support.catalogues import pools
 from tests.support.tds import Error, TdsServer
@@ -60,7 +59,7 @@ def test_other_errors_are_not(server):
 
 
 def test_a_refused_password_is_tried_twice(server, monkeypatch):
-    monkeypatch.setattr(logins, "PAUSE_SECONDS", 0.5)
+    monkeypatch.setattr(timers, "login_pause", 0.5)
     catalogues = pools()
     catalogue = catalogues.get(server.target)
     server.login_error = Error(18456, hangs_up=True)
@@ -107,7 +106,7 @@ def test_a_login_that_is_hung_up_on_names_old_tls(server):
 
 
 def test_an_instance_that_is_not_found_names_the_browser(server, monkeypatch):
-    monkeypatch.setattr(pools_module, "CHECK_SECONDS", 1)
+    monkeypatch.setattr(timers, "database_check", 1)
     with socket.socket(type=socket.SOCK_DGRAM) as silent_browser:
         silent_browser.bind(("127.0.14.34", 1434))
         with pytest.raises(DatabaseUnusable, match="SQL Server Browser"):

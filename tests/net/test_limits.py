@@ -7,7 +7,7 @@ from concurrent.futures import wait
 
 import pytest
 
-from infoant.jobs.ledger.tables import LEASE_SECONDS
+from infoant.core.timers import timers
 from infoant.net.file_gate import FileGates
 from tests.support import PROJECT, wait_for
 from tests.support.fetching import new_job
@@ -49,7 +49,7 @@ def test_a_killed_or_frozen_process_loses_its_permit(tmp_path, holder, blow):
     assert gate.try_enter(0) is None
     assert gates("another host").try_enter(0) == 0
     process.send_signal(blow)
-    wait_for(lambda: gate.try_enter(0) == 0, LEASE_SECONDS + 1)
+    wait_for(lambda: gate.try_enter(0) == 0, timers.lease + 1)
 
 
 def test_a_running_process_keeps_its_permit(tmp_path, holder):

@@ -11,7 +11,7 @@ import pytest
 import requests
 from zeep.exceptions import Fault
 
-from infoant.jobs.ledger.tables import LEASE_SECONDS
+from infoant.core.timers import timers
 from tests.support import wait_for
 from tests.support.torrents import torrent, torrents
 from tests.support.web import hang
@@ -151,7 +151,7 @@ def test_a_job_outlasts_a_ledger_that_is_locked_for_a_while(serve, cache):
     session_id = service.submit(cache.add(*torrents(200)))
     wait_for(lambda: cache.seen)
     with service.ledger_locked():
-        time.sleep(LEASE_SECONDS + 1.5)  # and longer than a write to SQLite waits
+        time.sleep(timers.lease + 1.5)  # and longer than a write to SQLite waits
     assert_whole(service, session_id, 200)
 
 
@@ -189,6 +189,6 @@ def test_the_other_worker_goes_on_when_one_is_frozen(serve, cache):
     frozen = service.crawler.workers()[0]
     service.freeze(frozen)
     asked = len(cache.seen)
-    wait_for(lambda: len(cache.seen) > asked + 10, 3 * LEASE_SECONDS)
+    wait_for(lambda: len(cache.seen) > asked + 10, 3 * timers.lease)
     os.kill(frozen, signal.SIGCONT)
     assert_whole(service, session_id, 600)

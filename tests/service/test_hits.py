@@ -11,7 +11,7 @@ from unittest import mock
 import pytest
 from zeep.exceptions import Fault
 
-from infoant.jobs.ledger import completion
+from infoant.core.timers import timers
 from infoant.jobs.work import EarlierJob, Outcome, Result
 from infoant.torrents.storage.hits import HitRules, take_over_hits
 from infoant.torrents.storage.writes import Entry, write_entries
@@ -156,7 +156,7 @@ def test_a_watch_whose_last_job_failed_is_failing(serve, cache, tmp_path):
 def test_a_job_that_is_stopped_reports_the_write_that_it_had_under_way(store, ending):
     job_id = store.accept(3)
     lease = store.claim(job_id)
-    with ThreadPoolExecutor() as threads, mock.patch.object(completion, "DRAIN_SECONDS", 60):
+    with ThreadPoolExecutor() as threads, mock.patch.object(timers, "drain", 60):
         if ending == "cancel":
             threads.submit(store.ledger.cancel, job_id, "cancelled")
         else:

@@ -192,7 +192,16 @@ def test_a_watch_harvests_the_dht_but_not_the_services_own_lookups(serve, dht, t
 
 def test_harvest_alone_fills_a_catalogue(dht, tmp_path):
     dht.seed(4, ["v1"])
-    result = infoant(tmp_path, "harvest", "--limit", 4, "--duration", 60, **dht.settings)
+    result = infoant(
+        tmp_path,
+        "harvest",
+        "--limit",
+        4,
+        "--duration",
+        60,
+        timers={"harvest_batch": 0.5},
+        **dht.settings,
+    )
     assert "4 new hashes" in result.stdout
     assert "4 stored" in result.stdout
 

@@ -4,6 +4,7 @@ Those take over a second, and the suite starts hundreds of commands.
 """
 
 import gc
+import json
 import logging
 import multiprocessing
 import os
@@ -13,6 +14,7 @@ import sys
 from pathlib import Path
 
 import infoant.cli
+from infoant.core.timers import timers
 from infoant.torrents.rules import load_rules
 
 _FORKS = multiprocessing.get_context("forkserver")
@@ -51,6 +53,9 @@ def _run(arguments, folder, env, streams):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(env)
+    for name, seconds in json.loads(env.get("INFOANT_TEST_TIMERS", "{}")).items():
+        assert hasattr(timers, name), name
+        setattr(timers, name, seconds)
     for number, (path, mode) in enumerate(zip(streams, "raa", strict=True)):
         with Path(path).open(mode) as stream:
             os.dup2(stream.fileno(), number)

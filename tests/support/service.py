@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 import os
 import re
 import signal
@@ -33,6 +34,8 @@ def environment(folder, **settings):
         for name, value in os.environ.items()
         if not name.startswith("INFOANT_") and not name.lower().endswith("_proxy")
     }
+    if "timers" in settings:  # which only a fork applies
+        settings["test_timers"] = json.dumps(settings.pop("timers"))
     settings = {
         "data_dir": Path(folder, "data"),
         "caches": "",

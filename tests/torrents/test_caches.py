@@ -4,9 +4,9 @@ from concurrent.futures import wait
 import pytest
 
 from infoant.core.steps import Later, advance, run_blocking
+from infoant.core.timers import timers
 from infoant.jobs.work import Outcome
 from infoant.net.stats import SourceStats
-from infoant.torrents.sources import caches as module
 from infoant.torrents.sources.caches import Caches
 from infoant.torrents.sources.protocol import Offer
 from tests.support import free_port
@@ -147,7 +147,7 @@ def test_a_retry_after_of_hours_is_not_waited_for(search, cache):
 
 
 def test_a_dead_cache_is_rested_while_the_next_one_serves(search, cache, second, monkeypatch):
-    monkeypatch.setattr(module, "_BLIP_SECONDS", 0)
+    monkeypatch.setattr(timers, "one_cache_patience", 0)
     cache.always = reply(503)
     find = search(cache.template, second.template)
     assert all(isinstance(find.once(each), Offer) for each in second.add(*torrents(40)))
@@ -176,7 +176,7 @@ def test_untried_items_wait_out_an_outage(search, stack):
 
 
 def test_the_wait_for_an_outage_ends(search, monkeypatch):
-    monkeypatch.setattr(module, "OUTAGE_PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr(timers, "all_caches_patience", 0.5)
     find = search(f"http://127.0.0.1:{free_port()}/{{HASH}}", retries=0)
     results = [find(unknown_hash()) for _ in range(7)]
     assert {each.outcome for each in results} == {Outcome.NETWORK_ERROR}

@@ -8,9 +8,9 @@ import pytest
 import sqlalchemy as sa
 from sqlalchemy.dialects import mssql
 
-from infoant.catalogue import pools as pools_module
 from infoant.catalogue.errors import WriteRefused
 from infoant.core.errors import DatabaseUnusable
+from infoant.core.timers import timers
 from infoant.videos.table import FIELD_KINDS
 from infoant.videos.values import NoRoom, ValueKind, VideoColumn
 from tests.support.catalogues import pools, video_tables
@@ -235,7 +235,7 @@ def test_no_empty_video_is_made_beside_one_outside_the_search_path(database_serv
 def test_a_table_that_cannot_be_seen_in_time_is_not_ready(database_servers, stack, monkeypatch):
     db = on(database_servers, stack, "postgresql")
     (catalogues := video_tables()).check(db.target)
-    monkeypatch.setattr(pools_module, "CHECK_SECONDS", 1)
+    monkeypatch.setattr(timers, "database_check", 1)
     with db.connect() as locker:
         locker.exec_driver_sql("LOCK TABLE video")
         with pytest.raises(DatabaseUnusable, match="no answer"):

@@ -32,6 +32,7 @@ from infoant.core.backoff import backoff
 from infoant.core.errors import DatabaseUnusable, InfoantError
 from infoant.core.sql.database import Database
 from infoant.core.steps import in_background
+from infoant.core.timers import timers
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -39,7 +40,6 @@ Step = Callable[[Connection], T]
 
 # A unique key fails when another job stored the same torrent first; the next try finds it known.
 _RACES_BEFORE_REFUSAL = 10
-_SLOW_SECONDS = 10  # a transaction without an answer for this long is reported as an outage
 
 
 class Catalogue:
@@ -230,9 +230,12 @@ def _call_within(
     if seconds is None:
         return call()
     answer = in_background(call, "sql")
-    if not wait([answer], min(seconds, _SLOW_SECONDS)).done and seconds > _SLOW_SECONDS:
-        on_slow(f"no answer for {_SLOW_SECONDS} s")
-        wait([answer], seconds - _SLOW_SECONDS)
+    if (
+        not wait([answer], min(seconds, timers.database_silence)).done
+        and seconds > timers.database_silence
+    ):
+        on_slow(f"no answer for {timers.database_silence} s")
+        wait([answer], seconds - timers.database_silence)
     if not answer.done():
         raise DatabaseUnavailable(f"no answer within {seconds:.0f} s")
     return answer.result()

@@ -12,8 +12,7 @@ from sqlalchemy import false, insert, select, update
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.tables import receipt
 from infoant.core.errors import DatabaseUnusable
-
-CHECK_SECONDS = 8
+from infoant.core.timers import timers
 
 _PROBE_SECONDS = 5
 _TRIAL_WRITES = (
@@ -27,13 +26,13 @@ def check_catalogue(
     *,
     create: bool = True,
     writable: bool = True,
-    seconds: float | None = CHECK_SECONDS,
+    waits: bool = False,
 ) -> None:
     """Makes sure that the schema is current, and that it may be written if that is asked.
 
-    `seconds` limits the wait for a migration.
+    With `waits`, it waits for a migration however long that takes.
     """
-    catalogue.pass_gate(create=create, seconds=seconds)
+    catalogue.pass_gate(create=create, seconds=None if waits else timers.database_check)
     if writable:
         catalogue.database.try_writing(*_TRIAL_WRITES)
 

@@ -3,10 +3,8 @@
 import time
 
 from infoant.catalogue.errors import DatabaseUnavailable, LoginRefused, code_and_text
+from infoant.core.timers import timers
 from infoant.net.health import HealthPolicy, RemoteHealth
-
-PAUSE_SECONDS = 15
-TRUST_SECONDS = 5  # After an accepted login, the password is not checked again for this long.
 
 _REFUSAL_CODES = (1045, 18456)  # MySQL's and SQL Server's error numbers for a refused login.
 _POSTGRESQL_TEXT = "authentication failed"  # libpq gives no code for a failed connection.
@@ -16,12 +14,14 @@ class LoginThrottle:
     """Decides when one pool may try to log in.
 
     The first refusal counts as transient, since a server that is starting may refuse anyone. One
-    that comes PAUSE_SECONDS or more after it is final.
+    that comes timers.login_pause or more after it is final.
     """
 
     def __init__(self) -> None:
         policy = HealthPolicy(
-            first_rest=PAUSE_SECONDS, longest_rest=PAUSE_SECONDS, rests_after_each_failure=True
+            first_rest=timers.login_pause,
+            longest_rest=timers.login_pause,
+            rests_after_each_failure=True,
         )
         self._health = RemoteHealth(policy)
         self._is_final = False
@@ -35,7 +35,7 @@ class LoginThrottle:
     def needs_confirming(self) -> bool:
         """Whether connections may be open whose password the server no longer takes."""
         accepted_at = self._health.answered_at
-        return accepted_at is not None and time.monotonic() > accepted_at + TRUST_SECONDS
+        return accepted_at is not None and time.monotonic() > accepted_at + timers.login_trust
 
     def note_success(self) -> None:
         self._health.succeeded()
@@ -58,7 +58,8 @@ class LoginThrottle:
             return
         first_refused_at = self._health.down_since
         self._is_final = (
-            first_refused_at is not None and time.monotonic() >= first_refused_at + PAUSE_SECONDS
+            first_refused_at is not None
+            and time.monotonic() >= first_refused_at + timers.login_pause
         )
         self._health.failed(text)
         if self._is_final:

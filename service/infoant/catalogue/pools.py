@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from infoant.catalogue.catalogue import Catalogue
-from infoant.catalogue.checks import CHECK_SECONDS, check_catalogue
+from infoant.catalogue.checks import check_catalogue
 from infoant.catalogue.engines import build_engine, embedded_path
 from infoant.catalogue.errors import NoCatalogue, NotShared
 from infoant.catalogue.layout import Layout
@@ -18,6 +18,7 @@ from infoant.core import events
 from infoant.core.errors import DatabaseUnusable
 from infoant.core.files import make_private_folder
 from infoant.core.settings import Settings
+from infoant.core.timers import timers
 from infoant.net.guards import ANYWHERE, Guard
 
 T = TypeVar("T")
@@ -86,7 +87,7 @@ class Catalogues:
                 self.require_file(target)
             catalogue = cached or self._try_out(target)
             catalogue.logins.clear()  # the caller may just have mended the login
-            answer = catalogue.try_once(confirm_and_check, CHECK_SECONDS)
+            answer = catalogue.try_once(confirm_and_check, timers.database_check)
         except DatabaseUnusable as error:
             if catalogue and catalogue.gate.upgrade:
                 self._keep(catalogue)

@@ -188,7 +188,7 @@ page_search = Table(
 posting = _postings("infoant_word", "infoant_search.torrent_id")
 page_posting = _postings("infoant_page_word", "infoant_page_search.id")
 
-# What the last crawl learnt at an address: see pages/memory.py.
+# What the last crawl learnt at an address: see sites/memory.py.
 page_state = Table(
     own("infoant_page"),
     metadata,

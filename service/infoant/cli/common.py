@@ -91,7 +91,7 @@ def open_catalogue(
     try:
         with closing(catalogues.build(target)) as catalogue:
             catalogue.try_once(
-                partial(check_catalogue, create=create, writable=writable, seconds=None)
+                partial(check_catalogue, create=create, writable=writable, waits=True)
             )
             yield catalogue
     except _NamesItsDatabase:  # it is about another catalogue, as when copying

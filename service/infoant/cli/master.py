@@ -13,6 +13,7 @@ from infoant.catalogue.target import Target
 from infoant.cli.output import note
 from infoant.cli.summary import ENTRIES_KEPT, Record, Summary, counts_of
 from infoant.core.errors import InfoantError
+from infoant.core.timers import timers
 from infoant.net.errors import Cancelled
 from infoant.soap.client import ServiceUnavailable, SoapClient, SoapFault, database_arguments
 from infoant.soap.operations import DATABASE_UNUSABLE, NOT_A_MASTER, Cause
@@ -29,7 +30,6 @@ _JOBS_AT_ONCE = 2  # so that the service has the next job queued when one ends
 _WATCH_JOBS_AT_ONCE = 20  # a watch makes many small jobs, and a slow one must not hold up the next
 _RESULTS_PAGE = 10_000
 _BUSY_SECONDS = 1.0
-_RESTART_PATIENCE_SECONDS = 120
 
 
 def run_hashes(batch: list[str], *, keep_trying: bool = False) -> Call:
@@ -252,7 +252,7 @@ class Master(Feeder[ForegroundRun]):
         That is safe, since every operation is idempotent. A service that has never answered is
         not waited for: its address may be mistyped.
         """
-        give_up_at = time.monotonic() + _RESTART_PATIENCE_SECONDS
+        give_up_at = time.monotonic() + timers.restart_patience
         while True:
             try:
                 answer = call()

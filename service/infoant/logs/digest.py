@@ -12,8 +12,8 @@ from dataclasses import asdict, dataclass, field
 
 from infoant.core.system import unlock_range, wait_for_range
 from infoant.core.text import counted
+from infoant.core.timers import timers
 
-_QUIET_SECONDS = 2.0
 _MAX_LINES = 50
 
 
@@ -38,7 +38,7 @@ class _Burst:
         """When to send it: after a lull, or `interval` from its start, but `interval` after the
         last.
         """
-        over = min(self.latest + _QUIET_SECONDS, self.began + interval)
+        over = min(self.latest + timers.digest_quiet, self.began + interval)
         return max(over, self.last_sent + interval)
 
     def take(self) -> str:

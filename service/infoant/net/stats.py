@@ -12,10 +12,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from infoant.core.timers import timers
 from infoant.net.health import HealthPolicy, RemoteHealth
 
 RECENT = 30  # A source is judged by this many of its latest answers.
-SILENCE_SECONDS = 10
 
 _RECOVERED = 8  # This many good answers in a row end a failure.
 _BAD_SHARE = 0.25
@@ -115,7 +115,7 @@ class SourceStats:
                 )
             for source in +self._waits:
                 quiet = time.monotonic() - self._quiet_since[source]
-                if quiet > SILENCE_SECONDS:
+                if quiet > timers.source_silence:
                     unsaved[source] = RecentAnswers(
                         recent=SILENT, fault=f"no answer for {quiet:.0f} s"
                     )

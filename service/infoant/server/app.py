@@ -28,6 +28,7 @@ from infoant.jobs.worker.context import Failover, WorkerContext
 from infoant.jobs.worker.runner import Runner
 from infoant.net.file_gate import FileGates
 from infoant.net.guards import Guard
+from infoant.net.loop import FetchLoop
 from infoant.net.stats import SourceStats
 from infoant.profiles.loading import Profiles
 from infoant.server.background import background_tasks
@@ -69,135 +70,36 @@ class App:
         vault: Vault,
         node: str = "",
     ) -> None:
-        database = open_job_ledger(settings, paths)
-        reports, history, leases = Reports(database, vault), History(database), Leases(database)
-        self._member = member = join_cluster(settings, paths, database, vault, node)
-        self._leases = leases
-        kinds = {kind.lane: kind for kind in KINDS}
-        frontier = Frontier({kind.lane: kind.cap for kind in KINDS})
-        divisor = member.chunk_divisor if member else lambda: 1
-        ledger = Ledger(
-            database, vault, max_queue=settings.max_queue, frontier=frontier, chunk_divisor=divisor
-        )
-        folder = None if member else paths.catalogues
-        catalogues = Catalogues(
-            settings,
-            folder=folder,
-            file=paths.catalogue_file,
-            guard=Guard.from_list("INFOANT_DB_HOSTS", settings.db_hosts),
-            own=own_targets(settings),
-            known_secrets=partial(known_secrets, settings),
-        )
-        videos = VideoTables(settings, catalogues, partial(profile_fields, profiles))
+        self._settings = settings
+        self._paths = paths
+        self._vault = vault
+        self._node = node
         self._closing = ExitStack()
-        self._closing.callback(database.engine.dispose)
-        self._closing.callback(catalogues.close)
-        callback_guard = Guard.from_list("INFOANT_CALLBACK_HOSTS", settings.callback_hosts)
-        sender = CallbackSender(callback_guard, callback_writer(settings))
-        archive, stats = open_archive(settings), SourceStats()
-        names = cache_names(settings.caches) + [peers.LANE] * settings.dht
-        sources = Sources(database, names, in_cluster=bool(member))
-        context = WorkerContext(
-            ledger,
-            vault,
-            leases,
-            member.failover if member else Failover(),
-            Recorder(database, frontier, vault, node),
-            Quarantine(database),
-            kinds,
-            self._wake,
-            member.is_receiving if member else lambda: False,
-        )
-        maintenance = Maintenance(catalogues, Reclassifier(rules, archive), own_targets(settings))
-        tasks = [
-            PeriodicTask("tending catalogues", maintenance, every=0.5),
-            PeriodicTask(
-                "noting sources", lambda: sources.save(stats, catalogues.outages()), every=2
-            ),
-            PeriodicTask("pruning history", history.prune, every=3600),
-            *(member.tasks if member else []),
-        ]
-        local_gates = FileGates(paths.locks, settings.host_connections)
-        self._closing.callback(local_gates.close)
-        loop = fetch_loop(settings, paths, member.gates if member and node else local_gates)
-        self._closing.callback(loop.close)
-        permissions = Permissions(
-            settings,
-            Owners(database),
-            folder,
-            console=console_target(settings),
-            own=own_targets(settings),
-        )
-        self.service = JobService(
-            ledger,
-            reports,
-            catalogues,
-            videos,
-            permissions,
-            kinds,
-            callback_guard,
-            settings.db_type,
-            self._wake,
-            open_geoip(settings.geoip),
-        )
-        if not node:
-            tasks += background_tasks(settings, paths, self.service, database, vault, loop, sources)
+        self._database = open_job_ledger(settings, paths)
+        self._closing.callback(self._database.engine.dispose)
+        self._member = join_cluster(settings, paths, self._database, vault, node)
+        self._frontier = Frontier({kind.lane: kind.cap for kind in KINDS})
+        self._stats = SourceStats()
+        source_names = cache_names(settings.caches) + ([peers.LANE] if settings.dht else [])
+        self._sources = Sources(self._database, source_names, in_cluster=bool(self._member))
+        self._archive = open_archive(settings)
+        self._loop = self._make_fetch_loop()
+        self.service = self._make_service(profiles)
+        self._context = self._make_worker_context()
+        self._tasks = self._make_tasks(rules)
         self._consumers: dict[str, Consumer] = {}
-        if node or not member:
-            shared = Resources(
-                settings,
-                paths,
-                rules,
-                profiles,
-                catalogues,
-                videos,
-                stats,
-                context.failover,
-                loop,
-                SOURCES,
-            )
-            for kind in KINDS:
-                self._consumers[kind.lane] = Consumer(kind, shared, settings, context)
-            if election := shared.election:
-                tasks.append(
-                    PeriodicTask("asking peers", election.step, every=0, on_stop=election.resign)
-                )
-        dispatcher = CallbackDispatcher(Outbox(database), reports, vault, sender)
-        self._runner = Runner(
-            context,
-            dispatcher,
-            list(self._consumers.values()),
-            tasks,
-            keep_seconds=settings.keep_jobs_days * 86_400,
-        )
-
-        watches = partial(watch_reports, settings, schedules := Schedules(database))
-        console = ConsoleContext(
-            self.service,
-            history,
-            console_target(settings),
-            archive,
-            sources,
-            sign_ins := SignIns(database, vault),
-            schedules,
-            registry=NodeRegistry(database) if member else None,
-            broker_is_up=lambda: not member or member.redis.is_up,
-            watches=watches,
-        )
-        access = Access(settings, sign_ins)
-        folders = [] if member else [paths.ledger.parent, paths.catalogues]
-        monitoring = Monitoring(
-            ledger, reports, access, member.figures if member else dict, folders, watches, sources
-        )
-        soap = dict.fromkeys(PATHS, SoapEndpoint(self.service, access))
-        self.wsgi = WebApplication(console, access, vault.sign, monitoring, soap)
+        if node or not self._member:
+            self._add_consumers(rules, profiles)
+        self._runner = self._make_runner()
+        self.wsgi = self._make_web_application()
 
     def start(self) -> None:
         self._runner.start()
         if self._member:
-            self._member.start_receiving(self._leases, self._consumers)
+            self._member.start_receiving(self._context.leases, self._consumers)
 
     def stop(self) -> None:
+        """Hands all work back to the ledger, and closes the connections."""
         self._runner.stop()
         if self._member:
             self._member.stop_receiving()
@@ -209,3 +111,152 @@ class App:
         self._runner.wake()
         if self._member:
             self._member.wake()
+
+    def _make_fetch_loop(self) -> FetchLoop:
+        """The loop that runs all transfers. On a node, its host limits are the whole cluster's."""
+        local_gates = FileGates(self._paths.locks, self._settings.host_connections)
+        self._closing.callback(local_gates.close)
+        gates = self._member.gates if self._member and self._node else local_gates
+        loop = fetch_loop(self._settings, self._paths, gates)
+        self._closing.callback(loop.close)
+        return loop
+
+    def _make_service(self, profiles: Profiles) -> JobService:
+        """The parts with which calls are answered."""
+        settings = self._settings
+        own = own_targets(settings)
+        folder = None if self._member else self._paths.catalogues
+        catalogues = Catalogues(
+            settings,
+            folder=folder,
+            file=self._paths.catalogue_file,
+            guard=Guard.from_list("INFOANT_DB_HOSTS", settings.db_hosts),
+            own=own,
+            known_secrets=partial(known_secrets, settings),
+        )
+        self._closing.callback(catalogues.close)
+        ledger = Ledger(
+            self._database,
+            self._vault,
+            max_queue=settings.max_queue,
+            frontier=self._frontier,
+            chunk_divisor=self._member.chunk_divisor if self._member else lambda: 1,
+        )
+        owners = Owners(self._database)
+        return JobService(
+            ledger,
+            Reports(self._database, self._vault),
+            catalogues,
+            VideoTables(settings, catalogues, partial(profile_fields, profiles)),
+            Permissions(settings, owners, folder, console=console_target(settings), own=own),
+            {kind.lane: kind for kind in KINDS},
+            Guard.from_list("INFOANT_CALLBACK_HOSTS", settings.callback_hosts),
+            settings.db_type,
+            self._wake,
+            open_geoip(settings.geoip),
+        )
+
+    def _make_worker_context(self) -> WorkerContext:
+        member = self._member
+        return WorkerContext(
+            self.service.ledger,
+            self._vault,
+            Leases(self._database),
+            member.failover if member else Failover(),
+            Recorder(self._database, self._frontier, self._vault, self._node),
+            Quarantine(self._database),
+            self.service.kinds,
+            self._wake,
+            member.is_receiving if member else lambda: False,
+        )
+
+    def _make_tasks(self, rules: Rules) -> list[PeriodicTask]:
+        """The upkeep that runs in the background and, unless this is a node, the watches."""
+        catalogues = self.service.catalogues
+        reclassifier = Reclassifier(rules, self._archive)
+        maintenance = Maintenance(catalogues, reclassifier, own_targets(self._settings))
+
+        def note_sources() -> None:
+            self._sources.save(self._stats, catalogues.outages())
+
+        tasks = [
+            PeriodicTask("tending catalogues", maintenance, every=0.5),
+            PeriodicTask("noting sources", note_sources, every=2),
+            PeriodicTask("pruning history", History(self._database).prune, every=3600),
+        ]
+        if self._member:
+            tasks += self._member.tasks
+        if not self._node:
+            tasks += background_tasks(
+                self._settings,
+                self._paths,
+                self.service,
+                self._database,
+                self._vault,
+                self._loop,
+                self._sources,
+            )
+        return tasks
+
+    def _add_consumers(self, rules: Rules, profiles: Profiles) -> None:
+        """Makes this process crawl: a consumer for each lane, and the DHT node if that is on."""
+        shared = Resources(
+            self._settings,
+            self._paths,
+            rules,
+            profiles,
+            self.service.catalogues,
+            self.service.videos,
+            self._stats,
+            self._context.failover,
+            self._loop,
+            SOURCES,
+        )
+        for kind in KINDS:
+            self._consumers[kind.lane] = Consumer(kind, shared, self._settings, self._context)
+        election = shared.election
+        if election:
+            task = PeriodicTask("asking peers", election.step, every=0, on_stop=election.resign)
+            self._tasks.append(task)
+
+    def _make_runner(self) -> Runner:
+        sender = CallbackSender(self.service.callback_guard, callback_writer(self._settings))
+        outbox = Outbox(self._database)
+        return Runner(
+            self._context,
+            CallbackDispatcher(outbox, self.service.reports, self._vault, sender),
+            list(self._consumers.values()),
+            self._tasks,
+            keep_seconds=self._settings.keep_jobs_days * 86_400,
+        )
+
+    def _make_web_application(self) -> WebApplication:
+        """SOAP, the console, the feeds and the monitoring routes."""
+        member = self._member
+        schedules = Schedules(self._database)
+        sign_ins = SignIns(self._database, self._vault)
+        access = Access(self._settings, sign_ins)
+        watches = partial(watch_reports, self._settings, schedules)
+        console = ConsoleContext(
+            self.service,
+            History(self._database),
+            console_target(self._settings),
+            self._archive,
+            self._sources,
+            sign_ins,
+            schedules,
+            registry=NodeRegistry(self._database) if member else None,
+            broker_is_up=lambda: not member or member.redis.is_up,
+            watches=watches,
+        )
+        monitoring = Monitoring(
+            self.service.ledger,
+            self.service.reports,
+            access,
+            member.figures if member else dict,
+            [] if member else [self._paths.ledger.parent, self._paths.catalogues],
+            watches,
+            self._sources,
+        )
+        soap = dict.fromkeys(PATHS, SoapEndpoint(self.service, access))
+        return WebApplication(console, access, self._vault.sign, monitoring, soap)

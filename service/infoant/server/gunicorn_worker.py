@@ -21,9 +21,8 @@ from gunicorn.workers.gthread import ThreadWorker
 from infoant.core import events
 from infoant.core.steps import in_background
 from infoant.core.system import open_file_limit
+from infoant.core.timers import timers
 
-SILENCE_SECONDS = 15  # for a request to begin, for its headers, and for each read or write
-_REQUEST_SECONDS = 300  # for all of the rest, so that a trickle ends too
 _LINGER_SECONDS = 2
 _MAX_CONNECTIONS = 2048
 _TOO_LONG = "That address is too long. To search for a magnet link, cut it at its first &."
@@ -58,13 +57,13 @@ class HttpWorker(ThreadWorker):
         if conn.initialized or conn.data_ready:
             super().enqueue_req(conn)
             return
-        conn.timeout = time.monotonic() + SILENCE_SECONDS
+        conn.timeout = time.monotonic() + timers.client_silence
         self.pending_conns.append(conn)
         on_readable = partial(self.on_pending_socket_readable, conn)
         self.poller.register(conn.sock, selectors.EVENT_READ, on_readable)
 
     def handle(self, conn: Any) -> Any:
-        self._deadlines[conn] = time.monotonic() + SILENCE_SECONDS
+        self._deadlines[conn] = time.monotonic() + timers.client_silence
         try:
             if not (keeps_open := super().handle(conn)):
                 self._deadlines.pop(conn, None)
@@ -74,8 +73,8 @@ class HttpWorker(ThreadWorker):
             self._deadlines.pop(conn, None)
 
     def handle_request(self, req: Any, conn: Any) -> Any:
-        self._deadlines[conn] = time.monotonic() + _REQUEST_SECONDS
-        conn.sock.settimeout(SILENCE_SECONDS)
+        self._deadlines[conn] = time.monotonic() + timers.whole_request
+        conn.sock.settimeout(timers.client_silence)
         self._past_headers[conn] = time.monotonic()
         try:
             return super().handle_request(req, conn)
@@ -118,7 +117,7 @@ class HttpWorker(ThreadWorker):
         """Ends the connection that has kept us waiting longest, but not one that has just come."""
         idle, deadlines = self.pending_conns, self._deadlines.copy()
         just_now = time.monotonic() - 0.5
-        stale = just_now + SILENCE_SECONDS
+        stale = just_now + timers.client_silence
         if idle and (len(idle) > self.worker_connections // 4 or idle[0].timeout < stale):
             idle[0].timeout = 0
         elif deadlines and deadlines[oldest := min(deadlines, key=deadlines.__getitem__)] < stale:

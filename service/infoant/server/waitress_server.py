@@ -11,11 +11,11 @@ from waitress.server import create_server
 from infoant.core import events
 from infoant.core.system import HANG_UP, open_file_limit
 from infoant.core.threads import start_thread
+from infoant.core.timers import timers
 from infoant.server.startup import Startup
 from infoant.soap.endpoint import MAX_REQUEST_BYTES
 
 _THREADS = 32  # a request gets one only when it has come whole
-_SILENCE_SECONDS = 15
 
 
 def serve(startup: Startup, listener: socket | None) -> None:
@@ -43,7 +43,7 @@ def serving(startup: Startup, listener: socket | None) -> Iterator[None]:
                 sockets=[listener],
                 threads=_THREADS,
                 connection_limit=open_file_limit() // 4,
-                channel_timeout=_SILENCE_SECONDS,
+                channel_timeout=timers.client_silence,
                 cleanup_interval=1,
                 max_request_body_size=4 * MAX_REQUEST_BYTES,  # up to here, the app says why not
                 clear_untrusted_proxy_headers=False,  # access.py decides which proxies to believe

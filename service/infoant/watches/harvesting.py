@@ -10,11 +10,11 @@ from contextlib import closing
 from typing import Self
 
 from infoant.core.steps import in_background
+from infoant.core.timers import timers
 from infoant.torrents.dht.harvester import SAMPLES_PER_SECOND, Harvester
 from infoant.torrents.dht.node import Node
 from infoant.torrents.hashfiles.sightings import Sighting
 
-_BATCH_SECONDS = 3
 _BATCHES_WAITING = 2
 
 
@@ -63,9 +63,9 @@ class Harvest:
     def batches(self) -> Iterator[list[Sighting]]:
         """Yields what was collected every few seconds, even if that is nothing, until the end."""
         while not self._collecting.done() or self.backlog:
-            send_at = time.monotonic() + _BATCH_SECONDS
+            send_at = time.monotonic() + timers.harvest_batch
             while time.monotonic() < send_at and not self._is_batch_ready():
-                wait([self._collecting], _BATCH_SECONDS / 30)
+                wait([self._collecting], timers.harvest_batch / 30)
             count = min(len(self.backlog), self._batch_size)
             yield [self.backlog.popleft() for _ in range(count)]
         self._collecting.result()  # raises the thread's error, if it had one

@@ -9,6 +9,7 @@ from infoant.api.service import new_session_id
 from infoant.core.errors import InfoantError, Superseded
 from infoant.core.settings.watches import Watch
 from infoant.core.text import counted
+from infoant.core.timers import timers
 from infoant.jobs.ledger.outcomes import status_of
 from infoant.jobs.work import Outcome
 from infoant.net.fetcher import OwnRequests
@@ -24,7 +25,6 @@ from infoant.watches.logs.sources import FetcherFor, open_log
 from infoant.watches.scheduler import Run
 
 _POLL_SECONDS = 0.25
-_SILENT_DHT_SECONDS = 60
 
 
 def read_log(
@@ -92,7 +92,7 @@ def harvest(feeder: LocalFeeder, new_node: Callable[[], Node], run: Run) -> str:
             if batch or harvested.counts["nodes"]:
                 heard_at = time.monotonic()
                 run.save(result=in_words(harvested.counts), error="")
-            elif time.monotonic() > heard_at + _SILENT_DHT_SECONDS:
+            elif time.monotonic() > heard_at + timers.dht_silence:
                 raise InfoantError(NOBODY_ANSWERS)
             if batch:
                 feeder.submit_hashes(run, batch)

@@ -12,12 +12,12 @@ from sqlalchemy import Connection
 from infoant.core import events
 from infoant.core.errors import InfoantError, Superseded
 from infoant.core.threads import start_thread
+from infoant.core.timers import timers
 from infoant.net.errors import Cancelled
 from infoant.watches.schedules import ClaimedRun, ScheduleReport, Schedules, State, change_claimed
 
 TICK_SECONDS = 0.25
 
-_RENEW_SECONDS = 1
 _REPEAT_ERROR_SECONDS = 3600
 
 
@@ -68,7 +68,7 @@ class Scheduler:
         """Renews the leases of the runs under way, and starts the runs that are due."""
         self._runs = {name: each for name, each in self._runs.items() if each[1].is_alive()}
         if time.monotonic() > self._renew_at:
-            self._renew_at = time.monotonic() + _RENEW_SECONDS
+            self._renew_at = time.monotonic() + timers.lease_renewal
             for run, _ in self._runs.values():
                 if not self._schedules.renew(run.claim):
                     run.stopped.set()

@@ -11,8 +11,9 @@ from sqlalchemy.dialects import postgresql, sqlite
 from infoant.core.masking.addresses import masked
 from infoant.core.sql.database import Database
 from infoant.core.text import storable
+from infoant.core.timers import timers
 from infoant.jobs.ledger.claims import Claim, LeasedRows, is_leased
-from infoant.jobs.ledger.tables import LEASE_SECONDS, schedule
+from infoant.jobs.ledger.tables import schedule
 
 State = dict[str, Any]
 
@@ -40,7 +41,7 @@ class ScheduleReport(NamedTuple):
         """When the next run is due. However many turns were missed, one run makes up for them."""
         if self.requested_at or not (self.started_at and self.ended_at):
             return 0
-        if self.started_at > time.time() + LEASE_SECONDS:  # the clock has gone back
+        if self.started_at > time.time() + timers.lease:  # the clock has gone back
             return 0
         return self.started_at + every
 

@@ -4,6 +4,7 @@ import time
 import pytest
 
 from infoant.core.errors import InfoantError, NoThread
+from infoant.core.timers import timers
 from infoant.jobs.ledger.outbox import Outbox
 from infoant.jobs.work import Outcome
 from infoant.jobs.worker import callbacks
@@ -63,7 +64,7 @@ def test_a_failed_delivery_is_tried_again_with_more_time(master, error, cause):
 
 
 def test_a_silent_receiver_gets_eight_threads_and_holds_up_no_other(master, monkeypatch):
-    monkeypatch.setattr(callbacks, "_SLOW_SECONDS", 60)
+    monkeypatch.setattr(timers, "receiver_rest", 60)
     for session_id in range(12):
         master.owe(f"http://silent/done/{session_id}", session_id)
     master.delivered(master.owe("http://healthy/done", 99))
@@ -98,7 +99,7 @@ def test_a_delivery_whose_thread_did_not_start_is_not_stranded(master, no_thread
 def test_a_receiver_that_keeps_refusing_is_tried_slowly_but_a_new_callback_at_once(
     master, store, monkeypatch
 ):
-    monkeypatch.setattr(callbacks, "_SLOW_SECONDS", 600)
+    monkeypatch.setattr(timers, "receiver_rest", 600)
     monkeypatch.setattr(callbacks, "_FAILURES_TO_SLOW_DOWN", 4)
     for session_id in range(30):
         master.owe(f"http://master/done/{session_id}", session_id)

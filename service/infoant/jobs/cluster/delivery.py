@@ -14,10 +14,10 @@ from dramatiq.brokers.redis import RedisBroker
 
 from infoant.core import events
 from infoant.core.backoff import backoff
+from infoant.core.timers import timers
 from infoant.jobs.cluster.connection import RedisConnection, RedisUnavailable
 from infoant.jobs.cluster.sender import ChunkMessage, ChunkSender
 from infoant.jobs.ledger.leases import Lease, Leases, WaitingJob
-from infoant.jobs.ledger.tables import LEASE_SECONDS
 from infoant.jobs.worker.consumer import Consumer
 
 _THREADS = 16
@@ -42,7 +42,7 @@ class ChunkDelivery:
             namespace=redis.namespace,
             middleware=[],
             # A dead node's messages come back as its leases end. By default it takes minutes.
-            heartbeat_timeout=LEASE_SECONDS * 1000,
+            heartbeat_timeout=timers.lease * 1000,
             maintenance_chance=1_000_000,
         )
         actor = dramatiq.actor(actor_name="crawl_chunk", broker=broker)(self._receive)

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from infoant.core import events
 from infoant.core.periodic import PeriodicTask
+from infoant.core.timers import timers
 from infoant.jobs.cluster.connection import RedisConnection
 from infoant.jobs.cluster.delivery import ChunkDelivery
 from infoant.jobs.cluster.failover import RedisFailover
 from infoant.jobs.cluster.gates import SharedGates
 from infoant.jobs.ledger.leases import Leases
-from infoant.jobs.ledger.nodes import HEARTBEAT_SECONDS, NodeRegistry
+from infoant.jobs.ledger.nodes import NodeRegistry
 from infoant.jobs.worker.consumer import Consumer
 from infoant.net.file_gate import FileGates
 
@@ -42,7 +43,7 @@ class ClusterMember:
             events.node_joined(node=node, nodes=self._nodes)
             leave = partial(registry.leave, node)
             self.tasks.append(
-                PeriodicTask("reporting in", self._report, every=HEARTBEAT_SECONDS, on_stop=leave)
+                PeriodicTask("reporting in", self._report, every=timers.heartbeat, on_stop=leave)
             )
 
     def start_receiving(self, leases: Leases, consumers: Mapping[str, Consumer]) -> None:

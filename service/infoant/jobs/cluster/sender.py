@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 from dramatiq import Actor
 
 from infoant.core.periodic import POLL_SECONDS, PeriodicTask
+from infoant.core.timers import timers
 from infoant.jobs.cluster.connection import RedisConnection, RedisUnavailable
 from infoant.jobs.ledger.leases import Leases
 
-_MARK_SECONDS = 10
 _JOBS_PER_LANE = 200
 _CHUNKS_PER_JOB, _CHUNKS_PER_LANE = 12, 96  # but each job gets one
 
@@ -55,7 +55,7 @@ class ChunkSender:
     def renew_mark(self, message: ChunkMessage) -> None:
         """Renews the note in Redis that this chunk has a message. Raises RedisUnavailable."""
         with self._redis.using():
-            self._redis.client.set(self._mark_of(message), 1, ex=_MARK_SECONDS)
+            self._redis.client.set(self._mark_of(message), 1, ex=timers.message_resend)
 
     def _send_in_turn(self) -> None:
         """Sends messages if this process has news, or else if no other has read the ledger in this
@@ -84,7 +84,7 @@ class ChunkSender:
     def _send(self, messages: list[ChunkMessage]) -> None:
         marking = self._redis.client.pipeline(transaction=False)
         for message in messages:
-            marking.set(self._mark_of(message), 1, ex=_MARK_SECONDS, nx=True)
+            marking.set(self._mark_of(message), 1, ex=timers.message_resend, nx=True)
         for message, is_new in zip(messages, marking.execute(), strict=True):
             if is_new:
                 self._actor.send(*message)

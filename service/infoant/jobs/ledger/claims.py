@@ -13,7 +13,7 @@ from typing import Any
 from sqlalchemy import Column, ColumnElement, Connection, Table, tuple_, update
 
 from infoant.core.errors import Superseded
-from infoant.jobs.ledger.tables import LEASE_SECONDS
+from infoant.core.timers import timers
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def is_leased(free_at: float) -> bool:
     One that ends too far ahead was taken before the clock went back, and has not been renewed
     since.
     """
-    return 0 < free_at - time.time() <= 2 * LEASE_SECONDS
+    return 0 < free_at - time.time() <= 2 * timers.lease
 
 
 class LeasedRows:
@@ -53,13 +53,13 @@ class LeasedRows:
         None if it has changed since.
         """
         unchanged = (self._key == key) & (self._table.c.fence == fence) & (self._free_at == free_at)
-        changes |= {"fence": fence + 1, self._free_at.name: time.time() + LEASE_SECONDS}
+        changes |= {"fence": fence + 1, self._free_at.name: time.time() + timers.lease}
         taken = connection.execute(update(self._table).where(unchanged), changes).rowcount
         return Claim(key, fence + 1) if taken else None
 
     def renew(self, connection: Connection, claims: Collection[Claim]) -> int:
         """Extends the leases. Returns how many of the claims still held."""
-        return self._update(connection, claims, {self._free_at.name: time.time() + LEASE_SECONDS})
+        return self._update(connection, claims, {self._free_at.name: time.time() + timers.lease})
 
     def release(self, connection: Connection, claims: Collection[Claim]) -> None:
         """Gives the rows back unfinished, for any process to claim at once."""

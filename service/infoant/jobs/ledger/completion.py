@@ -10,6 +10,7 @@ from infoant.core import events
 from infoant.core.masking.addresses import masked
 from infoant.core.sql.database import Database
 from infoant.core.text import counted, storable
+from infoant.core.timers import timers
 from infoant.jobs.ledger.chunks import erase_from_payloads
 from infoant.jobs.ledger.counters import add_to_counters
 from infoant.jobs.ledger.history import NODE, add_to_history
@@ -18,8 +19,6 @@ from infoant.jobs.ledger.outbox import enqueue_callback
 from infoant.jobs.ledger.progress import SMALL_JOB_ITEMS, Progress
 from infoant.jobs.ledger.tables import chunk, job
 from infoant.jobs.work import Outcome
-
-DRAIN_SECONDS = 1  # how long a job that must end waits for its writes under way
 
 _OVERDUE = select(job).where(job.c.finished_at.is_(None), job.c.deadline <= bindparam("now"))
 _LOCK = (
@@ -93,7 +92,7 @@ def cancel(database: Database, job_id: int, reason: str) -> None:
             return
         ending = {"cut_outcome": Outcome.CANCELLED, "cut_reason": reason, "deadline": time.time()}
         connection.execute(_CHANGE, ending | {"job": job_id})
-    give_up_at = time.monotonic() + DRAIN_SECONDS
+    give_up_at = time.monotonic() + timers.drain
     while time.monotonic() < give_up_at and _is_held(database, job_id):
         time.sleep(0.02)
     cut_short(database, job_id, Outcome.CANCELLED, reason)
@@ -104,7 +103,7 @@ def expire_overdue(database: Database) -> bool:
     with database.read() as connection:
         overdue = connection.execute(_OVERDUE, {"now": time.time()}).all()
     for row in overdue:
-        if time.time() > row.deadline + DRAIN_SECONDS or not _is_held(database, row.id):
+        if time.time() > row.deadline + timers.drain or not _is_held(database, row.id):
             timeout = f"the job's {row.deadline - row.accepted_at:.0f} s ran out"
             outcome = Outcome(row.cut_outcome or Outcome.TIMEOUT)
             cut_short(database, row.id, outcome, row.cut_reason or timeout)

@@ -25,6 +25,7 @@ from infoant.catalogue.target import Target
 from infoant.core.errors import BadParameter, Busy, InfoantError, QueueFull
 from infoant.core.masking.addresses import origin_of
 from infoant.core.sql.database import Database
+from infoant.core.timers import timers
 from infoant.jobs.ledger.chunks import add_items, open_last_chunks
 from infoant.jobs.ledger.completion import cancel, cut_short, expire_overdue
 from infoant.jobs.ledger.counters import add_to_counters
@@ -40,7 +41,6 @@ InSameTransaction = Callable[
     [Connection, int], object
 ]  # gets the new job's id; if it raises, there is no job
 
-UNATTENDED_PATIENCE_SECONDS = 24 * 3600  # how long such a job waits for its database
 
 _PRUNED_AT_ONCE = 100
 _LATEST = (
@@ -162,7 +162,7 @@ class Ledger:
         """Whether it keeps trying, and nobody waits for its end, as with a watch's job."""
         with self._database.read() as connection:
             row = connection.execute(select(job).where(job.c.id == job_id)).one()
-        is_young = time.time() < row.accepted_at + UNATTENDED_PATIENCE_SECONDS
+        is_young = time.time() < row.accepted_at + timers.unattended_patience
         is_awaited = row.callback_url or row.deadline or row.options.get("is_retry")
         return bool(row.options.get("keep_trying")) and is_young and not is_awaited
 

@@ -16,10 +16,11 @@ from sqlalchemy.sql import ColumnElement
 from infoant.core import events
 from infoant.core.sql.database import Database
 from infoant.core.system import has_ended
+from infoant.core.timers import timers
 from infoant.jobs.ledger.completion import lock_job
 from infoant.jobs.ledger.counters import add_to_counters
 from infoant.jobs.ledger.outcomes import OPEN
-from infoant.jobs.ledger.tables import LEASE_SECONDS, chunk, job
+from infoant.jobs.ledger.tables import chunk, job
 from infoant.jobs.work import Item
 
 NOTHING_MARKED = {"marked_items": [], "is_isolated": False}
@@ -64,7 +65,7 @@ class Lease:
     open_items: dict[int, Item]  # by position
     is_quarantined: bool  # its workers have died too often; see quarantine.py
     crash_counts: dict[int, int]  # by position
-    expires_at: float = field(default_factory=lambda: time.time() + LEASE_SECONDS)
+    expires_at: float = field(default_factory=lambda: time.time() + timers.lease)
     # Set when this process works on it no more, whether or not it is done.
     ended: threading.Event = field(default_factory=threading.Event)
 
@@ -157,7 +158,7 @@ class Leases:
         if not leases:
             return []
         with self._database.write() as connection:
-            renewal = {"free_at": time.time() + LEASE_SECONDS}
+            renewal = {"free_at": time.time() + timers.lease}
             connection.execute(update(chunk).where(self._unlocked(leases)), renewal)
             kept = set(map(tuple, connection.execute(select(*_KEY).where(self._among(leases)))))
         for lease in leases:
@@ -206,7 +207,7 @@ class Leases:
         crash_counts = _crash_counts_after_loss(row) if lost else row.crash_counts
         changes = {
             "owner": self._owner,
-            "free_at": now + LEASE_SECONDS,
+            "free_at": now + timers.lease,
             "fence": row.fence + 1,
             "losses": row.losses + lost,
             "crash_counts": crash_counts,

@@ -8,13 +8,10 @@ from sqlalchemy import delete, func, insert, select, text
 
 from infoant.core.errors import BadSetting, UsageError
 from infoant.core.sql.database import Database
+from infoant.core.timers import timers
 from infoant.jobs.ledger.tables import cluster, node
 from infoant.jobs.ledger.vault import Vault
 
-HEARTBEAT_SECONDS = 2
-
-_SILENT_SECONDS = 15
-_NAME_FREE_SECONDS = 2 * HEARTBEAT_SECONDS + 1
 _FORGET_SECONDS = 24 * 3600
 _MAX_CLOCK_ERROR_SECONDS = 2
 _HEARD = text(
@@ -31,7 +28,7 @@ class NodeReport(NamedTuple):
 
     @property
     def is_silent(self) -> bool:
-        return self.heard_at < time.time() - _SILENT_SECONDS
+        return self.heard_at < time.time() - timers.node_silence
 
 
 class NodeRegistry:
@@ -70,7 +67,7 @@ class NodeRegistry:
         heard_at = select(node.c.heard_at).where(node.c.name == name)
         with self._database.read() as connection:
             before = connection.scalar(heard_at)
-        time.sleep(max((before or 0) + _NAME_FREE_SECONDS - time.time(), 0))
+        time.sleep(max((before or 0) + 2.5 * timers.heartbeat - time.time(), 0))
         with self._database.write(exclusive=True) as connection:
             if connection.scalar(heard_at) not in (None, before):
                 raise UsageError(f"--name: a running node is already called {name!r}")
@@ -83,7 +80,7 @@ class NodeRegistry:
 
     def report(self, name: str) -> int:
         """Records this node's heartbeat, and returns the number of live nodes."""
-        alive = select(func.count()).where(node.c.heard_at >= time.time() - _SILENT_SECONDS)
+        alive = select(func.count()).where(node.c.heard_at >= time.time() - timers.node_silence)
         with self._database.write() as connection:
             connection.execute(_HEARD, {"name": name, "now": time.time()})
             return connection.execute(alive).scalar_one()

@@ -15,11 +15,10 @@ from infoant.core.errors import Superseded
 from infoant.core.masking.addresses import masked, origin_of
 from infoant.core.sql.database import Database
 from infoant.core.text import storable
+from infoant.core.timers import timers
 from infoant.jobs.ledger.claims import Claim, LeasedRows
 from infoant.jobs.ledger.counters import add_to_counters
 from infoant.jobs.ledger.tables import job, outbox
-
-GIVE_UP_SECONDS = 24 * 3600
 
 _ATTEMPTS_LOGGED = 20
 _NEW_SECONDS = 10
@@ -82,7 +81,7 @@ def enqueue_callback(connection: Connection, job_id: int, url: str) -> None:
     fresh = {
         "state": DeliveryState.PENDING,
         "due_at": now,
-        "give_up_at": now + GIVE_UP_SECONDS,
+        "give_up_at": now + timers.callback_patience,
         "attempts": 0,
         "last_error": "",
     }

@@ -11,13 +11,14 @@ from sqlalchemy import Connection, select, update
 from infoant.core.masking.addresses import masked
 from infoant.core.sql.database import Database
 from infoant.core.text import storable
+from infoant.core.timers import timers
 from infoant.jobs.ledger.chunks import add_items, open_last_chunks, open_next_level
 from infoant.jobs.ledger.completion import Completion, lock_job, save_progress
 from infoant.jobs.ledger.frontier import Frontier, mark_taken
 from infoant.jobs.ledger.leases import HELD, NOTHING_MARKED, Lease
 from infoant.jobs.ledger.outcomes import OPEN, letter_of
 from infoant.jobs.ledger.progress import RECORD_COUNTS, Progress
-from infoant.jobs.ledger.tables import LEASE_SECONDS, chunk
+from infoant.jobs.ledger.tables import chunk
 from infoant.jobs.ledger.vault import Vault
 from infoant.jobs.work import NewItem, Result
 
@@ -105,7 +106,7 @@ def _write_outcomes(connection: Connection, lease: Lease, results: list[Result])
                 reasons[str(position)] = result.reason
     changes: dict[str, Any] = {"outcomes": "".join(letters), "reasons": reasons}
     if OPEN in letters:
-        changes["free_at"] = time.time() + LEASE_SECONDS
+        changes["free_at"] = time.time() + timers.lease
     else:
         changes |= {"owner": None, "free_at": None} | NOTHING_MARKED
     connection.execute(_WRITE, changes | lease.key)

@@ -13,11 +13,10 @@ from sqlalchemy import Connection, Row, bindparam, select
 
 from infoant.catalogue.tables import utc_at
 from infoant.core.errors import Busy
+from infoant.core.timers import timers
 from infoant.jobs.ledger.outcomes import OPEN
 from infoant.jobs.ledger.tables import chunk, job
 from infoant.jobs.work import EarlierJob
-
-REPEAT_WINDOW_SECONDS = 600
 
 # These bound the work for a master that gives every job the same session id, or sends one request
 # again for days. The latest tries of a request know of the hits that the earlier ones added.
@@ -33,7 +32,7 @@ _OF_SESSION = (
 
 def is_recent(finished_at: float | None) -> bool:
     """Whether a job ended within the window, on either side, since a clock may be set back."""
-    return finished_at is not None and abs(time.time() - finished_at) < REPEAT_WINDOW_SECONDS
+    return finished_at is not None and abs(time.time() - finished_at) < timers.repeat_window
 
 
 def earlier_jobs(

@@ -10,11 +10,11 @@ from infoant.core import events
 from infoant.core.masking.addresses import masked
 from infoant.core.sql.database import Database
 from infoant.core.text import storable
+from infoant.core.timers import timers
 from infoant.jobs.ledger.history import SOURCE, add_to_history
 from infoant.jobs.ledger.tables import source
 from infoant.net.stats import (
     RECENT,
-    SILENCE_SECONDS,
     SILENT,
     RecentAnswers,
     SourceStats,
@@ -46,7 +46,7 @@ class SourceReport(NamedTuple):
     def after(self, noted: RecentAnswers) -> "SourceReport":
         """Returns this report with one process's latest answers added."""
         now = time.time()
-        if not noted.answers and now < self.heard_at + SILENCE_SECONDS:
+        if not noted.answers and now < self.heard_at + timers.source_silence:
             return self  # It is silent to that process, but has just answered another.
         return SourceReport(
             self.name,

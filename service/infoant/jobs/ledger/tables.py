@@ -17,8 +17,6 @@ from sqlalchemy import (
     text,
 )
 
-LEASE_SECONDS = 4  # how long a chunk or a callback stays with a process that does not renew it
-
 metadata = MetaData()
 
 job = Table(
@@ -191,7 +189,7 @@ source = Table(
     Column("heard_at", Double, nullable=False),
     Column("fault", Text, nullable=False),
     Column("resting", Boolean, nullable=False),
-    Column("recent", Text, nullable=False, server_default=""),  # see fetch/stats.py
+    Column("recent", Text, nullable=False, server_default=""),  # see net/stats.py
 )
 
 # A browser's session in the console.

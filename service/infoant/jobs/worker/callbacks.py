@@ -10,6 +10,7 @@ from typing import Protocol
 from infoant.core import events
 from infoant.core.errors import InfoantError, NoThread
 from infoant.core.threads import start_thread
+from infoant.core.timers import timers
 from infoant.jobs.ledger.outbox import Delivery, DeliveryState, Outbox, join_credentials
 from infoant.jobs.ledger.reports import ItemReport, JobReport, Reports
 from infoant.jobs.ledger.vault import Vault
@@ -18,9 +19,8 @@ from infoant.net.health import HealthPolicy, RemoteHealth
 
 _MAX_AT_ONCE = 256
 _MAX_FOR_ONE_RECEIVER = 8
-# After this many failures in a row, a receiver gets one old callback every _SLOW_SECONDS.
+# After this many failures in a row, a receiver gets only one old callback after each rest.
 _FAILURES_TO_SLOW_DOWN = 32
-_SLOW_SECONDS = 1
 _FORGET_SECONDS = 600
 
 
@@ -38,14 +38,16 @@ class _Receiver:
 
     def __init__(self) -> None:
         policy = HealthPolicy(
-            failures=_FAILURES_TO_SLOW_DOWN, first_rest=_SLOW_SECONDS, longest_rest=_SLOW_SECONDS
+            failures=_FAILURES_TO_SLOW_DOWN,
+            first_rest=timers.receiver_rest,
+            longest_rest=timers.receiver_rest,
         )
         self.health = RemoteHealth(policy)
         self.tried_at = 0.0
 
     @property
     def was_just_tried(self) -> bool:
-        return time.monotonic() < self.tried_at + _SLOW_SECONDS
+        return time.monotonic() < self.tried_at + timers.receiver_rest
 
 
 class CallbackDispatcher:

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 from infoant.catalogue.errors import DatabaseUnavailable
 from infoant.core import events
+from infoant.core.timers import timers
 from infoant.jobs.ledger.jobs import Ledger
 from infoant.jobs.ledger.leases import Lease, Leases
 from infoant.jobs.ledger.quarantine import Quarantine
 from infoant.jobs.ledger.recording import Recorder
 from infoant.jobs.ledger.vault import Vault, WrongKey
 from infoant.jobs.work import Outcome
-
-REFUSAL_PAUSE_SECONDS = 60  # a refused password that is tried often could lock the login
 
 
 class Failover:
@@ -52,6 +51,6 @@ class WorkerContext:
         elif not isinstance(cause, WrongKey) and self.ledger.is_unattended(job_id):
             # Nobody would send it again, so its chunks are claimed anew, and go on waiting.
             is_refusal = not isinstance(cause, DatabaseUnavailable)
-            self.leases.release(leases, job_pause=REFUSAL_PAUSE_SECONDS if is_refusal else 0)
+            self.leases.release(leases, job_pause=timers.refusal_pause if is_refusal else 0)
         else:
             self.ledger.cut_short(job_id, Outcome.DATABASE_ERROR, str(cause))

@@ -4,12 +4,12 @@ import time
 
 from infoant.core import events
 from infoant.core.periodic import IDLE_SECONDS, POLL_SECONDS, PeriodicTask
+from infoant.core.timers import timers
 from infoant.jobs.worker.callbacks import CallbackDispatcher
 from infoant.jobs.worker.consumer import Consumer
 from infoant.jobs.worker.context import WorkerContext
 from infoant.jobs.worker.executor import JobExecutor
 
-_RENEW_SECONDS = 1
 _PRUNE_SECONDS = 5
 
 
@@ -38,7 +38,7 @@ class Runner:
             *(consumer.task for consumer in consumers),
             self._dispatching,
             PeriodicTask("watching the ledger", self._watch, every=POLL_SECONDS),
-            PeriodicTask("renewing leases", self._renew, every=_RENEW_SECONDS),
+            PeriodicTask("renewing leases", self._renew, every=timers.lease_renewal),
             self._pruning,
         ]
 

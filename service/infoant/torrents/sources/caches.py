@@ -9,6 +9,7 @@ from infoant.core import events
 from infoant.core.addresses import http_parts
 from infoant.core.masking.addresses import origin_of
 from infoant.core.steps import Later, Steps
+from infoant.core.timers import timers
 from infoant.jobs.work import Job, Outcome
 from infoant.net.errors import BadStatus, Cancelled, Miss, Throttled, TransientError
 from infoant.net.fetcher import Document, Fetcher, host_of
@@ -23,14 +24,8 @@ from infoant.torrents.metadata.envelope import (
 )
 from infoant.torrents.sources.protocol import Missed, Offer, Source
 
-OUTAGE_PATIENCE_SECONDS = 300
-
-# While another cache is up, items wait only this long for one that has gone down.
-_BLIP_SECONDS = 8
 _LOOK_AGAIN_SECONDS = 0.5
 _FAULTS_TO_GO_DOWN = 5
-_FIRST_REST_SECONDS = 2
-_LONGEST_REST_SECONDS = 15
 _LONGEST_RETRY_AFTER_SECONDS = 3600
 
 
@@ -51,8 +46,8 @@ class Cache:
         self.origin = origin_of(template)
         policy = HealthPolicy(
             failures=_FAULTS_TO_GO_DOWN,
-            first_rest=_FIRST_REST_SECONDS,
-            longest_rest=_LONGEST_REST_SECONDS,
+            first_rest=timers.cache_first_rest,
+            longest_rest=timers.cache_longest_rest,
         )
         self.health = stats.health_of(name, policy)
 
@@ -201,17 +196,17 @@ class Caches(Source):
             return False
         health = state.cache.health
         down_since = health.down_since
-        if health.paused_until > time.monotonic() + OUTAGE_PATIENCE_SECONDS:
+        if health.paused_until > time.monotonic() + timers.all_caches_patience:
             state.reason = "asks for a long pause (Retry-After)"
             return False
         if down_since is None:
             return True
         outages = [cache.health.down_since for cache in self._caches]
         if (None in outages or self._has_fallback) and not health.is_paused:
-            return time.monotonic() < down_since + _BLIP_SECONDS
+            return time.monotonic() < down_since + timers.one_cache_patience
         accepted_at = time.monotonic() - max(time.time() - job.accepted_at, 0)
         began = max(accepted_at, *filter(None, outages), down_since)
-        return state.retries.faults > 0 or time.monotonic() < began + OUTAGE_PATIENCE_SECONDS
+        return state.retries.faults > 0 or time.monotonic() < began + timers.all_caches_patience
 
 
 def _answer_for(miss: Miss) -> Answer:

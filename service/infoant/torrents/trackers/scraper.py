@@ -13,6 +13,7 @@ from infoant.core.errors import InfoantError
 from infoant.core.masking.addresses import origin_of
 from infoant.core.settings import Settings
 from infoant.core.steps import in_background
+from infoant.core.timers import timers
 from infoant.net.errors import Cancelled, FetchError, TransientError
 from infoant.net.fetcher import Fetcher, Requester
 from infoant.net.health import HealthPolicy, RemoteHealth
@@ -22,9 +23,6 @@ from infoant.torrents.trackers.udp import UdpTracker
 
 BATCH = 50  # This many hashes fit one UDP packet, and the request line of any tracker.
 ROUND = 5000  # How many torrents one query chooses.
-
-_FIRST_REST_SECONDS = 30
-_LONGEST_REST_SECONDS = 3600
 
 
 class Tracker(Protocol):
@@ -68,8 +66,8 @@ class Scraper:
                 else HttpTracker(url, name, fetcher_for(url), requester)
             )
         policy = HealthPolicy(
-            first_rest=_FIRST_REST_SECONDS,
-            longest_rest=_LONGEST_REST_SECONDS,
+            first_rest=timers.tracker_first_rest,
+            longest_rest=timers.tracker_longest_rest,
             rests_after_each_failure=True,
             is_stored=True,
         )

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from infoant.core.errors import InfoantError
+from infoant.core.timers import timers
 from infoant.torrents.hashfiles.lines import DamagedArchive, NotAList, open_binary, unpacked
 from infoant.torrents.hashfiles.sightings import Sighting
 from infoant.watches.logs.cursor import Checksum, LineReader, Note
 from infoant.watches.logs.paths import files_in, is_glob, stamp_of
 from infoant.watches.logs.protocol import State
 from infoant.watches.logs.rotation import Log, locate
-
-QUIET_SECONDS = 10  # a file that has not changed for so long is not being written
 
 # A log that is gone may come back, as when a network share is mounted again.
 _REMEMBER_SECONDS = 30 * 86_400
@@ -67,7 +66,7 @@ class FileLogs:
 
     def _read(self, log: Log) -> Iterator[list[Sighting]]:
         """Yields one file's new lines, and marks it as read if it has reached the end."""
-        is_quiet = abs(time.time() - log.stamp.modified_ns / 1e9) > QUIET_SECONDS
+        is_quiet = abs(time.time() - log.stamp.modified_ns / 1e9) > timers.log_quiet
         try:
             with open_binary(log.path) as file:
                 stream = unpacked(log.path, file)

@@ -22,6 +22,7 @@ pages = Blueprint("catalogue", __name__)
 
 _OPTIONS = (*FILTERS, "order")
 _PAGE_OPTIONS = ("since", "until")
+_CAPTIONS_FOR_PAGES = {"since": "Changed from", "until": "Changed until"}
 _MAX_FILES_SHOWN = 2000
 _MAX_DEPTH = 10
 
@@ -79,7 +80,8 @@ def search() -> tuple[str, int]:
 def _run_search(options: dict[str, object], *, in_pages: bool) -> dict[str, object]:
     """Returns the results and the hints, as values for the template."""
     values = {"query": request.args.get("q", ""), **options}
-    search = Search.of(SearchRequest.read(values, captions_of(SearchRequest)))
+    captions = captions_of(SearchRequest, _CAPTIONS_FOR_PAGES if in_pages else {})
+    search = Search.of(SearchRequest.read(values, captions))
     chosen = RecordSearch(search) if in_pages else search
     catalogue = context().catalogue()
     results = chosen.run(catalogue) if catalogue else None

@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import secrets
+from collections.abc import Mapping
 
 from flask import abort, g, request
 from werkzeug import Response
@@ -12,10 +13,14 @@ from infoant.core.request_model import Naming, RequestModel
 Reply = Response | tuple[str, int]  # a redirect, or the form again with a status
 
 
-def captions_of(model: type[RequestModel]) -> Naming:
-    """Returns the naming by which errors refer to a form's fields: their captions, in quotes."""
-    parameters = model.parameters()
-    return lambda field: f"“{parameters[field].caption or field}”"
+def captions_of(model: type[RequestModel], own: Mapping[str, str] | None = None) -> Naming:
+    """Returns the naming by which errors refer to a form's fields: their captions, in quotes.
+
+    `own` has the captions that this form shows in place of the model's.
+    """
+    captions = {name: each.caption or name for name, each in model.parameters().items()}
+    captions.update(own or {})
+    return lambda field: f"“{captions[field]}”"
 
 
 def check_token() -> None:
