@@ -9,6 +9,7 @@ import zlib
 
 import pytest
 
+from infoant.catalogue.schema import MIGRATIONS
 from tests.support import PROJECT, databases, missing, wait_for
 from tests.support.crawls import book, discover, links, start, with_etag
 from tests.support.service import Service, environment, soap_client
@@ -180,7 +181,8 @@ def test_the_keys_that_a_release_stored_are_sealed_or_masked(services, receiver,
     with new:
         assert receiver.wait(session_id)["failures"][0]["item"].endswith("/123/***/x.torrent")
         assert receiver.seen[-1].path == f"/hook/{hook_key}"
-        wait_for(lambda: new.events("db.migrated"))
+        current = [{"version_num": MIGRATIONS.head}]
+        wait_for(lambda: new.rows("SELECT * FROM infoant_version") == current)
         wait_for(lambda: not new.rows("SELECT * FROM infoant_backfill") and not keys_on_disk())
         assert record()[0] == "/***/book/1"
         discover(new, f"{site.url}/{start_key}/")

@@ -17,7 +17,7 @@ from infoant.sites.fetcher import Gone
 from infoant.sites.items import PagePayload
 from infoant.sites.memory import PageState, Remembered
 from infoant.sites.page_links import PageLinks
-from infoant.sites.scope import scope_options, start_links
+from infoant.sites.scope import CrawlRequest
 from infoant.videos.crawl import VideoCrawl
 from infoant.videos.rows import VideoRow
 from tests.support.torrents import torrent
@@ -26,7 +26,7 @@ URL = "http://site.invalid/page"
 
 
 def job():
-    options = scope_options(start_links([URL]), 3, 0, [], [])
+    options = CrawlRequest(start_urls=[URL], max_depth=3, max_pages=0).job_options()
     return Mock(options=options, accepted_at=0, has_taken=lambda _: False)
 
 

@@ -181,7 +181,8 @@ class Access:
             return ""
         origin = request.headers.get("Origin")
         ours = {*self._hosts(request), self._public_host} - {""}
-        if site := request.headers.get("Sec-Fetch-Site"):
+        site = request.headers.get("Sec-Fetch-Site")
+        if site:
             is_foreign = site not in ("same-origin", "none")
         else:
             is_foreign = origin is not None and origin.lower().partition("://")[2] not in ours
@@ -206,7 +207,8 @@ class Access:
 
 def check_access_settings(settings: Settings) -> None:
     """Raises BadSetting if the settings let anyone in, or name a master that has no token."""
-    if unknown := settings.master.keys() - settings.tokens.keys():
+    unknown = settings.master.keys() - settings.tokens.keys()
+    if unknown:
         raise BadSetting(f"[master.{min(unknown)}]", "is not a name in INFOANT_TOKENS")
     if settings.tokens:
         return
@@ -281,7 +283,8 @@ def _without_port(hop: str) -> str:
 
 def _forwarded_value(request: Request, name: str) -> str:
     """Returns the nearest proxy's value, from X-Forwarded-`name` or else from Forwarded."""
-    if header := request.headers.get(f"X-Forwarded-{name}"):
+    header = request.headers.get(f"X-Forwarded-{name}")
+    if header:
         return header.rpartition(",")[2].strip()
     elements = _forwarded_elements(request)
     return elements[-1].get(name, "") if elements else ""

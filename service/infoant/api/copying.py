@@ -52,7 +52,8 @@ class Copy:
 
         In that order, since a page that is remembered is not read again.
         """
-        source, target = self._source, self._target
+        source = self._source
+        target = self._target
         self.counts["pageRecords"] += copy_table(
             source, target, page_record, page_record.c.crawled_at, 200
         )

@@ -41,7 +41,8 @@ class Owners:
     def claim(self, catalogue: str, master: str) -> set[str]:
         """Makes `master` the owner, unless the catalogue has one. Returns its owners."""
         with self._database.write(exclusive=True) as connection:
-            if owners := _owners(connection, catalogue):
+            owners = _owners(connection, catalogue)
+            if owners:
                 return owners
             connection.execute(insert(catalogue_owner), {"catalogue": catalogue, "master": master})
         return {master}

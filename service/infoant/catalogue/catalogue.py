@@ -88,7 +88,8 @@ class Catalogue:
         except (NoCatalogue, OnlyForTorrents, Upgrading):
             raise
         except (SQLAlchemyError, InfoantError, OSError) as error:
-            if upgrade := self.gate.upgrade:
+            upgrade = self.gate.upgrade
+            if upgrade:
                 raise Upgrading(upgrade.state) from None
             may_pass = self._is_transient(error) and not self.logins.was_refused
             raise (DatabaseUnavailable if may_pass else DatabaseUnusable)(
@@ -160,7 +161,8 @@ class Catalogue:
         while True:
             try:
                 while gated and not self.gate.is_open:
-                    if upgrade := in_time(partial(self.gate.try_opening, create=True)):
+                    upgrade = in_time(partial(self.gate.try_opening, create=True))
+                    if upgrade:
                         give_up_at += self._wait_for(upgrade, stopped)
                 result = in_time(once)
                 self._note_outage("", writes=writes)

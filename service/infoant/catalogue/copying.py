@@ -17,7 +17,8 @@ def copy_table(
     A page has `page` values of the key's first column. A row that is there already is replaced only
     by one with more in `greater_wins`.
     """
-    first, written = next(iter(table.primary_key)), 0
+    first = next(iter(table.primary_key))
+    written = 0
     keys = select(first).distinct().order_by(first).limit(page)
 
     def read(query: Select[Any], connection: Connection) -> Sequence[Row[Any]]:
@@ -40,7 +41,8 @@ def _merge(
     present = {row[: len(key)]: row._mapping for row in found}
     new = []
     for row in rows:
-        if old := present.get(row[: len(key)]):
+        old = present.get(row[: len(key)])
+        if old:
             if greater_wins is None or row._mapping[greater_wins] <= old[greater_wins]:
                 continue
             # Not an update, so that what depends on the old row goes with it.

@@ -68,7 +68,8 @@ def create_index(op: Operations, table: str, *columns: str, unique: bool = False
 
 def add_column(op: Operations, table: str, column: Column[Any]) -> None:
     """Adds a column, unless half a migration or the operator has already done so."""
-    context, schema = op.get_context(), _table(op, table, column).schema
+    context = op.get_context()
+    schema = _table(op, table, column).schema
     if not context.as_sql:
         present = inspect(op.get_bind()).get_columns(_placed(op, table), schema)
         if column.name in {each["name"].lower() for each in present}:

@@ -49,7 +49,8 @@ def embedded_path(folder: Path | None, target: Target) -> Path:
 def dialect_of(target: Target, layout: Layout) -> Dialect:
     """The target's dialect, for writing SQL without a connection or even a driver."""
     kind: Any = URL.create(DRIVERS.get(target.type, "sqlite")).get_dialect()
-    layout.apply_to(dialect := cast(Dialect, kind(paramstyle="named")))
+    dialect = cast(Dialect, kind(paramstyle="named"))
+    layout.apply_to(dialect)
     return dialect
 
 

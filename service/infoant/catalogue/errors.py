@@ -93,7 +93,8 @@ def is_transient(error: Exception, dialect: str) -> bool:
         return getattr(cause, "sqlite_errorname", "").startswith(_TRANSIENT_IN_SQLITE)
     if error.connection_invalidated:
         return True
-    if sqlstate := dialect == "postgresql" and getattr(cause, "sqlstate", None):
+    sqlstate = dialect == "postgresql" and getattr(cause, "sqlstate", None)
+    if sqlstate:
         return str(sqlstate).startswith(_TRANSIENT_SQLSTATES)
     if error.statement is None:  # failed to connect, to fetch or to commit
         return not isinstance(error, DataError | IntegrityError)

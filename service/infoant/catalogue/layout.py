@@ -49,7 +49,8 @@ class Layout:
 
     def apply_to(self, dialect: Dialect) -> None:
         """Makes a dialect add the prefix and the schema to each of our names."""
-        prefix, schema = self.prefix, self.schema
+        prefix = self.prefix
+        schema = self.schema
         usual: Any = dialect.preparer
 
         class Preparer(usual):

@@ -141,7 +141,8 @@ class Catalogues:
             except OSError as error:
                 raise DatabaseUnusable(f"cannot make {self._folder}: {error.strerror}") from None
         guard = ANYWHERE if target in self._own else self._guard
-        settings, logins = self._settings, LoginThrottle()
+        settings = self._settings
+        logins = LoginThrottle()
         engine = build_engine(
             self._place_of(target), settings, folder=self._folder, guard=guard, logins=logins
         )
@@ -169,7 +170,8 @@ class Catalogues:
 
     def close(self) -> None:
         with self._lock:
-            catalogues, self._pools = list(self._pools.values()), OrderedDict()
+            catalogues = list(self._pools.values())
+            self._pools = OrderedDict()
         for catalogue in catalogues:
             catalogue.close()
 

@@ -50,7 +50,8 @@ def find_catalogue(connection: Connection, layout: Layout) -> tuple[str | None, 
 
     names = [layout.prefix + name for name in REQUIRED_TABLES]
     lookup = Lookup(connection, names, layout.schema)
-    if not (home := lookup.get(layout.prefix + VERSION_TABLE)):
+    home = lookup.get(layout.prefix + VERSION_TABLE)
+    if not home:
         _require_room(connection, lookup, names, layout)
         return None, migrations_for(layout)
     # It may lie later in the search path than where a new table would go.
@@ -60,7 +61,8 @@ def find_catalogue(connection: Connection, layout: Layout) -> tuple[str | None, 
         # Look again, since another process may have finished a migration meanwhile.
         lookup = Lookup(connection, names, layout.schema)
     for name in names:
-        if (table := lookup.get(name)) and table.schema != home.schema:
+        table = lookup.get(name)
+        if table and table.schema != home.schema:
             raise DatabaseUnusable(
                 f"its catalogue is in the schema {home.schema}, but {name} means {table} to this "
                 f"login; set INFOANT_DB_SCHEMA={home.schema}"

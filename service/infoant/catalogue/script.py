@@ -76,7 +76,8 @@ class _Names:
     """Writes SQL about tables. A name that is marked as `own` takes the prefix and the schema."""
 
     def __init__(self, dialect: Dialect, layout: Layout) -> None:
-        self.dialect, self.layout = dialect, layout
+        self.dialect = dialect
+        self.layout = layout
 
     def quoted(self, name: str) -> str:
         return self.dialect.identifier_preparer.format_table(table(name))
@@ -92,7 +93,8 @@ class _Names:
 
 def _checks_of_room(names: _Names) -> list[Check]:
     """The checks for a new catalogue: none of its tables exists."""
-    prefix, version = names.layout.prefix, names.exists(own(VERSION_TABLE))
+    prefix = names.layout.prefix
+    version = names.exists(own(VERSION_TABLE))
     checks = [Check(f"NOT ({version})", f"{prefix}{VERSION_TABLE} exists already; give --since")]
     for name in REQUIRED_TABLES:
         problem = f"the table {prefix}{name} exists already; set INFOANT_TABLE_PREFIX"
@@ -102,7 +104,8 @@ def _checks_of_room(names: _Names) -> list[Check]:
 
 def _checks_of_ours(names: _Names, since: str) -> list[Check]:
     """The checks for an upgrade: the catalogue is at that version, and its tables are ours."""
-    version, torrent = names.quoted(own(VERSION_TABLE)), names.quoted(own("torrent"))
+    version = names.quoted(own(VERSION_TABLE))
+    torrent = names.quoted(own("torrent"))
     checks = [
         Check(
             f"EXISTS (SELECT 1 FROM {version} WHERE version_num = '{since}')",

@@ -60,7 +60,9 @@ class Target:
         default_type: str,
     ) -> "Target":
         """The target that a SOAP call's parameters name. Raises BadParameter."""
-        dbip, dbname, dbuser = dbip.strip(), dbname.strip(), dbuser.strip()
+        dbip = dbip.strip()
+        dbname = dbname.strip()
+        dbuser = dbuser.strip()
         db_type = db_type.strip().lower()
         if not dbip:
             if dbuser or db_type:

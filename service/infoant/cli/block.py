@@ -121,7 +121,8 @@ def _add(blocking: Blocking, archive: Archive | None, question: str, *, ask: boo
 
 
 def _lift(blocking: Blocking, as_json: bool) -> None:
-    if not (lifted := blocking.lift()):
+    lifted = blocking.lift()
+    if not lifted:
         raise InfoantError("none of these is blocked")
     if as_json:
         print_json({"lifted": lifted})

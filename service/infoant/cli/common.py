@@ -110,7 +110,8 @@ def finish_releases(catalogue: Catalogue) -> None:
     """Parses the release names that are waiting, as a service would in the background."""
     from infoant.torrents.releases import parse_waiting  # most commands do not need the rules
 
-    if waiting := catalogue.read(count_unparsed):
+    waiting = catalogue.read(count_unparsed)
+    if waiting:
         with progress_bar("Reading release names", waiting) as advance_to:
             done = 0
             while done < waiting and (parsed := parse_waiting(catalogue)):

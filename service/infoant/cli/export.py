@@ -48,14 +48,16 @@ def command(
         open_catalogue(quiet_settings(), target, writable=False) as catalogue,
         _writing(output) as file,
     ):
-        headers, row_of = _CSV_COLUMNS, _torrent_row
+        headers = _CSV_COLUMNS
+        row_of = _torrent_row
         if not isinstance(search, RecordSearch):
             pages = search.every_match(catalogue, files=not as_csv)
         else:
             pages = search.every_match(catalogue)
             if as_csv:  # a pass of its own, to learn the columns
                 rows = RecordRows(chain.from_iterable(search.every_match(catalogue)))
-                headers, row_of = rows.headers, rows.of
+                headers = rows.headers
+                row_of = rows.of
         if as_csv:
             file.write(csv_lines([headers]))
         for page in pages:

@@ -85,7 +85,8 @@ class Hashes:
             yield batch
 
     def _read(self, source: str) -> Iterator[Sighting]:
-        if infohash := parse_infohash(source.strip()):
+        infohash = parse_infohash(source.strip())
+        if infohash:
             yield Sighting(infohash)
         elif source == "-":
             yield from self._read_file("standard input", cast(Any, sys.stdin.buffer))

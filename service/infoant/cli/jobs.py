@@ -72,7 +72,8 @@ def command(
 
     if not found:
         raise InfoantError(f"there is no job {session_id}")
-    if len(masters := sorted({report.master for report in found})) > 1:
+    masters = sorted({report.master for report in found})
+    if len(masters) > 1:
         raise UsageError(
             f"several masters have a job {session_id}; pick one with --master: {', '.join(masters)}"
         )

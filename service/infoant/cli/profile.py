@@ -125,7 +125,8 @@ def _open(path: Path, url: str, charset: str | None) -> Page:
 
 def _fetch(source: str, settings: Settings, profiles: Profiles) -> Page:
     """Returns the page at an address, fetched as a crawl would but without reading robots.txt."""
-    if not (url := fetchable(source)):
+    url = fetchable(source)
+    if not url:
         raise UsageError("that is not an http(s) address")
     job = Job(str(uuid.uuid4()), 0, time.time(), Target(EMBEDDED, ""))
     with closing(fetch_loop(settings, Paths.within(settings.data_dir))) as loop:

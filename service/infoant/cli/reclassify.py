@@ -65,7 +65,8 @@ def command(yes: bool, target: Target, as_json: bool) -> None:
 
 
 def _confirm(deletions: Deletions, target: Target) -> None:
-    torrents, files = counted(deletions.torrents, "torrent"), counted(deletions.files, "file")
+    torrents = counted(deletions.torrents, "torrent")
+    files = counted(deletions.files, "file")
     what = f"{torrents} and the rows of {files}"
     if not sys.stdin.isatty():
         raise InfoantError(f"nothing was changed: it would delete {what}; to go ahead, give --yes")

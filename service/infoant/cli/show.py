@@ -19,7 +19,8 @@ from infoant.torrents.storage.rows import Release
 @json_option
 def command(given: str, target: Target, as_json: bool) -> None:
     """Show one catalogued torrent and its files."""
-    if not (infohash := parse_infohash(given.strip())):
+    infohash = parse_infohash(given.strip())
+    if not infohash:
         raise click.BadParameter(
             "is not 40 or 64 hex digits, base32, or a magnet link", param_hint="HASH"
         )

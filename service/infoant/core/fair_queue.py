@@ -9,7 +9,8 @@ Groups = tuple[Hashable, ...]  # that an owner belongs to, the widest first
 _Turns = dict[Hashable, Any]  # a group gives the turns within it; an owner gives None
 
 # As a widest group, it comes after all others, but for one turn in so many: it must not starve.
-BACKGROUND, _BACKGROUND_EVERY = object(), 16
+BACKGROUND = object()
+_BACKGROUND_EVERY = 16
 
 
 class FairQueue(Generic[T]):
@@ -43,7 +44,8 @@ class FairQueue(Generic[T]):
 
     def pop(self, skips: Callable[[Any], bool] = lambda _: False) -> T | None:
         """The value whose turn it is, among the owners that it does not skip."""
-        if not (found := self._next_owner(skips)):
+        found = self._next_owner(skips)
+        if not found:
             return None
         [owner] = found
         value = self._queues[owner].popleft()
@@ -75,7 +77,8 @@ class FairQueue(Generic[T]):
             self._end_turn(owner)
 
     def _next_owner(self, skips: Callable[[Any], bool]) -> list[Hashable]:
-        if not (background := self._turns.pop(BACKGROUND, None)):
+        background = self._turns.pop(BACKGROUND, None)
+        if not background:
             return _first_owner(self._turns, skips)
         self._turns[BACKGROUND] = background  # at the back
         is_due = self._passed_over >= _BACKGROUND_EVERY - 1
@@ -102,7 +105,8 @@ def _first_owner(turns: _Turns, skips: Callable[[Any], bool]) -> list[Hashable]:
 
 
 def _move_to_back(turns: _Turns, path: Groups, *, stays: bool) -> None:
-    if (within := turns.pop(path[0])) is not None:
+    within = turns.pop(path[0])
+    if within is not None:
         _move_to_back(within, path[1:], stays=stays)
     if within or stays:
         turns[path[0]] = within

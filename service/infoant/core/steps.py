@@ -64,9 +64,11 @@ class SharedSteps(Generic[T]):
     def _poll(self) -> T | Later:
         """Advances the steps if their wait is over. Returns their result, or the next wait."""
         with self._lock:
-            if not isinstance(last := self._last, Later) or (last.until and not last.until.done()):
+            last = self._last
+            if not isinstance(last, Later) or (last.until and not last.until.done()):
                 return last
-            if (left := self._due_at - time.monotonic()) > 0:
+            left = self._due_at - time.monotonic()
+            if left > 0:
                 return Later(left)
             self._last = advance(self._steps)
             if isinstance(self._last, Later):

@@ -19,7 +19,8 @@ if sys.platform == "win32":
 
     CAN_FORK = False
     HANG_UP = signal.SIGBREAK
-    POLLIN, POLLOUT = 1, 4
+    POLLIN = 1
+    POLLOUT = 4
 
     class _Poll:
         """As much of `select.poll` as the fetch loop uses."""
@@ -95,7 +96,8 @@ else:
 
     CAN_FORK = True
     HANG_UP = signal.SIGHUP
-    POLLIN, POLLOUT = select.POLLIN, select.POLLOUT
+    POLLIN = select.POLLIN
+    POLLOUT = select.POLLOUT
     poll = select.poll
 
     _MAX_OPEN_FILES = 10_240  # macOS allows no more

@@ -15,7 +15,8 @@ def start_thread(run: Callable[[], object], name: str) -> threading.Thread:
     """Starts a daemon thread. Raises NoThread, so count the thread only once this returns."""
     thread = None
     try:
-        _starting.add(thread := threading.Thread(target=run, name=name, daemon=True))
+        thread = threading.Thread(target=run, name=name, daemon=True)
+        _starting.add(thread)
         thread.start()
     except (RuntimeError, MemoryError):
         raise NoThread from None

@@ -65,7 +65,8 @@ _MAX_OFFSET = 2**31 - 1
 
 
 def one_of(parameter: str, value: str, choices: Sequence[str]) -> str:
-    if (value := value.strip().lower()) and value not in choices:
+    value = value.strip().lower()
+    if value and value not in choices:
         raise BadParameter(parameter, f"must be empty or one of {', '.join(choices)}")
     return value
 

@@ -38,7 +38,8 @@ def configure_logging(settings: Settings, *, quiet: bool = False) -> None:
 
 def _mask_keys(record: logging.LogRecord) -> bool:
     """Masks a record of gunicorn's, which quotes a bad request with any `apikey` in it."""
-    record.msg, record.args = masked(record.getMessage()), None
+    record.msg = masked(record.getMessage())
+    record.args = None
     if record.exc_info and (error := record.exc_info[1]) and masked(str(error)) != str(error):
         record.exc_info = None
     return True

@@ -47,7 +47,10 @@ class _Burst:
         text = [f"infoant: {counted(total, 'event')} ({tally})", "", *self.lines]
         if total > len(self.lines):
             text.append(f"... and {total - len(self.lines):,} more, which are in the log")
-        self.last_sent, self.began, self.counts, self.lines = time.time(), 0, {}, []
+        self.last_sent = time.time()
+        self.began = 0
+        self.counts = {}
+        self.lines = []
         return "\n".join(text)
 
 

@@ -24,8 +24,10 @@ class WebhookHandler(logging.Handler):
         try:
             message = {"text": self.format(record)}
             with requests.Session() as session:
-                session.trust_env, session.verify = False, ca_bundle()
-                session.proxies = {"all": proxy} if (proxy := proxy_for(self._url)) else {}
+                session.trust_env = False
+                session.verify = ca_bundle()
+                proxy = proxy_for(self._url)
+                session.proxies = {"all": proxy} if proxy else {}
                 session.post(self._url, json=message, timeout=self._timeout).raise_for_status()
         except requests.RequestException as error:
             # A web hook's path is its password, and the error's own text would repeat it.

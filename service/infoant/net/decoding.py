@@ -100,7 +100,8 @@ def _gzip(content: bytes, most: int) -> bytes:
             if len(result) >= most:
                 return bytes(result)
             position += len(piece) - len(member.unused_data)
-        if padding := _PADDING.match(content, position):
+        padding = _PADDING.match(content, position)
+        if padding:
             position = padding.end()
     return bytes(result)
 
@@ -110,7 +111,8 @@ def _deflate(content: bytes, most: int) -> bytes:
     # and its two bytes are a multiple of 31.
     has_header = content[:1] and content[0] & 15 == 8 and int.from_bytes(content[:2]) % 31 == 0
     decoder = zlib.decompressobj(zlib.MAX_WBITS if has_header else -zlib.MAX_WBITS)
-    if len(result := decoder.decompress(content, most)) < most and not decoder.eof:
+    result = decoder.decompress(content, most)
+    if len(result) < most and not decoder.eof:
         raise EOFError
     return result
 

@@ -191,7 +191,8 @@ class Fetcher:
             finally:
                 request.is_read = True
             response = request.response.result()
-            if set_cookie := response.headers.get("set-cookie"):
+            set_cookie = response.headers.get("set-cookie")
+            if set_cookie:
                 cookies = cookies or Cookies()
                 for jar in (job_cookies, cookies):
                     jar.keep(route.origin + target, set_cookie.split("\n"))
@@ -252,7 +253,8 @@ def _location(url: str, response: Response) -> str:
     """Returns the absolute address that a redirect names, or ""."""
     with suppress(ValueError):
         # Headers arrive as Latin-1, whatever the server meant; quoting keeps their bytes.
-        if location := quote(response.headers.get("location", ""), punctuation, "latin-1"):
+        location = quote(response.headers.get("location", ""), punctuation, "latin-1")
+        if location:
             return urljoin(url, location)
     return ""
 

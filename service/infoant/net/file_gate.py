@@ -154,7 +154,8 @@ class FileGate:
         length = max(round(gap * _TICKS_PER_SECOND), 1)
         # The upper bound guards against a clock that was set back.
         start = min(max(now, self._next_turn), now + length)
-        if past := now % (1 << _TICK_BITS):
+        past = now % (1 << _TICK_BITS)
+        if past:
             unlock_range(self._turns, self._timeline, past)
         for _ in range(_MAX_TRIES):
             if lock_range(self._turns, self._timeline + start % (1 << _TICK_BITS), length):
@@ -190,7 +191,8 @@ class _Leases:
 
     def renew(self) -> None:
         """Moves the leases on to the current period, and drops those that another process took."""
-        before, self._period = self._period, int(time.time() / _PERIOD_SECONDS)
+        before = self._period
+        self._period = int(time.time() / _PERIOD_SECONDS)
         if before != self._period:
             self.held = {number for number in self.held.copy() if self.take(number)}
             for period in {before, before + 1} - {self._period, self._period + 1}:
@@ -207,7 +209,8 @@ class _Leases:
 
     def _is_any_held(self, numbers: range) -> bool:
         start = self._offset(numbers.start)
-        if is_free := lock_range(self._file, start, len(numbers), shared=True):
+        is_free = lock_range(self._file, start, len(numbers), shared=True)
+        if is_free:
             unlock_range(self._file, start, len(numbers))
         return not is_free
 

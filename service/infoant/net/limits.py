@@ -93,7 +93,8 @@ class HostLimits:
         while queues:
             served = []
             for queue in queues:
-                if request := self._take(queue):
+                request = self._take(queue)
+                if request:
                     served.append(queue)
                     if queue.is_delay:
                         queue.gate.leave()
@@ -153,7 +154,8 @@ class HostLimits:
 
         If the delay started earlier, requests would pile up there while the host is slow.
         """
-        if queue := self._delayed_by.pop(request, None):
+        queue = self._delayed_by.pop(request, None)
+        if queue:
             queue.is_held = False
             queue.due_at = time.monotonic() + queue.gap
 

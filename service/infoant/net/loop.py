@@ -181,7 +181,8 @@ class FetchLoop:
         return [(request, Cancelled()) for request in dropped]
 
     def _close_connections(self) -> None:
-        multi, self._multi = self._multi, None
+        multi = self._multi
+        self._multi = None
         if multi:
             multi.close()
         for transfer in (*self._spare, *self._transfers.values()):

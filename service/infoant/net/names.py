@@ -65,7 +65,8 @@ def look_up(host: str, seconds: float) -> Steps[list[str]]:
             raise TimeoutError
         yield Later(min(0.003 + age / 4, 0.25))
     # A new error is raised, since every caller would lengthen the traceback of a shared one.
-    if error := lookup.addresses.exception():
+    error = lookup.addresses.exception()
+    if error:
         raise OSError(f"cannot resolve {host}: {getattr(error, 'strerror', error)}")
     return lookup.addresses.result()
 

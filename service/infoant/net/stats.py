@@ -105,8 +105,10 @@ class SourceStats:
     def take(self) -> dict[str, RecentAnswers]:
         """Returns and forgets what was noted since the last call, and any silent sources."""
         with self._lock:
-            unsaved, self._unsaved = self._unsaved, defaultdict(RecentAnswers)
-            were_silent, self._silent = self._silent, set()
+            unsaved = self._unsaved
+            self._unsaved = defaultdict(RecentAnswers)
+            were_silent = self._silent
+            self._silent = set()
             # A silence that ended without an answer counts as one fault. If it goes on, the next
             # loop overwrites this.
             for source in were_silent - unsaved.keys():

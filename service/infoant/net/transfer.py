@@ -107,7 +107,8 @@ class Transfer:
         curl.setopt(pycurl.WRITEFUNCTION, self._write)
         # Both the file and the folder are set, or the system's certificates would be trusted as
         # well as the operator's.
-        is_folder = Path(bundle := ca_bundle()).is_dir()
+        bundle = ca_bundle()
+        is_folder = Path(bundle).is_dir()
         for file, folder in _CA_OPTIONS:
             curl.setopt(file, None if is_folder else bundle)
             with suppress(pycurl.error):  # Windows's own TLS takes no folder

@@ -103,6 +103,7 @@ class Page:
 def absolute(link: str, base: str) -> str | None:
     """Returns a link resolved against `base`, or None unless it is an http(s) address."""
     with suppress(ValueError):
-        if parts := http_parts(urljoin(base, link.strip())):
+        parts = http_parts(urljoin(base, link.strip()))
+        if parts:
             return parts.geturl()
     return None

@@ -67,7 +67,8 @@ def read_text(text: str) -> str:
 def read_duration(text: str) -> int:
     """Returns the seconds in a duration such as "1:02:03", "PT4M" or "12 min"."""
     text = _HOURS_AND_BARE_MINUTES.sub(r"\1m", _LABEL.sub("", _short(text)))
-    if match := _CLOCK.fullmatch(text):
+    match = _CLOCK.fullmatch(text)
+    if match:
         units = [3600, 60, 1]
     elif (match := _DURATION.fullmatch(text)) and any(match.groups()):
         units = [86_400, 3600, 60, 1]
@@ -88,7 +89,8 @@ def read_date(text: str, pattern: str | None = None) -> date:
             return datetime.strptime(text, pattern).date()
         if re.fullmatch(r"\d{9,10}(\d{3})?", text):  # Unix seconds or milliseconds
             return datetime.fromtimestamp(int(text[:-3] if len(text) > 10 else text), UTC).date()
-        if match := _YEAR_FIRST.search(text):
+        match = _YEAR_FIRST.search(text)
+        if match:
             return date(*(int(each) for each in match.groups() if each))
         match = _YEAR_LAST.search(text)
         if not match:

@@ -79,7 +79,8 @@ class Filters:
 
         Those that no ordered scan can seek by are all under `category`.
         """
-        size, seen = torrent.c.total_size, torrent.c.first_seen
+        size = torrent.c.total_size
+        seen = torrent.c.first_seen
         others = [
             *([torrent.c.category == self.category] if self.category else []),
             *([torrent.c.language == self.language] if self.language else []),
@@ -128,7 +129,8 @@ class Filters:
         for column, value in (equal | {row.kind: self.kind or None}).items():
             if value is not None:
                 yield column == value
-        if (season := self.season) is not None:
+        season = self.season
+        if season is not None:
             has_it = and_(row.season <= season, row.last_season >= season)
             if season in _YEARS:
                 has_it |= row.air_date.between(date(season, 1, 1), date(season, 12, 31))

@@ -150,7 +150,8 @@ class Finder:
         most = MOST_COUNTED + 1
         dates = self._conditions.get(torrent.c.first_seen)  # dates have no labels in the index
         keys = _KEYS[Order.NEWEST] if dates else self._keys[-1:]
-        if not (index := self._index_for(query)):
+        index = self._index_for(query)
+        if not index:
             ids = self._ids(self._matching(query, keys).limit(most))
         elif index.sample.is_surely_over(MOST_COUNTED, query, self._checks(query)):
             return None
@@ -162,7 +163,8 @@ class Finder:
 
     def _first(self, query: Query, count: int) -> list[int]:
         """Returns the first `count` matches of a query that may have many, by the cheapest plan."""
-        if not (index := self._index_for(query)):
+        index = self._index_for(query)
+        if not index:
             return self._ids(self._matching_in_order(query, self._keys).limit(count))
         if index.is_ordered and len(self._keys) == 1:
             return self._look_up_in_order(index, query, count, self._labels)
@@ -172,7 +174,8 @@ class Finder:
         if len(ids) < 2:  # the words may be rare
             # A scan by id reads rows in their stored order, which is fast, so it pays sooner.
             few = count * (FEW_MATCHES if self._keys[1:] else FEW_MATCHES // 5 + 1)
-            if len(matches := self._look_up(index, query, few)) < few:
+            matches = self._look_up(index, query, few)
+            if len(matches) < few:
                 return self._sorted(matches, count)
         ids, is_complete = self._scan(query, self._keys, count, count * LONG_SCAN)
         return ids if is_complete else self._look_up_in_order(index, query, count, self._labels)

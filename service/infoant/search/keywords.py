@@ -33,7 +33,8 @@ class Terms:
             return False
         text = _fold("\n".join(name.replace("\n", " ") for name in names))
         # Splitting into words is the costly part, and is seldom needed.
-        if not (likely := [phrase for clue, phrase in self._phrases if clue in text]):
+        likely = [phrase for clue, phrase in self._phrases if clue in text]
+        if not likely:
             return False
         spaced = f" {' '.join(_WORD.findall(text))} "
         return any(phrase in spaced for phrase in likely)

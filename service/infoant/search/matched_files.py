@@ -56,7 +56,8 @@ def _best(paths: list[str], groups: Sequence[Group]) -> str | None:
             found = [group for group in groups if _has(words, group)]
             unseen -= set(found)
             if len(found) > most:
-                best, most = path, len(found)
+                best = path
+                most = len(found)
             if most == len(groups):
                 return best
     return best

@@ -118,7 +118,8 @@ def _join_mark_words(text: str) -> str:
 
 def _words(text: str) -> list[str]:
     """Returns the normalised words of an unquoted term, keeping the `*` of a prefix."""
-    if release_terms(mark := spell(text)) and PREFIX not in text:
+    mark = spell(text)
+    if release_terms(mark) and PREFIX not in text:
         return [mark]
     *starred, rest = map(spell_apart, text.split(PREFIX))
     return [*chain(*([*words[:-1], words[-1] + PREFIX] for words in starred if words)), *rest]

@@ -68,5 +68,6 @@ class Sample:
         query = select(self._id, *self._id.table.c["name_words", "all_words"])
         rows = _Rows(self._step, {}, {})
         for at, name, words in self._connection.execute(query.where(among(self._id, ids))):
-            rows.names[at], rows.all_words[at] = name, words
+            rows.names[at] = name
+            rows.all_words[at] = words
         return rows

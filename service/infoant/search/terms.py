@@ -58,7 +58,8 @@ def release_terms(text: str) -> list[str]:
     for mark in marks_in(text):
         if (mark.start, mark.end) == (0, len(text)) and not (mark.seasons[1:] and " " in text):
             return [form(list(episode_forms(mark.seasons[:1], mark.episodes[:1]))[-1])]
-    return _with_form(f"{lines}p") if (lines := as_resolution(text)) else []
+    lines = as_resolution(text)
+    return _with_form(f"{lines}p") if lines else []
 
 
 def joined(words: Sequence[str]) -> list[list[str]]:

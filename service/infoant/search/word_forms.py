@@ -94,7 +94,8 @@ def release_forms(text: str) -> Iterator[str]:
     """Yields standard forms: `s1`, `e2` and `s1e2` for 1x02, and `1080p` for 1920x1080."""
     for mark in marks_in(text):
         yield from episode_forms(mark.seasons, mark.episodes)
-    if lines := resolution_in(text):
+    lines = resolution_in(text)
+    if lines:
         yield f"{lines}p"
 
 
@@ -103,7 +104,8 @@ def path_forms(paths: Sequence[str]) -> Iterator[str]:
     text = "\n".join(paths)
     for path in paths if may_have_marks(text) else ():
         yield from episode_forms(*episodes_in_path(path))
-    if lines := resolution_in(text):
+    lines = resolution_in(text)
+    if lines:
         yield f"{lines}p"
 
 
@@ -128,7 +130,8 @@ class _Simplified(dict[int, str]):
     """A table for `str.translate` that converts each character when it is first needed."""
 
     def __missing__(self, code: int) -> str:
-        is_han = _HAN.match(character := chr(code))
+        character = chr(code)
+        is_han = _HAN.match(character)
         return self.setdefault(code, _converter().convert(character) if is_han else character)
 
 

@@ -148,7 +148,8 @@ def year_label(year: int) -> str:
 def _spelt(text: str) -> str:
     """Returns the text's normalised words, followed by any simplified Chinese spelling of them."""
     words = spell(with_joined_forms(text))
-    if (simple := simplified(words)) == words:
+    simple = simplified(words)
+    if simple == words:
         return words
     lines = (line for each in (words, simple) for line in each.split(f" {BREAK} "))
     return f" {BREAK} ".join(dict.fromkeys(lines))

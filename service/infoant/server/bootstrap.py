@@ -40,8 +40,10 @@ def join_cluster(
         return None
     from infoant.jobs.cluster.member import ClusterMember
 
-    (registry := NodeRegistry(database)).admit(vault)
-    url, connections = settings.broker.get_secret_value(), settings.host_connections
+    registry = NodeRegistry(database)
+    registry.admit(vault)
+    url = settings.broker.get_secret_value()
+    connections = settings.host_connections
     return ClusterMember(url, registry, node=node, locks=paths.locks, connections=connections)
 
 

@@ -158,7 +158,8 @@ def _choose_core(arbiter: Any, worker: Any) -> None:
 
     It does so only with one worker for each core, since then none can find an idle core by moving.
     """
-    cores, taken = usable_cores(), [each.core for each in arbiter.WORKERS.values()]
+    cores = usable_cores()
+    taken = [each.core for each in arbiter.WORKERS.values()]
     worker.core = min(cores, key=taken.count) if arbiter.num_workers == len(cores) else None
 
 

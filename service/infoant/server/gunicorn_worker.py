@@ -65,7 +65,8 @@ class HttpWorker(ThreadWorker):
     def handle(self, conn: Any) -> Any:
         self._deadlines[conn] = time.monotonic() + timers.client_silence
         try:
-            if not (keeps_open := super().handle(conn)):
+            keeps_open = super().handle(conn)
+            if not keeps_open:
                 self._deadlines.pop(conn, None)
                 _linger(conn.sock)
             return keeps_open
@@ -90,7 +91,8 @@ class HttpWorker(ThreadWorker):
 
     def murder_pending(self) -> None:
         """The main loop calls this after each event, and each second."""
-        now, is_full = time.monotonic(), self.nr_conns >= self.worker_connections
+        now = time.monotonic()
+        is_full = self.nr_conns >= self.worker_connections
         if is_full:
             self._make_room()
         if not self.alive:
@@ -115,7 +117,8 @@ class HttpWorker(ThreadWorker):
 
     def _make_room(self) -> None:
         """Ends the connection that has kept us waiting longest, but not one that has just come."""
-        idle, deadlines = self.pending_conns, self._deadlines.copy()
+        idle = self.pending_conns
+        deadlines = self._deadlines.copy()
         just_now = time.monotonic() - 0.5
         stale = just_now + timers.client_silence
         if idle and (len(idle) > self.worker_connections // 4 or idle[0].timeout < stale):

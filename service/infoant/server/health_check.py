@@ -21,7 +21,8 @@ def problem() -> str | None:
     connection = http.client.HTTPConnection(host, port)
     if settings.tls_cert:  # which is for its public name, and not for this address
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
         connection = http.client.HTTPSConnection(host, port, context=context)
     try:
         with closing(connection):

@@ -21,7 +21,8 @@ def _torrent_crawl(lane: str, shared: Resources, job: Job) -> crawl.TorrentCrawl
 
 
 def _video_crawl(shared: Resources, job: Job) -> video.VideoCrawl:
-    catalogue, videos = shared.catalogues.get(job.database), shared.videos.of(job.database)
+    catalogue = shared.catalogues.get(job.database)
+    videos = shared.videos.of(job.database)
     pages = shared.pages(job, video.LANE, obey_robots=False)
     return video.VideoCrawl(job, catalogue, videos, pages, shared.profiles)
 

@@ -50,9 +50,12 @@ class Resources:
         loop: FetchLoop,
         sources: Sequence[Callable[["Resources"], Source | None]],
     ) -> None:
-        self.settings, self.profiles, self.catalogues = settings, profiles, catalogues
+        self.settings = settings
+        self.profiles = profiles
+        self.catalogues = catalogues
         self.videos = videos
-        self.stats, self.failover = stats, failover
+        self.stats = stats
+        self.failover = failover
         self.archive = open_archive(settings)
         self.reader = Reader(rules, settings)
         self.election = (
@@ -101,10 +104,12 @@ def fetcher(settings: Settings, loop: FetchLoop, lane: str, *, for_caches: bool 
     Caches may be private. Masters choose the addresses of pages, so those may reach a cache's host
     only at the cache's port.
     """
-    names, hosts = set(), set()
+    names = set()
+    hosts = set()
     for url in map(urlsplit, settings.caches):
         with suppress(ValueError):  # then its requests fail, and say why
-            names.add(name := ascii_host(url.hostname or ""))
+            name = ascii_host(url.hostname or "")
+            names.add(name)
             hosts.add(host_of(url).replace(url.hostname or "", name))
     strict = Guard("INFOANT_CRAWL_PRIVATE", public=True, private=settings.crawl_private)
     trusting = replace(strict, names=tuple(names))

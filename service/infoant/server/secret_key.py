@@ -63,7 +63,8 @@ def _read_or_make(path: Path, ledger: Database) -> str:
     if _write_if_missing(path, secrets.token_urlsafe(48)) and (jobs := count_sealed_jobs(ledger)):
         cause = "a new key was made, so those jobs fail; their callbacks wait a day for the old one"
         events.key_replaced(file=path, sealedJobs=jobs, cause=cause)
-    if not (key := path.read_text(encoding="utf-8").strip()):
+    key = path.read_text(encoding="utf-8").strip()
+    if not key:
         raise BadSetting(str(path), "is empty; restore it, or delete it to get a new key")
     return key
 

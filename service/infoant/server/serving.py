@@ -34,7 +34,8 @@ def child_service(settings: Settings, paths: Paths, port: int = 0) -> Iterator[s
 
     Start it before any thread, since it may fork.
     """
-    startup, listener = prepare(settings, paths), listen("127.0.0.1", port)
+    startup = prepare(settings, paths)
+    listener = listen("127.0.0.1", port)
     address = f"127.0.0.1:{listener.getsockname()[1]}"
     with serving(startup, listener):
         yield address

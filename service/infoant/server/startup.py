@@ -47,7 +47,8 @@ def prepare(settings: Settings, paths: Paths, node: str = "") -> Startup:
     paths.create()
     database = open_job_ledger(settings, paths)
     key = SecretKey(settings, paths.secret_key, database)
-    if member := join_cluster(settings, paths, database, key.vault):
+    member = join_cluster(settings, paths, database, key.vault)
+    if member:
         member.redis.check()
     seal_old_jobs(database, key.vault)  # only now that the key is known to be the cluster's
     open_archive(settings)
@@ -57,7 +58,8 @@ def prepare(settings: Settings, paths: Paths, node: str = "") -> Startup:
         check_watch(watch)
     if settings.dht:
         libtorrent()
-    rules, profiles = load_rules(settings.rules), Profiles(settings.profiles)
+    rules = load_rules(settings.rules)
+    profiles = Profiles(settings.profiles)
     require_known_fields(settings.video, profiles)
     callback_writer(settings)
     _check_tls(settings)

@@ -36,7 +36,8 @@ def serve(startup: Startup, listener: socket | None) -> None:
 def serving(startup: Startup, listener: socket | None) -> Iterator[None]:
     """Serves on other threads, which Ctrl-C does not reach."""
     with ExitStack() as stack:
-        stack.callback((app := startup.start_app()).stop)
+        app = startup.start_app()
+        stack.callback(app.stop)
         if listener:
             server = create_server(
                 app.wsgi,

@@ -50,7 +50,8 @@ class Backlog:
             self._queued -= 1
             self._health.latest_request_seconds = seconds
             if self._is_quick() or self._queued <= self._most // 2:
-                room, self._room = self._room, None
+                room = self._room
+                self._room = None
         if room:
             room.set_result(None)
 

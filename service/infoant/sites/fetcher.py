@@ -166,11 +166,13 @@ class PageFetcher:
 
     def may_be_allowed(self, url: str) -> bool:
         """Returns False only if a robots.txt that has already been read forbids the address."""
-        robots = (site := self._sites.get(_origin(url))) and site.robots
+        site = self._sites.get(_origin(url))
+        robots = site and site.robots
         return not robots or robots.allows(url)
 
     def _site(self, origin: str) -> _Site:
-        if site := self._sites.get(origin):
+        site = self._sites.get(origin)
+        if site:
             return site
         health = RemoteHealth(self._policy)
         return self._sites.setdefault(origin, _Site(health, Backlog(self._most_queued, health)))

@@ -73,7 +73,8 @@ def _link_at(url: str, encoding: str) -> Link | None:
 
 def _normalised(written: str, encoding: str) -> Link | None:
     """Parses any address, by the slow path."""
-    if not (url := fetchable(written, encoding)) or len(url) > MAX_URL_LENGTH:
+    url = fetchable(written, encoding)
+    if not url or len(url) > MAX_URL_LENGTH:
         return None
     parts = urlsplit(url)
     usual_port = ":443" if parts.scheme == "https" else ":80"

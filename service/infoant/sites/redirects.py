@@ -68,7 +68,8 @@ def fetch_or_redirect(
         finally:
             if gave_page:
                 gave_page.set_result(isinstance(answer, Document) and bool(answer.body))
-        if infohash := parse_infohash(url):
+        infohash = parse_infohash(url)
+        if infohash:
             return Result(item, None, follow=[hash_item(infohash)])
         target = read_link(url)
         moved = redirected(item, target, chain, item_for, may_return=bool(cookies))
@@ -108,4 +109,5 @@ def redirected(
 
 
 def _is_same_address(here: Link, url: str) -> bool:
-    return (link := read_link(url)) is not None and link.key == here.key
+    link = read_link(url)
+    return link is not None and link.key == here.key

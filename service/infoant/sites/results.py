@@ -51,7 +51,8 @@ class PageResults:
         """
         payload = item.payload
         result = Result(item, Outcome.STORED, follow=following.items, counts=following.counts)
-        if target := refresh_target(page_links, here):
+        target = refresh_target(page_links, here)
+        if target:
             chain = [*payload.redirected_from, here.canonical]
             moved = redirected(item, target, chain, partial(self.redirect_item, here, payload))
             result.follow = [*moved.follow, *result.follow]

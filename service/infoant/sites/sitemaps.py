@@ -35,14 +35,16 @@ def read_sitemap(body: bytes) -> PageLinks:
     )
     with suppress(etree.XMLSyntaxError):
         for _, entry in entries:
-            if address := entry.findtext("{*}loc", "").strip():
+            address = entry.findtext("{*}loc", "").strip()
+            if address:
                 if str(entry.tag).endswith("sitemap"):
                     sitemaps.append(address)
                 else:
                     listed[address] = entry.findtext("{*}lastmod", "").strip()[:_MAX_LASTMOD]
             if len(listed) + len(sitemaps) >= MAX_ADDRESSES:
                 break
-            if (parent := entry.getparent()) is not None and parent.getparent() is None:
+            parent = entry.getparent()
+            if parent is not None and parent.getparent() is None:
                 entry.clear()
                 del parent[: parent.index(entry)]
     return PageLinks(listed=listed, sitemaps=sitemaps)

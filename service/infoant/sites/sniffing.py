@@ -43,7 +43,8 @@ def content_of(headers: Mapping[str, str], body: bytes) -> Content:
     if _TORRENT.match(body):
         return Content.TORRENT
     beginning = body[:_LOOK_BYTES].replace(b"\0", b"").lstrip(_BOMS)
-    if (root := _XML_ROOT.match(beginning)) and root[1] in _ROOTS:
+    root = _XML_ROOT.match(beginning)
+    if root and root[1] in _ROOTS:
         return _ROOTS[root[1]]
     if is_html_or_feed(kind):
         return Content.PAGE

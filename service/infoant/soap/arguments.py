@@ -80,9 +80,11 @@ def _by_position(written: str, names: list[str]) -> str | None:
 
 def _resolve(element: Element, shared: dict[str, Element], name: str) -> Element:
     """Follows an rpc/encoded `href` to the value that it stands for."""
-    if (reference := element.get("href")) is None:
+    reference = element.get("href")
+    if reference is None:
         return element
-    if (target := shared.get(reference.removeprefix("#"))) is None:
+    target = shared.get(reference.removeprefix("#"))
+    if target is None:
         raise BadParameter(name, "refers to a value that is not in the request")
     if len(target) or len(target.text or "") > _MAX_TEXT:
         # A large value may be used only once, since many copies of it would fill the memory.
@@ -112,7 +114,8 @@ def _convert(name: str, kind: Any, texts: list[str]) -> Any:
     if len(text) > _MAX_TEXT:
         raise BadParameter(name, f"is longer than {_MAX_TEXT:,} characters")
     if issubclass(kind, Boolean):
-        if (flag := _FLAGS.get(text.strip().lower())) is None:
+        flag = _FLAGS.get(text.strip().lower())
+        if flag is None:
             raise BadParameter(name, "must be true or false")
         return flag
     if not issubclass(kind, Integer):

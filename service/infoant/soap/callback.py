@@ -104,7 +104,8 @@ class CallbackSender:
     ) -> None:
         body, headers = self._write(callback_values(report, failures))
         reply = post(url, body, headers, guard=self._guard, timeout=timeout, limit=_MAX_REPLY_BYTES)
-        if cause := _refusal_in(reply):
+        cause = _refusal_in(reply)
+        if cause:
             cause = shorten(without_echo(cause, url), 300)
             raise TransientError(cause, retry_after=retry_after(reply.headers))
 

@@ -78,7 +78,8 @@ class SoapClient:
         except BadEnvelope:
             kind = ServiceUnavailable if reply.status >= 500 else InfoantError
             raise kind(f"{self.name} gave HTTP {reply.status} and no SOAP reply") from None
-        if fault := fault_in(answer):
+        fault = fault_in(answer)
+        if fault:
             raise SoapFault(*fault)
         return answer
 

@@ -76,10 +76,12 @@ class SoapEndpoint:
         """Returns a fault if a master's request is cross-site or has an unsupported media type."""
         if caller.master is None:
             return None
-        if refusal := self._access.browser_refusal(request):
+        refusal = self._access.browser_refusal(request)
+        if refusal:
             events.auth_failed(ip=caller.address, cause=refusal)
             return _fault("Client.AccessDenied", refusal, 403)
-        if problem := _unsupported_media(request):
+        problem = _unsupported_media(request)
+        if problem:
             events.soap_fault(ip=caller.address, code="Client", cause=problem)
             return _fault("Client", problem, 415)
         return None
@@ -91,18 +93,24 @@ class SoapEndpoint:
                 return self._refuse(request, caller)
             return self._serve(request, caller.address, caller.master)
         except BadEnvelope as error:
-            code, text = error.code, str(error)
+            code = error.code
+            text = str(error)
         except BadParameter as error:
-            code, text = "Client", str(error)
+            code = "Client"
+            text = str(error)
         except Busy as error:
-            code, text = "Server.Busy", str(error)
+            code = "Server.Busy"
+            text = str(error)
         except DatabaseFault as error:
-            code, text = "Server.Database", str(error)
+            code = "Server.Database"
+            text = str(error)
         except SQLAlchemyError as error:
             events.unexpected(error, "using the job ledger")
-            code, text = "Server", "the job ledger cannot be used just now, so nothing was changed"
+            code = "Server"
+            text = "the job ledger cannot be used just now, so nothing was changed"
         except Exception as error:
-            code, text = "Server", events.unexpected(error, "answering a call")
+            code = "Server"
+            text = events.unexpected(error, "answering a call")
         events.soap_fault(ip=caller.address, code=code, cause=text)
         return _fault(code, text)
 
@@ -150,7 +158,8 @@ def _unsupported_media(request: Request) -> str:
     if request.mimetype.startswith("multipart/"):
         return "MTOM and other multipart requests are not supported; send text/xml"
     # Some clients put the charset here, and their requests are plain.
-    if _COMPRESSED.search(coding := request.content_encoding or ""):
+    coding = request.content_encoding or ""
+    if _COMPRESSED.search(coding):
         return f"the Content-Encoding is {shorten(coding, 40)}; send the request uncompressed"
     return ""
 
@@ -161,7 +170,8 @@ def _read_call(request: Request) -> tuple[MethodDescriptor, dict[str, Any]]:
     This is a function of its own so that a large request's tree is freed before the call runs.
     """
     call = read_body(_whole_body(request), request.mimetype_params.get("charset"))
-    if not (operation := _OPERATIONS.get(local_name(call).lower())):
+    operation = _OPERATIONS.get(local_name(call).lower())
+    if not operation:
         names = ", ".join(each.name for each in _OPERATIONS.values())
         raise BadEnvelope(
             f"there is no operation {shorten(local_name(call), 40)}; there are {names}"

@@ -195,7 +195,8 @@ def find_envelope(reply: str) -> Element | None:
 
     It is lenient because a fault that was missed would pass for a success.
     """
-    if not (start := _ENVELOPE_START.search(reply)):
+    start = _ENVELOPE_START.search(reply)
+    if not start:
         return None
     parser = etree.XMLParser(recover=True, resolve_entities=False, no_network=True)
     return etree.fromstring(reply[start.start() :].encode(), parser)

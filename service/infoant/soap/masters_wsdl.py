@@ -67,7 +67,8 @@ class MastersOperation:
             raise
         except Exception as error:  # zeep has no one error for a WSDL that it cannot use
             raise BadSetting(_WSDL, f"{path}: {shorten(str(error), 400)}") from None
-        if unfilled := self._parameters.unfilled:
+        unfilled = self._parameters.unfilled
+        if unfilled:
             events.callback_unfilled(parameters=",".join(unfilled))
 
     def write(self, values: Mapping[str, Any]) -> tuple[bytes, Mapping[str, str]]:

@@ -53,10 +53,12 @@ class Blocking:
             self._note(self._catalogue.read(partial(with_hashes, hashes=some)))
         terms = Terms(self._keywords)
         while self._keywords:
-            if not (page := self._catalogue.read(partial(page_after, after_id=after_id))):
+            page = self._catalogue.read(partial(page_after, after_id=after_id))
+            if not page:
                 break
             self._note([one for one in page if terms.occur_in(raw_names(one.raw_name, one.files))])
-            progress(after_id := page[-1].id)
+            after_id = page[-1].id
+            progress(after_id)
         return list(self._matches.values())
 
     def enforce(self, archive: Archive | None) -> list[StoredTorrent]:

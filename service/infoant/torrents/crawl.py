@@ -40,7 +40,8 @@ class TorrentCrawl:
 
     def screen(self, items: Sequence[HashItem]) -> list[Result]:
         """Settles the items that are no hash, are known, or are blocked."""
-        hashes, invalid = [], []
+        hashes = []
+        invalid = []
         for item in items:
             if parse_infohash(item.text):
                 hashes.append(item)

@@ -33,7 +33,8 @@ def parse_infohash(text: str) -> str | None:
         query = text[8:] if "=" in text else unquote(text[8:])
         topics = list(map(unquote, _TOPIC.findall(query)))
         for pattern, topic in product((_TOPIC_V1, _TOPIC_V2), topics):
-            if (match := pattern.match(topic)) and (infohash := parse_infohash(match[1])):
+            match = pattern.match(topic)
+            if match and (infohash := parse_infohash(match[1])):
                 return infohash
     return None
 

@@ -41,7 +41,8 @@ class Reader:
         if metadata.undecodable:
             cause = "some bytes of its names are neither UTF-8 nor in its declared encoding"
             events.match_undecodable(infohash=item.text, cause=cause)
-        count, total_size = len(metadata.files), metadata.total_size
+        count = len(metadata.files)
+        total_size = metadata.total_size
         events.match_succeeded(infohash=item.text, files=count)
         if 0 < self._max_files < count and not self._truncate:
             reason = f"{count:,} files, more than INFOANT_MAX_FILES ({self._max_files:,})"

@@ -65,7 +65,8 @@ class Reclassifier:
 
     def preview(self, catalogue: Catalogue, progress: Callable[[int], None]) -> Deletions:
         """What `reclassify` would delete. It changes nothing."""
-        deletions, after_id = Deletions(), 0
+        deletions = Deletions()
+        after_id = 0
         while page := catalogue.read(partial(page_after, after_id=after_id)):
             for old in page:
                 deletions.note(old, self._reclassified(old))
@@ -97,7 +98,9 @@ class Reclassifier:
         agreed: Container[int] | None = None,
     ) -> Counter[str]:
         """Applies the rules to one page of torrents, and returns the counts."""
-        refused, kept, left = [], [], 0
+        refused = []
+        kept = []
+        left = 0
         for old in page:
             new = self._reclassified(old)
             if agreed is not None and old.id not in agreed and _loses_rows(old, new):

@@ -47,7 +47,8 @@ def parse_waiting(catalogue: Catalogue, most: int = MODEL_PAGE) -> int:
     """
     latest = catalogue.read(partial(latest_unparsed, most=_PAGES_TO_CHOOSE_FROM * most))
     # By chance, so that several workers seldom take the same.
-    if ids := random.sample(latest, min(most, len(latest))):
+    ids = random.sample(latest, min(most, len(latest)))
+    if ids:
         torrents = catalogue.read(partial(with_ids, ids=ids))
         parsed = {(each.id, each.name): _by_model(each) for each in torrents}
         catalogue.write(partial(_write_parsed, ids, parsed))

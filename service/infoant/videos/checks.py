@@ -87,7 +87,8 @@ def check_for_any_job(catalogue: Catalogue, videos: Videos, *, migrate: bool) ->
     except VideosUnusable as refusal:
         if videos.mapping or isinstance(refusal, WrongType):
             cause = f"it cannot be used for videoId: {refusal}"
-            if problem := _catalogue_problem(catalogue):
+            problem = _catalogue_problem(catalogue)
+            if problem:
                 raise DatabaseUnusable(f"{problem}; and {cause}") from None
             raise OnlyForTorrents(cause) from None
         check_catalogue(catalogue)

@@ -31,7 +31,8 @@ def columns_of(connection: Connection, table: FoundTable) -> list[FoundColumn]:
         return _in_mysql(connection, table)
     columns = []
     for each in inspect(connection).get_columns(table.name, table.schema):
-        if name := each["name"]:
+        name = each["name"]
+        if name:
             column_type = _real_type(connection, table, name, each["type"])
             columns.append(FoundColumn(name, column_type, "computed" in each))
     return columns

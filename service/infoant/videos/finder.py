@@ -69,7 +69,8 @@ class Videos:
         elsewhere = []
         for name, place in dict.fromkeys(places):
             lookup = Lookup(connection, [name], place)
-            if found := lookup.get_in_any_case(name):
+            found = lookup.get_in_any_case(name)
+            if found:
                 return found
             elsewhere += self._overlooked(lookup, name)
         if elsewhere:

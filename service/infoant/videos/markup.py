@@ -144,7 +144,8 @@ def _structured_data(page: Page) -> Iterator[tuple[str, Any]]:
         if "ld+json" not in script.get("type", "").lower():
             continue
         # The JSON may be wrapped in a comment or a CDATA section.
-        if start := re.search(r"(?<!CDATA)(?<!<!)[\[{]", script.text or ""):
+        start = re.search(r"(?<!CDATA)(?<!<!)[\[{]", script.text or "")
+        if start:
             with suppress(ValueError, RecursionError):  # one broken block must not hide the rest
                 tree, _ = json.JSONDecoder(strict=False).raw_decode(start.string, start.start())
                 yield "json-ld", tree

@@ -47,7 +47,8 @@ class TableColumns:
 
     def require_ours(self) -> None:
         """Requires the columns that infoant fills."""
-        if missing := self.lacking():
+        missing = self.lacking()
+        if missing:
             raise VideosUnusable(
                 f"its table {self._found.name} lacks {', '.join(missing)}; "
                 f"run `infoant migrate` to add them, or {_MAP_IT}"
@@ -55,7 +56,8 @@ class TableColumns:
 
     def target(self, name: str, field: str, kinds: Collection[ValueKind]) -> VideoColumn:
         """Returns the column to which a field is written. Raises WrongType if it does not fit."""
-        if (found := self._get(name)) and found.is_computed:
+        found = self._get(name)
+        if found and found.is_computed:
             raise WrongType(f"its column {self._found.name}.{name} is computed, not written")
         return VideoColumn(self._use(name, field, kinds, WrongType), kinds, self._dialect)
 

@@ -41,7 +41,8 @@ class JobsHealth:
     def _error_of(self, master: str) -> str:
         """Returns what is wrong with this master's jobs, or "" if nothing is."""
         for job in self._reports.jobs(STATES["unfinished"], master=master, limit=1):
-            if outage := self._sources.outage_of(job.database):
+            outage = self._sources.outage_of(job.database)
+            if outage:
                 return f"its jobs wait for {job.database}: {outage}"
         for job in self._reports.jobs(master=master, state=JobState.FINISHED, limit=1):
             if any(job.progress.counts[outcome] for outcome in JOB_FAULTS):

@@ -30,7 +30,8 @@ class Retrier:
         self._room = max_queue // 2
 
     def __call__(self) -> None:
-        if dropped := self._misses.trim():
+        dropped = self._misses.trim()
+        if dropped:
             events.misses_dropped(misses=dropped, cause=f"more than {MAX_MISSES:,} were waiting")
         for due in self._misses.due(self._size):
             if self._service.ledger.open_items() <= self._room:

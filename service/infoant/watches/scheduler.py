@@ -85,7 +85,9 @@ class Scheduler:
 
     def _execute(self, run: Run, last: ScheduleReport) -> None:
         """Runs a task on this thread, and records how it ended."""
-        name, result, error = last.name, "", ""
+        name = last.name
+        result = ""
+        error = ""
         try:
             result = self._tasks[name].run(run)
         except (Superseded, Cancelled):

@@ -92,7 +92,8 @@ class Monitoring:
         caller = self._access.identify(request)
         if caller.challenge:
             return Response("Send a token by HTTP Basic\n", 401, CHALLENGE)
-        if refusal := caller.refusal or self._access.browser_refusal(request):
+        refusal = caller.refusal or self._access.browser_refusal(request)
+        if refusal:
             events.auth_failed(ip=caller.address, cause=refusal)
             return Response(f"Refused: {refusal}\n", 403)
         try:
@@ -118,7 +119,8 @@ class Monitoring:
         for source in self._sources.reports():
             failing.add_metric([source.name], source.is_failing)
         yield failing
-        if watches := self._watches():
+        watches = self._watches()
+        if watches:
             yield from _watch_gauges(watches)
 
 

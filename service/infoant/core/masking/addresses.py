@@ -36,7 +36,8 @@ _SHORTEST_ECHO = 6
 
 def origin_of(address: str) -> str:
     """The scheme, host and port of an address. What is no address is masked whole."""
-    if not (origin := _ORIGIN.match(without_login(address))):
+    origin = _ORIGIN.match(without_login(address))
+    if not origin:
         return MASK if address.strip() else ""
     return origin[1] + origin[2]
 
@@ -108,7 +109,8 @@ def _may_be_secret(kind: NameKind, value: str) -> bool:
 
 def without_spans(text: str, spans: Iterator[tuple[int, int]]) -> str:
     """Masks each span. They must be in order."""
-    kept, position = [], 0
+    kept = []
+    position = 0
     for start, end in spans:
         kept.append(text[position:start])
         position = end

@@ -148,7 +148,8 @@ def _is_infohash(address: str, start: int, end: int) -> bool:
         return True
     if end - start not in (40, 64) or not _HEX.fullmatch(address, start, end):
         return False
-    if parameter := _PARAMETER.search(before):
+    parameter = _PARAMETER.search(before)
+    if parameter:
         return bool(_HASH_PARAMETER.fullmatch(parameter[1]))
     # A feed is about no one torrent, and a download that has a number needs no hash.
     word_before = re.split(r"\s", address[max(start - _LOOK_AROUND, 0) : start])[-1]

@@ -156,7 +156,8 @@ class Settings(BaseSettings):
     @field_validator("operators")
     @classmethod
     def _have_tokens(cls, names: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
-        if unknown := set(names) - info.data.get("tokens", {}).keys():
+        unknown = set(names) - info.data.get("tokens", {}).keys()
+        if unknown:
             raise ValueError(f"{min(unknown).partition(':')[0]} is not a name in INFOANT_TOKENS")
         return names
 
@@ -217,7 +218,8 @@ def make_data_folder(folder: Path) -> None:
 
 
 def _settings_file() -> Path | None:
-    if named := os.environ.get(f"{_PREFIX}CONFIG"):
+    named = os.environ.get(f"{_PREFIX}CONFIG")
+    if named:
         return Path(named)
     folders = (Path(), platformdirs.user_config_path("infoant", appauthor=False))
     return next((path for folder in folders if (path := folder / "infoant.toml").exists()), None)

@@ -95,7 +95,8 @@ def _http_url(url: str) -> str:
 
 def _cache_template(template: str) -> str:
     fields = set(re.findall(r"\{(.*?)\}", template))
-    if unknown := fields - {"HASH", "hash", "HEAD", "TAIL"}:
+    unknown = fields - {"HASH", "hash", "HEAD", "TAIL"}
+    if unknown:
         raise ValueError(f"{{{min(unknown)}}} is not one of {{HASH}}, {{hash}}, {{HEAD}}, {{TAIL}}")
     if not fields & {"HASH", "hash"}:
         raise ValueError("each template needs {HASH} or {hash}")
@@ -124,7 +125,8 @@ def _option_table(value: object) -> object:
         return json.loads(value)
     table: dict[str, dict[str, object]] = {}
     for pair in filter(str.strip, value.split(",")):
-        if not (match := re.fullmatch(r"\s*(\w+)\.(\w+)=(.*?)\s*", pair)):
+        match = re.fullmatch(r"\s*(\w+)\.(\w+)=(.*?)\s*", pair)
+        if not match:
             raise ValueError("each entry must be type.option=value, as postgresql.sslmode=require")
         table.setdefault(match[1], {})[match[2]] = _plain_value(match[3])
     return table
@@ -137,13 +139,15 @@ def _plain_value(text: str) -> bool | int | str:
 
 def _table_prefix(text: str) -> str:
     # PostgreSQL cuts a name at 63 bytes, and our longest index has 29.
-    if not re.fullmatch(r"([A-Za-z_][A-Za-z0-9_]{0,29})?", text := text.strip()):
+    text = text.strip()
+    if not re.fullmatch(r"([A-Za-z_][A-Za-z0-9_]{0,29})?", text):
         raise ValueError("needs up to 30 ASCII letters, digits or '_', and no digit first")
     return text
 
 
 def _schema_name(text: str) -> str:
-    if not re.fullmatch(r"[\w-]*", text := text.strip()) or len(text.encode()) > 63:
+    text = text.strip()
+    if not re.fullmatch(r"[\w-]*", text) or len(text.encode()) > 63:
         raise ValueError("needs up to 63 letters, digits, '_' or '-', without quotes")
     return text
 
@@ -160,13 +164,16 @@ def _seconds(value: object) -> object:
 def _tracker(url: str) -> str:
     """Gives the address to scrape: for HTTP, the announce address changed as BEP 48 says."""
     if url.lower().startswith("udp://"):
-        if not ((parts := http_parts(f"http{url[3:]}")) and parts.port):
+        parts = http_parts(f"http{url[3:]}")
+        if not (parts and parts.port):
             raise ValueError("a UDP tracker needs a port, as in udp://tracker.example.org:6969")
         return f"udp{url[3:]}"
-    if not (parts := http_parts(url)):
+    parts = http_parts(url)
+    if not parts:
         raise ValueError("each entry must start with udp://, http:// or https://")
     folder, _, last = parts.path.rstrip("/").rpartition("/")
-    if not (last := last or "scrape").startswith(("announce", "scrape")):
+    last = last or "scrape"
+    if not last.startswith(("announce", "scrape")):
         raise ValueError(f"{parts.hostname} cannot be scraped: its path does not end in /announce")
     return parts._replace(path=f"{folder}/{last.replace('announce', 'scrape', 1)}").geturl()
 

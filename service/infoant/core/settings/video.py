@@ -13,7 +13,8 @@ _QUOTES = '[]"` '  # as in [dbo].[Clips]
 
 
 def _identifier(text: str) -> str:
-    if not (text := text.strip(_QUOTES)) or not text.isprintable():
+    text = text.strip(_QUOTES)
+    if not text or not text.isprintable():
         raise ValueError("needs a name")
     return text
 

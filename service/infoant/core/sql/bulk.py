@@ -87,9 +87,8 @@ def rows_among(
     rows: list[Row[*tuple[Any, ...]]] = []
     for start in range(0, len(in_order), _MOST_PARAMETERS):
         some = in_order[start : start + _MOST_PARAMETERS]
-        if (
-            result := execute_among(connection, statement, column, some, **parameters)
-        ).returns_rows:
+        result = execute_among(connection, statement, column, some, **parameters)
+        if result.returns_rows:
             rows += result.all()
     return rows
 

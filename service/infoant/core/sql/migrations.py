@@ -176,7 +176,8 @@ def _short_lock_waits(connection: Connection) -> Iterator[None]:
 @contextmanager
 def schema_lock(connection: Connection, schema: str | None = None) -> Iterator[None]:
     """Keeps other processes from changing this database's schema meanwhile."""
-    dialect, lock = connection.dialect.name, {}
+    dialect = connection.dialect.name
+    lock = {}
     if dialect == "mysql":  # its locks are the whole server's, and their names are short
         place = schema or connection.dialect.default_schema_name or ""
         lock["name"] = f"infoant.{hashlib.md5(place.encode(), usedforsecurity=False).hexdigest()}"

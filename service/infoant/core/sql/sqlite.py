@@ -129,7 +129,8 @@ def erase_free_space(engine: Engine) -> None:
 
 
 def inode_of(path: Path) -> int | None:
-    return identity[0] if (identity := _identity(path)) else None
+    identity = _identity(path)
+    return identity[0] if identity else None
 
 
 def _identity(path: Path) -> tuple[int, int, int] | None:

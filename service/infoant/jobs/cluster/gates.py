@@ -70,15 +70,19 @@ class _SharedGate:
 
     def try_enter(self, gap: float) -> float | None:
         """Takes a permit from Redis, or from this node's share while Redis is away."""
-        gates, share, share_wait = self._gates, None, 0.0
+        gates = self._gates
+        share = None
+        share_wait = 0.0
         if len(self._permits) >= gates.connections:  # no need to ask
             return None
         since_change = time.monotonic() - gates.redis.changed_at
         if not gates.redis.is_up or since_change < _SETTLE_SECONDS:
             if not gates.redis.is_up and since_change < _DRAIN_SECONDS:
                 return None
-            share = self._share_of(nodes := gates.nodes())
-            if (turn := share.try_enter(gap * nodes)) is None:
+            nodes = gates.nodes()
+            share = self._share_of(nodes)
+            turn = share.try_enter(gap * nodes)
+            if turn is None:
                 return None
             share_wait = turn
         try:

@@ -79,7 +79,8 @@ class Frontier:
                     accepted.append(item)
                 elif (cap := _in_words(caps[item.lane])) not in progress.caps_met:
                     progress.caps_met.append(cap)
-        if rows := [{"job_id": job_id, "key": item.key} for item in accepted if item.key]:
+        rows = [{"job_id": job_id, "key": item.key} for item in accepted if item.key]
+        if rows:
             connection.execute(insert(admitted), rows)
         return accepted, known
 
@@ -95,7 +96,8 @@ class Frontier:
 
 def mark_taken(connection: Connection, job_id: int, keys: set[bytes]) -> set[bytes]:
     """Records keys for the job, and returns those that it did not have."""
-    if new := keys - taken_among(connection, job_id, list(keys)):
+    new = keys - taken_among(connection, job_id, list(keys))
+    if new:
         connection.execute(insert(admitted), [{"job_id": job_id, "key": key} for key in new])
     return new
 
@@ -106,7 +108,8 @@ def _in_words(cap: Cap) -> str:
 
 def taken_among(connection: Connection, job_id: int, keys: list[bytes]) -> set[bytes]:
     """Those of the keys that the job has."""
-    query, known = select(admitted.c.key).where(admitted.c.job_id == job_id), set[bytes]()
+    query = select(admitted.c.key).where(admitted.c.job_id == job_id)
+    known = set[bytes]()
     for start in range(0, len(keys), _KEYS_PER_QUERY):
         piece = keys[start : start + _KEYS_PER_QUERY]
         known.update(connection.scalars(query.where(admitted.c.key.in_(piece))).all())

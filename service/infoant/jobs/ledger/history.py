@@ -22,7 +22,8 @@ _ADD = text(
 
 def add_to_history(connection: Connection, kind: str, name: str, counts: Mapping[str, int]) -> None:
     step = {"kind": kind, "name": name, "moment": int(time.time()) // STEP_SECONDS * STEP_SECONDS}
-    if rows := [step | {"label": str(label), "value": counts[label]} for label in sorted(counts)]:
+    rows = [step | {"label": str(label), "value": counts[label]} for label in sorted(counts)]
+    if rows:
         connection.execute(_ADD, rows)
 
 

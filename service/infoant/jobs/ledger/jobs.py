@@ -100,11 +100,13 @@ class Ledger:
         `check` may refuse a new job, and `also` commits together with it. Raises BadParameter when
         the session id belongs to another unfinished job, and Busy.
         """
-        fingerprint, chunk_divisor = self._fingerprint(submission), self._chunk_divisor()
+        fingerprint = self._fingerprint(submission)
+        chunk_divisor = self._chunk_divisor()
         with self._database.read() as connection:
             if _was_sent_before(connection, submission):
                 return
-            if is_new := self._repeated_job(connection, submission, fingerprint) is None:
+            is_new = self._repeated_job(connection, submission, fingerprint) is None
+            if is_new:
                 self._require_room(connection, submission)  # before `check`, which makes tables
         if is_new:  # outside any transaction, since this may take seconds
             check()
@@ -125,7 +127,8 @@ class Ledger:
                 return refusal
             return None
 
-        if refusal := self._database.group_commit(step, exclusive=True):
+        refusal = self._database.group_commit(step, exclusive=True)
+        if refusal:
             raise refusal
 
     def resend(self, job_id: int, callback: str, request: str) -> None:
@@ -190,7 +193,8 @@ class Ledger:
         with self._database.read() as connection:
             rows = connection.execute(query).all()
         # So few that `run` never waits long for the lock: the small ones, or else one large one.
-        if ids := [job_id for job_id, large in rows if not large] or [row.id for row in rows[:1]]:
+        ids = [job_id for job_id, large in rows if not large] or [row.id for row in rows[:1]]
+        if ids:
             with self._database.write() as connection:
                 connection.execute(delete(job).where(job.c.id.in_(ids), old))
         return bool(ids)
@@ -203,7 +207,8 @@ class Ledger:
     def _resend(self, connection: Connection, job_id: int, callback: str) -> None:
         url, credentials = split_credentials(callback)
         enqueue_callback(connection, job_id, url)
-        if secret := self._vault.seal(credentials):
+        secret = self._vault.seal(credentials)
+        if secret:
             connection.execute(update(job).where(job.c.id == job_id), {"callback_secret": secret})
 
     def _fingerprint(self, submission: Submission) -> str:
@@ -243,7 +248,8 @@ class Ledger:
         self, connection: Connection, submission: Submission, fingerprint: str, chunk_divisor: int
     ) -> int:
         """Writes a new job's row and chunks, and returns its id."""
-        items, now = submission.items, time.time()
+        items = submission.items
+        now = time.time()
         self._require_room(connection, submission)
         url, credentials = split_credentials(submission.callback)
         inserted = connection.execute(

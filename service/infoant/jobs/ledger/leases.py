@@ -187,7 +187,8 @@ class Leases:
         with self._database.read() as connection:
             query = select(chunk.c.owner).where(chunk.c.owner.is_not(None)).distinct()
             owners = connection.scalars(query).all()
-        if dead := [owner for owner in owners if self._is_dead(owner)]:
+        dead = [owner for owner in owners if self._is_dead(owner)]
+        if dead:
             with self._database.write() as connection:
                 connection.execute(update(chunk).where(chunk.c.owner.in_(dead)), {"free_at": 0})
 

@@ -51,8 +51,12 @@ def queue_misses(connection: Connection, job_id: int) -> None:
     Call it in the transaction that ends the job.
     """
     row = connection.execute(select(job).where(job.c.id == job_id)).one()
-    name, is_retry, now = str(Target(**row.database)), row.options.get("is_retry"), time.time()
-    missed, settled, found = {}, list[str](), list[str]()
+    name = str(Target(**row.database))
+    is_retry = row.options.get("is_retry")
+    now = time.time()
+    missed = {}
+    settled = list[str]()
+    found = list[str]()
     for item, payload, outcome in _items(connection, row):
         if outcome not in _MISSED:
             (found if outcome in _FOUND else settled).append(item)
@@ -62,7 +66,8 @@ def queue_misses(connection: Connection, job_id: int) -> None:
     connection.execute(_LOCK, {"name": name, "database": row.database})
     late = execute_among(connection, _FORGET, miss.c.item, found, of=name).rowcount
     given_up = execute_among(connection, _FORGET, miss.c.item, settled, of=name).rowcount
-    new, changes = [], dict[str, Any]()
+    new = []
+    changes = dict[str, Any]()
     if is_retry:
         execute_among(connection, _POSTPONE, miss.c.item, missed, of=name, now=now)
         changes["job_id"] = None
@@ -87,7 +92,8 @@ def _items(connection: Connection, row: Row[Any]) -> Iterator[tuple[str, Any, Ou
 
 
 def _recount(connection: Connection, name: str, more: int, changes: dict[str, Any]) -> None:
-    ours, waiting = miss_database.c.name == name, miss_database.c.waiting
+    ours = miss_database.c.name == name
+    waiting = miss_database.c.waiting
     connection.execute(update(miss_database).where(ours).values(waiting=waiting + more, **changes))
     connection.execute(delete(miss_database).where(ours, waiting <= 0))
 
@@ -132,7 +138,8 @@ class Misses:
 
         Raises Superseded if another process has begun one.
         """
-        name, (first, _) = due.database.name, due.items[0]
+        name = due.database.name
+        (first, _) = due.items[0]
         is_free = (miss_database.c.name == name) & miss_database.c.job_id.is_(None)
         begun = connection.execute(
             update(miss_database).where(is_free), {"job_id": job_id}
@@ -151,7 +158,8 @@ class Misses:
         databases = self._databases()
         for each in databases:
             self._remove(each.name, len(self._delays), _DROPPED_AT_ONCE, "given_up")
-        if (excess := sum(each.waiting for each in databases) - MAX_MISSES) <= 0:
+        excess = sum(each.waiting for each in databases) - MAX_MISSES
+        if excess <= 0:
             return 0
         fullest = max(databases, key=lambda each: each.waiting).name
         return self._remove(fullest, 0, min(excess, _DROPPED_AT_ONCE), "dropped")

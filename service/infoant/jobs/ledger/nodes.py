@@ -45,15 +45,19 @@ class NodeRegistry:
         """
         proof = vault.sign("the cluster's key")
         with self._database.write(exclusive=True) as connection:
-            if not (known := connection.scalar(select(cluster.c.key_proof))):
+            known = connection.scalar(select(cluster.c.key_proof))
+            if not known:
                 connection.execute(insert(cluster).values(id=uuid.uuid4().hex[:8], key_proof=proof))
             connection.execute(delete(node).where(node.c.heard_at < time.time() - _FORGET_SECONDS))
             clock = select(func.extract("epoch", func.clock_timestamp()))
-            before, theirs, after = time.time(), connection.execute(clock).scalar_one(), time.time()
+            before = time.time()
+            theirs = connection.execute(clock).scalar_one()
+            after = time.time()
         if known not in (None, proof):
             problem = "is not the key of this cluster; every front and node needs the same one"
             raise BadSetting("INFOANT_SECRET_KEY", problem)
-        if (error := max(before - float(theirs), float(theirs) - after)) > _MAX_CLOCK_ERROR_SECONDS:
+        error = max(before - float(theirs), float(theirs) - after)
+        if error > _MAX_CLOCK_ERROR_SECONDS:
             problem = (
                 f"its clock is {error:.0f} s from this machine's, and leases need them to agree"
             )

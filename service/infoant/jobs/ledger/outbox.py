@@ -152,7 +152,8 @@ class Outbox:
 
         Returns the new state.
         """
-        now, error = time.time(), storable(masked(error))
+        now = time.time()
+        error = storable(masked(error))
         due_at = None
         if not error:
             state = DeliveryState.DELIVERED

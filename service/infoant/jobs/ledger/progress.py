@@ -74,7 +74,8 @@ class Progress:
 
     @property
     def message(self) -> str:
-        if not (failure := self.commonest_failure):
+        failure = self.commonest_failure
+        if not failure:
             return self.summary
         return f"Commonest failure, {failure[0]}: {failure[1]}. {self.summary}"
 
@@ -82,7 +83,8 @@ class Progress:
     def summary(self) -> str:
         """The counts in words, with whatever else explains the status."""
         parts = [f"{self.counts[each]:,} {each}" for each in Outcome if self.counts[each]]
-        if left := self.total - self.counts.total():
+        left = self.total - self.counts.total()
+        if left:
             parts.append(f"{left:,} to go")
         sentences = [f"{counted(self.total, 'item')}: {', '.join(parts)}" if parts else "No items"]
         if self.has_pages:
@@ -91,12 +93,14 @@ class Progress:
             read = counted(self.pages[Outcome.STORED], "page")
             sentences.append(f"{read} read, {self.pages_failed:,} failed")
             sentences += self._about_the_crawl()
-        if failed := self.others[Count.FAILED]:
+        failed = self.others[Count.FAILED]
+        if failed:
             cause = self.causes.get(Count.FAILED, "")
             sentences.insert(0, f"{counted(failed, 'record')} did not match the profile ({cause})")
         sentences += [f"The cap of {cap} was met" for cap in self.caps_met]
         deciding = self.counts + self.verdicts
-        if worst := next((outcome for outcome in FAILURES if deciding[outcome]), None):
+        worst = next((outcome for outcome in FAILURES if deciding[outcome]), None)
+        if worst:
             if worst == Outcome.CANCELLED:
                 sentences.append(f"It was {self.causes.get(worst) or worst}")
             elif worst not in (self.commonest_failure or ()):  # since it decides the status
@@ -112,11 +116,14 @@ class Progress:
             new, changed, gone = (others[each] for each in (Count.NEW, Count.CHANGED, Count.GONE))
             records = counted(others[Count.RECORDS], "record")
             yield f"{records}: {new:,} new, {changed:,} changed; {gone:,} gone"
-        if (links := others[Count.NOT_ALLOWED]) and not others[Count.FOLLOWED]:
+        links = others[Count.NOT_ALLOWED]
+        if links and not others[Count.FOLLOWED]:
             yield f"It stopped at its start pages: allow matches no link there ({links:,} left out)"
-        if addresses := others[Count.OFF_SITE]:
+        addresses = others[Count.OFF_SITE]
+        if addresses:
             yield f"Sitemaps list {counted(addresses, 'page')} on other hosts, which were left out"
-        if sites := others[Count.NO_SITEMAP]:
+        sites = others[Count.NO_SITEMAP]
+        if sites:
             yield f"robots.txt names no sitemap on {counted(sites, 'site')}"
 
     def add(self, items: int, *, pages: bool) -> None:

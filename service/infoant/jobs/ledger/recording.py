@@ -61,7 +61,8 @@ class Recorder:
     ) -> tuple[Completion | None, set[bytes]]:
         """The transaction of `record`. Returns the job's end, if this ends it, and the new keys."""
         first = next(iter(by_lease))
-        if not (job := lock_job(connection, first.job_id)):
+        job = lock_job(connection, first.job_id)
+        if not job:
             return None, set()
         progress = Progress.from_json(job.progress)
         following: list[NewItem] = []
@@ -94,9 +95,12 @@ class Recorder:
 
 def _write_outcomes(connection: Connection, lease: Lease, results: list[Result]) -> list[Result]:
     """Returns the results whose items had no outcome yet."""
-    if not (row := connection.execute(_READ, lease.key).first()):
+    row = connection.execute(_READ, lease.key).first()
+    if not row:
         return []
-    letters, reasons, new = list(row.outcomes), row.reasons, []
+    letters = list(row.outcomes)
+    reasons = row.reasons
+    new = []
     for result in results:
         position = result.item.position
         if letters[position] == OPEN:

@@ -32,7 +32,8 @@ def open_ledger(path: Path) -> Database:
             make_private_file(path)
     except OSError as error:
         raise InfoantError(f"cannot use the job ledger {path}: {error.strerror}") from None
-    engine, opened = sqlite_engine(path, secure_delete=True), inode_of(path)
+    engine = sqlite_engine(path, secure_delete=True)
+    opened = inode_of(path)
 
     @event.listens_for(engine, "do_connect")
     def refuse_another_file(*_: object) -> None:

@@ -93,7 +93,8 @@ class Consumer:
                 self._end_executor(job_id)
 
     def _claim_from_ledger(self) -> None:
-        began, most = time.monotonic(), len(self._executors) + _NEW_JOBS_AT_A_TIME
+        began = time.monotonic()
+        most = len(self._executors) + _NEW_JOBS_AT_A_TIME
         waiting = self._context.leases.waiting_jobs(self._kind.lane, most)
         listing_took = time.monotonic() - began
         for job in waiting:
@@ -106,7 +107,8 @@ class Consumer:
             self._is_enabled = False
 
     def _has_room_for(self, job: WaitingJob) -> bool:
-        if executor := self._executors.get(job.id):
+        executor = self._executors.get(job.id)
+        if executor:
             return executor.wants_more
         if self._running[job.queue] >= self._jobs_per_queue or len(self._executors) >= _MAX_JOBS:
             return False

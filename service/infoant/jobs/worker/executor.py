@@ -65,7 +65,8 @@ class JobExecutor:
         self._flush_at = 0.0
         self._is_draining = False
         self._awaited = 0  # items that the pool has yet to finish
-        self._finished, self._began = 0, time.monotonic()
+        self._finished = 0
+        self._began = time.monotonic()
         start_thread(self._run, "executor")
 
     @property
@@ -122,7 +123,8 @@ class JobExecutor:
 
         Returns the future that it waits for while it is being fetched.
         """
-        lease, answer = self._leases.get(item.chunk), None
+        lease = self._leases.get(item.chunk)
+        answer = None
         if lease and lease.open_items.get(item.position) is item and not self.job.stopped.is_set():
             if lease.is_quarantined:
                 answer = self._try_in_quarantine(lease, item)
@@ -148,7 +150,8 @@ class JobExecutor:
 
     def _try_in_quarantine(self, lease: Lease, item: Item) -> Result | Found | Later | None:
         """Attempts an item of a chunk that has lost its workers, marked in the ledger meanwhile."""
-        isolated, quarantine = item.position in lease.crash_counts, self._context.quarantine
+        isolated = item.position in lease.crash_counts
+        quarantine = self._context.quarantine
         if item not in self._marked:
             if not quarantine.begin(lease, item.position, isolated=isolated):
                 return _WAIT_FOR_QUARANTINE
@@ -202,7 +205,8 @@ class JobExecutor:
                 wait = self._flush_at - time.monotonic()
                 is_complete = len(self._done) >= FLUSH_RESULTS or not self._awaited
                 if self._done and (is_complete or wait <= 0):
-                    batch, self._done = self._done[:MAX_BATCH], self._done[MAX_BATCH:]
+                    batch = self._done[:MAX_BATCH]
+                    self._done = self._done[MAX_BATCH:]
                     return batch
                 if self._unscreened:
                     break
@@ -214,11 +218,13 @@ class JobExecutor:
         items = list(lease.open_items.values())
         results = self._work.screen(items)
         settled = {result.item for result in results}
-        healthy, suspects = [], []
+        healthy = []
+        suspects = []
         for item in items:
             if item in settled:
                 continue
-            if not (crash_counts := lease.crash_counts.get(item.position)):
+            crash_counts = lease.crash_counts.get(item.position)
+            if not crash_counts:
                 healthy.append(item)
             elif crash_counts < MAX_CRASHES:
                 suspects.append(item)
@@ -273,8 +279,10 @@ class JobExecutor:
         It waits for a ledger that is away or full, so that nothing is fetched again.
         """
         for result in results:  # or the job would wait for ever for a lane that nobody claims
-            if unknown := {new.lane for new in result.follow}.difference(self._context.lanes):
-                result.outcome, result.follow = Outcome.CRASHED, ()
+            unknown = {new.lane for new in result.follow}.difference(self._context.lanes)
+            if unknown:
+                result.outcome = Outcome.CRASHED
+                result.follow = ()
                 result.reason = f"no kind of work has the lane {min(unknown)}"
         for failures in count(1):
             try:

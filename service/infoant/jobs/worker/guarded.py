@@ -61,7 +61,8 @@ class GuardedWork:
         After a shortage of memory or threads, it starts again a moment later.
         """
         try:
-            if not isinstance(answer := self._work.attempt(item), Result | Found | Later):
+            answer = self._work.attempt(item)
+            if not isinstance(answer, Result | Found | Later):
                 raise TypeError(f"attempt gave {type(answer).__name__}")
         except DatabaseFault:
             raise
@@ -90,7 +91,8 @@ class GuardedWork:
 
         A bug may meet every item of a job, so each kind of error is logged once.
         """
-        if (kind := (type(error), doing)) not in self._causes:
+        kind = (type(error), doing)
+        if kind not in self._causes:
             self._causes[kind] = events.unexpected(error, doing)
         return Result(item, Outcome.CRASHED, self._causes[kind])
 

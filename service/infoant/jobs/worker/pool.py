@@ -104,7 +104,8 @@ class FairThreadPool:
 
         A slow process must not take on what a faster one would finish first.
         """
-        backlog, wanted = self.backlog(owner), max(self._enough, per_second * _SOON_SECONDS)
+        backlog = self.backlog(owner)
+        wanted = max(self._enough, per_second * _SOON_SECONDS)
         return backlog <= self._low_backlog and backlog + self._under_way[owner] <= wanted
 
     def cancel(self, owner: TaskOwner) -> None:
@@ -128,7 +129,8 @@ class FairThreadPool:
                     self._changed.notify()
             if running_low:
                 self._on_low_backlog()
-            if pending := task.owner.attempt(task.item):
+            pending = task.owner.attempt(task.item)
+            if pending:
                 pending.add_done_callback(partial(self._resume, task))
             ended = None if pending else task
 
@@ -145,16 +147,19 @@ class FairThreadPool:
                 self._enqueue(heappop(self._later)[2])
                 self._changed.notify()
             # New items come first: they only send a request, which keeps the connections busy.
-            if task := self._start():
+            task = self._start()
+            if task:
                 return task, self._ready.count(task.owner) == self._low_backlog
-            if task := self._resumed.pop():
+            task = self._resumed.pop()
+            if task:
                 return task, False
             self._changed.wait(self._later[0][0] - now if self._later else None)
 
     def _start(self) -> _Task | None:
         """Takes a new task, if the shares and any isolated item allow one to start."""
         if self._isolated and not self._under_way:
-            task, self._is_isolating = self._isolated.popleft(), True
+            task = self._isolated.popleft()
+            self._is_isolating = True
         elif self._isolated or self._is_isolating:
             return None
         elif ready := self._ready.pop(self._at_share.__contains__):

@@ -88,7 +88,8 @@ class Swarm:
             self._begin_lookups()
         for alert in self._node.alerts(_TICK_SECONDS if self._by_key else _SWEEP_SECONDS):
             if isinstance(alert, lt.dht_get_peers_reply_alert):
-                if lookup := self._by_key.get(str(alert.info_hash)):
+                lookup = self._by_key.get(str(alert.info_hash))
+                if lookup:
                     for peer in set(alert.peers()) - lookup.peers:
                         lookup.peers.add(peer)
                         lookup.handle.connect_peer(peer, lt.peer_info.dht)
@@ -165,7 +166,8 @@ class Swarm:
     def _deliver(self, info: bytes) -> None:
         """Ends the lookups of both hashes that this metadata may have, v1 and v2."""
         for digest in (hashlib.sha1(info, usedforsecurity=False), hashlib.sha256(info)):
-            if lookup := self._by_key.get(digest.hexdigest()[:40]):
+            lookup = self._by_key.get(digest.hexdigest()[:40])
+            if lookup:
                 self._end(lookup, info)
 
     def _sweep(self, now: float) -> None:

@@ -85,9 +85,11 @@ class HashLines:
     def take_notes(self) -> list[str]:
         """Returns what the user should know about the lines read since the last call."""
         notes = [f"line {line} has {miss.cause}: {miss.text}" for line, miss in self.near_misses]
-        if more := self.near_miss_count - len(self.near_misses):
+        more = self.near_miss_count - len(self.near_misses)
+        if more:
             notes.append(f"and {more:,} more that are nearly hashes")
-        if count := self.lines_without_hash:
+        count = self.lines_without_hash
+        if count:
             first = self.first_line_without_hash
             notes.append(f"{counted(count, 'line')} held no hash (first: line {first})")
         self.near_misses = []

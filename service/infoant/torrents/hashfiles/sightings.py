@@ -49,7 +49,8 @@ class Sighting(NamedTuple):
     def parse(cls, text: str) -> "Sighting":
         """Parses "HASH [TIME] [ADDRESS]". Raises ValueError, whose message quotes none of it."""
         first, *rest = text.split(maxsplit=1)
-        if not (infohash := parse_infohash(first)):
+        infohash = parse_infohash(first)
+        if not infohash:
             raise ValueError("does not start with a hash")
         sighting = cls(infohash, *(time_and_address(rest[0]) if rest else ()))
         if rest and not (sighting.time or sighting.address):
@@ -100,9 +101,11 @@ def _year_first(text: str) -> str:
 
 
 def _address_in(text: str) -> str | None:
-    if match := _IPV4_AS_A_FIELD.search(text):  # preferred, as others may be version numbers
+    match = _IPV4_AS_A_FIELD.search(text)
+    if match:  # preferred, as others may be version numbers
         return match[1]
-    if match := _IPV4.search(text):
+    match = _IPV4.search(text)
+    if match:
         return match[0]
     for candidate in _IPV6.findall(text):
         if "::" in candidate or candidate.count(":") == 7:  # a time of day has neither

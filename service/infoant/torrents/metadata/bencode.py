@@ -30,7 +30,8 @@ class _GuardedDecoder(BencodeDecoder):
 
     def decode_dict(self, x: bytes, f: int, depth: int = 0) -> tuple[dict[bytes, Any], int]:
         """Decodes a dictionary. Most are file entries, which a pattern reads faster."""
-        if entry := _USUAL_FILE.match(x, f):
+        entry = _USUAL_FILE.match(x, f)
+        if entry:
             parts = []
             end = entry.end()
             while length := _LENGTH.match(x, end):

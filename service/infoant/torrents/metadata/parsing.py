@@ -118,7 +118,8 @@ def _path(entry: Dictionary) -> RawName:
     in_utf8 = entry.get(b"path.utf-8")
     if isinstance(in_utf8, list) and any(in_utf8) and _all_strings(in_utf8):
         return in_utf8, True
-    if not _all_strings(parts := _field(entry, b"path", list)):
+    parts = _field(entry, b"path", list)
+    if not _all_strings(parts):
         raise UnreadableTorrent("path", "holds something that is not a string")
     return parts, False
 

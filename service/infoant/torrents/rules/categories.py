@@ -38,7 +38,8 @@ class Categories:
         weights: defaultdict[str, int] = defaultdict(int)
         in_archives = None
         for extension, weight in by_extension.items():
-            if category := self._by_extension.get(extension):
+            category = self._by_extension.get(extension)
+            if category:
                 weights[category] += weight
             elif has_program and extension in self._program_data:
                 weights["program"] += weight

@@ -36,8 +36,10 @@ def model_release(name: str) -> Release:
         episode, last_episode = _numbers(parsed.absolute_episode, parsed.absolute_episode_end)
     if guess.season is not None and guess.episode is not None:
         # A mark such as S01E02 leaves no doubt, so the rules' reading of it wins.
-        season, last_season = guess.season, guess.last_season
-        episode, last_episode = guess.episode, guess.last_episode
+        season = guess.season
+        last_season = guess.last_season
+        episode = guess.episode
+        last_episode = guess.last_episode
     aired = None
     with suppress(ValueError):
         aired = parsed.date and date(parsed.date.year, parsed.date.month, parsed.date.day)
@@ -75,5 +77,6 @@ def _numbers(first: int | None, last: int | None) -> tuple[int | None, int | Non
 
 def _title(parsed: Any) -> str:
     """Returns the title with any brand, such as "Marvel's", which the model sets apart."""
-    title, brand = str(parsed.title or ""), str(parsed.franchise_prefix or "")
+    title = str(parsed.title or "")
+    brand = str(parsed.franchise_prefix or "")
     return f"{brand} {title}" if title and brand and brand not in title else title

@@ -160,16 +160,19 @@ def with_files(release: Release, files: Sequence[FileRecord]) -> Release:
 
 def _with_marks(release: Release, marks: list[EpisodeMark]) -> Release:
     """Returns the release with the first seasons and the first episodes that the marks give."""
-    if seasons := next((mark.seasons for mark in marks if mark.seasons), None):
+    seasons = next((mark.seasons for mark in marks if mark.seasons), None)
+    if seasons:
         release = release._replace(season=seasons[0], last_season=seasons[-1])
-    if episodes := next((mark.episodes for mark in marks if mark.episodes), None):
+    episodes = next((mark.episodes for mark in marks if mark.episodes), None)
+    if episodes:
         release = release._replace(episode=episodes[0], last_episode=episodes[-1])
     return release
 
 
 def _air_date(name: str) -> tuple[int, date | None]:
     """Returns the position and the value of a name's date, or the name's length and None."""
-    if match := _DATE.search(name):
+    match = _DATE.search(name)
+    if match:
         with suppress(ValueError):
             return match.start(), date(*map(int, match.groups()))
     return len(name), None

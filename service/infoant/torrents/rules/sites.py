@@ -103,7 +103,8 @@ def _within(brackets: str, domain: str) -> str:
 
 def _marked_domain(rules: SiteNames) -> str:
     """Returns a pattern for domains that follow a prefix such as "www." or a URL's scheme."""
-    sure, doubtful = _any_of(rules.endings), _any_of(rules.doubtful_endings)
+    sure = _any_of(rules.endings)
+    doubtful = _any_of(rules.doubtful_endings)
     # It may run on into a dotted title, so it stops at its first ending, unless another follows.
     short = rf"{_LABEL}\.(?:{sure}|{doubtful})"
     long = rf"(?:{_LABEL}\.){{2,3}}?(?:{sure}|(?-i:{doubtful}))"
@@ -123,7 +124,8 @@ def _bare_domain(rules: SiteNames) -> str:
 
     Letter case tells them from the words of a title.
     """
-    sure, doubtful = _any_of(rules.endings), _any_of(rules.doubtful_endings)
+    sure = _any_of(rules.endings)
+    doubtful = _any_of(rules.doubtful_endings)
     subdomains = r"(?-i:[a-z][a-z0-9-]{0,62}\.){0,2}"
     forms = (
         rf"{subdomains}{_LABEL}\.(?-i:{sure})",
@@ -137,7 +139,8 @@ def _bare_domain(rules: SiteNames) -> str:
 
 def _join(before: str, after: str) -> str:
     """Joins the texts around a removed site name, with one of the separators that stood there."""
-    left, right = before.rstrip(_SEPARATORS), after.lstrip(_SEPARATORS)
+    left = before.rstrip(_SEPARATORS)
+    right = after.lstrip(_SEPARATORS)
     if not (left and right):
         return left or right
     trailing, leading = (

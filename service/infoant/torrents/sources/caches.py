@@ -115,7 +115,8 @@ class Caches(Source):
         states = [_CacheState(cache, Retries(self._retries)) for cache in self._caches]
         while True:
             for state in states:
-                if offer := (yield from self._ask(state, infohash, job)):
+                offer = yield from self._ask(state, infohash, job)
+                if offer:
                     return offer
             now = time.monotonic()
             waits = [each.retry_at - now for each in states if self._worth_waiting(each, job)]
@@ -218,7 +219,8 @@ def _answer_for(miss: Miss) -> Answer:
 
 def _unless_home(url: str) -> bool:
     """Allows a redirect, but raises a Miss for one to a home page."""
-    if (parts := http_parts(url)) and parts.path in ("", "/") and not parts.query:
+    parts = http_parts(url)
+    if parts and parts.path in ("", "/") and not parts.query:
         raise _RedirectsHome
     return True
 

@@ -66,11 +66,13 @@ def blocked_keywords(connection: Connection) -> Terms:
 
 def add_blocks(connection: Connection, blocks: Iterable[Block]) -> None:
     new = {each.id: each for each in blocks}
-    now, present = utc_now(), blocked_among(connection, new)
+    now = utc_now()
+    present = blocked_among(connection, new)
     rows = [each._asdict() | {"added_at": now} for each in new.values() if each.id not in present]
     if rows:
         connection.execute(insert(block), rows)
-    if keywords := [each.value for each in new.values() if each.kind == KEYWORD]:
+    keywords = [each.value for each in new.values() if each.kind == KEYWORD]
+    if keywords:
         _erase_names(connection, Terms(keywords))
 
 

@@ -29,7 +29,8 @@ from infoant.torrents.storage.stored import files_of, last_id, with_ids
 _PAGES_AT_ONCE = 3  # so that one is read while the server writes others
 _COLUMNS = tuple(torrent.c.keys())
 _MERGED = ("hits", "first_seen", "last_seen", "seeders", "leechers", "counted_at")
-_ROWS, _WORDS = select(torrent).order_by(torrent.c.id), select(search)
+_ROWS = select(torrent).order_by(torrent.c.id)
+_WORDS = select(search)
 _PRESENT = select(*torrent.c[("id", "infohash", *_MERGED)])
 _IDS = select(torrent.c.infohash, torrent.c.id)
 _MERGE = update(torrent).where(torrent.c.id == bindparam("of"))
@@ -48,7 +49,8 @@ class TorrentCopy:
         """It adds to `counts`, and to `notes` for the user."""
         self.counts = counts
         self.notes = notes
-        self._source, self._target = source, target
+        self._source = source
+        self._target = target
         self._highest_kept_id = self._last_id = source.read(last_id)
 
     def run(self) -> Iterator[int]:
@@ -68,7 +70,8 @@ class TorrentCopy:
 
         The other databases do that by themselves.
         """
-        if (dialect := self._target.database.engine.dialect).name != "postgresql":
+        dialect = self._target.database.engine.dialect
+        if dialect.name != "postgresql":
             return
         name = dialect.identifier_preparer.format_table(torrent)
         values = {"table": name, "last": self._highest_kept_id}
@@ -81,9 +84,11 @@ class TorrentCopy:
     def _copy_pages(self) -> Iterator[Counter[str]]:
         """Copies a few pages at once, and yields the counts of each."""
         # The last goes first, so that one whose id is taken does not get an id that others need.
-        if last := self._source.read(partial(_page_after, self._last_id - 1))[:1]:
+        last = self._source.read(partial(_page_after, self._last_id - 1))[:1]
+        if last:
             yield self._copy_torrents(last)
-        after_id, under_way = 0, deque[Future[Counter[str]]]()
+        after_id = 0
+        under_way = deque[Future[Counter[str]]]()
         with ThreadPoolExecutor(_PAGES_AT_ONCE) as threads:
             while rows := self._source.read(partial(_page_after, after_id)):
                 after_id = rows[-1].id
@@ -130,7 +135,8 @@ class TorrentCopy:
         free -= {row.id for row in taken}
         insert_rows(connection, torrent, _COLUMNS, [tuple(row) for row in rows if row.id in free])
         ids = {row.infohash: row.id for row in rows if row.id in free}
-        if others := [row for row in rows if row.id not in free]:
+        others = [row for row in rows if row.id not in free]
+        if others:
             insert_rows(connection, torrent, _COLUMNS[1:], [row[1:] for row in others])
             hashes = [row.infohash for row in others]
             ids |= dict(execute_among(connection, _IDS, torrent.c.infohash, hashes).all())
@@ -178,7 +184,8 @@ def _merge(connection: Connection, rows: Sequence[Row[Any]], present: dict[str, 
     """
     changes = []
     for row in rows:
-        if old := present.get(row.infohash):
+        old = present.get(row.infohash)
+        if old:
             is_fresher = row.counted_at and not (
                 old.counted_at and old.counted_at >= row.counted_at
             )

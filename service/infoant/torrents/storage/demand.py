@@ -44,7 +44,8 @@ def add_demand(connection: Connection, totals: Mapping[DemandKey, int]) -> None:
     days = sorted({day for day, _, _ in totals})
     of_those_days = select(*_KEY).where(demand.c.day.between(days[0], days[-1]))
     present = set(map(tuple, connection.execute(of_those_days)))
-    old, new = [], []
+    old = []
+    new = []
     for key, total in sorted(totals.items()):
         day, country, category = key
         if key in present:

@@ -88,7 +88,8 @@ class TorrentStore:
 
     def _entry(self, item: Item, record: TorrentRecord | None) -> Entry:
         entry = Entry.of(item.chunk, item.position, item.text, record)
-        if not isinstance(payload := item.payload, HashPayload):
+        payload = item.payload
+        if not isinstance(payload, HashPayload):
             return entry
         demand = payload.demand_by_day if payload.demand and self._takes_demand else None
         return entry._replace(seen=payload.seen_at, demand=demand)
@@ -102,7 +103,8 @@ class TorrentStore:
             aliases=options.get("is_site_crawl", False),
             is_later_try=options.get("is_retry", False),
         )
-        if not (earlier := self._job.earlier_jobs()):
+        earlier = self._job.earlier_jobs()
+        if not earlier:
             return rules
         counted = self._catalogue.write(partial(take_over_hits, earlier=earlier), self._job.stopped)
         since = min(filter(None, (each.keeps_trying_since for each in earlier)), default=None)

@@ -79,7 +79,9 @@ def revise(connection: Connection, changes: Sequence[tuple[StoredTorrent, Stored
 
     Each change is a torrent before and after. Files can be renamed or dropped, but not added.
     """
-    headings, renamed, dropped = [], [], []
+    headings = []
+    renamed = []
+    dropped = []
     for old, new in changes:
         headings.append(
             {"of": new.id, "name": new.name, "category": new.category, "language": new.language}

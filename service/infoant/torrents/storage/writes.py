@@ -97,14 +97,16 @@ def write_entries(
     demand: Counter[DemandKey] = Counter()
 
     def write_one(entry: Entry) -> WriteResult | None:
-        if mark := receipts.get(str(entry.chunk), entry.position):
+        mark = receipts.get(str(entry.chunk), entry.position)
+        if mark:
             return WriteResult(mark)
         if str(entry.chunk) in receipts.closed:
             return WriteResult.TAKEN_OVER
         if (entry.chunk, entry.position) in blocked:
             return WriteResult.BLOCKED
         row = rows.get(_key(entry))
-        if not (subject := row or entry.record):
+        subject = row or entry.record
+        if not subject:
             return None
         counted = subject.infohash in new or receipts.get(subject.infohash)
         if row and row.infohash in rules.counted:
@@ -175,7 +177,8 @@ def _find(connection: Connection, hashes: Collection[str]) -> dict[str, _KnownTo
             rows[row.infohash] = row
             if row.infohash_v2:
                 rows[row.infohash_v2] = rows[row.infohash_v2[:40]] = row
-        if not (missing := missing - rows.keys()):
+        missing = missing - rows.keys()
+        if not missing:
             break
     return rows
 
@@ -189,13 +192,15 @@ def _count_hits(connection: Connection, ids: list[int]) -> None:
 
 
 def _backdate(connection: Connection, sightings: Sequence[tuple[_KnownTorrent, datetime]]) -> None:
-    if earlier := sorted((row.id, seen) for row, seen in sightings if seen < row.first_seen):
+    earlier = sorted((row.id, seen) for row, seen in sightings if seen < row.first_seen)
+    if earlier:
         connection.execute(_BACKDATE, [{"of": each, "seen": seen} for each, seen in earlier])
 
 
 def _insert(connection: Connection, entries: list[Entry], seen: Mapping[str, datetime]) -> None:
     """Inserts new torrents with their files, release fields and words."""
-    if not (records := [entry.record for entry in entries if entry.record]):
+    records = [entry.record for entry in entries if entry.record]
+    if not records:
         return
     now = utc_now()
     rows = [

@@ -37,7 +37,8 @@ class HttpTracker:
         )
         try:
             answer = decoder.decode(run_blocking(getting).body)
-            if reason := answer.get(b"failure reason") or answer.get(b"failure_reason"):
+            reason = answer.get(b"failure reason") or answer.get(b"failure_reason")
+            if reason:
                 said = without_echo(reason.decode(errors="replace"), self._url)
                 raise Miss(f"it says: {shorten(said, 200)}")
             # A tracker leaves out the torrents that it does not know.

@@ -81,7 +81,8 @@ class UdpTracker:
         assert self._socket
         for wait in self._waits:
             self._socket.send(_REQUEST.pack(connection_id, action, transaction) + body)
-            if reply := self._receive(self._socket, transaction, time.monotonic() + wait):
+            reply = self._receive(self._socket, transaction, time.monotonic() + wait)
+            if reply:
                 answered = _REPLY.unpack_from(reply)[0]
                 rest = reply[_REPLY.size :]
                 if answered == action:

@@ -123,7 +123,8 @@ class LineReader:
                     self._beginning += line
                 self._offset += len(line)
                 recent.append(line)
-                if sightings := reader.read(line):
+                sightings = reader.read(line)
+                if sightings:
                     yield sightings
         notes = reader.take_notes()
         # The last note may be a total, so it is always passed on.

@@ -22,7 +22,8 @@ class Stamp(NamedTuple):
 def stamp_of(file: str | int) -> Stamp | None:
     """Returns the stamp of a path or a descriptor, or None if that is not a regular file."""
     with suppress(FileNotFoundError, NotADirectoryError):
-        if stat.S_ISREG((status := os.stat(file)).st_mode):  # noqa: PTH116
+        status = os.fstat(file) if isinstance(file, int) else Path(file).stat()
+        if stat.S_ISREG(status.st_mode):
             return Stamp(status.st_ino, status.st_size, status.st_mtime_ns)
     return None
 

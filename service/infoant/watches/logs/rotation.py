@@ -164,7 +164,8 @@ class _Finder:
         logs = [log for log in logs if not self._try(log, by_inode.get(log.stamp.inode, ""))]
         logs = [log for log in logs if not self._try(log, log.path)]
         for path in list(self._free):
-            if found := next((log for log in logs if self._try(log, path)), None):
+            found = next((log for log in logs if self._try(log, path)), None)
+            if found:
                 logs.remove(found)
         return logs
 

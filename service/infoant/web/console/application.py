@@ -94,14 +94,17 @@ def _explain(error: Exception) -> tuple[str, int]:
             status = 413
             cause = f"That is over {MAX_UPLOAD_BYTES // 2**20} MiB. Send it with infoant crawl."
         case HTTPException():
-            status, cause = error.code or status, error.description or ""
+            status = error.code or status
+            cause = error.description or ""
             if not request.url_rule and status == 404:
                 cause = "Nothing is here. The SOAP service is at /soap, and its WSDL at /soap?wsdl."
         case InfoantError():
-            status, cause = 400 if isinstance(error, UsageError) else 503, str(error)
+            status = 400 if isinstance(error, UsageError) else 503
+            cause = str(error)
         case SQLAlchemyError():
             events.unexpected(error, "using the job ledger")
-            status, cause = 503, "The job ledger cannot be used just now."
+            status = 503
+            cause = "The job ledger cannot be used just now."
         case _:
             cause = events.unexpected(error, "showing a page")
     return render_template("error.html", status=status, cause=cause), status

@@ -79,7 +79,8 @@ def add() -> Reply:
 @pages.post("/torrents/<given>/block")
 def block_torrent(given: str) -> Response:
     """Deletes and blocks one torrent, and goes back to the search that found it."""
-    if not (infohash := parse_infohash(given)):
+    infohash = parse_infohash(given)
+    if not infohash:
         abort(404, "That is not an infohash.")
     catalogue = _writable()
     blocking = Blocking(catalogue, [infohash], [])
@@ -113,7 +114,8 @@ def _asked() -> tuple[list[str], list[str]]:
     """Returns the hashes and the keywords in the form. Raises UsageError."""
     hashes = batch_items([request.form.get("hashes", "")])
     keyword = request.form.get("keyword", "")
-    if wrong := [each for each in hashes if not parse_infohash(each)]:
+    wrong = [each for each in hashes if not parse_infohash(each)]
+    if wrong:
         raise UsageError(f"{wrong[0]} is not a hash or a magnet link")
     if len(hashes) > _MOST_AT_ONCE:
         raise UsageError(f"that is over {_MOST_AT_ONCE:,} hashes; send them with infoant block")

@@ -39,7 +39,8 @@ def span(seconds: float) -> str:
 
 def ago(moment: float) -> str:
     """Returns how long ago a Unix time was, in words."""
-    return "just now" if (seconds := time.time() - moment) < 5 else f"{span(seconds)} ago"
+    seconds = time.time() - moment
+    return "just now" if seconds < 5 else f"{span(seconds)} ago"
 
 
 def utc(moment: float | datetime) -> str:

@@ -57,7 +57,8 @@ class _CatalogueCounts:
 
     def _count(self) -> _Count:
         try:
-            if not (catalogue := context().catalogue()):
+            catalogue = context().catalogue()
+            if not catalogue:
                 return _Count({})
             since = utc_now().date() - timedelta(_DEMAND_DAYS)
             demand = catalogue.read(partial(demand_by_country, since=since))
@@ -102,7 +103,8 @@ def show() -> str:
 def run_watch() -> Response:
     """Makes a watch run now."""
     watches = context().watches() if visible_master() is None else []
-    if not (named := [each for each in watches if each.name == request.form.get("name")]):
+    named = [each for each in watches if each.name == request.form.get("name")]
+    if not named:
         abort(404, "There is no such watch.")
     # No run is requested if one has begun since the page was shown, as after a double click.
     if request.form.get("runs", named[0].last.fence, int) == named[0].last.fence:
@@ -121,7 +123,8 @@ def _rates() -> dict[str, float]:
 
 def _nodes(rates: dict[str, float]) -> list[tuple[NodeReport, float, int]] | None:
     """Returns each node with its rate and its items in the last hour, or None outside a cluster."""
-    if not (registry := context().registry):
+    registry = context().registry
+    if not registry:
         return None
     hour = context().history.totals(NODE, int(time.time()) - 3600)
     return [(each, rates.get(each.name, 0), hour[each.name].total()) for each in registry.nodes()]

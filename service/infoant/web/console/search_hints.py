@@ -16,10 +16,12 @@ def hints(search: Search, typed: Mapping[str, str], *, is_empty: bool) -> Iterat
         text = typed.get(field, "").strip()
         if text.isdecimal() and 0 < len(text.lstrip("0")) < 6:
             yield f"{caption_of(field)} {text} means {text} bytes. For megabytes, write {text} MB."
-    least, most = search.filters.min_size, search.filters.max_size
+    least = search.filters.min_size
+    most = search.filters.max_size
     if least is not None and most is not None and least > most:
         yield f"Nothing can be at least {size(least)} and at most {size(most)}."
-    since, before = search.filters.since, search.filters.before
+    since = search.filters.since
+    before = search.filters.before
     if since and before and since >= before:
         yield "The first date is after the second."
     if is_empty and not search.infohash:

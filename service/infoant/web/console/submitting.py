@@ -83,9 +83,11 @@ def _given() -> list[HashFile]:
     Raises UsageError for neither.
     """
     contents = []
-    if (text := request.form.get("hashes", "")).strip():
+    text = request.form.get("hashes", "")
+    if text.strip():
         contents.append(("the pasted text", text.encode()))
-    if file := request.files.get("file"):
+    file = request.files.get("file")
+    if file:
         contents.append((file.filename or "the file", file.read()))
     if not contents:
         raise UsageError("paste some hashes, or choose a file")

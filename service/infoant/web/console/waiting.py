@@ -16,7 +16,8 @@ def causes_of_waiting(job: JobReport) -> list[str]:
     sources = context().sources
     if registry and all(node.is_silent for node in registry.nodes()):
         causes.append("No crawl node is running. Start one with infoant worker.")
-    if outage := sources.outage_of(job.database):
+    outage = sources.outage_of(job.database)
+    if outage:
         causes.append(f"Its database cannot be used: {outage}")
     if job.lane == crawl.LANE:
         failing = (each for each in sources.reports() if each.is_failing)

@@ -85,7 +85,8 @@ def _read_parameters() -> dict[str, str]:
     """Returns the query's non-empty parameters by plain name. Repeats are joined by commas."""
     parameters = {}
     for name, values in request.args.lists():
-        if text := ",".join(values).strip():
+        text = ",".join(values).strip()
+        if text:
             parameters[plain_name(name)] = text
     return parameters
 

@@ -17,7 +17,9 @@ class Category(NamedTuple):
 MOVIES, AUDIO, TV, BOOKS, OTHER = 2000, 3000, 5000, 7000, 8000
 
 # A name without a resolution is SD, as release groups mean it.
-_SD, _HD, _UHD = range(720), range(720, 2160), range(2160, 2**16)
+_SD = range(720)
+_HD = range(720, 2160)
+_UHD = range(2160, 2**16)
 
 CATEGORIES = {
     MOVIES: Category("Movies", Section(VIDEO, FILM)),

@@ -68,7 +68,8 @@ def error(code: int, cause: str, status: int = 200) -> Response:
 
 
 def _item(torrent: dict[str, Any], console_url: str) -> etree._Element:
-    magnet, size = torrent["magnet"], str(torrent["total_size"])
+    magnet = torrent["magnet"]
+    size = str(torrent["total_size"])
     return _RSS.item(
         _RSS.title(xml_safe(torrent["name"])),
         _RSS.guid(torrent["infohash"], isPermaLink="false"),
@@ -96,7 +97,8 @@ def _attributes(torrent: dict[str, Any]) -> Iterator[tuple[str, object]]:
         yield "seeders", torrent["seeders"]
         yield "leechers", torrent["leechers"]
         yield "peers", torrent["seeders"] + (torrent["leechers"] or 0)
-    if release := torrent["release"]:
+    release = torrent["release"]
+    if release:
         yield from ((name, release[name]) for name in ("year", "season", "episode"))
 
 
