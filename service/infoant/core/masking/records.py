@@ -40,7 +40,7 @@ class RecordMask:
                 text = text.replace(secret, MASK)
         if "=" in text or "%" in text:
             text = _PARAMETERS.sub(lambda found: without_values(found[0], _is_secret), text)
-        if _TORRENT_LINK.search(text):
+        if _may_link_a_torrent(text):
             text = "\n".join(map(_with_torrent_links_masked, text.split("\n")))
         return without_login(text)
 
@@ -101,6 +101,12 @@ def _long_enough(secrets: Iterable[str]) -> set[str]:
 
 def _is_secret(kind: NameKind, value: str) -> bool:
     return kind == NameKind.CREDENTIAL or (kind == NameKind.DOUBTFUL and bool(tokens_in(value)))
+
+
+def _may_link_a_torrent(text: str) -> bool:
+    """A quick test, since every value of every record passes through here."""
+    lowered = text.lower()
+    return ".torrent" in lowered or "magnet:" in lowered or "/announce" in lowered
 
 
 def _with_torrent_links_masked(line: str) -> str:
