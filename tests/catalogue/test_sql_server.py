@@ -41,6 +41,7 @@ from infoant.core.sql import bulk
 from infoant.core.sql.migrations import LOCK_STATEMENTS, LOCK_WAIT_STATEMENTS
 from infoant.jobs.work import EarlierJob
 from infoant.jobs.worker.executor import MAX_BATCH
+from infoant.profiles.extraction import Extraction
 from infoant.search import finder, matching, postings
 from infoant.search.query import Order
 from infoant.sites.memory import PageState
@@ -57,12 +58,14 @@ from infoant.torrents.reclassify import Reclassifier
 from infoant.torrents.releases import parse_waiting
 from infoant.torrents.rules import load_rules
 from infoant.torrents.storage import reads
-from infoant.torrents.storage.blocks import list_blocks
+from infoant.torrents.storage.blocks import list_blocks, page_of_blocks
 from infoant.torrents.storage.demand import add_demand, try_demand
 from infoant.torrents.storage.hits import take_over_hits
 from infoant.torrents.storage.receipts import prune_receipts
 from infoant.torrents.trackers.counts import Counts, count_public, due_torrents, write_counts
 from infoant.videos.checks import check_videos
+from infoant.videos.rights import UPDATABLE_COLUMNS
+from infoant.videos.rows import VideoRows
 from infoant.videos.table import FIELD_KINDS, add_columns_sql, video
 from infoant.web.feeds.torznab_categories import sections_of
 from tests.support import free_port, missing, program
@@ -99,16 +102,36 @@ class Recorder:
     rollback = close = commit
 
 
+def as_on_sql_server(function):
+    """Makes SQLite take the paths that SQL Server takes."""
+    function = mock.patch.dict(bulk.FROM_JSON, clear=True)(function)
+    function = mock.patch.dict(matching._POSITION, sqlite=matching._POSITION["mssql"])(function)
+    return mock.patch.object(postings, "DIALECTS", {"sqlite"})(function)
+
+
+def mirror_of(catalogue):
+    """Repeats the catalogue's statements for SQL Server. Gives that engine, and its recorder."""
+    recorder = Recorder()
+    mirror = sa.create_engine(f"{DRIVERS['mssql']}://", creator=lambda: recorder, _initialize=False)
+    mirror.dialect._setup_version_attributes()
+    mirror.dialect.use_insertmanyvalues_wo_returning = True
+
+    @sa.event.listens_for(catalogue.database.engine, "before_execute")
+    def repeat(_connection, statement, rows, row, options):
+        if statement is lookup.QUERIES["sqlite"]:
+            statement = lookup.QUERIES["mssql"]
+        paging = {key: options[key] for key in options.keys() & {"insertmanyvalues_page_size"}}
+        with mirror.begin() as connection:
+            connection.execute(statement, rows or row, execution_options=paging)
+
+    return mirror, recorder
+
+
 @pytest.fixture(scope="module")
-@mock.patch.dict(bulk.FROM_JSON, clear=True)
-@mock.patch.dict(matching._POSITION, sqlite=matching._POSITION["mssql"])
-@mock.patch.object(postings, "DIALECTS", {"sqlite"})
+@as_on_sql_server
 def sent(tmp_path_factory):
     """Each statement of every operation at its largest batch, and its number of parameters."""
-    folder, recorder = tmp_path_factory.mktemp("tsql"), Recorder()
-    mirror = sa.create_engine(f"{DRIVERS['mssql']}://", creator=lambda: recorder, _initialize=False)
-    mirror.dialect.server_version_info = (11, 0)
-    mirror.dialect._setup_version_attributes()
+    folder = tmp_path_factory.mktemp("tsql")
     catalogue = video_tables(folder).check(Target("embedded", "mirrored"))
     catalogue.write(lambda db: db.exec_driver_sql("INSERT INTO video (id) VALUES (1)"))
 
@@ -116,12 +139,7 @@ def sent(tmp_path_factory):
     def add_function(connection, *_):
         connection.create_function("charindex", 2, lambda part, text: text.find(part) + 1)
 
-    @sa.event.listens_for(catalogue.database.engine, "before_execute")
-    def repeat(_connection, statement, rows, row, _options):
-        if statement is lookup.QUERIES["sqlite"]:
-            statement = lookup.QUERIES["mssql"]
-        with mirror.begin() as connection:
-            connection.execute(statement, rows or row)
+    mirror, recorder = mirror_of(catalogue)
 
     hybrids = [
         v2_torrent(f"x {n}", [("[example.com]a.log", 1), ("b", 9)], hybrid=True)
@@ -156,7 +174,14 @@ def sent(tmp_path_factory):
     blocking.lift()
     store(catalogue, [awkward])
     catalogue.write(partial(take_over_hits, earlier=[EarlierJob("x", True, {}, [0], None)]))
-    for step in (list_blocks, prune_receipts, reads.count_kinds, count_public, try_demand):
+    for step in (
+        list_blocks,
+        partial(page_of_blocks, offset=9, limit=9),
+        prune_receipts,
+        reads.count_kinds,
+        count_public,
+        try_demand,
+    ):
         catalogue.write(step)
     catalogue.read(lambda db: reads.read_torrent(db, awkward.hash))
     rows = {str(n): '{"title": "page"}' for n in range(5)}
@@ -186,7 +211,12 @@ def sent(tmp_path_factory):
     check_videos(catalogue, OWN_VIDEOS, migrate=False)
     videos = catalogue.read(OWN_VIDEOS.open)
     catalogue.read(lambda db: videos.read(db, range(MAX_BATCH)))
-    catalogue.write(lambda db: videos.write(db, 1, {"upload_date": date(2020, 1, 2)}, {}))
+    for details in (Extraction("p/v", {"upload_date": date(2020, 1, 2)}), None):
+        catalogue.write(partial(videos.write, video_id=1, url="", details=details))
+    with mirror.begin() as connection:
+        connection.execute(
+            UPDATABLE_COLUMNS["mssql"], dict.fromkeys(["table", "schema", "name"], "v")
+        )
 
     ddl = []
     for layout in (Layout(), Layout("Ant_", "my-schema")):
@@ -228,7 +258,7 @@ def test_microsofts_parser_takes_every_statement_and_migration(sent, parse):
     assert control.startswith("error")
     for statement, verdict in zip(statements, verdicts, strict=True):
         assert verdict.startswith("ok"), statement[:500]
-    assert max(int(each.split()[1]) for each in verdicts) == 25  # rows in a VALUES list
+    assert max(int(each.split()[1]) for each in verdicts) == 600  # rows in a VALUES list
 
 
 def test_every_table_is_read_and_written_in_that_check(sent):
@@ -247,6 +277,35 @@ def test_text_is_sent_and_stored_as_unicode(sent):
     catalogue_ddl = sent[-1][0].replace("version_num VARCHAR", "")
     assert " VARCHAR" not in catalogue_ddl
     assert "TEXT" not in catalogue_ddl
+
+
+@as_on_sql_server
+def test_three_thousand_torrents_take_few_statements(tmp_path):
+    catalogue = pools(tmp_path).check(Target("embedded", "counted"))
+    _, recorder = mirror_of(catalogue)
+    for batch in range(30):
+        names = [f"Open Film {batch} {n} 2019 1080p BluRay x264-GRP" for n in range(100)]
+        extras = [f"Extras/{word} of the film {batch}.mkv" for word in ("making", "art", "music")]
+        files = [(path, 2**30) for path in ("film.mkv", "subs/english.srt", *extras)]
+        store(catalogue, [torrent(name, files) for name in names])
+    words = catalogue.read(lambda db: db.scalar(sa.text("SELECT count(*) FROM infoant_word")))
+    assert words > 75_000
+    assert len(recorder.sent) < 1000
+
+
+def test_the_printed_ddl_has_the_types_that_migrations_make():
+    script = migration_script(dialect_of(SERVER, Layout()), Layout(), None, [video])
+    assert all(f"{name} DATE " in script for name in ("day", "air_date", "upload_date"))
+    assert not re.search(r"DATETIME\b", script)
+
+
+def test_an_id_in_a_text_column_is_not_sent_as_unicode():
+    key, url = sa.column("id", sa.String(9)), sa.column("url")
+    rows = VideoRows(sa.table("clips", key, url), key, url, None, {}, is_ours=False)
+    connection = mock.MagicMock(dialect=dialect_of(SERVER, Layout()))
+    rows.read(connection, [1, -2])
+    [query] = connection.execute.call_args.args
+    assert str(query.compile(dialect=connection.dialect)).endswith("clips.id IN ('1', '-2')")
 
 
 def test_keys_stay_under_900_bytes():

@@ -1,17 +1,23 @@
 """The real pymssql, against a mock of SQL Server's protocol."""
 
+import re
 import socket
+from collections import Counter
 from dataclasses import replace
 
 import pytest
+import sqlalchemy as sa
 
+from infoant.catalogue import tables
 from infoant.catalogue.errors import WriteRefused
 from infoant.catalogue.target import Target
 from infoant.core.errors import BadParameter, DatabaseUnusable
 from infoant.core.timers import timers
 from infoant.soap.client import database_arguments
-from tests.support.catalogues import pools
+from infoant.torrents.storage.copying import TorrentCopy
+from tests.support.catalogues import pools, store
 from tests.support.tds import Error, TdsServer
+from tests.support.torrents import torrents
 
 
 @pytest.fixture
@@ -56,6 +62,52 @@ def test_other_errors_are_not(server):
     server.once["UPDATE mine"] = Error(229)
     with pytest.raises(WriteRefused, match="error 229"):
         write(catalogue)
+
+
+def test_an_error_has_only_the_servers_words(server):
+    catalogue = pools().check(server.target)
+    server.once["UPDATE mine"] = Error(229)
+    with pytest.raises(WriteRefused, match=r"^error 229$"):
+        write(catalogue)
+
+
+def test_start_up_asks_nothing_that_babelfish_lacks(server):
+    catalogue = pools().check(server.target)
+    assert catalogue.database.engine.dialect.server_version_info == (15, 0, 2000, 5)
+    assert not re.search("@@version|system_views|fn_listextended", "".join(server.batches))
+
+
+def test_a_transaction_that_the_server_has_rolled_back_is_begun_anew(server):
+    catalogue = pools().check(server.target)
+    server.once |= {"UPDATE mine": Error(229), "ROLLBACK": Error(3903)}
+    with pytest.raises(WriteRefused, match="error 229"):
+        write(catalogue)
+    failed_at = server.batches.index("UPDATE mine SET x = 1")
+    assert server.batches[failed_at + 1 : failed_at + 3] == ["ROLLBACK TRAN", "BEGIN TRAN"]
+    assert (write(catalogue), server.logins) == (1, 1)
+
+
+def test_the_server_says_whether_a_schema_exists_in_another_letter_case(server):
+    catalogue = pools().check(server.target)
+    assert catalogue.read(lambda db: sa.inspect(db).has_schema("Crawl"))
+    assert "SELECT SCHEMA_ID(N'Crawl')" in server.batches
+
+
+def test_a_copy_without_the_right_to_alter_takes_new_ids(server, tmp_path):
+    source = pools(tmp_path).check(Target("embedded", "source"))
+    store(source, torrents(1))
+    target = pools().check(server.target)
+    server.once["IDENTITY_INSERT"] = Error(1088)
+    notes = []
+    copy = TorrentCopy(source, target, Counter(), notes)
+    copy._reserve_ids()
+    assert "new ids" in notes[0]
+    server.answers = {"FROM torrent": [("other", 7)]} | server.answers
+    server.batches.clear()
+    rows = source.read(lambda db: db.execute(sa.select(tables.torrent)).all())
+    target.write(lambda db: copy._insert(db, rows))
+    assert "INSERT INTO torrent (infohash" in "".join(server.batches)
+    assert "IDENTITY_INSERT" not in "".join(server.batches)
 
 
 def test_a_refused_password_is_tried_twice(server, monkeypatch):

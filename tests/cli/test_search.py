@@ -6,6 +6,7 @@ import json
 import pytest
 import zeep
 
+from tests.support import wait_for
 from tests.support.databases import new_name
 from tests.support.torrents import torrent
 
@@ -17,6 +18,8 @@ def dbname(shared_embedded):
     service = shared_embedded
     batch = service.cache.add(torrent(FORMULA, size=2**40), torrent("长江 film hdtv.mkv"))
     service.crawl(batch, dbname=(name := new_name()))
+    # The model reads the names in the background, and two searches must not fall on either side.
+    wait_for(lambda: not service.rows("SELECT 1 FROM infoant_unparsed", dbname=name))
     return name
 
 

@@ -53,7 +53,7 @@ def page(html):
 def test_versions_are_tried_in_order(tmp_path):
     profile = profile_from(tmp_path, TWO_VERSIONS)
     new = profile.read(page("<h1 class=new>New</h1><i class=views>1,024 views</i>" + OLD_PAGE))
-    assert new == ("tube/2020", {"page_title": "New", "view_count": 1024})
+    assert new[:2] == ("tube/2020", {"page_title": "New", "view_count": 1024})
     old = profile.read(page(OLD_PAGE))
     assert old.profile == "tube/2010"
     assert list(old.fields.values()) == [
@@ -68,6 +68,29 @@ def test_versions_are_tried_in_order(tmp_path):
             None,
         )
     ]
+
+
+def test_the_nearest_version_is_the_one_that_found_the_most(tmp_path):
+    profile = profile_from(tmp_path, TWO_VERSIONS.replace("::text', required: true", "::text'"))
+    with pytest.raises(Mismatch, match="page_title: no match in tube/2010"):
+        profile.read(page(OLD_PAGE.replace("id=t", "id=renamed")))
+
+
+@pytest.mark.parametrize(
+    ("gone", "html", "is_gone"),
+    [
+        ("{css: .removed}", "<div class=removed></div>", True),
+        (".removed", "<div class=player></div>", False),
+        ("{regex: 'has been removed'}", "<p>This video has been removed", True),
+        ("{css: h1, regex: '^Sorry'}", "<h1>Sorry Charlie?</h1>", True),
+        ("{css: h1, regex: '^Sorry'}", "<h1>Not Sorry</h1>", False),
+        ("{xpath: 'contains(//title, \"404\")'}", "<title>A film</title>", False),
+        ("{xpath: 'not(//video)'}", "<title>A film</title>", True),
+    ],
+)
+def test_gone_matches_an_element_a_text_or_a_condition(tmp_path, gone, html, is_gone):
+    profile = profile_from(tmp_path, f"profiles: [{{name: a, url: /, gone: {gone}}}]")
+    assert profile.shows_gone(page(html)) == is_gone
 
 
 def test_a_mismatch_names_the_nearest_versions_field_and_the_cause(tmp_path):

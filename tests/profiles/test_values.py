@@ -5,7 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from infoant.profiles.values import read_date, read_duration, read_integer, read_number
+from infoant.profiles.values import (
+    read_date,
+    read_datetime,
+    read_duration,
+    read_integer,
+    read_number,
+)
 
 
 @pytest.mark.parametrize(
@@ -120,3 +126,20 @@ def test_any_text_gives_a_value_or_a_value_error(text):
     for read in (read_duration, read_date, read_integer, read_number):
         with contextlib.suppress(ValueError):
             assert isinstance(read(text), int | float | date)
+
+
+@pytest.mark.parametrize(
+    ("text", "moment"),
+    [
+        ("2010-09-13 14:22", "2010-09-13T14:22:00"),
+        ("2010-09-13", "2010-09-13T00:00:00"),
+        ("2010-09-13T14:22:05.250+02:00", "2010-09-13T14:22:05+02:00"),
+        ("2010-09-13T23:22:05Z", "2010-09-13T23:22:05+00:00"),
+        ("Mon, 13 Sep 2010 14:22:05 -0700", "2010-09-13T14:22:05-07:00"),
+        ("Sep 13, 2010 at 12:05 AM", "2010-09-13T00:05:00"),
+        ("2010年9月13日 下午2:22", "2010-09-13T14:22:00"),
+        ("1284387720", "2010-09-13T14:22:00+00:00"),
+    ],
+)
+def test_a_datetime_keeps_its_time(text, moment):
+    assert read_datetime(text).isoformat() == moment

@@ -76,6 +76,9 @@ def test_a_new_kind_of_item(run_job):
         def attempt(self, item):
             return Found(item, int(item.text))
 
+        def waiting_for(self, item):
+            return "nothing"
+
         def store(self, found):
             stored.extend(each.value for each in found)
             return [

@@ -40,7 +40,7 @@ FAULTS = {
 @pytest.fixture
 def send(store, web):
     report = store.reports.job(store.accept(1))
-    sender = CallbackSender(ANYWHERE, lambda _: (b"", {}))
+    sender = CallbackSender(ANYWHERE, lambda _master: lambda *_: (b"", {}))
     return lambda *answer: sender(web(reply(*answer)).url, report, [], timeout=10)
 
 

@@ -8,9 +8,9 @@ from lxml import etree
 
 from infoant.core.errors import BadSetting
 from infoant.core.settings import Settings
-from infoant.soap.callback import callback_writer
+from infoant.soap.callback import callback_writer, callback_writers
 from infoant.soap.types import RECORD_COUNTS
-from tests.support import PROJECT, program
+from tests.support import PROJECT, SAMPLES, needs_samples, program
 from tests.support.service import infoant
 from tests.support.wsdl import NAMESPACE, document_wsdl, rpc_wsdl, sequence
 
@@ -32,6 +32,7 @@ VALUES = {
     "pagesFailed": None,
     **dict.fromkeys(RECORD_COUNTS),
 }
+URL = "http://127.0.0.1:9/m.svc"
 NIL = "{http://www.w3.org/2001/XMLSchema-instance}nil"
 BRIEF = {"SessionID": "xs:long", "STATUS": "xs:int"}
 READ = {"SessionID": 2**40, "STATUS": -2}
@@ -63,11 +64,11 @@ STYLES = {
     ),
     "rpc/encoded, with texts": (
         rpc_wsdl(
-            {"jobid": "enc:string", "failures": "tns:List"},
+            BRIEF | {"jobid": "enc:string", "failures": "tns:List"},
             encoded_array("xs:string"),
             encoded=True,
         ),
-        ["j", ["a", "b"]],
+        [2**40, -2, "j", ["a", "b"]],
     ),
     "document": (
         document_wsdl(
@@ -98,7 +99,8 @@ $server->handle(stream_get_contents(STDIN));
 def writer(tmp_path):
     def writer(wsdl, **settings):
         (tmp_path / "master.wsdl").write_bytes(wsdl.encode() if isinstance(wsdl, str) else wsdl)
-        return callback_writer(Settings(callback_wsdl=tmp_path / "master.wsdl", **settings))
+        write = callback_writer(Settings(callback_wsdl=tmp_path / "master.wsdl", **settings))
+        return lambda values: write(values, URL)
 
     return writer
 
@@ -117,8 +119,8 @@ def test_a_php_master_reads_it(writer, tmp_path, style):
     "types", [encoded_array("xs:string"), sequence({"item": 'xs:string maxOccurs="9"'}, "List")]
 )
 def test_no_failures_are_an_empty_list(writer, types):
-    body, _ = writer(rpc_wsdl({"failures": "tns:List"}, types))(VALUES | {"failures": []})
-    assert [(each.tag, len(each), each.get(NIL)) for each in call_in(body)] == [
+    body, _ = writer(rpc_wsdl(BRIEF | {"failures": "tns:List"}, types))(VALUES | {"failures": []})
+    assert [(each.tag, len(each), each.get(NIL)) for each in call_in(body)[2:]] == [
         ("failures", 0, None)
     ]
 
@@ -128,7 +130,11 @@ def call_in(body):
 
 
 def test_our_own_wsdl_gives_our_own_callback(writer):
-    theirs, ours = writer((PROJECT / "wsdl/callback.wsdl").read_text()), callback_writer(Settings())
+    theirs = writer((PROJECT / "wsdl/callback.wsdl").read_text())
+
+    def ours(values):
+        return callback_writer(Settings())(values, URL)
+
     for write in (theirs, ours):
         assert write(VALUES)[1] == ours(VALUES)[1]
     flat = [[(e.tag, e.text) for e in call_in(w(VALUES)[0]).iter()] for w in (theirs, ours)]
@@ -201,3 +207,110 @@ def test_that_stops_start_up(tmp_path):
     (tmp_path / "m.wsdl").write_text(rpc_wsdl(BRIEF | {"apiKey": "xs:string"}))
     result = infoant(tmp_path, "serve", "--bind", "127.0.0.1:0", callback_wsdl="m.wsdl")
     assert (result.returncode, "apiKey" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "lacking"),
+    [
+        ({"sessionId": "xs:long", "result": f"xs:int {OPTIONAL}"}, "status"),
+        ({"sessionId": "xs:long", "status": f"xs:boolean {OPTIONAL}"}, "status"),
+        ({"id": f"xs:long {OPTIONAL}", "status": "xs:int"}, "sessionId"),
+    ],
+)
+def test_an_operation_must_take_the_session_and_the_status(writer, parameters, lacking):
+    with pytest.raises(BadSetting, match=f"takes {lacking}; .*callback_fields"):
+        writer(document_wsdl(parameters))
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"in0": "sessionId", "in1": "status", "in2": "failures"},
+        "IN0=sessionid, in1=status, in2=failures",
+    ],
+)
+def test_callback_fields_name_the_parameters(writer, fields):
+    inner = sequence({"in1": "xs:int", "in2": f"xs:string {MANY}"}, "Inner")
+    wsdl = document_wsdl(
+        {"in0": "xs:long", "status": f"xs:string {OPTIONAL}", "r": "tns:Inner"}, inner
+    )
+    call = call_in(writer(wsdl, callback_fields=fields)(VALUES)[0])
+    sent = [(each.tag, each.text) for each in call.iter() if each.text]
+    assert sent == [("in0", str(2**40)), ("in1", "-2"), ("in2", "a"), ("in2", "b")]
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"in9": "status"}, "no parameter in9; it has STATUS, SessionID, flag"),
+        ({"flag": "state"}, "state is none of the fields sessionId, status"),
+        ({"flag": "failed"}, "flag has the type boolean"),
+    ],
+)
+def test_callback_fields_that_do_not_fit_are_refused(writer, fields, cause):
+    with pytest.raises(BadSetting, match=f"^INFOANT_CALLBACK_FIELDS: .*{cause}"):
+        writer(document_wsdl(BRIEF | {"flag": f"xs:boolean {OPTIONAL}"}), callback_fields=fields)
+
+
+def test_a_master_inherits_only_the_names_that_its_wsdl_has(tmp_path):
+    axis = rpc_wsdl({"in0": "xs:long", "in1": "xs:int"}, operations=["ping", "jobDone"])
+    (tmp_path / "axis.wsdl").write_text(axis)
+    (tmp_path / "own.wsdl").write_text(rpc_wsdl(BRIEF, operations=["finished"]))
+    settings = Settings(
+        callback_wsdl=tmp_path / "axis.wsdl",
+        callback_operation="jobDone",
+        callback_fields={"in0": "sessionId", "in1": "status"},
+        master={
+            "own": {"callback_wsdl": tmp_path / "own.wsdl"},
+            "alike": {"callback_wsdl": tmp_path / "axis.wsdl"},
+            "pinging": {"callback_operation": "ping"},
+            "plain": {"callback_wsdl": ""},
+        },
+    )
+    writer_of = callback_writers(settings)
+    calls = [call_in(writer_of(each)(VALUES, URL)[0]) for each in ("other", *settings.master)]
+    names = [etree.QName(each).localname for each in calls]
+    assert names == ["jobDone", "finished", "jobDone", "ping", "callback"]
+    assert all([each[0].text, each[1].text] == [str(2**40), "-2"] for each in calls)
+
+
+def addressing_in(body):
+    headers = etree.fromstring(body).findall("{*}Header/*")
+    return {each.tag: "".join(each.itertext()) for each in headers}
+
+
+@needs_samples
+def test_wcf_gets_its_addressing_headers_and_the_status(writer):
+    wsdl = (SAMPLES / "inputs/wcf-callback.wsdl").read_bytes()
+    with pytest.raises(BadSetting, match="callback_fields"):
+        writer(wsdl)
+    body, headers = writer(wsdl, callback_fields={"result": "status"})(VALUES)
+    action, sent = "http://tempuri.org/IMaster/JobDone", addressing_in(body)
+    wsa = "{http://www.w3.org/2005/08/addressing}"
+    assert (sent[f"{wsa}Action"], sent[f"{wsa}To"]) == (action, URL)
+    assert sent[f"{wsa}MessageID"].startswith("urn:uuid:")
+    assert headers["Content-Type"].endswith(f'action="{action}"')
+    assert call_in(body).findtext("{*}result") == "-2"
+
+
+@pytest.mark.parametrize(
+    ("marker", "version"),
+    [
+        ("", None),
+        ('<UsingAddressing xmlns="http://www.w3.org/2006/05/addressing/wsdl"/>', "2005/08"),
+        (
+            '<Policy xmlns="http://www.w3.org/ns/ws-policy"><UsingAddressing '
+            'xmlns="http://schemas.xmlsoap.org/ws/2004/08/addressing/policy"/></Policy>',
+            "2004/08",
+        ),
+    ],
+)
+def test_addressing_is_sent_only_where_the_binding_asks_for_it(writer, marker, version):
+    action = 'xmlns:a="http://www.w3.org/2006/05/addressing/wsdl" a:Action="urn:done"'
+    wsdl = rpc_wsdl(BRIEF).replace("<input message", f"<input {action} message")
+    body, headers = writer(wsdl.replace("<soap:binding", f"{marker}<soap:binding"))(VALUES)
+    actions = {tag: text for tag, text in addressing_in(body).items() if tag.endswith("Action")}
+    assert [(version in tag, text) for tag, text in actions.items()] == [(True, "urn:done")] * bool(
+        version
+    )
+    assert (headers["SOAPAction"] == '"urn:done"') == bool(version)

@@ -12,6 +12,7 @@ from infoant.catalogue.pools import Catalogues
 from infoant.core.settings import Settings
 from infoant.jobs.work import Item, Job
 from infoant.net.guards import ANYWHERE
+from infoant.profiles.loading import ProfilesByMaster
 from infoant.torrents.metadata.envelope import open_envelope
 from infoant.torrents.reading import Reader
 from infoant.torrents.reclassify import Reclassifier
@@ -53,7 +54,8 @@ def names(catalogue, text="", **options):
 
 
 def video_tables(folder=None, **settings):
-    return VideoTables(Settings(**settings), pools(folder, **settings))
+    chosen = Settings(**settings)
+    return VideoTables(chosen, pools(folder, **settings), ProfilesByMaster(chosen))
 
 
 def backfill(catalogue, rules=RULES):

@@ -59,7 +59,7 @@ class Database:
 
     def run_script(self, script):
         """With the database's own client, in its least careful mode. Returns the errors."""
-        kind, name, host, port, user, password = astuple(self.target)
+        kind, name, host, port, user, password, *_ = astuple(self.target)
         if kind == "mssql":
             try:
                 return self.run(script) or ""

@@ -17,6 +17,16 @@ profiles:
         fields:
           page_title: {css: h1, required: true}
           likes: {css: .likes, type: int, required: true}
+  - name: clips
+    url: '/clip/'
+    gone: {css: .removed}
+    versions:
+      - name: one
+        fields:
+          page_title: {css: h1, required: true}
+          view_count: {css: .views}
+          upload_date: {css: time}
+          seen_at: {css: .seen, type: datetime}
   - name: books
     url: '/book/'
     record: true

@@ -33,11 +33,9 @@ class TdsServer(socketserver.ThreadingTCPServer):
         tables = [*metadata.tables, MIGRATIONS.version_table]
         self.answers = {
             "DB_NAME": [("shop",)],
-            "@@version": [("Microsoft SQL Server 2019 - 15.0.2000.5",)],
+            "ProductVersion": [("15.0.2000.5",)],
             "INFORMATION_SCHEMA.TABLES": [("dbo", name, 1, 1) for name in tables],
             "schema_name": [("dbo",)],
-            "system_views": [("dm_exec_sessions",)],
-            "transaction_isolation_level": [("READ COMMITTED",)],
             "version_num": [(MIGRATIONS.head,)],
             "^SELECT": [(1,)],
         }

@@ -6,6 +6,7 @@ import pytest
 from infoant.profiles.extraction import Mismatch
 from infoant.profiles.page import Page
 from infoant.videos.markup import read_markup
+from tests.support import SAMPLES, needs_samples
 
 
 def ld(value):
@@ -110,3 +111,32 @@ def test_the_rows_title_picks_among_videos_and_their_details_stay_apart(title, p
 def test_a_page_without_a_video(html):
     with pytest.raises(Mismatch, match=r"^video: "):
         read(html)
+
+
+@needs_samples
+def test_escaped_json_with_references_and_a_placeholder_date():
+    body = (SAMPLES / "inputs/video-graph.html").read_bytes()
+    fields = read_markup(Page("http://site.example/", "text/html", body)).fields
+    names = ("page_title", "duration_s", "upload_date", "uploader")
+    assert [fields[name] for name in names] == [
+        "Harbour at dawn",
+        241,
+        date(2021, 5, 6),
+        "A. Maker",
+    ]
+
+
+def test_trailing_commas_and_an_author_in_another_script():
+    scripts = [
+        '{"@type": "VideoObject", "name": "A, ]", "author": "#me", "keywords": ["a",], '
+        '"duration": "long",\n}',
+        '{"@id": "#me", "name": "Ann"}',
+    ]
+    body = "".join(f'<script type="application/ld+json">{each}</script>' for each in scripts)
+    found = read_markup(Page("http://site.example/", "text/html", body.encode()))
+    assert [found.fields[name] for name in ("page_title", "uploader", "tags")] == [
+        "A, ]",
+        "Ann",
+        ["a"],
+    ]
+    assert found.problems == {"duration_s": "'long' is not a duration"}

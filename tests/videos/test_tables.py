@@ -11,6 +11,8 @@ from sqlalchemy.dialects import mssql
 from infoant.catalogue.errors import WriteRefused
 from infoant.core.errors import DatabaseUnusable
 from infoant.core.timers import timers
+from infoant.profiles.extraction import Extraction
+from infoant.videos.checks import Readiness
 from infoant.videos.table import FIELD_KINDS
 from infoant.videos.values import NoRoom, ValueKind, VideoColumn
 from tests.support.catalogues import pools, video_tables
@@ -29,8 +31,9 @@ def clips(db, columns, mapped):
 def write(catalogues, db, own=None, **fields):
     catalogue = catalogues.check(db.target)
     rows = catalogue.read(catalogues.of(db.target).open, gated=False)
+    details = Extraction("p/v", fields | (own or {}))
     try:
-        return catalogue.write(lambda db: rows.write(db, 1, fields, own or {}), gated=False)
+        return catalogue.write(lambda db: rows.write(db, 1, "", details), gated=False).no_room
     finally:
         catalogue.close()
 
@@ -126,8 +129,8 @@ def test_mariadbs_json_and_a_login_that_has_only_some_columns(database_servers, 
     counting = video_tables(video={"table": "clips", "columns": {"view_count": "b"}})
     write(counting, db.as_user(user), view_count=3)
     assert db.rows("SELECT a, b FROM clips") == [('["x", "y"]', 3)]
-    with pytest.raises(DatabaseUnusable, match="only video jobs can use it"):
-        counting.check_for_any_job(db.as_user(user).target)
+    readiness = counting.check_for_any_job(db.as_user(user).target)
+    assert (readiness.videos_problem, "denied" in readiness.catalogue_problem) == ("", True)
     with pytest.raises(DatabaseUnusable, match=r"clips\.c is SET"):
         write(video_tables(video={"table": "clips", "columns": {"tags": "c"}}), db)
 
@@ -163,7 +166,7 @@ def test_a_deferred_constraint_refuses_for_good_and_odd_dates_do_no_harm(databas
 
 def test_an_unrelated_video_table_keeps_out_only_video_jobs(db):
     db.run("CREATE TABLE video (id DATE, title VARCHAR(9), url VARCHAR(9))")
-    assert "video.id is DATE" in video_tables().check_for_any_job(db.target)
+    assert "video.id is DATE" in video_tables().check_for_any_job(db.target).videos_problem
 
 
 @pytest.mark.parametrize(
@@ -205,7 +208,7 @@ def test_migrate_takes_over_none_of_the_masters_columns(db, tmp_path):
     assert refused.returncode == 1
     assert all(each in refused.stderr for each in ("tags, profile", "[video]", "--no-video"))
     assert infoant(tmp_path, "migrate", "--db", db.option, "--no-video").returncode == 0
-    assert "its own tags, profile" in video_tables().check_for_any_job(db.target)
+    assert "its own tags, profile" in video_tables().check_for_any_job(db.target).videos_problem
     assert db.rows("SELECT * FROM video") == [(1, None, None, "a", "b")]
 
 
@@ -246,7 +249,7 @@ def test_a_read_only_sqlite_file_is_not_ready_but_a_busy_one_is(tmp_path):
     with sqlite(tmp_path) as db:
         video_tables().check(db.target).close()
     with sqlite_locked(db.target.name):
-        assert video_tables().check_for_any_job(db.target) == ""
+        assert video_tables().check_for_any_job(db.target) == Readiness()
     db.run("PRAGMA wal_checkpoint(TRUNCATE)")
     copy = db.named(str(tmp_path / "copy.sqlite3"))
     data = bytearray((tmp_path / "catalogue.sqlite3").read_bytes())
@@ -255,3 +258,44 @@ def test_a_read_only_sqlite_file_is_not_ready_but_a_busy_one_is(tmp_path):
     with pytest.raises(DatabaseUnusable, match="readonly"):
         video_tables().check_for_any_job(copy.target)
     pools().check(copy.target, reading=True)
+
+
+def test_a_check_waits_for_no_reader_of_a_myisam_table(database_servers, stack):
+    db = on(database_servers, stack, "mysql")
+    catalogues = clips(db, "n INT", {"view_count": "n"})
+    db.run("ALTER TABLE clips ENGINE = MyISAM")
+    with db.connect() as reader:
+        reader.exec_driver_sql("LOCK TABLES clips READ")
+        assert catalogues.check(db.target)
+
+
+def test_a_check_takes_no_write_lock_on_postgresql(database_servers, stack):
+    db = on(database_servers, stack, "postgresql")
+    catalogues = clips(db, "n INT", {"view_count": "n"})
+    with db.connect() as indexer:
+        indexer.exec_driver_sql("LOCK TABLE clips IN SHARE MODE")
+        assert catalogues.check(db.target)
+
+
+@pytest.mark.parametrize("kind", ["postgresql", "mysql"])
+def test_a_column_that_may_not_be_updated_is_named(database_servers, stack, kind):
+    db, user = on(database_servers, stack, kind), new_name()
+    catalogues = clips(db, "a INT, b INT", {"view_count": "a", "duration_s": "b"})
+    db.run(
+        f"CREATE USER {user} {'PASSWORD' if kind == 'postgresql' else 'IDENTIFIED BY'} '{PASSWORD}'"
+    )
+    db.run(f"GRANT SELECT, UPDATE (a) ON clips TO {user}")
+    with pytest.raises(DatabaseUnusable, match="may not UPDATE b in its table clips"):
+        catalogues.check(db.as_user(user).target)
+
+
+def test_a_view_is_ready_only_if_it_can_be_updated(db):
+    db.run(f"CREATE TABLE clips ({BASIC}, n INT)")
+    db.run("CREATE VIEW sums AS SELECT id, url, max(n) AS n FROM clips GROUP BY id, url")
+    with pytest.raises(DatabaseUnusable, match=r"read-only|is a view"):
+        video_tables(video={"table": "sums", "columns": {"view_count": "n"}}).check(db.target)
+    if db.target.host:
+        db.run("CREATE VIEW plain AS SELECT * FROM clips")
+        assert video_tables(video={"table": "plain", "columns": {"view_count": "n"}}).check(
+            db.target
+        )

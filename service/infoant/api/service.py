@@ -16,6 +16,7 @@ from infoant.catalogue.pools import Catalogues
 from infoant.catalogue.target import Target
 from infoant.core.addresses import http_parts, is_host
 from infoant.core.errors import BadParameter, UsageError
+from infoant.core.settings import Settings
 from infoant.core.steps import run_blocking
 from infoant.core.yamlfile import one_of, page
 from infoant.jobs.ledger.job_filters import Condition, JobState, of_masters
@@ -34,7 +35,7 @@ from infoant.torrents.hashfiles.geoip import Countries
 from infoant.torrents.infohash import MAX_BATCH, batch_items
 from infoant.torrents.payloads import payloads_of
 from infoant.videos import crawl as video
-from infoant.videos.checks import VideoTables
+from infoant.videos.checks import Readiness, VideoTables
 
 Login = tuple[str, str]
 
@@ -50,7 +51,7 @@ class JobService:
     permissions: Permissions
     kinds: Mapping[str, Kind[Any]]  # by lane
     callback_guard: Guard
-    default_db_type: str
+    settings: Settings
     on_change: Callable[[], None]
     countries: Countries | None = None
 
@@ -68,9 +69,15 @@ class Call:
     def target(
         self, dbip: str, dbport: int, dbname: str, dbuser: str, dbpw: str, db_type: str
     ) -> Target:
-        """Returns the database that SOAP's parameters name."""
-        usual = self.service.default_db_type
-        return Target.from_request(dbip, dbport, dbname, dbuser, dbpw, db_type, default_type=usual)
+        """Returns the database that SOAP's parameters name, with this master's own layout."""
+        settings = self.service.settings
+        target = Target.from_request(
+            dbip, dbport, dbname, dbuser, dbpw, db_type, default_type=settings.db_type
+        )
+        own = settings.master.get(self.master)
+        if own and target.host:
+            return replace(target, table_prefix=own.table_prefix, db_schema=own.db_schema)
+        return target
 
     def run(
         self,
@@ -190,6 +197,7 @@ class Call:
         database = replace(job.target, password=password)
         options = job.options.copy()
         options.pop("is_retry", None)  # this one is the operator's, not a try of the waiting misses
+        options.pop("own_settings", None)  # `accept` notes those of today
         self.accept(
             Submission(self.master, session_id, items, database, 0, callback, options, job.id)
         )
@@ -213,10 +221,10 @@ class Call:
         self.service.permissions.require(self.master, database, creating=False)
         return search.run_whole(self.service.catalogues.check(database, reading=True))
 
-    def check_database(self, database: Target) -> str:
-        """Checks a database as `accept` does. Returns why it cannot take video jobs, or ""."""
+    def check_database(self, database: Target) -> Readiness:
+        """Checks a database as `accept` does, and returns which jobs it is ready for."""
         self.service.permissions.require(self.master, database, creating=True)
-        return self.service.videos.check_for_any_job(database)
+        return self.service.videos.check_for_any_job(database, self.master)
 
     def accept(self, submission: Submission, also: InSameTransaction | None = None) -> None:
         """Checks a job's database and callback address, and records the job in the ledger.
@@ -229,11 +237,18 @@ class Call:
 
         def check() -> None:
             self.service.permissions.require(self.master, submission.database, creating=True)
-            checker = self.service.videos if videos else self.service.catalogues
-            checker.check(submission.database)
+            if videos:
+                self.service.videos.check(submission.database, self.master)
+            else:
+                self.service.catalogues.check(submission.database)
 
+        options = submission.options.copy()
+        own = self.service.settings.master.get(self.master)
+        if own and own.given:
+            options["own_settings"] = sorted(own.given)
         callback = self._callback(submission.callback)
-        self.service.ledger.accept(replace(submission, callback=callback), check, also)
+        checked = replace(submission, callback=callback, options=options)
+        self.service.ledger.accept(checked, check, also)
         self.service.on_change()
 
     @property

@@ -22,9 +22,9 @@ from infoant.catalogue.errors import (
     describe,
     is_transient,
 )
-from infoant.catalogue.gate import SchemaGate
 from infoant.catalogue.layout import Layout
 from infoant.catalogue.logins import LoginThrottle
+from infoant.catalogue.schema_gate import SchemaGate
 from infoant.catalogue.target import Target
 from infoant.catalogue.upgrade import Upgrade
 from infoant.core import events
@@ -133,7 +133,7 @@ class Catalogue:
 
     def read(self, step: Step[T], stopped: Event | None = None, *, gated: bool = True) -> T:
         """As `write`, for a step that changes nothing."""
-        return self._retry(step, stopped or Event(), writes=False, gated=gated)
+        return self._retry(step, stopped, writes=False, gated=gated)
 
     def write(self, step: Step[T], stopped: Event | None = None, *, gated: bool = True) -> T:
         """Runs `step` in a transaction, again after a deadlock, a key conflict or a lost
@@ -143,10 +143,12 @@ class Catalogue:
         or once `stopped` is set. A commit whose reply was lost is repeated, so `step` must be
         idempotent.
         """
-        return self._retry(step, stopped or Event(), writes=True, gated=gated)
+        return self._retry(step, stopped, writes=True, gated=gated)
 
-    def _retry(self, step: Step[T], stopped: Event, *, writes: bool, gated: bool) -> T:
+    def _retry(self, step: Step[T], stopped: Event | None, *, writes: bool, gated: bool) -> T:
         """Passes the gate and runs a transaction, again after each transient error."""
+        is_for_job = stopped is not None
+        stopped = stopped or Event()
 
         def once() -> T:
             with self.database.write() if writes else self.database.read() as connection:
@@ -178,6 +180,9 @@ class Catalogue:
                         self._note_outage(cause, writes=writes)
                     if isinstance(error, LoginRefused) or (gated and not self.gate.is_open):
                         events.db_connect_failed(database=self.target, cause=cause)
+                        if isinstance(error, LoginRefused) and is_for_job:
+                            # No more logins are tried, but the master may yet send a new password.
+                            stopped.wait(give_up_at - time.monotonic())
                         raise DatabaseUnusable(cause) from None
                     events.store_failed(database=self.target, cause=cause, statement=statement)
                     raise WriteRefused(cause) from None

@@ -34,7 +34,7 @@ def check_catalogue(
     """
     catalogue.pass_gate(create=create, seconds=None if waits else timers.database_check)
     if writable:
-        catalogue.database.try_writing(*_TRIAL_WRITES)
+        catalogue.database.try_running(*_TRIAL_WRITES)
 
 
 def may_write(catalogue: Catalogue) -> bool:

@@ -1,5 +1,6 @@
 """Tells a database's transient errors from its permanent ones, and describes them."""
 
+import re
 import sqlite3
 
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, InterfaceError, StatementError
@@ -28,6 +29,10 @@ _TRANSIENT_NUMBERS = {
         *(4221, 10928, 10929, 40143, 40197, 40501, 40540, 40613, 49918, 49919, 49920),  # Azure SQL
     },
 }
+_FREETDS_NOISE = re.compile(
+    r"DB-Lib error message \d+, severity \d+:"
+    r"|General SQL Server error: Check messages from the SQL Server"
+)
 # A full disk gives any of the last three, by which of its files SQLite was writing.
 _TRANSIENT_IN_SQLITE = tuple(
     f"SQLITE_{each}" for each in ("BUSY", "LOCKED", "FULL", "IOERR", "CANTOPEN")
@@ -114,7 +119,9 @@ def is_lock_conflict(error: Exception, dialect: str) -> bool:
 
 def describe(error: Exception, password: str = "") -> str:
     """The driver's own words, on one line, without the statement's values or the password."""
-    text = " ".join(code_and_text(error)[1].split()) or type(error).__name__
+    lines = _FREETDS_NOISE.sub("\n", code_and_text(error)[1]).splitlines()
+    # FreeTDS repeats its message for each version of the protocol that it tries.
+    text = " ".join(" ".join(dict.fromkeys(lines)).split()) or type(error).__name__
     # No driver is known to repeat a password. Masking a short one would show it, by its gaps.
     return shorten(text.replace(password, "***") if len(password) >= 10 else text, 500)
 

@@ -3,7 +3,7 @@
 The code names its tables plainly. Each engine adds the prefix and the schema as it writes SQL.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from sqlalchemy import Dialect, quoted_name
@@ -38,6 +38,8 @@ class Layout:
 
     prefix: str = ""
     schema: str | None = None  # None: wherever the server looks for this login
+    # The layouts that the settings give to masters. Their catalogues may lie in the same database.
+    others: tuple["Layout", ...] = field(default=(), compare=False)
 
     @classmethod
     def of(cls, target: Target, settings: Settings) -> "Layout":
@@ -45,7 +47,13 @@ class Layout:
 
         An SQLite file is not shared with a master, so it has the plain one.
         """
-        return cls(settings.table_prefix, settings.db_schema or None) if target.host else cls()
+        if not target.host:
+            return cls()
+        prefix = settings.table_prefix if target.table_prefix is None else target.table_prefix
+        schema = settings.db_schema if target.db_schema is None else target.db_schema
+        of_masters = [settings, *map(settings.for_master, settings.master)]
+        others = tuple(cls(each.table_prefix, each.db_schema or None) for each in of_masters)
+        return cls(prefix, schema or None, others)
 
     def apply_to(self, dialect: Dialect) -> None:
         """Makes a dialect add the prefix and the schema to each of our names."""

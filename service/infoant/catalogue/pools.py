@@ -97,6 +97,7 @@ class Catalogues:
                 self._log_failure(target, error)
             raise
         self._repeats.reset(target)
+        self._drop_refused(target)
         if not (reading and cached):
             events.db_connected(database=target)
         # after the check, so that a failed login evicts no working pool
@@ -111,6 +112,14 @@ class Catalogues:
         with self._lock:
             self._on_trial.pop(catalogue.target, None)
         catalogue.close()
+
+    def _drop_refused(self, working: Target) -> None:
+        """Closes the pools whose password the server refuses, now that it has taken another."""
+        for catalogue in self.in_use():
+            if catalogue.logins.was_refused and catalogue.target.key == working.key:
+                with self._lock:
+                    self._pools.pop(catalogue.target, None)
+                catalogue.close()
 
     def _log_failure(self, target: Target, error: DatabaseUnusable) -> None:
         """Logs a failed check. For one of `own`, which watches check often, only once an hour."""
@@ -130,7 +139,7 @@ class Catalogues:
         It connects, and passes the gate, at its first use.
         """
         # The operator may have changed the password of one of `own` since the job was accepted.
-        target = next((each for each in self._own if str(each) == str(target)), target)
+        target = next((each for each in self._own if each.key == target.key), target)
         return self._cached(target) or self._keep(self._try_out(target))
 
     def build(self, target: Target) -> Catalogue:
@@ -160,6 +169,11 @@ class Catalogues:
 
     def _place_of(self, target: Target) -> Target:
         return self._file if self._file and target.type == EMBEDDED else target
+
+    def outage_of(self, target: Target) -> str:
+        """Why the latest transaction there had to wait, or ""."""
+        outages = (each.outage for each in self.in_use() if each.target.key == target.key)
+        return next(filter(None, outages), "")
 
     def outages(self) -> dict[str, str]:
         return {str(each.target): each.outage for each in self.in_use() if each.outage}

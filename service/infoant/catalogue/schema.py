@@ -89,7 +89,11 @@ def _require_room(connection: Connection, lookup: Lookup, names: list[str], layo
         is_apart = (layout.prefix and not other.is_called(layout.prefix + VERSION_TABLE)) or (
             layout.schema and not other.is_in(layout.schema)
         )
-        if is_catalogue and not rest and not is_apart:
+        is_another_masters = any(
+            other.is_called(each.prefix + VERSION_TABLE) and other.is_in(each.schema)
+            for each in layout.others
+        )
+        if is_catalogue and not (rest or is_apart or is_another_masters):
             settings = {
                 "INFOANT_DB_SCHEMA": not other.is_in(layout.schema) and other.schema,
                 "INFOANT_TABLE_PREFIX": prefix != layout.prefix and prefix,

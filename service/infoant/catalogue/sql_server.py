@@ -1,7 +1,9 @@
 """What pymssql and FreeTDS need beyond SQLAlchemy's own dialect."""
 
+import re
 from typing import Any
 
+from sqlalchemy import Connection, text
 from sqlalchemy.dialects import registry
 from sqlalchemy.dialects.mssql import pymssql
 
@@ -11,16 +13,40 @@ from infoant.core.errors import DatabaseUnusable
 
 DRIVER = "mssql+infoant"
 
+_NO_TRANSACTION = 3903  # for a rollback after the server has rolled back by itself
 _DEAD = 20047  # FreeTDS's number for a dead connection
 _ENDS_THE_SESSION = {596, 6005, 40197, _DEAD}
 
 
 class SqlServerDialect(pymssql.MSDialect_pymssql):
-    """SQLAlchemy's pymssql dialect, which here also knows a dead connection by its error number."""
+    """SQLAlchemy's pymssql dialect, made to go by error numbers and not by an English message.
+
+    At start it asks only what Babelfish, and a login with few rights, can answer too.
+    """
 
     supports_statement_cache = True
+    # SQL Server 2012, the oldest that is supported. It holds where SQL is written for no server.
+    server_version_info: Any = (11, 0)
     # pymssql puts values into a statement in quadratic time, and holds the GIL meanwhile.
+    # core/sql/bulk.py sends more rows at once where they are short.
     insertmanyvalues_page_size = 25
+
+    def __init__(self, **options: Any) -> None:
+        options |= {"supports_comments": False, "deprecate_large_types": True}
+        super().__init__(**options)  # type: ignore[no-untyped-call]
+
+    def _get_server_version_info(self, connection: Connection) -> tuple[int, ...]:
+        query = "SELECT CAST(SERVERPROPERTY('ProductVersion') AS NVARCHAR(128))"
+        version = str(connection.exec_driver_sql(query).scalar())
+        return tuple(map(int, re.findall(r"\d+", version)))
+
+    def get_default_isolation_level(self, dbapi_conn: Any) -> Any:
+        """The level that each of our connections is given, so the server need not be asked."""
+        return "READ COMMITTED"
+
+    def has_schema(self, connection: Connection, schema_name: str, **_: Any) -> bool:
+        """Asks the server, whose collation decides whether `Crawl` is the schema `crawl`."""
+        return connection.scalar(text("SELECT SCHEMA_ID(:name)"), {"name": schema_name}) is not None
 
     def do_rollback(self, dbapi_connection: Any) -> None:
         """Rolls back. On a dead connection, pymssql's own error is turned into a DB-API one."""
@@ -29,7 +55,10 @@ class SqlServerDialect(pymssql.MSDialect_pymssql):
         try:
             dbapi_connection.rollback()
         except _mssql.MSSQLException as error:
-            raise OperationalError(_DEAD, code_and_text(error)[1]) from None
+            if getattr(error, "number", None) != _NO_TRANSACTION:
+                raise OperationalError(_DEAD, code_and_text(error)[1]) from None
+            # pymssql has not begun its next transaction, so each statement would commit by itself.
+            dbapi_connection.cursor().execute("BEGIN TRAN")
 
     def is_disconnect(self, e: Any, connection: Any, cursor: Any) -> bool:
         is_known = super().is_disconnect(e, connection, cursor)  # type: ignore[no-untyped-call]

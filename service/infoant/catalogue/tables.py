@@ -197,6 +197,14 @@ page_state = Table(
     Column("read_at", MOMENT, nullable=False, index=True),
 )
 
+# The URL from which each row of our own table `video` got its details: see videos/origins.py.
+video_origin = Table(
+    own("infoant_video_origin"),
+    metadata,
+    Column("video_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("url_hash", Unicode(64), nullable=False),
+)
+
 demand = Table(
     own("demand"),
     metadata,

@@ -31,6 +31,9 @@ class Target:
     port: int = 0
     user: str = ""
     password: str = field(default="", repr=False)
+    # Where its master keeps our tables. None leaves that to the top level of the settings.
+    table_prefix: str | None = None
+    db_schema: str | None = None
 
     def __str__(self) -> str:
         if not self.host:
@@ -39,6 +42,13 @@ class Target:
         host = f"[{self.host}]" if ":" in self.host else self.host
         port = f":{self.port}" if self.port else ""
         return f"{self.type}://{user}{host}{port}/{self.name}"
+
+    @property
+    def key(self) -> str:
+        """A text that is the same for targets which differ only in their password."""
+        layout = {"prefix": self.table_prefix, "schema": self.db_schema}
+        given = [f"{name}={value}" for name, value in layout.items() if value is not None]
+        return " ".join([str(self), *given])
 
     @property
     def as_option(self) -> str:

@@ -1,9 +1,9 @@
 """What several commands share: options, settings, and opening a catalogue."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import cache, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -12,7 +12,7 @@ from infoant.catalogue.checks import check_catalogue
 from infoant.catalogue.pools import Catalogues
 from infoant.catalogue.target import Target
 from infoant.cli.output import progress_bar
-from infoant.core.errors import DatabaseUnusable, InfoantError
+from infoant.core.errors import DatabaseUnusable, InfoantError, UsageError
 from infoant.core.settings import Settings, load_settings
 from infoant.logs import configure_logging
 from infoant.net.guards import ANYWHERE
@@ -22,7 +22,23 @@ from infoant.torrents.storage.releases import count_unparsed
 if TYPE_CHECKING:
     from infoant.watches.logs.sources import FetcherFor
 
-db_option = click.option(
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_MASTER = "infoant.master"  # the key of --master in click's context
+
+
+def _keep_master(context: click.Context, _: click.Parameter, name: str | None) -> None:
+    context.meta[_MASTER] = name
+
+
+master_option = click.option(
+    "--master",
+    metavar="NAME",
+    expose_value=False,
+    callback=_keep_master,
+    help="Use the tables and profiles that [master.NAME] sets.",
+)
+_target_option = click.option(
     "--db",
     "target",
     default="catalogue",
@@ -36,13 +52,32 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask before deleting.")
 
 
+def db_option(command: Command) -> Command:
+    """Adds --db, and --master, which says where in that database the tables lie."""
+    return _target_option(master_option(command))
+
+
+def chosen_master() -> str | None:
+    """Returns the value of the running command's --master."""
+    context = click.get_current_context(silent=True)
+    return context.meta.get(_MASTER) if context else None
+
+
 class _NamesItsDatabase(DatabaseUnusable):
     """An error whose message already says which database it is about."""
 
 
 def quiet_settings() -> Settings:
-    """Returns the settings, with logging set up for a command that shows its own progress."""
+    """Returns the settings, with logging set up for a command that shows its own progress.
+
+    With --master, they are that master's.
+    """
     settings = load_settings()
+    master = chosen_master()
+    if master:
+        if master not in settings.master:
+            raise UsageError(f"--master: the settings have no [master.{master}]")
+        settings = settings.for_master(master)
     configure_logging(settings, quiet=True)
     return settings
 

@@ -92,7 +92,8 @@ class Master(Feeder[ForegroundRun]):
     def check_database(self) -> None:
         """Raises InfoantError unless torrents can be stored in the database."""
         check = self._client.records("checkDatabase", **self._database)[0]
-        if int(check["status"]) and check.get("cause") not in (Cause.VIDEOS, Cause.UPGRADING):
+        is_refused = int(check["status"]) or check.get("cause") == Cause.CATALOGUE
+        if is_refused and check.get("cause") not in (Cause.VIDEOS, Cause.UPGRADING):
             raise _unusable(check)
 
     def has_job(self, session_id: int) -> bool:

@@ -34,6 +34,7 @@ def private_service(
         "masters": (ip_network("127.0.0.1"),),
         "tokens": {"cli": SecretStr(token)},
         "operators": (),
+        "master": {},
         "trusted_proxies": (),
         "ledger": None,
         "broker": None,
@@ -44,6 +45,7 @@ def private_service(
         "tls_key": None,
         "callback_wsdl": None,  # it calls no one back
         "callback_operation": "",
+        "callback_fields": {},
         "db_hosts": (),  # that list limits masters, and this caller is the operator
     }
     settings = settings.model_copy(update=private)

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import click
 
 from infoant.catalogue.target import EMBEDDED, Target
-from infoant.cli.common import json_option, quiet_settings
+from infoant.cli.common import json_option, master_option, quiet_settings
 from infoant.cli.output import plain, print_json, print_table
 from infoant.core.errors import InfoantError, UsageError
 from infoant.core.settings import Settings
@@ -38,6 +38,7 @@ def command() -> None:
 @click.option("--profile", "name", help="Use this profile, whatever the address.")
 @click.option("--title", default="", help="Picks among several videos, as a row's title does.")
 @click.option("--charset", help="A file's encoding, if it does not declare its own.")
+@master_option
 @json_option
 def test(
     source: str, url: str | None, name: str | None, title: str, charset: str | None, as_json: bool

@@ -9,7 +9,7 @@ from urllib.parse import quote
 import click
 
 from infoant.catalogue.target import SQLITE_FILE, Target
-from infoant.cli.common import finish_releases, open_catalogue
+from infoant.cli.common import chosen_master, finish_releases, open_catalogue
 from infoant.cli.output import plain, print_json
 from infoant.cli.private import private_service
 from infoant.cli.summary import Summary
@@ -67,6 +67,8 @@ def reach_service(
             ):
                 finish_releases(catalogue)
         return
+    if chosen_master():
+        raise UsageError("--master: a server knows the master by its token; give --token")
     if target.type == SQLITE_FILE:
         raise UsageError(
             "--db: a server cannot be sent a file; name one of its embedded catalogues"

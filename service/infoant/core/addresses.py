@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 import idna
 
@@ -11,6 +11,10 @@ Address = IPv4Address | IPv6Address
 Network = IPv4Network | IPv6Network
 
 _HOST_NAME = re.compile(r"\w[\w.-]{0,252}")
+# The root or a language's folder, such as /en-gb/, with or without the name of a default document.
+_HOME_PATH = re.compile(
+    r"(?:/[a-z]{2}(?:[-_][a-z]{2})?)?(?:/(?:index|default|home)(?:\.\w+)?)?/?", re.IGNORECASE
+)
 
 
 def parse_address(text: str) -> Address:
@@ -47,6 +51,22 @@ def http_parts(url: str) -> SplitResult | None:
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
             return parts
     return None
+
+
+def is_redirect_home(asked: str, reached: str) -> bool:
+    """Whether a redirect from `asked` leads to a home page, as many sites do for a removed page.
+
+    It does not if the new address still names what was asked for, as `/?p=17` does for `/post/17`.
+    """
+    old = http_parts(asked)
+    new = http_parts(reached)
+    if not (old and new and _HOME_PATH.fullmatch(new.path)):
+        return False
+    values = [value for _, value in parse_qsl(old.query)]
+    last_segment = "" if _HOME_PATH.fullmatch(old.path) else old.path.rstrip("/").split("/")[-1]
+    subjects = set(filter(None, [*values, last_segment]))
+    kept = {new.path.strip("/"), *(value for _, value in parse_qsl(new.query))}
+    return bool(subjects) and not subjects & kept
 
 
 def parse_host_entry(entry: str) -> str | Network:

@@ -27,6 +27,7 @@ class JobOptions(TypedDict, total=False):
     erases: list[str]  # keys that are taken out of its items' payloads when it ends
     secrets: list[str]  # tokens that its work must not store
     sealed: str  # in the ledger, the options that may hold a key
+    own_settings: list[str]  # the keys that its master had under [master.NAME] when it came
 
 
 T = TypeVar("T")
@@ -54,7 +55,7 @@ class Outcome(StrEnum):
 
 
 class Count(StrEnum):
-    """What a site crawl counts besides its items. The values are stored, and name SOAP fields."""
+    """What a job counts besides its items. The values are stored, and some name SOAP fields."""
 
     RECORDS = "records"
     NEW = "recordsNew"
@@ -65,6 +66,8 @@ class Count(StrEnum):
     NOT_ALLOWED = "notAllowed"  # links of start pages
     OFF_SITE = "offSite"  # addresses in sitemaps
     NO_SITEMAP = "noSitemap"  # sites whose robots.txt names none
+    FIELDS_UNREAD = "fieldsUnread"  # optional fields of videos that did not match
+    VIDEOS_INCOMPLETE = "videosIncomplete"  # videos with such a field
 
 
 class EarlierJob(NamedTuple):
@@ -87,6 +90,7 @@ class Job(Generic[Options]):
     database: Target
     options: Options = field(default_factory=dict)  # type: ignore[assignment]
     stopped: threading.Event = field(default_factory=threading.Event)
+    master: str = ""
     # Masters take turns; then a master's small jobs and its large ones; then each job.
     groups: Groups = ()
     # True if the job surely has an item with this key, so that offering it would be wasted.
@@ -166,6 +170,14 @@ class Work(Protocol[Payload, Notes, Value]):
 
     def store(self, found: Sequence[Found[Value]]) -> list[Result]:
         """Commits a batch. Gives a result for each, unless the job has stopped."""
+
+    def waiting_for(self, item: Item[Payload, Notes]) -> str:
+        """Names the remote that an unfinished item waits for, as `with_last_error` writes it."""
+
+
+def with_last_error(remote: str, error: str) -> str:
+    """Returns a remote's name with its last error, for the reason of an item that timed out."""
+    return f"{remote} (last error: {error})" if error else remote
 
 
 class Cap(NamedTuple):

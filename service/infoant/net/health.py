@@ -36,6 +36,7 @@ class RemoteHealth:
         self._failures = 0  # in a row
         self._rests = 0  # since it went down
         self.cause = ""  # of the latest failure
+        self._error_at = 0.0  # when `note_error` was last called, in Unix time
         self.failing_since = 0.0  # when the first of the failures in a row came
         self.down_since: float | None = None
         self.changed_at = -math.inf  # when it last went down or came back
@@ -88,6 +89,15 @@ class RemoteHealth:
             if not was_down or self._policy.rests_after_each_failure:
                 self.mark_down(cause, rest_at_least=retry_after)
             return not was_down
+
+    def note_error(self, cause: str) -> None:
+        """Notes the latest error, without counting it as a failure."""
+        self.cause = cause
+        self._error_at = time.time()
+
+    def error_since(self, moment: float) -> str:
+        """Returns the latest error if it came after this Unix time or still holds, or else ""."""
+        return self.cause if self._error_at >= moment or not self.is_available else ""
 
     def count_failure(self) -> bool:
         """Counts a failure, and returns whether the policy's limit is reached.

@@ -1,6 +1,8 @@
 """The outcomes of reading a page: its fields, or the field that did not match."""
 
 import json
+from collections.abc import Mapping
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from infoant.core import events
@@ -13,6 +15,8 @@ class Extraction(NamedTuple):
 
     profile: str  # "name/version", or "markup/syntax"
     fields: dict[str, Any]  # None where an optional field did not match
+    problems: Mapping[str, str] = {}  # why each such field did not, where that is a fault
+    uploaded_at: datetime | None = None  # `upload_date` with its time, for a column that has one
 
 
 class Mismatch(InfoantError):

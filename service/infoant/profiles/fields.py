@@ -14,9 +14,11 @@ from parsel import css2xpath
 from pydantic import BaseModel, ConfigDict, model_validator
 from regex import Pattern
 
+from infoant.core.text import shorten
 from infoant.profiles.page import Page, absolute
 from infoant.profiles.values import (
     read_date,
+    read_datetime,
     read_duration,
     read_integer,
     read_number,
@@ -31,7 +33,14 @@ _BLOCKS = {"br", "p", "div", "li", "dt", "dd", "td", "th", "tr", *(f"h{n}" for n
 _QUOTED_OR_BRACKET = re.compile(r"""'[^']*'|"[^"]*"|\[""")
 _SEARCHING_PREDICATE = re.compile(r"\[[^\]]*(/|::)")
 
-FieldType = Literal["text", "int", "float", "duration", "date", "url"]
+FieldType = Literal["text", "int", "float", "duration", "date", "datetime", "url"]
+
+
+class NoMatch(ValueError):
+    """A field's selector or pattern finds nothing, as against text that cannot be read."""
+
+    def __init__(self) -> None:
+        super().__init__("no match")
 
 
 class Field(BaseModel):
@@ -72,7 +81,7 @@ class Field(BaseModel):
         except etree.XPathError as error:
             raise ValueError(f"its expression failed: {error}") from None
         if not texts:
-            raise ValueError("no match")
+            raise NoMatch
         values = []
         problems = []
         for text in texts[: _MAX_VALUES if self.many else 1]:
@@ -83,6 +92,21 @@ class Field(BaseModel):
         if not values:
             raise problems[0]
         return values if self.many else values[0]
+
+    def occurs_in(self, page: Page) -> bool:
+        """Returns whether it finds anything, even an element without text. Raises ValueError."""
+        if self._path and not self._pattern:
+            try:
+                found = self._found(page.root, _clock())
+            except (TimeoutError, etree.XPathError) as error:
+                raise ValueError(f"its expression failed: {str(error) or 'it timed out'}") from None
+            # An XPath such as contains(...) gives one boolean, number or text.
+            return any(isinstance(each, etree._Element) or each for each in found)
+        try:
+            self.read(page)
+        except NoMatch:
+            return False
+        return True
 
     def elements(self, page: Page) -> list[etree._Element]:
         """Returns the elements that `css` or `xpath` finds. Raises ValueError."""
@@ -125,7 +149,9 @@ class Field(BaseModel):
         if not pattern:
             return texts
         matches = (
-            match for text in texts for match in pattern.finditer(text, timeout=seconds_left())
+            match
+            for text in texts
+            for match in pattern.finditer(text.strip(), timeout=seconds_left())
         )
         groups = [
             next(filter(None, match.groups()), "") if pattern.groups else match[0]
@@ -144,10 +170,12 @@ class Field(BaseModel):
                 return read_duration(text)
             case "date":
                 return read_date(text, self.format)
+            case "datetime":
+                return read_datetime(text, self.format)
             case "url":
                 url = absolute(text, page.base_url)
                 if not url:
-                    raise ValueError("is not an http(s) address")
+                    raise ValueError(f"{shorten(text.strip(), 60)!r} is not an http(s) address")
                 return read_text(url)
         return read_text(text)
 

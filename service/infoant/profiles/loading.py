@@ -13,7 +13,10 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from infoant.core import events
 from infoant.core.errors import BadSetting
 from infoant.core.masking.records import secrets_in_header
+from infoant.core.settings import Settings
+from infoant.core.settings.masters import setting_name
 from infoant.core.yamlfile import first_problem, read_yaml
+from infoant.profiles.page import Page
 from infoant.profiles.profile import Profile
 
 BUILT_IN = files("infoant") / "profiles.yaml"
@@ -33,8 +36,9 @@ class Profiles:
     Edited files are read again. If an edit is invalid, the earlier profiles stay in use.
     """
 
-    def __init__(self, paths: Sequence[Path]) -> None:
-        """Raises BadSetting, with the place in the file."""
+    def __init__(self, paths: Sequence[Path], setting: str = "INFOANT_PROFILES") -> None:
+        """Raises BadSetting, which names `setting` and the place in the file."""
+        self._setting = setting
         self._paths = paths
         self._lock = threading.Lock()
         self._stamps = self._stamp()
@@ -64,6 +68,11 @@ class Profiles:
         """Returns the first profile for any of these addresses: for records, or else for videos."""
         candidates = (each for each in self.all() if each.record == record and each.versions)
         return next((each for each in candidates if any(map(each.is_for, urls))), None)
+
+    def saying_gone(self, page: Page, *urls: str) -> Profile | None:
+        """Returns the first profile for any of these addresses whose `gone` the page matches."""
+        candidates = (each for each in self.all() if each.gone and any(map(each.is_for, urls)))
+        return next((each for each in candidates if each.shows_gone(page)), None)
 
     def headers_for(self, url: str, start_hosts: Collection[str]) -> Sequence[str]:
         """Returns the header lines for an address.
@@ -107,16 +116,33 @@ class Profiles:
         return stamps
 
     def _load(self) -> None:
-        profiles = [profile for file in (*self._files(), BUILT_IN) for profile in _read_file(file)]
+        sources = (*self._files(), BUILT_IN)
+        profiles = [profile for file in sources for profile in _read_file(file, self._setting)]
         headers = [header for profile in profiles for header in profile.headers.items()]
         secrets = [secrets_in_header(name, value.get_secret_value()) for name, value in headers]
         self._profiles = profiles
         self._secrets = tuple(set[str]().union(*secrets))
 
 
-def _read_file(file: Traversable) -> list[Profile]:
+class ProfilesByMaster:
+    """Each master's profiles: its own, if it has any, and then the common ones."""
+
+    def __init__(self, settings: Settings) -> None:
+        """Raises BadSetting."""
+        self._common = Profiles(settings.profiles)
+        self._own = {
+            name: Profiles(settings.for_master(name).profiles, setting_name("profiles", name))
+            for name, master in settings.master.items()
+            if master.profiles
+        }
+
+    def of(self, master: str) -> Profiles:
+        return self._own.get(master, self._common)
+
+
+def _read_file(file: Traversable, setting: str) -> list[Profile]:
     try:
         return _ProfilesFile.model_validate(read_yaml(file, as_text=True)).profiles
     except ValueError as error:
         problem = first_problem(error) if isinstance(error, ValidationError) else error
-        raise BadSetting("INFOANT_PROFILES", f"{file}: {problem}") from None
+        raise BadSetting(setting, f"{file}: {problem}") from None

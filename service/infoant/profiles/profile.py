@@ -3,6 +3,8 @@
 import hashlib
 import time
 from collections.abc import Collection
+from contextlib import suppress
+from datetime import datetime
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Self
 from urllib.parse import urlsplit
@@ -14,7 +16,7 @@ from pydantic import Field as Constraint
 
 from infoant.net.fetcher import host_of
 from infoant.profiles.extraction import Extraction, Mismatch
-from infoant.profiles.fields import EXPRESSION_SECONDS, Field, FieldType
+from infoant.profiles.fields import EXPRESSION_SECONDS, Field, FieldType, NoMatch
 from infoant.profiles.headers import Headers, bare, host_pattern, is_named
 from infoant.profiles.page import Page
 
@@ -30,7 +32,7 @@ VIDEO_COLUMNS: dict[str, FieldType] = {
 }
 MAX_ROWS = 10_000
 
-_ALSO_FITS = {("int", "duration"), ("text", "url")}
+_ALSO_FITS = {("int", "duration"), ("text", "url"), ("datetime", "date")}
 _ROWS_SECONDS = 30
 
 Name = Annotated[str, Constraint(min_length=1, max_length=100)]
@@ -55,7 +57,17 @@ def _selector(given: object) -> object:
     return given
 
 
+def _condition(given: object) -> object:
+    """Turns `gone`, which may be a bare string of CSS or XPath, into a Field's settings."""
+    if not isinstance(given, dict):
+        return _selector(given)
+    if given.keys() - {"css", "xpath", "regex"}:
+        raise ValueError("needs only css, xpath or regex")
+    return given
+
+
 Selector = Annotated[Field | None, BeforeValidator(_selector)]
+Condition = Annotated[Field | None, BeforeValidator(_condition)]
 
 
 class Trial(NamedTuple):
@@ -65,6 +77,12 @@ class Trial(NamedTuple):
     values: dict[str, Any]
     problems: dict[str, str]
     missing: list[str]  # the required fields among the problems
+    found: int = 0  # how many fields were found in the page, whether or not they could be read
+
+    @property
+    def distance(self) -> tuple[bool, int, int]:
+        """A sort key that puts a match first, and then the trial that has found the most."""
+        return bool(self.missing), -self.found, len(self.missing)
 
     @property
     def mismatch(self) -> Mismatch:
@@ -79,6 +97,13 @@ class Version(BaseModel):
     name: Name
     each: Selector = None  # The selector of a list's rows. It overrides the profile's.
     fields: Annotated[dict[Name, Field], Constraint(min_length=1)]
+    _upload_time: Field | None = None  # Reads a video's untyped `upload_date` with its time.
+
+    def uploaded_at(self, page: Page) -> datetime | None:
+        """Returns the time that goes with an untyped `upload_date`, if it can be read."""
+        with suppress(ValueError):
+            return self._upload_time.read(page) if self._upload_time else None
+        return None
 
     def trial(self, profile: str, page: Page, within: Element | None = None) -> Trial:
         """Reads every field from a page, or `within` one row.
@@ -86,12 +111,14 @@ class Version(BaseModel):
         If no field is required, at least one must match.
         """
         trial = Trial(f"{profile}/{self.name}", {}, {}, [])
+        absent = 0
         for name, field in self.fields.items():
             try:
                 trial.values[name] = field.read(page, within)
             except ValueError as error:
                 trial.values[name] = None
                 trial.problems[name] = str(error)
+                absent += isinstance(error, NoMatch)
         required = [name for name, field in self.fields.items() if field.required]
         nothing_matched = len(trial.problems) == len(self.fields)
         trial.missing.extend(
@@ -99,7 +126,7 @@ class Version(BaseModel):
             for name in trial.problems
             if name in required or (nothing_matched and not required)
         )
-        return trial
+        return trial._replace(found=len(self.fields) - absent)
 
 
 class ProfileMatch(NamedTuple):
@@ -111,8 +138,8 @@ class ProfileMatch(NamedTuple):
 
     @property
     def nearest(self) -> Trial:
-        """The trial that lacks the fewest required fields."""
-        return min(self.trials, key=lambda trial: len(trial.missing))
+        """The trial that came nearest to matching."""
+        return min(self.trials, key=lambda trial: trial.distance)
 
 
 class Profile(BaseModel):
@@ -125,14 +152,15 @@ class Profile(BaseModel):
     # If true, `discover` stores its pages as records, and video jobs do not use it.
     record: bool = False
     each: Selector = None
+    gone: Condition = None  # What a page has when its video or record has been removed.
     headers: Headers = {}
     host: str = ""  # The host that gets the headers, if `url` does not show it.
     versions: list[Version] = []
 
     @model_validator(mode="after")
     def _has_a_use(self) -> Self:
-        if not (self.versions or self.headers):
-            raise ValueError("needs versions, or headers")
+        if not (self.versions or self.headers or self.gone):
+            raise ValueError("needs versions, headers or gone")
         if "/" in self.host:
             raise ValueError("host needs a name like www.example.org, and no more of an address")
         self.record |= bool(self.each or any(version.each for version in self.versions))
@@ -145,6 +173,8 @@ class Profile(BaseModel):
                 column_type = VIDEO_COLUMNS.get(name)
                 if not column_type:
                     continue
+                if name == "upload_date" and not field.type:
+                    version._upload_time = field.model_copy(update={"type": "datetime"})
                 field.type = field.type or column_type
                 fits = field.type == column_type or (field.type, column_type) in _ALSO_FITS
                 if not fits or (field.many and name != "tags"):
@@ -154,7 +184,9 @@ class Profile(BaseModel):
     @cached_property
     def digest(self) -> str:
         """A hash of everything that affects what the profile reads from a page."""
-        rules = self.model_dump_json(include={"name", "each", "versions"}, exclude_defaults=True)
+        rules = self.model_dump_json(
+            include={"name", "each", "gone", "versions"}, exclude_defaults=True
+        )
         # Only the headers' names count. Their values are secret, and may change daily.
         rules += "".join(sorted(self.headers))
         return hashlib.sha256(rules.encode()).hexdigest()[:16]
@@ -182,6 +214,13 @@ class Profile(BaseModel):
             return is_named(host, self._host_pattern, start_hosts)
         return set(map(bare, start_hosts)) == {bare(host)} and self.is_for(url)
 
+    def shows_gone(self, page: Page) -> bool:
+        """Returns whether the page matches `gone`. Raises Mismatch if that cannot be told."""
+        try:
+            return bool(self.gone and self.gone.occurs_in(page))
+        except ValueError as error:
+            raise Mismatch("gone", f"{error} in {self.name}") from None
+
     def matches(self, page: Page) -> list[ProfileMatch]:
         """Tries each version in order, up to the first that matches, and returns what each gave."""
         matches = []
@@ -198,15 +237,16 @@ class Profile(BaseModel):
 
         Raises Mismatch for the field that the nearest lacked.
         """
-        best = min(self.matches(page), key=lambda match: len(match.nearest.missing))
+        best = min(self.matches(page), key=lambda match: match.nearest.distance)
         if best.nearest.missing:
             raise best.nearest.mismatch
         return best
 
     def read(self, page: Page) -> Extraction:
         """Returns the fields of a page that is not a list. Raises Mismatch."""
-        trial = self.best_match(page).nearest
-        return Extraction(trial.name, trial.values)
+        match = self.best_match(page)
+        trial = match.nearest
+        return Extraction(trial.name, trial.values, trial.problems, match.version.uploaded_at(page))
 
     def _rows(self, page: Page, version: Version, each: Field) -> list[Trial]:
         """Returns a trial for each row of a list, without rows where nothing matches."""

@@ -3,7 +3,7 @@
 import html
 import re
 import unicodedata
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from decimal import Decimal, InvalidOperation
 
 from dateutil import parser as dateutil
@@ -29,6 +29,16 @@ _YEAR_FIRST = re.compile(
     r"(\d{4}) ?[-/.年년] ?(\d\d?) ?[-/.月월] ?(\d\d?)|^(\d{4})(\d\d)(\d\d)(?!\d)"
 )
 _YEAR_LAST = re.compile(r"\b(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b")
+_UNIX_TIME = re.compile(r"\d{9,10}(?:\d{3})?")
+_TIME_OF_DAY = re.compile(
+    r"(?P<before>[上下]午|午[前後]|오[전후])? ?"
+    r"(?<![\d+])(?P<hour>\d\d?)[:h时時点](?P<minute>\d\d)分?"
+    r"(?::(?P<second>\d\d)(?:[.,]\d+)?)? ?(?:(?P<after>[ap])\.? ?m\b\.? ?)?"
+    r"(?P<utc>Z\b|UTC|GMT)? ?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?(?![\d:]))?",
+    re.IGNORECASE,
+)
+# What .NET, SQL Server and spreadsheets write for a date that was never set.
+_PLACEHOLDER_DATES = {date.min, date(1753, 1, 1), date(1899, 12, 30), date.max}
 _MULTIPLIERS = {
     word: 10**power
     for power, words in {
@@ -83,12 +93,55 @@ def read_duration(text: str) -> int:
 
 def read_date(text: str, pattern: str | None = None) -> date:
     """Returns the date as it is written, whatever the time zone beside it."""
+    day = _written_date(_short(text), pattern)
+    if day in _PLACEHOLDER_DATES:
+        raise _unreadable(text, "a real date")
+    return day
+
+
+def read_datetime(text: str, pattern: str | None = None) -> datetime:
+    """Returns the date and the time, which is midnight if the text has none.
+
+    It has a time zone only if the text states an offset, or is a Unix time.
+    """
     text = _short(text)
+    day = read_date(text, pattern)
+    if pattern:
+        return datetime.strptime(text, pattern)
+    if _UNIX_TIME.fullmatch(text):
+        return _from_unix_time(text)
+    match = _TIME_OF_DAY.search(text)
+    if not match:
+        return datetime.combine(day, time())
+    hour = int(match["hour"])
+    half = (match["before"] or match["after"] or "").lower()
+    if half and 1 <= hour <= 12:
+        hour = hour % 12 + (0 if half in ("a", "上午", "午前", "오전") else 12)
+    try:
+        clock = time(hour, int(match["minute"]), int(match["second"] or 0), tzinfo=_zone(match))
+    except ValueError:
+        raise _unreadable(text, "a date and time") from None
+    return datetime.combine(day, clock)
+
+
+def _zone(match: re.Match[str]) -> tzinfo | None:
+    if match["sign"]:
+        offset = timedelta(hours=int(match["hours"]), minutes=int(match["minutes"] or 0))
+        return timezone(-offset if match["sign"] == "-" else offset)
+    return UTC if match["utc"] else None
+
+
+def _from_unix_time(digits: str) -> datetime:
+    """Reads Unix seconds or milliseconds."""
+    return datetime.fromtimestamp(int(digits[:-3] if len(digits) > 10 else digits), UTC)
+
+
+def _written_date(text: str, pattern: str | None) -> date:
     try:
         if pattern:
             return datetime.strptime(text, pattern).date()
-        if re.fullmatch(r"\d{9,10}(\d{3})?", text):  # Unix seconds or milliseconds
-            return datetime.fromtimestamp(int(text[:-3] if len(text) > 10 else text), UTC).date()
+        if _UNIX_TIME.fullmatch(text):
+            return _from_unix_time(text).date()
         match = _YEAR_FIRST.search(text)
         if match:
             return date(*(int(each) for each in match.groups() if each))

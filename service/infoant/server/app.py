@@ -24,13 +24,13 @@ from infoant.jobs.ledger.sources import Sources
 from infoant.jobs.ledger.vault import Vault
 from infoant.jobs.worker.callbacks import CallbackDispatcher
 from infoant.jobs.worker.consumer import Consumer
-from infoant.jobs.worker.context import Failover, WorkerContext
+from infoant.jobs.worker.context import Failover, WorkerContext, require_masters_settings
 from infoant.jobs.worker.runner import Runner
 from infoant.net.file_gate import FileGates
 from infoant.net.guards import Guard
 from infoant.net.loop import FetchLoop
 from infoant.net.stats import SourceStats
-from infoant.profiles.loading import Profiles
+from infoant.profiles.loading import ProfilesByMaster
 from infoant.server.background import background_tasks
 from infoant.server.bootstrap import console_target, join_cluster, open_job_ledger, own_targets
 from infoant.server.kinds import KINDS, SOURCES
@@ -38,7 +38,7 @@ from infoant.server.known_secrets import known_secrets
 from infoant.server.maintenance import Maintenance
 from infoant.server.paths import Paths
 from infoant.server.resources import Resources, fetch_loop
-from infoant.soap.callback import CallbackSender, callback_writer
+from infoant.soap.callback import CallbackSender, callback_writers
 from infoant.soap.endpoint import PATHS, SoapEndpoint
 from infoant.torrents.hashfiles.geoip import open_geoip
 from infoant.torrents.reclassify import Reclassifier
@@ -47,7 +47,6 @@ from infoant.torrents.sources import peers
 from infoant.torrents.sources.archive import open_archive
 from infoant.torrents.sources.caches import cache_names
 from infoant.videos.checks import VideoTables
-from infoant.videos.crawl import profile_fields
 from infoant.watches.reports import watch_reports
 from infoant.watches.schedules import Schedules
 from infoant.web.application import WebApplication
@@ -66,7 +65,7 @@ class App:
         settings: Settings,
         paths: Paths,
         rules: Rules,
-        profiles: Profiles,
+        profiles: ProfilesByMaster,
         vault: Vault,
         node: str = "",
     ) -> None:
@@ -121,7 +120,7 @@ class App:
         self._closing.callback(loop.close)
         return loop
 
-    def _make_service(self, profiles: Profiles) -> JobService:
+    def _make_service(self, profiles: ProfilesByMaster) -> JobService:
         """The parts with which calls are answered."""
         settings = self._settings
         own = own_targets(settings)
@@ -147,11 +146,11 @@ class App:
             ledger,
             Reports(self._database, self._vault),
             catalogues,
-            VideoTables(settings, catalogues, partial(profile_fields, profiles)),
+            VideoTables(settings, catalogues, profiles),
             Permissions(settings, owners, folder, console=console_target(settings), own=own),
             {kind.lane: kind for kind in KINDS},
             Guard.from_list("INFOANT_CALLBACK_HOSTS", settings.callback_hosts),
-            settings.db_type,
+            settings,
             self._wake,
             open_geoip(settings.geoip),
         )
@@ -168,6 +167,8 @@ class App:
             self.service.kinds,
             self._wake,
             member.is_receiving if member else lambda: False,
+            self.service.catalogues.outage_of,
+            partial(require_masters_settings, self._settings),
         )
 
     def _make_tasks(self, rules: Rules) -> list[PeriodicTask]:
@@ -198,7 +199,7 @@ class App:
             )
         return tasks
 
-    def _add_consumers(self, rules: Rules, profiles: Profiles) -> None:
+    def _add_consumers(self, rules: Rules, profiles: ProfilesByMaster) -> None:
         """Makes this process crawl: a consumer for each lane, and the DHT node if that is on."""
         shared = Resources(
             self._settings,
@@ -220,11 +221,13 @@ class App:
             self._tasks.append(task)
 
     def _make_runner(self) -> Runner:
-        sender = CallbackSender(self.service.callback_guard, callback_writer(self._settings))
+        sender = CallbackSender(self.service.callback_guard, callback_writers(self._settings))
         outbox = Outbox(self._database)
         return Runner(
             self._context,
-            CallbackDispatcher(outbox, self.service.reports, self._vault, sender),
+            CallbackDispatcher(
+                outbox, self.service.reports, self._vault, sender, self._context.require_settings
+            ),
             list(self._consumers.values()),
             self._tasks,
             keep_seconds=self._settings.keep_jobs_days * 86_400,

@@ -22,16 +22,15 @@ def _torrent_crawl(lane: str, shared: Resources, job: Job) -> crawl.TorrentCrawl
 
 def _video_crawl(shared: Resources, job: Job) -> video.VideoCrawl:
     catalogue = shared.catalogues.get(job.database)
-    videos = shared.videos.of(job.database)
+    videos = shared.videos.of(job.database, job.master)
     pages = shared.pages(job, video.LANE, obey_robots=False)
-    return video.VideoCrawl(job, catalogue, videos, pages, shared.profiles)
+    return video.VideoCrawl(job, catalogue, videos, pages, shared.profiles.of(job.master))
 
 
 def _site_crawl(shared: Resources, job: Job[CrawlOptions]) -> site.SiteCrawl:
     catalogue = shared.catalogues.get(job.database)
-    return site.SiteCrawl(
-        job, catalogue, shared.memory(job), shared.pages(job, items.LANE), shared.profiles
-    )
+    pages = shared.pages(job, items.LANE)
+    return site.SiteCrawl(job, catalogue, shared.memory(job), pages, shared.profiles.of(job.master))
 
 
 def _downloads(shared: Resources, job: Job[CrawlOptions]) -> downloads.Downloads:

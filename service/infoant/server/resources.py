@@ -18,7 +18,7 @@ from infoant.net.guards import Guard
 from infoant.net.limits import HostGate
 from infoant.net.loop import FetchLoop
 from infoant.net.stats import SourceStats
-from infoant.profiles.loading import Profiles
+from infoant.profiles.loading import ProfilesByMaster
 from infoant.server.paths import Paths
 from infoant.sites.fetcher import PageFetcher, Sites
 from infoant.sites.memory import Memory
@@ -42,7 +42,7 @@ class Resources:
         settings: Settings,
         paths: Paths,
         rules: Rules,
-        profiles: Profiles,
+        profiles: ProfilesByMaster,
         catalogues: Catalogues,
         videos: VideoTables,
         stats: SourceStats,
@@ -80,7 +80,7 @@ class Resources:
             retries=self.settings.retries,
             connections=self.settings.host_connections,
             obey_robots=obey_robots,
-            headers_for=partial(self.profiles.headers_for, start_hosts=hosts),
+            headers_for=partial(self.profiles.of(job.master).headers_for, start_hosts=hosts),
         )
 
     def memory(self, job: Job) -> Memory:

@@ -10,17 +10,17 @@ from infoant.core.settings import Settings
 from infoant.core.system import CAN_FORK, raise_open_file_limit, use_one_heap
 from infoant.jobs.ledger.nodes import NodeRegistry
 from infoant.jobs.ledger.sealing import seal_old_jobs
-from infoant.profiles.loading import Profiles
+from infoant.profiles.loading import ProfilesByMaster
 from infoant.server.app import App
 from infoant.server.bootstrap import console_target, join_cluster, open_job_ledger
 from infoant.server.paths import Paths
 from infoant.server.secret_key import SecretKey
-from infoant.soap.callback import callback_writer
+from infoant.soap.callback import callback_writers
 from infoant.torrents.dht.node import libtorrent
 from infoant.torrents.hashfiles.geoip import open_geoip
 from infoant.torrents.rules import Rules, load_rules
 from infoant.torrents.sources.archive import open_archive
-from infoant.videos.crawl import require_known_fields
+from infoant.videos.fields import require_known_fields
 from infoant.watches.reports import check_watch
 
 
@@ -32,7 +32,7 @@ class Startup:
     paths: Paths
     key: SecretKey
     rules: Rules
-    profiles: Profiles
+    profiles: ProfilesByMaster
     node: str
 
     def start_app(self) -> App:
@@ -59,9 +59,9 @@ def prepare(settings: Settings, paths: Paths, node: str = "") -> Startup:
     if settings.dht:
         libtorrent()
     rules = load_rules(settings.rules)
-    profiles = Profiles(settings.profiles)
-    require_known_fields(settings.video, profiles)
-    callback_writer(settings)
+    profiles = ProfilesByMaster(settings)
+    require_known_fields(settings, profiles)
+    callback_writers(settings)
     _check_tls(settings)
     if node:
         NodeRegistry(database).take_name(node)

@@ -99,6 +99,9 @@ class SiteCrawl:
             count_records(visit.result, hash_of(page.url), page.records, self._began)
         return [each.result for each in visits]
 
+    def waiting_for(self, item: PageItem) -> str:
+        return self._pages.waiting_for(item.text)
+
     def _visit(self, item: PageItem) -> Steps[Result | Found[Visit]]:
         """Fetches and reads one page, unless what is remembered shows that it is unchanged."""
         here = read_link(item.text)

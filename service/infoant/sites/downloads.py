@@ -76,6 +76,9 @@ class Downloads:
             del self._addresses[each.item]
         return results
 
+    def waiting_for(self, item: DownloadItem) -> str:
+        return self._pages.waiting_for(item.text)
+
     def _download(self, item: DownloadItem) -> Steps[Result | Found[ParsedTorrent]]:
         here = read_link(item.text)
         get = partial(self._pages.get, limit=MAX_TORRENT_BYTES)

@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from http import HTTPStatus
+from urllib.parse import urlsplit
 
 from infoant.core import events
 from infoant.core.steps import Later, SharedSteps, Steps
-from infoant.jobs.work import Item, Job, Outcome, Result
+from infoant.jobs.work import Item, Job, Outcome, Result, with_last_error
 from infoant.net.cookies import Cookies
 from infoant.net.errors import BadStatus, Cancelled, Miss, Throttled, TimedOut, TransientError
-from infoant.net.fetcher import Document, Fetcher
+from infoant.net.fetcher import Document, Fetcher, host_of
 from infoant.net.health import HealthPolicy, RemoteHealth
 from infoant.net.retries import LONGEST_WAIT_SECONDS, Retries
 from infoant.net.transfer import LimitFor
@@ -42,6 +43,7 @@ class _Site:
 
     health: RemoteHealth  # An answer for robots.txt is not noted here as a success.
     backlog: Backlog
+    last_error: str = ""
     robots: Robots | None = None
     reading_robots: SharedSteps[None] | None = None
     lock: threading.Lock = field(default_factory=threading.Lock)
@@ -148,7 +150,7 @@ class PageFetcher:
                 yield Later(pause)
             except Miss as miss:
                 site.health.succeeded()
-                return _missed(item, miss, is_conditional=bool(conditions))
+                return _missed(item, url, miss, is_conditional=bool(conditions))
             else:
                 site.health.succeeded()
                 events.fetch_succeeded(url=url, bytes=len(document.body))
@@ -163,6 +165,13 @@ class PageFetcher:
             if not site.robots:
                 yield Later(0.01)
         return site.robots
+
+    def waiting_for(self, url: str) -> str:
+        """Names an address's site, with the last error that this job has had from it."""
+        site = self._sites.get(_origin(url))
+        return with_last_error(
+            f"the site {host_of(urlsplit(url))}", site.last_error if site else ""
+        )
 
     def may_be_allowed(self, url: str) -> bool:
         """Returns False only if a robots.txt that has already been read forbids the address."""
@@ -235,13 +244,14 @@ class PageFetcher:
             site.robots = None
 
 
-def _missed(item: Item, miss: Miss, *, is_conditional: bool) -> Result:
+def _missed(item: Item, url: str, miss: Miss, *, is_conditional: bool) -> Result:
     """Returns the result for a final answer that is no page. Raises Unchanged."""
     if isinstance(miss, BadStatus):
         if is_conditional and miss.status == HTTPStatus.NOT_MODIFIED:
             raise Unchanged from None
         if miss.is_gone:
             return Gone(item, Outcome.NOT_FOUND, str(miss))
+        return _failed(item, url, str(miss))  # A refusal does not say that the page is not there.
     return Result(item, Outcome.NOT_FOUND, str(miss))
 
 
@@ -259,6 +269,7 @@ def _refusal(robots: Robots, url: str) -> str:
 
 def _pause_after(fault: TransientError, retries: Retries, site: _Site, url: str) -> float | None:
     """Returns the seconds until the next try, or None for no more. A 429 pauses the whole site."""
+    site.last_error = str(fault)
     pause = retries.after(fault, url=url)
     if pause and isinstance(fault, Throttled):
         site.health.pause(pause)

@@ -10,7 +10,9 @@ from spyne import Service, rpc
 from infoant.core.errors import BadSetting
 from infoant.core.masking.addresses import without_echo
 from infoant.core.settings import Settings
+from infoant.core.settings.masters import setting_name
 from infoant.core.text import shorten
+from infoant.jobs.ledger.outbox import split_credentials
 from infoant.jobs.ledger.reports import ItemReport, JobReport
 from infoant.net.client import Reply, post
 from infoant.net.errors import TransientError, retry_after
@@ -31,8 +33,8 @@ from infoant.soap.types import (
     repeated,
 )
 
-# From the callback's fields to a request's body and headers.
-Writer = Callable[[Mapping[str, Any]], tuple[bytes, Mapping[str, str]]]
+# From the callback's fields and the receiver's address to a request's body and headers.
+Writer = Callable[[Mapping[str, Any], str], tuple[bytes, Mapping[str, str]]]
 
 _MAX_REPLY_BYTES = 2**20
 _HTML_DOCUMENT = re.compile(r"<!doctype\s+html|<html[\s>]", re.IGNORECASE)
@@ -42,6 +44,7 @@ _HTML_BEGINNING = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _STATUS_FIELDS = ("sessionId", "status")
+_ABOUT_THE_WSDL = frozenset({"callback_operation", "callback_fields"})
 _HEADERS = {"Content-Type": CONTENT_TYPE, "SOAPAction": '"callback"'}
 _FIELDS = {
     "sessionId": Long,
@@ -72,22 +75,38 @@ class CallbackService(Service):
         """
 
 
-def callback_writer(settings: Settings) -> Writer:
-    """Returns the function that writes callbacks, in our own form or by the master's WSDL.
+def callback_writers(settings: Settings) -> Callable[[str], Writer]:
+    """Returns the function that gives each master's writer. Raises BadSetting."""
+    common = callback_writer(settings)
+    own = {
+        name: callback_writer(settings, name)
+        for name, master in settings.master.items()
+        if any(key.startswith("callback_") for key in master.given)
+    }
+    return lambda master: own.get(master, common)
+
+
+def callback_writer(settings: Settings, master: str = "") -> Writer:
+    """Returns the function that writes a master's callbacks, in our own form or by its WSDL.
 
     Raises BadSetting if that WSDL cannot be used.
     """
-    names = tuple(_FIELDS) if settings.callback_detail else _STATUS_FIELDS
-    if settings.callback_wsdl:
+    chosen = settings.for_master(master)
+    given = settings.master[master].given if master else settings.model_fields_set
+    names = tuple(_FIELDS) if chosen.callback_detail else _STATUS_FIELDS
+    if chosen.callback_wsdl:
         from infoant.soap.masters_wsdl import MastersOperation  # zeep is slow to import
 
-        return MastersOperation(settings.callback_wsdl, settings.callback_operation, names).write
-    if settings.callback_operation:
-        raise BadSetting("INFOANT_CALLBACK_OPERATION", "needs INFOANT_CALLBACK_WSDL too")
+        inherited = _ABOUT_THE_WSDL.difference(given) if "callback_wsdl" in given else ()
+        return MastersOperation(chosen, names, master=master, inherited=inherited).write
+    for key in _ABOUT_THE_WSDL.intersection(given):
+        if getattr(chosen, key):
+            needed = setting_name("callback_wsdl", master)
+            raise BadSetting(setting_name(key, master), f"needs {needed} too")
 
-    def write(values: Mapping[str, Any]) -> tuple[bytes, Mapping[str, str]]:
-        chosen = {name: values[name] for name in names}
-        return write_call(CALLBACK_NAMESPACE, "callback", chosen), _HEADERS
+    def write(values: Mapping[str, Any], _url: str) -> tuple[bytes, Mapping[str, str]]:
+        fields = {name: values[name] for name in names}
+        return write_call(CALLBACK_NAMESPACE, "callback", fields), _HEADERS
 
     return write
 
@@ -95,14 +114,15 @@ def callback_writer(settings: Settings) -> Writer:
 class CallbackSender:
     """Posts a job's callback. Raises TransientError unless the master acknowledges it."""
 
-    def __init__(self, guard: Guard, write: Writer) -> None:
+    def __init__(self, guard: Guard, writer_of: Callable[[str], Writer]) -> None:
         self._guard = guard
-        self._write = write
+        self._writer_of = writer_of
 
     def __call__(
         self, url: str, report: JobReport, failures: list[ItemReport], *, timeout: float
     ) -> None:
-        body, headers = self._write(callback_values(report, failures))
+        write = self._writer_of(report.master)
+        body, headers = write(callback_values(report, failures), split_credentials(url)[0])
         reply = post(url, body, headers, guard=self._guard, timeout=timeout, limit=_MAX_REPLY_BYTES)
         cause = _refusal_in(reply)
         if cause:

@@ -68,6 +68,7 @@ class Cause(StrEnum):
 
     UPGRADING = "upgrading"
     VIDEOS = "videos"
+    CATALOGUE = "catalogue"
 
 
 _CAUSES: dict[type, Cause] = {Upgrading: Cause.UPGRADING, OnlyForTorrents: Cause.VIDEOS}
@@ -187,18 +188,25 @@ class CrawlService(Service):
         """Tries a database as run does. Gives status 0, or -2 with the cause in message.
 
         The attribute cause is upgrading while its schema is being migrated, so that a later call
-        will work. It is videos if only its table of videos is at fault.
+        will work. It is videos if only its table of videos is at fault, and catalogue if the login
+        is ready for video jobs alone.
         """
         database = call.target(dbip, dbport, dbname, dbuser, dbpw, dbType)
         try:
-            problem = call.check_database(database)
+            readiness = call.check_database(database)
         except DatabaseUnusable as error:
             message = xml_safe(f"{database}: {error}")
             cause = _CAUSES.get(type(error))
             return {"status": DATABASE_UNUSABLE, "message": message, "cause": cause}
-        if problem:
-            message = xml_safe(f"{database} is ready, but not for videoId: {problem}")
-            return {"status": ACCEPTED, "message": message, "cause": Cause.VIDEOS}
+        if readiness.videos_problem:
+            message = f"{database} is ready, but not for videoId: {readiness.videos_problem}"
+            return {"status": ACCEPTED, "message": xml_safe(message), "cause": Cause.VIDEOS}
+        if readiness.catalogue_problem:
+            message = (
+                f"{database} is ready for videoId, but not for torrents or sites: "
+                f"{readiness.catalogue_problem}"
+            )
+            return {"status": ACCEPTED, "message": xml_safe(message), "cause": Cause.CATALOGUE}
         return {"status": ACCEPTED, "message": xml_safe(f"{database} is ready")}
 
     @rpc(*_SEARCH.values(), _args=list(_SEARCH), _returns=repeated(Torrent))

@@ -57,6 +57,10 @@ class TorrentCrawl:
     def store(self, found: Sequence[Found[ParsedTorrent]]) -> list[Result]:
         return self._store.store(found)
 
+    def waiting_for(self, item: HashItem) -> str:
+        remote = next((each for each in self._sources if each.is_remote), self._sources[0])
+        return remote.waiting_for(self._job)
+
     def _left_out(self, items: Sequence[HashItem]) -> list[Result]:
         """In a site crawl, skips the hashes whose torrent files the job has read and not stored."""
         if not (items and self._job.options.get("is_site_crawl")):

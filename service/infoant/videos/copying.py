@@ -13,9 +13,9 @@ from infoant.catalogue.errors import WriteRefused
 from infoant.core.text import counted
 from infoant.videos.column_types import columns_of
 from infoant.videos.finder import Videos
-from infoant.videos.table import video
+from infoant.videos.table import OPTIONAL_FIELDS, video
 
-_PAGE = 100  # Rows in a batch. Each may take 14 of SQL Server's 2,100 parameters.
+_PAGE = 100  # Rows in a batch. Each may take 15 of SQL Server's 2,100 parameters.
 
 
 def copy_videos(source: Catalogue, target: Catalogue) -> tuple[int, str]:
@@ -53,9 +53,10 @@ def _own_table(catalogue: Catalogue, connection: Connection) -> TableClause | st
     found = Videos(catalogue.layout, None).find(connection)
     if not found:
         return None
-    if {each.name for each in columns_of(connection, found)} != set(video.c.keys()):
+    names = {each.name for each in columns_of(connection, found)}
+    if names | OPTIONAL_FIELDS != set(video.c.keys()):
         return found.name
-    columns = [column(each.name, each.type) for each in video.c]
+    columns = [column(each.name, each.type) for each in video.c if each.name in names]
     return table(found.name, *columns, schema=found.schema)
 
 
@@ -71,7 +72,11 @@ def _merge(videos: TableClause, rows: Sequence[Row[Any]], connection: Connection
     query = select(videos.c.id, videos.c.url, videos.c.crawled_at)
     found = connection.execute(query.where(videos.c.id.in_([row.id for row in rows])))
     present = {row.id: row for row in found}
-    new = [row._asdict() for row in rows if row.id not in present]
+    values = {
+        row.id: {name: value for name, value in row._asdict().items() if name in videos.c}
+        for row in rows
+    }
+    new = [values[row.id] for row in rows if row.id not in present]
     counts = Counter(written=len(new))
     if new:
         connection.execute(insert(videos), new)
@@ -82,6 +87,6 @@ def _merge(videos: TableClause, rows: Sequence[Row[Any]], connection: Connection
         if old.url != row.url:
             counts["other"] += 1
         elif (row.crawled_at or datetime.min) > (old.crawled_at or datetime.min):
-            connection.execute(update(videos).where(videos.c.id == row.id), row._asdict())
+            connection.execute(update(videos).where(videos.c.id == row.id), values[row.id])
             counts["written"] += 1
     return counts

@@ -1,8 +1,8 @@
 """The work of the video lane: reads a row's URL, fetches that page, and fills in the row."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from sqlalchemy import Connection
@@ -10,37 +10,33 @@ from sqlalchemy import Connection
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.errors import VideosUnusable, WriteRefused
 from infoant.core import events
-from infoant.core.errors import BadSetting
-from infoant.core.settings.video import VideoMapping
+from infoant.core.addresses import is_redirect_home
 from infoant.core.steps import Later, Steps
-from infoant.jobs.work import Found, Item, Job, Outcome, Result, resume
+from infoant.jobs.work import Count, Found, Item, Job, NewItem, Outcome, Result, resume
 from infoant.net.fetcher import Document, host_of
 from infoant.profiles.extraction import Extraction, Mismatch, mismatched
-from infoant.profiles.fields import FieldType
 from infoant.profiles.loading import Profiles
-from infoant.profiles.page import MAX_PAGE_BYTES, Page, is_html, media_type
-from infoant.profiles.profile import VIDEO_COLUMNS
-from infoant.sites.fetcher import HeadersFor, PageFetcher
+from infoant.profiles.page import MAX_PAGE_BYTES, Page, absolute, is_html, media_type
+from infoant.sites.fetcher import Gone, HeadersFor, PageFetcher
 from infoant.sites.links import fetchable
 from infoant.videos.finder import Videos
 from infoant.videos.markup import read_markup
-from infoant.videos.rows import VideoRow, VideoRows
-from infoant.videos.table import FIELD_KINDS
-from infoant.videos.values import ValueKind
+from infoant.videos.rows import NoRow, UrlChanged, VideoRow, VideoRows, Written
 
 LANE = "video"
 
-_VALUE_KINDS: dict[FieldType | None, ValueKind] = {
-    None: ValueKind.TEXT,
-    "text": ValueKind.TEXT,
-    "url": ValueKind.URL,
-    "int": ValueKind.INTEGER,
-    "duration": ValueKind.INTEGER,
-    "float": ValueKind.NUMBER,
-    "date": ValueKind.DATE,
-}
+_OWN_ADDRESS = '//link[@rel="canonical"]/@href | //meta[@property="og:url"]/@content'
 
-VideoItem = Item[None, Steps[Result | Found[Extraction]]]
+
+class Visit(NamedTuple):
+    """What the page at a row's URL has shown: the video's details, or that it has been removed."""
+
+    url: str  # as the row had it
+    details: Extraction | None = None
+    removal: str = ""  # how the site showed that the video is gone
+
+
+VideoItem = Item[None, Steps[Result | Found[Visit]]]
 
 
 class VideoCrawl:
@@ -75,11 +71,27 @@ class VideoCrawl:
             found = rows.get(int(item.text), [])
             if len(found) != 1:
                 results.append(self._no_row(item, "several rows" if found else "no row"))
-            elif url := fetchable(found[0].url):
-                self._rows[item] = found[0]._replace(url=url)
+            elif fetchable(found[0].url):
+                self._rows[item] = found[0]
             else:
                 results.append(_invalid(item, "url", "is not an http(s) address"))
         return results
+
+    def attempt(self, item: VideoItem) -> Result | Found[Visit] | Later:
+        answer = resume(item, self._visit)
+        if not isinstance(answer, Later):
+            # The row is kept until now, since a visit starts again after a shortage of memory.
+            del self._rows[item]
+        return answer
+
+    def store(self, found: Sequence[Found[Visit]]) -> list[Result]:
+        """Writes each row in its own transaction, so that one which is refused fails alone."""
+        return [self._write(each) for each in found if not self._job.stopped.is_set()]
+
+    def waiting_for(self, item: VideoItem) -> str:
+        row = self._rows.get(item)
+        url = row and fetchable(row.url)
+        return self._pages.waiting_for(url) if url else f"the database {self._catalogue.target}"
 
     def _read(
         self, items: Sequence[VideoItem], connection: Connection
@@ -89,19 +101,16 @@ class VideoCrawl:
             raise VideosUnusable("the table video has gone")
         return self._table.read(connection, [int(item.text) for item in items])
 
-    def attempt(self, item: VideoItem) -> Result | Found[Extraction] | Later:
-        answer = resume(item, self._visit)
-        if not isinstance(answer, Later):
-            # The row is kept until now, since a visit starts again after a shortage of memory.
-            del self._rows[item]
-        return answer
-
-    def _visit(self, item: VideoItem) -> Steps[Result | Found[Extraction]]:
+    def _visit(self, item: VideoItem) -> Steps[Result | Found[Visit]]:
         """Fetches a video's page, and reads it with a profile or else by its markup."""
-        url, title = self._rows[item]
+        row = self._rows[item]
+        url = fetchable(row.url)
+        assert url
         document = yield from self._pages.get(
             item, url, limit_for=_limit_for, headers_for=self._headers_for(url)
         )
+        if isinstance(document, Gone):
+            return Found(item, Visit(row.url, removal=document.reason))
         if not isinstance(document, Document):
             return document
         events.match_started(video=item.text)
@@ -110,62 +119,75 @@ class VideoCrawl:
             if not is_html(kind):
                 raise Mismatch("url", f"leads to {kind}, not to a page")
             page = Page(document.url, document.content_type, document.body)
+            removal = self._removal_shown_by(page, url)
+            if removal:
+                return Found(item, Visit(row.url, removal=removal))
             profile = self._profiles.for_url(url, page.url, record=False)
-            extraction = profile.read(page) if profile else read_markup(page, title)
+            details = profile.read(page) if profile else read_markup(page, row.title)
         except Mismatch as mismatch:
             return mismatched(item, mismatch)
-        events.match_succeeded(video=item.text, profile=extraction.profile)
-        return Found(item, extraction)
+        events.match_succeeded(video=item.text, profile=details.profile)
+        return Found(item, Visit(row.url, details))
+
+    def _removal_shown_by(self, page: Page, url: str) -> str:
+        """Returns how the page that `url` led to shows that its video is gone, or ""."""
+        if page.url != url and _is_home(page, url):
+            return "it redirects to the home page"
+        profile = self._profiles.saying_gone(page, url, page.url)
+        return f"the page matches gone in the profile {profile.name}" if profile else ""
 
     def _headers_for(self, url: str) -> HeadersFor:
         return partial(self._profiles.headers_for, start_hosts=[host_of(urlsplit(url))])
 
-    def store(self, found: Sequence[Found[Extraction]]) -> list[Result]:
-        """Writes each row in its own transaction, so that one which is refused fails alone."""
-        return [self._write(each) for each in found if not self._job.stopped.is_set()]
-
-    def _write(self, found: Found[Extraction]) -> Result:
+    def _write(self, found: Found[Visit]) -> Result:
         assert self._table
         item = found.item
-        profile, values = found.value
-        fields = {name: values.get(name) for name in VIDEO_COLUMNS} | {"profile": profile}
-        own = {name: value for name, value in values.items() if name not in VIDEO_COLUMNS}
+        url, details, removal = found.value
         events.store_started(video=item.text, database=self._catalogue.target)
-        write = partial(self._table.write, video_id=int(item.text), fields=fields, own=own)
+        write = partial(self._table.write, video_id=int(item.text), url=url, details=details)
         try:
-            left_alone = self._catalogue.write(write, self._job.stopped, gated=self._gated)
+            written = self._catalogue.write(write, self._job.stopped, gated=self._gated)
         except WriteRefused as refusal:
             return _refused(item, refusal)
-        events.store_finished(video=item.text)
-        if left_alone is None:
+        except UrlChanged:
+            return Result(item, None, follow=[NewItem(LANE, item.text)])  # It starts again.
+        except NoRow:
             return self._no_row(item, "no writable row")
-        reason = f"no room in {', '.join(left_alone)}, left as it was" if left_alone else ""
-        return Result(item, Outcome.STORED, reason)
+        events.store_finished(video=item.text)
+        if not details:
+            return Result(item, Outcome.NOT_FOUND, f"the video is gone: {removal}")
+        return _stored(item, details, written)
 
     def _no_row(self, item: Item, rows: str) -> Result:
         assert self._table
         return _invalid(item, "id", f"the table {self._table.table.name} has {rows} {item.text}")
 
 
-def profile_fields(profiles: Profiles) -> dict[str, set[ValueKind]]:
-    """Returns the kinds of value that each field of the video profiles may hold."""
-    kinds = defaultdict(set)
-    versions = [
-        each for profile in profiles.all() if not profile.record for each in profile.versions
-    ]
-    for version in versions:
-        for name, field in version.fields.items():
-            kinds[name].add(ValueKind.LIST if field.many else _VALUE_KINDS[field.type])
-    return kinds
+def _stored(item: Item, details: Extraction, written: Written) -> Result:
+    """Returns the result for a row that was written. Its reason names each field that was not."""
+    notes = []
+    for field, problem in written.unread.items():
+        events.match_incomplete(
+            video=item.text, profile=details.profile, field=field, cause=problem
+        )
+        notes.append(f"{field}: {problem} in {details.profile}")
+    if written.no_room:
+        notes.append(f"no room in {', '.join(written.no_room)}, left as it was")
+    unread = len(written.unread)
+    counts = {Count.VIDEOS_INCOMPLETE: 1, Count.FIELDS_UNREAD: unread} if unread else None
+    return Result(item, Outcome.STORED, "; ".join(notes), counts=counts)
 
 
-def require_known_fields(mapping: VideoMapping | None, profiles: Profiles) -> None:
-    """Raises BadSetting if [video] maps an unknown field, which would silently stay empty."""
-    known = [*FIELD_KINDS, *sorted(profile_fields(profiles).keys() - FIELD_KINDS.keys())]
-    for field in (mapping and mapping.columns) or ():
-        if field not in known:
-            problem = f"columns: {field} is no field of ours or of a profile: {', '.join(known)}"
-            raise BadSetting("[video] (INFOANT_VIDEO)", problem)
+def _is_home(page: Page, asked: str) -> bool:
+    """Returns whether a redirect from `asked` has led to a home page.
+
+    At an address such as /?removed=17, only the page's own canonical address shows that.
+    """
+    if is_redirect_home(asked, page.url):
+        return True
+    bare = page.url.partition("?")[0]
+    stated = [absolute(str(each), page.url) for each in page.root.xpath(_OWN_ADDRESS)]
+    return bare in stated and is_redirect_home(asked, bare)
 
 
 def _limit_for(headers: Mapping[str, str], _: bytes) -> int:

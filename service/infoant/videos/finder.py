@@ -33,26 +33,27 @@ class Videos:
         if not found:
             return None
         columns = TableColumns(connection, found)
-        mapping = self.mapping or _UNMAPPED
+        mapping = (self.mapping or _UNMAPPED).for_table(columns.has)
         kinds = {**self.profile_fields(), **FIELD_KINDS}
         columns.require_masters(mapping)
         if not mapping.columns:
             columns.require_ours()
+        names = mapping.columns or {name: name for name in FIELD_KINDS if columns.has(name)}
         targets = {
             field: columns.target(name, field, kinds.get(field, ()))
-            for field, name in (mapping.columns or {name: name for name in FIELD_KINDS}).items()
+            for field, name in names.items()
         }
-        return columns.rows(mapping, targets)
+        return columns.rows(mapping, targets, is_ours=not self.mapping)
 
     def extend(self, connection: Connection) -> tuple[str, list[str]]:
         """Makes our table, or adds our columns to the master's. Gives its name, and those added."""
-        mapping = self.mapping or _UNMAPPED
         with schema_lock(connection, self.layout.schema):
             found = self.find(connection)
             if not found:
                 connection.execute(CreateTable(video))
                 return self.layout.prefix + "video", []
             columns = TableColumns(connection, found)
+            mapping = (self.mapping or _UNMAPPED).for_table(columns.has)
             columns.require_masters(mapping)
             missing = [] if mapping.columns else columns.lacking()
             for statement in add_columns_sql(connection.dialect, found, missing):

@@ -1,17 +1,18 @@
 """Reads a video's details from a page's own markup: JSON-LD, then microdata, then Open Graph."""
 
-import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
+from datetime import date, datetime
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
 from infoant.profiles.extraction import Extraction, Mismatch
 from infoant.profiles.page import Page, absolute
-from infoant.profiles.values import read_date, read_duration, read_integer, read_text, unescape
+from infoant.profiles.values import read_date, read_datetime, read_duration, read_integer, read_text
 from infoant.search.keywords import words
+from infoant.videos.structured_data import Node, as_node, each_of, nodes_in, texts_in, types_of
 
 _MAX_VIDEOS = 200
 _MAX_TAGS = 100
@@ -19,8 +20,8 @@ _SAME_VIDEO = 0.8
 # A page may describe one of these without showing it.
 _WORKS = {"Movie", "TVEpisode", "Episode", "TVClip"}
 _AUDIO = re.compile(r"song|album|music|band|audio|sound|podcast|playlist")
-
-Node = dict[str, Any]
+# What a site shows for an upload date of 0, in one time zone or another.
+_EPOCHS = {date(1900, 1, 1), date(1969, 12, 31), date(1970, 1, 1)}
 
 
 class _Description(NamedTuple):
@@ -42,9 +43,8 @@ def read_markup(page: Page, wanted_title: str = "") -> Extraction:
     meta = _meta_tags(page)
     page_title = read_text(page.root.findtext(".//title") or "")
     graph = _from_open_graph(meta, page_title)
-    nodes = [(syntax, node) for syntax, tree in _structured_data(page) for node in _nodes(tree)]
     shows_video = _open_graph_shows_video(meta)
-    videos = _video_nodes(nodes, shows_video=shows_video)
+    videos = _video_nodes(nodes_in(page), shows_video=shows_video)
     described = (_from_schema(syntax, node) for syntax, node in videos[:_MAX_VIDEOS])
     sources = [each for each in described if any(each.texts.values())]
     if not (sources or shows_video):
@@ -56,18 +56,45 @@ def read_markup(page: Page, wanted_title: str = "") -> Extraction:
         "description": read_text,
         # A duration of 0 means a live stream, or that the site left it blank.
         "duration_s": lambda text: read_duration(text) or None,
-        "upload_date": read_date,
+        "upload_date": _read_upload_date,
         "uploader": read_text,
         "thumbnail_url": lambda text: read_text(absolute(text, page.base_url) or ""),
         "view_count": read_integer,
     }
-    fields = {name: next(_readable(sources, name, read), None) for name, read in readers.items()}
+    fields = {}
+    problems = {}
+    for name, read in readers.items():
+        try:
+            fields[name] = _first_readable(sources, name, read)
+        except ValueError as error:
+            fields[name] = None
+            problems[name] = str(error)
     tags = next(filter(None, (source.texts["tags"] for source in sources)), [])
     parts = (read_text(part) for each in tags[:_MAX_TAGS] for part in re.split("[,，]", each))
     fields["tags"] = list(dict.fromkeys(filter(None, parts)))[:_MAX_TAGS] or None
     if not fields["page_title"]:
         raise Mismatch("page_title", "the page's markup gives none")
-    return Extraction(f"markup/{sources[0].syntax}", fields)
+    return Extraction(f"markup/{sources[0].syntax}", fields, problems, _uploaded_at(sources))
+
+
+def _read_upload_date(text: str) -> date:
+    day = read_date(text)
+    if day in _EPOCHS:
+        raise ValueError(f"{text!r} is not a real date")
+    return day
+
+
+def _uploaded_at(sources: list[_Description]) -> datetime | None:
+    """Returns the upload date with its time, from the text that gave the date."""
+
+    def read(text: str) -> datetime:
+        _read_upload_date(text)
+        return read_datetime(text)
+
+    with suppress(ValueError):
+        moment: datetime | None = _first_readable(sources, "upload_date", read)
+        return moment
+    return None
 
 
 def _video_nodes(nodes: list[tuple[str, Node]], *, shows_video: bool) -> list[tuple[str, Node]]:
@@ -75,12 +102,12 @@ def _video_nodes(nodes: list[tuple[str, Node]], *, shows_video: bool) -> list[tu
     video_objects = [
         (syntax, node)
         for syntax, node in nodes
-        if any(kind.endswith("VideoObject") for kind in _types(node))
+        if any(kind.endswith("VideoObject") for kind in types_of(node))
     ]
     return video_objects or [
         (syntax, node)
         for syntax, node in nodes
-        if _types(node) & _WORKS and (shows_video or node.keys() & {"embedurl", "contenturl"})
+        if types_of(node) & _WORKS and (shows_video or node.keys() & {"embedurl", "contenturl"})
     ]
 
 
@@ -124,87 +151,36 @@ def _likeness(one: str, other: str) -> float:
     return _SAME_VIDEO + (1 - _SAME_VIDEO) * ratio if is_within else ratio * _SAME_VIDEO
 
 
-def _readable(
-    sources: list[_Description], name: str, read: Callable[[str], object]
-) -> Iterator[object]:
-    """Yields each value of a field that `read` accepts, the best first."""
-    for text in (text for source in sources for text in source.texts[name]):
-        with suppress(ValueError):
-            value = read(text)
-            if value not in (None, ""):
-                yield value
+def _first_readable(sources: list[_Description], name: str, read: Callable[[str], Any]) -> Any:
+    """Returns the best value of a field that `read` accepts, or None if the markup has none.
 
-
-def _structured_data(page: Page) -> Iterator[tuple[str, Any]]:
-    """Yields each tree of JSON-LD or microdata, with the name of its syntax."""
-    # Importing extruct takes a quarter of a second, and most processes never need it.
-    from extruct.w3cmicrodata import MicrodataExtractor
-
-    for script in page.root.iter("script"):
-        if "ld+json" not in script.get("type", "").lower():
-            continue
-        # The JSON may be wrapped in a comment or a CDATA section.
-        start = re.search(r"(?<!CDATA)(?<!<!)[\[{]", script.text or "")
-        if start:
-            with suppress(ValueError, RecursionError):  # one broken block must not hide the rest
-                tree, _ = json.JSONDecoder(strict=False).raw_decode(start.string, start.start())
-                yield "json-ld", tree
-    if "itemscope" in page.text:
-        with suppress(ValueError, RecursionError):
-            yield "microdata", MicrodataExtractor().extract_items(page.root, page.base_url)
-
-
-def _nodes(tree: Any) -> Iterator[Node]:
-    """Every object in the tree, outermost first."""
-    queue = [tree]
-    for value in queue:
-        if isinstance(value, dict):
-            node = _node(value)
-            yield node
-            queue += node.values()
-        elif isinstance(value, list):
-            queue += value
-
-
-def _node(value: Any) -> Node:
-    """Returns an object of either syntax as a flat dictionary.
-
-    Its keys are in lower case, since pages write both embedUrl and embedURL.
+    Raises ValueError if it has some text for the field, and none of it can be read.
     """
-    if not isinstance(value, dict):
-        return {}
-    inner = value.get("properties")
-    flat = {"@type": value.get("type"), **(inner if isinstance(inner, dict) else value)}
-    return {key.lower(): each for key, each in flat.items()}
-
-
-def _types(node: Node, key: str = "@type") -> set[str]:
-    """Returns a node's schema.org types, without their prefixes."""
-    return {re.split("[/:#]", each)[-1] for each in _texts(node.get(key), "@type", "@id")}
-
-
-def _each(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
-
-
-def _texts(value: Any, *keys: str) -> list[str]:
-    """Returns the texts in a value or a list. From an object, it takes those under `keys`."""
-    inner = [_node(each).get(key) for each in _each(value) for key in (*keys, "@value")]
-    plain = [*_each(value), *(each for some in inner for each in _each(some))]
-    texts = (str(each) for each in plain if type(each) in (str, int, float))
-    # A script's text is not unescaped by the HTML parser, though sites escape it all the same.
-    return [unescape(each) for each in texts if each.strip()]
+    errors = []
+    for text in (text for source in sources for text in source.texts[name]):
+        try:
+            value = read(text)
+        except ValueError as error:
+            errors.append(error)
+            continue
+        if value not in (None, ""):
+            return value
+    if errors:
+        raise errors[0]
+    return None
 
 
 def _from_schema(syntax: str, node: Node) -> _Description:
     """Returns what a schema.org node says of its video."""
 
     def under(*names: str, keys: tuple[str, ...] = ()) -> list[str]:
-        return [text for name in names for text in _texts(node.get(name), *keys)]
+        return [text for name in names for text in texts_in(node.get(name), *keys)]
 
-    counters = map(_node, _each(node.get("interactionstatistic")))
+    counters = map(as_node, each_of(node.get("interactionstatistic")))
     views = [
-        each for each in counters if _types(each, "interactiontype") & {"WatchAction", "ViewAction"}
+        each
+        for each in counters
+        if types_of(each, "interactiontype") & {"WatchAction", "ViewAction"}
     ]
     plays = [
         each
@@ -220,7 +196,9 @@ def _from_schema(syntax: str, node: Node) -> _Description:
             each for each in under("author", "creator", keys=("name",)) if "://" not in each
         ],
         "thumbnail_url": under("thumbnailurl", "thumbnail", "image", keys=("url", "contenturl")),
-        "view_count": [text for each in views for text in _texts(each.get("userinteractioncount"))]
+        "view_count": [
+            text for each in views for text in texts_in(each.get("userinteractioncount"))
+        ]
         + plays,
         "tags": under("keywords", keys=("name",)),
     }
@@ -235,7 +213,7 @@ def _meta_tags(page: Page) -> defaultdict[str, list[str]]:
     tags: defaultdict[str, list[str]] = defaultdict(list)
     for tag in page.root.iter("meta"):
         name = tag.get("property") or tag.get("name") or ""
-        tags[name.strip().lower()] += _texts(tag.get("content"))
+        tags[name.strip().lower()] += texts_in(tag.get("content"))
     return tags
 
 
@@ -253,7 +231,7 @@ def _from_open_graph(meta: defaultdict[str, list[str]], page_title: str) -> _Des
         return meta[f"video:{name}"] + meta[f"og:video:{name}"]
 
     texts = {
-        "page_title": meta["og:title"] or _texts(page_title),
+        "page_title": meta["og:title"] or texts_in(page_title),
         "description": meta["og:description"] + meta["description"],
         "duration_s": video("duration") + meta["og:duration"],
         "upload_date": video("release_date"),

@@ -10,10 +10,10 @@ from infoant.catalogue.lookup import FoundTable
 from infoant.core.settings.video import VideoMapping
 from infoant.videos.column_types import FoundColumn, columns_of
 from infoant.videos.rows import VideoRows
-from infoant.videos.table import FIELD_KINDS
+from infoant.videos.table import FIELD_KINDS, OPTIONAL_FIELDS
 from infoant.videos.values import ValueKind, VideoColumn, can_hold
 
-_MAP_IT = "map the columns under [video] in infoant.toml, or in INFOANT_VIDEO"
+_MAP_IT = "map the columns in infoant.toml, under [video] or [master.NAME.video]"
 
 
 class TableColumns:
@@ -33,21 +33,26 @@ class TableColumns:
             self._use(mapping.title, "the title", [])
 
     def lacking(self) -> list[str]:
-        """Returns the names of our columns that the table lacks, which is all or none.
+        """Returns the names of our columns that the table lacks.
 
-        If it has only some, those are taken to be the master's own, and VideosUnusable is raised.
+        If it has only some of those that we need, they are taken to be the master's own, and
+        VideosUnusable is raised.
         """
-        present = [name for name in FIELD_KINDS if self._get(name)]
-        if 0 < len(present) < len(FIELD_KINDS):
+        missing = [name for name in FIELD_KINDS if not self.has(name)]
+        if missing != list(FIELD_KINDS) and not OPTIONAL_FIELDS.issuperset(missing):
+            present = [name for name in FIELD_KINDS if name not in missing]
             raise VideosUnusable(
                 f"its table {self._found.name} has its own {', '.join(present)}, which infoant "
                 f"will not take over; {_MAP_IT}"
             )
-        return [] if present else list(FIELD_KINDS)
+        return missing
+
+    def has(self, name: str) -> bool:
+        return self._get(name) is not None
 
     def require_ours(self) -> None:
-        """Requires the columns that infoant fills."""
-        missing = self.lacking()
+        """Requires the columns that infoant needs."""
+        missing = [name for name in self.lacking() if name not in OPTIONAL_FIELDS]
         if missing:
             raise VideosUnusable(
                 f"its table {self._found.name} lacks {', '.join(missing)}; "
@@ -61,14 +66,16 @@ class TableColumns:
             raise WrongType(f"its column {self._found.name}.{name} is computed, not written")
         return VideoColumn(self._use(name, field, kinds, WrongType), kinds, self._dialect)
 
-    def rows(self, mapping: VideoMapping, targets: dict[str, VideoColumn]) -> VideoRows:
+    def rows(
+        self, mapping: VideoMapping, targets: dict[str, VideoColumn], *, is_ours: bool
+    ) -> VideoRows:
         """Returns a reader and writer for the columns that have been used."""
         key = self._use(mapping.id)
         url = self._use(mapping.url)
         title_name = mapping.title or "title"
         title = self._use(title_name) if self._get(title_name) else None
         whole = table(self._found.name, *self._used.values(), schema=self._found.schema)
-        return VideoRows(whole, key, url, title, targets)
+        return VideoRows(whole, key, url, title, targets, is_ours)
 
     def _use(
         self,

@@ -13,13 +13,14 @@ from sqlalchemy import (
     ColumnClause,
     ColumnElement,
     Connection,
-    Executable,
+    DateTime,
     String,
     TableClause,
     Text,
+    case,
     cast,
-    false,
     literal,
+    literal_column,
     null,
     select,
     update,
@@ -27,7 +28,18 @@ from sqlalchemy import (
 
 from infoant.catalogue.errors import WriteRefused
 from infoant.catalogue.tables import utc_now
+from infoant.profiles.extraction import Extraction
+from infoant.profiles.profile import VIDEO_COLUMNS
+from infoant.videos.origins import hash_of, note_origin, origin_of
 from infoant.videos.values import NoRoom, Untyped, VideoColumn
+
+
+class NoRow(Exception):
+    """The table has no single row with this id that may be written."""
+
+
+class UrlChanged(Exception):
+    """The master has given the row another URL since its page was fetched."""
 
 
 class VideoRow(NamedTuple):
@@ -35,6 +47,20 @@ class VideoRow(NamedTuple):
 
     url: str
     title: str
+
+
+class Written(NamedTuple):
+    """What a write has left out of a row."""
+
+    unread: Mapping[str, str]  # the fields for which the page gave no value, each with the cause
+    no_room: list[str]  # the columns that cannot hold their values
+
+
+class _Stored(NamedTuple):
+    """A locked row: its URL, and by field each text, or for other types whether it is set."""
+
+    url: str
+    values: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -46,82 +72,146 @@ class VideoRows:
     url: ColumnClause[Any]
     title: ColumnClause[Any] | None
     targets: Mapping[str, VideoColumn]  # by field
+    is_ours: bool  # If so, a catalogue lies beside it, and nobody else writes the targets.
 
     def read(self, connection: Connection, ids: Collection[int]) -> Mapping[int, list[VideoRow]]:
         """Returns the rows for each id, as a list, since the master's column may not be unique."""
         title = null() if self.title is None else self.title
-        found = connection.execute(select(self.key, self.url, title).where(self._among(ids)))
+        among = self._among(connection, ids)
         rows = defaultdict(list)
-        for key, *texts in found:
+        for key, *texts in connection.execute(select(self.key, self.url, title).where(among)):
             rows[int(key)].append(VideoRow(*(str(each or "") for each in texts)))
         return rows
 
     def write(
-        self,
-        connection: Connection,
-        video_id: int,
-        fields: Mapping[str, Any],
-        own: Mapping[str, Any],
-    ) -> list[str] | None:
-        """Writes a video's fields, and returns the columns that had no room for their values.
+        self, connection: Connection, video_id: int, url: str, details: Extraction | None
+    ) -> Written:
+        """Writes what the page at `url` gave. Without `details`, the video is marked as gone.
 
-        Returns None if there is no such row. Those of the profile's `own` fields that have no
-        column go into `extra`.
+        Raises NoRow, UrlChanged and WriteRefused.
         """
-        before = self._stored(connection, video_id)
-        if before is None:
-            return None
-        values = {**own, **fields, "crawled_at": utc_now()}
-        extra = {name: value for name, value in own.items() if name not in self.targets}
+        stored = self._lock(connection, video_id)
+        if stored.url != url:
+            raise UrlChanged
+        before = stored.values
+        changes: dict[str, Any] = {}
+        if self.is_ours and _holds_another_video(connection, video_id, stored, details):
+            changes = dict.fromkeys(self.targets, null())
+            before = {}
+        written = Written({}, [])
+        if details:
+            changes |= self._fitted(details, before, written.no_room)
+            written = written._replace(unread=self._unread(details, before))
+        if "gone_at" in self.targets and details:
+            changes["gone_at"] = null()
+        elif "gone_at" in self.targets and not before.get("gone_at"):
+            changes["gone_at"] = self.targets["gone_at"].fit(utc_now())
+        if changes:
+            by_column = {self.targets[name].column: value for name, value in changes.items()}
+            its_row = self._among(connection, [video_id])
+            connection.execute(update(self.table).where(its_row).values(by_column))
+            self._require_stored(connection, video_id, changes)
+        return written
+
+    def _fitted(
+        self, details: Extraction, before: Mapping[str, Any], no_room: list[str]
+    ) -> dict[str, Any]:
+        """Returns the page's values as their columns need them, and adds others to `no_room`.
+
+        Those of the profile's own fields that have no column go into `extra`.
+        """
+        values = details.fields | {"profile": details.profile, "crawled_at": utc_now()}
+        extra = {name: details.fields[name] for name in self._without_column(details)}
         changes = {}
-        left_alone = []
         for name, target in self.targets.items():
             try:
                 value = _merged(before.get(name), extra) if name == "extra" else values.get(name)
+                if name == "upload_date" and isinstance(target.column.type, DateTime):
+                    value = details.uploaded_at or value
                 if value not in (None, "", []):
                     changes[name] = target.fit(value)
             except NoRoom:
-                left_alone.append(target.column.name)
-        if changes:
-            by_column = {self.targets[name].column: value for name, value in changes.items()}
-            connection.execute(update(self.table).where(self._among([video_id])).values(by_column))
-        after = self._stored(connection, video_id)
-        if after is None:
-            return None
-        # SQL Server's VARCHAR silently stores "?" for a character that it lacks, so the text is
-        # read back.
+                no_room.append(target.column.name)
+        return changes
+
+    def _without_column(self, details: Extraction) -> list[str]:
+        """Returns the profile's own fields that are not mapped to a column."""
+        return [name for name in details.fields if name not in {*VIDEO_COLUMNS, *self.targets}]
+
+    def _unread(self, details: Extraction, before: Mapping[str, Any]) -> dict[str, str]:
+        """Returns why each field that this table takes has got no value.
+
+        That a page's markup lacks a field is worth saying only if the row has it from before.
+        """
+        taken = {*self.targets, *(self._without_column(details) if "extra" in self.targets else ())}
+        was_crawled = before.get("crawled_at")
+        unread = {}
+        for name, value in details.fields.items():
+            if name in details.problems and name in taken:
+                unread[name] = details.problems[name]
+            elif value is None and was_crawled and before.get(name):
+                unread[name] = "no longer found"
+        return unread
+
+    def _require_stored(
+        self, connection: Connection, video_id: int, changes: Mapping[str, Any]
+    ) -> None:
+        """Reads the texts back: SQL Server's VARCHAR stores "?" for a character that it lacks."""
+        after = self._lock(connection, video_id).values
         for name, value in changes.items():
             if isinstance(value, str) and str(after.get(name, "")).count("?") > value.count("?"):
                 column = self.targets[name].column.name
                 raise WriteRefused(f"the column {column} cannot hold these characters")
-        return left_alone
 
-    def trials(self) -> list[Executable]:
-        """Returns statements that need the same rights as a job, and touch no row."""
-        columns = [each.column for each in self.targets.values()]
-        return [
-            select(self.table).where(false()),
-            update(self.table).where(false()).values({each: each for each in columns}),
-        ]
+    def _lock(self, connection: Connection, video_id: int) -> _Stored:
+        """Locks the row, and returns what it holds. Raises NoRow."""
+        columns = [_as_read(each.column) for each in self.targets.values()]
+        query = select(self.url, *columns).where(self._among(connection, [video_id]))
+        locking = query.with_for_update().with_hint(self.table, "WITH (UPDLOCK)", "mssql")
+        rows = connection.execute(locking).all()
+        if len(rows) != 1:
+            raise NoRow
+        url, *values = rows[0]
+        return _Stored(str(url or ""), dict(zip(self.targets, values, strict=True)))
 
-    def _stored(self, connection: Connection, video_id: int) -> dict[str, Any] | None:
-        """Locks the row, and returns its text and JSON by field. None means no single row."""
-        texts = {
-            name: cast(each.column, Text) if isinstance(each.column.type, JSON) else each.column
-            for name, each in self.targets.items()
-            if isinstance(each.column.type, String | Untyped | JSON)
-        }
-        query = select(self.key, *texts.values()).where(self._among([video_id])).with_for_update()
-        rows = connection.execute(query.with_hint(self.table, "WITH (UPDLOCK)", "mssql")).all()
-        return dict(zip(texts, rows[0][1:], strict=True)) if len(rows) == 1 else None
-
-    def _among(self, ids: Collection[int]) -> ColumnElement[bool]:
+    def _among(self, connection: Connection, ids: Collection[int]) -> ColumnElement[bool]:
         """Returns the condition that a row's key is one of `ids`."""
-        if isinstance(self.key.type, String):
-            return self.key.in_([str(each) for each in ids])
-        # The ids are sent as 64 bits, since PostgreSQL would refuse one too large for the column's
-        # type.
-        return self.key.in_([literal(each, BigInteger) for each in ids])
+        if not isinstance(self.key.type, String):
+            # They are sent as 64 bits, since PostgreSQL would refuse one too large for the column.
+            return self.key.in_([literal(each, BigInteger) for each in ids])
+        if connection.dialect.name == "mssql":
+            # pymssql would send N'1', for which SQL Server scans a VARCHAR column's whole index.
+            return self.key.in_([literal_column(f"'{each:d}'") for each in ids])
+        return self.key.in_([str(each) for each in ids])
+
+
+def _as_read(column: ColumnClause[Any]) -> ColumnElement[Any]:
+    """Returns the expression that reads a column: its text, or else only whether it is set.
+
+    A master's number or date may hold a value that its driver cannot read.
+    """
+    if isinstance(column.type, JSON):
+        return cast(column, Text)
+    if isinstance(column.type, String | Untyped):
+        return column
+    return case((column.is_not(None), 1), else_=0)
+
+
+def _holds_another_video(
+    connection: Connection, video_id: int, stored: _Stored, details: Extraction | None
+) -> bool:
+    """Returns whether the row's details came from another URL, and notes this one as their origin.
+
+    The origin of a row that was copied, or filled by version 1.0, is not known. Its title decides.
+    """
+    origin = origin_of(connection, video_id)
+    is_same = origin == hash_of(stored.url)
+    if not is_same and (origin or details):
+        note_origin(connection, video_id, stored.url)
+    if is_same or not stored.values["crawled_at"]:
+        return False
+    title = details.fields.get("page_title") if details else None
+    return bool(origin) or bool(title and title != stored.values["page_title"])
 
 
 def _merged(stored: object, extra: Mapping[str, Any]) -> dict[str, Any] | None:

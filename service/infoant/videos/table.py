@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from sqlalchemy import BigInteger, Column, Date, Dialect, Integer, MetaData, Table, table
-from sqlalchemy.dialects import mssql, mysql
+from sqlalchemy.dialects import mysql
 from sqlalchemy.schema import CreateColumn
 
 from infoant.catalogue.layout import own
@@ -25,7 +25,7 @@ _OURS: dict[str, tuple[ValueKind, Any]] = {
     "page_title": (ValueKind.TEXT, _TEXT),
     "description": (ValueKind.TEXT, _TEXT),
     "duration_s": (ValueKind.INTEGER, Integer),
-    "upload_date": (ValueKind.DATE, Date().with_variant(mssql.DATE(), "mssql")),
+    "upload_date": (ValueKind.DATE, Date),
     "uploader": (ValueKind.TEXT, _TEXT),
     "thumbnail_url": (ValueKind.URL, _TEXT),
     "view_count": (ValueKind.INTEGER, BigInteger),
@@ -33,7 +33,9 @@ _OURS: dict[str, tuple[ValueKind, Any]] = {
     "extra": (ValueKind.JSON, JSON_TEXT),
     "profile": (ValueKind.TEXT, _TEXT),
     "crawled_at": (ValueKind.DATE, MOMENT),
+    "gone_at": (ValueKind.DATE, MOMENT),
 }
+OPTIONAL_FIELDS = {"gone_at"}  # A table works without these, and `infoant migrate` adds them.
 FIELD_KINDS: FieldKinds = {name: [kind] for name, (kind, _) in _OURS.items()}
 
 video = Table(

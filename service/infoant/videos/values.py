@@ -122,8 +122,13 @@ class VideoColumn:
         return text[:length]
 
     def _fit_moment(self, value: date) -> Any:
-        """Returns a date or a UTC time as the value for a date-and-time column."""
+        """Returns a date or a time as the value for a date-and-time column, in UTC.
+
+        A time without a zone is taken to be in UTC already.
+        """
         moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+        if moment.tzinfo:
+            moment = moment.astimezone(UTC).replace(tzinfo=None)
         # MySQL reads a TIMESTAMP's value in the session's time zone, so it is given as Unix time.
         if isinstance(self.column.type, mysql.TIMESTAMP):
             seconds = moment.replace(tzinfo=UTC).timestamp()

@@ -63,7 +63,10 @@ class ForegroundRun:
 
     @contextmanager
     def saving_with_job(self, session_id: int, state: State | None) -> Iterator[None]:
-        """Wraps a job's submission, so that `state` counts only if the job is accepted."""
+        """Saves `state` as pending before a job is submitted, and as current once it is accepted.
+
+        After a crash in between, the next run asks the service whether it has that job.
+        """
         if not self.bookmark or state is None:
             yield
             return

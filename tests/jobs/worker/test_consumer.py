@@ -22,6 +22,9 @@ class StoresAll:
     def screen(self, items):
         return []
 
+    def waiting_for(self, item):
+        return "the test"
+
     def store(self, found):
         return [Result(each.item, Outcome.STORED) for each in found]
 

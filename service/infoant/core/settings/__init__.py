@@ -20,6 +20,7 @@ from infoant.core.settings.values import (
     DriverOptions,
     Duration,
     Endpoint,
+    FieldsByParameter,
     File,
     Folder,
     Hosts,
@@ -90,6 +91,7 @@ class Settings(BaseSettings):
     callback_hosts: Hosts = ()
     callback_wsdl: File | None = None
     callback_operation: str = ""
+    callback_fields: FieldsByParameter = {}
 
     caches: Listed[CacheTemplate] = ("https://itorrents.net/torrent/{HASH}.torrent",)
     crawl_private: bool = False
@@ -143,6 +145,16 @@ class Settings(BaseSettings):
             raise BadSetting(
                 _PREFIX + unset, "is not set; a cluster needs both a ledger and a broker"
             )
+
+    def for_master(self, name: str) -> "Settings":
+        """A copy in which the keys under `[master.NAME]` replace those of the top level."""
+        own = self.master.get(name)
+        if not own:
+            return self
+        changes = own.given | {"profiles": (*own.profiles, *self.profiles)}
+        if own.video and self.video:
+            changes["video"] = own.video.inheriting(self.video)
+        return self.model_copy(update=changes)
 
     def with_flags(self, **flags: object) -> "Settings":
         """A copy in which the command's flags win, where they were given."""

@@ -6,7 +6,17 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator
 from pydantic_settings import NoDecode
 
-from infoant.core.settings.values import EMBEDDED_NAME, Listed, TomlTable
+from infoant.core.settings.values import (
+    EMBEDDED_NAME,
+    FieldsByParameter,
+    File,
+    Folder,
+    Listed,
+    SchemaName,
+    TablePrefix,
+    TomlTable,
+)
+from infoant.core.settings.video import VideoMapping
 
 
 def _catalogue_name(text: str) -> str:
@@ -15,13 +25,33 @@ def _catalogue_name(text: str) -> str:
     return text
 
 
+def _none_if_empty(value: object) -> object:
+    return None if value == "" or value is False else value
+
+
 class MasterSettings(TomlTable):
-    """One master's own settings."""
+    """One master's own settings. A key that is left out comes from the top level.
+
+    `callback_wsdl = ""` and `video = false` turn off what the top level has set.
+    """
 
     heading = "the first [master.NAME]"
 
     # The embedded catalogues that it may use, besides those that it made.
     catalogues: Listed[Annotated[str, AfterValidator(_catalogue_name)]] = ()
+    table_prefix: TablePrefix | None = None
+    db_schema: SchemaName | None = None
+    profiles: Listed[Folder] = ()
+    video: Annotated[VideoMapping | None, BeforeValidator(_none_if_empty)] = None
+    callback_detail: bool = True
+    callback_wsdl: Annotated[File | None, BeforeValidator(_none_if_empty)] = None
+    callback_operation: str = ""
+    callback_fields: FieldsByParameter = {}  # noqa: RUF012
+
+    @property
+    def given(self) -> dict[str, object]:
+        """The top-level settings that this master has set for itself."""
+        return {name: getattr(self, name) for name in self.model_fields_set - {"catalogues"}}
 
 
 def _from_json(value: object) -> object:
@@ -35,3 +65,8 @@ def _from_json(value: object) -> object:
 
 
 SettingsByMaster = Annotated[dict[str, MasterSettings], NoDecode, BeforeValidator(_from_json)]
+
+
+def setting_name(key: str, master: str = "") -> str:
+    """Returns how an error names a setting: a master's own, or else the top level's."""
+    return f"{key} under [master.{master}]" if master else f"INFOANT_{key.upper()}"

@@ -132,6 +132,18 @@ def _option_table(value: object) -> object:
     return table
 
 
+def _field_table(value: object) -> object:
+    """Reads the callback's fields by parameter, from JSON or from `parameter=field` pairs."""
+    if not isinstance(value, str):
+        return value
+    if value.lstrip().startswith("{"):
+        return json.loads(value)
+    pairs = [pair.partition("=") for pair in value.split(",") if pair.strip()]
+    if not all(parameter.strip() and field.strip() for parameter, _, field in pairs):
+        raise ValueError("each entry must be parameter=field, as in0=sessionId")
+    return {parameter.strip(): field.strip() for parameter, _, field in pairs}
+
+
 def _plain_value(text: str) -> bool | int | str:
     """An option's value as a boolean, a number or text. To a driver, the string "false" is true."""
     return int(text) if text.isdecimal() else {"true": True, "false": False}.get(text, text)
@@ -206,5 +218,6 @@ Tokens = Annotated[dict[str, SecretStr], NoDecode, BeforeValidator(_token_table)
 DriverOptions = Annotated[
     dict[ServerType, dict[str, bool | int | str]], NoDecode, BeforeValidator(_option_table)
 ]
+FieldsByParameter = Annotated[dict[str, str], NoDecode, BeforeValidator(_field_table)]
 TablePrefix = Annotated[str, AfterValidator(_table_prefix)]
 SchemaName = Annotated[str, AfterValidator(_schema_name)]

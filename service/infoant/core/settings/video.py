@@ -2,9 +2,10 @@
 
 import json
 from collections import Counter
-from typing import Annotated, Self
+from collections.abc import Callable
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, PrivateAttr, model_validator
 from pydantic_settings import NoDecode
 
 from infoant.core.settings.values import TomlTable
@@ -38,6 +39,28 @@ class VideoMapping(TomlTable):
     title: Identifier | None = None  # "title", if the table has such a column
     url: Identifier = "url"
     columns: dict[str, Identifier] | None = None  # by field; without it, each under its own name
+
+    # For a master's own mapping: the keys that it leaves out and the top level's [video] gives.
+    _inherited: dict[str, Any] = PrivateAttr(default_factory=dict)
+
+    def inheriting(self, common: "VideoMapping") -> "VideoMapping":
+        """Returns a copy that takes the keys which it leaves out from `common`."""
+        left_out = common.model_fields_set - self.model_fields_set
+        copy = self.model_copy(update={"table": common.table} if "table" in left_out else {})
+        copy._inherited = {key: getattr(common, key) for key in left_out - {"table"}}
+        return copy
+
+    def for_table(self, has_column: Callable[[str], bool]) -> "VideoMapping":
+        """Returns the mapping with those inherited keys whose columns the table has.
+
+        The top level may describe another master's table, whose names mean nothing in this one.
+        """
+        fitting = {
+            key: value
+            for key, value in self._inherited.items()
+            if value and all(map(has_column, value.values() if key == "columns" else [value]))
+        }
+        return self.model_copy(update=fitting)
 
     @model_validator(mode="after")
     def _writes_each_column_once(self) -> Self:

@@ -37,6 +37,7 @@ from sqlalchemy import (
 _Statement: TypeAlias = "Select[*tuple[Any, ...]] | Update | Delete"
 
 _MOST_PARAMETERS = 2000  # SQL Server takes 2,100
+_STATEMENT_LENGTH = 30_000  # characters
 
 # Where the rows come from, and how one of a row's values is read.
 FROM_JSON = {
@@ -56,7 +57,18 @@ def insert_rows(
         connection.execute(statement, {"rows": _ENCODER.encode(rows)})
     else:
         named = [dict(zip(columns, row, strict=True)) for row in rows]
-        connection.execute(insert(table).inline(), named)
+        options = {"insertmanyvalues_page_size": _rows_per_statement(rows)}
+        connection.execute(insert(table).inline(), named, execution_options=options)
+
+
+def _rows_per_statement(rows: Sequence[Sequence[Any]]) -> int:
+    """Returns how many of these rows fill one statement for SQL Server.
+
+    Each statement is a round trip and a new plan, but pymssql takes quadratic time in its length.
+    """
+    sample = rows[:: max(len(rows) // 50, 1)]
+    row_length = sum(len(str(row)) for row in sample) // len(sample)
+    return min(max(_STATEMENT_LENGTH // row_length, 25), 600)
 
 
 def execute_among(

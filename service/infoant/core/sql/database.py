@@ -76,8 +76,8 @@ class Database:
             begin_writing(connection)
             yield connection
 
-    def try_writing(self, *statements: Executable) -> None:
-        """Runs statements that change no row, to test the right to write, and rolls them back."""
+    def try_running(self, *statements: Executable) -> None:
+        """Runs statements that change no row, to test the login's rights, and rolls them back."""
         with self.read() as connection:
             if connection.dialect.name == "postgresql":
                 connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{BUSY_SECONDS}s'")

@@ -37,7 +37,7 @@ class Completion:
     keeps_trying: bool  # so its misses are expected, and nobody is notified of them
 
     def announce(self) -> None:
-        """Logs how the job ended, and its plain misses in one line."""
+        """Logs how the job ended. Its plain misses get one line, and so do its timeouts."""
         progress = self.progress
         with events.in_session(self.session_id):
             misses = (progress.counts + progress.verdicts)[Outcome.NOT_FOUND]
@@ -45,6 +45,9 @@ class Completion:
                 cause = f"no source has {counted(misses, 'item')}"
                 first = progress.causes.get(Outcome.NOT_FOUND)
                 events.fetch_failed(notFound=misses, cause=cause, first=first)
+            timeouts = (progress.counts + progress.pages)[Outcome.TIMEOUT]
+            if timeouts:
+                events.fetch_failed(timedOut=timeouts, cause=progress.causes.get(Outcome.TIMEOUT))
             event = events.job_failed if progress.status else events.job_succeeded
             event(jobId=self.uuid, status=progress.status, message=progress.message)
 
@@ -104,10 +107,26 @@ def expire_overdue(database: Database) -> bool:
         overdue = connection.execute(_OVERDUE, {"now": time.time()}).all()
     for row in overdue:
         if time.time() > row.deadline + timers.drain or not _is_held(database, row.id):
-            timeout = f"the job's {row.deadline - row.accepted_at:.0f} s ran out"
-            outcome = Outcome(row.cut_outcome or Outcome.TIMEOUT)
-            cut_short(database, row.id, outcome, row.cut_reason or timeout)
+            _expire(database, row.id)
     return bool(overdue)
+
+
+def timeout_reason(row: Row[Any], awaited: str) -> str:
+    """The reason of an item that was waiting for `awaited` at its job's deadline."""
+    return f"the job's {row.deadline - row.accepted_at:.0f} s ran out while it waited for {awaited}"
+
+
+def _expire(database: Database, job_id: int) -> None:
+    """Finishes an overdue job, with the reason that `cancel` or one of its workers has left."""
+    with database.write() as connection:
+        row = lock_job(connection, job_id)
+        if not row:
+            return
+        outcome = Outcome(row.cut_outcome or Outcome.TIMEOUT)
+        reason = row.cut_reason or timeout_reason(row, "a free worker")
+        completion = _finish_early(connection, row, outcome, masked(reason))
+    if completion:
+        completion.announce()
 
 
 def _is_held(database: Database, job_id: int) -> bool:

@@ -40,7 +40,10 @@ class History:
             connection.execute(delete(source).where(source.c.heard_at < time.time() - KEEP_SECONDS))
 
     def outcomes(self, start: int, step: int) -> dict[int, Counter[str]]:
-        """The counts in each period of `step` seconds, by its index from `start`."""
+        """Returns how many items ended with each outcome, in each period of `step` seconds.
+
+        The periods are numbered from 0, which begins at the Unix time `start`.
+        """
         steps = select(
             ((history.c.moment - start) // step).label("number"), *history.c["label", "value"]
         ).where(history.c.kind == NODE, history.c.moment >= start)

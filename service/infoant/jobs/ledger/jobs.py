@@ -4,7 +4,7 @@ import json
 import time
 import uuid
 from collections.abc import Callable, Collection
-from dataclasses import asdict, astuple, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from sqlalchemy import (
@@ -27,14 +27,15 @@ from infoant.core.masking.addresses import origin_of
 from infoant.core.sql.database import Database
 from infoant.core.timers import timers
 from infoant.jobs.ledger.chunks import add_items, open_last_chunks
-from infoant.jobs.ledger.completion import cancel, cut_short, expire_overdue
+from infoant.jobs.ledger.completion import cancel, cut_short, expire_overdue, lock_job
 from infoant.jobs.ledger.counters import add_to_counters
 from infoant.jobs.ledger.frontier import Frontier, taken_among
+from infoant.jobs.ledger.misses import give_password_to_misses
 from infoant.jobs.ledger.outbox import enqueue_callback, split_credentials
 from infoant.jobs.ledger.progress import SMALL_JOB_ITEMS, Progress
 from infoant.jobs.ledger.repeats import earlier_jobs, is_recent, read_earlier_jobs
 from infoant.jobs.ledger.tables import chunk, job, outbox
-from infoant.jobs.ledger.vault import SEALED, Vault
+from infoant.jobs.ledger.vault import SEALED, Vault, WrongKey
 from infoant.jobs.work import EarlierJob, JobOptions, NewItem, Outcome
 
 InSameTransaction = Callable[
@@ -43,8 +44,9 @@ InSameTransaction = Callable[
 
 
 _PRUNED_AT_ONCE = 100
+_DERIVED = ("secrets", "own_settings")  # options that are no part of the request itself
 _LATEST = (
-    select(*job.c["id", "fingerprint", "finished_at", "progress"])
+    select(*job.c["id", "fingerprint", "finished_at", "progress", "database_secret"])
     .where(job.c.master == bindparam("master"), job.c.session_id == bindparam("session"))
     .order_by(job.c.id.desc())
     .limit(1)
@@ -69,6 +71,11 @@ class Submission:
     options: JobOptions = field(default_factory=JobOptions)
     retry_of: int | None = None  # a job has one retry, however often that is asked for
     is_once: bool = False  # its session id stands for this request, so a repeat does nothing
+
+    @property
+    def is_later_try(self) -> bool:
+        """Whether the service made it, to try the waiting misses again."""
+        return bool(self.options.get("is_retry"))
 
 
 class Ledger:
@@ -97,18 +104,20 @@ class Ledger:
     ) -> None:
         """Stores a job, unless the request repeats one. When this returns, the job is on disk.
 
-        `check` may refuse a new job, and `also` commits together with it. Raises BadParameter when
-        the session id belongs to another unfinished job, and Busy.
+        A repeat with a new password gives that to the unfinished job. `check` may refuse a new job
+        or a new password, and `also` commits together with a new job. Raises BadParameter when the
+        session id belongs to another unfinished job, and Busy.
         """
         fingerprint = self._fingerprint(submission)
         chunk_divisor = self._chunk_divisor()
         with self._database.read() as connection:
             if _was_sent_before(connection, submission):
                 return
-            is_new = self._repeated_job(connection, submission, fingerprint) is None
-            if is_new:
+            repeated = self._repeated_job(connection, submission, fingerprint)
+            if repeated is None:
                 self._require_room(connection, submission)  # before `check`, which makes tables
-        if is_new:  # outside any transaction, since this may take seconds
+        is_checked = repeated is None or repeated.fingerprint != fingerprint
+        if is_checked:  # outside any transaction, since this may take seconds
             check()
 
         def step(connection: Connection) -> InfoantError | None:
@@ -123,6 +132,11 @@ class Ledger:
                         also(connection, job_id)
                 elif earlier.finished_at is not None and submission.callback:
                     self._resend(connection, earlier.id, submission.callback)
+                elif earlier.fingerprint != fingerprint and is_checked:
+                    self._replace_password(connection, earlier.id, submission, fingerprint)
+                # A try of the misses has its password from them, and unchecked.
+                if is_checked and submission.database.host and not submission.is_later_try:
+                    give_password_to_misses(connection, submission.database, self._vault)
             except (BadParameter, Busy) as refusal:
                 return refusal
             return None
@@ -211,11 +225,31 @@ class Ledger:
         if secret:
             connection.execute(update(job).where(job.c.id == job_id), {"callback_secret": secret})
 
+    def _replace_password(
+        self, connection: Connection, job_id: int, submission: Submission, fingerprint: str
+    ) -> None:
+        """Gives an unfinished job a new password, and ends any pause that the old one caused."""
+        if not lock_job(connection, job_id):
+            return
+        secret = self._vault.seal(submission.database.password)
+        changes = {"database_secret": secret, "fingerprint": fingerprint}
+        connection.execute(update(job).where(job.c.id == job_id), changes)
+        now = time.time()
+        paused = chunk.c.owner.is_(None) & chunk.c.free_at.between(now, now + timers.refusal_pause)
+        connection.execute(update(chunk).where(chunk.c.job_id == job_id, paused), {"free_at": 0})
+
     def _fingerprint(self, submission: Submission) -> str:
         """A digest by which the same request is known when it is sent again."""
-        database = astuple(submission.database)
-        # The secrets follow from the items.
-        options = {name: each for name, each in submission.options.items() if name != "secrets"}
+        target = submission.database
+        database = [
+            target.type,
+            target.name,
+            target.host,
+            target.port,
+            target.user,
+            target.password,
+        ]
+        options = {name: each for name, each in submission.options.items() if name not in _DERIVED}
         request = [options, database, submission.timeout, submission.callback]
         lanes = sorted({item.lane for item in submission.items})
         texts = sorted([item.text for item in submission.items])
@@ -231,12 +265,20 @@ class Ledger:
             return None
         same = row.fingerprint == fingerprint
         if row.finished_at is None:
-            if not same:
+            if not (same or self._differs_only_in_password(row, submission)):
                 problem = f"{submission.session_id} is an unfinished job with a different request"
                 raise BadParameter("sessionId", problem)
             return row
         has_succeeded = Progress.from_json(row.progress).status == 0
         return row if same and is_recent(row.finished_at) and has_succeeded else None
+
+    def _differs_only_in_password(self, row: Row[Any], submission: Submission) -> bool:
+        try:
+            password = self._vault.unseal(row.database_secret)
+        except WrongKey:
+            return False
+        as_before = replace(submission, database=replace(submission.database, password=password))
+        return bool(row.fingerprint == self._fingerprint(as_before))
 
     def _require_room(self, connection: Connection, submission: Submission) -> None:
         queued = connection.scalar(_QUEUED)

@@ -37,7 +37,7 @@ _WAITING = (
     .order_by(_TURN, job.c.large, job.c.id)
     .limit(bindparam("most"))
 )
-_RUNNING = select(job.c.id).where(
+_RUNNING = select(job.c.id, job.c.database_secret).where(
     job.c.id.in_(bindparam("ids", expanding=True)),
     job.c.finished_at.is_(None),
     job.c.deadline.is_(None) | (job.c.deadline > bindparam("now")),
@@ -110,10 +110,14 @@ class Leases:
         with self._database.read() as connection:
             return connection.execute(query.order_by(turn, job.c.large, job.c.id)).all()
 
-    def running(self, job_ids: Collection[int]) -> set[int]:
-        """Those of the jobs that have neither ended nor reached their deadline."""
+    def running(self, job_ids: Collection[int]) -> dict[int, str | None]:
+        """Those of the jobs that have neither ended nor reached their deadline.
+
+        Each comes with its database's sealed password, which a repeated request may have replaced.
+        """
         with self._database.read() as connection:
-            return set(connection.scalars(_RUNNING, {"ids": list(job_ids), "now": time.time()}))
+            rows = connection.execute(_RUNNING, {"ids": list(job_ids), "now": time.time()})
+            return {row.id: row.database_secret for row in rows}
 
     def free_at(self, job_id: int, number: int) -> float | None:
         """When the chunk may be claimed. None if it is done, or its job has ended."""

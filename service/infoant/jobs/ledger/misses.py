@@ -7,6 +7,7 @@ An item waits once for each database. Every change to a database's misses first 
 import json
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ from infoant.core.sql.database import Database
 from infoant.jobs.ledger.counters import add_to_counters
 from infoant.jobs.ledger.outcomes import OPEN, OUTCOME_OF_LETTER, REFUSED, RETRYABLE
 from infoant.jobs.ledger.tables import chunk, job, miss, miss_database
-from infoant.jobs.ledger.vault import Vault
+from infoant.jobs.ledger.vault import Vault, WrongKey
 from infoant.jobs.work import Outcome
 
 MAX_MISSES = 1_000_000  # of all databases together
@@ -51,7 +52,7 @@ def queue_misses(connection: Connection, job_id: int) -> None:
     Call it in the transaction that ends the job.
     """
     row = connection.execute(select(job).where(job.c.id == job_id)).one()
-    name = str(Target(**row.database))
+    name = Target(**row.database).key
     is_retry = row.options.get("is_retry")
     now = time.time()
     missed = {}
@@ -75,9 +76,27 @@ def queue_misses(connection: Connection, job_id: int) -> None:
         waiting = set(execute_among(connection, _WAITING, miss.c.item, missed, of=name).scalars())
         new = [(name, each, json.dumps(missed[each]), 0, now) for each in missed.keys() - waiting]
         insert_rows(connection, miss, tuple(miss.c.keys()), sorted(new))
-        changes["database_secret"] = row.database_secret  # the newest is the likeliest to work
+        # A password that is there already is the newest that a request has brought.
+        kept = miss_database.c.database_secret
+        changes["database_secret"] = func.coalesce(kept, row.database_secret)
     _recount(connection, name, len(new) - late - given_up, changes)
     add_to_counters(connection, "misses", {"queued": len(new), "found": late, "given_up": given_up})
+
+
+def give_password_to_misses(connection: Connection, target: Target, vault: Vault) -> None:
+    """Gives a password that has just worked to a database's misses, and to their try under way."""
+    ours = miss_database.c.name == target.key
+    waiting = connection.execute(select(miss_database).where(ours)).first()
+    if not waiting:
+        return
+    with suppress(WrongKey):
+        if vault.unseal(waiting.database_secret) == target.password:
+            return
+    secret = {"database_secret": vault.seal(target.password)}
+    # The job's row is locked first, as it is when a job ends.
+    its_try = (job.c.id == waiting.job_id) & job.c.finished_at.is_(None)
+    connection.execute(update(job).where(its_try), secret)
+    connection.execute(update(miss_database).where(ours), secret)
 
 
 def _items(connection: Connection, row: Row[Any]) -> Iterator[tuple[str, Any, Outcome | None]]:

@@ -97,6 +97,12 @@ class Progress:
         if failed:
             cause = self.causes.get(Count.FAILED, "")
             sentences.insert(0, f"{counted(failed, 'record')} did not match the profile ({cause})")
+        unread = self.others[Count.FIELDS_UNREAD]
+        if unread:
+            videos = counted(self.others[Count.VIDEOS_INCOMPLETE], "video")
+            first = self.causes.get(Count.FIELDS_UNREAD, "")
+            fields = counted(unread, "optional field")
+            sentences.append(f"{fields} could not be read, in {videos} (first: {first})")
         sentences += [f"The cap of {cap} was met" for cap in self.caps_met]
         deciding = self.counts + self.verdicts
         worst = next((outcome for outcome in FAILURES if deciding[outcome]), None)
@@ -137,8 +143,9 @@ class Progress:
         """Adds one result. `page` says whether its item is a page."""
         if result.counts:
             self.others.update(result.counts)
-            if result.counts.get(Count.FAILED):
-                self.causes.setdefault(Count.FAILED, result.reason)
+            for count in (Count.FAILED, Count.FIELDS_UNREAD):
+                if result.counts.get(count):
+                    self.causes.setdefault(count, result.reason)
         if result.outcome is None:  # the items that replace it are counted instead
             self.add(-1, pages=page)
             return

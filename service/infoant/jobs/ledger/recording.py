@@ -1,7 +1,7 @@
 """Writes outcomes to the ledger, with the items that follow from them, in one transaction."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,12 +13,12 @@ from infoant.core.sql.database import Database
 from infoant.core.text import storable
 from infoant.core.timers import timers
 from infoant.jobs.ledger.chunks import add_items, open_last_chunks, open_next_level
-from infoant.jobs.ledger.completion import Completion, lock_job, save_progress
+from infoant.jobs.ledger.completion import Completion, lock_job, save_progress, timeout_reason
 from infoant.jobs.ledger.frontier import Frontier, mark_taken
 from infoant.jobs.ledger.leases import HELD, NOTHING_MARKED, Lease
 from infoant.jobs.ledger.outcomes import OPEN, letter_of
 from infoant.jobs.ledger.progress import RECORD_COUNTS, Progress
-from infoant.jobs.ledger.tables import chunk
+from infoant.jobs.ledger.tables import chunk, job
 from infoant.jobs.ledger.vault import Vault
 from infoant.jobs.work import NewItem, Result
 
@@ -56,15 +56,42 @@ class Recorder:
         if completion:
             completion.announce()
 
+    def note_waits(self, waits: Mapping[Lease, Mapping[int, str]]) -> None:
+        """Notes what one job's open items wait for, by lease and position, if it has a deadline.
+
+        The items stay open, since a write that is under way may still be recorded. The commonest
+        wait becomes the reason of those items that no worker holds.
+        """
+        with self._database.write() as connection:
+            row = lock_job(connection, next(iter(waits)).job_id)
+            if not (row and row.deadline) or row.cut_outcome:
+                return
+            counts = Counter(
+                wait for chunk_waits in waits.values() for wait in chunk_waits.values()
+            )
+            reasons = {wait: storable(masked(timeout_reason(row, wait))) for wait in counts}
+            for lease, chunk_waits in waits.items():
+                stored = connection.execute(_READ, lease.key).first()
+                if stored:
+                    new = {
+                        str(position): reasons[wait]
+                        for position, wait in chunk_waits.items()
+                        if stored.outcomes[position] == OPEN
+                    }
+                    connection.execute(_WRITE, {"reasons": stored.reasons | new} | lease.key)
+            [(commonest, _)] = counts.most_common(1)
+            its_job = update(job).where(job.c.id == row.id)
+            connection.execute(its_job, {"cut_reason": reasons[commonest]})
+
     def _write(
         self, connection: Connection, by_lease: Mapping[Lease, list[Result]]
     ) -> tuple[Completion | None, set[bytes]]:
         """The transaction of `record`. Returns the job's end, if this ends it, and the new keys."""
         first = next(iter(by_lease))
-        job = lock_job(connection, first.job_id)
-        if not job:
+        row = lock_job(connection, first.job_id)
+        if not row:
             return None, set()
-        progress = Progress.from_json(job.progress)
+        progress = Progress.from_json(row.progress)
         following: list[NewItem] = []
         new = [
             (lease, result)
@@ -72,7 +99,7 @@ class Recorder:
             for result in _write_outcomes(connection, lease, results)
         ]
         named = {key for _, each in new for key in (each.covers, each.counts_key) if key}
-        uncounted = mark_taken(connection, job.id, named)
+        uncounted = mark_taken(connection, row.id, named)
         for lease, result in new:
             if result.counts_key and result.counts_key not in uncounted:
                 counts = {
@@ -84,13 +111,13 @@ class Recorder:
             uncounted.discard(result.counts_key)
             progress.count(result, page=lease.pages)
             following += result.follow
-        following, keys = self.frontier.admit(connection, job.id, job.options, following, progress)
-        add_items(connection, job.id, map(self._vault.seal_item, following), progress)
+        following, keys = self.frontier.admit(connection, row.id, row.options, following, progress)
+        add_items(connection, row.id, map(self._vault.seal_item, following), progress)
         if first.pages:
-            open_next_level(connection, job.id, first.lane)
-        if job.options.get("is_site_crawl"):  # no other job has such chunks
-            open_last_chunks(connection, job.id)
-        return save_progress(connection, job, progress, self._node), keys
+            open_next_level(connection, row.id, first.lane)
+        if row.options.get("is_site_crawl"):  # no other job has such chunks
+            open_last_chunks(connection, row.id)
+        return save_progress(connection, row, progress, self._node), keys
 
 
 def _write_outcomes(connection: Connection, lease: Lease, results: list[Result]) -> list[Result]:
@@ -108,6 +135,8 @@ def _write_outcomes(connection: Connection, lease: Lease, results: list[Result])
             new.append(result)
             if result.reason:
                 reasons[str(position)] = result.reason
+            else:
+                reasons.pop(str(position), None)  # `note_waits` may have left one
     changes: dict[str, Any] = {"outcomes": "".join(letters), "reasons": reasons}
     if OPEN in letters:
         changes["free_at"] = time.time() + timers.lease

@@ -214,7 +214,9 @@ def _items(
             select(*chunk.c["items", "payloads", "reasons"]).where(ours, chunk.c.number == number)
         ).one()
         for position in [at for at, letter in enumerate(marks) if letter in letters][skip:]:
-            reason = cut.cut_reason if marks[position] == OPEN else reasons.get(str(position))
+            reason = reasons.get(str(position))
+            if marks[position] == OPEN and not (reason and cut.cut_outcome == Outcome.TIMEOUT):
+                reason = cut.cut_reason if cut.cut_outcome else ""
             outcome = str(names[marks[position]])
             item = vault.shown_item(items[position], payloads.get(str(position)))
             yield ItemReport(item, outcome, reason or "")

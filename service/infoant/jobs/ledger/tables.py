@@ -48,7 +48,8 @@ job = Table(
     Column("status", Integer),  # once it has finished
     Column("retry_of", Integer),  # the job whose failures an operator has had tried again
     Column("earlier", JSON, nullable=False, server_default="[]"),  # see repeats.py
-    # False for an earlier release's job, until `seal_old_jobs` has sealed its addresses.
+    # Whether the job's URLs are encrypted. An earlier release stored them as plain text, and
+    # `seal_old_jobs` encrypts those at start.
     Column("is_sealed", Boolean, nullable=False, default=True, server_default=false()),
     Index(
         "ix_job_retry",
@@ -85,7 +86,8 @@ chunk = Table(
     Column("is_isolated", Boolean, nullable=False, default=False),
     Column("crash_counts", JSON, nullable=False, default={}),
     Column("outcomes", Text, nullable=False),  # a letter for each item
-    Column("reasons", JSON, nullable=False, default={}),  # by position
+    # By position. For an item that is still open, it is the reason that the deadline would give.
+    Column("reasons", JSON, nullable=False, default={}),
     Column("items", JSON, nullable=False),
     Column("payloads", JSON, nullable=False),  # by position
     Index("ix_chunk_free", "job_id", "lane", "free_at", "number"),

@@ -1,4 +1,7 @@
-"""Delivers the outbox's callbacks, each on a thread of its own so that none waits for another."""
+"""Delivers the outbox's callbacks, each on a thread of its own so that none waits for another.
+
+When a failed callback is tried again, and when it is given up, is decided in ledger/outbox.py.
+"""
 
 import threading
 import time
@@ -14,6 +17,7 @@ from infoant.core.timers import timers
 from infoant.jobs.ledger.outbox import Delivery, DeliveryState, Outbox, join_credentials
 from infoant.jobs.ledger.reports import ItemReport, JobReport, Reports
 from infoant.jobs.ledger.vault import Vault
+from infoant.jobs.worker.context import RequireSettings
 from infoant.net.errors import TransientError
 from infoant.net.health import HealthPolicy, RemoteHealth
 
@@ -53,7 +57,15 @@ class _Receiver:
 class CallbackDispatcher:
     """Starts one process's deliveries, within limits for each receiver and for all."""
 
-    def __init__(self, outbox: Outbox, reports: Reports, vault: Vault, send: Send) -> None:
+    def __init__(
+        self,
+        outbox: Outbox,
+        reports: Reports,
+        vault: Vault,
+        send: Send,
+        require_settings: RequireSettings = lambda *_: None,
+    ) -> None:
+        self._require_settings = require_settings
         self._outbox = outbox
         self._reports = reports
         self._vault = vault
@@ -127,6 +139,7 @@ class CallbackDispatcher:
         cause = ""
         retry_after = 0.0
         try:
+            self._require_settings(report.master, report.options)
             url = self._vault.unseal(delivery.sealed_url)
             url = join_credentials(url, self._vault.unseal(delivery.secret))
             # The timeout is short at first, for a quick retry. It grows, for a receiver that is

@@ -76,16 +76,22 @@ class Consumer:
             self._changing.notify()
 
     def _end_unwanted(self) -> None:
-        """Ends the executors whose job has ended, has failed here, or whose lane is paused."""
+        """Ends the executors whose job has ended, has failed here, or whose lane is paused.
+
+        One whose job has a new password ends too, and its chunks are claimed again with that.
+        """
         if not self._executors:
             return
         self._pool.start_threads()
         running = self._context.leases.running(self._executors.keys())
         for job_id, executor in list(self._executors.items()):
+            if not self._is_enabled or job_id not in running:
+                with events.surviving("explaining a timeout"):
+                    executor.note_waits()
             if not self._is_enabled:
                 self._end_executor(job_id)
                 self._context.leases.release(executor.leases)
-            elif job_id not in running:
+            elif job_id not in running or running[job_id] != executor.sealed_password:
                 executor.drain()
                 self._end_executor(job_id)
             elif executor.job.stopped.is_set():
@@ -123,7 +129,7 @@ class Consumer:
                     self._queue_of[job.id] = job.queue
                     self._running[job.queue] += 1
             except DatabaseFault as error:
-                self._context.give_up(job.id, [lease], error)
+                self._context.give_up(job.id, row.database_secret, [lease], error)
             except SHORTAGES:
                 self._context.leases.release([lease])
                 raise
@@ -137,6 +143,7 @@ class Consumer:
 
     def _new_executor(self, row: Row[Any]) -> JobExecutor:
         """Builds the job's work and executor from its row in the ledger."""
+        self._context.require_settings(row.master, row.options)
         vault = self._context.vault
         groups = (BACKGROUND if row.options.get("is_retry") else row.master, row.large)
         database = replace(Target(**row.database), password=vault.unseal(row.database_secret))
@@ -146,6 +153,7 @@ class Consumer:
             row.accepted_at,
             database,
             vault.unseal_options(row.options),
+            master=row.master,
             groups=groups,
             has_taken=self._context.recorder.frontier.has_taken(row.id),
             taken_among=partial(self._context.ledger.taken_among, row.id),
@@ -153,7 +161,14 @@ class Consumer:
         )
         work = GuardedWork(self._kind.work(self._shared, job), self._kind, job, vault)
         return JobExecutor(
-            row.id, job, work, self._context, self._pool, self.task.wake, large=row.large
+            row.id,
+            job,
+            work,
+            self._context,
+            self._pool,
+            self.task.wake,
+            large=row.large,
+            sealed_password=row.database_secret,
         )
 
     def _end_executor(self, job_id: int) -> None:

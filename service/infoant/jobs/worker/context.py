@@ -4,14 +4,19 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from infoant.catalogue.errors import DatabaseUnavailable
+from infoant.catalogue.target import Target
 from infoant.core import events
+from infoant.core.errors import DatabaseUnusable
+from infoant.core.settings import Settings
 from infoant.core.timers import timers
 from infoant.jobs.ledger.jobs import Ledger
 from infoant.jobs.ledger.leases import Lease, Leases
 from infoant.jobs.ledger.quarantine import Quarantine
 from infoant.jobs.ledger.recording import Recorder
 from infoant.jobs.ledger.vault import Vault, WrongKey
-from infoant.jobs.work import Outcome
+from infoant.jobs.work import JobOptions, Outcome
+
+RequireSettings = Callable[[str, JobOptions], None]  # gets a job's master and its options
 
 
 class Failover:
@@ -42,10 +47,19 @@ class WorkerContext:
     lanes: Collection[str]
     on_executor_end: Callable[[], None]
     is_offered_chunks: Callable[[], bool] = lambda: False  # by a cluster's broker
+    outage_of: Callable[[Target], str] = lambda _: ""
+    require_settings: RequireSettings = lambda *_: None
 
-    def give_up(self, job_id: int, leases: Sequence[Lease], cause: Exception) -> None:
-        """Passes on, pauses or ends a job whose database this process cannot use."""
-        if self.failover.hand_off(job_id):
+    def give_up(
+        self, job_id: int, sealed_password: str | None, leases: Sequence[Lease], cause: Exception
+    ) -> None:
+        """Passes on, pauses or ends a job whose database this process cannot use.
+
+        `sealed_password` is the one that was tried. The job may have got a new one since.
+        """
+        if self.leases.running([job_id]).get(job_id, sealed_password) != sealed_password:
+            self.leases.release(leases)
+        elif self.failover.hand_off(job_id):
             events.job_passed_on(cause=cause)
             self.leases.release(leases)
         elif not isinstance(cause, WrongKey) and self.ledger.is_unattended(job_id):
@@ -54,3 +68,17 @@ class WorkerContext:
             self.leases.release(leases, job_pause=timers.refusal_pause if is_refusal else 0)
         else:
             self.ledger.cut_short(job_id, Outcome.DATABASE_ERROR, str(cause))
+
+
+def require_masters_settings(settings: Settings, master: str, options: JobOptions) -> None:
+    """Raises DatabaseUnusable if this member of a cluster lacks the settings of a job's master.
+
+    It would otherwise fill the top level's table of videos, or send the top level's callback.
+    """
+    own = settings.master.get(master)
+    lacking = set(options.get("own_settings", ())).difference(own.given if own else ())
+    if lacking and settings.in_cluster:
+        raise DatabaseUnusable(
+            f"a node lacks {', '.join(sorted(lacking))} under [master.{master}]; "
+            "give every node the front's settings"
+        )

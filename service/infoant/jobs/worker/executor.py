@@ -16,7 +16,7 @@ from infoant.core.steps import Later
 from infoant.core.threads import start_thread
 from infoant.jobs.ledger.leases import Lease
 from infoant.jobs.ledger.quarantine import MAX_CRASHES
-from infoant.jobs.work import Found, Item, Job, Outcome, Result
+from infoant.jobs.work import Found, Item, Job, Outcome, Result, with_last_error
 from infoant.jobs.worker.context import WorkerContext
 from infoant.jobs.worker.guarded import GuardedWork, isolating
 from infoant.jobs.worker.pool import FairThreadPool
@@ -48,8 +48,10 @@ class JobExecutor:
         on_progress: Callable[[], None],
         *,
         large: bool,
+        sealed_password: str | None,
     ) -> None:
         self.job = job
+        self.sealed_password = sealed_password  # of the job's database, as the ledger had it
         self.groups = job.groups
         self._flush_seconds = LARGE_JOB_FLUSH_SECONDS if large else FLUSH_SECONDS
         self._job_id = job_id
@@ -61,6 +63,7 @@ class JobExecutor:
         self._leases: dict[int, Lease] = {}  # by chunk number
         self._unscreened: deque[Lease] = deque()
         self._done: list[Result | Found] = []
+        self._flushing: Sequence[Result | Found] = ()
         self._marked: set[Item] = set()  # in quarantine
         self._flush_at = 0.0
         self._is_draining = False
@@ -93,6 +96,27 @@ class JobExecutor:
         """Drops a chunk whose lease another process has taken."""
         with self._changed:
             self._drop(lease)
+
+    def note_waits(self) -> None:
+        """Writes to the ledger what each open item waits for, to explain the job's deadline."""
+        with self._changed:
+            at_database = {each.item for each in (*self._done, *self._flushing)}
+            unscreened = set(self._unscreened)
+            open_items = {lease: list(lease.open_items.values()) for lease in self._leases.values()}
+        target = self.job.database
+        database = with_last_error(f"the database {target}", self._context.outage_of(target))
+
+        def awaited(lease: Lease, item: Item) -> str:
+            is_at_database = lease in unscreened or item in at_database
+            return database if is_at_database else self._work.waiting_for(item)
+
+        waits = {
+            lease: {item.position: awaited(lease, item) for item in items}
+            for lease, items in open_items.items()
+            if items
+        }
+        if waits:
+            self._context.recorder.note_waits(waits)
 
     def drain(self) -> None:
         """Lets a write that is under way still be recorded after `stop`, and then frees the chunks.
@@ -191,6 +215,7 @@ class JobExecutor:
                         self._screen(self._unscreened[0])
                         self._unscreened.popleft()
                     self._flush(batch)
+                    self._flushing = ()
                     self._on_progress()
             except Exception as error:
                 self._fail(error)
@@ -205,7 +230,7 @@ class JobExecutor:
                 wait = self._flush_at - time.monotonic()
                 is_complete = len(self._done) >= FLUSH_RESULTS or not self._awaited
                 if self._done and (is_complete or wait <= 0):
-                    batch = self._done[:MAX_BATCH]
+                    batch = self._flushing = self._done[:MAX_BATCH]
                     self._done = self._done[MAX_BATCH:]
                     return batch
                 if self._unscreened:
@@ -302,5 +327,5 @@ class JobExecutor:
             events.unexpected(error, "working on a job")
         elif not self.job.stopped.is_set():
             with events.surviving("working on a job"):
-                self._context.give_up(self._job_id, self.leases, error)
+                self._context.give_up(self._job_id, self.sealed_password, self.leases, error)
         self.stop()

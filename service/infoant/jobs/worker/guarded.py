@@ -86,6 +86,11 @@ class GuardedWork:
         error = LookupError("store gave no result for it")
         return results + [self.crashed(item, error, doing) for item in forgotten]
 
+    def waiting_for(self, item: Item) -> str:
+        with events.surviving("explaining a timeout"):
+            return self._work.waiting_for(item)
+        return "its source"
+
     def crashed(self, item: Item, error: Exception, doing: str) -> Result:
         """The result for an item that met a bug.
 

@@ -10,7 +10,7 @@ from infoant.core.addresses import http_parts
 from infoant.core.masking.addresses import origin_of
 from infoant.core.steps import Later, Steps
 from infoant.core.timers import timers
-from infoant.jobs.work import Job, Outcome
+from infoant.jobs.work import Job, Outcome, with_last_error
 from infoant.net.errors import BadStatus, Cancelled, Miss, Throttled, TransientError
 from infoant.net.fetcher import Document, Fetcher, host_of
 from infoant.net.health import HealthPolicy
@@ -86,6 +86,7 @@ class Caches(Source):
     """The source that asks the HTTP caches of INFOANT_CACHES."""
 
     name = "caches"
+    is_remote = True
 
     def __init__(
         self,
@@ -127,6 +128,13 @@ class Caches(Source):
         if all(each.missed for each in states):
             return Missed(reason=reason or "no cache is set in INFOANT_CACHES")
         return Missed(Outcome.NETWORK_ERROR, reason)
+
+    def waiting_for(self, job: Job) -> str:
+        """Names the caches that have failed during the job, or all of them if none has."""
+        errors = {each.name: each.health.error_since(job.accepted_at) for each in self._caches}
+        failing = [name for name in errors if errors[name]]
+        named = (with_last_error(f"the cache {name}", errors[name]) for name in failing or errors)
+        return " and ".join(named) or self.name
 
     def _ask(self, state: _CacheState, infohash: str, job: Job) -> Steps[Offer | None]:
         """Asks one cache, if it may be asked now.
@@ -183,7 +191,7 @@ class Caches(Source):
         # Retries do not count, since one item that keeps failing says nothing about its cache.
         if is_first_try and health.failed(str(fault)):
             events.cache_resting(cache=cache.name, cause=fault)
-        health.cause = str(fault)
+        health.note_error(str(fault))
         if isinstance(fault, Throttled) or health.is_down:
             health.pause(min(fault.retry_after, _LONGEST_RETRY_AFTER_SECONDS))
         self._stats.note(cache.name, Answer.FAULT, str(fault))

@@ -17,6 +17,7 @@ class Peers(Source):
     """The source that fetches metadata from peers, which it finds through the DHT."""
 
     name = LANE
+    is_remote = True
 
     def __init__(self, election: Election | None, stats: SourceStats) -> None:
         self.has_own_lane = election is not None

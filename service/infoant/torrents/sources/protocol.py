@@ -31,7 +31,12 @@ class Source(Protocol):
     """
 
     name: str
+    is_remote: bool = False  # if not, it answers at once, and no job times out waiting for it
     has_own_lane: bool = False  # if so, items move to the lane called `name` before it is asked
 
     def find(self, infohash: str, job: Job) -> Offer | Missed | Steps[Offer | Missed]:
         """Looks a hash up. A source that must wait is a generator, and yields `Later`."""
+
+    def waiting_for(self, job: Job) -> str:
+        """Names what the job's unfinished lookups wait for, with its last error."""
+        return self.name

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, delete, func, insert, select, update
+from sqlalchemy import Connection, case, delete, func, insert, select, update
 
 from infoant.catalogue.tables import block, utc_now
 from infoant.core.errors import UsageError
@@ -110,6 +110,8 @@ def page_of_blocks(connection: Connection, offset: int, limit: int) -> list[dict
     """Keywords first, and then the latest. A hybrid torrent's two hashes share a row."""
     added = func.max(block.c.added_at).label("added_at")
     query = select(block.c.kind, block.c.value, func.max(block.c.name).label("name"), added)
-    query = query.group_by(block.c.kind, block.c.value)
-    query = query.order_by(block.c.kind.desc(), added.desc(), block.c.value)
+    # A keyword is told by its id, since a collation may take two different ones for the same.
+    keyword_id = case((block.c.kind == KEYWORD, block.c.id))
+    query = query.group_by(block.c.kind, block.c.value, keyword_id)
+    query = query.order_by(block.c.kind.desc(), added.desc(), block.c.value, func.max(block.c.id))
     return list(map(dict, connection.execute(query.offset(offset).limit(limit)).mappings()))

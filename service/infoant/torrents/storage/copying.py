@@ -66,20 +66,27 @@ class TorrentCopy:
             yield (done := done + counts.total())
 
     def _reserve_ids(self) -> None:
-        """Moves PostgreSQL's sequence past the ids that are about to be copied.
+        """Prepares the target to take the source's ids, or else lets it give new ones.
 
-        The other databases do that by themselves.
+        PostgreSQL's sequence must be moved past them, and SQL Server needs the right to ALTER.
         """
         dialect = self._target.database.engine.dialect
-        if dialect.name != "postgresql":
-            return
         name = dialect.identifier_preparer.format_table(torrent)
-        values = {"table": name, "last": self._highest_kept_id}
+
+        def move_sequence(connection: Connection) -> None:
+            connection.execute(_RESERVE_IDS, {"table": name, "last": self._highest_kept_id})
+
+        def try_identity_insert(connection: Connection) -> None:
+            for state in ("ON", "OFF"):
+                connection.exec_driver_sql(f"SET IDENTITY_INSERT {name} {state}")
+
+        step = {"postgresql": move_sequence, "mssql": try_identity_insert}.get(dialect.name)
         try:
-            self._target.write(lambda db: db.execute(_RESERVE_IDS, values))
+            if step:
+                self._target.write(step)
         except WriteRefused:
             self._highest_kept_id = 0
-            self.notes.append("the torrents got new ids, since this login may not set the sequence")
+            self.notes.append("the torrents got new ids, since this login may not choose them")
 
     def _copy_pages(self) -> Iterator[Counter[str]]:
         """Copies a few pages at once, and yields the counts of each."""
