@@ -205,6 +205,7 @@ def test_commands_take_a_masters_settings(start, cache):
     assert (
         "CREATE TABLE ant_torrent " in command("migrate", "--sql", *db, "--master=monitor").stdout
     )
+    assert "1 stored" in command("crawl", *cache.add(*torrents(1)), *db).stdout
     tried = command("profile", "test", f"{masters.site.url}/watch/1", "--master=monitor")
     assert "tube/old: matches" in tried.stdout
     assert "no [master.shop]" in command("search", *db, "--master=shop").stderr

@@ -72,8 +72,16 @@ def test_a_removed_video_is_marked_and_keeps_its_details_until_it_returns(row):
         before = row.values
 
 
-def test_a_refusal_is_no_removal(row):
-    before, row.site.pages["/clip/1"] = row.values, reply(403)
+def test_a_row_of_unknown_origin_keeps_its_details_when_its_title_grows(row):
+    row.db.run("DELETE FROM infoant_video_origin")
+    row.site.pages["/clip/1"] = "<h1>First (HD) | Site</h1>"
+    assert (row.crawl()["status"], row.values["view_count"]) == (0, 7)
+
+
+@pytest.mark.parametrize("refusal", [reply(403), redirect("/?next=/clip/1")])
+def test_a_refusal_is_no_removal(row, refusal):
+    before = row.values
+    row.site.pages |= {"/clip/1": refusal, "/?next=/clip/1": FEATURED}
     assert (row.crawl()["retryable"], row.result.outcome) == (1, "network_error")
     assert row.values == before
 

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from dataclasses import replace
 from datetime import date
 
 import pytest
@@ -299,3 +300,21 @@ def test_a_view_is_ready_only_if_it_can_be_updated(db):
         assert video_tables(video={"table": "plain", "columns": {"view_count": "n"}}).check(
             db.target
         )
+
+
+def test_a_master_with_a_prefix_leaves_another_masters_video_alone(database_servers, stack):
+    db = on(database_servers, stack, "postgresql")
+    tables = video_tables(master={"monitor": {"table_prefix": "ant_"}})
+    tables.check(db.target).close()
+    tables.check(replace(db.target, table_prefix="ant_"), "monitor").close()
+    assert {"video", "ant_video"} <= db.tables()
+
+
+def test_a_master_inherits_those_columns_that_its_table_has(db):
+    db.run(f"CREATE TABLE clips ({BASIC}, n INT)")
+    common = {"table": "films", "url": "link", "columns": {"view_count": "n", "uploader": "author"}}
+    tables = video_tables(video=common, master={"monitor": {"video": {"table": "clips"}}})
+    catalogue = tables.check(db.target, "monitor")
+    rows = catalogue.read(tables.of(db.target, "monitor").open, gated=False)
+    catalogue.close()
+    assert (rows.url.name, list(rows.targets)) == ("url", ["view_count"])

@@ -146,7 +146,11 @@ class Catalogue:
         return self._retry(step, stopped, writes=True, gated=gated)
 
     def _retry(self, step: Step[T], stopped: Event | None, *, writes: bool, gated: bool) -> T:
-        """Passes the gate and runs a transaction, again after each transient error."""
+        """Passes the gate and runs a transaction, again after each transient error.
+
+        Only a job gives `stopped`. After a refused login it waits out the patience, since its
+        master may send a new password, whereas any other caller fails at once.
+        """
         is_for_job = stopped is not None
         stopped = stopped or Event()
 
@@ -181,7 +185,6 @@ class Catalogue:
                     if isinstance(error, LoginRefused) or (gated and not self.gate.is_open):
                         events.db_connect_failed(database=self.target, cause=cause)
                         if isinstance(error, LoginRefused) and is_for_job:
-                            # No more logins are tried, but the master may yet send a new password.
                             stopped.wait(give_up_at - time.monotonic())
                         raise DatabaseUnusable(cause) from None
                     events.store_failed(database=self.target, cause=cause, statement=statement)

@@ -12,7 +12,7 @@ from pathlib import Path
 from pydantic import SecretStr
 
 from infoant.catalogue.target import EMBEDDED, SQLITE_FILE, Target
-from infoant.cli.common import open_catalogue
+from infoant.cli.common import chosen_master, open_catalogue
 from infoant.core.settings import Settings, make_data_folder
 from infoant.server.paths import Paths
 from infoant.server.serving import child_service
@@ -34,7 +34,10 @@ def private_service(
         "masters": (ip_network("127.0.0.1"),),
         "tokens": {"cli": SecretStr(token)},
         "operators": (),
-        "master": {},
+        # Of the masters' settings only their layouts matter, to tell their catalogues apart.
+        "master": {
+            name: own.layout_only() for name, own in settings.master.items() if name != "cli"
+        },
         "trusted_proxies": (),
         "ledger": None,
         "broker": None,
@@ -72,6 +75,9 @@ def command_folder(settings: Settings, *names: str) -> Path:
 
     The same names give the same folder.
     """
+    master = chosen_master()
+    if master:  # Its tables are another catalogue, though they lie in the same database.
+        names = (*names, master)
     digest = hashlib.sha256("\n".join(names).encode(errors="replace")).hexdigest()[:16]
     folder = settings.data_dir / "commands" / digest
     make_data_folder(folder)

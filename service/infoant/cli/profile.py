@@ -55,6 +55,9 @@ def test(
     else:
         page = _open(Path(source), url or "http://localhost/", charset)
     urls = [url, page.url] if url else []
+    removed_by = profiles.saying_gone(page, *urls)
+    if removed_by:
+        raise InfoantError(f"the page matches gone in the profile {removed_by.name}")
     readers = [each for each in profiles.all() if each.versions]
     matches = _matches(page, readers, name, urls, has_own=bool(settings.profiles))
     trials = [each.nearest for each in matches]

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
-from urllib.parse import SplitResult, parse_qsl, urlsplit
+from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 import idna
 
@@ -11,9 +11,10 @@ Address = IPv4Address | IPv6Address
 Network = IPv4Network | IPv6Network
 
 _HOST_NAME = re.compile(r"\w[\w.-]{0,252}")
+_LANGUAGE = re.compile(r"[a-z]{2}(?:[-_][a-z]{2})?", re.IGNORECASE)
 # The root or a language's folder, such as /en-gb/, with or without the name of a default document.
 _HOME_PATH = re.compile(
-    r"(?:/[a-z]{2}(?:[-_][a-z]{2})?)?(?:/(?:index|default|home)(?:\.\w+)?)?/?", re.IGNORECASE
+    rf"(?:/{_LANGUAGE.pattern})?(?:/(?:index|default|home)(?:\.\w+)?)?/?", re.IGNORECASE
 )
 
 
@@ -60,13 +61,22 @@ def is_redirect_home(asked: str, reached: str) -> bool:
     """
     old = http_parts(asked)
     new = http_parts(reached)
-    if not (old and new and _HOME_PATH.fullmatch(new.path)):
+    if not (old and new and _HOME_PATH.fullmatch(new.path)) or is_detour(asked, reached):
         return False
-    values = [value for _, value in parse_qsl(old.query)]
-    last_segment = "" if _HOME_PATH.fullmatch(old.path) else old.path.rstrip("/").split("/")[-1]
-    subjects = set(filter(None, [*values, last_segment]))
-    kept = {new.path.strip("/"), *(value for _, value in parse_qsl(new.query))}
-    return bool(subjects) and not subjects & kept
+    page_names = {value for _, value in parse_qsl(old.query) if not _LANGUAGE.fullmatch(value)}
+    if not _HOME_PATH.fullmatch(old.path):
+        page_names.add(old.path.rstrip("/").rpartition("/")[2])
+    names_in_new = {new.path.strip("/"), *(value for _, value in parse_qsl(new.query))}
+    return bool(page_names) and page_names.isdisjoint(names_in_new)
+
+
+def is_detour(asked: str, reached: str) -> bool:
+    """Whether a redirect leads to a home page and means to return, as `/?next=/post/17` does."""
+    old = http_parts(asked)
+    new = http_parts(reached)
+    if not (old and new and _HOME_PATH.fullmatch(new.path)) or _HOME_PATH.fullmatch(old.path):
+        return False
+    return unquote(old.path) in unquote(f"{new.query}#{new.fragment}")
 
 
 def parse_host_entry(entry: str) -> str | Network:

@@ -70,9 +70,10 @@ class Profiles:
         return next((each for each in candidates if any(map(each.is_for, urls))), None)
 
     def saying_gone(self, page: Page, *urls: str) -> Profile | None:
-        """Returns the first profile for any of these addresses whose `gone` the page matches."""
+        """Returns the first profile with `gone` for these addresses, if the page matches that."""
         candidates = (each for each in self.all() if each.gone and any(map(each.is_for, urls)))
-        return next((each for each in candidates if each.shows_gone(page)), None)
+        profile = next(candidates, None)
+        return profile if profile and profile.shows_gone(page) else None
 
     def headers_for(self, url: str, start_hosts: Collection[str]) -> Sequence[str]:
         """Returns the header lines for an address.

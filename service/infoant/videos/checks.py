@@ -22,6 +22,7 @@ from infoant.catalogue.target import Target
 from infoant.core.errors import DatabaseUnusable
 from infoant.core.settings import Settings
 from infoant.profiles.loading import ProfilesByMaster
+from infoant.videos import origins
 from infoant.videos.fields import profile_fields
 from infoant.videos.finder import Videos
 from infoant.videos.rights import not_updatable
@@ -72,6 +73,7 @@ def check_videos(catalogue: Catalogue, videos: Videos, *, migrate: bool) -> None
         raise DatabaseUnusable(_NO_VIDEO_TABLE)
     if not videos.mapping:
         check_catalogue(catalogue)
+        catalogue.database.try_running(*origins.TRIAL_WRITES)
     if not is_there:
         with catalogue.database.write() as connection:
             videos.extend(connection)
@@ -100,10 +102,15 @@ def check_for_any_job(catalogue: Catalogue, videos: Videos, *, migrate: bool) ->
     try:
         check_catalogue(catalogue)
     except (DatabaseUnusable, DBAPIError) as refusal:
-        may_pass = is_transient(refusal, catalogue.database.engine.dialect.name)
-        if not videos.mapping or (may_pass and not isinstance(refusal, SchemaOutdated)):
+        is_outage = is_transient(refusal, catalogue.database.engine.dialect.name)
+        if not videos.mapping or (is_outage and not isinstance(refusal, SchemaOutdated)):
             raise
         return Readiness(catalogue_problem=catalogue.describe(refusal))
+    try:
+        if not videos.mapping:
+            catalogue.database.try_running(*origins.TRIAL_WRITES)
+    except DBAPIError as refusal:
+        return Readiness(videos_problem=catalogue.describe(refusal))
     return Readiness(videos_problem="" if is_there or migrate else _NO_VIDEO_TABLE)
 
 

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.errors import VideosUnusable, WriteRefused
 from infoant.core import events
-from infoant.core.addresses import is_redirect_home
+from infoant.core.addresses import is_detour, is_redirect_home
 from infoant.core.steps import Later, Steps
 from infoant.jobs.work import Count, Found, Item, Job, NewItem, Outcome, Result, resume
 from infoant.net.fetcher import Document, host_of
@@ -113,6 +113,10 @@ class VideoCrawl:
             return Found(item, Visit(row.url, removal=document.reason))
         if not isinstance(document, Document):
             return document
+        if is_detour(url, document.url):
+            reason = "it redirects to the home page, as if to sign in"
+            events.fetch_failed(url=url, cause=reason)
+            return Result(item, Outcome.NETWORK_ERROR, reason)
         events.match_started(video=item.text)
         try:
             kind = media_type(document.content_type)

@@ -71,6 +71,8 @@ class Videos:
         for name, place in dict.fromkeys(places):
             lookup = Lookup(connection, [name], place)
             found = lookup.get_in_any_case(name)
+            if found and self._is_another_masters(found, lookup):
+                continue
             if found:
                 return found
             elsewhere += self._overlooked(lookup, name)
@@ -82,6 +84,14 @@ class Videos:
         if self.mapping:
             raise VideosUnusable(f"it has no table {self.mapping.table}, which [video] names")
         return None
+
+    def _is_another_masters(self, found: FoundTable, lookup: Lookup) -> bool:
+        """Returns whether a plain `video` belongs to the plain catalogue of another master."""
+        plain = Layout()
+        if self.mapping or self.layout == plain or plain not in self.layout.others:
+            return False
+        is_ours = found.is_called(self.layout.prefix + "video") and found.is_in(self.layout.schema)
+        return not is_ours and lookup.get(VERSION_TABLE) is not None
 
     def _overlooked(self, lookup: Lookup, name: str) -> list[FoundTable]:
         """Returns the tables of this name in schemas where the login does not look.

@@ -21,7 +21,7 @@ _SQL = {
     "AND current_setting('transaction_read_only') = 'off'",
     "mysql": "SELECT column_name FROM information_schema.columns "
     "WHERE table_schema = :schema AND table_name = :name AND privileges LIKE '%update%' "
-    "AND NOT EXISTS (SELECT 1 FROM information_schema.views "
+    "AND NOT @@read_only AND NOT EXISTS (SELECT 1 FROM information_schema.views "
     "WHERE table_schema = :schema AND table_name = :name AND is_updatable = 'NO')",
     "mssql": "SELECT COLUMN_NAME FROM INFORMATION_SCHEMA.COLUMNS "
     "WHERE TABLE_SCHEMA = :schema AND TABLE_NAME = :name "

@@ -30,7 +30,8 @@ from infoant.catalogue.errors import WriteRefused
 from infoant.catalogue.tables import utc_now
 from infoant.profiles.extraction import Extraction
 from infoant.profiles.profile import VIDEO_COLUMNS
-from infoant.videos.origins import hash_of, note_origin, origin_of
+from infoant.search.keywords import words
+from infoant.videos.origins import hash_of, replace_origin
 from infoant.videos.values import NoRoom, Untyped, VideoColumn
 
 
@@ -95,10 +96,12 @@ class VideoRows:
             raise UrlChanged
         before = stored.values
         changes: dict[str, Any] = {}
-        if self.is_ours and _holds_another_video(connection, video_id, stored, details):
-            changes = dict.fromkeys(self.targets, null())
-            before = {}
         written = Written({}, [])
+        if details and self.is_ours:
+            origin = replace_origin(connection, video_id, url)
+            if _holds_another_video(stored, origin, details):
+                changes = dict.fromkeys(self.targets, null())
+                before = {}
         if details:
             changes |= self._fitted(details, before, written.no_room)
             written = written._replace(unread=self._unread(details, before))
@@ -197,21 +200,19 @@ def _as_read(column: ColumnClause[Any]) -> ColumnElement[Any]:
     return case((column.is_not(None), 1), else_=0)
 
 
-def _holds_another_video(
-    connection: Connection, video_id: int, stored: _Stored, details: Extraction | None
-) -> bool:
-    """Returns whether the row's details came from another URL, and notes this one as their origin.
+def _holds_another_video(stored: _Stored, origin: str | None, details: Extraction) -> bool:
+    """Returns whether the row has details from another URL than the one that it has now.
 
-    The origin of a row that was copied, or filled by version 1.0, is not known. Its title decides.
+    A row that was copied, or filled before origins were kept, has no known `origin`. It is taken
+    for another video only if neither its title nor the page's contains the other.
     """
-    origin = origin_of(connection, video_id)
-    is_same = origin == hash_of(stored.url)
-    if not is_same and (origin or details):
-        note_origin(connection, video_id, stored.url)
-    if is_same or not stored.values["crawled_at"]:
+    if not stored.values["crawled_at"]:
         return False
-    title = details.fields.get("page_title") if details else None
-    return bool(origin) or bool(title and title != stored.values["page_title"])
+    if origin:
+        return origin != hash_of(stored.url)
+    titles = (stored.values["page_title"], details.fields.get("page_title"))
+    old, new = (" ".join(words(each or "")) for each in titles)
+    return bool(old and new) and f" {old} " not in f" {new} " and f" {new} " not in f" {old} "
 
 
 def _merged(stored: object, extra: Mapping[str, Any]) -> dict[str, Any] | None:

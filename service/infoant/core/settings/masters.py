@@ -53,6 +53,11 @@ class MasterSettings(TomlTable):
         """The top-level settings that this master has set for itself."""
         return {name: getattr(self, name) for name in self.model_fields_set - {"catalogues"}}
 
+    def layout_only(self) -> "MasterSettings":
+        """Returns a copy that has no other keys than the prefix and the schema."""
+        layout = self.model_dump(include={"table_prefix", "db_schema"}, exclude_unset=True)
+        return MasterSettings(**layout)
+
 
 def _from_json(value: object) -> object:
     try:

@@ -51,15 +51,16 @@ class VideoMapping(TomlTable):
         return copy
 
     def for_table(self, has_column: Callable[[str], bool]) -> "VideoMapping":
-        """Returns the mapping with those inherited keys whose columns the table has.
+        """Returns the mapping with those of the inherited columns that the table has.
 
         The top level may describe another master's table, whose names mean nothing in this one.
         """
-        fitting = {
-            key: value
-            for key, value in self._inherited.items()
-            if value and all(map(has_column, value.values() if key == "columns" else [value]))
-        }
+        fitting = {}
+        for key, value in self._inherited.items():
+            if key == "columns":
+                value = {field: name for field, name in (value or {}).items() if has_column(name)}
+            if value and (key == "columns" or has_column(value)):
+                fitting[key] = value
         return self.model_copy(update=fitting)
 
     @model_validator(mode="after")

@@ -134,7 +134,7 @@ class Ledger:
                     self._resend(connection, earlier.id, submission.callback)
                 elif earlier.fingerprint != fingerprint and is_checked:
                     self._replace_password(connection, earlier.id, submission, fingerprint)
-                # A try of the misses has its password from them, and unchecked.
+                # A later try of the misses brings only the password that they already have.
                 if is_checked and submission.database.host and not submission.is_later_try:
                     give_password_to_misses(connection, submission.database, self._vault)
             except (BadParameter, Busy) as refusal:
