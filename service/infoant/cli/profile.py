@@ -146,4 +146,4 @@ def _fetch(source: str, settings: Settings, profiles: Profiles) -> Page:
         answer = run_blocking(pages.get(Item(0, 0, url), url))
     if not isinstance(answer, Document):
         raise InfoantError(f"cannot fetch the page: {answer.reason}")
-    return Page(answer.url, answer.content_type, answer.body)
+    return Page(answer.url, answer.content_type, answer.body, answer.language)

@@ -15,16 +15,16 @@ _BLANK = re.compile("[\\s\u00ad\u034f\u061c\u200c-\u200f\ufe00-\ufe0f]+")
 _ANY = re.compile(".")
 
 
-def storable(text: str) -> str:
-    """The text as every database can hold it: no NUL, no lone surrogate, not too long."""
-    text = text.replace("\0", "")[:MAX_UTF16_UNITS]
+def storable(text: str, most: int = MAX_UTF16_UNITS) -> str:
+    """The text as every database can hold it: no NUL, no lone surrogate, `most` UTF-16 units."""
+    text = text.replace("\0", "")[:most]
     if text.isascii():
         return text
     text = _SURROGATE.sub("\ufffd", text)
-    if len(text) * 2 <= MAX_UTF16_UNITS:
+    if len(text) * 2 <= most:
         return text
     # "ignore" drops the half of a surrogate pair that the cut may leave.
-    return text.encode("utf-16-le")[: MAX_UTF16_UNITS * 2].decode("utf-16-le", "ignore")
+    return text.encode("utf-16-le")[: most * 2].decode("utf-16-le", "ignore")
 
 
 def xml_safe(text: str) -> str:

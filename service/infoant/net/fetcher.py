@@ -12,6 +12,8 @@ from typing import NamedTuple, Protocol
 from urllib.parse import SplitResult, quote, urljoin, urlsplit
 from uuid import uuid4
 
+from requests.utils import parse_header_links
+
 from infoant.core.addresses import http_parts
 from infoant.core.fair_queue import Groups
 from infoant.core.steps import Later, Steps
@@ -71,6 +73,19 @@ class Document(NamedTuple):
     @property
     def content_type(self) -> str:
         return self.headers.get("content-type", "")
+
+    @property
+    def language(self) -> str:
+        return self.headers.get("content-language", "")
+
+    @property
+    def canonical(self) -> str:
+        """The address that a `Link` header names with rel=canonical, or ""."""
+        links = parse_header_links(self.headers["link"]) if "link" in self.headers else []
+        named = (
+            each["url"] for each in links if "canonical" in each.get("rel", "").lower().split()
+        )
+        return next(named, "")
 
     @property
     def is_surely_whole(self) -> bool:

@@ -28,6 +28,10 @@ class Mismatch(InfoantError):
         self.cause = cause
 
 
+class NoRows(Mismatch):
+    """A list's page has no rows. The list may be empty, or its profile may no longer fit."""
+
+
 def mismatched(item: Item, mismatch: Mismatch, outcome: Outcome = Outcome.PARSE_ERROR) -> Result:
     """Logs a mismatch, and returns it as the item's result."""
     events.match_failed(item=item.text, field=mismatch.field, cause=mismatch.cause)

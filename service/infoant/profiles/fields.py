@@ -2,38 +2,49 @@
 
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
 from itertools import islice
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import regex
 from cssselect import SelectorError
 from lxml import etree
 from parsel import css2xpath
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
 from regex import Pattern
 
 from infoant.core.text import shorten
+from infoant.profiles.dates import read_date, read_datetime
+from infoant.profiles.element_text import is_for_machines, language_tag_of, text_of, without_struck
+from infoant.profiles.numbers import DECIMAL_MARK, read_integer, read_number
 from infoant.profiles.page import Page, absolute
-from infoant.profiles.values import (
-    read_date,
-    read_datetime,
-    read_duration,
-    read_integer,
-    read_number,
-    read_text,
-    unescape,
-)
+from infoant.profiles.values import Language, language_of, read_duration, read_text, unescape
 
 EXPRESSION_SECONDS = 2
 
 _MAX_VALUES = 100
-_BLOCKS = {"br", "p", "div", "li", "dt", "dd", "td", "th", "tr", *(f"h{n}" for n in range(1, 7))}
+_PLAIN_NUMBER = re.compile(r"\s*-?\d+\.\d+\s*")
 _QUOTED_OR_BRACKET = re.compile(r"""'[^']*'|"[^"]*"|\[""")
 _SEARCHING_PREDICATE = re.compile(r"\[[^\]]*(/|::)")
 
 FieldType = Literal["text", "int", "float", "duration", "date", "datetime", "url"]
+
+
+def _known_locale(tag: str) -> str:
+    if not language_of(tag):
+        raise ValueError(f"{tag!r} is not a language tag such as de, pt-BR or en_US")
+    return tag
+
+
+LocaleTag = Annotated[str, AfterValidator(_known_locale)]
+
+
+class _Text(NamedTuple):
+    """A text that a field has found, and the XPath result that it came from, if any."""
+
+    text: str
+    source: Any = None
 
 
 class NoMatch(ValueError):
@@ -54,6 +65,7 @@ class Field(BaseModel):
     regex: str | None = None
     type: FieldType | None = None
     format: str | None = None  # A date's format, for strptime.
+    locale: LocaleTag | None = None  # Numbers and dates are read by it, and not by the page's.
     many: bool = False
     required: bool = False
 
@@ -75,7 +87,7 @@ class Field(BaseModel):
         Raises ValueError, with the cause.
         """
         try:
-            texts = [each for each in self._texts(page, within) if each.strip()]
+            texts = [each for each in self._texts(page, within) if each.text.strip()]
         except TimeoutError:
             raise ValueError(f"its expression timed out after {EXPRESSION_SECONDS} s") from None
         except etree.XPathError as error:
@@ -130,48 +142,68 @@ class Field(BaseModel):
         return path
 
     def _found(self, top: etree._Element, seconds_left: Callable[[], float]) -> list[Any]:
+        """Returns the XPath's results. Its strings know the element or attribute they lie in."""
         assert self._path
         clock = {(None, "in-time"): lambda _: bool(seconds_left())}
-        found = etree.XPath(self._path, extensions=clock, regexp=False, smart_strings=False)(top)
+        found = etree.XPath(self._path, extensions=clock, regexp=False, smart_strings=True)(top)
         return found if isinstance(found, list) else [found]
 
-    def _texts(self, page: Page, within: etree._Element | None = None) -> list[str]:
+    def _texts(self, page: Page, within: etree._Element | None = None) -> list[_Text]:
         """Returns the texts that the selector and then the pattern find. Raises TimeoutError."""
         seconds_left = _clock()
         if self._path:
             found = self._found(page.root if within is None else within, seconds_left)
-            texts = list(map(_text_of, found[: 10 * _MAX_VALUES]))
+            is_number = self.type in ("int", "float")
+            texts = [
+                _Text(text_of(each, is_number=is_number), each)
+                for each in without_struck(found[: 10 * _MAX_VALUES])
+            ]
         elif within is None:
-            texts = [page.text]
+            texts = [_Text(page.text)]
         else:
-            texts = [etree.tostring(within, method="html", encoding="unicode", with_tail=False)]
-        pattern = self._pattern
-        if not pattern:
-            return texts
-        matches = (
-            match
-            for text in texts
-            for match in pattern.finditer(text.strip(), timeout=seconds_left())
-        )
-        groups = [
-            next(filter(None, match.groups()), "") if pattern.groups else match[0]
-            for match in islice(matches, _MAX_VALUES if self.many else 1)
-        ]
-        return groups if self._path else list(map(unescape, groups))
+            source = etree.tostring(within, method="html", encoding="unicode", with_tail=False)
+            texts = [_Text(source, within)]
+        return self._matches(texts, seconds_left) if self._pattern else texts
 
-    def _typed(self, text: str, page: Page) -> object:
+    def _matches(self, texts: list[_Text], seconds_left: Callable[[], float]) -> list[_Text]:
+        """Returns the pattern's first group that matched, or its whole match, for each match."""
+        pattern = self._pattern
+        assert pattern
+        matches = (
+            (match, source)
+            for text, source in texts
+            for match in pattern.finditer(
+                text.strip().replace(DECIMAL_MARK, "."), timeout=seconds_left()
+            )
+        )
+        found = []
+        for match, source in islice(matches, _MAX_VALUES if self.many else 1):
+            text = next(filter(None, match.groups()), "") if pattern.groups else match[0]
+            found.append(_Text(text if self._path else unescape(text), source))
+        return found
+
+    def _language(self, found: _Text, page: Page) -> Language | None:
+        """Returns the language by which a text is read: the field's own, or else the page's."""
+        if is_for_machines(found.source) and _PLAIN_NUMBER.fullmatch(found.text):
+            return language_of("en", is_certain=True)
+        if self.locale:
+            return language_of(self.locale, is_certain=True)
+        return language_of(language_tag_of(found.source) or page.language_tag)
+
+    def _typed(self, found: _Text, page: Page) -> object:
         """Converts a text to the field's type. Raises ValueError."""
+        text = found.text
         match self.type:
             case "int":
-                return read_integer(text)
+                return read_integer(text, self._language(found, page))
             case "float":
-                return read_number(text)
+                return read_number(text, self._language(found, page))
             case "duration":
                 return read_duration(text)
             case "date":
-                return read_date(text, self.format)
+                return read_date(text, self.format, self._language(found, page))
             case "datetime":
-                return read_datetime(text, self.format)
+                return read_datetime(text, self.format, self._language(found, page))
             case "url":
                 url = absolute(text, page.base_url)
                 if not url:
@@ -191,23 +223,3 @@ def _clock() -> Callable[[], float]:
         return left
 
     return seconds_left
-
-
-def _visible_text(top: etree._Element) -> Iterator[str]:
-    """Yields an element's text without scripts and styles, and with spaces around blocks."""
-    for event, element in etree.iterwalk(top, ("start", "end", "comment")):
-        if element.tag in _BLOCKS:
-            yield " "
-        if event != "start":
-            yield "" if element is top else element.tail or ""
-        elif element is top or element.tag not in ("script", "style"):
-            yield element.text or ""
-
-
-def _text_of(found: Any) -> str:
-    """Returns the text of any XPath result: an element, a comment, a string or a number."""
-    if isinstance(found, etree._Element) and isinstance(found.tag, str):
-        return "".join(_visible_text(found))
-    if isinstance(found, etree._Element):  # a comment
-        return found.text or ""
-    return f"{found:.15g}" if isinstance(found, float) else str(found)

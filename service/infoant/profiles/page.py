@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice, pairwise
+from typing import cast
 from urllib.parse import urljoin
 
 from lxml import etree, html
@@ -19,6 +20,11 @@ _LINKS_PER_TREE = 20_000
 _ANCHOR = re.compile(r"<a\s", re.IGNORECASE)
 _FEED_ROOT = re.compile(r"\s*(?:<[?!][^>]{0,500}>\s*){0,5}<(?:rss|feed|rdf:RDF)\b")
 _BARE_AMPERSAND = re.compile(rb"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!#?\w{1,30};)", re.DOTALL)
+_LANGUAGE_TAGS = etree.XPath(
+    "/*/@lang | /*/@*[name() = 'xml:lang'] | /rss/channel/language/text()"
+    " | /html/head/meta[@property = 'og:locale' or translate(@http-equiv, 'CL', 'cl')"
+    " = 'content-language']/@content"
+)
 _HTML_TYPES = ("", "text/html", "application/xhtml+xml")
 _FEED_TYPES = (
     "application/rss+xml",
@@ -50,8 +56,11 @@ def with_escaped_ampersands(xml: bytes) -> bytes:
 class Page:
     """An HTML page or a feed. It is decoded at once, and parsed on first use."""
 
-    def __init__(self, url: str, content_type: str, body: bytes) -> None:
+    def __init__(
+        self, url: str, content_type: str, body: bytes, content_language: str = ""
+    ) -> None:
         self.url = url
+        self._content_language = content_language
         self.encoding, self.text = html_to_unicode(content_type, body)
         self._is_html = is_html(content_type)
 
@@ -92,6 +101,12 @@ class Page:
         )
         root = etree.fromstring(data, parser, base_url=self.url) if data else None
         return html.Element("html") if root is None else root
+
+    @cached_property
+    def language_tag(self) -> str:
+        """The language that the page or its reply states, such as "de-CH", or ""."""
+        stated = [*cast(list[str], _LANGUAGE_TAGS(self.root)), self._content_language]
+        return next((str(each) for each in stated if each.strip() and "," not in each), "")
 
     @cached_property
     def base_url(self) -> str:

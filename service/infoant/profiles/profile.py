@@ -15,8 +15,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator, mod
 from pydantic import Field as Constraint
 
 from infoant.net.fetcher import host_of
-from infoant.profiles.extraction import Extraction, Mismatch
-from infoant.profiles.fields import EXPRESSION_SECONDS, Field, FieldType, NoMatch
+from infoant.profiles.extraction import Extraction, Mismatch, NoRows
+from infoant.profiles.fields import EXPRESSION_SECONDS, Field, FieldType, LocaleTag, NoMatch
 from infoant.profiles.headers import Headers, bare, host_pattern, is_named
 from infoant.profiles.page import Page
 
@@ -77,12 +77,17 @@ class Trial(NamedTuple):
     values: dict[str, Any]
     problems: dict[str, str]
     missing: list[str]  # the required fields among the problems
-    found: int = 0  # how many fields were found in the page, whether or not they could be read
+    absent: frozenset[str] = frozenset()  # the problems that are no match, as against odd text
+
+    @property
+    def unreadable(self) -> dict[str, str]:
+        """The problems of the fields that found a text, and could not read it."""
+        return {name: cause for name, cause in self.problems.items() if name not in self.absent}
 
     @property
     def distance(self) -> tuple[bool, int, int]:
         """A sort key that puts a match first, and then the trial that has found the most."""
-        return bool(self.missing), -self.found, len(self.missing)
+        return bool(self.missing), len(self.absent) - len(self.values), len(self.missing)
 
     @property
     def mismatch(self) -> Mismatch:
@@ -111,14 +116,15 @@ class Version(BaseModel):
         If no field is required, at least one must match.
         """
         trial = Trial(f"{profile}/{self.name}", {}, {}, [])
-        absent = 0
+        absent = set()
         for name, field in self.fields.items():
             try:
                 trial.values[name] = field.read(page, within)
             except ValueError as error:
                 trial.values[name] = None
                 trial.problems[name] = str(error)
-                absent += isinstance(error, NoMatch)
+                if isinstance(error, NoMatch):
+                    absent.add(name)
         required = [name for name, field in self.fields.items() if field.required]
         nothing_matched = len(trial.problems) == len(self.fields)
         trial.missing.extend(
@@ -126,7 +132,7 @@ class Version(BaseModel):
             for name in trial.problems
             if name in required or (nothing_matched and not required)
         )
-        return trial._replace(found=len(self.fields) - absent)
+        return trial._replace(absent=frozenset(absent))
 
 
 class ProfileMatch(NamedTuple):
@@ -153,6 +159,7 @@ class Profile(BaseModel):
     record: bool = False
     each: Selector = None
     gone: Condition = None  # What a page has when its video or record has been removed.
+    locale: LocaleTag | None = None  # For the fields that have none of their own.
     headers: Headers = {}
     host: str = ""  # The host that gets the headers, if `url` does not show it.
     versions: list[Version] = []
@@ -164,7 +171,15 @@ class Profile(BaseModel):
         if "/" in self.host:
             raise ValueError("host needs a name like www.example.org, and no more of an address")
         self.record |= bool(self.each or any(version.each for version in self.versions))
+        for version in self.versions:
+            for field in version.fields.values():
+                field.locale = field.locale or self.locale
         return self
+
+    @cached_property
+    def field_names(self) -> frozenset[str]:
+        """The names of the fields of all its versions."""
+        return frozenset(name for version in self.versions for name in version.fields)
 
     @model_validator(mode="after")
     def _fits_the_video_table(self) -> Self:
@@ -235,9 +250,14 @@ class Profile(BaseModel):
     def best_match(self, page: Page) -> ProfileMatch:
         """Returns the version that matches.
 
-        Raises Mismatch for the field that the nearest lacked.
+        Raises Mismatch for the field that the nearest lacked, and NoRows for a list without any.
         """
-        best = min(self.matches(page), key=lambda match: match.nearest.distance)
+        matches = self.matches(page)
+        best = min(matches, key=lambda match: match.nearest.distance)
+        if all(
+            match.is_list and match.nearest.absent == set(match.nearest.values) for match in matches
+        ):
+            raise NoRows(best.nearest.mismatch.field, best.nearest.mismatch.cause)
         if best.nearest.missing:
             raise best.nearest.mismatch
         return best
@@ -254,14 +274,16 @@ class Profile(BaseModel):
         deadline = time.monotonic() + _ROWS_SECONDS
         try:
             elements = each.elements(page)
-            if not 0 < len(elements) <= MAX_ROWS:
-                raise ValueError(f"more than {MAX_ROWS:,} matches" if elements else "no match")
+            if not elements:
+                raise NoMatch
+            if len(elements) > MAX_ROWS:
+                raise ValueError(f"more than {MAX_ROWS:,} matches")
             for element in elements:
                 trials.append(version.trial(self.name, page, element))
                 if time.monotonic() > deadline:
                     raise ValueError(f"its rows took over {_ROWS_SECONDS} s")
         except ValueError as error:
-            return [
-                Trial(f"{self.name}/{version.name}", {"each": None}, {"each": str(error)}, ["each"])
-            ]
+            absent = frozenset(["each"] if isinstance(error, NoMatch) else [])
+            name = f"{self.name}/{version.name}"
+            return [Trial(name, {"each": None}, {"each": str(error)}, ["each"], absent)]
         return [each for each in trials if len(each.problems) < len(version.fields)] or trials[:1]

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, select
 
 from infoant.catalogue.tables import page_posting, page_search
 from infoant.core.sql.bulk import insert_rows, rows_among
+from infoant.core.text import MAX_UTF16_UNITS
 from infoant.search.postings import add_postings, uses_postings
 from infoant.search.writing import Words, words_in
 
@@ -25,7 +26,9 @@ def add_page_words(connection: Connection, fields_by_hash: Mapping[str, str]) ->
     rows = []
     for url_hash in sorted(fields_by_hash):
         name, *others = values_in(fields_by_hash[url_hash]) or [""]
-        rows.append((url_hash, *words_in(name, others)))
+        if len(name) > MAX_UTF16_UNITS:  # A long text is no name, and the index bounds the others.
+            others = [name, *others]
+        rows.append((url_hash, *words_in(name[:MAX_UTF16_UNITS], others)))
     insert_rows(connection, page_search, ("url_hash", *Words._fields), rows)
     if uses_postings(connection):
         added = rows_among(connection, _WORDS, page_search.c.url_hash, fields_by_hash)

@@ -122,7 +122,7 @@ class VideoCrawl:
             kind = media_type(document.content_type)
             if not is_html(kind):
                 raise Mismatch("url", f"leads to {kind}, not to a page")
-            page = Page(document.url, document.content_type, document.body)
+            page = Page(document.url, document.content_type, document.body, document.language)
             removal = self._removal_shown_by(page, url)
             if removal:
                 return Found(item, Visit(row.url, removal=removal))

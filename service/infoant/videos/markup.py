@@ -8,9 +8,11 @@ from datetime import date, datetime
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
+from infoant.profiles.dates import read_date, read_datetime
 from infoant.profiles.extraction import Extraction, Mismatch
+from infoant.profiles.numbers import read_integer
 from infoant.profiles.page import Page, absolute
-from infoant.profiles.values import read_date, read_datetime, read_duration, read_integer, read_text
+from infoant.profiles.values import read_duration, read_text
 from infoant.search.keywords import words
 from infoant.videos.structured_data import Node, as_node, each_of, nodes_in, texts_in, types_of
 

@@ -1,0 +1,102 @@
+"""The text that a reader sees in the parts of a page that a selector has found."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from lxml import etree
+from lxml.etree import _Element as Element
+
+from infoant.profiles.numbers import DECIMAL_MARK
+
+_BLOCKS = {"br", "p", "div", "li", "dt", "dd", "td", "th", "tr", *(f"h{n}" for n in range(1, 7))}
+_UNSEEN = {"script", "style"}
+_STRUCK = {"s", "strike", "del"}
+_BOUNDARY = "\0"  # Marks where an element begins or ends. No page's text has it.
+_CENTS = re.compile(r"(?<=\d)(?:\0+|\s*\0[\s\0]*)(\d\d)\s*(?=\0)(?![\0\s]*[\d%])")
+_FOOTNOTE = re.compile(r"\s*\(?\d\)?\s*")
+_FOR_MACHINES = re.compile(r"content|value|data-.*")
+
+
+def text_of(found: Any, *, is_number: bool = False) -> str:
+    """Returns the text of any XPath result: an element, a comment, a string or a number.
+
+    For a number, two last digits in an element of their own are marked as cents.
+    """
+    if not isinstance(found, Element):
+        return f"{found:.15g}" if isinstance(found, float) else str(found)
+    if not isinstance(found.tag, str):  # a comment
+        return found.text or ""
+    if not len(found):
+        return found.text or ""
+    text = "".join(_visible_pieces(found, is_number=is_number))
+    return _CENTS.sub(_as_cents, text).replace(_BOUNDARY, "") if is_number else text
+
+
+def _as_cents(match: re.Match[str]) -> str:
+    """Marks two digits as cents, unless the number before them has its own."""
+    has_cents = re.search(r"[.,]\d\d?$", match.string[: match.start()])
+    return f"{' ' if has_cents else DECIMAL_MARK}{match[1]}"
+
+
+def _visible_pieces(top: Element, *, is_number: bool) -> Iterator[str]:
+    """Yields an element's text, with spaces around blocks, and without what is struck through."""
+    walk = etree.iterwalk(top, ("start", "end", "comment"))
+    for event, element in walk:
+        is_hidden = (
+            element is not top and event != "comment" and _is_hidden(element, is_number=is_number)
+        )
+        if element.tag in _BLOCKS or (is_hidden and element.tag not in _UNSEEN):
+            yield " "
+        if is_number and event != "comment":
+            yield _BOUNDARY
+        if event != "start":
+            yield "" if element is top else element.tail or ""
+        elif is_hidden:
+            walk.skip_subtree()
+        else:
+            yield element.text or ""
+
+
+def _is_hidden(element: Element, *, is_number: bool) -> bool:
+    if element.tag in _UNSEEN or _is_struck(element):
+        return True
+    return is_number and element.tag == "sup" and bool(_FOOTNOTE.fullmatch(element.text or ""))
+
+
+def _is_struck(element: Element) -> bool:
+    return element.tag in _STRUCK or "line-through" in (element.get("style") or "")
+
+
+def without_struck(found: list[Any]) -> list[Any]:
+    """Returns the results that are not struck through, such as a price beside the earlier one.
+
+    If all are, the selector must have asked for those.
+    """
+    if len(found) < 2:
+        return found
+    return [each for each in found if not any(map(_is_struck, _lineage(each)))] or found
+
+
+def _lineage(found: Any) -> list[Element]:
+    """Returns the element that an XPath result is or lies in, and that element's ancestors."""
+    element = found
+    if isinstance(found, str):
+        element = found.getparent() if hasattr(found, "getparent") else None
+        if element is not None and getattr(found, "is_tail", False):
+            element = element.getparent()
+    if not (isinstance(element, Element) and isinstance(element.tag, str)):
+        return []
+    return [element, *element.iterancestors()]
+
+
+def language_tag_of(found: Any) -> str:
+    """Returns the `lang` that is nearest to an XPath result, or ""."""
+    return next(filter(None, (each.get("lang") for each in _lineage(found))), "")
+
+
+def is_for_machines(found: Any) -> bool:
+    """Returns whether a result is computed or lies in an attribute, where 1.299 has decimals."""
+    return isinstance(found, float) or bool(
+        _FOR_MACHINES.fullmatch(getattr(found, "attrname", None) or "")
+    )
