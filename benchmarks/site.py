@@ -59,11 +59,11 @@ def with_scrapy(starts: list[str]) -> float:
 
 @contextmanager
 def crawler(**settings: object) -> Iterator[Service]:
-    settings |= {"crawl_private": True, "host_connections": CONNECTIONS * CORES, "workers": CORES}
+    usual = {"crawl_private": True, "host_connections": CONNECTIONS * CORES, "workers": CORES}
     with (
         tempfile.TemporaryDirectory() as folder,
         Receiver() as receiver,
-        Service(folder, receiver, **settings) as service,
+        Service(folder, receiver, **usual | settings) as service,
     ):
         service.soap.version()  # reads the WSDL
         time.sleep(1)  # for every worker to have started
@@ -71,7 +71,7 @@ def crawler(**settings: object) -> Iterator[Service]:
 
 
 def discover(service: Service, starts: list[str]) -> dict:
-    return service.receiver.wait(start(service, *starts, maxDepth=99), seconds=600)
+    return service.receiver.wait(start(service, *starts), seconds=600)
 
 
 def with_infoant(starts: list[str]) -> float:

@@ -17,6 +17,7 @@ from tests.support.torrents import torrent, torrents
 from tests.support.web import Site, hang, redirect, reply, typed
 
 RELEASES = ["8e5c2e4", "c741c78"]
+LIMITS = {"maxDepth": 9, "maxPages": 0}  # which the releases require
 TABLES = ("torrent", "torrent_file", "infoant_block", "page_record")
 PROFILES = """
 profiles:
@@ -101,7 +102,7 @@ def test_todays_code_takes_over_from_a_release(
         finished = old.crawl(stored, **into)["sessionId"]
         block = ["block", *blocked, "--keyword", "forbidden", "--yes", "--db", db.option]
         python(old, "-m", "infoant", *block)
-        discover(old, f"{site.url}/book/1/", f"{site.url}/book/2", **into)
+        discover(old, f"{site.url}/book/1/", f"{site.url}/book/2", **LIMITS, **into)
         old.crawl([], videoId=1, **into)  # which makes the table
         db.run(f"INSERT INTO video (id, url) VALUES (1, '{site.url}/clip')")
         receiver.script = [reply(503)] * 100
@@ -110,7 +111,7 @@ def test_todays_code_takes_over_from_a_release(
         wait_for(lambda: old.events("callback.retry", owed))
         cache.script |= {each: [hang] for each in unfinished[-3:]}
         running, video = old.submit(unfinished, **into), old.submit([], videoId=1, **into)
-        crawl = start(old, site.url, maxDepth=1, **into)
+        crawl = start(old, site.url, maxDepth=1, maxPages=0, **into)
         wait_for(lambda: {"/new", "/real.torrent", "/clip"} <= set(site.paths))
         wait_for(lambda: old.soap.status(running).stored == 297)
     before = tables(db)
@@ -149,9 +150,13 @@ def test_todays_code_takes_over_from_a_release(
         assert stored[-1] in new.command("search", "sintel s01 1080p", "--db", db.option).stdout
         assert "/book/1/" in new.command("search", "--pages", "论语", "--db", db.option).stdout
         site.pages["/book/1?utm_source=x"] = book("论语", canonical="/book/1")
-        assert discover(new, f"{site.url}/book/1?utm_source=x", **into)["recordsNew"] == 0
-        urls = sorted(url for (url,) in db.rows("SELECT url FROM page_record"))
+        assert discover(new, f"{site.url}/book/1?utm_source=x", **LIMITS, **into)["recordsNew"] == 0
+        live = "SELECT url FROM page_record WHERE gone_at IS NULL"
+        urls = sorted(url for (url,) in db.rows(live))
         assert urls == [f"{site.url}/book/1", f"{site.url}/book/2"]
+        # The release did not note where it found a record, yet an unlinked one is asked for.
+        site.pages |= {"/start": links("/book/1"), "/book/1": book("论语"), "/book/2": reply(404)}
+        assert discover(new, f"{site.url}/start", **LIMITS, **into)["recordsGone"] == 1
         assert "service.error" not in new.log
 
 
@@ -165,7 +170,7 @@ def test_the_keys_that_a_release_stored_are_sealed_or_masked(services, receiver,
     receiver.script = [reply(503)] * 100
     with old:
         hook = f"{receiver.url}/hook/{hook_key}"
-        session_id = start(old, f"{site.url}/{start_key}/", callbackAddr=hook)
+        session_id = start(old, f"{site.url}/{start_key}/", callbackAddr=hook, **LIMITS)
         wait_for(lambda: old.events("callback.retry", session_id))
     receiver.script = []
 

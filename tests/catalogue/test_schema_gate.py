@@ -156,3 +156,16 @@ def test_neither_the_script_nor_the_service_alters_a_masters_torrent(db, tmp_pat
     with pytest.raises(DatabaseUnusable, match="a table torrent that infoant did not make"):
         pools().check(db.target)
     assert columns(db, "torrent") == ["id"]
+
+
+def test_a_slow_write_is_not_taken_for_a_dead_database(db):
+    catalogue = pools(db_patience=1).check(db.target)
+
+    def slow(connection):
+        for _ in range(15):
+            time.sleep(0.1)
+            connection.exec_driver_sql("SELECT 1")
+        return "done"
+
+    assert catalogue.write(slow) == "done"
+    catalogue.close()

@@ -10,6 +10,7 @@ import re
 import socket
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -39,20 +40,19 @@ from infoant.core.errors import DatabaseUnusable
 from infoant.core.masking.records import RecordMask
 from infoant.core.sql import bulk
 from infoant.core.sql.migrations import LOCK_STATEMENTS, LOCK_WAIT_STATEMENTS
-from infoant.jobs.work import EarlierJob
+from infoant.jobs.work import EarlierJob, Item
 from infoant.jobs.worker.executor import MAX_BATCH
 from infoant.profiles.extraction import Extraction
 from infoant.search import finder, matching, postings
 from infoant.search.query import Order
-from infoant.sites.memory import PageState
+from infoant.sites.memory import Memory
 from infoant.sites.records.backfills import LINKS, PAGES
-from infoant.sites.records.merging import (
-    PageRecords,
-    confirm_records,
-    record_times,
-    write_page_records,
-)
-from infoant.sites.states import prune_states, read_states, write_states
+from infoant.sites.records.batch import Crawl
+from infoant.sites.records.judging import Judge
+from infoant.sites.records.pages import PageAway, PageRecords
+from infoant.sites.records.survey import Survey
+from infoant.sites.states import PageState, prune_states
+from infoant.sites.visits import Visit, write_visits
 from infoant.torrents.blocking import Blocking
 from infoant.torrents.reclassify import Reclassifier
 from infoant.torrents.releases import parse_waiting
@@ -70,6 +70,7 @@ from infoant.videos.table import FIELD_KINDS, add_columns_sql, video
 from infoant.web.feeds.torznab_categories import sections_of
 from tests.support import free_port, missing, program
 from tests.support.catalogues import OWN_VIDEOS, found, new_store, pools, store, video_tables
+from tests.support.fetching import new_job
 from tests.support.torrents import hashes, torrent, v2_torrent
 
 SERVER = Target("mssql", "db", "127.0.0.1", 1433, "sa", "secret")
@@ -184,17 +185,21 @@ def sent(tmp_path_factory):
     ):
         catalogue.write(step)
     catalogue.read(lambda db: reads.read_torrent(db, awkward.hash))
-    rows = {str(n): '{"title": "page"}' for n in range(5)}
-    pages = [PageRecords(f"http://x/{n}/", "p/v", rows, f"http://x/{n}") for n in range(MAX_BATCH)]
-    for some in (pages, pages[:1], [PageRecords("http://x/1")]):
-        catalogue.write(
-            partial(write_page_records, pages=some, began=tables.utc_now(), mask=RecordMask())
+    for title in ("page", "renamed page"):
+        crawl, rows = (
+            Crawl(title, tables.utc_now()),
+            {str(n): f'{{"title": "{title}"}}' for n in range(5)},
         )
-    for step in (record_times, confirm_records, read_states, write_states):
-        catalogue.write(lambda db, step=step: step(db, {"key": b"\0state"}))
-    catalogue.write(
-        lambda db: write_states(db, {"key": None, "1" * 64: PageState(records_hash="x").packed()})
-    )
+        pages = [PageRecords(f"http://x/{n}/", "p/v", {"": rows["0"]}) for n in range(MAX_BATCH)]
+        pages += [PageRecords("http://x/list", "p/v", rows, is_list=True), PageAway("http://x/1/")]
+        visits = [Visit(each.url, "start", PageState(), each) for each in pages]
+        visits.append(Visit("http://x/same", "start", confirms="0" * 64))
+        catalogue.write(partial(write_visits, visits=visits, crawl=crawl, mask=RecordMask()))
+        survey = Survey(catalogue, crawl, ["start"], threading.Event())
+        Judge(catalogue, crawl, survey, threading.Event(), is_whole=True).run()
+        survey.forget_empty_pages()
+        assert survey.counts().total() + len(list(survey.unconfirmed_pages()))
+    Memory(catalogue, new_job()).recall([Item(0, 0, "http://x/2/")])
     for name in (PAGES, LINKS):
         catalogue.write(partial(restart_backfill, name=name))
     catalogue.write(prune_states)

@@ -187,3 +187,31 @@ def test_the_systems_proxy_settings_are_never_looked_up(send, web, monkeypatch):
     assert send(server.url) == b"direct"
     WebhookHandler(server.url).emit(logging.makeLogRecord({"msg": "hello"}))
     assert server.seen[1].body == b'{"text": "hello"}'
+
+
+def test_a_host_whose_http_2_has_an_upgrade_header_is_asked_in_http_1(client, web, tls):
+    """As nginx does when it passes on what Apache sends."""
+    tls.set_alpn_protocols(["h2", "http/1.1"])
+    server = web(reply(200, b"fine"), tls=tls)
+    serve_http_1, protocols = server.finish_request, []
+
+    def frame(kind, flags, stream, body=b""):
+        return len(body).to_bytes(3) + bytes([kind, flags]) + stream.to_bytes(4) + body
+
+    def serve(connection, address):
+        protocols.append(connection.selected_alpn_protocol())
+        if protocols[-1] != "h2":
+            serve_http_1(connection, address)
+            return
+        connection.sendall(frame(4, 0, 0))
+        received = connection.makefile("rb")
+        received.read(24)
+        while (head := received.read(9)) and head[3] != 1:  # until the request's headers
+            received.read(int.from_bytes(head[:3]))
+        connection.sendall(frame(4, 1, 0) + frame(1, 5, 1, b"\x88\x00\x07upgrade\x02h2"))
+        received.read()
+
+    server.finish_request = serve
+    fetcher = client()
+    assert [fetcher.get(server.url).body for _ in range(2)] == [b"fine"] * 2
+    assert protocols.count("h2") == 1

@@ -151,6 +151,7 @@ def test_levels_go_in_order_and_the_cap_is_reported(crawler, site):
     assert [path[1] for path in site.paths] == list("011223")
     assert (callback["status"], callback["pages"]) == (0, 6)
     assert "The cap of 6 pages was met" in callback["message"]
+    assert "The cap left out 8 links" in callback["message"]
 
 
 def test_allow_and_deny(crawler, site):
@@ -256,7 +257,7 @@ def test_marked_pages_become_records(crawler, site, db):
         site.pages |= dict.fromkeys(
             ("/book/1?b=1&a=2", "/book/2"), f"<h1>论语 📖</h1><p class=price>£{price}.50"
         )
-        callback = discover(crawler, site.url, **db.arguments)
+        callback = discover(crawler, site.url, strict=False, **db.arguments)
     assert (callback["status"], callback["pages"], callback["failures"][0]["reason"]) == (
         0,
         3,

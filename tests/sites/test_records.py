@@ -4,28 +4,61 @@ import json
 
 import pytest
 
-from tests.support.crawls import book, links
+from tests.support.crawls import book, links, shelf, with_etag
 from tests.support.web import reply
 
 VARIANTS = ["/book/1?utm_source=x", "/book/1/", "/book/1;jsessionid=A7"]
 
 
-def shelf(*rows):
-    cells = (
-        f"<tr><td class=title>{title}" + (f"<td class=price>{price}" if price else "")
-        for title, price in rows
-    )
-    return f"<table><tr><th>Title{''.join(cells)}</table>"
-
-
 def test_earlier_rows_merge_under_the_canonical_address(any_shop, site):
     site.pages = {"/": links(*VARIANTS)} | dict.fromkeys(VARIANTS, book("Emma"))
-    assert any_shop.counts() == [3, 3, 0, 0, 0]
+    assert any_shop.counts() == [2, 2, 0, 0, 0]
     first_seen = min(row.first_seen for row in any_shop.rows())
     site.pages = {"/": links(*VARIANTS[:2])} | dict.fromkeys(VARIANTS, book("Emma", 1, "/book/1"))
     assert any_shop.counts() == [1, 0, 0, 0, 0]
-    [(path, row)] = any_shop.by_path().items()
-    assert (path, row.first_seen, row.changed_at) == ("/book/1", first_seen, first_seen)
+    rows = any_shop.by_path()
+    assert (rows["/book/1"].first_seen, list(any_shop.live())) == (first_seen, ["/book/1"])
+    assert rows["/book/1/"].gone_at
+
+
+@pytest.mark.parametrize("first", ["/book/1", "/book/1?hard"])
+def test_a_pages_own_address_beats_a_variant(shop, site, first):
+    pages = {"/book/1": book("Emma", 10), "/book/1?hard": book("Emma", 35, "/book/1")}
+    site.pages = {path: with_etag(page + links(*pages)) for path, page in pages.items()}
+    for _ in range(2):
+        assert shop.crawl(first)["records"] == 1
+        assert shop.live() == {"/book/1": ("Emma", 10)}
+
+
+def test_a_variant_and_its_page_stay_one_record_when_both_get_a_new_title(shop, site):
+    for title in ("Emma", "Emma: a novel"):
+        site.pages = {"/book/1?hard": book(title, 35, "/book/1") + links("/book/1")}
+        site.pages["/book/1"] = book(title, 10)
+        assert shop.crawl("/book/1?hard")["status"] == 0
+        assert shop.live() == {"/book/1": (title, 10)}
+
+
+@pytest.mark.parametrize(("own_page", "live"), [(book("Emma", 10), 1), (reply(404), 0)])
+def test_the_canonical_page_is_asked_when_its_variant_is_gone(shop, site, own_page, live):
+    site.pages = {"/": links("/book/1?hard"), "/book/1": own_page}
+    header = {
+        "Content-Type": "text/html",
+        "Link": '</a.css>; rel=preload, </book/1>; rel="canonical"',
+    }
+    site.pages["/book/1?hard"] = reply(200, book("Emma", 35).encode(), header)
+    shop.crawl()
+    assert shop.live() == {"/book/1": ("Emma", 35)}
+    del site.pages["/book/1?hard"]
+    assert shop.crawl()["status"] == 0
+    assert list(shop.live().values()) == [("Emma", 10)] * live
+
+
+def test_a_new_session_id_each_night_makes_no_new_record(shop, site):
+    for night in range(3):
+        path = f"/book/1?PHPSESSID={night:032x}&utm_source=n{night}"
+        site.pages = {"/": links(path), path: book("Emma")}
+        assert shop.counts() == [1, night == 0, 0, 0, 0]
+    assert list(shop.by_path()) == ["/book/1"]
 
 
 def test_a_wrong_canonical_address_loses_no_record(shop, site):
@@ -68,17 +101,18 @@ def test_a_record_follows_its_page_through_a_redirect(shop, site, is_linked):
         "/book/emma": book("Emma"),
         "/book/login": book("Sign in"),
     }
-    for _ in range(1 + is_linked):  # the redirect may be stored before its target
-        shop.crawl()
+    callback = shop.crawl()
+    assert (callback["status"], callback["recordsGone"], callback["recordsFailed"]) == (-2, 0, 1)
+    assert callback["failures"][0]["item"] == f"{site.url}/book/2"
+    assert shop.live().keys() == {"/book/emma", "/book/2", "/book/login"}
     rows = shop.by_path()
-    assert rows.keys() == {"/book/emma", "/book/2", "/book/login"}
-    assert rows["/book/emma"].first_seen == first_seen
+    assert (rows["/book/emma"].first_seen, bool(rows["/book/1"].gone_at)) == (first_seen, True)
 
 
 def test_a_record_is_gone_though_its_list_went_with_it(shop, site):
     site.pages = {"/": links("/list"), "/list": links("/book/1"), "/book/1": book(1)}
     shop.crawl()
-    site.pages = {"/": links()}
+    site.pages = {"/": links("/about"), "/about": ""}
     assert shop.counts() == [0, 0, 0, 1, 0]
 
 
@@ -133,8 +167,58 @@ def test_a_redesign_leads_the_message_and_fails_a_strict_crawl(shop, site):
     site.pages = {"/": links("/book/1", "/book/2"), "/book/1": book(1), "/book/2": book(2)}
     shop.crawl()
     site.pages |= {"/book/1": "<h2>1", "/book/2": "<h2>2"}
-    callback = shop.crawl()
+    callback = shop.crawl(strict=False)
     assert (callback["status"], callback["records"], callback["recordsFailed"]) == (0, 0, 2)
     assert callback["message"].startswith("2 records did not match the profile (title: no match")
-    assert shop.crawl(strict=True)["status"] == -2
+    assert shop.crawl()["status"] == -2
     assert shop.titles() == {"/book/1": "1", "/book/2": "2"}
+
+
+def shelves(*pages):
+    return {
+        f"/shelf/{n}": with_etag(shelf(*rows) + links(*(f"/shelf/{m}" for m in range(len(pages)))))
+        for n, rows in enumerate(pages)
+    }
+
+
+def test_a_row_that_moves_to_another_page_is_neither_gone_nor_new(any_shop, site):
+    site.pages = shelves([("A", 1), ("B", 2)], [("C", 3), ("D", 4)])
+    any_shop.crawl("/shelf/0")
+    keys = {row.url_hash for row in any_shop.rows()}
+    site.pages = shelves([("New", 9), ("A", 1)], [("B", 2), ("C", 3)], [("D", 5)])
+    assert any_shop.counts("/shelf/0") == [5, 1, 1, 0, 0]
+    site.pages = shelves([("A", 1), ("B", 2), ("C", 3), ("D", 5)])
+    assert any_shop.counts("/shelf/0") == [4, 0, 0, 1, 0]
+    assert {row.url_hash for row in any_shop.rows() if not row.gone_at} == keys
+
+
+def test_rows_of_one_name_on_two_pages_are_two_unless_they_are_equal(shop, site):
+    site.pages = shelves([("Emma", 1), ("Kim", 3)], [("Emma", 2), ("Kim", 3)])
+    assert [shop.counts("/shelf/0") for _ in range(2)] == [[3, 3, 0, 0, 0], [3, 0, 0, 0, 0]]
+    site.pages |= {"/shelf/0": shelves([("Emma", 1)], [])["/shelf/0"]}
+    assert shop.counts("/shelf/0") == [3, 0, 0, 0, 0]
+
+
+@pytest.mark.parametrize("emptied", [shelf(), "<p>Nothing here yet", reply(404)])
+def test_the_rows_of_an_emptied_page_are_gone_only_after_a_whole_crawl(shop, site, emptied):
+    site.pages = {"/": links("/shelf/", "/other"), "/shelf/": shelf(("Emma", 1)), "/other": "x"}
+    shop.crawl()
+    site.pages |= {"/shelf/": emptied, "/other": reply(403)}
+    assert (shop.crawl()["status"], list(shop.live())) == (-1, ["Emma"])
+    site.pages["/other"] = "x"
+    callback = shop.crawl()
+    assert (callback["status"], callback["recordsGone"], shop.live()) == (0, 1, {})
+
+
+def test_a_value_with_two_readings_is_absent_and_named(shop, site):
+    site.pages = {"/book/1": book("Emma", "$10 – $25")}
+    callback = shop.crawl("/book/1")
+    assert (callback["status"], shop.live()) == (0, {"/book/1": ("Emma", None)})
+    assert "price: '$10 – $25' holds several numbers" in callback["message"]
+
+
+def test_a_long_text_is_stored_whole(any_shop, site):
+    title = " ".join(f"word{n}" for n in range(5000))
+    site.pages = {"/book/1": book(title)}
+    any_shop.crawl("/book/1")
+    assert any_shop.titles() == {"/book/1": title}

@@ -1,6 +1,9 @@
 """A later crawl fetches only what changed."""
 
 import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
 
 from tests.support import databases, wait_for
 from tests.support.crawls import Shop, book, links, sitemap, with_etag
@@ -19,7 +22,7 @@ def test_what_lies_behind_an_unchanged_page_is_still_reached(any_shop, site):
         "/": with_etag(links("/book/1", "/a.torrent")),
         "/book/1": with_etag(book("Emma") + links("2")),
         "/book/2": with_etag(book("Kim")),
-        "/a.torrent": typed("application/x-bittorrent", made.data),
+        "/a.torrent": with_etag(made.data, "application/x-bittorrent"),
     }
     assert any_shop.crawl()["stored"] == 1
     site.pages["/book/2"] = with_etag(book("Kim", 2))
@@ -30,10 +33,35 @@ def test_what_lies_behind_an_unchanged_page_is_still_reached(any_shop, site):
         2,
         1,
     ]
-    assert (site.sent, sorted(site.paths)) == (["/book/2"], ["/", "/book/1", "/book/2"])
+    assert (site.sent, sorted(site.paths)) == (["/book/2"], sorted(site.pages))
     assert any_shop.counts(full=True) == [2, 0, 0, 0, 0]
     assert sorted(site.paths) == sorted(site.pages)
-    assert len(site.sent) == 3
+    assert len(site.sent) == 4
+
+
+def test_a_torrent_address_that_gives_another_file_is_downloaded_again(shop, site):
+    for made in torrents(2):
+        site.pages = {"/latest.torrent": with_etag(made.data, "application/x-bittorrent")}
+        assert shop.crawl("/latest.torrent")["stored"] == 1
+    shop.db.run("DELETE FROM torrent_file", "DELETE FROM torrent")
+    assert shop.crawl("/latest.torrent")["stored"] == 1
+
+
+def test_a_new_title_is_remembered_as_read_once_it_is_accepted(shop, site):
+    for title in ("Emma", "Kim", "Kim"):
+        site.pages = {"/book/1": with_etag(book(title))}
+        shop.crawl("/book/1")
+    assert (site.sent, shop.titles()) == ([], {"/book/1": "Kim"})
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%Y-%m", "%Y-%m-%dT00:00:00Z", "soon"])
+def test_a_lastmod_whose_period_has_not_ended_hides_no_change(shop, site, form):
+    lastmod = (datetime.now(UTC) + timedelta(minutes=5)).strftime(form)
+    site.pages = {"/map": typed("text/xml", sitemap(site, "/book/1", lastmod=lastmod))}
+    for price in (1, 2):
+        site.pages["/book/1"] = book("Emma", price)
+        shop.crawl("/map")
+    assert shop.live() == {"/book/1": ("Emma", 2)}
 
 
 def test_last_modified_is_asked_with_too(shop, site):
@@ -51,12 +79,12 @@ def test_an_unchanged_lastmod_saves_the_request(shop, site):
         site.pages["/sitemap.xml"] = typed("text/xml", sitemap(site, "/book/1", lastmod=lastmod))
 
     site.pages = {"/book/1": book("Emma") + links("/book/2"), "/book/2": book("Kim")}
-    publish("2026-01-01")
+    publish("2020-01-01")
     shop.crawl("/sitemap.xml")
     site.pages["/book/1"] = book("Persuasion")
     assert shop.counts("/sitemap.xml") == [2, 0, 0, 0, 0]
     assert site.paths == ["/sitemap.xml", "/book/2"]
-    publish("2026-01-02")
+    publish("2020-01-02")
     shop.crawl("/sitemap.xml")
     assert shop.titles()["/book/1"] == "Persuasion"
 

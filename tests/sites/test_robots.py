@@ -79,3 +79,10 @@ def test_a_crawl_delay_over_the_cap_ends_the_pages_and_is_logged(crawler, site):
     assert "a Crawl-delay of 3600 s, over the cap of 300 s" in callback["message"]
     assert "crawlDelay=3600" in crawler.events("fetch.delayed", callback["sessionId"])[0][1]
     assert site.paths == []
+
+
+def test_a_crawl_delay_between_user_agent_lines_does_not_end_the_group():
+    robots = Robots(
+        b"User-agent: *\nCrawl-delay: 2\nUser-agent: other\nCrawl-delay: 9\nDisallow: /a"
+    )
+    assert (robots.allows("/a"), robots.allows("/b"), robots.crawl_delay) == (False, True, 2)

@@ -15,8 +15,7 @@ from infoant.sites.crawl import SiteCrawl
 from infoant.sites.downloads import Downloads
 from infoant.sites.fetcher import Gone
 from infoant.sites.items import PagePayload
-from infoant.sites.memory import PageState, Remembered
-from infoant.sites.page_links import PageLinks
+from infoant.sites.memory import Remembered
 from infoant.sites.scope import CrawlRequest
 from infoant.videos.crawl import VideoCrawl
 from infoant.videos.rows import VideoRow
@@ -59,13 +58,12 @@ def test_a_video_keeps_its_row():
 
 def test_a_page_keeps_what_the_last_crawl_knew_of_it():
     item = Item(0, 0, URL, PagePayload(1))
-    old = Remembered(PageState(page_links=PageLinks(pages=["/child"])), [])
-    memory = Mock(recall=lambda _: {item: old})
+    memory = Mock(recall=lambda *_: {item: Remembered(records_hash="of its record", live=1)})
     fetcher = pages(MemoryError, Gone(item, Outcome.NOT_FOUND))
     work = SiteCrawl(job(), Mock(), memory, fetcher, Mock())
     work.screen([item])
-    [child] = attempt_twice(work, item).value.result.follow
-    assert child.text == "http://site.invalid/child"
+    [visit] = attempt_twice(work, item).value.visits
+    assert visit.records.records_hash == "of its record"
 
 
 def test_a_download_keeps_its_address():

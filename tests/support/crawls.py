@@ -17,9 +17,7 @@ def magnet(made):
 
 
 def start(service, *urls, **options):
-    request = service.request(
-        [], **{"startUrls": list(urls), "maxDepth": 9, "maxPages": 0} | options
-    )
+    request = service.request([], **{"startUrls": list(urls)} | options)
     del request["infohashes"]
     assert service.soap.discover(**request) == 0
     return request["sessionId"]
@@ -34,6 +32,14 @@ def book(title, price=1, canonical=None):
     return f"{link}<h1>{title}</h1><p class=price>{price}"
 
 
+def shelf(*rows):
+    cells = (
+        f"<tr><td class=title>{title}" + (f"<td class=price>{price}" if price else "")
+        for title, price in rows
+    )
+    return f"<table><tr><th>Title{''.join(cells)}</table>"
+
+
 def sitemap(site, *paths, lastmod="", index=False):
     top, entry = ("sitemapindex", "sitemap") if index else ("urlset", "url")
     moment = lastmod and f"<lastmod>{lastmod}</lastmod>"
@@ -44,14 +50,15 @@ def sitemap(site, *paths, lastmod="", index=False):
 
 def with_etag(body, content_type="text/html; charset=utf-8"):
     """Answers 304 to whoever has it."""
-    etag = f'"{zlib.crc32(body.encode())}"'
+    body = body.encode() if isinstance(body, str) else body
+    etag = f'"{zlib.crc32(body)}"'
 
     def answer(handler):
         if handler.headers.get("If-None-Match") == etag:
             handler.reply(304)
         else:
             handler.server.sent.append(handler.path)
-            handler.reply(200, body.encode(), {"Content-Type": content_type, "ETag": etag})
+            handler.reply(200, body, {"Content-Type": content_type, "ETag": etag})
 
     return answer
 
@@ -82,6 +89,18 @@ class Shop:
 
     def by_path(self):
         return {row.url.removeprefix(self.site.url): row for row in self.rows()}
+
+    def live(self):
+        """The values of the live records: a page's by its path, and a row's by its title."""
+        values = {
+            row: tuple(json.loads(row.fields).values()) for row in self.rows() if not row.gone_at
+        }
+        live = {
+            row.url.removeprefix(self.site.url) if row.position is None else each[0]: each
+            for row, each in values.items()
+        }
+        assert len(live) == len(values)
+        return live
 
     def titles(self):
         return {path: json.loads(row.fields)["title"] for path, row in self.by_path().items()}

@@ -29,12 +29,17 @@ profiles:
           seen_at: {css: .seen, type: datetime}
   - name: books
     url: '/book/'
+    gone: .withdrawn
     record: true
     versions:
       - name: one
         fields:
           title: {css: h1, required: true}
           price: {css: .price, type: float}
+  - name: notes
+    url: '/note/'
+    record: true
+    versions: [{name: one, fields: {title: {css: h1}}}]
   - name: shelf
     url: '/shelf/'
     each: tr

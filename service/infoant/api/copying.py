@@ -17,6 +17,7 @@ from infoant.catalogue.errors import WriteRefused
 from infoant.catalogue.tables import (
     demand,
     page_record,
+    page_start,
     page_state,
 )
 from infoant.sites.records.backfills import LINKS, PAGES, page_backfills
@@ -57,6 +58,7 @@ class Copy:
         self.counts["pageRecords"] += copy_table(
             source, target, page_record, page_record.c.crawled_at, 200
         )
+        copy_table(source, target, page_start, None, 200)
         self.counts["pagesRemembered"] += copy_table(
             source, target, page_state, page_state.c.read_at, 50
         )

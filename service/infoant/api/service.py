@@ -197,6 +197,7 @@ class Call:
         database = replace(job.target, password=password)
         options = job.options.copy()
         options.pop("is_retry", None)  # this one is the operator's, not a try of the waiting misses
+        options["is_partial"] = True
         options.pop("own_settings", None)  # `accept` notes those of today
         self.accept(
             Submission(self.master, session_id, items, database, 0, callback, options, job.id)

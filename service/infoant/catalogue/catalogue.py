@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Collection
-from concurrent.futures import wait
 from functools import cache, partial
 from threading import Event
 from typing import TypeVar
@@ -27,12 +26,11 @@ from infoant.catalogue.logins import LoginThrottle
 from infoant.catalogue.schema_gate import SchemaGate
 from infoant.catalogue.target import Target
 from infoant.catalogue.upgrade import Upgrade
+from infoant.catalogue.watchdog import WATCHDOG, Watchdog, note_answers_of
 from infoant.core import events
 from infoant.core.backoff import backoff
 from infoant.core.errors import DatabaseUnusable, InfoantError
 from infoant.core.sql.database import Database
-from infoant.core.steps import in_background
-from infoant.core.timers import timers
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -59,6 +57,7 @@ class Catalogue:
         """`known_secrets` gives the tokens that an earlier release may have left in records."""
         self.target = target
         self.database = Database(engine)
+        note_answers_of(engine)
         self.layout = layout
         self.logins = logins
         self.gate = SchemaGate(
@@ -84,7 +83,7 @@ class Catalogue:
         cannot lock the login.
         """
         try:
-            return _call_within(within, lambda: step(self))
+            return step(self) if within is None else Watchdog(within).run(lambda: step(self))
         except (NoCatalogue, OnlyForTorrents, Upgrading):
             raise
         except (SQLAlchemyError, InfoantError, OSError) as error:
@@ -154,20 +153,22 @@ class Catalogue:
         is_for_job = stopped is not None
         stopped = stopped or Event()
 
-        def once() -> T:
+        def once(watchdog: Watchdog) -> T:
             with self.database.write() if writes else self.database.read() as connection:
+                connection.info[WATCHDOG] = watchdog
                 return step(connection)
 
-        def in_time(call: Callable[[], U]) -> U:
+        def in_time(call: Callable[[Watchdog], U]) -> U:
             seconds = max(give_up_at - time.monotonic(), 1)
-            return _call_within(seconds, call, on_slow=partial(self._note_outage, writes=writes))
+            watchdog = Watchdog(seconds, partial(self._note_outage, writes=writes))
+            return watchdog.run(partial(call, watchdog))
 
         give_up_at = time.monotonic() + self._patience
         races = failures = 0
         while True:
             try:
                 while gated and not self.gate.is_open:
-                    upgrade = in_time(partial(self.gate.try_opening, create=True))
+                    upgrade = in_time(lambda _: self.gate.try_opening(create=True))
                     if upgrade:
                         give_up_at += self._wait_for(upgrade, stopped)
                 result = in_time(once)
@@ -228,24 +229,3 @@ class Catalogue:
 
     def _request_maintenance(self) -> None:
         self.maintenance_due_at = 0
-
-
-def _call_within(
-    seconds: float | None, call: Callable[[], T], on_slow: Callable[[str], None] = lambda _: None
-) -> T:
-    """Runs `call`, and gives up after `seconds`.
-
-    Drivers cannot all be interrupted, so a call that is late is left behind on its thread.
-    """
-    if seconds is None:
-        return call()
-    answer = in_background(call, "sql")
-    if (
-        not wait([answer], min(seconds, timers.database_silence)).done
-        and seconds > timers.database_silence
-    ):
-        on_slow(f"no answer for {timers.database_silence} s")
-        wait([answer], seconds - timers.database_silence)
-    if not answer.done():
-        raise DatabaseUnavailable(f"no answer within {seconds:.0f} s")
-    return answer.result()

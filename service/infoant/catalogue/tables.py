@@ -162,9 +162,21 @@ page_record = Table(
     Column("returned_at", MOMENT),  # when it came back, or moved here, with the same fields
     Column("read_from", TEXT),  # the page that gave it, if that is not at `url`
     Column("position", Integer),  # among its page's records, if that has several
-    # The `url_hash` that its page would have as one record, and the same for the plain address.
+    # The `url_hash` that its page would have as one record. The second hash is that of the plain
+    # address, or for a list's row, that of its name on the whole site.
     Column("page_hash", Unicode(64), index=True),
     Column("plain_hash", Unicode(64), index=True),
+    # A change that waits for the end of a crawl, and that crawl's id: see sites/records/holds.py.
+    Column("held", JSON_TEXT),
+    Column("held_by", Unicode(36), index=True),
+)
+
+# From which start addresses each page with records was found: see sites/records/starts.py.
+page_start = Table(
+    own("infoant_page_start"),
+    metadata,
+    Column("page_hash", Unicode(64), primary_key=True),
+    Column("start", Unicode(16), primary_key=True, index=True),
 )
 
 # A row for each record that is not gone. Text indexes need a number for a key.

@@ -51,7 +51,12 @@ def command(
     batches = [starts[at : at + MAX_START_URLS] for at in range(0, len(starts), MAX_START_URLS)]
     for batch in batches:  # all are checked first, so that a mistake starts no job
         CrawlRequest.read({"start_urls": batch, **limits}, option_name)
-    scope = {soap_name(field): value for field, value in limits.items() if value is not False}
+    defaults = CrawlLimits()
+    scope = {
+        soap_name(field): value
+        for field, value in limits.items()
+        if value != getattr(defaults, field)
+    }
     with (
         reach_service(quiet_settings(), target, server, token) as (client, target),
         live_line() as show,

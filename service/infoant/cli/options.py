@@ -35,16 +35,18 @@ def model_options(model: type[RequestModel], fields: Iterable[str]) -> Callable[
 
 def _option(field: str, parameter: Parameter, default: object) -> Callable[[Command], Command]:
     settings: dict[str, Any] = {"metavar": parameter.metavar}
+    name = option_name(field)
     match parameter.input:
+        case Input.FLAG if default:
+            settings = {"default": True}
+            name = f"{name}/--no-{name.removeprefix('--')}"
         case Input.FLAG:
             settings = {"is_flag": True}
         case Input.TEXTS:
             settings["multiple"] = True
-        case Input.NUMBER | Input.PAGING:
+        case Input.NUMBER | Input.PAGING | Input.LIMIT:
             settings["type"] = click.IntRange(*parameter.bounds)
             settings["default"] = default
             settings["show_default"] = True
     help_text = f"{parameter.help} {', '.join(parameter.choices)}".strip()
-    return click.option(
-        option_name(field), *parameter.other_flags, field, help=help_text, **settings
-    )
+    return click.option(name, *parameter.other_flags, field, help=help_text, **settings)

@@ -8,21 +8,30 @@ from typing import Annotated
 from infoant.core.request_model import Input, NotNegative, Parameter, RequestModel, Texts
 
 MAX_PAGES = 100_000
+FEED_DEPTH = 2  # from a feed, unless a depth is given
 
 
 class CrawlLimits(RequestModel):
     """How far a site crawl may go, and how it treats pages."""
 
     max_depth: Annotated[
-        NotNegative,
+        NotNegative | None,
         Parameter(
-            Input.NUMBER, "Depth", "Links to follow from a start page.", bounds=(0, 2**31 - 1)
+            Input.LIMIT,
+            "Depth",
+            f"Links to follow from a start page.  [default: all, or {FEED_DEPTH} from a feed]",
+            bounds=(0, 2**31 - 1),
         ),
-    ] = 2
+    ] = None
     max_pages: Annotated[
-        NotNegative,
-        Parameter(Input.NUMBER, "Pages at most", f"0 is {MAX_PAGES:,}.", bounds=(0, MAX_PAGES)),
-    ] = 1000
+        NotNegative | None,
+        Parameter(
+            Input.LIMIT,
+            "Pages at most",
+            f"Addresses to visit.  [default, or 0: all, and fail at {MAX_PAGES:,}]",
+            bounds=(0, MAX_PAGES),
+        ),
+    ] = None
     allow: Annotated[
         Texts, Parameter(Input.TEXTS, "Allow", "Follow only links that match one.", "REGEX")
     ] = ()
@@ -33,8 +42,8 @@ class CrawlLimits(RequestModel):
         bool, Parameter(Input.FLAG, help="Also take the sitemaps that robots.txt names.")
     ] = False
     full: Annotated[
-        bool, Parameter(Input.FLAG, help="Fetch and read every page, changed or not.")
+        bool, Parameter(Input.FLAG, help="Read every page, and accept what the site says now.")
     ] = False
     strict: Annotated[
-        bool, Parameter(Input.FLAG, help="Fail if a page does not match its profile.")
-    ] = False
+        bool, Parameter(Input.FLAG, help="Fail unless the crawl was whole.  [default: strict]")
+    ] = True

@@ -26,6 +26,7 @@ class Input(Enum):
     TEXTS = auto()
     FLAG = auto()
     NUMBER = auto()
+    LIMIT = auto()  # a number that may be left out, for no limit
     PAGING = auto()  # a number that selects a page of results, and that SOAP may leave out
     SIZE = auto()
     DATE = auto()

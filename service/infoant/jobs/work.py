@@ -20,6 +20,8 @@ class JobOptions(TypedDict, total=False):
 
     caps: Mapping[str, int]  # lowers the kinds' caps for this job, by each cap's noun
     is_site_crawl: bool  # so one torrent may come both as a file and as a hash
+    strict: bool  # a page that leaves the crawl incomplete affects the job's status
+    is_partial: bool  # it has only the failed items of an earlier job
     console: bool  # it was submitted in the console
     adds_hits: bool  # true unless given
     keep_trying: list[str]  # the lanes whose misses are tried again later; see ledger/misses.py
@@ -66,8 +68,14 @@ class Count(StrEnum):
     NOT_ALLOWED = "notAllowed"  # links of start pages
     OFF_SITE = "offSite"  # addresses in sitemaps
     NO_SITEMAP = "noSitemap"  # sites whose robots.txt names none
-    FIELDS_UNREAD = "fieldsUnread"  # optional fields of videos that did not match
-    VIDEOS_INCOMPLETE = "videosIncomplete"  # videos with such a field
+    BEYOND_DEPTH = "beyondDepth"  # links
+    BEYOND_CAP = "beyondCap"  # links
+    FORBIDDEN = "forbidden"  # links that robots.txt forbids
+    FILES = "files"  # links that end like a file
+    NOT_ASKED = "notAsked"  # pages with live records that may not be asked for
+    EMPTY_LISTS = "emptyLists"  # pages of lists that have never had a row
+    FIELDS_UNREAD = "fieldsUnread"  # optional fields that gave no value
+    WITH_UNREAD = "withUnread"  # videos or pages with such a field
 
 
 class EarlierJob(NamedTuple):
@@ -109,7 +117,7 @@ class Item(Generic[Payload, Notes]):
     text: str
     payload: Payload = None  # type: ignore[assignment]  # NewItem.payload, after Kind.read_payload
     notes: Notes | None = None  # the work's own state: kept between attempts, lost in a crash
-    decisive: bool = False  # as in Result, for whatever result it gets
+    decisive: bool = False  # for a page: its outcome affects the job's status, strict or not
 
 
 class NewItem(NamedTuple):
@@ -122,6 +130,8 @@ class NewItem(NamedTuple):
     next_level: bool = False  # it waits until all of its lane's present items have ended
     key: bytes | None = None  # of items with one key, a job takes only the first
     last: bool = False  # it waits until all of the job's other items have ended
+    is_capped: bool = True  # if not, the job takes it even beyond its kind's cap
+    left_out: Count | None = None  # it is not added, but counted as this, once for its key
 
 
 @dataclass(slots=True)
@@ -132,11 +142,10 @@ class Result:
     outcome: Outcome | None  # None: the items in `follow` replace this one
     reason: str = ""
     follow: Sequence[NewItem] = ()  # added to the job in the same transaction
-    decisive: bool = False  # for a page: whether its outcome affects the job's status
+    is_needed: bool = False  # for a page that is not found: it is more than a broken link
     covers: bytes | None = None  # the key of another item whose work this has done
     permanent: bool = False  # for a database_error that the same item would meet again
     counts: Mapping[Count, int] | None = None  # added to the job's
-    counts_key: bytes | None = None  # of results with one key, only the first's records count
 
 
 @dataclass(slots=True)
@@ -145,6 +154,16 @@ class Found(Generic[Value]):
 
     item: Item
     value: Value
+    size: int = 1  # about how many rows it writes, by which batches and memory are bounded
+
+
+class Standing(NamedTuple):
+    """How a job stands when all its pages have an outcome."""
+
+    step: int  # how many closing steps it has had
+    is_whole: bool
+    is_site_away: bool  # no page could be read, for a reason that may pass
+    counts: Mapping[str, int]  # by Count
 
 
 def resume(
@@ -206,7 +225,9 @@ class Kind(Generic[Shared, Payload]):
     concurrency: Callable[[Settings], Concurrency] = lambda _: Concurrency(4)
     cap: Cap = Cap()  # noqa: RUF009
     read_payload: Callable[[Any], Payload] = lambda stored: stored
-    is_decisive: Callable[[Payload], bool] = lambda _: False  # see Result.decisive
+    is_decisive: Callable[[Payload], bool] = lambda _: False  # see Item.decisive
     is_enabled: Callable[[Shared], bool] = lambda _: True  # while false, it holds no chunks here
     retry_lane: str = ""  # where its failed items start again in a retry, if not here
     needs_video_table: bool = False
+    # Gives the item that a job gets once all its pages have an outcome, until it gives None.
+    closing_step: Callable[[Standing], NewItem | None] | None = None

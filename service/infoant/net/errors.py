@@ -45,6 +45,10 @@ class TimedOut(TransientError):
         super().__init__(f"timed out after {seconds:g} s")
 
 
+class BrokenHttp2(TransientError):
+    """The reply broke HTTP/2's rules, as an `Upgrade: h2` header from a proxied server does."""
+
+
 class Throttled(TransientError):
     """The server wants fewer requests from us, whatever they are for."""
 
@@ -56,8 +60,9 @@ class Cancelled(Exception):
 class Redirected(FetchError):
     """The server redirects to an address that the caller does not want followed."""
 
-    def __init__(self, url: str, cookies: Cookies | None) -> None:
+    def __init__(self, url: str, cookies: Cookies | None, *, is_permanent: bool) -> None:
         super().__init__("it redirects elsewhere")
+        self.is_permanent = is_permanent
         self.url = url
         self.cookies = cookies  # Those that were set on the way, if any.
 

@@ -21,6 +21,7 @@ from infoant.net.cookies import Cookies, cookie_header
 from infoant.net.decoding import BadContent, Unreadable, decode, inflated
 from infoant.net.errors import (
     BadStatus,
+    BrokenHttp2,
     Miss,
     Redirected,
     Throttled,
@@ -161,7 +162,8 @@ class Fetcher:
         seconds_left = self.timeout
         logins = {}
         job_cookies = self._loop.cookies_of(job.uuid)
-        for _ in range(MAX_REDIRECTS + 1):
+        redirects = 0
+        while redirects <= MAX_REDIRECTS:
             parts = _SERVER_AND_TARGET.match(url)
             assert parts
             route, host, guard, login, needs_dns = self._server(parts[1])
@@ -192,6 +194,7 @@ class Fetcher:
                 limit=limit,
                 limit_for=limit_for,
                 crawl_delay=crawl_delay,
+                avoids_http2=route.origin in self._loop.without_http2,
                 lane=self._lane,
                 job=job.uuid,
                 groups=job.groups,
@@ -205,6 +208,9 @@ class Fetcher:
                 yield Later(until=request.response, under_way=not crawl_delay)
             finally:
                 request.is_read = True
+            if isinstance(request.response.exception(), BrokenHttp2) and not request.avoids_http2:
+                self._loop.without_http2.add(route.origin)
+                continue
             response = request.response.result()
             set_cookie = response.headers.get("set-cookie")
             if set_cookie:
@@ -215,8 +221,9 @@ class Fetcher:
                 return Document(url, response.headers, _content(response, request.limit, partial))
             seconds_left = max(seconds_left - request.seconds, 0.01)
             url = _location(url, response)
+            redirects += 1
             if not follows(url):
-                raise Redirected(url, cookies)
+                raise Redirected(url, cookies, is_permanent=response.status in (301, 308))
             if not http_parts(url):
                 raise Miss(f"HTTP {response.status} without a usable address")
         raise Miss(f"more than {MAX_REDIRECTS} redirects")
@@ -278,8 +285,8 @@ def _content(response: Response, limit: int, partial: bool) -> bytes:
     """Returns a reply's decoded body, or raises the error that its status or content means."""
     status = response.status
     codings = response.headers.get("content-encoding", "")
-    if status == 429:
-        raise Throttled("HTTP 429", retry_after=retry_after(response.headers))
+    if status == 429 or (status == 503 and retry_after(response.headers)):
+        raise Throttled(f"HTTP {status}", retry_after=retry_after(response.headers))
     if status >= 500 or status in (408, 425):
         raise TransientError(f"HTTP {status}", retry_after=retry_after(response.headers))
     if not (status in (200, 203) or (partial and status // 100 == 2)):

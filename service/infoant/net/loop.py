@@ -50,6 +50,7 @@ class FetchLoop:
         self.cookies_of: Callable[[str], Cookies] = lru_cache(_JOBS_WITH_COOKIES)(
             lambda _: Cookies()
         )
+        self.without_http2: set[str] = set()  # the origins whose HTTP/2 has proved to be broken
         self._curl_due_at = self._sweep_at = self._idle_at = self._round_at = 0.0
         # Unlike epoll, poll needs no system call to add or remove a socket.
         self._poll = poll()

@@ -17,20 +17,21 @@ from infoant.core.fair_queue import Groups
 from infoant.core.system import socket_error
 from infoant.core.text import shorten
 from infoant.net.decoding import ACCEPTED_CODINGS
-from infoant.net.errors import FetchError, Miss, TimedOut, TransientError
+from infoant.net.errors import BrokenHttp2, FetchError, Miss, TimedOut, TransientError
 from infoant.net.guards import AddressRefused, Guard
 from infoant.net.routes import USER_AGENT, Login, Route, ca_bundle
 
 _MAX_ERROR_BODY_BYTES = 2**16  # An error's body is read only so that the connection can be reused.
 _MAX_COOKIE_BYTES = 8000  # libcurl refuses to send much more
 _WANTED_HEADER = re.compile(
-    r"\n(content-[a-z]+|transfer-encoding|location|retry-after|set-cookie|etag|last-modified|date)"
-    r":([^\r\n\0]*)",
+    r"\n(content-[a-z]+|transfer-encoding|location|retry-after|set-cookie|etag|last-modified|date"
+    r"|link):([^\r\n\0]*)",
     re.IGNORECASE,
 )
 # Repeats of these headers are joined. Of any other header, the last counts.
-_JOINED_BY = {"content-encoding": ",", "set-cookie": "\n"}
+_JOINED_BY = {"content-encoding": ",", "link": ",", "set-cookie": "\n"}
 _CA_OPTIONS = (pycurl.CAINFO, pycurl.CAPATH), (pycurl.PROXY_CAINFO, pycurl.PROXY_CAPATH)
+_BROKEN_HTTP2 = {16, 92}  # CURLE_HTTP2 and CURLE_HTTP2_STREAM
 _BROKEN_REPLY = {
     pycurl.E_UNSUPPORTED_PROTOCOL,
     pycurl.E_FTP_WEIRD_SERVER_REPLY,  # libcurl's old name for a weird reply in any protocol
@@ -78,6 +79,7 @@ class Request:
     is_stopped: Callable[[], bool]  # If true, the request is cancelled, even while it runs.
     is_unwanted: Callable[[], bool]  # If true, the request is cancelled unless it has been sent.
     headers: Sequence[str] = ()  # more lines to send
+    avoids_http2: bool = False
     response: Future[Response] = field(default_factory=Future)
     seconds: float = 0  # How long the transfer took.
     is_read: bool = False  # the caller has taken the response
@@ -97,6 +99,7 @@ class Transfer:
         self._refusal: AddressRefused | None = None
         self._server: tuple[Route, Guard, Login | None] | None = None
         self._sent_headers: Sequence[str] | None = None
+        self._avoids_http2 = False
         curl.setopt(pycurl.PROTOCOLS, pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS)
         curl.setopt(pycurl.NOSIGNAL, True)
         curl.setopt(pycurl.PATH_AS_IS, True)
@@ -128,6 +131,14 @@ class Transfer:
             self._sent_headers = request.headers
             lines = (f"Accept-Encoding: {ACCEPTED_CODINGS}", *request.headers)
             curl.setopt(pycurl.HTTPHEADER, [line.encode("latin-1") for line in lines])
+        if request.avoids_http2 != self._avoids_http2:
+            self._avoids_http2 = request.avoids_http2
+            version = (
+                pycurl.CURL_HTTP_VERSION_1_1
+                if request.avoids_http2
+                else pycurl.CURL_HTTP_VERSION_NONE
+            )
+            curl.setopt(pycurl.HTTP_VERSION, version)
         if request.addresses:
             addresses = ",".join(f"[{each}]" if ":" in each else each for each in request.addresses)
             curl.setopt(pycurl.RESOLVE, [f"+{request.route.host}:{request.route.port}:{addresses}"])
@@ -244,6 +255,8 @@ class Transfer:
             cause = socket_error(errno).lower()
         elif code == pycurl.E_PEER_FAILED_VERIFICATION:
             return TransientError(f"CERTIFICATE_VERIFY_FAILED: {cause}")
+        elif code in _BROKEN_HTTP2:
+            return BrokenHttp2(f"a broken reply ({cause})")
         elif code in _BROKEN_REPLY:
             return TransientError(f"a broken reply ({cause})")
         return TransientError(f"{route.proxy_name}: {cause}" if route.proxy else cause)

@@ -34,18 +34,8 @@ _DENOMINATOR = re.compile(r"(?:/|\b(?:per|of|von|sur|su|из)) ?$", re.IGNORECAS
 _PER_UNIT = re.compile(r" ?[^\s\d/]{0,4} ?(?:/|per\b|pro\b|je\b)", re.IGNORECASE)
 _RANGE = re.compile(r" ?[^\s\d]{0,4} ?(?:[-–—~]|to|bis|à) ?[^\s\d]{0,4} ?", re.IGNORECASE)
 _EAST_ASIAN = ("zh", "zh_Hant", "ja", "ko")
-_CURRENCY_WORDS = {
-    "元",
-    "圆",
-    "원",
-    "đ",
-    "R",
-    "Rs",
-    "rs",
-    "Fr",
-    "zl",
-    "p",
-}  # price-parser lacks these
+# price-parser lacks these.
+_CURRENCY_WORDS = {"元", "圆", "원", "đ", "R", "Rs", "rs", "Fr", "zl"}
 _ENGLISH_CURRENCIES = ("$", "£")
 
 

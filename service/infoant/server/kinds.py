@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import partial
 
 from infoant.core.settings import Settings
-from infoant.jobs.work import Cap, Concurrency, Job, Kind
+from infoant.jobs.work import Cap, Concurrency, Job, Kind, Standing
 from infoant.server.resources import Resources
+from infoant.sites import closing, downloads, items
 from infoant.sites import crawl as site
-from infoant.sites import downloads, items
 from infoant.sites.scope import MAX_FOUND, CrawlOptions
 from infoant.torrents import crawl
 from infoant.torrents.payloads import HashPayload
@@ -31,6 +31,11 @@ def _site_crawl(shared: Resources, job: Job[CrawlOptions]) -> site.SiteCrawl:
     catalogue = shared.catalogues.get(job.database)
     pages = shared.pages(job, items.LANE)
     return site.SiteCrawl(job, catalogue, shared.memory(job), pages, shared.profiles.of(job.master))
+
+
+def _closing(shared: Resources, job: Job[CrawlOptions]) -> closing.Closing:
+    catalogue = shared.catalogues.get(job.database)
+    return closing.Closing(job, catalogue, shared.profiles.of(job.master))
 
 
 def _downloads(shared: Resources, job: Job[CrawlOptions]) -> downloads.Downloads:
@@ -83,6 +88,13 @@ KINDS: list[Kind[Resources]] = [
         Cap("pages", MAX_FOUND),
         lambda stored: items.PagePayload(*stored),
         is_decisive=lambda payload: payload.is_start,
+    ),
+    Kind[Resources, Standing](
+        closing.LANE,
+        _closing,
+        lambda _: Concurrency(threads=1, jobs=1000),
+        read_payload=lambda stored: Standing(*stored),
+        closing_step=closing.next_step,
     ),
     Kind[Resources, downloads.RedirectedFrom](
         downloads.LANE, _downloads, _for_sites, Cap("torrents", MAX_FOUND)

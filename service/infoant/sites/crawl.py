@@ -1,38 +1,51 @@
 """The work of the pages lane: fetches a page, follows its links, and stores its records."""
 
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Future
 from functools import partial
+from typing import NamedTuple
 
 from infoant.catalogue.catalogue import Catalogue
-from infoant.catalogue.tables import utc_at
 from infoant.core import events
+from infoant.core.addresses import is_redirect_home
 from infoant.core.masking.records import RecordMask
 from infoant.core.steps import Later, Steps
 from infoant.jobs.work import Count, Found, Item, Job, Outcome, Result, resume
 from infoant.net.fetcher import Document
 from infoant.profiles.extraction import Mismatch, mismatched
 from infoant.profiles.loading import Profiles
-from infoant.profiles.page import MAX_PAGE_BYTES, Page, media_type
+from infoant.profiles.page import MAX_PAGE_BYTES, media_type
 from infoant.profiles.profile import Profile
 from infoant.sites import downloads
-from infoant.sites.anchors import Anchors
+from infoant.sites.closing import crawl_of
 from infoant.sites.fetcher import Gone, PageFetcher, Unchanged
 from infoant.sites.items import PagePayload, Role, page_item
 from infoant.sites.links import Link, read_link
-from infoant.sites.memory import Memory, PageState, Remembered
+from infoant.sites.memory import Memory, Remembered
 from infoant.sites.page_links import PageLinks
-from infoant.sites.records.extracting import read_records
+from infoant.sites.reading import PageReader, ReadPage
 from infoant.sites.records.keys import hash_of, is_masked
-from infoant.sites.records.merging import PageRecords
-from infoant.sites.redirects import fetch_or_redirect
+from infoant.sites.records.pages import PageAway
+from infoant.sites.records.starts import unknown_start
+from infoant.sites.redirects import Moved, fetch_or_redirect
 from infoant.sites.results import PageResults, refresh_target
 from infoant.sites.scope import CrawlOptions, Scope
-from infoant.sites.sitemaps import read_address_list, read_sitemap
+from infoant.sites.sitemaps import has_ended
 from infoant.sites.sniffing import Content, content_of, limit_for
-from infoant.sites.visits import Visit, count_records, write_visits
+from infoant.sites.states import PageKind, PageState
+from infoant.sites.visits import Stored, Visit, write_visits
 
-PageItem = Item[PagePayload, Steps[Result | Found[Visit]]]
+
+class Visited(NamedTuple):
+    """A page's result, and what must be stored before it. A redirect may add a second address."""
+
+    result: Result
+    visits: Sequence[Visit]
+
+
+Answer = Result | Found[Visited]
+PageItem = Item[PagePayload, Steps[Answer]]
 
 
 class SiteCrawl:
@@ -47,13 +60,13 @@ class SiteCrawl:
         profiles: Profiles,
     ) -> None:
         self._job = job
+        self._crawl = crawl_of(job)
         self._catalogue = catalogue
         self._memory = memory
         self._pages = pages
         self._profiles = profiles
-        self._results = PageResults(Scope(job.options), pages.may_be_allowed, job.has_taken)
-        self._is_strict = job.options.get("strict", False)
-        self._began = utc_at(job.accepted_at)
+        scope = Scope(job.options, lambda link: bool(self._profile_for(link)))
+        self._results = PageResults(scope, pages.may_be_allowed, job.has_taken)
         self._profile_secrets: tuple[str, ...] = ()
         self._last_mask = RecordMask(job.options.get("secrets", ()))
         self._followed: dict[bytes, Future[bool]] = {}
@@ -69,72 +82,76 @@ class SiteCrawl:
         return self._last_mask
 
     def screen(self, items: Sequence[PageItem]) -> list[Result]:
-        """Loads what earlier crawls know of these pages. Every page still needs an attempt."""
-        self._remembered |= self._memory.recall(items)
-        return []
+        """Loads what earlier crawls know of these pages, and fails those that are refused."""
+        self._remembered |= self._memory.recall(items, lambda payload: payload.records_hash)
+        if self._job.options.get("is_partial"):
+            return []  # An operator's retry reads the refused pages again.
+        refused = [item for item in items if item.payload.role == Role.REFUSED]
+        return [Result(item, Outcome.PARSE_ERROR, item.payload.refusal) for item in refused]
 
-    def attempt(self, item: PageItem) -> Result | Found[Visit] | Later:
+    def attempt(self, item: PageItem) -> Answer | Later:
         """Takes a page's visit to its next wait, or to its end."""
         try:
             answer = resume(item, self._visit)
         except Mismatch as mismatch:
             answer = mismatched(item, mismatch)
-        if not isinstance(answer, Later):
-            # It is kept until now, since a visit starts again after a shortage of memory.
-            self._remembered.pop(item, None)
-        result = answer.value.result if isinstance(answer, Found) else answer
-        if isinstance(result, Result) and item.payload.is_start and self._profiles.keep_records:
-            # A count of 0 makes the job's message mention records even if none is found.
-            result.counts = {Count.RECORDS: 0, **(result.counts or {})}
+        if isinstance(answer, Later):
+            return answer
+        # It is kept until now, since a visit starts again after a shortage of memory.
+        self._remembered.pop(item, None)
+        if item.payload.depth == 0 and self._profiles.keep_records:
+            # Even a count of 0 makes the job mention its records, and gives it its closing steps.
+            _count(answer.value.result if isinstance(answer, Found) else answer, {Count.RECORDS: 0})
         return answer
 
-    def store(self, found: Sequence[Found[Visit]]) -> list[Result]:
-        """Writes the visits in one transaction, and adds their records to the results' counts."""
-        visits = [each.value for each in found]
-        events.store_started(pages=len(visits), database=self._catalogue.target)
-        write = partial(write_visits, visits=visits, began=self._began, mask=self._mask)
+    def store(self, found: Sequence[Found[Visited]]) -> list[Result]:
+        """Writes the visits in one transaction, and adds their records to the results."""
+        visits = [visit for each in found for visit in each.value.visits]
+        events.store_started(pages=len(found), database=self._catalogue.target)
+        write = partial(write_visits, visits=visits, crawl=self._crawl, mask=self._mask)
         stored = self._catalogue.write(write, self._job.stopped)
-        events.store_finished(pages=len(visits))
-        for visit, page in zip([each for each in visits if each.records], stored, strict=True):
-            count_records(visit.result, hash_of(page.url), page.records, self._began)
-        return [each.result for each in visits]
+        events.store_finished(pages=len(found))
+        results = [each.value.result for each in found for _ in each.value.visits]
+        for result, records in zip(results, stored, strict=True):
+            if records:
+                self._note_stored(result, records)
+        return [each.value.result for each in found]
 
     def waiting_for(self, item: PageItem) -> str:
         return self._pages.waiting_for(item.text)
 
-    def _visit(self, item: PageItem) -> Steps[Result | Found[Visit]]:
+    def _visit(self, item: PageItem) -> Steps[Answer]:
         """Fetches and reads one page, unless what is remembered shows that it is unchanged."""
         here = read_link(item.text)
-        payload = item.payload
-        old = self._remembered.get(item)
         assert here
+        payload = item.payload
         if payload.role == Role.ROBOTS:
             return (yield from self._find_sitemaps(item, here))
-        trusted = old if old and self._may_rely_on(old, item, here) else None
-        if trusted and trusted.state.infohash:
+        old = self._remembered[item]
+        if old.state.infohash and not self._crawl.is_full:
             return Result(item, None, follow=[downloads.new_item(here)])
-        if trusted and payload.lastmod and payload.lastmod == trusted.state.lastmod:
-            return self._unchanged(item, here, trusted)
+        is_trusted = self._may_rely_on(old, item, here)
+        if is_trusted and payload.lastmod and payload.lastmod == old.state.lastmod:
+            return self._unchanged(item, here, old)
         try:
-            document = yield from fetch_or_redirect(
+            answer = yield from fetch_or_redirect(
                 item,
                 here,
                 payload.redirected_from,
                 partial(self._pages.get, limit_for=limit_for),
                 partial(self._results.redirect_item, here, payload),
                 self._followed,
-                trusted.state.conditions if trusted else (),
+                old.state.conditions if is_trusted else (),
             )
         except Unchanged:
-            assert trusted
-            return self._unchanged(item, here, trusted)
-        if isinstance(document, Document):
-            return self._read(item, here, document, old)
-        if payload.role == Role.SITEMAP:
-            document.decisive = self._is_strict
-        if isinstance(document, Gone):
-            return self._gone(document, here, old)
-        return self._moved(document, here)
+            return self._unchanged(item, here, old)
+        if isinstance(answer, Document):
+            return self._read(item, here, answer, old)
+        if isinstance(answer, Moved) and answer.target:
+            return self._moved(answer, here, old, answer.target, is_permanent=answer.is_permanent)
+        if isinstance(answer, Gone):
+            return self._gone(answer, here, old)
+        return _as_failure_if_needed(answer, old)
 
     def _find_sitemaps(self, item: PageItem, here: Link) -> Steps[Result]:
         """Follows the sitemaps that a site's robots.txt names.
@@ -151,131 +168,214 @@ class SiteCrawl:
     def _may_rely_on(self, old: Remembered, item: PageItem, here: Link) -> bool:
         """Returns whether the remembered state may stand in for the page, if that is unchanged.
 
-        It may not in a full crawl, after a change to the profile, or if a link that must be
-        followed was stored with its secret masked.
+        The profile must be the same, and the records must stand as the page left them. No link
+        that must be followed may have been stored with its secret masked.
         """
         state = old.state
-        if self._job.options.get("full"):
+        if (
+            self._crawl.is_full
+            or not state.kind
+            or state.profile != _digest(self._profile_for(here))
+        ):
             return False
-        if state.infohash:
-            return True
-        if state.profile != _digest(self._profile_for(here)):
-            return False
-        # The page had records, but all are now marked gone or have been deleted.
-        if state.records_hash and all(each.gone_at for each in old.records):
+        is_variant = state.records_hash not in ("", hash_of(here.canonical))
+        if old.held or old.live != state.records or bool(old.read_elsewhere) != is_variant:
             return False
         return not state.has_masked_links or not any(
             is_masked(new.text) for new in self._results.from_state(item, here, state).follow
         )
 
-    def _unchanged(self, item: PageItem, here: Link, old: Remembered) -> Result | Found[Visit]:
+    def _unchanged(self, item: PageItem, here: Link, old: Remembered) -> Answer:
         """Returns the result for an unchanged page, from its remembered links and records."""
-        state = old.state._replace(lastmod=item.payload.lastmod or old.state.lastmod)
-        result = self._results.from_state(item, here, state)
-        is_state_new = state.lastmod != old.state.lastmod
-        if not (state.records_hash or is_state_new):
+        result = self._results.from_state(item, here, old.state)
+        lastmod = item.payload.lastmod
+        is_newer = lastmod != old.state.lastmod and has_ended(lastmod)
+        if not (old.live or is_newer):
             return result
-        count_records(result, state.records_hash, old.records, self._began)
-        return Found(item, Visit(result, here.canonical, state, is_state_new))
+        state = old.state._replace(lastmod=lastmod) if is_newer else None
+        if old.live:
+            _count(result, {Count.RECORDS: old.live})
+        confirms = old.records_hash if old.live else ""
+        visit = Visit(here.canonical, _start_of(item, here), state, confirms=confirms)
+        return Found(item, Visited(result, [visit]), size=1 + old.live // 10)
 
-    def _gone(self, result: Result, here: Link, old: Remembered | None) -> Found[Visit]:
-        """Marks the records of a page that no longer exists as gone.
-
-        The pages that it linked to, and its canonical URL, are checked once more, since their
-        records may be gone too.
-        """
-        if old and self._profiles.keep_records:
-            following = self._results.following(result.item, here, PageLinks())
-            following.add_dropped(old.state.page_links, PageLinks())
-            result.follow = following.items
-            canonical = read_link(old.state.records_url)
-            if canonical and not is_masked(canonical.url):
-                payload = PagePayload(result.item.payload.depth, role=Role.LISTED)
-                result.follow = [*result.follow, page_item(canonical, payload)]
-        return Found(
-            result.item, Visit(result, here.canonical, None, records=PageRecords(here.canonical))
+    def _gone(self, result: Result, here: Link, old: Remembered) -> Answer:
+        """Marks the records of a page that no longer exists as gone."""
+        result.is_needed = result.item.payload.role == Role.SITEMAP
+        away = PageAway(here.canonical, old.records_hash) if old.live else None
+        visit = Visit(
+            here.canonical, _start_of(result.item, here), PageState(kind=PageKind.GONE), away
         )
+        return Found(result.item, Visited(result, [visit]), size=1 + old.live)
 
-    def _moved(self, result: Result, here: Link) -> Result | Found[Visit]:
-        """Handles a result without a page. After a redirect, the record may move to the target."""
-        target = read_link(result.follow[0].text) if result.follow else None
-        if not (target and self._profile_for(here)):
+    def _moved(
+        self,
+        result: Result,
+        here: Link,
+        old: Remembered,
+        target: Link,
+        *,
+        is_permanent: bool = False,
+    ) -> Answer:
+        """Handles a redirect. One to the home page means that the page's records are gone."""
+        item = result.item
+        if old.live and is_redirect_home(here.url, target.url):
+            return self._gone(
+                Result(item, Outcome.NOT_FOUND, "it redirects to the home page"), here, old
+            )
+        if target.key == here.key or not self._profiles.keep_records:
             return result
-        records = PageRecords(here.canonical, redirects_to=target.canonical)
-        return Found(result.item, Visit(result, here.canonical, None, records=records))
+        visit = _redirect_visit(item, here, old, target, is_permanent=is_permanent)
+        return Found(item, Visited(result, [visit]), size=1 + old.live)
 
-    def _read(
-        self, item: PageItem, here: Link, document: Document, old: Remembered | None
-    ) -> Result | Found[Visit]:
-        """Reads a fetched document: its links, its records, and the state for the next crawl."""
+    def _read(self, item: PageItem, here: Link, document: Document, old: Remembered) -> Answer:
+        """Reads a fetched document, and decides what is stored of it."""
         # `there` is where the document came from. It differs from `here` after a redirect that set
         # a cookie.
         there = read_link(document.url) or here
+        visits = []
+        if there.key != here.key:
+            if old.live and is_redirect_home(here.url, there.url):
+                return self._moved(Result(item, None), here, old, there)
+            visits.append(_redirect_visit(item, here, old, there, is_permanent=False))
+            old = Remembered()
         content = content_of(document.headers, document.body)
-        payload = item.payload
         # A link such as get.php?id=7 shows only now that it is a torrent.
         if there.is_torrent or content is Content.TORRENT:
             return Result(item, None, follow=[downloads.new_item(here)])
-        may_be_list = payload.is_start or payload.role == Role.SITEMAP
-        if content is Content.OTHER or (content is Content.ADDRESSES and not may_be_list):
-            return Result(item, Outcome.SKIPPED, f"{media_type(document.content_type)} is not read")
-        if content is Content.PAGE and len(document.body) > MAX_PAGE_BYTES:
-            return Result(
-                item, Outcome.NOT_FOUND, f"the answer is larger than {MAX_PAGE_BYTES // 2**20} MiB"
-            )
+        unread = _result_if_unread(item, document, content, old)
+        if unread:
+            return unread
 
-        events.match_started(url=there.url)
         profile = self._profile_for(there)
-        records = None
-        mismatches: list[Mismatch] = []
-        if content is Content.PAGE:
-            page = Page(there.url, document.content_type, document.body)
-            anchors = Anchors(page)
-            page_links = anchors.page_links()
-            try:
-                if profile:
-                    records, mismatches = read_records(
-                        profile, page, there, anchors, page_links, self._mask
-                    )
-                    records = records._replace(redirected_from=payload.redirected_from)
-                    events.match_succeeded(url=here.url, profile=records.profile)
-            except Mismatch as mismatch:
-                mismatches = [] if refresh_target(page_links, there) else [mismatch]
-        else:
-            read = read_sitemap if content is Content.SITEMAP else read_address_list
-            page_links = read(document.body)
-
-        following = self._results.following(item, there, page_links)
-        if old and self._profiles.keep_records:
-            following.add_dropped(old.state.page_links, page_links)
+        earlier = None if self._crawl.is_full else old.state
+        reader = PageReader(
+            there, item.payload, earlier, bool(old.live), profile, self._profiles, self._mask
+        )
+        page = reader.read(document, content)
+        if page.removal:
+            return self._gone(Result(item, Outcome.NOT_FOUND, page.removal), there, old)
+        following = self._results.following(
+            item, there, page.links, is_feed=page.kind == PageKind.FEED
+        )
         result = self._results.from_links(
-            item, there, page_links, following, has_records=bool(records)
+            item, there, page.links, following, has_records=bool(page.records)
         )
         result.covers = there.key if there.key != here.key else None
-        if mismatches:
-            self._note_mismatches(result, mismatches, has_records=bool(records))
-        state = PageState.of(page_links.with_keys(following.keys), _digest(profile), self._mask)
-        # Only a page that was read whole, at its own address, may be skipped by the next crawl.
-        if not mismatches and there.key == here.key:
-            state = state._replace(conditions=document.conditions, lastmod=payload.lastmod)
-        return Found(item, Visit(result, here.canonical, state, records=records))
+        target = refresh_target(page.links, there)
+        if target and profile and not page.records:
+            return self._moved(result, there, old, target)
+        self._note_problems(result, page, has_records=bool(profile and old.live))
+        if page.records or not (page.fault or page.mismatches):
+            page.links = page.links.with_keys(following.keys)
+            state = self._state_of(page, document, item.payload.lastmod, profile)
+            visits.append(Visit(there.canonical, _start_of(item, there), state, page.records))
+        size = 1 + max(len(page.records.fields), old.live) if page.records else 1
+        return Found(item, Visited(result, visits), size) if visits else result
 
-    def _note_mismatches(
-        self, result: Result, mismatches: list[Mismatch], *, has_records: bool
-    ) -> None:
-        """Counts the rows that failed.
+    def _state_of(
+        self, page: ReadPage, document: Document, lastmod: str, profile: Profile | None
+    ) -> PageState:
+        """Returns what to remember of a page. Only one that was read whole may be skipped later."""
+        masked = page.links.masked(self._mask)
+        return PageState(
+            conditions=() if page.mismatches else document.conditions,
+            lastmod=lastmod if has_ended(lastmod) and not page.mismatches else "",
+            profile=_digest(profile),
+            has_masked_links=masked is not page.links,
+            page_links=masked,
+            kind=page.kind,
+            records=len(page.records.fields) if page.records else 0,
+            heading=page.heading,
+        )
 
-        A list with some good rows succeeds, unless the job is strict.
-        """
-        failed = mismatched(result.item, mismatches[0])
-        result.counts = {**(result.counts or {}), Count.RECORDS: 0, Count.FAILED: len(mismatches)}
-        result.reason = failed.reason
-        result.decisive = self._is_strict
-        if self._is_strict or not has_records:
-            result.outcome = failed.outcome
+    def _note_problems(self, result: Result, page: ReadPage, *, has_records: bool) -> None:
+        """Puts a page's fault, its failed records and its unreadable fields into its result."""
+        item = result.item
+        for each in page.unreadable[:1]:
+            events.match_incomplete(url=item.text, field=each.field, cause=each.cause)
+            result.reason = str(each)
+            _count(result, {Count.WITH_UNREAD: 1, Count.FIELDS_UNREAD: len(page.unreadable)})
+        if page.fault:
+            events.match_failed(item=item.text, cause=page.fault)
+            result.outcome = Outcome.PARSE_ERROR
+            result.reason = page.fault
+            _count(result, {Count.FAILED: 1} if has_records else {})
+        elif page.mismatches:
+            self._fail_records(
+                result, list(map(str, page.mismatches)), has_others=bool(page.records)
+            )
+
+    def _note_stored(self, result: Result, stored: Stored) -> None:
+        """Puts what has become of a page's records into its result."""
+        counts = {Count.RECORDS: stored.seen, Count.NEW: stored.new, Count.CHANGED: stored.changed}
+        _count(result, counts | {Count.EMPTY_LISTS: stored.is_blank_list})
+        if stored.page.refusals:
+            self._fail_records(result, stored.page.refusals, has_others=bool(stored.seen))
+        link = read_link(stored.page.ask_next) if stored.page.ask_next else None
+        if link:
+            # It has no key, since the crawl may have asked already while the variant still counted.
+            recheck = page_item(link, result.item.payload.below(Role.RECHECK))._replace(key=None)
+            result.follow = [*result.follow, recheck]
+
+    def _fail_records(self, result: Result, causes: Sequence[str], *, has_others: bool) -> None:
+        """Counts the records that failed. A list with good rows fails only in a strict crawl."""
+        field, _, cause = causes[0].partition(": ")
+        events.match_failed(item=result.item.text, field=field, cause=cause)
+        _count(result, {Count.RECORDS: 0, Count.FAILED: len(causes)})
+        result.reason = causes[0]
+        if self._job.options.get("strict") or not has_others:
+            result.outcome = Outcome.PARSE_ERROR
 
     def _profile_for(self, link: Link) -> Profile | None:
         return self._profiles.for_url(link.url, record=True)
+
+
+def _result_if_unread(
+    item: PageItem, document: Document, content: Content, old: Remembered
+) -> Result | None:
+    """Returns the result for a document that the crawl does not read, or None."""
+    is_listing = item.payload.is_start or item.payload.role == Role.SITEMAP
+    kind = media_type(document.content_type)
+    if content is Content.OTHER or (content is Content.ADDRESSES and not is_listing):
+        if is_listing or old.live:
+            return Result(item, Outcome.PARSE_ERROR, f"the answer is {kind}, which is not read")
+        return Result(item, Outcome.SKIPPED, f"{kind} is not read")
+    if not document.body.strip() and (is_listing or old.state.page_links.pages):
+        return Result(item, Outcome.PARSE_ERROR, "the answer is empty")
+    if content in (Content.PAGE, Content.FEED) and len(document.body) > MAX_PAGE_BYTES:
+        reason = f"the answer is larger than {MAX_PAGE_BYTES // 2**20} MiB"
+        return _as_failure_if_needed(Result(item, Outcome.NOT_FOUND, reason), old)
+    return None
+
+
+def _as_failure_if_needed(result: Result, old: Remembered) -> Result:
+    """Makes a page that gave no answer leave the crawl incomplete, unless it is a mere link."""
+    payload = result.item.payload
+    is_listing = payload.is_start or payload.role == Role.SITEMAP
+    result.is_needed = is_listing or bool(old.live)
+    if is_listing and result.outcome == Outcome.SKIPPED:  # as when robots.txt forbids it
+        result.outcome = Outcome.NOT_FOUND
+    return result
+
+
+def _redirect_visit(
+    item: PageItem, here: Link, old: Remembered, target: Link, *, is_permanent: bool
+) -> Visit:
+    """Returns the visit that remembers a redirect. The crawl's end decides on its records."""
+    state = PageState(kind=PageKind.REDIRECT, moved_to=hash_of(target.canonical))
+    away = PageAway(here.canonical, old.records_hash, target.canonical, is_permanent)
+    return Visit(here.canonical, _start_of(item, here), state, away if old.live else None)
+
+
+def _start_of(item: PageItem, here: Link) -> str:
+    return item.payload.start or unknown_start(here.host)
+
+
+def _count(result: Result, more: dict[Count, int]) -> None:
+    counts = Counter(result.counts)
+    counts.update(more)
+    result.counts = counts
 
 
 def _digest(profile: Profile | None) -> str:

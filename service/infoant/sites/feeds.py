@@ -25,6 +25,8 @@ def feed_links(top: Element) -> Iterator[tuple[str, bool]]:
         if name in ("description", "encoded", "content", "summary"):
             hrefs = map(unescape, _HREF.findall(element.text or ""))
             yield from ((each, True) for each in hrefs if TORRENT_NAME.search(each))
+        if name == "guid" and _is_only_link(element):
+            yield (element.text or "").strip(), False
         is_media = name == "content" and "url" in element.attrib
         if not (is_media or name in ("enclosure", "link")):
             continue
@@ -42,6 +44,14 @@ def feed_links(top: Element) -> Iterator[tuple[str, bool]]:
                 yield text, True
         elif relation != "self":
             yield text, "torrent" in kind
+
+
+def _is_only_link(guid: Element) -> bool:
+    """Returns whether an item's `guid` is its address, and the item has no `link` beside it."""
+    is_address = (guid.text or "").strip().startswith(("http://", "https://"))
+    item = guid.getparent()
+    has_link = item is not None and bool((item.findtext("{*}link") or "").strip())
+    return is_address and guid.get("isPermaLink", "true").lower() == "true" and not has_link
 
 
 def feed_hashes(root: Element) -> Iterator[str]:

@@ -251,7 +251,9 @@ def _missed(item: Item, url: str, miss: Miss, *, is_conditional: bool) -> Result
             raise Unchanged from None
         if miss.is_gone:
             return Gone(item, Outcome.NOT_FOUND, str(miss))
-        return _failed(item, url, str(miss))  # A refusal does not say that the page is not there.
+        # A refusal does not say that the page is not there. These two blame the address itself.
+        if miss.status not in (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_URI_TOO_LONG):
+            return _failed(item, url, str(miss))
     return Result(item, Outcome.NOT_FOUND, str(miss))
 
 
@@ -268,11 +270,20 @@ def _refusal(robots: Robots, url: str) -> str:
 
 
 def _pause_after(fault: TransientError, retries: Retries, site: _Site, url: str) -> float | None:
-    """Returns the seconds until the next try, or None for no more. A 429 pauses the whole site."""
+    """Returns the seconds until the next try, or None for no more.
+
+    A 429, or a 503 with Retry-After, pauses the whole site. If that is for too long to wait, the
+    site's other pages fail without being tried.
+    """
     site.last_error = str(fault)
     pause = retries.after(fault, url=url)
     if pause and isinstance(fault, Throttled):
         site.health.pause(pause)
+    elif isinstance(fault, Throttled) and fault.retry_after > LONGEST_WAIT_SECONDS:
+        cause = f"{fault}, with a Retry-After of {fault.retry_after:.0f} s"
+        site.health.mark_down(cause, rest_at_least=fault.retry_after)
+    elif isinstance(fault, Throttled):
+        site.health.pause(fault.retry_after)
     return pause
 
 

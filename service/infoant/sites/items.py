@@ -8,6 +8,7 @@ from urllib.parse import urljoin
 from infoant.jobs.work import NewItem
 from infoant.sites import downloads
 from infoant.sites.links import Link
+from infoant.sites.records.starts import start_of
 from infoant.sites.scope import CrawlOptions
 
 LANE = "pages"
@@ -20,6 +21,8 @@ class Role(StrEnum):
     LISTED = "listed"  # A sitemap lists it.
     SITEMAP = "sitemap"  # A sitemap index or a robots.txt names it as a sitemap.
     ROBOTS = "robots"  # It is a robots.txt, read for the sitemaps that it names.
+    RECHECK = "recheck"  # It has a live record, and the crawl has not reached it.
+    REFUSED = "refused"  # Its record has failed at the crawl's end, and it is to be listed.
 
 
 class PagePayload(NamedTuple):
@@ -29,14 +32,29 @@ class PagePayload(NamedTuple):
     redirected_from: Sequence[str] = ()  # the addresses that redirected here
     role: str = Role.LINK
     lastmod: str = ""  # as its sitemap gives it
+    start: str = ""  # the start address that has led here; see records/starts.py
+    max_depth: int | None = None  # set below a feed, if the job has no limit of its own
+    records_hash: str = ""  # for a recheck, the `page_hash` of the records in question
+    refusal: str = ""  # for a page that is refused, the reason
 
     @property
     def is_start(self) -> bool:
         return self.depth == 0 and self.role == Role.LINK
 
+    def below(self, role: Role = Role.LINK, lastmod: str = "") -> "PagePayload":
+        """Returns the payload of an address that this page gives. Only a link adds a level."""
+        depth = self.depth + (role == Role.LINK)
+        return PagePayload(depth, (), role, lastmod, self.start, self.max_depth)
+
 
 def page_item(link: Link, payload: PagePayload, *, next_level: bool = False) -> NewItem:
-    return NewItem(LANE, link.url, payload, page=True, next_level=next_level, key=link.key)
+    """Returns the item that visits a link. Every live record gets a verdict, whatever the cap."""
+    is_capped = payload.role != Role.RECHECK
+    return NewItem(LANE, link.url, payload, True, next_level, link.key, is_capped=is_capped)
+
+
+def is_named_sitemap(link: Link) -> bool:
+    return "sitemap" in link.url.lower()
 
 
 def start_items(starts: Sequence[Link], options: CrawlOptions) -> list[NewItem]:
@@ -46,17 +64,16 @@ def start_items(starts: Sequence[Link], options: CrawlOptions) -> list[NewItem]:
     a greater depth and no lastmod.
     """
     pages = [link for link in starts if not link.is_torrent]
-    sitemaps = {link for link in pages if "sitemap" in link.url.lower()}
-    robots = {urljoin(link.url, "/robots.txt") for link in pages if options.get("sitemaps")}
+    sitemaps = {link for link in pages if is_named_sitemap(link)}
+    firsts = {link: PagePayload(0, start=start_of(link.canonical)) for link in pages}
+    with_robots = pages if options.get("sitemaps") else []
+    robots = {urljoin(link.url, "/robots.txt"): firsts[link] for link in with_robots}
     some_come_first = bool(sitemaps or robots)
     return [
         *(downloads.new_item(link) for link in starts if link.is_torrent),
+        *(NewItem(LANE, url, robots[url].below(Role.ROBOTS), page=True) for url in sorted(robots)),
         *(
-            NewItem(LANE, url, PagePayload(0, role=Role.ROBOTS), page=True)
-            for url in sorted(robots)
-        ),
-        *(
-            page_item(link, PagePayload(0), next_level=some_come_first and link not in sitemaps)
+            page_item(link, firsts[link], next_level=some_come_first and link not in sitemaps)
             for link in pages
         ),
     ]

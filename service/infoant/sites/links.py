@@ -12,12 +12,13 @@ from w3lib.url import canonicalize_url, safe_url_string
 
 from infoant.net.fetcher import host_of
 from infoant.profiles.page import absolute
+from infoant.sites.records.keys import without_tracking
 
 MAX_URL_LENGTH = 2000
 
 TORRENT_NAME = re.compile(r"\.torrent(?:$|[?&])", re.IGNORECASE)
 NOT_A_PAGE = re.compile(
-    r"\.(?:jpe?g|png|gif|webp|svg|ico|css|js|woff2?|pdf|zip|rar|7z|gz|iso|exe|dmg|apk|mp[34]|mkv|avi|webm)$",
+    r"\.(?:jpe?g|png|gif|webp|svg|ico|woff2?|pdf|zip|rar|7z|gz|iso|exe|dmg|apk|mp[34]|mkv|avi|webm)$",
     re.IGNORECASE,
 )
 _DETAIL_PAGE = re.compile(r"/(?:torrents?|details?|view|info)/", re.IGNORECASE)
@@ -34,7 +35,7 @@ class Link(NamedTuple):
     """A parsed, absolute http(s) address."""
 
     url: str  # The form that is requested.
-    canonical: str  # The normalised form, which is the same for duplicates.
+    canonical: str  # The normalised form, without session ids, which duplicates share.
     key: bytes
     host: str
     is_torrent: bool
@@ -83,7 +84,7 @@ def _normalised(written: str, encoding: str) -> Link | None:
     if "/." in parts.path:
         parts = parts._replace(path=urlsplit(urljoin("http://host", f"/.{parts.path}")).path)
     url = parts.geturl()
-    canonical = canonicalize_url(url)
+    canonical = canonicalize_url(without_tracking(url))
     is_torrent = bool(TORRENT_NAME.search(url))
     may_be_page = _may_be_page(parts.path)
     return Link(url, canonical, key_of(canonical), host_of(parts), is_torrent, may_be_page)

@@ -1,55 +1,37 @@
 """What a catalogue remembers of each address, so that a later crawl fetches only what changed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, func, select
 
 from infoant.catalogue.backfills import run_backfills
 from infoant.catalogue.catalogue import Catalogue
-from infoant.core.masking.records import RecordMask
+from infoant.catalogue.tables import page_record
+from infoant.core.sql.bulk import rows_among
 from infoant.jobs.work import Item, Job
 from infoant.sites.links import read_link
-from infoant.sites.page_links import PageLinks
 from infoant.sites.records.backfills import page_backfills
 from infoant.sites.records.keys import hash_of
-from infoant.sites.records.merging import Times, record_times
-from infoant.sites.states import pack, read_states, unpack, write_states
+from infoant.sites.states import PageState, read_states, write_states
 
-
-class PageState(NamedTuple):
-    """What a crawl learnt at one address. It is stored as a list, so keep the fields' order."""
-
-    conditions: Sequence[str] = ()  # Header lines for a conditional request.
-    lastmod: str = ""  # As its sitemap gave it.
-    profile: str = ""  # The digest of the profile that read it.
-    records_hash: str = ""  # the `page_hash` of its records
-    records_url: str = ""  # The address of its records, if that is not its own.
-    infohash: str = ""  # Set if the address gave a torrent.
-    has_masked_links: bool = False
-    page_links: PageLinks = PageLinks()
-
-    @classmethod
-    def of(cls, page_links: PageLinks, profile: str, mask: RecordMask) -> "PageState":
-        """Returns the state of a page that has just been read, with its links masked."""
-        masked = page_links.masked(mask)
-        return cls(profile=profile, has_masked_links=masked is not page_links, page_links=masked)
-
-    def packed(self) -> bytes | None:
-        """Returns the stored form, or None if that is too large to keep."""
-        return pack([*self[:-1], self.page_links._replace(listed=dict(self.page_links.listed))])
-
-    @classmethod
-    def unpacked(cls, packed: bytes) -> "PageState":
-        *values, page_links = unpack(packed)
-        return cls._make([*values, PageLinks._make(page_links)])
+_LIVE = func.count() - func.count(page_record.c.gone_at)
+_RECORDS = select(
+    page_record.c.page_hash,
+    _LIVE,
+    func.count(page_record.c.held_by),
+    func.count(page_record.c.read_from),
+).group_by(page_record.c.page_hash)
 
 
 class Remembered(NamedTuple):
-    """A page's stored state, and the times of its records."""
+    """An address's stored state, and how its records stand now."""
 
-    state: PageState
-    records: list[Times]
+    state: PageState = PageState()
+    records_hash: str = ""
+    live: int = 0
+    held: int = 0
+    read_elsewhere: int = 0  # records that another address than their own has given
 
 
 class Memory:
@@ -59,26 +41,35 @@ class Memory:
         self._catalogue = catalogue
         self._stopped = job.stopped
 
-    def recall(self, items: Sequence[Item[Any, Any]]) -> dict[Item[Any, Any], Remembered]:
-        """Returns what is remembered for each of the items that an earlier crawl visited."""
+    def recall(
+        self, items: Sequence[Item[Any, Any]], records_hash_of: Callable[[Any], str] = lambda _: ""
+    ) -> dict[Item[Any, Any], Remembered]:
+        """Returns what is remembered of each item's address, which may be nothing.
+
+        `records_hash_of` tells from an item's payload where its records are, if it knows that.
+        """
         keys = {item: hash_of(link.canonical) for item in items if (link := read_link(item.text))}
 
-        def read(connection: Connection) -> dict[str, Remembered]:
-            packed = read_states(connection, keys.values())
-            states = {key: PageState.unpacked(each) for key, each in packed.items()}
-            times = record_times(connection, {each.records_hash for each in states.values()} - {""})
+        def read(connection: Connection) -> dict[Item[Any, Any], Remembered]:
+            stored = read_states(connection, keys.values())
+            states = {item: stored.get(key, PageState()) for item, key in keys.items()}
+            pages = {
+                item: records_hash_of(item.payload) or states[item].records_hash or key
+                for item, key in keys.items()
+            }
+            rows = rows_among(connection, _RECORDS, page_record.c.page_hash, set(pages.values()))
+            counts = {page: rest for page, *rest in rows}
             return {
-                key: Remembered(each, times.get(each.records_hash, []))
-                for key, each in states.items()
+                item: Remembered(states[item], page, *counts.get(page, ()))
+                for item, page in pages.items()
             }
 
         # Records from before an upgrade cannot be merged until the backfill has reached them.
         for _ in run_backfills(self._catalogue, page_backfills(self._catalogue), self._stopped):
             pass
-        found = self._catalogue.read(read, self._stopped)
-        return {item: found[key] for item, key in keys.items() if key in found}
+        return self._catalogue.read(read, self._stopped)
 
     def keep(self, by_url: Mapping[str, PageState]) -> None:
         """Stores these states, by canonical address."""
-        states = {hash_of(url): state.packed() for url, state in by_url.items()}
+        states = {hash_of(url): state for url, state in by_url.items()}
         self._catalogue.write(lambda db: write_states(db, states), self._stopped)

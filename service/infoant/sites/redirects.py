@@ -9,6 +9,7 @@ which lacks the cookie, and the target is often the very page that redirected.
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from dataclasses import dataclass
 from functools import partial
 
 from infoant.core.steps import Later, Steps
@@ -18,6 +19,14 @@ from infoant.net.fetcher import MAX_REDIRECTS, Document
 from infoant.sites.links import Link, key_of, read_link
 from infoant.torrents import crawl
 from infoant.torrents.infohash import parse_infohash
+
+
+@dataclass(slots=True)
+class Moved(Result):
+    """The result for a page that redirects to `target`, whether or not that is followed."""
+
+    target: Link | None = None
+    is_permanent: bool = False
 
 
 def hash_item(infohash: str) -> NewItem:
@@ -64,6 +73,7 @@ def fetch_or_redirect(
         except Redirected as redirect:
             url = redirect.url
             cookies = redirect.cookies
+            is_permanent = redirect.is_permanent
             chain = [*chain, link.canonical]
         finally:
             if gave_page:
@@ -73,6 +83,7 @@ def fetch_or_redirect(
             return Result(item, None, follow=[hash_item(infohash)])
         target = read_link(url)
         moved = redirected(item, target, chain, item_for, may_return=bool(cookies))
+        moved.is_permanent = is_permanent
         if not (cookies and target and moved.follow):
             return moved
         link = target
@@ -81,7 +92,8 @@ def fetch_or_redirect(
         if first is not gave_page:  # Another item is fetching this target, or has done so.
             yield Later(until=first)
             if first.result():
-                return Result(item, None)
+                moved.follow = ()
+                return moved
 
 
 def redirected(
@@ -91,21 +103,21 @@ def redirected(
     item_for: Callable[[Link, list[str]], NewItem | None],
     *,
     may_return: bool = False,
-) -> Result:
+) -> Moved:
     """Returns the result that replaces `item` with its redirect's target, or says why not.
 
     `chain` has the addresses that led to the target. With `may_return`, the target may be one of
     them, as when a page sets a cookie and redirects to itself.
     """
     if not target:
-        return Result(item, Outcome.NOT_FOUND, "it redirects to no usable address")
+        return Moved(item, Outcome.NOT_FOUND, "it redirects to no usable address")
     if (target.canonical in chain and not may_return) or len(chain) > MAX_REDIRECTS:
         reason = f"it redirects in a loop, or over {MAX_REDIRECTS} times"
-        return Result(item, Outcome.NOT_FOUND, reason)
+        return Moved(item, Outcome.NOT_FOUND, reason)
     new = item_for(target, chain)
     if not new:
-        return Result(item, Outcome.SKIPPED, "it redirects out of the crawl's scope")
-    return Result(item, None, follow=[new])
+        return Moved(item, Outcome.SKIPPED, "it redirects out of the crawl's scope", target=target)
+    return Moved(item, None, follow=[new], target=target)
 
 
 def _is_same_address(here: Link, url: str) -> bool:

@@ -4,15 +4,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from infoant.core.crawl_limits import FEED_DEPTH
 from infoant.jobs.work import Item, NewItem, Outcome, Result
 from infoant.sites import downloads
 from infoant.sites.following import Following
-from infoant.sites.items import PagePayload, Role, page_item
+from infoant.sites.items import PagePayload, Role, is_named_sitemap, page_item
 from infoant.sites.links import Link
-from infoant.sites.memory import PageState
 from infoant.sites.page_links import PageLinks
 from infoant.sites.redirects import redirected
 from infoant.sites.scope import Scope
+from infoant.sites.states import PageKind, PageState
 
 
 class PageResults:
@@ -30,9 +31,11 @@ class PageResults:
 
     def from_state(self, item: Item[PagePayload, Any], here: Link, state: PageState) -> Result:
         """Returns the result that a page's remembered links give."""
-        following = self.following(item, here, state.page_links)
+        following = self.following(
+            item, here, state.page_links, is_feed=state.kind == PageKind.FEED
+        )
         return self.from_links(
-            item, here, state.page_links, following, has_records=bool(state.records_hash)
+            item, here, state.page_links, following, has_records=bool(state.records)
         )
 
     def from_links(
@@ -62,12 +65,24 @@ class PageResults:
         return result
 
     def following(
-        self, item: Item[PagePayload, Any], here: Link, page_links: PageLinks
+        self,
+        item: Item[PagePayload, Any],
+        here: Link,
+        page_links: PageLinks,
+        *,
+        is_feed: bool = False,
     ) -> Following:
         """Returns the new items that a page's links lead to."""
-        following = Following(
-            self._scope, self._may_be_allowed, self._has_taken, here, item.payload
-        )
+        payload = item.payload
+        if is_feed and (
+            payload.role == Role.SITEMAP or (payload.is_start and is_named_sitemap(here))
+        ):
+            page_links = page_links._replace(
+                pages=(), keys=(), listed=dict.fromkeys(page_links.pages, "")
+            )
+        elif is_feed and payload.is_start:
+            payload = payload._replace(max_depth=FEED_DEPTH)
+        following = Following(self._scope, self._may_be_allowed, self._has_taken, here, payload)
         following.add(page_links)
         return following
 
@@ -85,7 +100,7 @@ class PageResults:
             or payload.role == Role.SITEMAP
             or self._scope.takes_page(link, here.host)
         ):
-            return page_item(link, payload._replace(redirected_from=chain))
+            return page_item(link, payload._replace(redirected_from=chain, records_hash=""))
         return None
 
 

@@ -8,6 +8,7 @@ from w3lib.encoding import html_to_unicode
 ROBOT_NAME = "infoant"
 MAX_ROBOTS_BYTES = 2**19
 
+_NO_RULE = re.compile(r"\s*(?!user|dis|allow)\w", re.IGNORECASE)
 _AGENT_LINE = re.compile(r"\s*user[- ]?agent(?:\s*:|\s)\s*(\*(?![^\s#])|[a-z_-]*)", re.IGNORECASE)
 
 
@@ -19,9 +20,12 @@ class Robots:
         lines = text.splitlines()
         if len(body) > MAX_ROBOTS_BYTES:
             lines.pop()  # The last line is cut short, and so might allow more than it means to.
-        self._rules = Protego.parse("\n".join(map(_with_exact_agent, lines)))
-        self.crawl_delay = self._rules.crawl_delay(ROBOT_NAME) or 0
-        self.sitemaps = list(self._rules.sitemaps)
+        lines = list(map(_with_exact_agent, lines))
+        whole = Protego.parse("\n".join(lines))
+        self.crawl_delay = whole.crawl_delay(ROBOT_NAME) or 0
+        self.sitemaps = list(whole.sitemaps)
+        # Only a rule ends a run of User-agent lines, but Protego ends it at a Crawl-delay too.
+        self._rules = Protego.parse("\n".join(each for each in lines if not _NO_RULE.match(each)))
         self._allows_all = not body
 
     def allows(self, url: str) -> bool:

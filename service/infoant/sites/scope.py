@@ -1,6 +1,6 @@
 """What a `discover` job asks for: where it starts, and how far it may go."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, NotRequired, Self
 from urllib.parse import urlsplit
 
@@ -16,6 +16,7 @@ from infoant.jobs.work import JobOptions
 from infoant.profiles.extraction import Mismatch
 from infoant.profiles.profile import url_pattern
 from infoant.sites.links import MAX_URL_LENGTH, Link, fetchable, read_link
+from infoant.sites.records.starts import start_of
 
 MAX_FOUND = MAX_PAGES  # the most pages, and the most torrents, that one crawl takes
 MAX_START_URLS = 1000
@@ -28,12 +29,12 @@ class CrawlOptions(JobOptions):
     """A site crawl's options, as the ledger stores them."""
 
     hosts: list[str]
-    max_depth: int
+    starts: NotRequired[list[str]]  # see records/starts.py
+    max_depth: int | None
     allow: list[str]
     deny: list[str]
     sitemaps: NotRequired[bool]
     full: NotRequired[bool]
-    strict: NotRequired[bool]
 
 
 def _start_links(urls: Sequence[str]) -> list[Link]:
@@ -85,6 +86,7 @@ class CrawlRequest(CrawlLimits):
         """Returns the options that the ledger stores with the job."""
         return {
             "hosts": sorted({link.host for link in self.start_urls}),
+            "starts": sorted(start_of(link.canonical) for link in self.start_urls),
             "max_depth": self.max_depth,
             "allow": list(self.allow),
             "deny": list(self.deny),
@@ -100,9 +102,12 @@ class CrawlRequest(CrawlLimits):
 class Scope:
     """Decides which links a crawl follows. Its checks raise Mismatch if a pattern times out."""
 
-    def __init__(self, options: CrawlOptions) -> None:
+    def __init__(
+        self, options: CrawlOptions, has_profile: Callable[[Link], bool] = lambda _: False
+    ) -> None:
+        """`has_profile` tells that a link leads to a record, however its address ends."""
         self.max_depth = options["max_depth"]
-        self.max_pages = options.get("caps", {}).get("pages", MAX_FOUND)
+        self._has_profile = has_profile
         self._hosts = frozenset(options["hosts"])
         written = {"allow": options["allow"], "deny": options["deny"]}
         self._patterns = {name: list(map(url_pattern, each)) for name, each in written.items()}
@@ -123,7 +128,9 @@ class Scope:
 
     def allows(self, link: Link) -> bool:
         """Returns whether a link matches `allow` or, without such patterns, looks like a page."""
-        return self._any("allow", link) if self.has_allow else link.may_be_page
+        if self.has_allow:
+            return self._any("allow", link)
+        return link.may_be_page or self._has_profile(link)
 
     def denies(self, link: Link) -> bool:
         return self._has_deny and self._any("deny", link)

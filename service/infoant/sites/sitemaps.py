@@ -1,7 +1,10 @@
 """Reads sitemaps and their indexes, as sitemaps.org describes them."""
 
 import io
+import re
+import time
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 from lxml import etree
 from w3lib.encoding import read_bom
@@ -9,9 +12,19 @@ from w3lib.encoding import read_bom
 from infoant.profiles.page import with_escaped_ampersands
 from infoant.sites.page_links import PageLinks
 
-MAX_ADDRESSES = 100_000  # Twice the protocol's limit, and the most that a job can take.
+# Twice the protocol's limit. It is just over what a job takes, so that a cut is reported.
+MAX_ADDRESSES = 100_001
 
 _MAX_LASTMOD = 40
+# The periods that a lastmod may name, by its form. A year or a month is given its longest.
+_PERIODS = {
+    r"\d{4}": ("-01-01", timedelta(days=366)),
+    r"\d{4}-\d\d": ("-01", timedelta(days=31)),
+    r"\d{4}-\d\d-\d\d(?:[T ]00:00:00(?:\.0+)?\S*)?": ("", timedelta(days=1)),
+    r".{11}\d\d:\d\d(?!:).*": ("", timedelta(minutes=1)),
+    r".{11}\d\d:\d\d:.*": ("", timedelta(seconds=1)),
+}
+_LATEST_ZONE = timedelta(hours=12)
 
 
 def read_sitemap(body: bytes) -> PageLinks:
@@ -55,6 +68,20 @@ def read_address_list(body: bytes) -> PageLinks:
     body, _ = _without_bom(body)
     lines = body.decode(errors="replace").split(maxsplit=MAX_ADDRESSES)[:MAX_ADDRESSES]
     return PageLinks(listed=dict.fromkeys(lines, ""))
+
+
+def has_ended(lastmod: str) -> bool:
+    """Returns whether the period that a lastmod names is over, in whatever zone it may mean.
+
+    Until then, the page can change again under the same lastmod.
+    """
+    for form, (padding, length) in _PERIODS.items():
+        if re.fullmatch(form, lastmod):
+            with suppress(ValueError, OverflowError):
+                start = datetime.fromisoformat(lastmod + padding)
+                start = start if start.tzinfo else start.replace(tzinfo=UTC) + _LATEST_ZONE
+                return (start + length).timestamp() <= time.time()
+    return False
 
 
 def _without_bom(body: bytes) -> tuple[bytes, str | None]:

@@ -14,6 +14,9 @@ _LOOK_BYTES = 4096
 _ENOUGH_BYTES = 64
 _BOMS = b"\xef\xbb\xbf\xff\xfe"
 _XML_ROOT = re.compile(rb"\s*(?:(?:<!--.*?-->|<[?!][^>]*>)\s*){0,9}+<(?:\w+:)?(\w+)", re.DOTALL)
+_XML_OR_HTML = re.compile(
+    rb"<(?:(\?xml|rss|feed|urlset|sitemapindex)|(?i:html|body|textarea|script))[\s>]"
+)
 _TORRENT = re.compile(rb"d\d{1,2}:[a-z_]")
 _ADDRESS_LINE = re.compile(rb"\s*https?://\S+[ \t]*(?:[\r\n]|\Z)")
 _VAGUE_TYPE = re.compile(r"text/(?!css|javascript)|(?:application|binary)/(?!pdf|json|javascript)")
@@ -22,7 +25,8 @@ _VAGUE_TYPE = re.compile(r"text/(?!css|javascript)|(?:application|binary)/(?!pdf
 class Content(Enum):
     """The kinds of reply that a crawl tells apart."""
 
-    PAGE = auto()  # HTML or a feed.
+    PAGE = auto()  # HTML, or XML of another kind than the next two.
+    FEED = auto()
     SITEMAP = auto()
     ADDRESSES = auto()  # Plain text with an address on each line, which may be a sitemap.
     TORRENT = auto()
@@ -30,8 +34,8 @@ class Content(Enum):
 
 
 _ROOTS = {
-    **dict.fromkeys((b"urlset", b"sitemapindex"), Content.SITEMAP),
-    **dict.fromkeys((b"rss", b"feed", b"RDF"), Content.PAGE),
+    **dict.fromkeys(("urlset", "sitemapindex"), Content.SITEMAP),
+    **dict.fromkeys(("rss", "feed", "RDF"), Content.FEED),
 }
 
 
@@ -42,13 +46,32 @@ def content_of(headers: Mapping[str, str], body: bytes) -> Content:
         return Content.TORRENT
     if _TORRENT.match(body):
         return Content.TORRENT
-    beginning = body[:_LOOK_BYTES].replace(b"\0", b"").lstrip(_BOMS)
-    root = _XML_ROOT.match(beginning)
-    if root and root[1] in _ROOTS:
-        return _ROOTS[root[1]]
+    root = root_of(without_preamble(body))
+    if root in _ROOTS:
+        return _ROOTS[root]
     if is_html_or_feed(kind):
         return Content.PAGE
-    return Content.ADDRESSES if _ADDRESS_LINE.match(beginning) else Content.OTHER
+    return Content.ADDRESSES if _ADDRESS_LINE.match(_beginning(body)) else Content.OTHER
+
+
+def root_of(body: bytes) -> str:
+    """Returns the name of a document's first element, without its prefix, or ""."""
+    root = _XML_ROOT.match(_beginning(body))
+    return root[1].decode() if root else ""
+
+
+def without_preamble(body: bytes) -> bytes:
+    """Returns a feed or a sitemap without what was printed before it, such as a PHP warning."""
+    start = _XML_OR_HTML.search(body, 0, _LOOK_BYTES)
+    if not (start and start[1] and start.start()) or root_of(body) in _ROOTS:
+        return body
+    rest = body[start.start() :]
+    return rest if root_of(rest) in _ROOTS else body
+
+
+def _beginning(body: bytes) -> bytes:
+    """Returns a body's first bytes, with UTF-16 made to look like ASCII."""
+    return body[:_LOOK_BYTES].replace(b"\0", b"").lstrip(_BOMS)
 
 
 def limit_for(headers: Mapping[str, str], piece: bytes) -> int:
@@ -73,4 +96,4 @@ def limit_for(headers: Mapping[str, str], piece: bytes) -> int:
         or len(piece) < _ENOUGH_BYTES
         or piece.lstrip(_BOMS + b" \t\r\n")[:1] == b"<"
     )
-    return MAX_SITEMAP_BYTES if is_unclear or content is Content.PAGE else 0
+    return MAX_SITEMAP_BYTES if is_unclear or content in (Content.PAGE, Content.FEED) else 0

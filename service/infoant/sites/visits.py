@@ -1,79 +1,88 @@
-"""Stores what a crawl's pages gave, and counts their records."""
+"""Stores what a crawl's pages gave: their records, their states, and where they were found from."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from typing import NamedTuple
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, bindparam, update
 
+from infoant.catalogue.tables import page_record
 from infoant.core.masking.records import RecordMask
-from infoant.jobs.work import Count, Result
-from infoant.sites.links import key_of
-from infoant.sites.memory import PageState
+from infoant.core.sql.bulk import rows_among
+from infoant.sites.records.batch import Crawl
 from infoant.sites.records.keys import hash_of
-from infoant.sites.records.merging import (
-    PageRecords,
-    StoredPage,
-    Times,
-    confirm_records,
-    write_page_records,
+from infoant.sites.records.merging import Merger
+from infoant.sites.records.pages import PageAway, PageRecords, StoredPage
+from infoant.sites.records.starts import note_starts
+from infoant.sites.states import PageState, write_states
+
+_CONFIRM = (
+    update(page_record).where(page_record.c.gone_at.is_(None)).values(crawled_at=bindparam("now"))
 )
-from infoant.sites.states import write_states
 
 
-@dataclass(slots=True)
-class Visit:
-    """A page's result, and what must be stored before it."""
+class Visit(NamedTuple):
+    """What must be stored for one address before its page has an outcome."""
 
-    result: Result
-    url: str  # The page's normalised address.
-    state: PageState | None  # None deletes the page's stored state.
-    is_state_new: bool = True
-    records: PageRecords | None = None  # None if the page's records were not read again.
+    url: str  # normalised
+    start: str  # from which the crawl has come here; see records/starts.py
+    state: PageState | None = None  # None leaves the stored one.
+    records: PageRecords | PageAway | None = None
+    confirms: str = ""  # for an unchanged page, the `page_hash` of its records
+
+
+class Stored(NamedTuple):
+    """A page's stored records, as its result counts them."""
+
+    page: StoredPage
+    seen: int
+    new: int
+    changed: int
+    is_blank_list: bool  # It is a list's page that has no rows, and has never had any.
 
 
 def write_visits(
-    connection: Connection, visits: Sequence[Visit], began: datetime, mask: RecordMask
-) -> list[StoredPage]:
-    """Stores the visits' records and states. Returns a StoredPage for each visit with records."""
-    stored = write_page_records(
-        connection, [each.records for each in visits if each.records], began, mask
-    )
-    stored_pages = iter(stored)
+    connection: Connection, visits: Sequence[Visit], crawl: Crawl, mask: RecordMask
+) -> list[Stored | None]:
+    """Stores the visits, and returns what has become of each one's records, if it has any."""
+    merger = Merger(connection, [each.records for each in visits if each.records], crawl, mask)
+    batch = merger.batch
+    results: list[Stored | None] = []
     states = {}
+    found = {(visit.confirms, visit.start) for visit in visits if visit.confirms}
     for visit in visits:
         state = visit.state
-        url = next(stored_pages).url if visit.records else ""
-        if url and state:
-            other = mask.text(url) if url != visit.url else ""
-            state = state._replace(records_hash=hash_of(url), records_url=other)
-        if visit.is_state_new:
-            states[hash_of(visit.url)] = state.packed() if state else None
-    # A page whose record was moved back to its own address has a wrong state. Deleting that makes
-    # the next crawl read the page again.
-    states |= {hash_of(page.displaced): None for page in stored if page.displaced}
+        stored = None
+        if visit.records:
+            page = merger.add(visit.records)
+            records = batch.on_page(page.page_hash)
+            pages = (page.page_hash, *page.other_pages) if records else page.other_pages
+            found |= {(each, visit.start) for each in pages}
+            seen = list(filter(batch.is_confirmed, records)) if page.is_source else []
+            new = sum(each.first_seen >= crawl.began for each in seen)
+            changed = sum(each.first_seen < crawl.began <= each.changed_at for each in seen)
+            is_read = isinstance(visit.records, PageRecords)
+            is_blank = isinstance(visit.records, PageRecords) and not (
+                visit.records.fields or records
+            )
+            stored = Stored(page, len(seen), new, changed, is_blank)
+            state = _state_after(state, stored) if state and is_read else state
+        if state:
+            states[hash_of(visit.url)] = state
+        results.append(stored)
+    note_starts(connection, found)
+    batch.save()
     write_states(connection, states)
-    unchanged = {each.state.records_hash for each in visits if each.state and not each.records}
-    confirm_records(connection, unchanged - {""})
-    return stored
+    unchanged = {visit.confirms for visit in visits if visit.confirms}
+    rows_among(connection, _CONFIRM, page_record.c.page_hash, unchanged, now=batch.now)
+    return results
 
 
-def count_records(
-    result: Result, page_hash: str, records: Sequence[Times], began: datetime
-) -> None:
-    """Adds a page's new, changed and gone records to its result's counts.
-
-    They are judged by their times, so that a page which is stored again after a crash counts the
-    same.
-    """
-    counts = Counter(result.counts)
-    for first_seen, changed_at, gone_at in records:
-        if gone_at:
-            counts[Count.GONE] += gone_at >= began
-        else:
-            counts[Count.RECORDS] += 1
-            counts[Count.NEW] += first_seen >= began
-            counts[Count.CHANGED] += first_seen < began <= changed_at
-    result.counts = counts
-    result.counts_key = key_of(f"records {page_hash}") if records else None
+def _state_after(state: PageState, stored: Stored) -> PageState | None:
+    """Returns what to remember of a page whose records have been merged, or None if it failed."""
+    if stored.page.refusals:
+        return None
+    state = state._replace(records_hash=stored.page.page_hash)
+    # A variant must be read each time, since it gives the record as soon as its source is gone.
+    if stored.is_blank_list or not stored.page.is_source:
+        return state._replace(conditions=(), lastmod="")
+    return state

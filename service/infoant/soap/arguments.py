@@ -24,6 +24,7 @@ _SCHEMA_TYPES = {
     Input.TEXTS: Texts,
     Input.FLAG: Flag,
     Input.NUMBER: Int,
+    Input.LIMIT: OptionalInt,
     Input.PAGING: OptionalInt,
     Input.SIZE: OptionalLong,
     Input.DATE: Text,
@@ -31,7 +32,7 @@ _SCHEMA_TYPES = {
 _INTEGER = re.compile(r"[+-]?0*[0-9]{1,19}")
 _POSITIONAL = re.compile(r"v([1-9][0-9]?)")  # SOAPpy's names for unnamed arguments
 _MAX_TEXT = 4096
-_FLAGS = {"true": True, "1": True, "false": False, "0": False, "": False}
+_FLAGS = {"true": True, "1": True, "false": False, "0": False}
 _BITS = {"int": 32, "long": 64}
 # A toolkit may leave out a port that means nothing for the embedded catalogue.
 _DEFAULTS = {"dbport": 0}
@@ -50,7 +51,7 @@ def read_request(model: type[Model], arguments: Mapping[str, Any]) -> Model:
 
 
 def read_arguments(call: Element, signature: Mapping[str, Any]) -> dict[str, Any]:
-    """Returns each parameter's value: a list, a bool, an int, None for an absent int, or text.
+    """Returns each parameter's value: a list, a text, a bool or an int, or None for no such.
 
     Raises BadParameter.
     """
@@ -115,7 +116,7 @@ def _convert(name: str, kind: Any, texts: list[str]) -> Any:
         raise BadParameter(name, f"is longer than {_MAX_TEXT:,} characters")
     if issubclass(kind, Boolean):
         flag = _FLAGS.get(text.strip().lower())
-        if flag is None:
+        if flag is None and text.strip():
             raise BadParameter(name, "must be true or false")
         return flag
     if not issubclass(kind, Integer):

@@ -224,7 +224,8 @@ def _loggable(arguments: Mapping[str, Any]) -> dict[str, object]:
         "callbackAddr": origin_of,
         "infohashes": batch_summary,
         "sightings": lambda texts: len(texts) or None,  # they hold addresses
-        **dict.fromkeys(("keepTrying", "sitemaps", "full", "strict"), lambda flag: flag or None),
+        **dict.fromkeys(("keepTrying", "sitemaps", "full"), lambda flag: flag or None),
+        "strict": lambda flag: flag,
         **dict.fromkeys(("allow", "deny"), lambda patterns: list(map(without_tokens, patterns))),
         "videoIds": lambda ids: f"{len(ids)} {ids[:3]}" if ids else None,
         "startUrls": lambda urls: f"{len(urls)} {list(map(masked, urls[:3]))}",

@@ -159,7 +159,7 @@ class CrawlService(Service):
                 timeout,
                 callbackAddr,
                 sightings=sightings,
-                keep_trying=keepTrying,
+                keep_trying=bool(keepTrying),
             )
         )
 
@@ -169,13 +169,14 @@ class CrawlService(Service):
     ) -> int:
         """Starts a job that crawls sites, feeds and sitemaps. It answers and calls back as run.
 
-        It goes level by level from startUrls, which are depth 0, on their hosts, to maxDepth and
-        maxPages (0 or more than 100,000 means 100,000). allow and deny are regular expressions
-        for the links to follow. The callback's counts are of torrents, with pages and pagesFailed
-        added. Of the pages, only the start pages affect the status.
+        It goes level by level from startUrls, which are depth 0, on their hosts. Without maxDepth
+        and maxPages it takes the whole site, or 2 levels from a feed, and fails at 100,000 pages.
+        A maxPages of 0 is none. allow and deny are regular expressions for the links to follow.
+        The callback's counts are of torrents, with pages and pagesFailed added.
 
-        sitemaps: also take the sitemaps that robots.txt names. full: fetch and read every page,
-        even if it has not changed. strict: a page that fails its profile makes the status -2.
+        Status 0 means that the crawl was whole. With strict false, only the start pages affect it.
+        sitemaps: also take the sitemaps that robots.txt names. full: read every page, even if it
+        has not changed, and accept what the site says now.
         """
         database = _target(call, arguments)
         request = read_request(CrawlRequest, arguments)

@@ -178,7 +178,7 @@ def _stored(item: Item, details: Extraction, written: Written) -> Result:
     if written.no_room:
         notes.append(f"no room in {', '.join(written.no_room)}, left as it was")
     unread = len(written.unread)
-    counts = {Count.VIDEOS_INCOMPLETE: 1, Count.FIELDS_UNREAD: unread} if unread else None
+    counts = {Count.WITH_UNREAD: 1, Count.FIELDS_UNREAD: unread} if unread else None
     return Result(item, Outcome.STORED, "; ".join(notes), counts=counts)
 
 

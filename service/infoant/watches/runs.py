@@ -10,7 +10,6 @@ from infoant.core.errors import InfoantError, Superseded
 from infoant.core.settings.watches import Watch
 from infoant.core.text import counted
 from infoant.core.timers import timers
-from infoant.jobs.ledger.outcomes import status_of
 from infoant.jobs.work import Outcome
 from infoant.net.fetcher import OwnRequests
 from infoant.sites.items import start_items
@@ -72,9 +71,7 @@ def crawl_site(watch: Watch, feeder: LocalFeeder, run: Run) -> str:
         run.pause(_POLL_SECONDS)
     run.save(state={})
     progress = job.progress
-    if status_of(progress.verdicts) or progress.counts[Outcome.DATABASE_ERROR]:
-        raise InfoantError(progress.message)
-    if not progress.pages[Outcome.STORED] and not progress.total:  # as when robots.txt forbids it
+    if not progress.is_whole or progress.counts[Outcome.DATABASE_ERROR]:
         raise InfoantError(progress.message)
     return progress.message
 

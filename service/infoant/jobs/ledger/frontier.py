@@ -1,19 +1,19 @@
 """Admits each item that work finds into its job only once, and only up to its kind's cap.
 
-The ledger records which keys a job has taken. Each process also keeps them in a Bloom filter, so
-that a repeated link costs no query. A false positive makes that process drop one new link.
-The latest keys are in a dict too, which is so much faster that work asks it about every link.
+The ledger records which keys a job has taken, and it alone decides. Each process keeps the latest
+keys in a dict, which is so fast that work asks it about every link. It keeps all of them in a Bloom
+filter, which picks the likely repeats. Those are looked up before the job is locked.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from sqlalchemy import Connection, insert, select
 
 from infoant.core.bloom import BloomFilter
-from infoant.jobs.ledger.progress import Progress
+from infoant.jobs.ledger.progress import LINKS_LEFT_OUT, MOST_LEFT_OUT, Progress
 from infoant.jobs.ledger.tables import admitted
-from infoant.jobs.work import Cap, JobOptions, NewItem
+from infoant.jobs.work import Cap, Count, JobOptions, NewItem
 
 FILTER_CAPACITY = 250_000  # 100,000 pages, as many torrents, and the addresses that redirect
 FILTER_ERROR_RATE = 1e-6
@@ -38,12 +38,20 @@ class Frontier:
         job_of = self._recent.get
         return lambda key: job_of(key) == job_id
 
-    def repeats(self, job_id: int, items: Iterable[NewItem]) -> set[bytes]:
-        """The keys of those items that the Bloom filter has seen in this job."""
+    def repeats(
+        self, job_id: int, items: Iterable[NewItem], confirm: Callable[[list[bytes]], set[bytes]]
+    ) -> set[bytes]:
+        """The keys of those items that the job is known to have.
+
+        The filter may take a new key for a repeat, so `confirm` asks the ledger about its answers.
+        """
         keys = {item.key for item in items if item.key}
-        repeats = set(filter(self._filter_of(job_id).__contains__, keys)) if keys else set()
-        self._keep_recent(job_id, repeats)
-        return repeats
+        repeats = set(filter(self.has_taken(job_id), keys))
+        others = keys - repeats
+        likely = list(filter(self._filter_of(job_id).__contains__, others)) if others else []
+        confirmed = confirm(likely) if likely else set()
+        self._keep_recent(job_id, confirmed)
+        return repeats | confirmed
 
     def remember(self, job_id: int, keys: set[bytes]) -> None:
         """Adds keys to the job's filter.
@@ -62,27 +70,33 @@ class Frontier:
         items: Sequence[NewItem],
         progress: Progress,
     ) -> tuple[list[NewItem], set[bytes]]:
-        """Returns the items to add, and those of the given keys that the job now has."""
+        """Returns the items to add, and the keys that the job now has. It counts the others."""
         accepted = [item for item in items if not item.key]
         # A redirect's target comes first, since it takes the place of the item that redirected.
         keyed = sorted((item for item in items if item.key), key=lambda item: item.next_level)
-        caps = {lane: self._cap(lane, options) for lane in {item.lane for item in keyed}}
-        full = {lane for lane, cap in caps.items() if _in_words(cap) in progress.caps_met}
-        keyed = [item for item in keyed if not (item.next_level and item.lane in full)]
         known = taken_among(connection, job_id, list({item.key for item in keyed if item.key}))
-        counts = {True: progress.pages_total, False: progress.total}  # by `item.page`
+        caps = {lane: self._cap(lane, options) for lane in {item.lane for item in keyed}}
+        totals = {True: progress.pages_total, False: progress.total}  # by `item.page`
+        left_out: dict[bytes, Count] = {}
         for item in keyed:
-            if item.key and item.key not in known:
-                if counts[item.page] < caps[item.lane].most:
-                    counts[item.page] += 1
-                    known.add(item.key)
-                    accepted.append(item)
-                elif (cap := _in_words(caps[item.lane])) not in progress.caps_met:
-                    progress.caps_met.append(cap)
-        rows = [{"job_id": job_id, "key": item.key} for item in accepted if item.key]
-        if rows:
-            connection.execute(insert(admitted), rows)
-        return accepted, known
+            cap = caps[item.lane]
+            if not item.key or item.key in known:
+                continue
+            if item.left_out:
+                left_out.setdefault(item.key, item.left_out)
+            elif totals[item.page] < cap.most or not item.is_capped:
+                totals[item.page] += 1
+                known.add(item.key)
+                accepted.append(item)
+            else:
+                left_out[item.key] = Count.BEYOND_CAP
+                progress.meet_cap(cap, is_ceiling=cap == self._caps.get(item.lane, Cap()))
+        _insert_keys(connection, job_id, [item.key for item in accepted if item.key])
+        causes = {left_out_key(key): cause for key, cause in left_out.items() if key not in known}
+        if sum(progress.others[each] for each in LINKS_LEFT_OUT) >= MOST_LEFT_OUT:
+            return accepted, known
+        progress.others.update(map(causes.__getitem__, mark_taken(connection, job_id, causes)))
+        return accepted, known | causes.keys()
 
     def _keep_recent(self, job_id: int, keys: set[bytes]) -> None:
         if len(self._recent) + len(keys) > _RECENT_KEYS:
@@ -94,16 +108,21 @@ class Frontier:
         return Cap(noun, min(most, options.get("caps", {}).get(noun, most)))
 
 
-def mark_taken(connection: Connection, job_id: int, keys: set[bytes]) -> set[bytes]:
+def left_out_key(key: bytes) -> bytes:
+    """The key by which a job knows that it has counted an item as left out."""
+    return b"-" + key
+
+
+def mark_taken(connection: Connection, job_id: int, keys: Collection[bytes]) -> set[bytes]:
     """Records keys for the job, and returns those that it did not have."""
-    new = keys - taken_among(connection, job_id, list(keys))
-    if new:
-        connection.execute(insert(admitted), [{"job_id": job_id, "key": key} for key in new])
+    new = set(keys) - taken_among(connection, job_id, list(keys))
+    _insert_keys(connection, job_id, new)
     return new
 
 
-def _in_words(cap: Cap) -> str:
-    return f"{cap.most:,} {cap.noun}"
+def _insert_keys(connection: Connection, job_id: int, keys: Collection[bytes]) -> None:
+    if keys:
+        connection.execute(insert(admitted), [{"job_id": job_id, "key": key} for key in keys])
 
 
 def taken_among(connection: Connection, job_id: int, keys: list[bytes]) -> set[bytes]:

@@ -326,7 +326,7 @@ class Ledger:
         )
         assert inserted.inserted_primary_key
         [job_id] = inserted.inserted_primary_key
-        progress = Progress()
+        progress = Progress(is_strict=submission.options.get("strict", False))
         items, _ = self._frontier.admit(connection, job_id, submission.options, items, progress)
         add_items(connection, job_id, map(self._vault.seal_item, items), progress, chunk_divisor)
         if any(item.last for item in items):

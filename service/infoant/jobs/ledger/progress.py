@@ -7,18 +7,27 @@ from typing import Any
 
 from infoant.core.text import counted
 from infoant.jobs.ledger.outcomes import FAILURES, FAULTS, REFUSED, RETRYABLE, letter_of, status_of
-from infoant.jobs.work import Count, Outcome, Result
+from infoant.jobs.work import Cap, Count, Outcome, Result, Standing
 
 SMALL_JOB_ITEMS = 1000
 _REASONS_COUNTED = 5  # for each outcome
 RECORD_COUNTS = (Count.RECORDS, Count.NEW, Count.CHANGED, Count.GONE, Count.FAILED)
+MOST_LEFT_OUT = 100_000  # Beyond this many links, a crawl stops counting those that it leaves out.
+# What leaves links out of a crawl, as the message names it.
+LINKS_LEFT_OUT = {
+    Count.BEYOND_DEPTH: "The depth limit",
+    Count.BEYOND_CAP: "The cap",
+    Count.FORBIDDEN: "robots.txt",
+    Count.FILES: "An ending such as .jpg or .pdf",
+}
 
 
 @dataclass
 class Progress:
     """The counts of one job's outcomes.
 
-    Pages are counted apart from other items. Only decisive pages affect the status.
+    Pages are counted apart from other items. A start page's outcome affects the status. In a strict
+    crawl, so does any page that leaves the crawl incomplete, which a broken link does not.
     """
 
     total: int = 0
@@ -32,6 +41,9 @@ class Progress:
     caps_met: list[str] = field(default_factory=list)
     refused: int = 0  # of the database errors, those that are permanent
     others: Counter[str] = field(default_factory=Counter)  # by Count
+    is_strict: bool = False
+    flaws: int = 0  # pages, and ceilings, that have left the crawl incomplete
+    closing_steps: int = 0  # that it has begun
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Progress":
@@ -50,6 +62,19 @@ class Progress:
     @property
     def status(self) -> int:
         return status_of(self.counts + self.verdicts)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether a crawl has read all that it should, so far."""
+        return not (self.flaws or self.others[Count.FAILED] or status_of(self.verdicts))
+
+    @property
+    def standing(self) -> Standing | None:
+        """How a crawl stands, if all its pages have an outcome."""
+        if not self.has_pages or self.pages.total() < self.pages_total:
+            return None
+        is_away = bool(self.pages[Outcome.NETWORK_ERROR]) and not self.pages[Outcome.STORED]
+        return Standing(self.closing_steps, self.is_whole, is_away, dict(self.others))
 
     @property
     def failed(self) -> int:
@@ -99,10 +124,10 @@ class Progress:
             sentences.insert(0, f"{counted(failed, 'record')} did not match the profile ({cause})")
         unread = self.others[Count.FIELDS_UNREAD]
         if unread:
-            videos = counted(self.others[Count.VIDEOS_INCOMPLETE], "video")
-            first = self.causes.get(Count.FIELDS_UNREAD, "")
             fields = counted(unread, "optional field")
-            sentences.append(f"{fields} could not be read, in {videos} (first: {first})")
+            places = counted(self.others[Count.WITH_UNREAD], "page" if self.has_pages else "video")
+            first = self.causes.get(Count.FIELDS_UNREAD, "")
+            sentences.append(f"{fields} could not be read, in {places} (first: {first})")
         sentences += [f"The cap of {cap} was met" for cap in self.caps_met]
         deciding = self.counts + self.verdicts
         worst = next((outcome for outcome in FAILURES if deciding[outcome]), None)
@@ -131,6 +156,17 @@ class Progress:
         sites = others[Count.NO_SITEMAP]
         if sites:
             yield f"robots.txt names no sitemap on {counted(sites, 'site')}"
+        over = "over " if sum(others[each] for each in LINKS_LEFT_OUT) >= MOST_LEFT_OUT else ""
+        for count, cause in LINKS_LEFT_OUT.items():
+            if others[count]:
+                yield f"{cause} left out {over}{counted(others[count], 'link')}"
+        if others[Count.EMPTY_LISTS]:
+            yield f"{counted(others[Count.EMPTY_LISTS], 'list page')} had no rows"
+        if others[Count.NOT_ASKED]:
+            yield (
+                f"{counted(others[Count.NOT_ASKED], 'page')} with live records could not be asked "
+                "for, because of allow, deny or a key in the address"
+            )
 
     def add(self, items: int, *, pages: bool) -> None:
         if pages:
@@ -151,13 +187,29 @@ class Progress:
             return
         (self.pages if page else self.counts)[result.outcome] += 1
         self.refused += result.permanent and not page and letter_of(result) == REFUSED
-        decisive = result.decisive or result.item.decisive
+        is_broken_link = result.outcome == Outcome.NOT_FOUND and not result.is_needed
+        is_flaw = page and result.outcome in FAILURES and not is_broken_link
+        self.flaws += is_flaw
+        decisive = result.item.decisive or (is_flaw and self.is_strict)
         if page and decisive:
             self.verdicts[result.outcome] += 1
         if result.reason and (decisive or not page):
             self.causes.setdefault(result.outcome, result.reason)
             if result.outcome in FAULTS:
                 self._count_reason(result.outcome, result.reason, 1)
+
+    def meet_cap(self, cap: Cap, *, is_ceiling: bool) -> None:
+        """Notes that a cap has left an item out. Unlike a user's own cap, the ceiling is a flaw."""
+        in_words = f"{cap.most:,} {cap.noun}"
+        if in_words in self.caps_met:
+            return
+        self.caps_met.append(in_words)
+        self.flaws += is_ceiling
+        if is_ceiling and self.is_strict:
+            reason = f"a crawl takes {in_words} at most; narrow it with allow, deny or a limit"
+            self.verdicts[Outcome.INVALID] += 1
+            self.causes.setdefault(Outcome.INVALID, reason)
+            self._count_reason(Outcome.INVALID, reason, 1)
 
     def _count_reason(self, outcome: Outcome, reason: str, times: int) -> None:
         """Counts a reason among the few that are kept.

@@ -2,8 +2,8 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection, select, update
@@ -14,13 +14,13 @@ from infoant.core.text import storable
 from infoant.core.timers import timers
 from infoant.jobs.ledger.chunks import add_items, open_last_chunks, open_next_level
 from infoant.jobs.ledger.completion import Completion, lock_job, save_progress, timeout_reason
-from infoant.jobs.ledger.frontier import Frontier, mark_taken
+from infoant.jobs.ledger.frontier import Frontier, mark_taken, taken_among
 from infoant.jobs.ledger.leases import HELD, NOTHING_MARKED, Lease
 from infoant.jobs.ledger.outcomes import OPEN, letter_of
-from infoant.jobs.ledger.progress import RECORD_COUNTS, Progress
+from infoant.jobs.ledger.progress import Progress
 from infoant.jobs.ledger.tables import chunk, job
 from infoant.jobs.ledger.vault import Vault
-from infoant.jobs.work import NewItem, Result
+from infoant.jobs.work import NewItem, Result, Standing
 
 _READ = select(chunk.c.outcomes, chunk.c.reasons).where(HELD).with_for_update()
 _WRITE = update(chunk).where(HELD)
@@ -30,8 +30,14 @@ class Recorder:
     """Records results in the ledger."""
 
     def __init__(
-        self, database: Database, frontier: Frontier, vault: Vault, node: str = ""
+        self,
+        database: Database,
+        frontier: Frontier,
+        vault: Vault,
+        node: str = "",
+        closing_steps: Sequence[Callable[[Standing], NewItem | None]] = (),
     ) -> None:
+        self._closing_steps = closing_steps
         self._node = node
         self._database = database
         self.frontier = frontier
@@ -48,7 +54,8 @@ class Recorder:
             by_lease[leases[result.item.chunk]].append(result)
         job_id = next(iter(by_lease)).job_id
         # Outside the transaction, since this is most of the work for a densely linked site.
-        repeats = self.frontier.repeats(job_id, (new for each in results for new in each.follow))
+        following = (new for each in results for new in each.follow)
+        repeats = self.frontier.repeats(job_id, following, partial(self._taken_among, job_id))
         for result in results if repeats else ():
             result.follow = [item for item in result.follow if item.key not in repeats]
         completion, keys = self._database.group_commit(lambda db: self._write(db, by_lease))
@@ -83,6 +90,18 @@ class Recorder:
             its_job = update(job).where(job.c.id == row.id)
             connection.execute(its_job, {"cut_reason": reasons[commonest]})
 
+    def _taken_among(self, job_id: int, keys: list[bytes]) -> set[bytes]:
+        with self._database.read() as connection:
+            return taken_among(connection, job_id, keys)
+
+    def _begin_closing_step(self, connection: Connection, job_id: int, progress: Progress) -> None:
+        """Adds the job's next closing step, if it has one and all its pages have an outcome."""
+        standing = progress.standing
+        steps = (closing_step(standing) for closing_step in self._closing_steps if standing)
+        items = list(filter(None, steps))
+        progress.closing_steps += bool(items)
+        add_items(connection, job_id, items, progress)
+
     def _write(
         self, connection: Connection, by_lease: Mapping[Lease, list[Result]]
     ) -> tuple[Completion | None, set[bytes]]:
@@ -98,23 +117,15 @@ class Recorder:
             for lease, results in by_lease.items()
             for result in _write_outcomes(connection, lease, results)
         ]
-        named = {key for _, each in new for key in (each.covers, each.counts_key) if key}
-        uncounted = mark_taken(connection, row.id, named)
+        mark_taken(connection, row.id, {result.covers for _, result in new if result.covers})
         for lease, result in new:
-            if result.counts_key and result.counts_key not in uncounted:
-                counts = {
-                    name: n
-                    for name, n in (result.counts or {}).items()
-                    if name not in RECORD_COUNTS
-                }
-                result = replace(result, counts=counts)
-            uncounted.discard(result.counts_key)
             progress.count(result, page=lease.pages)
             following += result.follow
         following, keys = self.frontier.admit(connection, row.id, row.options, following, progress)
         add_items(connection, row.id, map(self._vault.seal_item, following), progress)
         if first.pages:
             open_next_level(connection, row.id, first.lane)
+            self._begin_closing_step(connection, row.id, progress)
         if row.options.get("is_site_crawl"):  # no other job has such chunks
             open_last_chunks(connection, row.id)
         return save_progress(connection, row, progress, self._node), keys

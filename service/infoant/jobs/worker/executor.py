@@ -28,6 +28,9 @@ MAX_BATCH = 600  # reached when the database is slow; SQL Server takes no more
 
 # Bounds the memory that a job holds while its database or its caches are stalled.
 _MAX_OPEN_ITEMS = 1500
+# One item may write many rows, as a list's page does. These two bound a batch, and what waits.
+_BATCH_ROWS = 2000
+_MAX_WAITING_ROWS = 3 * _BATCH_ROWS
 _WAIT_FOR_QUARANTINE = Later(0.3)
 
 
@@ -63,6 +66,8 @@ class JobExecutor:
         self._leases: dict[int, Lease] = {}  # by chunk number
         self._unscreened: deque[Lease] = deque()
         self._done: list[Result | Found] = []
+        self._waiting_rows = 0  # of those in `_done`
+        self._room: Future[None] = Future()  # done when the next batch has been taken
         self._flushing: Sequence[Result | Found] = ()
         self._marked: set[Item] = set()  # in quarantine
         self._flush_at = 0.0
@@ -148,9 +153,12 @@ class JobExecutor:
         Returns the future that it waits for while it is being fetched.
         """
         lease = self._leases.get(item.chunk)
-        answer = None
+        answer: Result | Found | Later | None = None
         if lease and lease.open_items.get(item.position) is item and not self.job.stopped.is_set():
-            if lease.is_quarantined:
+            room = self._room
+            if self._waiting_rows >= _MAX_WAITING_ROWS:
+                answer = Later(until=room)
+            elif lease.is_quarantined:
                 answer = self._try_in_quarantine(lease, item)
             else:
                 answer = self._work.attempt(item)
@@ -200,8 +208,28 @@ class JobExecutor:
                 if not self._done:
                     self._flush_at = time.monotonic() + self._flush_seconds
                 self._done.append(answer)
-            if len(self._done) in (1, FLUSH_RESULTS) or not self._awaited:
+                self._waiting_rows += _rows_of(answer)
+            if len(self._done) == 1 or self._has_full_batch():
                 self._changed.notify()
+
+    def _has_full_batch(self) -> bool:
+        is_full = len(self._done) >= FLUSH_RESULTS or self._waiting_rows >= _BATCH_ROWS
+        return is_full or not self._awaited
+
+    def _take_batch(self) -> list[Result | Found]:
+        """Takes the next batch from `_done`, and wakes the items that wait for room."""
+        batch = []
+        rows = 0
+        for answer in self._done[:MAX_BATCH]:
+            if rows < _BATCH_ROWS:
+                batch.append(answer)
+                rows += _rows_of(answer)
+        self._done = self._done[len(batch) :]
+        self._waiting_rows -= rows
+        self._flushing = batch
+        room, self._room = self._room, Future()
+        room.set_result(None)
+        return batch
 
     def _run(self) -> None:
         """The executor's thread: screens chunks, and stores and records batches, until it is
@@ -228,11 +256,8 @@ class JobExecutor:
         with self._changed:
             while not self.job.stopped.is_set():
                 wait = self._flush_at - time.monotonic()
-                is_complete = len(self._done) >= FLUSH_RESULTS or not self._awaited
-                if self._done and (is_complete or wait <= 0):
-                    batch = self._flushing = self._done[:MAX_BATCH]
-                    self._done = self._done[MAX_BATCH:]
-                    return batch
+                if self._done and (self._has_full_batch() or wait <= 0):
+                    return self._take_batch()
                 if self._unscreened:
                     break
                 self._changed.wait(wait if self._done else None)
@@ -329,3 +354,7 @@ class JobExecutor:
             with events.surviving("working on a job"):
                 self._context.give_up(self._job_id, self.sealed_password, self.leases, error)
         self.stop()
+
+
+def _rows_of(answer: Result | Found) -> int:
+    return answer.size if isinstance(answer, Found) else 1

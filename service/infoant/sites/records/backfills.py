@@ -14,17 +14,17 @@ from sqlalchemy import Connection, Row, Table, bindparam, delete, select, update
 from infoant.catalogue.backfills import Backfill, PageDone, Position
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.tables import page_record, page_search, page_state
-from infoant.core.masking.addresses import MASK
 from infoant.core.masking.records import RecordMask
 from infoant.core.sql.bulk import rows_among
 from infoant.core.sql.sqlite import erase_free_space
 from infoant.core.text import storable
 from infoant.search.record_words import add_page_words
-from infoant.sites.records.keys import hash_of, is_masked, plain_address
-from infoant.sites.states import pack, unpack
+from infoant.sites.records.keys import is_masked, plain_hash, site_of, without_tracking
+from infoant.sites.records.starts import note_starts, unknown_start
+from infoant.sites.states import PageState
 from infoant.torrents.storage.stored import PAGE
 
-PAGES = "pages"  # This pass masks the records, and indexes their words.
+PAGES = "pages"  # This pass masks the records, indexes their words, and gives them a start.
 LINKS = "page links"  # This pass masks the links that crawls remember.
 
 _DIGITS = 15
@@ -32,12 +32,6 @@ _STATES_AT_ONCE = 50  # Few, since each may hold a whole sitemap.
 _INDEXED = select(page_search.c.url_hash)
 _CHANGE_RECORD = update(page_record).where(page_record.c.url_hash == bindparam("of"))
 _CHANGE_STATE = update(page_state).where(page_state.c.url_hash == bindparam("of"))
-_MASKED_RECORD = (
-    select(page_record.c.url_hash)
-    .where(page_record.c.page_hash == bindparam("page"))
-    .where(page_record.c.url.contains(MASK) | page_record.c.fields.contains(MASK))
-    .limit(1)
-)
 _OPTIMISE_SQLITE_INDEX = "INSERT INTO infoant_page_fts (infoant_page_fts) VALUES ('optimize')"
 
 
@@ -96,6 +90,8 @@ def _update_records(
             to_index[row.url_hash] = new["fields"]
     if changes:
         connection.execute(_CHANGE_RECORD, changes)
+    live = [row for row in rows if not row.gone_at]
+    note_starts(connection, {(row.page_hash, unknown_start(site_of(row.url))) for row in live})
     if to_index:
         connection.execute(delete(page_search).where(page_search.c.url_hash.in_(to_index)))
         add_page_words(connection, to_index)
@@ -107,52 +103,30 @@ def _up_to_date(row: Row[Any], mask: RecordMask) -> dict[str, Any]:
     fields = json.loads(row.fields)
     masked = mask.value(fields)
     # A masked address may stand for several pages, so it gets a key that matches no other page's.
-    plain_hash = row.url_hash if is_masked(row.url) else hash_of(plain_address(row.url))
+    is_unknown = is_masked(without_tracking(row.url))
+    plain = row.url_hash if is_unknown else plain_hash(row.url)
+    keeps_plain = row.plain_hash and (is_unknown or row.position is not None)
     return {
         "url": storable(mask.text(row.url)),
         "read_from": row.read_from and storable(mask.text(row.read_from)),
         "fields": row.fields if masked == fields else json.dumps(masked, ensure_ascii=False),
-        "plain_hash": row.plain_hash or plain_hash,
+        "plain_hash": row.plain_hash if keeps_plain else plain,
     }
 
 
 def _update_states(connection: Connection, position: Position, mask: RecordMask) -> PageDone | None:
-    """Masks the next batch of page states, whose format is `PageState` in sites/memory.py."""
+    """Masks the next batch of page states."""
     rows = _next_rows(connection, page_state, position, _STATES_AT_ONCE)
     for row in rows:
-        old = unpack(row.state)
-        conditions, lastmod, profile, page, records_url, infohash, has_keys, page_links = old
-        # An earlier release may have masked too much, such as ?productKey=17. Clearing the
-        # profile's digest makes the next crawl read the page again, which restores the value.
-        if page and connection.scalar(_MASKED_RECORD, {"page": page}):
-            profile = ""
-        masked = _masked_page_links(page_links, mask)
-        has_keys = has_keys or masked != page_links
-        new = [
-            conditions,
-            lastmod,
-            profile,
-            page,
-            mask.text(records_url),
-            infohash,
-            has_keys,
-            masked,
-        ]
+        old = PageState.unpacked(row.state)
+        masked = old.page_links.masked(mask)
+        new = old._replace(
+            records_url=mask.text(old.records_url),
+            has_masked_links=old.has_masked_links or masked is not old.page_links,
+            page_links=masked,
+        )
         if new != old:
-            connection.execute(_CHANGE_STATE, {"of": row.url_hash, "state": pack(new) or row.state})
+            connection.execute(
+                _CHANGE_STATE, {"of": row.url_hash, "state": new.packed() or row.state}
+            )
     return _done(rows)
-
-
-def _masked_page_links(page_links: list[Any], mask: RecordMask) -> list[Any]:
-    base, encoding, pages, torrents, hashes, moves_to, listed, sitemaps, keys = page_links
-    return [
-        mask.text(base),
-        encoding,
-        mask.value(pages),
-        mask.value(torrents, set(torrents)),
-        hashes,
-        mask.text(moves_to),
-        {mask.text(link): lastmod for link, lastmod in listed.items()},
-        mask.value(sitemaps),
-        keys,
-    ]

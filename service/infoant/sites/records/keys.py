@@ -6,10 +6,14 @@ from urllib.parse import urlsplit
 
 from infoant.core.masking.addresses import MASK
 
-_SESSION_IN_PATH = re.compile(r";(?:jsessionid|phpsessid|sid)=[^/;]*", re.IGNORECASE)
+_SESSION_IN_PATH = re.compile(
+    r";(?:jsessionid|phpsessid|sid)=[^/;]*|/\(S\([a-z0-9]+\)\)", re.IGNORECASE
+)
 _TRACKING = re.compile(
-    r"(?:utm_\w+|gclid|fbclid|msclkid|mc_[ce]id|jsessionid|phpsessid)="
-    r"|(?:sessionid|sid)=[0-9a-z]{24}",  # A shorter value may be the page's own id.
+    r"(?:utm_\w+|[gdy]clid|[gw]braid|fbclid|msclkid|mc_[ce]id|_ga|_gl|gad_source|igshid|srsltid"
+    r"|jsessionid|phpsessid|aspsessionid\w*|oscsid|zenid|cfid|cftoken)="
+    # Under these names, a short value may be the page's own id.
+    rf"|(?:session_?id|sessid|session|sid)=(?:[\w-]{{16}}|{re.escape(MASK)})",
     re.IGNORECASE,
 )
 
@@ -26,12 +30,27 @@ def is_masked(url: str) -> bool:
     return MASK in url
 
 
+def without_tracking(url: str) -> str:
+    """Returns the address without session ids and tracking parameters."""
+    path, _, query = url.partition("?")
+    kept = "&".join(each for each in query.split("&") if not _TRACKING.match(each))
+    return _SESSION_IN_PATH.sub("", path) + (f"?{kept}" if kept else "")
+
+
 def plain_address(url: str) -> str:
     """Returns the address without the parts that seldom make it a different page.
 
     Those are the scheme, "www.", a trailing slash, and session and tracking parameters.
     """
-    parts = urlsplit(url)
-    query = "&".join(each for each in parts.query.split("&") if not _TRACKING.match(each))
-    path = _SESSION_IN_PATH.sub("", parts.path).rstrip("/")
-    return f"{parts.netloc.removeprefix('www.')}{path}{'?' if query else ''}{query}"
+    parts = urlsplit(without_tracking(url))
+    query = f"?{parts.query}" if parts.query else ""
+    return f"{parts.netloc.removeprefix('www.')}{parts.path.rstrip('/')}{query}"
+
+
+def plain_hash(url: str) -> str:
+    return hash_of(plain_address(url))
+
+
+def site_of(url: str) -> str:
+    """Returns an address's host, without "www."."""
+    return urlsplit(url).netloc.removeprefix("www.")

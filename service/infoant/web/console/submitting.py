@@ -8,7 +8,6 @@ from werkzeug import Response
 
 from infoant.api.hashes import crawl_items
 from infoant.api.service import Call
-from infoant.core.crawl_limits import CrawlLimits
 from infoant.core.errors import BadParameter, InfoantError, UsageError
 from infoant.core.request_model import Input, soap_name
 from infoant.core.text import counted
@@ -54,7 +53,7 @@ def submit() -> Reply:
 
 @pages.get("/submit/site")
 def site_form(problem: str = "") -> str:
-    return render_template("submit_site.html", problem=problem, usual=CrawlLimits())
+    return render_template("submit_site.html", problem=problem)
 
 
 @pages.post("/submit/site")
@@ -104,7 +103,7 @@ def _site_values() -> dict[str, object]:
         elif parameter.input == Input.TEXTS:
             values[field] = [line.strip() for line in text.splitlines() if line.strip()]
         elif parameter.input == Input.FLAG:
-            values[field] = soap_name(field) in request.form
+            values[field] = soap_name(field) in request.form or None
         else:
             values[field] = text
     return values

@@ -74,9 +74,14 @@ def _count_reasons(connection: sa.Connection) -> None:
 
 
 def _name_site_crawls(connection: sa.Connection) -> None:
-    """Their option `aliases` becomes `is_site_crawl`."""
-    job = sa.table("job", sa.column("id"), sa.column("options", sa.JSON))
-    for job_id, options in connection.execute(sa.select(job)).all():
+    """Their option `aliases` becomes `is_site_crawl`, and their progress learns of `strict`."""
+    job = sa.table(
+        "job", sa.column("id"), sa.column("options", sa.JSON), sa.column("progress", sa.JSON)
+    )
+    for job_id, options, progress in connection.execute(sa.select(job)).all():
         if options.pop("aliases", False):
-            changed = options | {"is_site_crawl": True}
-            connection.execute(sa.update(job).where(job.c.id == job_id).values(options=changed))
+            changes = {
+                "options": options | {"is_site_crawl": True},
+                "progress": progress | {"is_strict": options.get("strict", False)},
+            }
+            connection.execute(sa.update(job).where(job.c.id == job_id).values(changes))

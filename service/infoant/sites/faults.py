@@ -1,0 +1,139 @@
+"""Tells when a reply with status 200 is not what its address should give.
+
+Such a page fails, and what is remembered of it stays. A full crawl accepts those faults that only
+the comparison with an earlier crawl shows.
+"""
+
+import re
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from infoant.core.text import shorten
+from infoant.profiles.page import Page
+from infoant.sites.links import Link
+from infoant.sites.page_links import PageLinks
+from infoant.sites.records.changes import ACCEPT_IT
+from infoant.sites.records.keys import hash_of
+from infoant.sites.sniffing import root_of
+from infoant.sites.states import PageKind, PageState
+
+_ERROR_HEADING = re.compile(
+    r"be (?:right )?back|back (?:soon|shortly)|(?:under|for|scheduled) maintenance|maintenance mode"
+    r"|(?:temporarily|service|site) unavailable|bad gateway|gateway time-?out|access denied"
+    r"|(?:server|database|fatal|application) error|error establishing|something went wrong"
+    r"|just a moment|(?:page|product|file|404) not found"
+    r"|^(?:not found|maintenance|error)\W*$"
+    r"|wartungsarbeiten|en maintenance|en mantenimiento|维护中|メンテナンス中|технические работы",
+    re.IGNORECASE,
+)
+_XML_NAME = re.compile(r"\.(?:xml(?:\.gz)?|rss|atom)$", re.IGNORECASE)
+_HTML_END = re.compile(r"</(?:html|body)\s*>", re.IGNORECASE)
+_TAIL_BYTES = 2**16
+
+
+class Headings(NamedTuple):
+    """A page's title and its first h1."""
+
+    title: str
+    h1: str
+
+    @classmethod
+    def of(cls, page: Page) -> "Headings":
+        elements = (next(page.root.iter(tag), None) for tag in ("title", "h1"))
+        texts = ("" if each is None else "".join(each.itertext()) for each in elements)
+        return cls(*(" ".join(text[:500].split()) for text in texts))
+
+    @property
+    def error(self) -> str:
+        """The one that reads like an error page's, or ""."""
+        return next((text for text in self if _ERROR_HEADING.search(text)), "")
+
+    @property
+    def digest(self) -> str:
+        """A hash that is the same for all of a list's pages, whatever their numbers."""
+        return hash_of(re.sub(r"\d", "", self.title or self.h1))[:16]
+
+
+def kind_of(page: Page) -> PageKind:
+    return PageKind.CLOSED_PAGE if _HTML_END.search(page.text[-_TAIL_BYTES:]) else PageKind.PAGE
+
+
+def cut_short(body: bytes) -> str:
+    """Returns the fault of a feed or a sitemap whose root element is never closed, or ""."""
+    root = root_of(body).encode()
+    closed = re.compile(rb"</(?:\w+:)?%s\s*>|<(?:\w+:)?%s\b[^<>]*/>" % (root, root))
+    return (
+        "" if closed.search(body[-_TAIL_BYTES:].replace(b"\0", b"")) else "the answer is cut short"
+    )
+
+
+def empty_sitemap(page_links: PageLinks, old: PageState | None) -> str:
+    """Returns the fault of a sitemap without addresses, or "". `old` is None in a full crawl."""
+    if page_links.listed or page_links.sitemaps or not old:
+        return ""
+    was_accepted = old.kind == PageKind.SITEMAP and not (
+        old.page_links.listed or old.page_links.sitemaps
+    )
+    return "" if was_accepted else f"the sitemap lists nothing; {ACCEPT_IT}"
+
+
+def start_fault(page: Page, body: bytes, here: Link, old: PageState | None) -> str:
+    """Returns the fault of a start page that is neither a feed nor a sitemap, or ""."""
+    if root_of(body) == "error":
+        return f"the answer is an error: {shorten(' '.join(page.text[:500].split()), 200)}"
+    was_xml = old and old.kind in (PageKind.FEED, PageKind.SITEMAP)
+    if was_xml or (_XML_NAME.search(urlsplit(here.url).path) and not page.is_feed):
+        return f"the answer is {described(page)}, and no feed or sitemap"
+    return ""
+
+
+def dead_end(page: Page, here: Link, page_links: PageLinks, old: PageState | None) -> str:
+    """Returns the fault of a start page without records that leads nowhere, or ""."""
+    if has_links(page_links, here):
+        return ""
+    if old and has_links(old.page_links, here):
+        return f"the answer is {described(page)} without any of its links; {ACCEPT_IT}"
+    return f"the answer is {described(page)}" if Headings.of(page).error else ""
+
+
+def page_fault(page: Page, old: PageState | None) -> str:
+    """Returns the fault of a page that has lost its end, or has become an error page, or ""."""
+    if not (old and old.kind):
+        return ""
+    if (
+        old.kind == PageKind.CLOSED_PAGE
+        and kind_of(page) != old.kind
+        and "<html" in page.text[:2000].lower()
+    ):
+        return f"the answer is cut short, since it lacks its </html>; {ACCEPT_IT}"
+    error = Headings.of(page).error if old.page_links.pages else ""
+    if error and old.heading != Headings.of(page).digest:
+        return f"the answer is {described(page)}; {ACCEPT_IT}"
+    return ""
+
+
+def empty_list(page: Page, old: PageState | None, *, has_rows: bool) -> str:
+    """Returns why a page without rows is not taken for an empty list, or ""."""
+    headings = Headings.of(page)
+    is_another = old and has_rows and old.heading and old.heading != headings.digest
+    if old and (headings.error or is_another or not page.text.strip()):
+        return f"no match, and the answer is {described(page)}; {ACCEPT_IT}"
+    return ""
+
+
+def described(page: Page) -> str:
+    headings = Headings.of(page)
+    if headings.error:
+        return f"an error page ({shorten(headings.error, 80)!r})"
+    heading = headings.title or headings.h1
+    return f"a page headed {shorten(heading, 80)!r}" if heading else "a page"
+
+
+def has_links(page_links: PageLinks, here: Link) -> bool:
+    """Returns whether a page leads to a torrent, or to another page of its own site."""
+    if page_links.torrents or page_links.hashes or page_links.moves_to:
+        return True
+    links = filter(None, map(page_links.reader(here.url), page_links.pages))
+    return any(
+        link.is_torrent or (link.host == here.host and link.key != here.key) for link in links
+    )

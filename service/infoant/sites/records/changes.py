@@ -1,0 +1,59 @@
+"""Decides whether the fields that a page gives are stored at once, held back or refused."""
+
+import json
+from collections.abc import Collection
+
+from infoant.core.text import shorten
+from infoant.sites.records.batch import Record, RecordBatch, are_equal
+from infoant.sites.records.holds import Change, Hold
+from infoant.sites.records.pages import PageRecords
+
+ACCEPT_IT = "crawl with full to accept it"
+
+
+def apply_fields(batch: RecordBatch, record: Record, page: PageRecords, fields: str) -> str:
+    """Gives a stored record the fields from its page. Returns why it refuses them, or ""."""
+    if batch.crawl.is_full or are_equal(record.fields, fields):
+        batch.accept(record, page.profile, fields)
+        return ""
+    old = json.loads(record.fields)
+    new = json.loads(fields)
+    lost = lost_fields(record.fields, fields, page.declared)
+    first = next(iter(new))
+    is_renamed = old.get(first) not in (None, new[first])
+    others_lost = sorted(set(lost) - {first})
+    if not (lost or is_renamed):
+        batch.accept(record, page.profile, fields)
+        return ""
+    is_refused = is_renamed and (others_lost or page.looks_like_error)
+    batch.hold(
+        record, Hold(Change.REFUSED if is_refused else Change.FIELDS, page.profile, fields, lost)
+    )
+    if not is_refused:
+        return ""
+    shown = repr(shorten(str(new[first]), 60))
+    if others_lost:
+        cause = f"{', '.join(others_lost)}: lost while {first} became {shown}"
+        return f"{cause}, so the record keeps its values; {ACCEPT_IT}"
+    return f"{first}: {shown} is from an error page, so the record keeps its values; {ACCEPT_IT}"
+
+
+def lost_fields(before: str, after: str, declared: Collection[str]) -> list[str]:
+    """Returns those of the profile's fields that had a value, and now have none."""
+    old = json.loads(before)
+    new = json.loads(after)
+    return sorted(name for name in declared if old.get(name) is not None and new.get(name) is None)
+
+
+def refusal_of_new(batch: RecordBatch, page: PageRecords, fields: str) -> str:
+    """Returns why a page's first record is not stored, or "".
+
+    A page that is headed like an error is believed only if it has all of several fields.
+    """
+    if batch.crawl.is_full or not page.looks_like_error:
+        return ""
+    new = json.loads(fields)
+    if len(new) > 1 and None not in new.values():
+        return ""
+    first, value = next(iter(new.items()))
+    return f"{first}: {shorten(str(value), 60)!r} is from an error page; {ACCEPT_IT}"
