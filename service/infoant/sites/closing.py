@@ -69,7 +69,7 @@ class Closing:
         standing = item.payload
         if standing.is_site_away or self._job.options.get("is_partial"):
             return Result(item, None)
-        # The records whose start is not known fall to a crawl of their whole site, with a known one.
+        # Records whose start is not known fall to the first crawls of their whole site.
         is_limited = any(
             standing.counts.get(each) for each in (Count.BEYOND_DEPTH, Count.BEYOND_CAP)
         )
