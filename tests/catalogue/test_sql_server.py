@@ -46,10 +46,11 @@ from infoant.profiles.extraction import Extraction
 from infoant.search import finder, matching, postings
 from infoant.search.query import Order
 from infoant.sites.memory import Memory
-from infoant.sites.records.backfills import LINKS, PAGES
+from infoant.sites.records.backfills import LINKS
 from infoant.sites.records.batch import Crawl
 from infoant.sites.records.judging import Judge
 from infoant.sites.records.pages import PageAway, PageRecords
+from infoant.sites.records.reads import PAGES
 from infoant.sites.records.survey import Survey
 from infoant.sites.states import PageState, prune_states
 from infoant.sites.visits import Visit, write_visits

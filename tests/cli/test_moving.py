@@ -14,8 +14,10 @@ from infoant.api.search import Search
 from infoant.catalogue import tables
 from infoant.core.masking.records import RecordMask
 from infoant.sites.memory import PageState
-from infoant.sites.records.merging import PageRecords, write_page_records
+from infoant.sites.records.batch import Crawl
+from infoant.sites.records.pages import PageRecords
 from infoant.sites.states import write_states
+from infoant.sites.visits import Visit, write_visits
 from infoant.torrents.storage import reads
 from infoant.torrents.storage.blocks import Block, add_blocks
 from infoant.torrents.storage.demand import add_demand
@@ -60,15 +62,10 @@ def source(new_file):
     db.run("DELETE FROM torrent WHERE id IN (1, 7)")
     blocks = [Block.of_hash(unknown_hash()), Block.of_keyword("forbidden")]
     catalogue.write(partial(add_blocks, blocks=blocks))
-    catalogue.write(
-        partial(
-            write_page_records,
-            mask=RecordMask(),
-            pages=[PageRecords("http://x/", "p", {"": '{"a": "é"}'})],
-            began=tables.utc_now(),
-        )
-    )
-    catalogue.write(partial(write_states, states={"a" * 64: PageState(lastmod="1").packed()}))
+    visit = Visit("http://x/", "start", records=PageRecords("http://x/", "p", {"": '{"a": "é"}'}))
+    crawl = Crawl("job", tables.utc_now())
+    catalogue.write(partial(write_visits, visits=[visit], crawl=crawl, mask=RecordMask()))
+    catalogue.write(partial(write_states, states={"a" * 64: PageState(lastmod="1")}))
     catalogue.write(OWN_VIDEOS.extend)
     clip = {"url": "http://x/1", "page_title": "长江", "upload_date": date(2020, 1, 2)}
     db.run(sa.insert(video).values([clip | {"id": n} for n in range(-1, 150)]))

@@ -187,6 +187,8 @@ def test_a_row_that_moves_to_another_page_is_neither_gone_nor_new(any_shop, site
     keys = {row.url_hash for row in any_shop.rows()}
     site.pages = shelves([("New", 9), ("A", 1)], [("B", 2), ("C", 3)], [("D", 5)])
     assert any_shop.counts("/shelf/0") == [5, 1, 1, 0, 0]
+    moved = {row.url[-1] for row in any_shop.rows() if row.returned_at and "B" in row.fields}
+    assert moved == {"1"}  # so that `export --since` gives its new address
     site.pages = shelves([("A", 1), ("B", 2), ("C", 3), ("D", 5)])
     assert any_shop.counts("/shelf/0") == [4, 0, 0, 1, 0]
     assert {row.url_hash for row in any_shop.rows() if not row.gone_at} == keys

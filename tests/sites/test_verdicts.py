@@ -136,7 +136,47 @@ def test_a_lists_rows_survive_a_bad_night(shop, site, spoil):
     assert (shop.crawl()["status"], shop.live()) == (-2, before)
 
 
+def test_rows_that_start_with_a_link_survive_a_renamed_class(shop, site):
+    rows = "".join(f'<tr class=offer><td><a href="/{n}.jpg">Offer {n}</a>' for n in range(3))
+    site.pages = {"/offers/": f"<table>{rows}</table>"}
+    assert shop.counts("/offers/") == [3, 3, 0, 0, 0]
+    site.pages["/offers/"] = site.pages["/offers/"].replace("=offer", "=deal")
+    assert shop.crawl("/offers/")["status"] == -2
+    assert [row.gone_at for row in shop.rows()] == [None] * 3
+
+
 def test_a_list_profile_that_matches_no_row_anywhere_fails(shop, site):
     site.pages = {"/shelf/": "<ul><li>Emma"}
     callback = shop.crawl("/shelf/")
     assert (callback["status"], "each: no match" in callback["message"]) == (-2, True)
+
+
+@pytest.mark.parametrize(
+    ("home", "answer"),
+    [
+        (MAINTENANCE, redirect("/")),
+        (reply(404), reply(404)),
+        (None, redirect("/maintenance.html")),
+        (None, redirect("/")),
+    ],
+)
+def test_an_outage_that_looks_like_removals_takes_no_record(shop, site, books, home, answer):
+    shop.crawl()
+    site.pages = dict.fromkeys(BOOKS, answer) | {"/": home or books["/"]}
+    callback = shop.crawl()
+    assert (callback["status"] < 0, callback["recordsGone"], shop.live()) == (True, 0, BOOKS)
+    assert "5 pages of books are gone at once" in callback["message"]
+    shop.crawl(full=True)
+    assert shop.live() == {}
+
+
+def test_a_shop_may_remove_all_its_books_and_their_links(shop, site, books):
+    shop.crawl()
+    site.pages = {"/": links("/about"), "/about": "<p>Closed for good"}
+    assert (shop.crawl()["status"], shop.live()) == (0, {})
+
+
+def test_a_book_may_get_a_title_that_reads_like_an_error(shop, site, books):
+    shop.crawl()
+    site.pages["/book/0"] = book("Be Right Back", 1)
+    assert (shop.crawl()["status"], shop.live()["/book/0"]) == (0, ("Be Right Back", 1))

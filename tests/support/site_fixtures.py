@@ -48,6 +48,14 @@ profiles:
         fields:
           title: {css: .title, required: true}
           price: {css: .price, type: float}
+  - name: offers
+    url: '/offers/'
+    each: tr.offer
+    versions:
+      - name: one
+        fields:
+          link: {xpath: './/a/@href', type: url}
+          title: {css: a, required: true}
   - name: members
     url: '/members/'
     headers: {Cookie: session=s3cr3t-cookie}

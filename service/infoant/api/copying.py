@@ -20,7 +20,8 @@ from infoant.catalogue.tables import (
     page_start,
     page_state,
 )
-from infoant.sites.records.backfills import LINKS, PAGES, page_backfills
+from infoant.sites.records.backfills import LINKS, page_backfills
+from infoant.sites.records.reads import PAGES
 from infoant.torrents.reclassify import CLASSIFY
 from infoant.torrents.releases import FILL_RELEASES
 from infoant.torrents.storage.copying import TorrentCopy

@@ -1,5 +1,6 @@
 """Searches the page records that site crawls have stored."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -18,8 +19,7 @@ from infoant.core.request_model import Naming
 from infoant.search.finder import Choice, Finder, Matches
 from infoant.search.matching import RECORDS, Conditions, Matcher
 from infoant.search.query import Order
-from infoant.sites.records.backfills import PAGES, page_backfills, share_indexed
-from infoant.sites.records.reads import read_indexed_records, records_after
+from infoant.sites.records.reads import PAGES, read_indexed_records, records_after, share_indexed
 
 _CATCH_UP_SECONDS = 2
 _SAME_RECORD = page_search.c.url_hash == page_record.c.url_hash
@@ -50,12 +50,12 @@ class RecordSearch:
 
         If the index is unfinished, it first works on that for a moment.
         """
-        catch_up(catalogue, page_backfills(catalogue), _CATCH_UP_SECONDS)
+        _finish_index(catalogue, _CATCH_UP_SECONDS)
         return catalogue.read(self._results)
 
     def every_match(self, catalogue: Catalogue) -> Iterator[list[dict[str, Any]]]:
         """Yields all matches, a page at a time. Without words, those that are gone are included."""
-        catch_up(catalogue, page_backfills(catalogue))
+        _finish_index(catalogue, math.inf)
         # Until the backfill has passed them, an earlier release's records may hold keys.
         if catalogue.read(_indexed) < 1:
             raise Busy("the records are not yet up to date; `infoant migrate` finishes that")
@@ -106,3 +106,11 @@ def _indexed(connection: Connection) -> float:
     """Returns the share of the records that the index covers, from 0 to 1."""
     position = pending_backfills(connection).get(PAGES)
     return share_indexed(position.after_id) if position else 1
+
+
+def _finish_index(catalogue: Catalogue, seconds: float) -> None:
+    """Spends up to `seconds` on the records that an upgrade has left to index."""
+    # Imported here because it loads the crawler, which a search of torrents does not need.
+    from infoant.sites.records.backfills import page_backfills
+
+    catch_up(catalogue, page_backfills(catalogue), seconds)

@@ -13,7 +13,7 @@ from typing import Any
 
 from infoant.profiles.values import COMMON_LANGUAGES, Language, ambiguous, normalised, unreadable
 
-_UNIX_TIME = re.compile(r"\d{9,10}(?:\d{3})?")
+_UNIX_TIME = re.compile(r"(?:[1-9]|1\d|2[01])\d{8}(?:\d{3})?")
 _YEAR_FIRST = re.compile(
     r"(?<!\d)(\d{4}) ?[-/.年년] ?(\d\d?) ?[-/.月월] ?(\d\d?)(?!\d)|^(\d{4})(\d\d)(\d\d)(?!\d)"
 )
@@ -35,6 +35,7 @@ _ZONE_HOURS |= {"EDT": -4, "EST": -5, "CDT": -5, "MDT": -6, "MST": -7, "PDT": -7
 _MORNING = ("a", "上午", "早上", "凌晨", "午前", "오전")
 # What .NET, SQL Server and spreadsheets write for a date that was never set.
 _PLACEHOLDERS = {date.min, date(1753, 1, 1), date(1899, 12, 30), date.max}
+_LAST_YEAR = 2199
 _MOST_WORDS = 6  # in a date, as in "ngày 14 tháng 6 năm 2022"
 _PARSERS = threading.Lock()  # dateparser shares its caches among threads, without a lock.
 
@@ -91,6 +92,10 @@ def _read(text: str, pattern: str | None, language: Language | None) -> datetime
     moment = readings.pop()
     if moment.date() in _PLACEHOLDERS:
         raise unreadable(text, "a real date")
+    # Thailand counts 543 years more, and Iran and the Islamic calendar about 600 fewer.
+    is_hijri = moment.year < 1500 and language and language.locale.language in ("ar", "fa")
+    if not pattern and (moment.year > _LAST_YEAR or is_hijri):
+        raise unreadable(text, "a date of the Gregorian calendar")
     return moment.replace(microsecond=0)
 
 

@@ -30,7 +30,19 @@ def text_of(found: Any, *, is_number: bool = False) -> str:
     if not len(found):
         return found.text or ""
     text = "".join(_visible_pieces(found, is_number=is_number))
-    return _CENTS.sub(_as_cents, text).replace(_BOUNDARY, "") if is_number else text
+    if not is_number:
+        return text
+    return _without_old_prices(_CENTS.sub(_as_cents, text).replace(_BOUNDARY, ""), found)
+
+
+def _without_old_prices(text: str, element: Element) -> str:
+    """Removes a struck price where it is repeated, as shops do for screen readers."""
+    for struck in filter(_is_struck, element.iterdescendants(etree.Element)):
+        old = "".join(struck.itertext()).strip()
+        rest = re.sub(rf"(?<![\d.,]){re.escape(old)}(?![.,]?\d)", " ", text) if old else text
+        if any(map(str.isdigit, rest)):
+            text = rest
+    return text
 
 
 def _as_cents(match: re.Match[str]) -> str:

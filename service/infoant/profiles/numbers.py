@@ -22,6 +22,10 @@ DECIMAL_MARK = "\u066b"
 _MAX_COUNT = 2**63 - 1
 _SUPERSCRIPT_CENTS = re.compile(r"(?<=\d)[.,]?(?=[⁰¹²³⁴-⁹]{2})")
 _EXPONENT = re.compile(r"(?<![⁰¹²³⁴-⁹])[⁰¹²³⁴-⁹](?![⁰¹²³⁴-⁹])")
+# Cents after an apostrophe, as in Spain, or after a colon, as in Sweden.
+_OTHER_SEPARATOR = re.compile(r"(?<=\d)(?:['’](?=\d\d(?!\d))|:(?=\d\d ?kr\b))")
+_NO_UNITS = re.compile(r"(?<![\d.,])[-–—](?=[.,]\d\d)")  # The dash in "-,99 €" stands for 0.
+_SUBUNIT = re.compile(r" ?¢|[pc]\b| ?(?:ct|cents?|pence)\b")
 _CURRENCY_AS_SEPARATOR = re.compile(r"(?<![.,]\d\d)(?<=\d) ?€ ?(\d\d)(?![\d.,%]| ?[€%])")
 _NUMBER = re.compile(
     rf"(?:(?<![\w.,])[.,])?\d+(?:[ '’\u066c]\d{{3}}(?!\d)|[.,]?{DECIMAL_MARK}\d+|[.,]\d+)*"
@@ -78,6 +82,7 @@ def read_integer(text: str, language: Language | None = None) -> int:
 def _read(written: str, language: Language | None, *, is_whole: bool) -> Decimal:
     text = normalised(_EXPONENT.sub("", _SUPERSCRIPT_CENTS.sub(DECIMAL_MARK, written[:10_000])))
     shown = text.replace(DECIMAL_MARK, ".")
+    text = _OTHER_SEPARATOR.sub(DECIMAL_MARK, _NO_UNITS.sub("0", text))
     amounts = _amounts_in(_CURRENCY_AS_SEPARATOR.sub(rf"{DECIMAL_MARK}\1 €", text))
     try:
         values = [_value_of(each, language, is_whole=is_whole) for each in _meant(amounts)]
@@ -107,6 +112,8 @@ def _meant(amounts: list[_Amount]) -> list[_Amount]:
         [only] = amounts
         is_discount = only.is_percentage and any(map(str.isalpha, only.before + only.after))
         return [] if is_discount else amounts
+    if _are_joined(amounts):
+        return amounts
     meant = [each for each in amounts if not each.is_percentage]
     prices = [each for each in meant if each.currency]
     if prices and not any(_RANGE.fullmatch(each.before) for each in meant[1:]):
@@ -116,12 +123,19 @@ def _meant(amounts: list[_Amount]) -> list[_Amount]:
 
 def _is_one_number(amounts: list[_Amount], values: list[Decimal]) -> bool:
     """Returns whether the amounts add up to one number, as 1億 and 2345万 do in 1億2345万."""
-    words = _magnitudes(None)
-    is_joined = all(each.before in words and not each.before.isascii() for each in amounts[1:])
-    return is_joined and len(values) == len(amounts) and values == sorted(values, reverse=True)
+    is_falling = values == sorted(values, reverse=True)
+    return _are_joined(amounts) and len(values) == len(amounts) and is_falling
+
+
+def _are_joined(amounts: list[_Amount]) -> bool:
+    """Returns whether only East Asian words for magnitudes stand between the amounts."""
+    between = (each.before.strip() for each in amounts[1:])
+    return all(word in _magnitudes(None) and not word.isascii() for word in between)
 
 
 def _value_of(amount: _Amount, language: Language | None, *, is_whole: bool) -> Decimal:
+    if not is_whole and len(amount.digits) < 3 and _SUBUNIT.match(amount.after):
+        raise _Unclear("could be in whole units or in hundredths; pick the number with a regex")
     factor = _factor(amount, language, is_whole=is_whole)
     digits = re.sub(r"[ '’\u066c]", "", amount.digits)
     mark = _decimal_mark(digits, amount, language, is_whole=is_whole, is_scaled=factor > 1)
@@ -148,16 +162,23 @@ def _decimal_mark(
     # What is left has one separator and three digits after it, such as 1.299.
     if is_whole and not is_scaled:
         return ""
-    currency = "" if is_scaled else amount.currency
-    is_decimal = language and get_decimal_symbol(language.locale) == mark
-    if language and (language.is_certain or not (currency and is_decimal)):
-        return str(mark) if is_decimal else ""
-    if currency and _has_three_decimals(currency):
-        return str(mark) if mark == "." else ""
-    # A price seldom has three decimals. But where the page's language writes it so, it may have.
+    return str(mark) if _is_decimal(mark, "" if is_scaled else amount.currency, language) else ""
+
+
+def _is_decimal(mark: str, currency: str, language: Language | None) -> bool:
+    """Returns whether a lone separator before three digits starts a fraction. Raises _Unclear."""
+    by_language = bool(language and get_decimal_symbol(language.locale) == mark)
+    if language and language.is_certain:
+        return by_language
+    if currency and _has_three_decimals(currency) and (by_language or not language):
+        return by_language or mark == "."
+    if language and not (currency and by_language):
+        return by_language
+    # What is left is a price without a language, or one to which the page's language would give
+    # three decimals. Prices seldom have three, so a foreign currency overrules the page's English.
     is_foreign = language and language.is_doubtful and not currency.endswith(_ENGLISH_CURRENCIES)
     if currency and (not language or is_foreign):
-        return ""
+        return False
     raise _Unclear("could have thousands or decimals; give the field a locale")
 
 

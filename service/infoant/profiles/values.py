@@ -31,6 +31,7 @@ _DURATION = re.compile(
 _CLOCK = re.compile(r"(?:PT?)?(?:(\d+):)?(\d+):(\d\d)(?:\.\d+)?S?")
 _LABEL = re.compile(r"^[^\W\d]{2,20}(?: [^\W\d]+)?: ?(?=\d)|(?<=:\d\d) ?min\.?$")
 _HOURS_AND_BARE_MINUTES = re.compile(r"(\d ?h ?\d\d?)$", re.IGNORECASE)
+_OTHER_DIGIT = re.compile(r"[^\D0-9]")  # such as Arabic and Devanagari ones
 _DIRECTION_MARKS = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u061c\u202a\u202b\u202c\u2060"))
 
 # The languages that are tried on a page which states none, or only a template's usual English.
@@ -92,11 +93,11 @@ def read_duration(text: str) -> int:
 
 
 def normalised(text: str) -> str:
-    """Returns the start of a text, with full-width characters and white space made plain."""
+    """Returns a text's start, with digits, full-width characters and white space made plain."""
     start = " ".join(text[: 50 * _MAX_LENGTH].translate(_DIRECTION_MARKS).split())
     if len(start) > _MAX_LENGTH:  # A word that is cut might be half a number.
         start = start[:_MAX_LENGTH].rpartition(" ")[0]
-    return unicodedata.normalize("NFKC", start)
+    return _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), unicodedata.normalize("NFKC", start))
 
 
 def unreadable(text: str, what: str) -> ValueError:

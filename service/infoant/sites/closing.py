@@ -69,11 +69,10 @@ class Closing:
         standing = item.payload
         if standing.is_site_away or self._job.options.get("is_partial"):
             return Result(item, None)
-        # Records whose start is not known fall to the first crawls of their whole site.
-        is_limited = any(
-            standing.counts.get(each) for each in (Count.BEYOND_DEPTH, Count.BEYOND_CAP)
-        )
-        is_limited |= "starts" not in self._job.options
+        # A record from before starts were stored is asked for by any crawl that takes its whole
+        # site. That crawl must know its own starts, since the record then gets one of them.
+        left_out = (standing.counts.get(each) for each in (Count.BEYOND_DEPTH, Count.BEYOND_CAP))
+        asks_for_older = "starts" in self._job.options and not any(left_out)
         scope = Scope(self._job.options, has_profile=lambda _: True)
         survey = self._survey()
         survey.forget_empty_pages()
@@ -82,7 +81,7 @@ class Closing:
         for page_hash, url in survey.unconfirmed_pages():
             start = survey.start_of_page[page_hash]
             link = read_link(without_tracking(url))
-            if not link or (is_limited and is_unknown(start)):
+            if not link or (is_unknown(start) and not asks_for_older):
                 continue
             if not self._profiles.for_url(link.url, record=True):
                 continue  # No profile reads it any longer.

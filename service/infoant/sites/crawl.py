@@ -200,9 +200,10 @@ class SiteCrawl:
         return Found(item, Visited(result, [visit]), size=1 + old.live // 10)
 
     def _gone(self, result: Result, here: Link, old: Remembered) -> Answer:
-        """Marks the records of a page that no longer exists as gone."""
+        """Notes that a page no longer exists. The crawl's end decides on its records."""
         result.is_needed = result.item.payload.role == Role.SITEMAP
-        away = PageAway(here.canonical, old.records_hash) if old.live else None
+        is_linked = result.item.payload.role != Role.RECHECK
+        away = PageAway(here.canonical, old.records_hash, is_linked=is_linked) if old.live else None
         visit = Visit(
             here.canonical, _start_of(result.item, here), PageState(kind=PageKind.GONE), away
         )

@@ -113,7 +113,7 @@ class Progress:
             parts.append(f"{left:,} to go")
         sentences = [f"{counted(self.total, 'item')}: {', '.join(parts)}" if parts else "No items"]
         if self.has_pages:
-            if not parts and self.others[Count.RECORDS]:  # it was after records, not torrents
+            if not parts and Count.RECORDS in self.others:  # it was after records, not torrents
                 sentences = []
             read = counted(self.pages[Outcome.STORED], "page")
             sentences.append(f"{read} read, {self.pages_failed:,} failed")

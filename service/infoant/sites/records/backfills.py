@@ -20,14 +20,14 @@ from infoant.core.sql.sqlite import erase_free_space
 from infoant.core.text import storable
 from infoant.search.record_words import add_page_words
 from infoant.sites.records.keys import is_masked, plain_hash, site_of, without_tracking
+from infoant.sites.records.reads import PAGES, POSITION_DIGITS
 from infoant.sites.records.starts import note_starts, unknown_start
 from infoant.sites.states import PageState
 from infoant.torrents.storage.stored import PAGE
 
-PAGES = "pages"  # This pass masks the records, indexes their words, and gives them a start.
+# The pass PAGES masks the records, indexes their words, and gives them a start.
 LINKS = "page links"  # This pass masks the links that crawls remember.
 
-_DIGITS = 15
 _STATES_AT_ONCE = 50  # Few, since each may hold a whole sitemap.
 _INDEXED = select(page_search.c.url_hash)
 _CHANGE_RECORD = update(page_record).where(page_record.c.url_hash == bindparam("of"))
@@ -48,11 +48,6 @@ def page_backfills(catalogue: Catalogue, more_secrets: Collection[str] = ()) -> 
     ]
 
 
-def share_indexed(after_id: int) -> float:
-    """Returns how far a pass has come, from 0 to 1. Hashes are spread evenly."""
-    return after_id / (1 << 4 * _DIGITS)
-
-
 def _erase_traces(catalogue: Catalogue) -> None:
     """Removes the secrets that SQLite's text index and free pages still hold after masking."""
     if catalogue.database.is_sqlite:
@@ -64,13 +59,19 @@ def _next_rows(
     connection: Connection, table: Table, position: Position, most: int
 ) -> Sequence[Row[Any]]:
     """Returns the table's next rows after `position`, in the order of their hashes."""
-    last_done = f"{position.after_id:0{_DIGITS}x}".ljust(64, "f") if position.after_id else ""
+    last_done = (
+        f"{position.after_id:0{POSITION_DIGITS}x}".ljust(64, "f") if position.after_id else ""
+    )
     query = select(table).where(table.c.url_hash > last_done).order_by(table.c.url_hash)
     return connection.execute(query.limit(most)).all()
 
 
 def _done(rows: Sequence[Row[Any]]) -> PageDone | None:
-    return PageDone(int(rows[-1].url_hash[:_DIGITS], 16), Counter(seen=len(rows))) if rows else None
+    return (
+        PageDone(int(rows[-1].url_hash[:POSITION_DIGITS], 16), Counter(seen=len(rows)))
+        if rows
+        else None
+    )
 
 
 def _update_records(

@@ -14,7 +14,7 @@ from sqlalchemy import Column, Connection, bindparam, delete, select, update
 from infoant.catalogue.tables import page_record, utc_now
 from infoant.core.sql.bulk import insert_rows, rows_among
 from infoant.search.record_words import add_page_words
-from infoant.sites.records.holds import Hold
+from infoant.sites.records.holds import REMOVALS, Hold
 from infoant.sites.records.starts import forget_pages
 
 _LOCKED = select(page_record).with_for_update().with_hint(page_record, "WITH (UPDLOCK)", "mssql")
@@ -46,7 +46,7 @@ class Record(NamedTuple):
     read_from: str | None
     position: int | None
     page_hash: str
-    plain_hash: str
+    plain_hash: str  # of its plain address, or for a list's row, of its name
     held: str | None = None
     held_by: str | None = None
 
@@ -100,6 +100,12 @@ class RecordBatch:
     def is_confirmed(self, record: Record) -> bool:
         """Whether this crawl has seen the record as it is stored."""
         return not record.gone_at and record.crawled_at >= self.crawl.began
+
+    def is_gone(self, record: Record) -> bool:
+        """Whether the record is gone, or this crawl has found that its page is."""
+        if record.held and record.held_by == self.crawl.uuid:
+            return Hold.unpacked(record.held).change in REMOVALS
+        return bool(record.gone_at)
 
     def put(self, record: Record) -> None:
         self.remove(record.url_hash)

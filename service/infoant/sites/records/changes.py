@@ -25,7 +25,8 @@ def apply_fields(batch: RecordBatch, record: Record, page: PageRecords, fields: 
     if not (lost or is_renamed):
         batch.accept(record, page.profile, fields)
         return ""
-    is_refused = is_renamed and (others_lost or page.looks_like_error)
+    is_error_page = page.looks_like_error and not _is_complete(new)
+    is_refused = is_renamed and (others_lost or is_error_page)
     batch.hold(
         record, Hold(Change.REFUSED if is_refused else Change.FIELDS, page.profile, fields, lost)
     )
@@ -46,14 +47,19 @@ def lost_fields(before: str, after: str, declared: Collection[str]) -> list[str]
 
 
 def refusal_of_new(batch: RecordBatch, page: PageRecords, fields: str) -> str:
-    """Returns why a page's first record is not stored, or "".
-
-    A page that is headed like an error is believed only if it has all of several fields.
-    """
+    """Returns why a page's first record is not stored, or ""."""
     if batch.crawl.is_full or not page.looks_like_error:
         return ""
     new = json.loads(fields)
-    if len(new) > 1 and None not in new.values():
+    if _is_complete(new):
         return ""
     first, value = next(iter(new.items()))
     return f"{first}: {shorten(str(value), 60)!r} is from an error page; {ACCEPT_IT}"
+
+
+def _is_complete(fields: dict[str, object]) -> bool:
+    """Returns whether a record has all of several fields.
+
+    Then it is believed even if its heading reads like an error, as a book's title may.
+    """
+    return len(fields) > 1 and None not in fields.values()

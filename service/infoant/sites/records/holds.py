@@ -15,11 +15,16 @@ class Change(StrEnum):
 
     FIELDS = "fields"  # It has lost a field, or its first field has changed.
     REFUSED = "refused"  # Its page gives fields that cannot be its own.
+    REMOVED = "removed"  # Its page is gone, and the crawl has found no link to it.
+    BROKEN = "broken"  # Its page is gone, though the site still links or redirects to it.
     MISSING = "missing"  # Its list's page no longer has it.
     NAMESAKE = "namesake"  # It is a new row, and may be one that has moved here with new values.
     MOVED = "moved"  # Its page redirects for good.
     REDIRECTED = "redirected"  # Its page redirects for the time being.
     VARIANT = "variant"  # Its page names another as canonical, whose record differed at the time.
+
+
+REMOVALS = frozenset({Change.REMOVED, Change.BROKEN})
 
 
 class Hold(NamedTuple):

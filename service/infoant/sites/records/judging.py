@@ -5,7 +5,7 @@ It works a few hundred records at a time, and may be run again after a crash.
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from threading import Event
 
 from sqlalchemy import Connection
@@ -16,7 +16,7 @@ from infoant.core.text import shorten
 from infoant.net.fetcher import MAX_REDIRECTS
 from infoant.sites.records.batch import Crawl, Record, RecordBatch, are_equal, first_value
 from infoant.sites.records.changes import ACCEPT_IT, lost_fields
-from infoant.sites.records.holds import Change, Hold
+from infoant.sites.records.holds import REMOVALS, Change, Hold
 from infoant.sites.records.keys import hash_of
 from infoant.sites.records.survey import Survey
 from infoant.sites.states import PageKind, read_states
@@ -42,10 +42,12 @@ class Judge:
         self._is_whole = is_whole
         self._lost_fields: dict[Field, str] = {}  # each with the reason for refusing its loss
         self._same_fields: dict[str, str] = {}  # likewise, by the hash of the fields
+        self._outages: dict[str, str] = {}  # likewise, by the profile whose pages are all gone
 
     def run(self) -> None:
-        if not self._find_refusals():
+        if not any(self._survey.held_records()):
             return
+        self._find_shared_changes()
         self._each_held({Change.NAMESAKE}, self._judge_namesake)
         self._each_held({Change.FIELDS}, self._judge_fields)
         if self._same_fields:
@@ -54,17 +56,18 @@ class Judge:
                 self._change(records, self._judge_new)
         self._is_whole &= not self.failed
         self._each_held({Change.MOVED, Change.REDIRECTED, Change.VARIANT}, self._judge_move)
+        if not self._crawl.is_full:
+            self._find_outages()
+        self._each_held(REMOVALS, self._judge_removal)
         if self._is_whole and not self.failed:
             self._each_held({Change.MISSING}, self._judge_missing)
 
-    def _find_refusals(self) -> bool:
-        """Finds the changes that too many records share. Returns False if nothing is held."""
+    def _find_shared_changes(self) -> None:
+        """Finds the lost fields and the new values that too many records share."""
         losses: Counter[Field] = Counter()
         earlier: defaultdict[str, set[str]] = defaultdict(set)  # fields, by the new ones' hash
         examples = {}
-        held = 0
         for records in self._survey.held_records():
-            held += len(records)
             for record in records:
                 hold = _hold_of(record)
                 losses.update((_name_of(hold.profile), field) for field in hold.lost or ())
@@ -85,7 +88,38 @@ class Judge:
                 pages = len(earlier[key])
                 if pages >= _MANY or 2 * pages > total:
                     self._same_fields[key] = f"{pages:,} pages suddenly give {example}"
-        return bool(held)
+
+    def _find_outages(self) -> None:
+        """Finds the profiles whose pages are all gone at once, as in an outage.
+
+        A shop that really removes all its products also removes the links to them, and its start
+        pages still answer.
+        """
+        doubted = {Change.BROKEN} if self._is_whole else REMOVALS
+        removals = Counter(
+            _name_of(record.profile)
+            for records in self._survey.held_records()
+            for record in records
+            if _hold_of(record).change in doubted
+        )
+        least = _MANY if self._is_whole else 2
+        suspects = {profile: count for profile, count in removals.items() if count >= least}
+        for records in self._survey.live_records(page_record.c.crawled_at >= self._crawl.began):
+            for record in records:
+                suspects.pop(_name_of(record.profile), None)
+            if not suspects:
+                break
+        for profile, count in suspects.items():
+            self._outages[profile] = (
+                f"{count:,} pages of {profile} are gone at once, and none is left"
+            )
+
+    def _judge_removal(self, batch: RecordBatch, record: Record, _: Connection) -> str:
+        cause = self._outages.get(_name_of(record.profile))
+        if cause:
+            return f"{cause}, so their records stay; {ACCEPT_IT}"
+        batch.mark_gone(record)
+        return ""
 
     def _count_fields(self) -> tuple[Counter[Field], Counter[Field], int]:
         """Counts the live records with each field, those of them without an answer, and all."""
@@ -147,7 +181,9 @@ class Judge:
             _merge(batch, record, target)
         elif hold.change == Change.VARIANT:
             batch.put(record.released())
-        elif is_gone or self._crawl.is_full or (hold.change == Change.MOVED and self._is_whole):
+        elif is_gone:
+            batch.hold(record, Hold(Change.BROKEN))
+        elif self._crawl.is_full or (hold.change == Change.MOVED and self._is_whole):
             batch.mark_gone(record)
         else:
             return f"it redirects to a page without its record, which keeps its values; {ACCEPT_IT}"
@@ -175,7 +211,10 @@ class Judge:
             return ""
         batch.remove(record.url_hash)
         moved = earlier._replace(
-            url=record.url, page_hash=record.page_hash, position=record.position
+            url=record.url,
+            page_hash=record.page_hash,
+            position=record.position,
+            returned_at=batch.now,
         )
         batch.hold(moved, Hold(Change.FIELDS, record.profile, record.fields, hold.lost))
         return ""
@@ -184,7 +223,7 @@ class Judge:
         batch.mark_gone(record)
         return ""
 
-    def _each_held(self, changes: set[Change], judge: "_Verdict") -> None:
+    def _each_held(self, changes: Collection[Change], judge: "_Verdict") -> None:
         for records in self._survey.held_records():
             self._change([each for each in records if _hold_of(each).change in changes], judge)
 

@@ -5,9 +5,10 @@ Different rows may share a name. So a row from another page is taken for the sam
 are equal, or if the crawl ends without finding it there: see judging.py.
 """
 
+import json
 from itertools import count
 
-from infoant.sites.records.batch import Record, RecordBatch, are_equal, first_value
+from infoant.sites.records.batch import Record, RecordBatch, are_equal
 from infoant.sites.records.changes import ACCEPT_IT, apply_fields, lost_fields
 from infoant.sites.records.holds import Change, Hold
 from infoant.sites.records.keys import hash_of, plain_hash, site_of
@@ -66,6 +67,8 @@ def merge_list(batch: RecordBatch, page: PageRecords, shown_url: str) -> StoredP
                 continue  # Two pages show it, and the other has come first.
         key = before.url_hash if before else _free_key(batch, name_hash)
         row = before or batch.new_record(key, page.profile, fields)
+        if before and before.url != shown_url:
+            row = row._replace(returned_at=batch.now)  # so that a mirror learns its new address
         row = row._replace(
             url=shown_url,
             read_from=None,
@@ -103,6 +106,14 @@ def _free_key(batch: RecordBatch, name_hash: str) -> str:
 
 def _are_still_shown(rows: list[Record], page: PageRecords) -> bool:
     """Returns whether a page without rows still has the names of most of those that it had."""
-    names = [first_value(row.fields) for row in rows[:100]]
-    shown = [name for name in names if isinstance(name, str) and name in page.text]
+    names = [_first_text(row.fields) for row in rows[:100]]
+    shown = [name for name in names if name and name in page.text]
     return 2 * len(shown) > len(names)
+
+
+def _first_text(fields: str) -> str:
+    """Returns a row's first value that a reader would see as text, which a link is not."""
+    texts = (each for each in json.loads(fields).values() if isinstance(each, str))
+    return next(
+        (each for each in texts if "://" not in each and not each.startswith("magnet:")), ""
+    )

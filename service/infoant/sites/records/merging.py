@@ -61,7 +61,7 @@ class Merger:
         there = batch.get(hash_of(canonical))
         if not there or self._may_replace(there, page):
             return self._store(page, canonical)
-        if not there.gone_at and _is_same_record(there, page):
+        if not batch.is_gone(there) and _is_same_record(there, page):
             for record in self._records_at(page.url):
                 if not record.gone_at:
                     batch.mark_merged(record)
@@ -69,7 +69,7 @@ class Merger:
         # Some sites name one URL on many pages. But both may also have just got a new title.
         stored = self._store(page, page.url)
         own = batch.get(stored.page_hash)
-        if own and not (own.held or there.gone_at):
+        if own and not (own.held or batch.is_gone(there)):
             batch.hold(own, Hold(Change.VARIANT, target=there.url_hash))
         return stored
 
@@ -87,7 +87,7 @@ class Merger:
         fields = page.fields[""]
         earlier = self._under_other_addresses(page, url)
         record = batch.get(key)
-        if earlier and (not record or record.gone_at):
+        if earlier and (not record or batch.is_gone(record)):
             record = max(earlier, key=lambda each: each.crawled_at)._replace(returned_at=batch.now)
         if not record:
             refusal = refusal_of_new(batch, page, fields)
@@ -162,7 +162,7 @@ class Merger:
                 change = Change.MOVED if page.is_permanent else Change.REDIRECTED
                 batch.hold(record, Hold(change, target=hash_of(page.target)))
             else:
-                batch.mark_gone(record)
+                batch.hold(record, Hold(Change.BROKEN if page.is_linked else Change.REMOVED))
         given = batch.get(page.records_hash)
         if not given or given.gone_at or given.read_from != self._masked(page.url):
             return StoredPage(hash_of(page.url))

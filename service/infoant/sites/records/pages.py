@@ -25,6 +25,7 @@ class PageAway(NamedTuple):
     records_hash: str = ""  # the `page_hash` of the records that it gave last time
     target: str = ""  # where it redirects to
     is_permanent: bool = False
+    is_linked: bool = True  # If not, it was asked for only because it has records.
 
 
 class StoredPage(NamedTuple):

@@ -9,6 +9,9 @@ from sqlalchemy import ColumnElement, Connection, Row, select
 from infoant.catalogue.tables import page_record, page_search
 from infoant.core.sql.bulk import rows_among
 
+PAGES = "pages"  # the stored name of the backfill that indexes older records
+POSITION_DIGITS = 15  # Its position is this many digits of the last `url_hash` that it has done.
+
 RECORD_COLUMNS = (
     "url",
     "profile",
@@ -25,6 +28,11 @@ _INDEXED = _RECORDS.add_columns(page_search.c.id).where(
     page_search.c.url_hash == page_record.c.url_hash
 )
 _PAGES_AT_ONCE = 100
+
+
+def share_indexed(after_id: int) -> float:
+    """Returns how far that backfill has come, from 0 to 1. Hashes are spread evenly."""
+    return after_id / (1 << 4 * POSITION_DIGITS)
 
 
 def read_indexed_records(connection: Connection, ids: Sequence[int]) -> list[dict[str, Any]]:
