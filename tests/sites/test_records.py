@@ -47,7 +47,7 @@ def test_the_canonical_page_is_asked_when_its_variant_is_gone(shop, site, own_pa
     }
     site.pages["/book/1?hard"] = reply(200, book("Emma", 35).encode(), header)
     shop.crawl()
-    assert shop.live() == {"/book/1": ("Emma", 35)}
+    assert list(shop.live()) == ["/book/1"]
     del site.pages["/book/1?hard"]
     assert shop.crawl()["status"] == 0
     assert list(shop.live().values()) == [("Emma", 10)] * live

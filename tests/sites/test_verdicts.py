@@ -62,6 +62,7 @@ def test_a_crawl_asks_only_for_what_its_own_start_addresses_found(shop, site, bo
         (lambda page: MAINTENANCE, "price"),
         (lambda page: "<h1>Gleich wieder da</h1>", "price"),
         (lambda page: page.replace("class=price", "class=cost"), "price: lost by 5 of the 5"),
+        (lambda page: "<h1>Acme</h1>" + page, '5 pages suddenly give {"title": "Acme"}'),
         (lambda page: book("Sample", 99), '5 pages suddenly give {"title": "Sample"'),
     ],
 )
@@ -143,6 +144,25 @@ def test_rows_that_start_with_a_link_survive_a_renamed_class(shop, site):
     site.pages["/offers/"] = site.pages["/offers/"].replace("=offer", "=deal")
     assert shop.crawl("/offers/")["status"] == -2
     assert [row.gone_at for row in shop.rows()] == [None] * 3
+
+
+def test_a_list_that_redirects_for_the_time_being_loses_its_rows_only_to_another_list(shop, site):
+    site.pages = {"/": links("/shelf/1", "/shelf/2"), "/closed": "<p>Closed today"}
+    site.pages |= {"/shelf/1": shelf(("Emma", 1)), "/shelf/2": shelf(("Kim", 2))}
+    shop.crawl()
+    site.pages["/shelf/2"] = redirect("/closed")
+    callback = shop.crawl()
+    assert (callback["status"], callback["recordsGone"]) == (-2, 0)
+    site.pages["/shelf/2"] = redirect("/shelf/1")
+    callback = shop.crawl()
+    assert (callback["status"], callback["recordsGone"]) == (0, 1)
+
+
+def test_the_canonical_page_is_read_though_only_its_variant_is_linked(shop, site):
+    site.pages = {"/": links("/book/1?hardback"), "/book/1": book("Emma", 10)}
+    site.pages["/book/1?hardback"] = book("Emma", 35, canonical="/book/1")
+    for _ in range(2):
+        assert (shop.crawl()["status"], shop.live()) == (0, {"/book/1": ("Emma", 10)})
 
 
 def test_a_list_profile_that_matches_no_row_anywhere_fails(shop, site):

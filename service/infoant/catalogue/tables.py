@@ -162,9 +162,8 @@ page_record = Table(
     Column("returned_at", MOMENT),  # when it came back, or moved here, with the same fields
     Column("read_from", TEXT),  # the page that gave it, if that is not at `url`
     Column("position", Integer),  # among its page's records, if that has several
-    # The `url_hash` that its page would have as one record. The second hash is that of the plain
-    # address, or for a list's row, that of its name on the whole site.
-    Column("page_hash", Unicode(64), index=True),
+    Column("page_hash", Unicode(64), index=True),  # of its page's URL, which a list's rows share
+    # The hash of its plain address, or for a list's row, of the name by which the site knows it.
     Column("plain_hash", Unicode(64), index=True),
     # A change that waits for the end of a crawl, and that crawl's id: see sites/records/holds.py.
     Column("held", JSON_TEXT),

@@ -13,7 +13,7 @@ from infoant.core.timers import timers
 
 T = TypeVar("T")
 
-WATCHDOG = "infoant.watchdog"  # Under this key, a connection's `info` has its transaction's one.
+WATCHDOG = "infoant.watchdog"  # the key of a transaction's watchdog in its connection's `info`
 
 
 class Watchdog:

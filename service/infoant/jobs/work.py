@@ -142,7 +142,7 @@ class Result:
     outcome: Outcome | None  # None: the items in `follow` replace this one
     reason: str = ""
     follow: Sequence[NewItem] = ()  # added to the job in the same transaction
-    is_needed: bool = False  # for a page that is not found: it is more than a broken link
+    is_needed: bool = False  # If so, a page that is not found leaves the crawl incomplete.
     covers: bytes | None = None  # the key of another item whose work this has done
     permanent: bool = False  # for a database_error that the same item would meet again
     counts: Mapping[Count, int] | None = None  # added to the job's

@@ -77,7 +77,7 @@ class Trial(NamedTuple):
     values: dict[str, Any]
     problems: dict[str, str]
     missing: list[str]  # the required fields among the problems
-    absent: frozenset[str] = frozenset()  # the problems that are no match, as against odd text
+    absent: frozenset[str] = frozenset()  # those of the problems where no selector matched
 
     @property
     def unreadable(self) -> dict[str, str]:

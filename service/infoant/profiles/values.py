@@ -49,7 +49,7 @@ class Language(NamedTuple):
 
     @property
     def is_doubtful(self) -> bool:
-        """Whether it is a page's English, which says little about the text beside it."""
+        """Whether the page only states English, as many templates do in any language."""
         return not self.is_certain and self.locale.language == "en"
 
 

@@ -1,6 +1,6 @@
 """The filters of a search, in two forms.
 
-SQL conditions decide what matches. Labels, which are words in the text index, only narrow the rows
+SQL conditions decide what matches. Facets, which are words in the text index, only narrow the rows
 that need testing.
 """
 
@@ -14,8 +14,8 @@ from sqlalchemy import Column, ColumnElement, and_, false, func, or_, true
 from infoant.catalogue.tables import release, torrent
 from infoant.search.matching import Conditions, has_row
 from infoant.search.terms import Group
-from infoant.search.word_forms import form, label
-from infoant.search.writing import ANIME, LONG_RANGE, SIZE_CLASSES, size_class, year_label
+from infoant.search.word_forms import facet, form
+from infoant.search.writing import ANIME, LONG_RANGE, SIZE_CLASSES, size_class, year_facet
 
 _YEARS = range(1900, 2100)  # a dated show's season is its year
 
@@ -46,8 +46,8 @@ class Section(NamedTuple):
         return _has_release(*tests)
 
     @property
-    def label(self) -> str:
-        return ANIME if self.anime else label(self.kind or self.category)
+    def facet(self) -> str:
+        return ANIME if self.anime else facet(self.kind or self.category)
 
 
 @dataclass(frozen=True)
@@ -98,11 +98,11 @@ class Filters:
             torrent.c.category: others,
         }
 
-    def labels(self) -> Iterator[Group]:
+    def facets(self) -> Iterator[Group]:
         """Yields groups of index terms. A torrent that passes has a term of each group."""
-        yield from ((label(each),) for each in (self.category, self.language, self.kind) if each)
+        yield from ((facet(each),) for each in (self.category, self.language, self.kind) if each)
         if self.year is not None:
-            yield (year_label(self.year),)
+            yield (year_facet(self.year),)
         if self.season is not None and self.season not in _YEARS:
             yield form(f"s{self.season}"), LONG_RANGE
         if self.episode is not None:
@@ -110,17 +110,17 @@ class Filters:
         if self.resolution is not None:
             yield (form(f"{self.resolution}p"),)
         if self.sections:
-            yield tuple(dict.fromkeys(each.label for each in self.sections))
+            yield tuple(dict.fromkeys(each.facet for each in self.sections))
 
-    def size_labels(self) -> Iterator[Group]:
-        """Yields the labels of the size classes that pass.
+    def size_facets(self) -> Iterator[Group]:
+        """Yields the facets of the size classes that pass.
 
-        They are apart from the other labels because, on their own, the index of sizes is faster.
+        They are apart from the other facets because, on their own, the index of sizes is faster.
         """
         if self.min_size or self.max_size is not None:
             least = size_class(self.min_size or 0)
             most = SIZE_CLASSES[-1] if self.max_size is None else size_class(self.max_size)
-            yield tuple(map(label, range(least, max(least, most) + 1)))
+            yield tuple(map(facet, range(least, max(least, most) + 1)))
 
     def _of_release(self) -> Iterator[ColumnElement[bool]]:
         """Yields the conditions on a torrent's release fields."""

@@ -63,11 +63,11 @@ def total_text(total: int) -> str:
 
 
 class Choice(NamedTuple):
-    """What a match must meet: a query, SQL conditions by column, and their labels in the index."""
+    """What a match must meet: a query, SQL conditions by column, and their facets in the index."""
 
     query: Query
     conditions: dict[Column[Any], Conditions]
-    labels: Sequence[Group] = ()
+    facets: Sequence[Group] = ()
     can_use_index: bool = True
 
 
@@ -81,12 +81,12 @@ def find_torrents(
     can_use_index: bool = True,
 ) -> Matches:
     """Returns the first `count` matching torrents in the given order."""
-    labels = list(filters.labels())
-    labels += filters.size_labels() if labels or query.wanted else ()
+    facets = list(filters.facets())
+    facets += filters.size_facets() if facets or query.wanted else ()
 
     def find(order: Order, count: int, *seeders: ColumnElement[bool]) -> Matches:
         conditions = filters.conditions() | {torrent.c.seeders: list(seeders)}
-        choice = Choice(query, conditions, labels, can_use_index)
+        choice = Choice(query, conditions, facets, can_use_index)
         finder = Finder(connection, TORRENTS, choice, _KEYS[order])
         return finder.first(count, by_relevance=order == Order.RELEVANCE)
 
@@ -112,7 +112,7 @@ class Finder:
         self._connection = connection
         self._subject = subject
         self._keys = keys
-        self._query, self._conditions, self._labels, can_use_index = choice
+        self._query, self._conditions, self._facets, can_use_index = choice
         self._filters = [each for some in self._conditions.values() for each in some]
         self._matcher = Matcher(connection, subject)
         self._index = text_index(connection, subject) if can_use_index else None
@@ -138,17 +138,17 @@ class Finder:
         """Returns the torrents whose whole name is the text that was typed."""
         if not (self._query.exact and self._index and self._subject is TORRENTS):
             return []
-        return self._look_up_in_order(self._index, Query(((self._query.exact,),)), most, labels=())
+        return self._look_up_in_order(self._index, Query(((self._query.exact,),)), most, facets=())
 
     def _index_for(self, query: Query) -> TextIndex | None:
         """Returns the text index, or None if the search has no term to look up in it."""
-        return self._index if query.wanted or self._labels else None
+        return self._index if query.wanted or self._facets else None
 
     def _all_if_few(self) -> list[int] | None:
         """Returns all matches, or None if there are more than MOST_COUNTED."""
         query = self._query
         most = MOST_COUNTED + 1
-        dates = self._conditions.get(torrent.c.first_seen)  # dates have no labels in the index
+        dates = self._conditions.get(torrent.c.first_seen)  # dates have no facets in the index
         keys = _KEYS[Order.NEWEST] if dates else self._keys[-1:]
         index = self._index_for(query)
         if not index:
@@ -167,7 +167,7 @@ class Finder:
         if not index:
             return self._ids(self._matching_in_order(query, self._keys).limit(count))
         if index.is_ordered and len(self._keys) == 1:
-            return self._look_up_in_order(index, query, count, self._labels)
+            return self._look_up_in_order(index, query, count, self._facets)
         ids, is_complete = self._scan(query, self._keys, count, count * SHORT_SCAN)
         if is_complete:
             return ids
@@ -178,7 +178,7 @@ class Finder:
             if len(matches) < few:
                 return self._sorted(matches, count)
         ids, is_complete = self._scan(query, self._keys, count, count * LONG_SCAN)
-        return ids if is_complete else self._look_up_in_order(index, query, count, self._labels)
+        return ids if is_complete else self._look_up_in_order(index, query, count, self._facets)
 
     def _scan(self, query: Query, keys: Keys, count: int, rows: int) -> tuple[list[int], bool]:
         """Returns the first matches among the first `rows`, and whether that answer is final."""
@@ -228,15 +228,15 @@ class Finder:
     def _look_up(self, index: TextIndex, query: Query, most: int) -> list[int]:
         """Returns up to `most` matches from the text index, in any order."""
         if self._filters or (matches := index.matches(query)) is None:
-            matches = index.candidates(query, self._labels).where(*self._checks(query))
+            matches = index.candidates(query, self._facets).where(*self._checks(query))
         return self._ids((matches.distinct() if index.has_repeats else matches).limit(most))
 
     def _look_up_in_order(
-        self, index: TextIndex, query: Query, count: int, labels: Sequence[Group]
+        self, index: TextIndex, query: Query, count: int, facets: Sequence[Group]
     ) -> list[int]:
         """Returns the first `count` matches from the text index, sorted by the keys."""
         subject = self._subject
-        matches = index.candidates(query, labels).where(*self._checks(query))
+        matches = index.candidates(query, facets).where(*self._checks(query))
         keys = [
             *(value_in_row(key, subject.id, subject.words_id) for key in self._keys[:-1]),
             index.id,

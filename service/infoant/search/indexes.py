@@ -50,12 +50,12 @@ class TextIndex:
         self._subject = subject
         self._words = subject.words_id.table
 
-    def candidates(self, query: Query, labels: Sequence[Group]) -> Select[Any]:
+    def candidates(self, query: Query, facets: Sequence[Group]) -> Select[Any]:
         """Returns a statement that selects the ids of all matches, and perhaps of other rows.
 
-        There must be at least one label or wanted term.
+        There must be at least one facet or wanted term.
         """
-        asked = [*(_Asked(group, query.in_name) for group in query.wanted), *map(_Asked, labels)]
+        asked = [*(_Asked(group, query.in_name) for group in query.wanted), *map(_Asked, facets)]
         return self._select(asked, [term for term in query.unwanted if not term.endswith(PREFIX)])
 
     def matches(self, query: Query) -> Select[Any] | None:

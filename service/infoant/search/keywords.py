@@ -1,44 +1,97 @@
-"""Finds words and phrases in names, whatever their case, their width and their separators."""
+"""Finds blocked keywords and refused terms in names, by the same words as a search.
+
+A term matches whole words, in any of their spellings. Unlike a search, it matches no prefix and no
+part of a word, since what it matches is deleted.
+"""
 
 import re
-import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
 
-# Scripts that are written without spaces, so that each character stands as a word.
-UNSPACED = "\u0e00-\u0e7f\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
-_WORD = re.compile(rf"[{UNSPACED}]|[^\W\d_{UNSPACED}]+|\d+|\n")
-_UNSPACED = re.compile(f"[{UNSPACED}]")
+from infoant.search.spelling import BREAK, spell, with_joined_forms, without_apostrophes, words
+from infoant.search.word_forms import (
+    can_be_joined,
+    joined_file_forms,
+    joined_forms,
+    simplified,
+    with_digraphs,
+    without_digraphs,
+)
+
+_DIGITS = re.compile(r"\d+")
+_NOT_IN_A_CLUE = bytes(code for code in range(128) if not chr(code).isalnum() or chr(code) in "ae")
 
 
-def has_unspaced(text: str) -> bool:
-    """Returns whether the text has a character of a script that is written without spaces."""
-    return _UNSPACED.search(text) is not None
+class _Phrase(NamedTuple):
+    """One spelling of a term."""
 
-
-def words(text: str) -> list[str]:
-    """Returns the text's words, with case and width folded."""
-    return _WORD.findall(_fold(text))
+    term: str  # as it was given
+    words: str  # normalised, with a space before and after
+    clue: bytes  # see `_clue`
 
 
 class Terms:
-    """A list of words and phrases to look for in names."""
+    """A list of words and phrases to look for in a torrent's name and paths."""
 
-    def __init__(self, terms: Iterable[str]) -> None:
-        phrases = filter(None, map(words, terms))
-        self._phrases = [(max(phrase, key=len), f" {' '.join(phrase)} ") for phrase in phrases]
+    def __init__(self, terms: Iterable[str], *, beside_digits: Collection[str] = ()) -> None:
+        """The terms `beside_digits` also match where a number is joined on to them."""
+        self._beside_digits = beside_digits
+        self._phrases = [
+            _Phrase(term, f" {spelling} ", _clue(spelling))
+            for term in dict.fromkeys([*terms, *beside_digits])
+            for spelling in dict.fromkeys(filter(None, _spellings_of_term(term)))
+        ]
+
+    def first_in(self, names: Iterable[str]) -> str | None:
+        """Returns the first term that occurs in the names, of which the first is the torrent's own.
+
+        A phrase must lie within one name.
+        """
+        if not self._phrases:
+            return None
+        text = "\n".join(name.replace("\n", " ") for name in names)
+        clues = _clue(text)
+        likely = [phrase for phrase in self._phrases if phrase.clue in clues]
+        if not likely:
+            return None
+        spelt = f" {f' {BREAK} '.join(_spellings_of_names(text))} "
+        without_digits = " ".join(["", *_DIGITS.sub(" ", spelt).split(), ""])
+        for phrase in likely:
+            if phrase.words in (without_digits if phrase.term in self._beside_digits else spelt):
+                return phrase.term
+        return None
 
     def occur_in(self, names: Iterable[str]) -> bool:
-        """Returns whether any term occurs in the names. A phrase must lie within one name."""
-        if not self._phrases:
-            return False
-        text = _fold("\n".join(name.replace("\n", " ") for name in names))
-        # Splitting into words is the costly part, and is seldom needed.
-        likely = [phrase for clue, phrase in self._phrases if clue in text]
-        if not likely:
-            return False
-        spaced = f" {' '.join(_WORD.findall(text))} "
-        return any(phrase in spaced for phrase in likely)
+        return self.first_in(names) is not None
 
 
-def _fold(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
+def _clue(text: str) -> bytes:
+    """Returns the letters that all of a text's spellings share, for a quick first test.
+
+    Those are its normalised letters without gaps, and without the vowels that digraphs add.
+    """
+    plain = text.lower() if text.isascii() else simplified(spell(text))
+    return plain.encode().translate(None, _NOT_IN_A_CLUE)
+
+
+def _spellings_of_term(term: str) -> Iterator[str]:
+    """Yields the phrases that a term stands for."""
+    for text in (term, with_digraphs(term), without_apostrophes(term)):
+        own = words(simplified(text))
+        yield " ".join(own)
+        if all(map(can_be_joined, own)):
+            yield "".join(own)
+        if "and" in own[1:-1]:  # A name may have "&" there.
+            yield " ".join([own[0], *(each for each in own[1:-1] if each != "and"), own[-1]])
+
+
+def _spellings_of_names(text: str) -> Iterator[str]:
+    """Yields the normalised words of the lines of `text`, in each spelling that search knows."""
+    lines = with_joined_forms(text)
+    plain = simplified(spell(lines, keep_gaps=False))
+    yield plain
+    yield simplified(spell(with_digraphs(lines), keep_gaps=False))
+    yield " ".join(map(without_digraphs, plain.split()))
+    name, _, paths = text.partition("\n")
+    yield from joined_forms(words(name))
+    yield from joined_file_forms(paths)

@@ -1,7 +1,7 @@
 """Reads what a person types into a search box. No text is a syntax error."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import chain
@@ -18,7 +18,7 @@ from infoant.search.terms import (
     release_terms,
     whole,
 )
-from infoant.search.word_forms import form, name_label
+from infoant.search.word_forms import digraph_spellings, form, name_facet
 
 T = TypeVar("T")
 
@@ -50,18 +50,19 @@ class Query:
 
     wanted: tuple[Group, ...] = ()
     unwanted: tuple[str, ...] = ()
-    exact: str = ""  # the label of a name that is the whole text: it matches whatever the rest says
+    exact: str = ""  # the facet of a name that is the whole text: it matches whatever the rest says
     in_name: bool = False  # the name alone must have what is wanted
 
     @classmethod
     def parse(cls, text: str) -> "Query":
         choices, unwanted = _read(text)
         if not (choices or unwanted):  # punctuation alone may still be a whole name
-            return cls(((name_label(text),),)) if text.strip() else cls()
+            return cls(((name_facet(text),),)) if text.strip() else cls()
         if choices:
             _make_last_a_prefix(choices[-1][-1])
-        groups = (_distinct(group) for group in _groups(choices))
-        return cls(_distinct(groups), _distinct(unwanted), name_label(text))
+        digraphs = digraph_spellings(text)
+        groups = (_distinct(_with_spellings(group, digraphs)) for group in _groups(choices))
+        return cls(_distinct(groups), _distinct(unwanted), name_facet(text))
 
     @property
     def has_terms(self) -> bool:
@@ -151,6 +152,12 @@ def _groups_of_words(words: list[str]) -> Iterator[Group]:
         words, joined([each.rstrip(PREFIX) for each in words]), strict=True
     ):
         yield *alternatives(word), *neighbours
+
+
+def _with_spellings(group: Group, spellings: Mapping[str, str]) -> Group:
+    """Returns the group with the other spelling of each word that has one."""
+    words = (term.removesuffix(PREFIX) for term in group)
+    return *group, *(spellings[word] for word in words if word in spellings)
 
 
 def _as_one(typed: _Typed) -> Group:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, delete, select
 
 from infoant.catalogue.tables import page_posting, page_search
 from infoant.core.sql.bulk import insert_rows, rows_among
@@ -12,6 +12,8 @@ from infoant.search.postings import add_postings, uses_postings
 from infoant.search.writing import Words, words_in
 
 _WORDS = select(*page_search.c["id", "name_words", "all_words"])
+_INDEXED = select(*page_search.c["url_hash", "name_words", "all_words"])
+_DELETE = delete(page_search)
 
 
 def values_in(fields: str) -> list[str]:
@@ -21,14 +23,27 @@ def values_in(fields: str) -> list[str]:
     return [str(one) for each in lists for one in each if one is not None]
 
 
+def _words_of(fields: str) -> Words:
+    """Returns the row of words for a record's JSON. Its first value counts as its name."""
+    name, *others = values_in(fields) or [""]
+    if len(name) > MAX_UTF16_UNITS:  # A name is cut there, so the rest is indexed as other text.
+        others = [name, *others]
+    return words_in(name[:MAX_UTF16_UNITS], others)
+
+
+def reindex_records(connection: Connection, fields_by_hash: Mapping[str, str]) -> None:
+    """Brings records' rows of words up to date, writing only those that are missing or differ."""
+    due = dict(fields_by_hash)
+    for url_hash, *words in rows_among(connection, _INDEXED, page_search.c.url_hash, due):
+        if _words_of(due[url_hash]) == tuple(words):
+            del due[url_hash]
+    rows_among(connection, _DELETE, page_search.c.url_hash, due)
+    add_page_words(connection, due)
+
+
 def add_page_words(connection: Connection, fields_by_hash: Mapping[str, str]) -> None:
-    """Indexes records, given their JSON by URL hash. A record's first value counts as its name."""
-    rows = []
-    for url_hash in sorted(fields_by_hash):
-        name, *others = values_in(fields_by_hash[url_hash]) or [""]
-        if len(name) > MAX_UTF16_UNITS:  # A long text is no name, and the index bounds the others.
-            others = [name, *others]
-        rows.append((url_hash, *words_in(name[:MAX_UTF16_UNITS], others)))
+    """Indexes records, given their JSON by URL hash."""
+    rows = [(key, *_words_of(fields_by_hash[key])) for key in sorted(fields_by_hash)]
     insert_rows(connection, page_search, ("url_hash", *Words._fields), rows)
     if uses_postings(connection):
         added = rows_among(connection, _WORDS, page_search.c.url_hash, fields_by_hash)

@@ -6,11 +6,12 @@ Catalogues hold its output, so a change here needs a migration that asks for a n
 import re
 import unicodedata
 
-from infoant.search.keywords import UNSPACED
-
 BREAK = "|"  # no phrase matches across this
 
-_UNSPACED = f"[々〆〇{UNSPACED}]"
+# Scripts that are written without spaces, so that each character stands as a word.
+_UNSPACED = (
+    "[々〆〇\u0e00-\u0e7f\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff]"
+)
 # Marks, such as the vowel signs of Indic scripts, are part of a word, but not of \w.
 _LETTERS = r"\w" + "".join(c for c in map(chr, range(0xFFFF)) if unicodedata.category(c)[0] == "M")
 _MAX_WORD_LENGTH = 64
@@ -19,6 +20,7 @@ _ASCII_GAPS = bytes(code if _TOKEN.match(chr(code)) else ord(" ") for code in ra
 _RUN = re.compile(f"{_UNSPACED}+")
 _GAP = re.compile(rf"[^{_LETTERS}\n](?<={_UNSPACED}.)[^{_LETTERS}\n]*+(?={_UNSPACED})")
 _TERM = re.compile(rf"{_UNSPACED}(?: {_UNSPACED})*|[^ {BREAK}]+")
+_GAPPED_RUN = re.compile(rf"{_UNSPACED}(?: (?:\{BREAK} )?{_UNSPACED})*")
 _JOINER = re.compile("['’・·]")
 _APOSTROPHE = re.compile(r"(?<=[^\W\d])['’](?=[^\W\d])")
 
@@ -32,11 +34,11 @@ _PLAIN = dict(zip("øłđðħıæœþ", [*"olddhi", "ae", "oe", "th"], strict=Tr
 _UNPLAIN = re.compile(f"[{''.join(_PLAIN)}]")
 
 
-def spell(text: str) -> str:
+def spell(text: str, *, keep_gaps: bool = True) -> str:
     """Returns the text's normalised words, joined by spaces.
 
     In a script without spaces each character is a word, so a phrase finds any substring. A line's
-    end, or a gap in such a script, becomes a BREAK.
+    end becomes a BREAK, and with `keep_gaps` so does a gap in such a script.
     """
     if not text.isascii():
         text = _MARK.sub("", unicodedata.normalize("NFKD", text.replace("™", " ")).casefold())
@@ -44,12 +46,28 @@ def spell(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFC", _UNPLAIN.sub(lambda at: _PLAIN[at[0]], text))
         if _RUN.search(text):
-            text = _RUN.sub(lambda run: f" {' '.join(run[0])} ", _GAP.sub("\n", text))
+            text = _GAP.sub("\n", text) if keep_gaps else text
+            text = _RUN.sub(lambda run: f" {' '.join(run[0])} ", text)
     else:  # the same result as below, in half the time
-        words = text.encode().translate(_ASCII_GAPS).decode().replace("\n", f" {BREAK} ").split()
-        if max(map(len, words), default=0) <= _MAX_WORD_LENGTH:
-            return " ".join(words)
+        found = text.encode().translate(_ASCII_GAPS).decode().replace("\n", f" {BREAK} ").split()
+        if max(map(len, found), default=0) <= _MAX_WORD_LENGTH:
+            return " ".join(found)
     return " ".join(_TOKEN.findall(text)).replace("\n", BREAK)
+
+
+def words(text: str) -> list[str]:
+    """Returns the text's normalised words, without any BREAK."""
+    return spell(text.replace("\n", " "), keep_gaps=False).split()
+
+
+def has_unspaced(text: str) -> bool:
+    """Returns whether the text has a character of a script that is written without spaces."""
+    return _RUN.search(text) is not None
+
+
+def gapped_runs(spelt: str) -> list[list[str]]:
+    """Returns each run of such a script that has gaps, as its parts. `spelt` is from `spell`."""
+    return [run.split(f" {BREAK} ") for run in _GAPPED_RUN.findall(spelt) if BREAK in run]
 
 
 def spell_apart(text: str) -> list[str]:

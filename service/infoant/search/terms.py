@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 
 from infoant.search.episodes import as_resolution, marks_in
-from infoant.search.keywords import has_unspaced
+from infoant.search.spelling import has_unspaced
 from infoant.search.word_forms import (
     can_be_joined,
     episode_forms,
     form,
+    gapless_form,
     initialisms,
+    joined_numbers,
     simplified,
     split_forms,
 )
@@ -46,7 +48,7 @@ def alternatives(word: str) -> Group:
     if word.endswith(PREFIX):
         return (word, *(each for each in alternatives(word[:-1]) if each not in whole((word,))))
     if has_unspaced(word):
-        return word, simplified(word)
+        return word, simplified(word), *([gapless_form(word)] if " " in word else [])
     if " " in word:  # a season or an episode
         return word, " ".join(reversed(word.split())), *release_terms(word)
     split = " ".join(split_forms(word))
@@ -74,6 +76,11 @@ def joined(words: Sequence[str]) -> list[list[str]]:
         for letters in initialisms([words[at] for at in places]):
             for at in places:
                 terms[at] += _with_form(letters)
+    for is_number, run in groupby(range(len(words)), lambda at: words[at].isdigit()):
+        places = list(run) if is_number else []
+        for count, number in joined_numbers([words[at] for at in places]):
+            for at in places[:count]:
+                terms[at].append(number)
     return terms
 
 

@@ -14,7 +14,7 @@ from typing import Any
 import regex
 
 from infoant.search.episodes import episodes_in_path, marks_in, may_have_marks, resolution_in
-from infoant.search.spelling import spell
+from infoant.search.spelling import gapped_runs, spell
 
 LONGEST_RANGE = 100  # of episodes or seasons
 
@@ -24,6 +24,13 @@ _JOINABLE_CLUE = re.compile(r"[-. ](?:[sS]\b|[a-zA-Z](?:\.|(?<=-.)))")  # a quic
 _LETTERS = re.compile(r"\D{3,}")
 _RUN = re.compile("[0-9A-Za-zÀ-ɏЀ-ӿ]{4,64}")
 _PART = regex.compile(r"\p{Lu}?\p{Ll}+|\p{Lu}+(?!\p{Ll})|\d+")
+_DIGRAPHS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"})
+_UMLAUT = re.compile("[äöüøå]")
+_WORD = re.compile(r"[^\W_]+")
+# An "e" that may stand for an umlaut's dots. It does not in "Bauer", "queen", "blue" or "shoes".
+_DIGRAPH_E = re.compile(r"e(?:(?<=[ao]e)|(?<=ue)(?<![aeoq]ue))(?![sd]?\b)")
+# Without their "e", these English words would be other words: pot, pom, gust and Arial.
+_NO_DIGRAPH = ("poet", "poem", "guest", "aerial")
 _HAN = re.compile("[\u3400-\u9fff]")
 
 
@@ -32,15 +39,20 @@ def form(word: str) -> str:
     return f"{word}="
 
 
-def label(kind: object) -> str:
+def facet(kind: object) -> str:
     """Returns the index word for a filter's value. No name can contain such a word."""
     return f"={kind}"
 
 
-def name_label(name: str) -> str:
-    """Returns a label for a whole name, so that pasting it finds it despite any `-` or quotes."""
+def label_facet(label: str) -> str:
+    """Returns the facet for one of a torrent's labels."""
+    return name_facet(f"\0{label}")
+
+
+def name_facet(name: str) -> str:
+    """Returns a facet for a whole name, so that pasting it finds it despite any `-` or quotes."""
     plain = " ".join(unicodedata.normalize("NFC", name).casefold().split()).encode(errors="replace")
-    return label(hashlib.blake2b(plain, digest_size=6).hexdigest())
+    return facet(hashlib.blake2b(plain, digest_size=6).hexdigest())
 
 
 def can_be_joined(word: str) -> bool:
@@ -49,11 +61,70 @@ def can_be_joined(word: str) -> bool:
 
 
 def joined_forms(words: Sequence[str]) -> Iterator[str]:
-    """Yields a name's words joined: `spiderman` for Spider Man, and `swat` for S.W.A.T."""
+    """Yields a name's words joined: `spiderman`, `swat` for S.W.A.T., and `911` for 9-1-1."""
     for left, right in pairwise(words[:_JOINED_WORDS]):
         if left != "the" and can_be_joined(left) and can_be_joined(right):
             yield left + right
     yield from initialisms(words)
+    for is_number, run in groupby(words[:_JOINED_WORDS], str.isdigit):
+        if is_number:
+            yield from (number for _, number in joined_numbers(list(run)))
+
+
+def joined_numbers(numbers: Sequence[str]) -> Iterator[tuple[int, str]]:
+    """Yields the first two, three and so on of some numbers as one, with how many that is.
+
+    A year may follow the title's own numbers. Two digits, as in 5.1, are seldom a title.
+    """
+    for count in range(2, min(len(numbers), _JOINED_WORDS) + 1):
+        number = "".join(numbers[:count])
+        if len(number) > 2:
+            yield count, number
+
+
+def gapless_form(phrase: str) -> str:
+    """Returns the term by which a phrase of Chinese, Japanese or Korean is found across gaps.
+
+    Two characters often meet by chance, as 京都 does in "東京 都心". So a pair is a word of its
+    own, which only a name with those two standing alone has.
+    """
+    characters = simplified(phrase).split()
+    return " ".join(map(form, characters)) if characters[2:] else form("".join(characters))
+
+
+def gapless_forms(name: str) -> Iterator[str]:
+    """Yields the terms that find a name's runs of such a script without their spaces and dots."""
+    for parts in gapped_runs(spell(name)) if not name.isascii() else ():
+        yield gapless_form(" ".join(parts))
+        pairs = (pair for pair in pairwise(parts) if len("".join(pair)) == 2)
+        yield from (gapless_form(" ".join(pair)) for pair in pairs)
+
+
+def with_digraphs(text: str) -> str:
+    """Returns the text as it is typed without umlauts: `moewe` for Möwe."""
+    return unicodedata.normalize("NFC", text).lower().translate(_DIGRAPHS)
+
+
+def digraph_spellings(text: str) -> dict[str, str]:
+    """Returns each word that has an umlaut as `with_digraphs` spells it, by its normalised form."""
+    if text.isascii():
+        return {}
+    found = _WORD.findall(unicodedata.normalize("NFC", text).lower())
+    return {spell(each): spell(with_digraphs(each)) for each in found if _UMLAUT.search(each)}
+
+
+def without_digraphs(word: str) -> str:
+    """Returns a normalised word as it would be if it had been written with umlauts."""
+    return word if word.startswith(_NO_DIGRAPH) else _DIGRAPH_E.sub("", word)
+
+
+def umlaut_forms(text: str, words: str) -> Iterator[str]:
+    """Yields `moewe` for Möwe, and `mowe` for Moewe. `words` is the normalised text."""
+    yield from digraph_spellings(text).values()
+    for word in words.split() if _DIGRAPH_E.search(words) else ():
+        plain = without_digraphs(word)
+        if plain != word:
+            yield plain
 
 
 def joined_file_forms(text: str) -> Iterator[str]:

@@ -14,15 +14,17 @@ from infoant.search.spelling import BREAK, spell, with_joined_forms
 from infoant.search.word_forms import (
     LONGEST_RANGE,
     episode_forms,
+    facet,
     form,
+    gapless_forms,
     joined_file_forms,
     joined_forms,
-    label,
-    name_label,
+    name_facet,
     path_forms,
     release_forms,
     simplified,
     split_forms,
+    umlaut_forms,
 )
 
 MAX_CHARACTERS = 32_000  # of a torrent's distinct folder and file names
@@ -33,8 +35,8 @@ WORDS_BACKFILL = "search"
 RELEASES_BACKFILL = "releases"
 
 SIZE_CLASSES = range(22, 38)  # by the number of bits
-ANIME = label("anime")
-LONG_RANGE = label("long")  # of a release with too many episodes or seasons to index each
+ANIME = facet("anime")
+LONG_RANGE = facet("long")  # of a release with too many episodes or seasons to index each
 
 
 class Words(NamedTuple):
@@ -92,22 +94,22 @@ class Indexed(Protocol):
 
 
 def words_of(torrent: Indexed) -> Words:
-    """Returns a torrent's row of words, with the labels by which filters find it."""
+    """Returns a torrent's row of words, with the facets by which filters find it."""
     parts = "/".join([file.path for file in torrent.files]).replace("\n", " ").split("/")
-    labels = [
-        *map(label, (torrent.category, torrent.language, size_class(torrent.total_size))),
-        *map(name_label, dict.fromkeys((torrent.name, torrent.raw_name))),
-        *(_labels_of(torrent.release) if torrent.release else ()),
+    facets = [
+        *map(facet, (torrent.category, torrent.language, size_class(torrent.total_size))),
+        *map(name_facet, dict.fromkeys((torrent.name, torrent.raw_name))),
+        *(_facets_of(torrent.release) if torrent.release else ()),
     ]
     paths = [file.path for file in torrent.files[:_MOST_VIDEOS] if file.path != torrent.name]
     videos = paths if torrent.category == VIDEO else ()
-    return words_in(torrent.name, parts, labels, videos=videos, release=torrent.release)
+    return words_in(torrent.name, parts, facets, videos=videos, release=torrent.release)
 
 
 def words_in(
     name: str,
     others: Iterable[str] = (),
-    labels: Sequence[str] = (),
+    facets: Sequence[str] = (),
     *,
     videos: Sequence[str] = (),
     release: IndexedRelease | None = None,
@@ -124,16 +126,22 @@ def words_in(
         chain(
             joined_forms(name_words.split()),
             split_forms(name),
+            umlaut_forms(name, name_words),
             release_forms(name),
             _forms_of(release) if release else (),
         )
     )
     other_forms = dict.fromkeys(
-        chain(split_forms(rest), joined_file_forms(rest), path_forms(videos) if videos else ())
+        chain(
+            split_forms(rest),
+            joined_file_forms(rest),
+            umlaut_forms(rest, other_words),
+            path_forms(videos) if videos else (),
+        )
     )
-    in_name = _spaced(name_words, *map(form, name_forms))
+    in_name = _spaced(name_words, *map(form, name_forms), *gapless_forms(name))
     more = (form(each) for each in other_forms if each not in name_forms)
-    return Words(in_name, in_name.rstrip() + _spaced(BREAK, other_words, *more, *labels))
+    return Words(in_name, in_name.rstrip() + _spaced(BREAK, other_words, *more, *facets))
 
 
 def size_class(size: int) -> int:
@@ -141,8 +149,8 @@ def size_class(size: int) -> int:
     return min(max(size.bit_length(), SIZE_CLASSES[0]), SIZE_CLASSES[-1])
 
 
-def year_label(year: int) -> str:
-    return label(f"y{year}")
+def year_facet(year: int) -> str:
+    return facet(f"y{year}")
 
 
 def _spelt(text: str) -> str:
@@ -162,10 +170,10 @@ def _forms_of(release: IndexedRelease) -> Iterator[str]:
         yield f"{release.resolution}p"
 
 
-def _labels_of(release: IndexedRelease) -> Iterator[str]:
-    yield label(release.kind)
+def _facets_of(release: IndexedRelease) -> Iterator[str]:
+    yield facet(release.kind)
     if release.year:
-        yield year_label(release.year)
+        yield year_facet(release.year)
     if release.anime:
         yield ANIME
     ranges = span(release.season, release.last_season), span(release.episode, release.last_episode)

@@ -97,7 +97,7 @@ class SiteCrawl:
             answer = mismatched(item, mismatch)
         if isinstance(answer, Later):
             return answer
-        # It is kept until now, since a visit starts again after a shortage of memory.
+        # The page's remembered state is kept until now, since a visit may have to start again.
         self._remembered.pop(item, None)
         if item.payload.depth == 0 and self._profiles.keep_records:
             # Even a count of 0 makes the job mention its records, and gives it its closing steps.
@@ -315,7 +315,7 @@ class SiteCrawl:
             self._fail_records(result, stored.page.refusals, has_others=bool(stored.seen))
         link = read_link(stored.page.ask_next) if stored.page.ask_next else None
         if link:
-            # It has no key, since the crawl may have asked already while the variant still counted.
+            # Without a key, the item is no duplicate even if the crawl has read that page already.
             recheck = page_item(link, result.item.payload.below(Role.RECHECK))._replace(key=None)
             result.follow = [*result.follow, recheck]
 

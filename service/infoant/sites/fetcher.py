@@ -251,7 +251,7 @@ def _missed(item: Item, url: str, miss: Miss, *, is_conditional: bool) -> Result
             raise Unchanged from None
         if miss.is_gone:
             return Gone(item, Outcome.NOT_FOUND, str(miss))
-        # A refusal does not say that the page is not there. These two blame the address itself.
+        # A refusal does not say that the page is not there. But 400 and 414 mean a bad link.
         if miss.status not in (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_URI_TOO_LONG):
             return _failed(item, url, str(miss))
     return Result(item, Outcome.NOT_FOUND, str(miss))

@@ -16,6 +16,7 @@ from infoant.sites.items import PagePayload, Role
 from infoant.sites.links import Link
 from infoant.sites.page_links import PageLinks
 from infoant.sites.records.extracting import read_records
+from infoant.sites.records.keys import plain_address
 from infoant.sites.records.pages import PageRecords
 from infoant.sites.results import refresh_target
 from infoant.sites.sitemaps import read_address_list, read_sitemap
@@ -107,4 +108,7 @@ class PageReader:
             if moves_on or cause:
                 return
         read.records = records._replace(looks_like_error=is_error)
+        if records.canonical and plain_address(records.canonical) != plain_address(records.url):
+            # The canonical page's own values come first, so it is read even if nothing links it.
+            read.links = read.links._replace(pages=[*read.links.pages, canonical])
         events.match_succeeded(url=self.here.url, profile=records.profile)

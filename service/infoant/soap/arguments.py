@@ -51,7 +51,7 @@ def read_request(model: type[Model], arguments: Mapping[str, Any]) -> Model:
 
 
 def read_arguments(call: Element, signature: Mapping[str, Any]) -> dict[str, Any]:
-    """Returns each parameter's value: a list, a text, a bool or an int, or None for no such.
+    """Returns each parameter's value: a list, a text, a bool, an int, or None.
 
     Raises BadParameter.
     """

@@ -13,7 +13,7 @@ from infoant.profiles.extraction import Extraction, Mismatch
 from infoant.profiles.numbers import read_integer
 from infoant.profiles.page import Page, absolute
 from infoant.profiles.values import read_duration, read_text
-from infoant.search.keywords import words
+from infoant.search.spelling import words
 from infoant.videos.structured_data import Node, as_node, each_of, nodes_in, texts_in, types_of
 
 _MAX_VIDEOS = 200

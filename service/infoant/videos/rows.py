@@ -30,7 +30,7 @@ from infoant.catalogue.errors import WriteRefused
 from infoant.catalogue.tables import utc_now
 from infoant.profiles.extraction import Extraction
 from infoant.profiles.profile import VIDEO_COLUMNS
-from infoant.search.keywords import words
+from infoant.search.spelling import words
 from infoant.videos.origins import hash_of, replace_origin
 from infoant.videos.values import NoRoom, Untyped, VideoColumn
 

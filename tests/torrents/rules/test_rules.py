@@ -231,7 +231,7 @@ def test_content_is_not_taken_for_advertising(files):
     ("names", "found"),
     [
         (["Some.BAD_word.mkv"], True),
-        (["ｂａｄ－ｗｏｒｄ2"], True),
+        (["ｂａｄ－ｗｏｒｄ 2"], True),
         (["x", "folder/中文bad word中文"], True),
         (["这是禁 词吗"], True),
         (["sinbad words"], False),

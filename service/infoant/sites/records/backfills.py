@@ -9,16 +9,15 @@ from collections.abc import Collection, Sequence
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, Row, Table, bindparam, delete, select, update
+from sqlalchemy import Connection, Row, Table, bindparam, select, update
 
 from infoant.catalogue.backfills import Backfill, PageDone, Position
 from infoant.catalogue.catalogue import Catalogue
-from infoant.catalogue.tables import page_record, page_search, page_state
+from infoant.catalogue.tables import page_record, page_state
 from infoant.core.masking.records import RecordMask
-from infoant.core.sql.bulk import rows_among
 from infoant.core.sql.sqlite import erase_free_space
 from infoant.core.text import storable
-from infoant.search.record_words import add_page_words
+from infoant.search.record_words import reindex_records
 from infoant.sites.records.keys import is_masked, plain_hash, site_of, without_tracking
 from infoant.sites.records.reads import PAGES, POSITION_DIGITS
 from infoant.sites.records.starts import note_starts, unknown_start
@@ -29,7 +28,6 @@ from infoant.torrents.storage.stored import PAGE
 LINKS = "page links"  # This pass masks the links that crawls remember.
 
 _STATES_AT_ONCE = 50  # Few, since each may hold a whole sitemap.
-_INDEXED = select(page_search.c.url_hash)
 _CHANGE_RECORD = update(page_record).where(page_record.c.url_hash == bindparam("of"))
 _CHANGE_STATE = update(page_state).where(page_state.c.url_hash == bindparam("of"))
 _OPTIMISE_SQLITE_INDEX = "INSERT INTO infoant_page_fts (infoant_page_fts) VALUES ('optimize')"
@@ -79,23 +77,19 @@ def _update_records(
 ) -> PageDone | None:
     """Masks and indexes the next batch of records. Returns None when none is left."""
     rows = _next_rows(connection, page_record, position, PAGE)
-    keys = [row.url_hash for row in rows]
-    indexed = {key for (key,) in rows_among(connection, _INDEXED, page_search.c.url_hash, keys)}
     changes = []
     to_index = {}
     for row in rows:
         new = _up_to_date(row, mask)
         if any(row._mapping[name] != value for name, value in new.items()):
             changes.append(new | {"of": row.url_hash})
-        if not row.gone_at and (row.url_hash not in indexed or new["fields"] != row.fields):
+        if not row.gone_at:
             to_index[row.url_hash] = new["fields"]
     if changes:
         connection.execute(_CHANGE_RECORD, changes)
     live = [row for row in rows if not row.gone_at]
     note_starts(connection, {(row.page_hash, unknown_start(site_of(row.url))) for row in live})
-    if to_index:
-        connection.execute(delete(page_search).where(page_search.c.url_hash.in_(to_index)))
-        add_page_words(connection, to_index)
+    reindex_records(connection, to_index)
     return _done(rows)
 
 

@@ -20,13 +20,13 @@ def apply_fields(batch: RecordBatch, record: Record, page: PageRecords, fields: 
     new = json.loads(fields)
     lost = lost_fields(record.fields, fields, page.declared)
     first = next(iter(new))
-    is_renamed = old.get(first) not in (None, new[first])
+    is_retitled = old.get(first) not in (None, new[first])
     others_lost = sorted(set(lost) - {first})
-    if not (lost or is_renamed):
+    if not (lost or is_retitled):
         batch.accept(record, page.profile, fields)
         return ""
     is_error_page = page.looks_like_error and not _is_complete(new)
-    is_refused = is_renamed and (others_lost or is_error_page)
+    is_refused = is_retitled and (others_lost or is_error_page)
     batch.hold(
         record, Hold(Change.REFUSED if is_refused else Change.FIELDS, page.profile, fields, lost)
     )

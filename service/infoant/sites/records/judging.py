@@ -65,17 +65,19 @@ class Judge:
     def _find_shared_changes(self) -> None:
         """Finds the lost fields and the new values that too many records share."""
         losses: Counter[Field] = Counter()
-        earlier: defaultdict[str, set[str]] = defaultdict(set)  # fields, by the new ones' hash
+        # For each new value, the different old values that it replaces. All are kept as hashes.
+        replaced: defaultdict[str, set[str]] = defaultdict(set)
         examples = {}
         for records in self._survey.held_records():
             for record in records:
                 hold = _hold_of(record)
                 losses.update((_name_of(hold.profile), field) for field in hold.lost or ())
                 if hold.fields and not record.is_row:
-                    key = hash_of(hold.fields)
-                    earlier[key].add(hash_of(record.fields))
-                    if len(earlier[key]) > 1:
-                        examples[key] = shorten(hold.fields, 100)
+                    for old, new in zip(_parts(record.fields), _parts(hold.fields), strict=True):
+                        key = hash_of(new)
+                        replaced[key].add(hash_of(old))
+                        if len(replaced[key]) > 1:
+                            examples[key] = shorten(new, 100)
         if losses or examples:
             had, unanswered, total = self._count_fields()
             for field, lost in losses.items():
@@ -85,7 +87,7 @@ class Judge:
                     share = f"{lost:,} of the {max(had[field], lost):,} records that had it"
                     self._lost_fields[field] = f"{field[1]}: lost by {share}"
             for key, example in examples.items():
-                pages = len(earlier[key])
+                pages = len(replaced[key])
                 if pages >= _MANY or 2 * pages > total:
                     self._same_fields[key] = f"{pages:,} pages suddenly give {example}"
 
@@ -145,15 +147,20 @@ class Judge:
     def _judge_fields(self, batch: RecordBatch, record: Record, _: Connection) -> str:
         hold = _hold_of(record)
         lost = (self._lost_fields.get((_name_of(hold.profile), each)) for each in hold.lost or ())
-        cause = self._same_fields.get(hash_of(hold.fields)) or next(filter(None, lost), "")
+        cause = self._why_shared(hold.fields) or next(filter(None, lost), "")
         if cause:
             return f"{cause}, so they keep their values; {ACCEPT_IT}"
         batch.accept(record, hold.profile, hold.fields)
         return ""
 
+    def _why_shared(self, fields: str) -> str:
+        """Returns the reason for refusing fields that many pages suddenly give, or ""."""
+        reasons = (self._same_fields.get(hash_of(part)) for part in _parts(fields))
+        return next(filter(None, reasons), "")
+
     def _judge_new(self, batch: RecordBatch, record: Record, _: Connection) -> str:
         """Takes back a new record that has the very fields which were refused for others."""
-        cause = self._same_fields.get(hash_of(record.fields), "")
+        cause = self._why_shared(record.fields)
         if cause:
             batch.remove(record.url_hash)
         return cause and f"{cause}, so this one is not stored; {ACCEPT_IT}"
@@ -219,7 +226,14 @@ class Judge:
         batch.hold(moved, Hold(Change.FIELDS, record.profile, record.fields, hold.lost))
         return ""
 
-    def _judge_missing(self, batch: RecordBatch, record: Record, _: Connection) -> str:
+    def _judge_missing(self, batch: RecordBatch, record: Record, connection: Connection) -> str:
+        """Marks a row as gone, unless its page redirects for the time being to no list."""
+        detour = _hold_of(record).target
+        if detour and not self._crawl.is_full:
+            target_hash, _ = _end_of_redirects(connection, detour)
+            batch.load(page_record.c.page_hash, [target_hash])
+            if not any(row.is_row for row in batch.on_page(target_hash)):
+                return f"it redirects to a page without rows, so its own stay; {ACCEPT_IT}"
         batch.mark_gone(record)
         return ""
 
@@ -272,6 +286,14 @@ def _end_of_redirects(connection: Connection, url_hash: str) -> tuple[str, bool]
             return state.records_hash or url_hash, state.kind == PageKind.GONE
         url_hash = state.moved_to
     return url_hash, False
+
+
+def _parts(fields: str) -> tuple[str, str]:
+    """Returns what pages seldom share, as JSON: all of a record's fields, and its first alone."""
+    first = next(iter(json.loads(fields).items()), None)
+    if not first or first[1] is None:
+        return fields, fields
+    return fields, json.dumps(dict([first]), ensure_ascii=False)
 
 
 def _hold_of(record: Record) -> Hold:

@@ -13,7 +13,8 @@ _TRACKING = re.compile(
     r"(?:utm_\w+|[gdy]clid|[gw]braid|fbclid|msclkid|mc_[ce]id|_ga|_gl|gad_source|igshid|srsltid"
     r"|jsessionid|phpsessid|aspsessionid\w*|oscsid|zenid|cfid|cftoken)="
     # Under these names, a short value may be the page's own id.
-    rf"|(?:session_?id|sessid|session|sid)=(?:[\w-]{{16}}|{re.escape(MASK)})",
+    rf"|(?:session_?id|sessid|session|sid)=(?:[\w-]{{16}}|{re.escape(MASK)})"
+    r"|s=[0-9a-f]{32}$",  # as in vBulletin and Invision
     re.IGNORECASE,
 )
 

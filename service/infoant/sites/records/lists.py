@@ -31,11 +31,14 @@ def rows_of(batch: RecordBatch, url: str) -> list[Record]:
     return list({row.url_hash: row for row in rows if row.is_row}.values())
 
 
-def hold_as_missing(batch: RecordBatch, records: list[Record]) -> None:
-    """Notes that a page no longer has these records. Another page may yet prove to have them."""
+def hold_as_missing(batch: RecordBatch, records: list[Record], *, detour: str = "") -> None:
+    """Notes that a page no longer has these records. Another page may yet prove to have them.
+
+    `detour` is the hash of the address to which the page redirects for the time being, if it does.
+    """
     for record in records:
         if not record.gone_at:
-            batch.hold(record, Hold(Change.MISSING))
+            batch.hold(record, Hold(Change.MISSING, target=detour))
 
 
 def merge_list(batch: RecordBatch, page: PageRecords, shown_url: str) -> StoredPage:

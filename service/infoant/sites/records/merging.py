@@ -154,7 +154,8 @@ class Merger:
     def _add_away(self, page: PageAway) -> StoredPage:
         """Notes that a page is gone or redirects, for the records that it has given."""
         batch = self.batch
-        hold_as_missing(batch, rows_of(batch, page.url))
+        detour = hash_of(page.target) if page.target and not page.is_permanent else ""
+        hold_as_missing(batch, rows_of(batch, page.url), detour=detour)
         for record in self._records_at(page.url):
             if record.read_from or record.gone_at:
                 continue  # A record that another page gives stands or falls with that one.

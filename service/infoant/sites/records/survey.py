@@ -38,7 +38,7 @@ class Survey:
         return self._catalogue.read(partial(pages_from, starts=self._starts), self._stopped)
 
     def unconfirmed_pages(self) -> Iterator[tuple[str, str]]:
-        """Yields the hash and the address of each page with a live record that it has not seen."""
+        """Yields the hash and the address of each page with a live record that was not seen."""
         query = (
             select(page_record.c.page_hash, func.coalesce(*page_record.c["read_from", "url"]))
             .where(_IS_LIVE, page_record.c.crawled_at < self._crawl.began)
@@ -56,7 +56,7 @@ class Survey:
             self._catalogue.write(partial(forget_pages, page_hashes=empty), self._stopped)
 
     def counts(self) -> Counter[Count]:
-        """Counts the records that it has seen, those new and changed, and those that are gone."""
+        """Counts the records that the crawl has seen, and those that are new, changed or gone."""
         began = self._crawl.began
         is_seen = _IS_LIVE & (page_record.c.crawled_at >= began)
         is_new = page_record.c.first_seen >= began
@@ -73,7 +73,7 @@ class Survey:
         return counts
 
     def held_records(self) -> Iterator[list[Record]]:
-        """Yields the records whose changes it has held back."""
+        """Yields the records whose changes the crawl has held back."""
         for records in self._records(page_record.c.held_by == self._crawl.uuid):
             yield [each for each in records if each.held_by == self._crawl.uuid]
 
@@ -90,7 +90,7 @@ class Survey:
             yield self._catalogue.read(read, self._stopped)
 
     def _of_its_pages(self, query: "Select[*tuple[Any, ...]]") -> Iterator[Row[*tuple[Any, ...]]]:
-        """Yields the rows that a query gives for each group of its pages."""
+        """Yields the rows that a query gives for each group of the crawl's pages."""
         for pages in self._groups_of_pages():
             read = partial(
                 rows_among, statement=query, column=page_record.c.page_hash, values=pages

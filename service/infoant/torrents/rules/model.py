@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from infoant.search.keywords import words
+from infoant.search.spelling import words
 from infoant.torrents.categories import Category, Language
 
 

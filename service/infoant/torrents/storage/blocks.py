@@ -10,7 +10,8 @@ from infoant.catalogue.tables import block, utc_now
 from infoant.core.errors import UsageError
 from infoant.core.sql.bulk import execute_among
 from infoant.core.text import shorten, storable
-from infoant.search.keywords import Terms, words
+from infoant.search.keywords import Terms
+from infoant.search.spelling import words
 
 HASH = "hash"
 KEYWORD = "keyword"
@@ -36,7 +37,7 @@ class Block(NamedTuple):
 
     @classmethod
     def of_keyword(cls, keyword: str) -> "Block":
-        return cls(hashlib.sha256(" ".join(words(keyword)).encode()).hexdigest(), KEYWORD, keyword)
+        return cls(hashlib.sha256(repr(words(keyword)).encode()).hexdigest(), KEYWORD, keyword)
 
 
 def read_keyword(text: str) -> str:
@@ -67,13 +68,22 @@ def blocked_keywords(connection: Connection) -> Terms:
 def add_blocks(connection: Connection, blocks: Iterable[Block]) -> None:
     new = {each.id: each for each in blocks}
     now = utc_now()
-    present = blocked_among(connection, new)
+    present = blocked_among(connection, new) | set(_ids_of_keywords(connection).values())
     rows = [each._asdict() | {"added_at": now} for each in new.values() if each.id not in present]
     if rows:
         connection.execute(insert(block), rows)
     keywords = [each.value for each in new.values() if each.kind == KEYWORD]
     if keywords:
         _erase_names(connection, Terms(keywords))
+
+
+def _ids_of_keywords(connection: Connection) -> dict[str, str]:
+    """Returns the id that each stored keyword would be given now, by the id that it has.
+
+    The two differ if the rules for spelling have changed since it was blocked.
+    """
+    keywords = connection.execute(select(*block.c["id", "value"]).where(block.c.kind == KEYWORD))
+    return {row.id: Block.of_keyword(row.value).id for row in keywords}
 
 
 def keep_name(connection: Connection, infohash: str, name: str) -> None:
@@ -92,7 +102,9 @@ def _erase_names(connection: Connection, terms: Terms) -> None:
 
 def lift_blocks(connection: Connection, blocks: Iterable[Block]) -> int:
     """Deletes the blocks, and returns how many existed."""
-    ids = [each.id for each in blocks]
+    given = {each.id for each in blocks}
+    keywords = [stored for stored, now in _ids_of_keywords(connection).items() if now in given]
+    ids = sorted({*given, *keywords})
     found = connection.execute(select(block.c.kind, block.c.value).where(block.c.id.in_(ids))).all()
     hashes = [value for kind, value in found if kind == HASH]
     twins = (block.c.kind == HASH) & block.c.value.in_(hashes)
