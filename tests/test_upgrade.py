@@ -8,6 +8,8 @@ import sys
 import zlib
 
 import pytest
+import requests
+from lxml import etree
 
 from infoant.catalogue.schema import MIGRATIONS
 from tests.support import PROJECT, databases, missing, wait_for
@@ -194,6 +196,30 @@ def test_the_keys_that_a_release_stored_are_sealed_or_masked(services, receiver,
         whole = ["/download/123/***/x.torrent", "//elsewhere/?productKey=17"]
         assert record() == ("/***/book/1", whole)
         assert not keys_on_disk()
+
+
+def test_a_releases_torrents_get_labels_and_todays_words(release, services, cache):
+    old, new = services
+    fake = torrent("Show.S01E04.1080p.WEB", [("a.mkv.lnk", 10**9), ("sample.mkv", 6 * 10**7)])
+    names = ("Die.Moewe.S01.S02.S03.1080p.mkv", "Tide.epub")
+    with old:
+        old.crawl(cache.add(fake, *(torrent(name, size=10**9) for name in names)))
+    if release.name.startswith("c741c78"):
+        old.rows("UPDATE torrent SET seeders = 0, leechers = 0, counted_at = first_seen")
+        old.rows("UPDATE torrent SET seeders = 5 WHERE name = 'Tide.epub'")
+
+    def offered(query):
+        feed = requests.get(f"{new.base}/torznab/api?{query}").content
+        return etree.fromstring(feed).xpath("//item/title/text()")
+
+    with new:
+        assert offered("t=tvsearch") == offered("t=tvsearch&q=Möwe&season=3") == [names[0]]
+        assert offered("t=book&cat=7020") == [names[1]]
+        assert new.rows("SELECT labels FROM torrent WHERE labels <> ''") == [
+            {"labels": "suspicious"}
+        ]
+        counted = new.rows("SELECT seeders FROM torrent WHERE seeders IS NOT NULL")
+        assert counted == [{"seeders": 5}] * release.name.startswith("c741c78")
 
 
 def test_a_catalogue_goes_to_the_masters_whose_jobs_named_it(services):

@@ -1,9 +1,10 @@
-# The rules by which torrents are cleaned, classified and refused.
+# The rules by which torrents are cleaned, classified, labelled and refused.
 #
 # To change them, edit a copy (`infoant rules > rules.yaml`) and name it in INFOANT_RULES. A
-# top-level section that the copy leaves out stays as it is here. `infoant reclassify` applies
-# changes to what is already stored. Patterns are in the syntax of Python's `regex` package, and
-# they and extensions ignore letter case.
+# top-level section that the copy leaves out stays as it is here. `infoant rules test` tries the
+# rules on one torrent, and `infoant reclassify` applies them to what is stored. Patterns are in the
+# syntax of Python's `regex` package, and they and extensions ignore letter case. A size is in
+# bytes, or like 50K or 4.7GB.
 
 # A torrent has the category that holds most of its bytes. An unlisted extension counts as `other`.
 categories:
@@ -25,10 +26,14 @@ categories:
 program_data: [bin, dat, data, pak, pck, big, bsa, ba2, vpk, wad, mpq, rpa, rpf, arc, assets, ress,
                resource, bundle, ucas, upk, forge]
 
+# A smaller file with one of these extensions counts as `other`. TypeScript shares them with video.
+min_sizes: {ts: 200K, mts: 200K}
+
 # What an archive or a disc image holds can only be told from its name, or its torrent's.
 archives:
   extensions: [zip, zipx, rar, 7z, tar, gz, tgz, bz2, xz, zst, lz, lzh, ace, iso, img, bin, mdf,
                nrg, "[rsz][0-9][0-9]", "[0-9][0-9][0-9]"]
+  disc_images: [iso, img, bin, mdf, nrg]
   releases:  # the first that matches; \b stands between words, and "_" counts as a space
     - category: movie
       pattern: '\b(s\d{1,2}[ .]?e\d{1,3}|(480|576|720|1080|2160)[pi]|(bd|br|dvd|web|hd|tv|vhs)-?rip
@@ -47,14 +52,64 @@ archives:
       pattern: '\b(flac|mp3|ape|alac|aac|wav|sacd|dsd\d*|\d{3}[ ]?kbps|320k|lossless|discography|ost
         |soundtrack|(?<!photo[ .])album|vinyl|\d?cd[ms]?-(19|20)\d\d|web-(19|20)\d\d)\b
         |[专專][辑輯]|[无無][损損]|原声|アルバム'
-  otherwise: program
+    - category: book
+      pattern: '\b(e-?books?|audio ?books?|books|epubs?|pdfs?|mobi|azw3|djvu|fb2|m4b|cb[rz]|comics?|manga
+        |novels|textbooks?|magazines?)\b|电子书|電子書|小[说說]|漫[画畫]|コミック|книги'
+    - category: picture
+      pattern: '\b(photos|photo[ .-]?(album|set|book)s?|photographs|pictures|pics|images|imageset
+        |wallpapers?|jpe?gs?|pngs?)\b|照片|图片|圖片|写真|寫真|壁[纸紙]|фото'
+    - category: program
+      pattern: '\b(\d{1,3}\.\d{1,2}\.\d{1,4}(?<!\d\d\.\d\d\.\d+)|crack(ed)?|repacks?|firmware|drivers?
+        |plugins?|software|dlc|apk|exe|msi|dmg)\b'
+  # Where the name shows nothing. A disc image, or an archive beside a program, is then a program.
+  otherwise: other
 
-# The first script that the cleaned name has any of. A name with none of them is `other`.
+# Torznab's finer categories: the first whose conditions are met. They are written as in `labels`.
+subcategories:
+  - name: audiobook
+    when:
+      - {category: book, files: {extensions: [m4b, aax], min_share: 0.5}}
+      - category: [book, music]
+        name: '\b(audio[ .]?books?|unabridged|h(ö|oe)rbuch|audiolibro|m4b)\b|аудиокниг|有[声聲]'
+        unless: {files: {extensions: [pdf, epub, mobi, azw3], min_share: 0.5}}
+  - name: comic
+    when:
+      - {category: book, files: {extensions: [cbz, cbr, cb7], min_share: 0.5}}
+      - category: book
+        name: '\b(comics?|manga|cb[rz])\b|漫[画畫]|コミック'
+        unless: {files: {extensions: [epub, mobi, azw3, txt], min_share: 0.5}}
+  - name: ebook
+    when: {category: book}
+  - name: lossless
+    when:
+      - category: music
+        files: {extensions: [flac, ape, wav, alac, aif, aiff, wv, tta, tak, dsf, dff], min_share: 0.5}
+      - category: music
+        name: '\b(flac|ape|alac|wav|sacd|dsd\d*|lossless)\b|[无無][损損]'
+        unless: {files: {extensions: [mp3, aac, ogg, opus, wma], min_share: 0.5}}
+  - name: mp3  # as Newznab calls all other music
+    when: {category: music}
+
+# The first pattern that the cleaned name matches. A name that matches none is `other`.
 languages:
   - {language: ja, pattern: '[\p{Hiragana}\p{Katakana}]'}
   - {language: ko, pattern: '\p{Hangul}'}
   - {language: zh, pattern: '[\p{Han}--[\u3000-\u303f]]'}
   - {language: other, pattern: '[\p{Letter}--[\p{Latin}\p{Common}\p{Han}]]'}
+  - {language: other, pattern: '\\x[89a-f][0-9a-f]'}  # bytes that could not be decoded
+  - language: other  # letters that English does not borrow
+    pattern: '(?-i:[ßœŒăĂđĐơƠưƯłŁąęěřůőűğış\u1ea0-\u1ef9])'
+  - language: other  # an accent, with a word of another language or two more accented words
+    pattern: '^(?=.*(?-i:[À-ÖØ-öø-ž]))(.*(?<![\p{L}\d])(der|die|das|und|eine?|im|vom?|zum?|mit|für|über|le
+      |la|les|du|des|de|et|une?|aux?|à|dans|sur|el|los|las|del|não|và|[ld](?=[''’]\p{L}))(?![\p{L}\d])
+      |(.*?(?-i:[À-ÖØ-öø-ž])\p{L}*+){3})'
+  - language: other  # a release's tag. A word of a title, as in "The French Connection", is none.
+    pattern: '(?<![a-z\d])(((19|20)\d\d|\d{3,4}p|extended|unrated|remastered|repack|proper)
+      |(s\d\d(e\d+)?|complete)(?=[ ._][a-z]+[ ._](\d{3,4}p|dl|dubbed|ac3|web|blu|[bdh]\w+(rip|tv)|[xh]\.?26|xvid))
+      |(?=(?-i:[A-Z][A-Zi]{4})[a-z]*[ ._]((19|20)\d\d[ ._])?(\d{3,4}p|web|blu|[bdh]\w+(rip|tv)|[xh]\.?26))
+      |(?=german[ ._]((19|20)\d\d[ ._])?(dl|dubbed|ac3)))[\W_]*(french|german|vietnamese|spanish|italian
+      |dutch|polish|swedish|danish|norwegian|finnish|czech|hungarian|portuguese|turkish)(?![a-z]|[ ._-]*sub)
+      |(?<![a-z])(truefrench|subfrench|vostfr|vf[fq2i]|vietsub)(?![a-z])'
   - {language: en, pattern: '\p{Latin}'}
 
 # A domain leaves names and paths when it has a prefix, is in a URL, is joined on by "@" or straight
@@ -70,6 +125,9 @@ site_names:
                      fr, es, nl, uk, jp, kr, top, vip, pro, club, site, online, live, life, fun,
                      one, app, win, red, lol, link, world, today, sh, ph, art, pics, gg, fm, bz, vc,
                      ms, im]
+  # Beside Chinese, Japanese or Korean, plain words that end so are taken for the English title.
+  word_endings: [club, live, life, fun, one, red, world, today, art, link, win, top, online, me, us,
+                 it, is]
   brackets: ["[]", "()", "{}", "<>", "【】", "（）", "［］", "〖〗", "〔〕"]
   title_brackets: ["「」", "『』", "《》"]  # these go only for a prefix or a URL
   slogan: '\b(from|by|at|on|to|for|visit|more|free|best|join|official|site|only|new|latest|movies
@@ -78,24 +136,28 @@ site_names:
   keep: [asp.net, vb.net, ado.net, ml.net, paint.net, microsoft.net, studio.net, basic.net, the.net,
          dot.net, battle.net, socket.io, draw.io, openoffice.org, last.fm, rom.com]
 
-# Files that get no row, unless a torrent has nothing else. A file must meet all that a rule asks:
-#   extensions; path, a pattern for the whole path; max_size, in bytes;
+# Files that are not listed, unless a torrent has nothing else. A file must meet all that a rule asks:
+#   extensions; path, a pattern for the whole path; max_size;
 #   name and except_name, patterns for its name without the extension;
 #   beside_site, a pattern for what its name has beside a domain.
-# A rule lapses where it would take more than max_files files or max_share of the bytes, and in a
-# torrent that has any of the extensions in lapses_beside.
+# A rule lapses where it would take more than max_files files or max_share of the bytes, in a
+# torrent that has any of the extensions in lapses_beside, and outside the categories in only_in.
 advertising:
   - what: system litter
     path: '^(.*/)?((eh)?thumbs\.db(:encryptable)?|desktop\.ini|\.ds_store|\.directory|\._[^/]*
       |__macosx/.*|rarbg_do_not_mirror\.exe)$'
+    max_size: 2M
   - what: link files
     extensions: [url, lnk, webloc, website]
+    max_size: 50K
   - what: saved pages
     extensions: [htm, html, mht, mhtml]
     except_name: '^\d{1,3}[ ._-]|(chapter|lesson|lecture|part|page)[ ._-]*\d|第.{1,4}[章课課节節]'
     lapses_beside: [css, js]
+    only_in: [movie, music]
+    max_size: 200K
     max_files: 5
-    max_share: 0.25
+    max_share: 0.02
   - what: notes that say where it came from
     extensions: &notes [txt, nfo, rtf, htm, html, mht, mhtml]
     max_size: 20000
@@ -116,9 +178,90 @@ advertising:
     max_files: 10
     max_share: 0.02
 
+# A torrent gets a label if it meets any condition under `when`. With `action: skip` it is then not
+# stored. Your file's labels are added to these. One with the same name changes the keys that it
+# gives, so `{name: adult, action: skip}` is enough, and `when: []` turns a label off.
+#
+# A condition is met if all its tests pass. They see every file, advertising too.
+#   category, language: one, or a list; private: true or false; min_size, max_size: of the whole;
+#   name: a pattern for the raw name; named_as: the category that `archives.releases` reads in it;
+#   files: some file has one of `extensions`, a `path` but no `except_path`, and lies between
+#     `min_size` and `max_size`. Together, such files hold from `min_share` to `max_share` of the bytes;
+#   unless: conditions that must not be met; what: your own words, for `infoant rules test`.
+labels:
+  - name: suspicious
+    action: keep
+    when:
+      - what: a file that can be run poses as a video or a song
+        files:
+          extensions: &runnable [exe, scr, pif, lnk, bat, cmd, msi, msix, ps1, vbs, vbe, jse, wsf,
+                                 hta, cpl, jar, apk, dmg, pkg, appimage, sh]
+          path: '\.(mkv|mp4|avi|m4v|mov|wmv|mpg|mp3|flac|m4a)[\s._]*\.\w+\s*$'
+        unless: &a_program
+          what: it is named as a program
+          name: '\b(setup|installer|portable|keygen|x64|x86|win(32|64)|v\d+\.\d+|converter|ripper
+            |(en|de)coder|downloader|fitgirl|codex|skidrow|gog)\b'
+          unless: &a_release
+            name: '\b(s\d\d[ .]?e\d\d|(19|20)\d\d\b.*\b(blu-?ray|web(-?dl|-?rip)?|[hp]dtv|(bd|br|dvd)rip))\b
+              |\.(mkv|mp4|avi)\.\w+$'
+      - what: it is named as a film, a series or an album, but a sizeable file can be run
+        named_as: [movie, music]
+        files: &sizeable_program
+          extensions: *runnable
+          min_size: 50K
+          except_path: '(^|/)bdmv/.*\.jar$'  # a Blu-ray disc's menus
+        unless:
+          - *a_program
+          - what: it is a game, which may have seasons or a soundtrack
+            category: program
+            name: '\b(ost|soundtrack|season[ .]?\d+|episode[ .]?\d+|dlcs?)\b'
+            unless: [*a_release, {name: '\b\d{3,4}p\b'}]
+      - what: it is a video or an album with a year, but a sizeable file can be run
+        category: [movie, music]
+        name: '\((19|20)\d\d\)'
+        files: *sizeable_program
+        unless: [*a_program, {name: '\b(course|tutorials?|training|udemy|lynda|pluralsight)\b'}]
+      - what: it is named as a film, a series or an album, but its main file can be run
+        named_as: [movie, music]
+        max_size: 100K
+        files: {extensions: *runnable, min_share: 0.5}
+        unless: *a_program
+      - what: it is far too small for a film or an episode
+        max_size: 5M
+        name: '\b(s\d\d[ .]?e\d\d|(480|576|720|1080|2160)p|blu-?ray|web-?(dl|rip)|[hp]dtv|hdcam
+          |(bd|br|dvd|hd)rip)\b'
+        unless: &a_part
+          - *a_program
+          - name: '\b(subs|subpack|subtitles|trailer|teaser|sample|clip|wallpapers?)\b
+              |\.(srt|ass|ssa|sub|vtt|nfo|jpe?g|png|pdf|epub)$'
+      - what: it is far too small for a film or an episode in high definition
+        max_size: 20M
+        name: '\b(s\d\d[ .]?e\d\d|(19|20)\d\d)\b.*\b(1080|2160)p\b'
+        unless: *a_part
+      - what: it is far too small for an album
+        max_size: 300K
+        name: '(?<!\.)\b(flac|320 ?k(bps)?|discography|lossless)\b'
+        named_as: music
+        unless: *a_part
+  - name: adult
+    action: keep
+    when:
+      - what: it has the tag XXX where a release's tags are
+        name: '[\[(]xxx[\])]|\.\d\d\.\d\d\.\d\d\..*\.xxx\b|[\w)\]][ .-]+xxx[ .-]+[\[(]?(\d{3,4}p|4k|sd|hd|vr\d*
+          |imageset|web(-?dl|-?rip)?|(dvd|bd|br|site)-?rip|mp4|wmv|[xh]\.?26[45]|hevc|xvid|internal
+          |german|french|italian|spanish|japanese)\b'
+        unless:
+          what: XXX is a number or a film's title
+          name: '\b(bowl|mania|wrestlemania|olympiad|games|ufc|chapter|chronicles)[ .]xxx|\b([hp]dtv|ppv)\b
+            |^\[[^\]]*\][ .-]*xxx'
+      - what: it has a Japanese adult release's tag or code
+        name: '[\[(（【](成年|18禁|r-?18[\])）】])|\b(fc2[ -]?ppv|heyzo|1pondo|caribbeancom|tokyo-hot)[ -]*n?\d{4}
+          |\b[a-z]{2,6}-\d{3,4}\b.*([无無有][码碼]|無修正|\bjav\b|\buncensored\b)
+          |([无無有][码碼]|無修正|\bjav\b).*\b[a-z]{2,6}-\d{3,4}\b'
+
 # A torrent with one of these in its name or in a path is skipped, and nothing but its hash is kept
-# or logged. They match as whole words, whatever parts the words; Chinese and Japanese match
-# anywhere. These plainly advertise child sexual abuse. Your file's terms are added to them.
+# or logged. They match as blocked keywords do: as whole words, in any spelling. These plainly
+# advertise child sexual abuse, and match beside a number too. Your file's terms are added to them.
 refused_terms:
   - child porn
   - child porno

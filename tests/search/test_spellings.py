@@ -152,3 +152,21 @@ def test_during_an_upgrade_plain_words_are_found_and_release_filters_say_busy(
     db.run(sa.delete(tables.search))
     backfill(catalogue)
     assert names(catalogue, "show", season="1") == [E2]
+
+
+@pytest.mark.parametrize(
+    ("name", "found_by", "not_by"),
+    [
+        ("Die Möwe.pdf", ["möwe", "mowe", "moewe"], []),
+        ("Schoene.Gruesse.aus.Sued.pdf", ["schöne grüße", "schone grusse", "süd"], []),
+        ("Dead Poet Blues.pdf", ["poet"], ["pot", '"blus"']),
+        ("山海的故事.第一季.pdf", ["山海的故事第一季", "故事第一"], ["事第"]),
+        ("[長江][七號].pdf", ["长江七号"], []),
+        ("봄 꽃.pdf", ["봄꽃"], []),
+        ("9-1-1.2018.pdf", ["911", "9-1-1"], ["91"]),
+        ("122468.pdf", ["12.24.68"], []),
+    ],
+)
+def test_a_name_is_found_in_the_spellings_that_clients_send(catalogue, name, found_by, not_by):
+    store(catalogue, [torrent(name)])
+    assert [text for text in (*found_by, *not_by) if names(catalogue, text)] == found_by

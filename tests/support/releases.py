@@ -14,7 +14,7 @@ FIELDS = ("title", "year", "season", "episode", "resolution")
 def parse(name, files=()):
     """As the service does, in the end."""
     name = RULES.describe(name, [(0, "a.pdf", 1)], 1).name
-    return plain_release(name, files) or with_files(model_release(name), files)
+    return plain_release(name, files) or with_files(model_release(name, files), files)
 
 
 def samples():

@@ -50,11 +50,8 @@ def test_a_template_is_filled_in_every_way(search, cache):
     ("behaviour", "reason"),
     [
         (reply(404), "HTTP 404"),
-        (reply(403), "HTTP 403"),
         (reply(200, torrent("decoy").data), "a different torrent"),
-        (reply(200, b"<html>Sorry</html>"), "a web page"),
         (reply(200, b"\x1f\x8bnot really"), "damaged gzip"),
-        (redirect("/"), "redirects to a home page"),
         (redirect("/again"), "more than 5 redirects"),
         (redirect("file:///etc/passwd"), "without a usable address"),
         (redirect("http://[broken"), "without a usable address"),
@@ -71,6 +68,36 @@ def test_a_miss_is_not_retried_and_the_next_cache_is_asked(
     assert result.outcome == Outcome.NOT_FOUND
     assert reason in result.reason
     assert len(cache.asked(nowhere)) == 1
+
+
+@pytest.mark.parametrize(
+    ("behaviour", "reason"),
+    [
+        (reply(403), "HTTP 403"),
+        (reply(200, b"<html>Just a moment</html>"), "a web page"),
+        (redirect("/"), "redirects to a home page"),
+    ],
+)
+def test_a_refusal_is_a_miss_only_from_a_cache_that_gives_torrents(
+    search, cache, monkeypatch, behaviour, reason
+):
+    monkeypatch.setattr(timers, "cache_control_gap", 0.01)
+    [there], nowhere = cache.add(torrent()), unknown_hash()
+    cache.script[nowhere] = [behaviour] * 3
+    find = search(cache.template)
+    assert find(nowhere).outcome == Outcome.NETWORK_ERROR
+    assert isinstance(find(there), Offer)
+    assert find(nowhere).outcome == Outcome.NOT_FOUND
+    cache.always = behaviour  # It bans us.
+    for result in (find(nowhere), find(there)):
+        assert (result.outcome, reason in result.reason) == (Outcome.NETWORK_ERROR, True)
+
+
+def test_a_job_learns_from_its_other_items_that_a_web_page_is_a_miss(serve, cache):
+    missing = [unknown_hash() for _ in range(5)]
+    cache.script |= {each: [reply(200, b"<html>No such torrent")] for each in missing}
+    callback = serve(workers=1).crawl([*missing, *cache.add(torrent())])
+    assert (callback["stored"], callback["notFound"]) == (1, 5)
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,15 @@
 
 from collections import Counter
 
+import pytest
+
 from infoant.jobs.work import Item
+from infoant.search.keywords import Terms
 from infoant.torrents.blocking import Blocking
 from infoant.torrents.reclassify import Reclassifier
 from infoant.torrents.rules import load_rules
 from infoant.torrents.storage.blocks import list_blocks
-from tests.support.catalogues import RULES, new_store, store
+from tests.support.catalogues import RULES, names, new_store, store
 from tests.support.torrents import torrent, torrents, v2_torrent
 
 NAMES = "SELECT name FROM torrent ORDER BY id"
@@ -44,6 +47,52 @@ def test_a_keyword_deletes_what_it_matches_and_keeps_it_out(catalogue, db):
 
     assert Blocking(catalogue, [], ["SECRET-film"]).lift() == 1
     assert store(catalogue, [by_name, by_path]) == ["stored", "skipped"]
+
+
+@pytest.mark.parametrize(
+    ("keyword", "blocked", "spared"),
+    [
+        ("pokemon", ["Pokémon S01", "ＰＯＫＥＭＯＮ"], ["Pokemons", "PokemonGo"]),
+        ("长江", ["長江七號", "长.江"], ["长城"]),
+        ("長江", ["长江七号"], []),
+        ("दिल", ["मेरा दिल"], ["दाल", "दूल्हा", "दिल्ली"]),
+        ("mp", ["An MP speaks"], ["song.mp3"]),
+        ("Möwe", ["Die.Moewe", "Die Mowe"], ["Mower"]),
+        ("moewe", ["Die Möwe"], []),
+        ("pot", ["Pot Luck"], ["Dead Poet"]),
+        ("spiderman", ["Spider-Man 2", "Spider.Man.2002"], ["Spider"]),
+        ("spider man", ["Spiderman"], ["Man Spider"]),
+        ("oceans eleven", ["Ocean's Eleven"], []),
+        ("tom and jerry", ["Tom & Jerry"], []),
+    ],
+)
+def test_a_keyword_matches_whole_words_in_any_spelling(keyword, blocked, spared):
+    assert [name for name in (*blocked, *spared) if Terms([keyword]).occur_in([name])] == blocked
+
+
+def test_a_keyword_sees_advertising_files(catalogue):
+    files = [("film.mkv", 10**9), ("Visit badsite.url", 90)]
+    store(catalogue, [torrent("stored", files)])
+    assert block(catalogue, keywords=["badsite"]) == ["stored"]
+    assert store(catalogue, [torrent("later", files)]) == ["skipped"]
+
+
+def test_a_keyword_that_was_stored_under_another_id_is_still_one_block(catalogue, db):
+    block(catalogue, keywords=["Pokémon"])
+    db.run("UPDATE infoant_block SET id = 'earlier'")
+    block(catalogue, keywords=["pokemon"])
+    assert Blocking(catalogue, [], ["pokemon"]).lift() == 1
+    assert catalogue.read(list_blocks) == []
+
+
+def test_reclassify_labels_by_advertising_too_and_can_list_it_again(catalogue, db, tmp_path):
+    store(catalogue, [torrent("Film", [("film.mkv", 10**9), ("More.url", 90)])])
+    linked = "labels: [{name: linked, when: {files: {extensions: url}}}]\n"
+    assert reclassify(catalogue, rules_with(tmp_path, linked))["changed"] == 1
+    assert names(catalogue, label="linked") == ["Film"]
+    reclassify(catalogue, rules_with(tmp_path, "advertising: []"))
+    assert names(catalogue, "more", no_label="linked") == ["Film"]
+    assert db.rows("SELECT * FROM infoant_advert") == []
 
 
 def test_a_hybrid_is_blocked_and_lifted_by_either_hash(catalogue, db):

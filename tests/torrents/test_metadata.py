@@ -84,19 +84,19 @@ def test_a_full_v2_hash_must_match_in_full():
         ("猫①".encode("cp932"), None, "Windows-31J", "猫①"),
         ("€裏".encode("cp950"), None, "Big5", "€裏"),
         ("café".encode("cp850"), None, "IBM850", "café"),
-        (b"caf\xe9", None, None, "caf\ufffd"),
-        (b"caf\xe9", None, "UTF-8", "caf\ufffd"),
-        (b"caf\xe9", None, "no such thing", "caf\ufffd"),
-        (b"caf\xe9", None, "zlib", "caf\ufffd"),
-        (b"caf\xe9", None, "unicode_escape", "caf\ufffd"),
-        (b"caf\xe9", None, b"\xff\0", "caf\ufffd"),
+        (b"caf\xe9", None, None, r"caf\xe9"),
+        (b"caf\xe9", None, "UTF-8", r"caf\xe9"),
+        (b"caf\xe9", None, "no such thing", r"caf\xe9"),
+        (b"caf\xe9", None, "zlib", r"caf\xe9"),
+        (b"caf\xe9", None, "unicode_escape", r"caf\xe9"),
+        (b"caf\xe9", None, b"\xff\0", r"caf\xe9"),
         ("a\0b", None, None, "ab"),
     ],
 )
 def test_names_are_decoded_without_guessing(name, twin, encoding, expected):
     metadata = read(torrent(name, info={"name.utf-8": twin}, outside={"encoding": encoding}))
     assert (metadata.name, metadata.files[0][0]) == (expected, expected)
-    assert metadata.undecodable == ("\ufffd" in expected)
+    assert metadata.undecodable == ("\\x" in expected)
 
 
 def test_the_declared_encoding_covers_names_that_are_utf8_by_chance_but_not_twins():

@@ -20,10 +20,10 @@ from infoant.catalogue.tables import (
     page_start,
     page_state,
 )
+from infoant.search.writing import LABELS_BACKFILL, RELEASES_BACKFILL
 from infoant.sites.records.backfills import LINKS, page_backfills
 from infoant.sites.records.reads import PAGES
 from infoant.torrents.reclassify import CLASSIFY
-from infoant.torrents.releases import FILL_RELEASES
 from infoant.torrents.storage.copying import TorrentCopy
 from infoant.videos.copying import copy_videos
 
@@ -41,7 +41,7 @@ class Copy:
     def run(self) -> Iterator[int]:
         """Copies everything. It yields the number of torrents gone through, after each page."""
         yield from TorrentCopy(self._source, self._target, self.counts, self.notes).run()
-        for name in self._unfinished & {CLASSIFY, FILL_RELEASES.name}:
+        for name in self._unfinished & {CLASSIFY, RELEASES_BACKFILL, LABELS_BACKFILL}:
             self._target.write(partial(restart_backfill, name=name))
         self._copy_pages_of_sites()
         self._copy_demand()

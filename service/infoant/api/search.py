@@ -21,11 +21,11 @@ from infoant.search.matched_files import with_matched_files
 from infoant.search.matching import TORRENTS, Matcher
 from infoant.search.postings import uses_postings
 from infoant.search.query import Order, Query
-from infoant.search.writing import RELEASES_BACKFILL, WORDS_BACKFILL
+from infoant.search.writing import LABELS_BACKFILL, RELEASES_BACKFILL, WORDS_BACKFILL
 from infoant.torrents.infohash import magnet_link, parse_infohash
 from infoant.torrents.storage.reads import page_of_ids, read_torrents, torrent_id, with_files
 
-# A search first helps to fill in release fields only if at most this many torrents lack them.
+# A search first helps to fill in release fields or labels if at most this many torrents lack them.
 _SOON_DONE = 5000
 # What may be pasted along with a hash: punctuation, a URN's prefix, or a file's extension.
 _AROUND_A_HASH = re.compile(r"^\W{0,9}(?:urn:btih:)?|(?:\.torrent)?\W{0,9}$", re.IGNORECASE)
@@ -38,7 +38,7 @@ class Results(NamedTuple):
     more: bool
     indexed: float  # below 1 while the torrents from before an upgrade are being indexed
     total: int = 0  # of all pages, counted up to the limit that `Matches` describes
-    parsed: float = 1  # the same as `indexed`, for their release fields and other spellings
+    parsed: float = 1  # the same as `indexed`, for release fields, labels and other spellings
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Search:
         results = catalogue.read(self._results)
         if results.indexed == results.parsed == 1:
             return results
-        backfills = catalogue.read(_backfills_worth_waiting_for)
+        backfills = _backfills_worth_waiting_for(catalogue)
         if not backfills:
             return results
         catch_up(catalogue, backfills, catch_up_seconds)
@@ -97,7 +97,8 @@ class Search:
 
     def every_match(self, catalogue: Catalogue, *, files: bool) -> Iterator[list[dict[str, Any]]]:
         """Yields all matches, a page at a time, in the order in which they were stored."""
-        needs_index = (self.query and self.query.has_terms) or self.filters.needs_releases
+        has_terms = self.query and self.query.has_terms
+        needs_index = has_terms or self.filters.needs_releases or self.filters.needs_labels
         if needs_index and self.run(catalogue).indexed < 1:
             raise Busy("the search index is not yet whole; `infoant migrate` finishes it")
         after_id = 0
@@ -123,28 +124,34 @@ class Search:
         end = self.offset + self.limit
         query = Query()
         found = Matches([], 0)
-        pending = {}
+        pending = pending_backfills(connection)
         by_hash = torrent_id(connection, self.infohash) if self.infohash else None
         if by_hash:
-            is_private = select(torrent.c.private).where(torrent.c.id == by_hash)
-            if not (self.filters.only_public and connection.scalar(is_private)):
+            offered = select(torrent.c.id).where(
+                torrent.c.id == by_hash, *self.filters.withholding()
+            )
+            if connection.scalar(offered):
                 found = Matches([by_hash], 1)
         elif self.query:
             query = self.query
-            pending = pending_backfills(connection)
             has_index = not (RELEASES_BACKFILL in pending and uses_postings(connection))
             found = find_torrents(
                 connection, query, self.filters, self.order, end + 1, can_use_index=has_index
             )
         rows = list(map(with_magnet, read_torrents(connection, found.ids[self.offset : end])))
-        indexed = _share_done(pending.get(WORDS_BACKFILL))
-        parsed = _share_done(pending.get(RELEASES_BACKFILL))
+        is_by_words = bool(self.query and not by_hash)
+        needs = {
+            WORDS_BACKFILL: is_by_words,
+            RELEASES_BACKFILL: is_by_words and self.filters.needs_releases,
+            LABELS_BACKFILL: self.filters.needs_labels,
+        }
+        done = {name: _share_done(pending.get(name)) for name in needs}
         return Results(
             torrents=with_matched_files(connection, query, rows),
             more=len(found.ids) > end,
-            indexed=min(indexed, parsed) if self.filters.needs_releases else indexed,
+            indexed=min((done[name] for name in needs if needs[name]), default=1),
             total=found.total,
-            parsed=parsed,
+            parsed=min(done[RELEASES_BACKFILL], done[LABELS_BACKFILL]) if is_by_words else 1,
         )
 
 
@@ -153,16 +160,20 @@ def with_magnet(row: dict[str, Any]) -> dict[str, Any]:
     return row | {"magnet": magnet_link(row["infohash"], row["infohash_v2"], row["name"])}
 
 
-def _backfills_worth_waiting_for(connection: Connection) -> list[Backfill]:
+def _backfills_worth_waiting_for(catalogue: Catalogue) -> list[Backfill]:
     """Returns the pending backfills that a search should help with before it answers."""
-    # Imported here because it loads the rules, which only an unfinished index needs.
+    # Imported here because they load the rules, which only an unfinished index needs.
+    from infoant.torrents.labelling import labels_backfill
     from infoant.torrents.releases import FILL_RELEASES, INDEX_WORDS
+    from infoant.torrents.rules import load_rules
 
-    pending = pending_backfills(connection)
-    backfills = [INDEX_WORDS] if INDEX_WORDS.name in pending else []
-    position = pending.get(FILL_RELEASES.name)
-    if position and position.until_id - position.after_id <= _SOON_DONE:
+    pending = catalogue.read(pending_backfills)
+    soon_done = {name for name, at in pending.items() if at.until_id - at.after_id <= _SOON_DONE}
+    backfills = [INDEX_WORDS] if WORDS_BACKFILL in pending else []
+    if RELEASES_BACKFILL in soon_done:
         backfills.append(FILL_RELEASES)
+    if LABELS_BACKFILL in soon_done:
+        backfills.append(labels_backfill(load_rules(catalogue.rules_file)))
     return backfills
 
 

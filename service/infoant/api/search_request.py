@@ -3,25 +3,24 @@
 import re
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
-from decimal import Decimal
 from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, ValidationInfo, field_validator
 
 from infoant.catalogue.tables import KINDS, RELEASE_NUMBERS
 from infoant.core.request_model import Input, NotNegative, Parameter, RequestModel
+from infoant.core.text import parse_size
 from infoant.search.episodes import as_resolution
 from infoant.search.query import Order
 from infoant.search.spelling import BREAK, spell
-from infoant.torrents.categories import CATEGORIES, LANGUAGES
+from infoant.torrents.categories import CATEGORIES, LANGUAGES, label_name
 
 PAGE_SIZE = 20
 MAX_PAGE_SIZE = 1000
 MAX_WORDS = 200
 
 _MAX_OFFSET = 2**31 - 1
-_MAX_SIZE = 2**63 - 1
-_SIZE = re.compile(r"(\d{1,19}(?:\.\d{0,9})?|\.\d{1,9})\s*(?:([kmgtp])i?)?b?")
+_MOST_LABELS = 50
 
 
 def is_magnet_link(text: str) -> bool:
@@ -51,21 +50,24 @@ def _one_of(choices: Sequence[str]) -> BeforeValidator:
 
 def _size(value: str | int) -> int | None:
     """Returns a size in bytes. The integer 0, which SOAP clients send, means no limit."""
-    if value == 0:
-        return None
-    match = _SIZE.fullmatch(str(value).strip().lower())
-    if not match:
-        raise ValueError("is not a size like 1500, 700M or 4.7GB")
-    unit = 1024 ** " kmgtp".index(match[2] or " ")
-    return min(int(Decimal(match[1]) * unit), _MAX_SIZE)
+    return None if value == 0 else parse_size(str(value))
+
+
+def _labels(given: str | Sequence[str]) -> tuple[str, ...]:
+    """Returns the labels in a text, or in several, where commas or spaces part them."""
+    text = given if isinstance(given, str) else ",".join(given)
+    labels = tuple(dict.fromkeys(map(label_name, text.replace(",", " ").split())))
+    if len(labels) > _MOST_LABELS:
+        raise ValueError(f"has more than {_MOST_LABELS} labels")
+    return labels
 
 
 def _release_number(text: str, info: ValidationInfo) -> int:
     """Returns a year, a season or an episode. Its initial may come first, as in `s02`."""
     initial = str(info.field_name)[0]
-    match = re.fullmatch(rf"{initial}?(\d{{1,4}})", text.strip().lower())
+    match = re.fullmatch(rf"{initial}?(\d{{1,9}})", text.strip().lower())
     if not match:
-        raise ValueError("is not a whole number from 0 to 9999")
+        raise ValueError("is not a whole number of up to nine digits")
     return int(match[1])
 
 
@@ -108,6 +110,7 @@ def _limit(limit: int) -> int:
 
 
 _Size = Annotated[int | None, BeforeValidator(_size)]
+_Labels = Annotated[tuple[str, ...], BeforeValidator(_labels)]
 _ReleaseNumber = Annotated[int | None, BeforeValidator(_release_number)]
 
 
@@ -167,6 +170,13 @@ class SearchRequest(RequestModel):
         BeforeValidator(_resolution),
         Parameter(Input.TEXT, "Resolution", "Such as 1080, 720p or 4k.", "LINES", "1080p"),
     ] = None
+    label: Annotated[
+        _Labels, Parameter(Input.TEXTS, "With label", "Only those with it.", "LABEL", "adult")
+    ] = ()
+    no_label: Annotated[
+        _Labels,
+        Parameter(Input.TEXTS, "Without label", "Only those without it.", "LABEL", "suspicious"),
+    ] = ()
 
 
 PAGING = ("offset", "limit")
@@ -180,10 +190,18 @@ class RecordSearchRequest(SearchRequest):
     """A search for page records, which refuses the filters and orders that only torrents have."""
 
     @field_validator(
-        "category", "language", "min_size", "max_size", "kind", "order", *RELEASE_NUMBERS
+        "category",
+        "language",
+        "min_size",
+        "max_size",
+        "kind",
+        "order",
+        "label",
+        "no_label",
+        *RELEASE_NUMBERS,
     )
     @classmethod
     def _refuse_for_records(cls, value: object) -> object:
-        if value not in (None, Order.RELEVANCE, Order.NEWEST):
+        if value not in (None, (), Order.RELEVANCE, Order.NEWEST):
             raise ValueError("is for torrents, and cannot be used so for pages")
         return value

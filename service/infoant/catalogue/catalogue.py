@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Collection
 from functools import cache, partial
+from pathlib import Path
 from threading import Event
 from typing import TypeVar
 
@@ -53,8 +54,14 @@ class Catalogue:
         patience: float,
         migrate: bool,
         known_secrets: Callable[[], Collection[str]],
+        rules_file: Path | None,
     ) -> None:
-        """`known_secrets` gives the tokens that an earlier release may have left in records."""
+        """The last two are for backfills.
+
+        `known_secrets` gives the tokens that an earlier release may have left in records, and
+        `rules_file` has the operator's rules, by which its torrents get their labels.
+        """
+        self.rules_file = rules_file
         self.target = target
         self.database = Database(engine)
         note_answers_of(engine)

@@ -165,6 +165,7 @@ class Catalogues:
             patience=settings.db_patience,
             migrate=settings.auto_migrate,
             known_secrets=partial(self._known_secrets, target),
+            rules_file=settings.rules,
         )
 
     def _place_of(self, target: Target) -> Target:

@@ -1,6 +1,7 @@
 """The catalogue's tables as they are today. A change here needs a migration."""
 
 import time
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from sqlalchemy import (
@@ -101,9 +102,12 @@ torrent = Table(
     Column("first_seen", MOMENT, nullable=False),
     Column("last_seen", MOMENT, nullable=False),
     Column("source", Unicode(300), nullable=False),
-    Column("seeders", Integer),  # these three are null until a tracker has been asked
+    Column("seeders", Integer),  # these two are null unless a tracker knows the torrent
     Column("leechers", Integer),
-    Column("counted_at", MOMENT),
+    Column("counted_at", MOMENT),  # when the trackers were last asked
+    Column("labels", Unicode(1000)),  # joined by commas, or null for none
+    Column("subcategory", Unicode(16)),
+    Column("counted_by", Unicode(300)),  # the tracker that gave the count of seeders
     *(
         Index(f"ix_torrent_{key}", key, "id")
         for key in ("first_seen", "total_size", "hits", "seeders", "counted_at")
@@ -118,6 +122,16 @@ torrent_file = Table(
     Column("position", Integer, primary_key=True),
     Column("raw_path", TEXT, nullable=False),
     Column("path", TEXT, nullable=False),
+    Column("size", BigInteger, nullable=False),
+)
+
+# The files that the rules take for advertising. Only the rules and the blocks read them.
+advert = Table(
+    own("infoant_advert"),
+    metadata,
+    _torrent_key(),
+    Column("position", Integer, primary_key=True, autoincrement=False),
+    Column("raw_path", TEXT, nullable=False),
     Column("size", BigInteger, nullable=False),
 )
 
@@ -256,6 +270,15 @@ backfill = Table(
 
 # A catalogue works without `demand`, since a master may have a table of its own by that name.
 REQUIRED_TABLES = sorted(metadata.tables.keys() - {demand.name})
+
+
+def join_labels(labels: Iterable[str]) -> str | None:
+    """Returns a torrent's labels as its column holds them."""
+    return ",".join(sorted(set(labels))) or None
+
+
+def split_labels(column: str | None) -> list[str]:
+    return column.split(",") if column else []
 
 
 def utc_at(seconds: float) -> datetime:

@@ -13,14 +13,16 @@ from infoant.api.record_search import RecordSearch
 from infoant.catalogue.target import Target
 from infoant.cli.common import db_option, open_catalogue, quiet_settings
 from infoant.cli.filters import TakesMinusWords, filter_options, read_search
-from infoant.cli.output import csv_lines, json_lines, note
+from infoant.cli.output import csv_lines, json_lines, note, torrent_cells
 from infoant.cli.record_rows import RecordRows
 from infoant.core.errors import InfoantError
 from infoant.core.files import replacing
 from infoant.core.text import counted
 from infoant.torrents.storage.reads import PUBLIC_COLUMNS
 
-_CSV_COLUMNS = [*(column.name for column in PUBLIC_COLUMNS), "magnet"]
+# A new column goes last, since a program may read the others by their position.
+_LAST = ("magnet", "labels", "subcategory")
+_CSV_COLUMNS = [*(each.name for each in PUBLIC_COLUMNS if each.name not in _LAST), *_LAST]
 
 
 @click.command("export", cls=TakesMinusWords)
@@ -67,7 +69,7 @@ def command(
 
 
 def _torrent_row(record: dict[str, Any]) -> list[object]:
-    return [record[name] for name in _CSV_COLUMNS]
+    return torrent_cells(record, _CSV_COLUMNS)
 
 
 @contextmanager

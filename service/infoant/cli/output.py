@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from datetime import datetime, timedelta
 from itertools import zip_longest
+from typing import Any
 
 import click
 
@@ -199,3 +200,9 @@ def _csv_cell(value: object) -> str:
         return str(value)
     text = iso_time(value) if isinstance(value, datetime) else _without_controls(value)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def torrent_cells(torrent: dict[str, Any], columns: Iterable[str]) -> list[object]:
+    """Returns a torrent's values in these columns, for a table or for CSV."""
+    row = torrent | {"labels": ",".join(torrent["labels"])}
+    return [row[name] for name in columns]

@@ -15,20 +15,21 @@ from infoant.cli.common import (
     quiet_settings,
     yes_option,
 )
-from infoant.cli.output import note_some, print_json, progress_bar
+from infoant.cli.output import note_some, plain, print_json, progress_bar
 from infoant.core.errors import InfoantError
 from infoant.core.text import counted
-from infoant.torrents.reclassify import Deletions, Reclassifier
+from infoant.torrents.reclassify import Preview, Reclassifier
 from infoant.torrents.rules import load_rules
 from infoant.torrents.sources.archive import open_archive
 from infoant.torrents.storage.stored import last_id
 
 
 @click.command("reclassify")
+@click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
 @yes_option
 @db_option
 @json_option
-def command(yes: bool, target: Target, as_json: bool) -> None:
+def command(dry_run: bool, yes: bool, target: Target, as_json: bool) -> None:
     """Apply the rules again to what is stored, without fetching.
 
     It shows what it would delete, and asks. If it is interrupted, run it again: it goes on where it
@@ -37,16 +38,23 @@ def command(yes: bool, target: Target, as_json: bool) -> None:
     settings = quiet_settings()
     reclassifier = Reclassifier(load_rules(settings.rules), open_archive(settings))
     totals: Counter[str] = Counter(seen=0, changed=0, deleted=0)
-    with open_catalogue(settings, target, writable=True) as catalogue:
+    with open_catalogue(settings, target, writable=not dry_run) as catalogue:
         with progress_bar("Looking", catalogue.read(last_id)) as advance_to:
-            deletions = reclassifier.preview(catalogue, advance_to)
-        note_some(deletions.refused, deletions.torrents, heading="Refused by the rules:")
-        note_some(deletions.advertising, deletions.files, heading="Files that are advertising:")
-        if deletions.ids and not yes:
-            _confirm(deletions, target)
+            preview = reclassifier.preview(catalogue, advance_to)
+        note_some(
+            preview.refused,
+            preview.torrents,
+            heading="Refused by the rules, or skipped by a label:",
+        )
+        note_some(preview.advertising, preview.files, heading="Files that are advertising:")
+        if dry_run:
+            _print_preview(preview, as_json=as_json)
+            return
+        if preview.ids and not yes:
+            _confirm(preview, target)
         with progress_bar("Reclassifying", catalogue.read(last_id)) as advance_to:
             for after_id, counts in reclassifier.reclassify(
-                catalogue, None if yes else deletions.ids
+                catalogue, None if yes else preview.ids
             ):
                 totals.update(counts)
                 advance_to(after_id)
@@ -64,9 +72,21 @@ def command(yes: bool, target: Target, as_json: bool) -> None:
         raise InfoantError(f"{what}, and stayed unchanged; run it again")
 
 
-def _confirm(deletions: Deletions, target: Target) -> None:
-    torrents = counted(deletions.torrents, "torrent")
-    files = counted(deletions.files, "file")
+def _print_preview(preview: Preview, *, as_json: bool) -> None:
+    if as_json:
+        print_json({"seen": preview.seen, "changed": preview.changed, "deleted": preview.torrents})
+        return
+    for line in preview.changes:
+        click.echo(plain(line))
+    if preview.changed > len(preview.changes):
+        click.echo(f"and {preview.changed - len(preview.changes):,} more")
+    would = f"{preview.changed:,} would change, {preview.torrents:,} would be deleted"
+    click.echo(f"{counted(preview.seen, 'torrent')}: {would}")
+
+
+def _confirm(preview: Preview, target: Target) -> None:
+    torrents = counted(preview.torrents, "torrent")
+    files = counted(preview.files, "file")
     what = f"{torrents} and the rows of {files}"
     if not sys.stdin.isatty():
         raise InfoantError(f"nothing was changed: it would delete {what}; to go ahead, give --yes")

@@ -28,7 +28,7 @@ from infoant.torrents.trackers.scraper import Scraper
 def command(target: Target, limit: int | None, as_json: bool) -> None:
     """Ask INFOANT_TRACKERS now how many seeders and leechers each torrent has."""
     settings = quiet_settings()
-    totals = Counter(counted=0, alive=0)
+    totals = Counter(counted=0, alive=0, unknown=0)
     if not settings.trackers:
         raise BadSetting("INFOANT_TRACKERS", "is empty; name a tracker, like udp://host:6969")
     with (
@@ -40,13 +40,15 @@ def command(target: Target, limit: int | None, as_json: bool) -> None:
         total = min(total, limit or total)
         with progress_bar("Scraping", total) as advance_to:
             for batch in scraper.scrape(catalogue, utc_now(), total):
-                totals.update(counted=len(batch), alive=sum(each.seeders > 0 for each in batch))
+                alive = sum(each.seeders > 0 for each in batch if each)
+                totals.update(counted=len(batch), alive=alive, unknown=batch.count(None))
                 advance_to(totals["counted"])
     for tracker, cause in scraper.faults.items():
         note(f"{tracker} was left out: {cause}")
     if as_json:
         print_json({**totals, "faults": scraper.faults})
     else:
+        line = f"{counted(totals['counted'], 'torrent')} counted; {totals['alive']:,} with seeders"
         click.echo(
-            f"{counted(totals['counted'], 'torrent')} counted; {totals['alive']:,} with seeders"
+            line + f"; {totals['unknown']:,} that no tracker knows" * bool(totals["unknown"])
         )

@@ -12,7 +12,7 @@ from infoant.catalogue.target import Target
 from infoant.cli.common import db_option, json_option, open_catalogue, quiet_settings
 from infoant.cli.filters import TakesMinusWords, filter_options, read_search
 from infoant.cli.options import model_options
-from infoant.cli.output import note, plain, print_csv, print_json, print_table
+from infoant.cli.output import note, plain, print_csv, print_json, print_table, torrent_cells
 from infoant.cli.record_rows import RecordRows, as_cell
 from infoant.core.text import counted, shorten, size
 from infoant.search.finder import total_text
@@ -31,6 +31,7 @@ _CSV_COLUMNS = (
     "leechers",
     "counted_at",
     "matched_file",
+    "labels",
 )
 
 
@@ -63,7 +64,7 @@ def command(
         rows = RecordRows(found)
         print_csv(map(rows.of, found), rows.headers)
     elif as_csv:
-        print_csv(([row[name] for name in _CSV_COLUMNS] for row in found), _CSV_COLUMNS)
+        print_csv((torrent_cells(row, _CSV_COLUMNS) for row in found), _CSV_COLUMNS)
     elif not found:
         unwanted = asked.query and ", ".join(asked.query.unwanted_as_typed)
         note(f"Nothing found without: {unwanted}" if unwanted else "Nothing found.")
@@ -99,7 +100,8 @@ def _print(results: Results) -> None:
         for each in results.torrents:
             seeders = "" if each["seeders"] is None else f"  ({counted(each['seeders'], 'seeder')})"
             kind = f"{size(each['total_size']):>10}  {each['category'] or '':8}"
-            click.echo(f"{kind} {plain(each['name'])}{seeders}")
+            labels = "".join(f"  [{label}]" for label in each["labels"])
+            click.echo(f"{kind} {plain(each['name'])}{seeders}{labels}")
             if each["matched_file"]:
                 click.echo(f"{'':12}in {plain(each['matched_file'])}")
             click.secho(f"{'':12}{each['magnet']}", dim=True)
@@ -109,8 +111,8 @@ def _print(results: Results) -> None:
         headers += [">seeders", ">leechers"]
     if any(each["matched_file"] for each in results.torrents):
         headers.append("matched_file")
-    rows = (
-        [size(each["total_size"]), *(each[name.lstrip(">")] for name in headers)]
-        for each in results.torrents
-    )
+    if any(each["labels"] for each in results.torrents):
+        headers.append("labels")
+    columns = [name.lstrip(">") for name in headers]
+    rows = ([size(each["total_size"]), *torrent_cells(each, columns)] for each in results.torrents)
     print_table(rows, [">size", *headers])

@@ -36,6 +36,7 @@ def command(given: str, target: Target, as_json: bool) -> None:
     files = torrent.pop("files")
     torrent["release"] = torrent["release"] and Release(**torrent["release"]).summary
     torrent["total_size"] = f"{size(torrent['total_size'])} ({torrent['total_size']:,} bytes)"
+    torrent["labels"] = ", ".join(torrent["labels"]) or None
     torrent["private"] = "yes" if torrent["private"] else "no"
     print_table(
         (name, value) for name, value in torrent.items() if value is not None and name != "id"

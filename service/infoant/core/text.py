@@ -3,10 +3,13 @@
 import json
 import re
 from datetime import UTC, date, datetime
+from decimal import Decimal
 
 MAX_UTF16_UNITS = 2000
 
 _UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
+_MAX_SIZE = 2**63 - 1
+_SIZE = re.compile(r"(\d{1,19}(?:\.\d{0,9})?|\.\d{1,9})\s*(?:([kmgtp])i?)?b?")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 # They turn text round, or show as nothing. Joiners and direction marks have honest uses.
@@ -46,6 +49,15 @@ def shorten(text: str, width: int) -> str:
 def size(count: int) -> str:
     power = min((max(count, 1).bit_length() - 1) // 10, len(_UNITS) - 1)
     return f"{count / 1024**power:.1f} {_UNITS[power]}" if power else f"{count} B"
+
+
+def parse_size(text: str) -> int:
+    """Returns the bytes in a size such as 1500, 700M or 4.7GB, in powers of 1,024."""
+    match = _SIZE.fullmatch(text.strip().lower())
+    if not match:
+        raise ValueError("is not a size like 1500, 700M or 4.7GB")
+    unit = 1024 ** " kmgtp".index(match[2] or " ")
+    return min(int(Decimal(match[1]) * unit), _MAX_SIZE)
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

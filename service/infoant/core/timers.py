@@ -32,6 +32,10 @@ class Timers:
     one_cache_patience: float = 8  # for one that is down while another source is up
     cache_first_rest: float = 2  # before the first probe of a cache that is down
     cache_longest_rest: float = 15  # between later probes
+    cache_control_gap: float = (
+        0.5  # before a cache that refuses is asked for a torrent it has given
+    )
+    cache_doubt: float = 10  # for a cache that has given no torrent yet to give its first
     source_silence: float = 10  # without an answer, after which a source is failing
     tracker_first_rest: float = 30  # after a tracker fails
     tracker_longest_rest: float = 3600  # after it has failed many times

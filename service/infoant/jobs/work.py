@@ -146,6 +146,7 @@ class Result:
     covers: bytes | None = None  # the key of another item whose work this has done
     permanent: bool = False  # for a database_error that the same item would meet again
     counts: Mapping[Count, int] | None = None  # added to the job's
+    cause: str = ""  # for a skip whose reason is its own: what the job's message counts it under
 
 
 @dataclass(slots=True)

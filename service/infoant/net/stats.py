@@ -91,6 +91,9 @@ class SourceStats:
             with self._lock:
                 self._waits[source] -= 1
 
+    def is_being_asked(self, source: str) -> bool:
+        return self._waits[source] > 0
+
     def note(self, source: str, answer: Answer, fault: str = "") -> None:
         health = self._health.get(source)
         is_unavailable = health is not None and not health.is_available

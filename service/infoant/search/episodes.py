@@ -18,14 +18,14 @@ _HAN_DIGITS = "一二三四五六七八九十"
 _MARK = re.compile(
     rf"""{_NOT_IN_A_WORD}(?:
         s(?P<s1>\d{{1,4}})[ ._x-]{{0,3}}ep?[ ._]?(?P<e1>\d{{1,5}})
-            (?:(?:[ ._]?(?:-[ ._]?)?(?:s(?P=s1))?ep?|-)(?P<last_e1>\d{{1,4}}){_NUMBER_ENDS})*
+            (?:(?:[ ._]?(?:-[ ._]?)?(?:s(?P=s1))?ep?|-)(?P<last_e1>\d{{1,5}}){_NUMBER_ENDS})*
       | {_NOT_IN_AUDIO_CHANNELS}(?P<s2>\d{{1,2}})[xх]{_NO_CODEC_OR_BIT_RATE}(?P<e2>\d{{2,3}})
             (?:(?:-(?P=s2)x|[x-])(?P<last_e2>\d{{2,3}}){_NUMBER_ENDS})*
       | (?:s|{_SEASON}s?[ ._]?)(?P<s3>\d{{1,2}})
             (?:[ ._,]{{1,2}}{_EPISODE}[ ._]?(?P<e3>\d{{1,3}})(?:-(?P<last_e3>\d{{1,3}}))?
               | (?:-s?|[ ._]to[ ._])(?P<last_s3>\d{{1,2}}))?(?![a-z])
-      | (?:e|{_EPISODE}s?[ ._]{{0,2}}(?!(?:19|20)\d\d))(?P<e4>\d{{1,4}})
-            (?:-(?:ep?)?(?P<last_e4>\d{{1,4}}))?(?:v\d)?(?![a-z])
+      | (?:e|{_EPISODE}s?[ ._]{{0,2}}(?!(?:19|20)\d\d))(?P<e4>\d{{1,5}})
+            (?:-(?:ep?)?(?P<last_e4>\d{{1,5}}))?(?:v\d)?(?![a-z])
       | (?P<e5>\d{{1,4}})v\d(?![a-z])
       | (?P<s7>\d{{1,2}})
             (?:(?:st|nd|rd|th)[ ._]season|[ ._]сезон(?![ ._:]+\d\d?(?![ ._\d-]*сери)\b))
@@ -35,6 +35,13 @@ _MARK = re.compile(
       | (?P<e6>\d{{1,4}})(?:-(?P<last_e6>\d{{1,4}}))?[话話集])""",
     re.IGNORECASE | re.VERBOSE,
 )
+# A further season after a season: with its own word, or the next number of a list.
+_NEXT_SEASON = re.compile(
+    rf"(?P<gap>[ ._,+&–-]{{1,3}}(?:(?:and|to)[ ._])?)(?P<word>s|{_SEASON}[ ._]?)?"
+    r"(?P<number>\d{1,2})(?![^\W_])",
+    re.IGNORECASE,
+)
+_LIST_GAP = re.compile("[,+&]|and", re.IGNORECASE)
 # Cheap tests, which rule out most texts before the full patterns run.
 _MARK_CLUE = re.compile(r"[0-9](?:(?<=[sevxхp].)|(?<=ep..)|(?<=ep...))")
 _WORDS = ("第", *SEASON_WORDS, *(word for word in EPISODE_WORDS if word != "ep"))
@@ -70,10 +77,33 @@ def may_have_marks(text: str) -> bool:
 
 def marks_in(text: str) -> Iterator[EpisodeMark]:
     """Yields each mark of a season or an episode in the text."""
-    for match in _MARK.finditer(text) if may_have_marks(text) else ():
+    match = _MARK.search(text) if may_have_marks(text) else None
+    while match:
         given = {name[:-1]: _number(value) for name, value in match.groupdict().items() if value}
         seasons, episodes = (span(given.get(key), given.get(f"last_{key}")) for key in "se")
-        yield EpisodeMark(*match.span(), seasons, episodes)
+        mark = EpisodeMark(*match.span(), seasons, episodes)
+        if not episodes:
+            mark = _with_listed_seasons(mark, text)
+        yield mark
+        match = _MARK.search(text, mark.end)
+
+
+def _with_listed_seasons(mark: EpisodeMark, text: str) -> EpisodeMark:
+    """Returns a season's mark extended over a list, such as `S01 S02 S03` or `Season 1, 2 & 3`."""
+    longer = mark
+    bare_numbers = 0
+    while following := _NEXT_SEASON.match(text, longer.end):
+        number = int(following["number"])
+        is_next = number == longer.seasons[-1] + 1
+        if not (is_next or (following["word"] and number > longer.seasons[-1])):
+            break
+        longer = longer._replace(end=following.end(), seasons=span(mark.seasons[0], number))
+        # One number after a plain gap may be an episode, as in "Season 1 - 02".
+        is_bare = not (following["word"] or _LIST_GAP.search(following["gap"]))
+        bare_numbers += is_bare
+        if not is_bare or bare_numbers > 1:
+            mark = longer
+    return mark
 
 
 def episodes_in_path(path: str) -> tuple[range, range]:

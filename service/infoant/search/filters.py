@@ -14,7 +14,7 @@ from sqlalchemy import Column, ColumnElement, and_, false, func, or_, true
 from infoant.catalogue.tables import release, torrent
 from infoant.search.matching import Conditions, has_row
 from infoant.search.terms import Group
-from infoant.search.word_forms import facet, form
+from infoant.search.word_forms import facet, form, label_facet
 from infoant.search.writing import ANIME, LONG_RANGE, SIZE_CLASSES, size_class, year_facet
 
 _YEARS = range(1900, 2100)  # a dated show's season is its year
@@ -23,22 +23,36 @@ _YEARS = range(1900, 2100)  # a dated show's season is its year
 class Section(NamedTuple):
     """A part of the catalogue, finer than a category."""
 
-    category: str
-    kind: str = ""
+    categories: tuple[str, ...] = ()  # any of them
+    kind: str = ""  # The next two narrow a kind of video.
     lines: range | None = None  # of the resolution, which counts as 0 if the name gives none
     anime: bool = False
+    subcategory: str = ""
+    label: str = ""
 
     def holds(self, row: dict[str, Any]) -> bool:
         """Returns whether a torrent's row belongs to this section."""
-        if not (self.kind and (fields := row["release"])):
-            return not self.kind and self.category == row["category"]
+        if self.label:
+            return self.label in row["labels"]
+        if not self.kind:
+            return row["category"] in self.categories and self.subcategory in (
+                "",
+                row["subcategory"],
+            )
+        fields = row["release"]
+        if not fields:
+            return False
         fits = self.lines is None or (fields["resolution"] or 0) in self.lines
         return fits and self.kind == fields["kind"] and (fields["anime"] or not self.anime)
 
     @property
     def condition(self) -> ColumnElement[bool]:
+        if self.label:
+            return _has_label(self.label)
+        if self.subcategory:
+            return torrent.c.subcategory == self.subcategory
         if not self.kind:
-            return torrent.c.category == self.category
+            return torrent.c.category.in_(self.categories)
         tests = [release.c.kind == self.kind, *([release.c.anime == true()] if self.anime else [])]
         if self.lines:
             lines = func.coalesce(release.c.resolution, 0)
@@ -46,8 +60,13 @@ class Section(NamedTuple):
         return _has_release(*tests)
 
     @property
-    def facet(self) -> str:
-        return ANIME if self.anime else facet(self.kind or self.category)
+    def facets(self) -> Group:
+        """The index terms, of which each torrent in this section has one."""
+        if self.label:
+            return (label_facet(self.label),)
+        if self.kind:
+            return (ANIME if self.anime else facet(self.kind),)
+        return tuple(map(facet, self.categories))
 
 
 @dataclass(frozen=True)
@@ -67,7 +86,21 @@ class Filters:
     resolution: int | None = None
     air_date: date | None = None
     sections: tuple[Section, ...] | None = None  # any of them
+    label: tuple[str, ...] = ()  # all of them
+    no_label: tuple[str, ...] = ()
+    # These two withhold a torrent even from a search for its hash.
     only_public: bool = False
+    withheld_labels: tuple[str, ...] = ()
+
+    @property
+    def needs_labels(self) -> bool:
+        """Whether any filter tests labels."""
+        return bool(self.label or self.no_label or self.withheld_labels)
+
+    def withholding(self) -> Conditions:
+        """Returns the SQL conditions that hold even in a search for a hash."""
+        public = [torrent.c.private == false()] if self.only_public else []
+        return [*public, *(~_has_label(each) for each in self.withheld_labels)]
 
     @property
     def needs_releases(self) -> bool:
@@ -85,9 +118,10 @@ class Filters:
             *([torrent.c.category == self.category] if self.category else []),
             *([torrent.c.language == self.language] if self.language else []),
             *([_has_release(*of_release)] if (of_release := list(self._of_release())) else []),
+            *map(_has_label, self.label),
+            *(~_has_label(each) for each in self.no_label),
+            *self.withholding(),
         ]
-        if self.only_public:
-            others.append(torrent.c.private == false())
         if self.sections is not None:
             others.append(or_(false(), *(each.condition for each in self.sections)))
         return {
@@ -101,6 +135,7 @@ class Filters:
     def facets(self) -> Iterator[Group]:
         """Yields groups of index terms. A torrent that passes has a term of each group."""
         yield from ((facet(each),) for each in (self.category, self.language, self.kind) if each)
+        yield from ((label_facet(each),) for each in self.label)
         if self.year is not None:
             yield (year_facet(self.year),)
         if self.season is not None and self.season not in _YEARS:
@@ -110,7 +145,7 @@ class Filters:
         if self.resolution is not None:
             yield (form(f"{self.resolution}p"),)
         if self.sections:
-            yield tuple(dict.fromkeys(each.facet for each in self.sections))
+            yield tuple(dict.fromkeys(term for each in self.sections for term in each.facets))
 
     def size_facets(self) -> Iterator[Group]:
         """Yields the facets of the size classes that pass.
@@ -132,11 +167,18 @@ class Filters:
         season = self.season
         if season is not None:
             has_it = and_(row.season <= season, row.last_season >= season)
+            if season == 1:  # Clients ask so for `E07` or `Part 2`, which name no season.
+                has_it |= row.season.is_(None) & row.episode.is_not(None)
             if season in _YEARS:
                 has_it |= row.air_date.between(date(season, 1, 1), date(season, 12, 31))
             yield has_it
         if self.episode is not None:
             yield and_(row.episode <= self.episode, row.last_episode >= self.episode)
+
+
+def _has_label(label: str) -> ColumnElement[bool]:
+    labels = torrent.c.labels
+    return labels.is_not(None) & ("," + labels + ",").contains(f",{label},", autoescape=True)
 
 
 def _has_release(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 from sqlalchemy import Connection, delete, select
 
-from infoant.catalogue.tables import VIDEO, posting, search
+from infoant.catalogue.tables import VIDEO, posting, search, split_labels
 from infoant.core.sql.bulk import insert_rows
 from infoant.search.episodes import span
 from infoant.search.postings import add_postings
@@ -19,6 +19,7 @@ from infoant.search.word_forms import (
     gapless_forms,
     joined_file_forms,
     joined_forms,
+    label_facet,
     name_facet,
     path_forms,
     release_forms,
@@ -30,7 +31,8 @@ from infoant.search.word_forms import (
 MAX_CHARACTERS = 32_000  # of a torrent's distinct folder and file names
 _MOST_VIDEOS = 1000
 
-# The stored names of the backfills that index older torrents: their words, and release fields.
+# The stored names of the backfills that give older torrents labels, words and release fields.
+LABELS_BACKFILL = "labels"
 WORDS_BACKFILL = "search"
 RELEASES_BACKFILL = "releases"
 
@@ -86,6 +88,8 @@ class Indexed(Protocol):
     @property
     def language(self) -> str | None: ...
     @property
+    def labels(self) -> str | None: ...
+    @property
     def total_size(self) -> int: ...
     @property
     def files(self) -> Sequence[IndexedFile]: ...
@@ -99,6 +103,7 @@ def words_of(torrent: Indexed) -> Words:
     facets = [
         *map(facet, (torrent.category, torrent.language, size_class(torrent.total_size))),
         *map(name_facet, dict.fromkeys((torrent.name, torrent.raw_name))),
+        *map(label_facet, split_labels(torrent.labels)),
         *(_facets_of(torrent.release) if torrent.release else ()),
     ]
     paths = [file.path for file in torrent.files[:_MOST_VIDEOS] if file.path != torrent.name]
@@ -165,7 +170,9 @@ def _spelt(text: str) -> str:
 
 def _forms_of(release: IndexedRelease) -> Iterator[str]:
     seasons = span(release.season, release.last_season)
-    yield from episode_forms(seasons, span(release.episode, release.last_episode))
+    episodes = span(release.episode, release.last_episode)
+    # Clients ask for an episode without a season as one of season 1.
+    yield from episode_forms(seasons or span(1 if episodes else None, None), episodes)
     if release.resolution:
         yield f"{release.resolution}p"
 

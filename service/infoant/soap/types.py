@@ -6,7 +6,7 @@ from typing import Any
 
 from spyne import Boolean, ComplexModel, DateTime, Integer32, Integer64, Unicode, XmlAttribute
 
-from infoant.catalogue.tables import RELEASE_NUMBERS
+from infoant.catalogue.tables import RELEASE_NUMBERS, join_labels
 from infoant.core.text import xml_safe
 from infoant.jobs.ledger.progress import RECORD_COUNTS as _RECORD_COUNTS
 from infoant.jobs.ledger.reports import ItemReport, JobReport
@@ -66,6 +66,7 @@ Torrent = record(
         ("countedAt", XmlAttribute(DateTime)),
         *((name, XmlAttribute(Unicode)) for name in ("matchedFile", "kind", "title")),
         *((name, XmlAttribute(Integer32)) for name in (*RELEASE_NUMBERS, "total")),
+        ("labels", XmlAttribute(Unicode)),
     ],
 )
 JobStatus = record(
@@ -111,6 +112,7 @@ def torrent_values(torrent: Mapping[str, Any]) -> dict[str, Any]:
         "leechers": torrent["leechers"],
         "countedAt": torrent["counted_at"] and torrent["counted_at"].replace(tzinfo=UTC),
         "matchedFile": torrent["matched_file"] and xml_safe(torrent["matched_file"]),
+        "labels": join_labels(torrent["labels"]),
         "title": xml_safe(release["title"]) if release else None,
         **{name: release.get(name) for name in ("kind", *RELEASE_NUMBERS)},
     }

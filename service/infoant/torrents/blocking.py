@@ -9,7 +9,6 @@ from infoant.catalogue.catalogue import Catalogue
 from infoant.search.keywords import Terms
 from infoant.torrents.sources.archive import Archive
 from infoant.torrents.storage.blocks import HASH, Block, add_blocks, lift_blocks, list_blocks
-from infoant.torrents.storage.rows import raw_names
 from infoant.torrents.storage.stored import (
     PAGE,
     StoredTorrent,
@@ -56,7 +55,7 @@ class Blocking:
             page = self._catalogue.read(partial(page_after, after_id=after_id))
             if not page:
                 break
-            self._note([one for one in page if terms.occur_in(raw_names(one.raw_name, one.files))])
+            self._note([one for one in page if terms.occur_in(one.raw_names)])
             after_id = page[-1].id
             progress(after_id)
         return list(self._matches.values())
@@ -93,7 +92,7 @@ class Blocking:
         )
 
     def _note(self, matches: list[StoredTorrent]) -> None:
-        self._matches |= {each.id: replace(each, files=[]) for each in matches}
+        self._matches |= {each.id: replace(each, files=[], adverts=[]) for each in matches}
 
 
 def _pages(values: Sequence[T]) -> Iterator[Sequence[T]]:

@@ -10,7 +10,12 @@ from infoant.catalogue.catalogue import Catalogue
 from infoant.core.errors import UsageError
 from infoant.jobs.work import Found, Item, Job, Outcome, Result
 from infoant.net.decoding import BadContent, inflated
-from infoant.torrents.metadata.envelope import MAX_TORRENT_BYTES, NotATorrent, open_envelope
+from infoant.torrents.metadata.envelope import (
+    MAX_TORRENT_BYTES,
+    Envelope,
+    NotATorrent,
+    open_envelope,
+)
 from infoant.torrents.reading import ParsedTorrent, Reader
 from infoant.torrents.sources.archive import Archive
 from infoant.torrents.storage.store import TorrentStore
@@ -68,11 +73,16 @@ def _walk(folder: Path) -> Iterator[Path]:
                 yield Path(parent, name)
 
 
+def open_torrent_file(path: Path) -> Envelope:
+    """Reads a .torrent file, which may be gzipped. Raises OSError, BadContent or NotATorrent."""
+    with path.open("rb") as file:
+        return open_envelope(inflated(file.read(MAX_TORRENT_BYTES + 1), MAX_TORRENT_BYTES))
+
+
 def _read(item: Item, path: Path, reader: Reader) -> Found[ParsedTorrent] | Result:
     """Reads and parses one file. The item then has the torrent's hash as its text."""
     try:
-        with path.open("rb") as file:
-            envelope = open_envelope(inflated(file.read(MAX_TORRENT_BYTES + 1), MAX_TORRENT_BYTES))
+        envelope = open_torrent_file(path)
     except OSError as error:
         return Result(item, Outcome.NOT_FOUND, str(error.strerror))
     except (NotATorrent, BadContent) as error:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from infoant.catalogue.tables import join_labels
 from infoant.core import events
 from infoant.core.settings import Settings
 from infoant.jobs.work import Found, Item, Outcome, Result
@@ -46,10 +47,16 @@ class Reader:
         events.match_succeeded(infohash=item.text, files=count)
         if 0 < self._max_files < count and not self._truncate:
             reason = f"{count:,} files, more than INFOANT_MAX_FILES ({self._max_files:,})"
-            return Result(item, Outcome.SKIPPED, reason)
+            cause = f"with more files than INFOANT_MAX_FILES ({self._max_files:,})"
+            return Result(item, Outcome.SKIPPED, reason, cause=cause)
 
         files = [(position, path, size) for position, (path, size) in enumerate(metadata.files)]
-        description = self._rules.describe(metadata.name, files, total_size)
+        description = self._rules.describe(
+            metadata.name, files, total_size, private=metadata.private
+        )
+        label = self._rules.skipping(description.labels)
+        if label:
+            return Result(item, Outcome.SKIPPED, f"labelled {label}")
         record = TorrentRecord(
             infohash=metadata.infohash,
             infohash_v2=metadata.infohash_v2,
@@ -63,6 +70,9 @@ class Reader:
             source=source,
             files=description.files[: self._max_files or None],
             release=description.release,
+            labels=join_labels(description.labels),
+            subcategory=description.subcategory,
+            adverts=list(description.adverts)[: self._max_files or None],
         )
         archiving = self._archiving and source != Archive.name
         return Found(item, ParsedTorrent(record, archive_content(envelope) if archiving else None))

@@ -9,11 +9,13 @@ from sqlalchemy import Connection
 
 from infoant.catalogue.backfills import Backfill, PageDone, begin_backfill, run_backfills
 from infoant.catalogue.catalogue import Catalogue
-from infoant.catalogue.tables import VIDEO
-from infoant.torrents.releases import FILL_RELEASES, INDEX_WORDS, write_derived
+from infoant.catalogue.tables import join_labels, split_labels
+from infoant.torrents.labelling import labels_backfill
+from infoant.torrents.releases import FILL_RELEASES, INDEX_WORDS, current_release, write_derived
 from infoant.torrents.rules import Rules
 from infoant.torrents.sources.archive import Archive
 from infoant.torrents.storage.stored import (
+    DERIVED_COLUMNS,
     StoredTorrent,
     delete_torrents,
     page_after,
@@ -30,17 +32,25 @@ _ENOUGH_OF_THE_BYTES = 0.9
 
 
 @dataclass
-class Deletions:
-    """What a pass would delete for good, with a few examples in words."""
+class Preview:
+    """What a pass would change and delete, with a few examples in words."""
 
-    ids: set[int] = field(default_factory=set)  # of all the torrents concerned
-    torrents: int = 0
-    files: int = 0  # the rows of advertising, in the torrents that stay
+    seen: int = 0
+    changed: int = 0
+    changes: list[str] = field(default_factory=list)
+    ids: set[int] = field(default_factory=set)  # of the torrents that would go, or lose files
+    torrents: int = 0  # that would be deleted
+    files: int = 0  # that would become advertising, in the torrents that stay
     refused: list[str] = field(default_factory=list)
     advertising: list[str] = field(default_factory=list)
 
     def note(self, old: StoredTorrent, new: StoredTorrent | None) -> None:
-        """Counts what one torrent would lose. `new` is None if the rules refuse it."""
+        """Counts what would become of one torrent. `new` is None if the rules keep it out."""
+        self.seen += 1
+        if new and _is_changed(old, new):
+            self.changed += 1
+            if len(self.changes) < _EXAMPLES:
+                self.changes.append(f"{old.infohash}  {old.name}: {_differences(old, new)}")
         if not _loses_rows(old, new):
             return
         self.ids.add(old.id)
@@ -63,16 +73,16 @@ class Reclassifier:
         self._rules = rules
         self._archive = archive
 
-    def preview(self, catalogue: Catalogue, progress: Callable[[int], None]) -> Deletions:
-        """What `reclassify` would delete. It changes nothing."""
-        deletions = Deletions()
+    def preview(self, catalogue: Catalogue, progress: Callable[[int], None]) -> Preview:
+        """What `reclassify` would do. It changes nothing."""
+        preview = Preview()
         after_id = 0
         while page := catalogue.read(partial(page_after, after_id=after_id)):
             for old in page:
-                deletions.note(old, self._reclassified(old))
+                preview.note(old, self._reclassified(old))
             after_id = page[-1].id
             progress(after_id)
-        return deletions
+        return preview
 
     def reclassify(
         self, catalogue: Catalogue, agreed: Container[int] | None = None
@@ -89,27 +99,31 @@ class Reclassifier:
     @property
     def backfills(self) -> list[Backfill]:
         """The passes over torrents that migrations ask for."""
-        return [torrent_backfill(CLASSIFY, self._reclassify_page), INDEX_WORDS, FILL_RELEASES]
+        # Nobody has agreed to a deletion for a label, so the first of these makes none.
+        classify = torrent_backfill(CLASSIFY, partial(self._reclassify_page, skips=False))
+        return [classify, INDEX_WORDS, FILL_RELEASES, labels_backfill(self._rules)]
 
     def _reclassify_page(
         self,
         connection: Connection,
         page: list[StoredTorrent],
         agreed: Container[int] | None = None,
+        *,
+        skips: bool = True,
     ) -> Counter[str]:
         """Applies the rules to one page of torrents, and returns the counts."""
         refused = []
         kept = []
         left = 0
         for old in page:
-            new = self._reclassified(old)
+            new = self._reclassified(old, skips=skips)
             if agreed is not None and old.id not in agreed and _loses_rows(old, new):
                 left += 1
             elif new:
                 kept.append((old, new))
             else:
                 refused.append(old)
-        changes = [(old, new) for old, new in kept if replace(new, release=old.release) != old]
+        changes = [(old, new) for old, new in kept if _is_changed(old, new)]
         if self._archive:  # first, so that no file outlives the row by which it could be found
             self._archive.remove(*(each.infohash for each in refused))
         delete_torrents(connection, [each.id for each in refused])
@@ -117,27 +131,58 @@ class Reclassifier:
         write_derived(connection, [new for _, new in kept])
         return Counter(seen=len(page), changed=len(changes), deleted=len(refused), left=left)
 
-    def _reclassified(self, old: StoredTorrent) -> StoredTorrent | None:
-        """The torrent as the rules describe it, or None if they refuse it."""
-        if self._rules.refuse(old.raw_name, (file.raw_path for file in old.files)):
+    def _reclassified(self, old: StoredTorrent, *, skips: bool = True) -> StoredTorrent | None:
+        """The torrent as the rules describe it, or None if they refuse it or a label skips it."""
+        files = old.raw_files
+        if self._rules.refuse(old.raw_name, (file.raw_path for file in files)):
             return None
-        truncated = sum(file.size for file in old.files) < _ENOUGH_OF_THE_BYTES * old.total_size
-        files = [(file.position, file.raw_path, file.size) for file in old.files]
         new = self._rules.describe(
-            old.raw_name, files, old.total_size, complete=len(files) == old.file_count
+            old.raw_name,
+            files,
+            old.total_size,
+            private=old.private,
+            complete=len(files) == old.file_count,
         )
-        category = (truncated and old.category) or new.category
-        is_unchanged = (new.name, category) == (old.name, old.category)
-        release = new.release or (old.release if is_unchanged else None)
-        return replace(
+        labels = list(new.labels)
+        category = new.category
+        subcategory = new.subcategory
+        if sum(file.size for file in files) < _ENOUGH_OF_THE_BYTES * old.total_size:
+            # What was judged by all the files stands.
+            labels += [each for each in split_labels(old.labels) if each in self._rules.labels]
+            if old.category:
+                category = old.category
+                subcategory = old.subcategory
+        if skips and self._rules.skipping(labels):
+            return None
+        torrent = replace(
             old,
             name=new.name or old.infohash,
             category=category,
+            subcategory=subcategory,
             language=new.language,
+            labels=join_labels(labels),
             files=new.files,
-            release=release if category == VIDEO else None,
+            adverts=list(new.adverts),
+            release=old.release if new.name == old.name else None,
         )
+        return replace(torrent, release=current_release(torrent))
+
+
+def _is_changed(old: StoredTorrent, new: StoredTorrent) -> bool:
+    return replace(new, release=old.release) != old
 
 
 def _loses_rows(old: StoredTorrent, new: StoredTorrent | None) -> bool:
-    return not new or len(new.files) < len(old.files)
+    return not new or not set(new.adverts) <= set(old.adverts)
+
+
+def _differences(old: StoredTorrent, new: StoredTorrent) -> str:
+    """Returns a torrent's changes in words, such as `category program → other`."""
+    pairs = {name: (getattr(old, name), getattr(new, name)) for name in DERIVED_COLUMNS}
+    pairs["files"] = len(old.files), len(new.files)
+    changes = [
+        f"{name} {before or 'none'} → {after or 'none'}"
+        for name, (before, after) in pairs.items()
+        if before != after
+    ]
+    return ", ".join(changes) or "paths"

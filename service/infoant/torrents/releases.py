@@ -12,7 +12,7 @@ from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.tables import VIDEO
 from infoant.search.writing import RELEASES_BACKFILL, WORDS_BACKFILL, reindex
 from infoant.torrents.rules.release_model import model_release
-from infoant.torrents.rules.releases import plain_release, with_files
+from infoant.torrents.rules.releases import corrected, guess_release, plain_release, with_files
 from infoant.torrents.storage.releases import add_releases, drop_releases, latest_unparsed
 from infoant.torrents.storage.rows import Release
 from infoant.torrents.storage.stored import StoredTorrent, torrent_backfill, with_ids
@@ -27,6 +27,16 @@ def write_derived(connection: Connection, torrents: Sequence[StoredTorrent]) -> 
     drop_releases(connection, [each.id for each in torrents])
     add_releases(connection, {each.id: each.release for each in torrents if each.category == VIDEO})
     reindex(connection, {each.id: each for each in torrents})
+
+
+def current_release(torrent: StoredTorrent) -> Release | None:
+    """Returns a torrent's release as today's rules read it, keeping what only the model knew."""
+    if torrent.category != VIDEO:
+        return None
+    guess = guess_release(torrent.name, torrent.files)
+    if guess.is_sure:
+        return with_files(guess.release, torrent.files)
+    return torrent.release and with_files(corrected(torrent.release, guess), torrent.files)
 
 
 def _fill_page(connection: Connection, page: list[StoredTorrent]) -> Counter[str]:
@@ -62,7 +72,8 @@ def _by_rules(torrent: StoredTorrent) -> Release | None:
 
 
 def _by_model(torrent: StoredTorrent) -> Release:
-    return _by_rules(torrent) or with_files(model_release(torrent.name), torrent.files)
+    files = torrent.files
+    return _by_rules(torrent) or with_files(model_release(torrent.name, files), files)
 
 
 def _write_parsed(

@@ -15,7 +15,7 @@ from tests.support.releases import FIELDS, is_right, parse, samples
 @needs_samples
 def test_most_sample_names_have_every_field_right_and_few_films_an_episode():
     parsed = [(case, parse(case["name"])) for case in samples()]
-    assert sum(is_right(*each) for each in parsed) / len(parsed) >= 0.85
+    assert sum(is_right(*each) for each in parsed) / len(parsed) >= 0.9
     films = [got for case, got in parsed if "year" in case and not {"season", "episode"} & {*case}]
     assert sum(got.episode is not None for got in films) / len(films) < 0.02
 
@@ -51,6 +51,18 @@ def test_most_sample_names_are_movies_when_packed():
         ("Show (2010) - 2x4 - Pilot [HDTV-1080p]", {"kind": "series", "season": 2, "episode": 4}),
         ("Show.2020.Sezon.2.PL.1080p", {"kind": "series", "season": 2}),
         ("Show.S41E10478.HDTV", {"season": 41, "episode": 10478}),
+        ("Show.E10234.720p.mkv", {"season": None, "episode": 10234}),
+        ("Show Season 1, 2 & 3 720p", {"season": 1, "last_season": 3}),
+        ("Show S01+S02 (2019) 1080p", {"season": 1, "last_season": 2, "episode": None}),
+        ("Show.S04.5.1.720p", {"season": 4, "last_season": 4}),
+        ("[Sub] Toon Season 1 - 02 [720p].mkv", {"last_season": 1, "episode": 2}),
+        ("Show Season 2 2008 1080p BluRay", {"kind": "series", "season": 2}),
+        ("Open.Season.2.2008.1080p.mkv", {"kind": "film", "title": "Open Season 2", "year": 2008}),
+        ("News.05.03.2025.720p.mkv", {"air_date": date(2025, 3, 5)}),
+        ("News 03-24-2025 720p.mkv", {"air_date": date(2025, 3, 24)}),
+        ("The.Series.of.Life.2024.07.16.720p.mkv", {"air_date": date(2024, 7, 16)}),
+        ("Canals.2019.3of6.720p.HDTV.mkv", {"kind": "series", "episode": 3}),
+        ("Dune.Part.Two.2024.1080p.WEB-DL.mkv", {"kind": "film", "episode": None}),
         ("Show.S00E05.HDTV", {"season": 0, "episode": 5}),
         (
             "News.2024.05.31.720p.HDTV",
@@ -77,9 +89,9 @@ def test_files_say_what_a_folders_name_leaves_out():
         ("[Album] Singer - 25 (2015) MP3", "music"),
         ("Band - Glue EP 2017 320kbps", "music"),
         ("[Repacks] Far Away 3 - 2012", "program"),
-        ("Office 2019 [20190512]", "program"),
+        ("Office 2019 [20190512]", "other"),
         ("Step7 S7 and E71 Firmware, Disk 1of2", "program"),
-        ("Icons 64x64 pack", "program"),
+        ("Icons 64x64 pack", "other"),
         ("Show 1x02", "movie"),
         ("[Sub] Toon - 07 [A1B2C3D4]", "movie"),
     ],

@@ -1,4 +1,5 @@
 import json
+import unicodedata
 
 import pytest
 from hypothesis import given
@@ -61,6 +62,10 @@ def test_every_sample_name():
         ("长江www.example.com.rmvb", "长江.rmvb"),
         ("example.com@长江.mp4", "长江.mp4"),
         ("[ Example.sh ] Sintel", "Sintel"),
+        ("[www.night.club]长江", "长江"),
+        ("[电影天堂 night.club]长江", "长江"),
+        ("night.club@长江", "长江"),
+        ("[night88.club]长江", "长江"),
         ("[Example.Com]Sintel", "Sintel"),
         ("www.1Example.zone.Leo.2023.mkv", "Leo.2023.mkv"),
         ("电影dy.example.com.长江.mkv", "电影.长江.mkv"),
@@ -108,6 +113,7 @@ def test_site_names_leave(raw, clean):
             "C# (Json.NET)",
             "透视Amazon.com",
         ),
+        *("[俱乐部之夜][night.club][1997].mkv", "[real.life]真实生活.mkv", "小世界small.world.avi"),
         *("www.example.com", "[www.example.com].mkv", "www.example.com.sqlite"),
     ],
 )
@@ -144,7 +150,15 @@ def test_cleaning_never_empties_or_lengthens(text):
         ("bootstrap.dat", None, "other"),
         ("no extension", None, "other"),
         ("x", [("a.txt", 0), ("b.txt", 0), ("c.mp3", 0)], "book"),
-        ("tools.7z", None, "program"),
+        ("tools.7z", None, "other"),
+        ("tools.iso", None, "program"),
+        ("Tool 4.3.12.zip", None, "program"),
+        ("Tool", [("setup.exe", 5), ("data.zip", GB)], "program"),
+        ("Holiday photos 2018.zip", None, "picture"),
+        ("Photo Editor.zip", None, "program"),
+        ("Essays epub.rar", None, "book"),
+        ("src", [("index.ts", 4000), ("README.md", 9)], "other"),
+        ("Recording.ts", None, "movie"),
         ("distro-15-DVD-x86_64.iso", None, "program"),
         ("MP3 Converter 2.0.zip", None, "program"),
         ("Blu-ray.Player.v6.1.rar", None, "program"),
@@ -176,6 +190,37 @@ def test_category(name, files, category):
         ("[电影www.example.com]Sintel", "en"),
         ("Sintel Синтел", "other"),
         ("2012", "other"),
+        (r"\xb3\xa4.mkv", "other"),
+        *(
+            (name, "other")
+            for name in (
+                "La.Maison.2019.FRENCH.1080p.BluRay",
+                "Das.Haus.2019.German.DL.1080p",
+                "Haus.S01E02.German.720p",
+                "Haus.German.2019.AC3.BDRip",
+                "Show.S01E02.Le.Lac.FRENCH.720p.WEB",
+                "Show.S01E02.VOSTFR.720p",
+                "Die Möwe kehrt zurück",
+                "Große Freiheit",
+                "L'été meurtrier",
+                "Ngôi Nhà Bên Hồ",
+                unicodedata.normalize("NFD", "Mùa hè đẹp"),
+            )
+        ),
+        *(
+            (name, "en")
+            for name in (
+                "The.French.Connection.1971.1080p",
+                "The.Good.German.2006.1080p",
+                "Show.S01E02.The.French.Mistake.720p",
+                "Show.S01E02.French.Week.720p",
+                "Film.2019.1080p.German.Subs",
+                "Learn German in a Week",
+                "Café.Stories.2016",
+                "Mötley Crüe - Girls",
+                "Die Hard",
+            )
+        ),
     ],
 )
 def test_language(name, language):
@@ -218,6 +263,9 @@ def test_what_rides_along_gets_no_row(advert):
         [("index.html", 900), ("style.css", 900), ("photo.jpg", GB)],
         [("lesson 1.html", 900), ("v.mp4", GB), ("[www.example.com]cover.jpg", 900)],
         [("book.html", 900_000), ("cover.jpg", 90_000)],
+        [("book.htm", 90_000), ("book.epub", 700_000), ("book.pdf", 60_000_000)],
+        [("rain.csv", 60_000_000), ("codebook.html", 30_000)],
+        [("episode.mkv.lnk", GB), ("sample.mkv", 20_000_000)],
         [("a.url", 100), ("b.url", 100)],
         [("Downloaded from the Sky.txt", 700_000), ("another novel.txt", 700_000)],
         [("www.example.com.url", 100)],
@@ -246,6 +294,7 @@ def test_terms_match_whole_words_however_they_are_written(names, found):
 def test_the_built_in_terms_refuse_in_three_languages_and_spare_the_innocent():
     for term in ("Child.Porn", "儿童色情", "児童ポルノ"):
         assert RULES.refuse("name", [f"folder/{term}.avi"])
+    assert RULES.refuse("childporn01.avi", [])
     assert not RULES.refuse("Child Psychology", ["Sex Education S01.mkv", "儿童歌曲.mp3"])
 
 
@@ -276,6 +325,11 @@ def test_an_operators_terms_add_to_the_built_in_ones(tmp_path):
         ("refused_terms: [a]\nrefused_terms: [b]", "line 2: refused_terms is given twice"),
         ("refused_terms: [a, '...']", r"refused_terms\[2\]: has no letter"),
         ("advertising: [{path: '('}]", r"advertising\[1\].path: is not a valid pattern"),
+        ("labels: [{name: a b, when: {private: true}}]", r"labels\[1\].name: is not a label's"),
+        ("labels: [{name: a}]", r"labels\[1\]: needs its conditions"),
+        ("labels: [{name: a, when: {}}]", "needs a test"),
+        ("labels: [{name: a, when: {min_size: big}}]", "min_size: is not a size"),
+        ("labels: [{name: adult}, {name: Adult}]", "adult is given twice"),
         ("advertising: [{max_size: 5}]", "needs extensions"),
     ],
 )

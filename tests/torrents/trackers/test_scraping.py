@@ -1,8 +1,10 @@
 import json
 import socket
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 import requests
+from bencodepy import encode as bencode
 
 from infoant.api.search import Search
 from infoant.catalogue.tables import utc_now
@@ -45,7 +47,52 @@ def test_a_real_tracker_gives_the_counts(filled, protocol):
         result = filled.scrape(f"udp://127.0.0.1:{free_port()}", getattr(tracker, protocol))
     assert (result.returncode, "was left out: connection refused" in result.stderr) == (0, True)
     counts = {infohash: tuple(rest) for infohash, *rest in filled.rows(COUNTS)}
-    assert counts == dict.fromkeys(filled.public, (0, 0)) | {first: (3, 1), last: (0, 2)}
+    assert counts == dict.fromkeys(filled.public, (None, None)) | {first: (3, 1), last: (0, 2)}
+
+
+def tracker_of(web, seeders, *, reads=50, refuses_over=50):
+    """An HTTP tracker that knows `seeders`, by hash, and takes only so many hashes at once."""
+
+    def answer(handler):
+        query = parse_qs(urlsplit(handler.path).query, encoding="latin-1")
+        asked = [each.encode("latin-1") for each in query["info_hash"]]
+        known = [each for each in asked[:reads] if each.hex() in seeders]
+        files = {each: {"complete": seeders[each.hex()], "downloaded": 1} for each in known}
+        handler.reply(414 if len(asked) > refuses_over else 200, bencode({"files": files}))
+
+    return web(answer)
+
+
+def seeders_in(db):
+    return {infohash: seeders for infohash, seeders, _ in db.rows(COUNTS) if seeders is not None}
+
+
+@pytest.mark.parametrize("limit", [{"reads": 10}, {"reads": 1}, {"refuses_over": 20}, {}])
+@pytest.mark.parametrize("step", [1, 7])
+def test_a_tracker_gets_requests_as_long_as_it_takes(filled, web, limit, step):
+    public = filled.rows("SELECT infohash FROM torrent WHERE NOT private ORDER BY id DESC")
+    seeders = {each: number for number, (each,) in enumerate(public[::step])}
+    tracker = tracker_of(web, seeders, **limit)
+    assert filled.scrape(f"{tracker.url}/announce/KEY").returncode == 0
+    assert seeders_in(filled) == seeders
+    assert all(each.path.startswith("/scrape/KEY?") for each in tracker.seen)
+    assert len(tracker.seen) < 120 / min(limit.values(), default=50) * 2 + 8
+
+
+def test_a_count_stays_while_the_tracker_that_gave_it_is_away(filled, web):
+    one, other = filled.public[-2:]
+    of_large, of_small = {one: 500}, {one: 3, other: 9}
+    large, small = tracker_of(web, of_large), tracker_of(web, of_small)
+    filled.scrape(large.url, small.url)
+    answer, large.answer = large.answer, reply(503)
+    of_small[other] = 0
+    filled.scrape(large.url, small.url)
+    assert seeders_in(filled) == {one: 500, other: 0}
+    large.answer = answer
+    of_large.clear()
+    del of_small[other]
+    filled.scrape(large.url, small.url)
+    assert seeders_in(filled) == {one: 3}
 
 
 def test_hashes_go_in_batches_and_a_private_one_never(filled, web):

@@ -35,7 +35,8 @@ def test_caps_offer_what_the_clients_need(indexer):
     caps = ask(indexer, "t=caps")
     assert dict(caps.find("limits").attrib) == {"default": "100", "max": "1000"}
     assert caps.find("searching/tv-search").get("supportedParams") == "q,season,ep"
-    assert caps.xpath("searching/*/@available") == ["yes"] * 5
+    assert caps.xpath("searching/*/@available") == ["yes"] * 6
+    assert caps.find("searching/audio-search").get("supportedParams") == "q,artist,album"
     assert caps.xpath("//category[@id=5000]/subcat/@id") == ["5030", "5040", "5045", "5070"]
 
 

@@ -183,11 +183,12 @@ def _tracker(url: str) -> str:
     parts = http_parts(url)
     if not parts:
         raise ValueError("each entry must start with udp://, http:// or https://")
-    folder, _, last = parts.path.rstrip("/").rpartition("/")
-    last = last or "scrape"
-    if not last.startswith(("announce", "scrape")):
-        raise ValueError(f"{parts.hostname} cannot be scraped: its path does not end in /announce")
-    return parts._replace(path=f"{folder}/{last.replace('announce', 'scrape', 1)}").geturl()
+    # A key may come before or after the word, as in /KEY/announce and /announce/KEY.
+    path = parts.path.rstrip("/") or "/scrape"
+    before, announce, after = path.rpartition("/announce")
+    if not (announce or "/scrape" in path):
+        raise ValueError(f"{parts.hostname} cannot be scraped: its path has no /announce")
+    return parts._replace(path=f"{before}/scrape{after}" if announce else path).geturl()
 
 
 def _absolute(path: Path) -> Path:

@@ -11,6 +11,7 @@ from infoant.jobs.work import Cap, Count, Outcome, Result, Standing
 
 SMALL_JOB_ITEMS = 1000
 _REASONS_COUNTED = 5  # for each outcome
+_SKIP_CAUSES_COUNTED = 40
 RECORD_COUNTS = (Count.RECORDS, Count.NEW, Count.CHANGED, Count.GONE, Count.FAILED)
 MOST_LEFT_OUT = 100_000  # Beyond this many links, a crawl stops counting those that it leaves out.
 # What leaves links out of a crawl, as the message names it.
@@ -44,6 +45,7 @@ class Progress:
     is_strict: bool = False
     flaws: int = 0  # pages, and ceilings, that have left the crawl incomplete
     closing_steps: int = 0  # that it has begun
+    skips: dict[str, int] = field(default_factory=dict)  # the skipped items, by cause
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Progress":
@@ -112,6 +114,10 @@ class Progress:
         if left:
             parts.append(f"{left:,} to go")
         sentences = [f"{counted(self.total, 'item')}: {', '.join(parts)}" if parts else "No items"]
+        if self.skips:
+            commonest_first = Counter(self.skips).most_common()
+            causes = "; ".join(f"{count:,} {cause}" for cause, count in commonest_first)
+            sentences.append(f"Skipped: {causes}")
         if self.has_pages:
             if not parts and Count.RECORDS in self.others:  # it was after records, not torrents
                 sentences = []
@@ -186,6 +192,8 @@ class Progress:
             self.add(-1, pages=page)
             return
         (self.pages if page else self.counts)[result.outcome] += 1
+        if result.outcome == Outcome.SKIPPED and not page:
+            self._count_skip(result.cause or result.reason)
         self.refused += result.permanent and not page and letter_of(result) == REFUSED
         is_broken_link = result.outcome == Outcome.NOT_FOUND and not result.is_needed
         is_flaw = page and result.outcome in FAILURES and not is_broken_link
@@ -210,6 +218,11 @@ class Progress:
             self.verdicts[Outcome.INVALID] += 1
             self.causes.setdefault(Outcome.INVALID, reason)
             self._count_reason(Outcome.INVALID, reason, 1)
+
+    def _count_skip(self, cause: str) -> None:
+        if not cause or (cause not in self.skips and len(self.skips) >= _SKIP_CAUSES_COUNTED):
+            cause = "for other causes"
+        self.skips[cause] = self.skips.get(cause, 0) + 1
 
     def _count_reason(self, outcome: Outcome, reason: str, times: int) -> None:
         """Counts a reason among the few that are kept.

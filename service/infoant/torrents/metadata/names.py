@@ -21,7 +21,9 @@ RawName = tuple[list[bytes], bool]
 
 
 def decode_names(names: Sequence[RawName], declared: bytes) -> tuple[list[str], bool]:
-    """Returns each name's parts joined by "/", and whether any bytes became U+FFFD.
+    """Returns each name's parts joined by "/", and whether any bytes could not be decoded.
+
+    Such bytes are kept, as escapes like `\\xe9`.
 
     The declared encoding is often wrong, so it counts only when UTF-8 fails. It then applies to the
     whole torrent, because a short legacy name may be valid UTF-8 by chance.
@@ -33,11 +35,13 @@ def decode_names(names: Sequence[RawName], declared: bytes) -> tuple[list[str], 
         _is_utf8(parts) for parts, is_from_utf8_key in names if not is_from_utf8_key
     )
     charset = "utf-8" if plain_names_are_utf8 else _charset(declared)
-    texts = [
-        "/".join(part.decode("utf-8" if is_from_utf8_key else charset, "replace") for part in parts)
-        for parts, is_from_utf8_key in names
-    ]
-    return texts, any("\ufffd" in text for text in texts)
+    to_decode = [(parts, "utf-8" if is_utf8 else charset) for parts, is_utf8 in names]
+    texts = [_decoded(*each, "backslashreplace") for each in to_decode]
+    return texts, texts != [_decoded(*each, "ignore") for each in to_decode]
+
+
+def _decoded(parts: list[bytes], charset: str, errors: str) -> str:
+    return "/".join(part.decode(charset, errors) for part in parts)
 
 
 def _is_utf8(parts: list[bytes]) -> bool:

@@ -41,7 +41,7 @@ class Metadata:
     files: list[tuple[str, int]]
     total_size: int
     private: bool
-    undecodable: bool  # some bytes of a name became U+FFFD
+    undecodable: bool  # some bytes of a name are kept as escapes
 
 
 def read_metadata(envelope: Envelope) -> Metadata:

@@ -1,6 +1,6 @@
 """Picks out the files that only advertise, or that a system left behind."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from infoant.torrents.rules.model import Advert, File
 from infoant.torrents.rules.sites import Sites
@@ -13,33 +13,38 @@ class Adverts:
         self._rules = rules
         self._sites = sites
 
-    def remove(
-        self, files: list[File], total_size: int, *, complete: bool, has_sites: bool
-    ) -> list[File]:
-        """Returns the files that are not adverts.
+    def among(
+        self,
+        files: list[File],
+        total_size: int,
+        category_of: Callable[[list[File]], str],
+        *,
+        complete: bool,
+        has_sites: bool,
+    ) -> dict[File, Advert]:
+        """Returns the files that are adverts, each with the rule that says so.
 
         A rule that would remove every remaining file is skipped: those files are the content.
         Unless `files` is `complete`, rules that compare a file with the whole torrent are skipped.
         Unless `has_sites` is set, so are those that need a site's name.
         """
-        if len(files) == 1:
-            return files
+        adverts: dict[File, Advert] = {}
         extensions = {file.extension for file in files}
-        for rule in self._rules:
+        for rule in self._rules if files[1:] else ():
             if rule.beside_site and not has_sites:
                 continue
             if rule.extensions and rule.extensions.isdisjoint(extensions):
                 continue
             if rule.lapses_beside & extensions or (rule.needs_all_files and not complete):
                 continue
-            likely = self._likely(rule, files)
-            if not likely:
+            picked = [file for file in self._likely(rule, files) if self._picks(rule, file)]
+            if not picked or (rule.only_in and category_of(files) not in rule.only_in):
                 continue
-            picked = {file for file in likely if self._picks(rule, file)}
             few = len(picked) <= min(rule.max_files, len(files) - 1)
-            if picked and few and sum(file.size for file in picked) <= rule.max_share * total_size:
-                files = [file for file in files if file not in picked]
-        return files
+            if few and sum(file.size for file in picked) <= rule.max_share * total_size:
+                adverts |= dict.fromkeys(picked, rule)
+                files = [file for file in files if file not in adverts]
+        return adverts
 
     def _likely(self, rule: Advert, files: list[File]) -> list[File]:
         """Returns the files that pass a rule's cheap tests: size, extension and path."""

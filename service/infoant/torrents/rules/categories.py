@@ -12,6 +12,11 @@ from infoant.torrents.rules.releases import is_video_release
 _WORD_BREAK = re.compile(r"_|(?<=[a-zA-Z])(?=[^\x00-\u2fff])|(?<=[^\x00-\u2fff])(?=\d*[a-zA-Z])")
 
 
+def spaced(name: str) -> str:
+    """Returns a name with a space wherever a pattern's `\\b` should find the end of a word."""
+    return name.replace("_", " ") if name.isascii() else _WORD_BREAK.sub(" ", name)
+
+
 class Categories:
     """Classifies torrents by the extensions of their files."""
 
@@ -22,17 +27,22 @@ class Categories:
             for extension in extensions
         }
         self._program_data = frozenset(rules.program_data)
+        self._min_sizes = rules.min_sizes
         self._archives = rules.archives
         patterns = "|".join(map(fnmatch.translate, rules.archives.extensions))
         self._is_archive = re.compile(patterns or "(?!)").match
 
     def of(self, name: str, files: Sequence[File]) -> str:
         """Returns the category that holds most of the bytes."""
-        if len(files) == 1 and (only := self._by_extension.get(files[0].extension)):
-            return only
+        weights = self.weights(name, files)
+        return max(weights, key=weights.__getitem__, default="other")
+
+    def weights(self, name: str, files: Sequence[File]) -> dict[str, int]:
+        """Returns the bytes in each category. An empty file counts as one byte."""
         by_extension: defaultdict[str, int] = defaultdict(int)
-        for file in files:
-            by_extension[file.extension] += file.size + 1  # so that empty files count too
+        for _, _, size, extension in files:
+            is_too_small = size < self._min_sizes.get(extension, 0)
+            by_extension["" if is_too_small else extension] += size or 1
         has_program = any(self._by_extension.get(each) == "program" for each in by_extension)
 
         weights: defaultdict[str, int] = defaultdict(int)
@@ -44,23 +54,28 @@ class Categories:
             elif has_program and extension in self._program_data:
                 weights["program"] += weight
             elif self._is_archive(extension):
-                in_archives = in_archives or self._in_archives(name, files)
+                in_archives = in_archives or self._in_archives(name, files, has_program=has_program)
                 weights[in_archives] += weight
             else:
                 weights["other"] += weight
-        return max(weights, key=weights.__getitem__, default="other")
+        return weights
 
-    def _in_archives(self, name: str, files: Sequence[File]) -> str:
-        """Guesses what the archives hold, from the names of the torrent and the largest one."""
+    def named_as(self, *names: str) -> str | None:
+        """Returns the category that the names show, or None. The first name counts most."""
+        for text in map(spaced, names):
+            for release in self._archives.releases:
+                if release.pattern.search(text):
+                    return release.category
+        for release in self._archives.releases:
+            if release.or_parsed and any(map(is_video_release, names)):
+                return release.category
+        return None
+
+    def _in_archives(self, name: str, files: Sequence[File], *, has_program: bool) -> str:
+        """Returns what the archives hold, by the names of the torrent and of the largest one."""
         largest = max(
             (file for file in files if self._is_archive(file.extension)), key=lambda file: file.size
         )
-        for text in (name, largest.path):
-            spaced = _WORD_BREAK.sub(" ", text)
-            for release in self._archives.releases:
-                if release.pattern.search(spaced):
-                    return release.category
-        for release in self._archives.releases:
-            if release.or_parsed and any(map(is_video_release, (name, largest.path))):
-                return release.category
-        return self._archives.otherwise
+        is_program = has_program or largest.extension in self._archives.disc_images
+        otherwise = "program" if is_program else self._archives.otherwise
+        return self.named_as(name, largest.path) or otherwise

@@ -1,12 +1,13 @@
 """The schema of a rules file, and a torrent's file as the rules see it."""
 
 from functools import partial
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import regex
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     PlainValidator,
@@ -14,8 +15,9 @@ from pydantic import (
     model_validator,
 )
 
+from infoant.core.text import parse_size
 from infoant.search.spelling import words
-from infoant.torrents.categories import Category, Language
+from infoant.torrents.categories import Category, Language, Subcategory, label_name
 
 
 class File(NamedTuple):
@@ -59,9 +61,18 @@ def _has_words(term: str) -> str:
     return term
 
 
+def _as_list(value: object) -> object:
+    return value if isinstance(value, list) else [value]
+
+
+_MOST_LABELS = 30  # so that all their names fit a torrent's column
+_ONE_OR_MORE = BeforeValidator(_as_list)
+
+Size = Annotated[int, BeforeValidator(lambda value: parse_size(str(value)))]
+Share = Annotated[float, Field(ge=0, le=1)]
 Pattern = Annotated[Compiled, PlainValidator(compile_pattern)]
 Pair = Annotated[str, Field(min_length=2, max_length=2)]
-Label = Annotated[str, Field(min_length=1), AfterValidator(lambda text: text.lower().strip(" ."))]
+Name = Annotated[str, Field(min_length=1), AfterValidator(lambda text: text.lower().strip(" ."))]
 
 
 class _Section(BaseModel):
@@ -82,7 +93,8 @@ class ReleaseRule(_Section):
 class Archives(_Section):
     """The `archives` section: which files are archives, and how to tell what they hold."""
 
-    extensions: list[Label]
+    extensions: list[Name]
+    disc_images: frozenset[Name] = frozenset()
     releases: list[ReleaseRule]
     otherwise: Category
 
@@ -97,28 +109,30 @@ class Script(_Section):
 class SiteNames(_Section):
     """The `site_names` section: what the name of a web site looks like."""
 
-    prefixes: list[Label]
-    endings: list[Label]
-    doubtful_endings: list[Label]
+    prefixes: list[Name]
+    endings: list[Name]
+    doubtful_endings: list[Name]
+    word_endings: list[Name] = []
     brackets: list[Pair]
     title_brackets: list[Pair] = []
     slogan: Pattern | None = None
-    keep: list[Label]
+    keep: list[Name]
 
 
 class Advert(_Section):
     """An entry of `advertising`: the conditions that a file must all meet to be left out."""
 
     what: str = ""
-    extensions: frozenset[Label] = frozenset()
+    extensions: frozenset[Name] = frozenset()
     path: Pattern | None = None
     name: Pattern | None = None
     beside_site: Pattern | None = None
     except_name: Pattern | None = None
-    lapses_beside: frozenset[Label] = frozenset()
-    max_size: int = Field(2**63, ge=0)
+    lapses_beside: frozenset[Name] = frozenset()
+    only_in: frozenset[Category] = frozenset()
+    max_size: Size = 2**63
     max_files: int = Field(2**63, ge=0)
-    max_share: float = Field(1, ge=0, le=1)
+    max_share: Share = 1
 
     @property
     def needs_all_files(self) -> bool:
@@ -132,16 +146,81 @@ class Advert(_Section):
         return self
 
 
+class FileCondition(_Section):
+    """What a torrent's files must be like. The share is that of all which pass the other tests."""
+
+    extensions: Annotated[frozenset[Name], _ONE_OR_MORE] = frozenset()
+    path: Pattern | None = None
+    except_path: Pattern | None = None
+    min_size: Size = 0
+    max_size: Size = 2**63
+    min_share: Share = 0
+    max_share: Share = 1
+
+
+class Condition(_Section):
+    """What a torrent must be like. It must pass every test that is given."""
+
+    what: str = ""
+    category: Annotated[frozenset[Category], _ONE_OR_MORE] = frozenset()
+    named_as: Annotated[frozenset[Category], _ONE_OR_MORE] = frozenset()
+    language: Annotated[frozenset[Language], _ONE_OR_MORE] = frozenset()
+    min_size: Size = 0
+    max_size: Size = 2**63
+    name: Pattern | None = None
+    private: bool | None = None
+    files: FileCondition | None = None
+    unless: Annotated[list["Condition"], _ONE_OR_MORE] = []
+
+    @property
+    def in_words(self) -> str:
+        """What a torrent that meets it is like."""
+        return self.what or f"it passes the tests of {', '.join(sorted(self.model_fields_set))}"
+
+    @model_validator(mode="after")
+    def _tests_something(self) -> "Condition":
+        if not self.model_fields_set - {"what"}:
+            raise ValueError("needs a test, such as name, category or files")
+        return self
+
+
+class LabelRule(_Section):
+    """An entry of `labels`. A torrent gets the label if it meets any of the conditions."""
+
+    name: Annotated[str, AfterValidator(label_name)]
+    action: Literal["keep", "skip"] = "keep"
+    when: Annotated[list[Condition], _ONE_OR_MORE] = []
+
+
+class SubcategoryRule(_Section):
+    """An entry of `subcategories`."""
+
+    name: Subcategory
+    when: Annotated[list[Condition], _ONE_OR_MORE]
+
+
 class RulesFile(_Section):
     """A whole rules file. The built-in `rules.yaml` explains each section."""
 
-    categories: dict[Category, list[Label]]
-    program_data: list[Label]
+    categories: dict[Category, list[Name]]
+    program_data: list[Name]
+    min_sizes: dict[Name, Size]
+    subcategories: list[SubcategoryRule]
     archives: Archives
     languages: list[Script]
     site_names: SiteNames
     advertising: list[Advert]
+    labels: list[LabelRule] = Field(max_length=_MOST_LABELS)
     refused_terms: list[Annotated[str, AfterValidator(_has_words)]]
+
+    @field_validator("labels")
+    @classmethod
+    def _one_rule_each(cls, labels: list[LabelRule]) -> list[LabelRule]:
+        names = [each.name for each in labels]
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(f"{name} is given twice; list its conditions under one `when`")
+        return labels
 
     @field_validator("categories")
     @classmethod

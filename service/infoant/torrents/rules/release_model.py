@@ -3,6 +3,7 @@
 It takes about as long as crawling three torrents, so no job waits for it.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
 from functools import cache
@@ -11,51 +12,46 @@ from threading import Lock
 from typing import Any
 
 from infoant.catalogue.tables import FILM, SERIES
-from infoant.torrents.rules.releases import LONGEST_NAME, guess_release
-from infoant.torrents.storage.rows import Release
+from infoant.torrents.rules.releases import LONGEST_NAME, corrected, guess_release
+from infoant.torrents.storage.rows import FileRecord, Release
 
 _LARGEST_NUMBER = 99_999
 _ONE_AT_A_TIME = Lock()
 
 
-def model_release(name: str) -> Release:
+def model_release(name: str, files: Sequence[FileRecord] = ()) -> Release:
     """Returns the release that a name describes.
 
     Where the model cannot be installed, as on Linux for ARM, this is the rules' best guess.
     """
-    guess = guess_release(name).release
+    guess = guess_release(name, files)
     with _ONE_AT_A_TIME:
         parser = _parser()
         parsed = parser and parser.parse(name[:LONGEST_NAME])
     if not (parser and parsed.valid):
-        return guess
+        return guess.release
     season, last_season = _numbers(parsed.season, parsed.season_end)
     episode, last_episode = _numbers(parsed.episode, parsed.episode_end)
     is_series = parsed.content == "series"
     if episode is None and (season is not None or parsed.content != "movie"):
         episode, last_episode = _numbers(parsed.absolute_episode, parsed.absolute_episode_end)
-    if guess.season is not None and guess.episode is not None:
-        # A mark such as S01E02 leaves no doubt, so the rules' reading of it wins.
-        season = guess.season
-        last_season = guess.last_season
-        episode = guess.episode
-        last_episode = guess.last_episode
     aired = None
     with suppress(ValueError):
         aired = parsed.date and date(parsed.date.year, parsed.date.month, parsed.date.day)
     is_series |= season is not None or episode is not None
-    return Release(
+    release = Release(
         SERIES if is_series else FILM,
-        _title(parsed) or guess.title,
+        _title(parsed) or guess.release.title,
         _numbers(parsed.year, None)[0],
         season,
         last_season,
         episode,
         last_episode,
         aired if is_series else None,
-        guess.resolution,
+        guess.release.resolution,
         bool(parsed.anime),
     )
+    return corrected(release, guess)
 
 
 @cache

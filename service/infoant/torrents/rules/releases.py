@@ -13,6 +13,7 @@ from infoant.search.episodes import (
     marks_in,
     may_have_marks,
     resolution_in,
+    span,
 )
 from infoant.torrents.storage.rows import FileRecord, Release
 
@@ -21,7 +22,18 @@ LONGEST_NAME = 400
 _EXTRA_RATIO = 5  # a file under a fifth of the largest one's size is an extra, not an episode
 _EXTENSION = re.compile(r"[ .](?:mkv|mp4|avi|m4v|mov|wmv|mpg|webm|rmvb|m2ts|ts|iso|rar)$", re.I)
 _YEAR = re.compile(r"(?<=[ (\[.-])[(\[]?(19[2-9]\d|20[0-3]\d)[)\]]?(?![^\W_])")
-_DATE = re.compile(r"(?<=[ .(-])((?:19|20)\d\d)[ .-](\d\d)[ .-](\d\d)(?![^\W_])")
+_VIDEO_FILE = re.compile(r"\.(?:mkv|mp4|avi|m4v|mov|wmv|mpg|webm|rmvb|m2ts|ts)$", re.I)
+_YEAR_FIRST = re.compile(r"(?<=[ .(\[-])((?:19|20)\d\d)[ .-](\d\d)[ .-](\d\d)(?![^\W_])")
+_YEAR_LAST = re.compile(r"(?<=[ .(\[-])(\d\d)([ .-])(\d\d)\2((?:19|20)\d\d)(?![^\W_])")
+_NUMBER_WORDS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+_PART = re.compile(
+    rf"(?<=[ .(\[-])(?:(?:part|pt)[ .]?(?P<part>\d\d?|{'|'.join(_NUMBER_WORDS)})"
+    r"(?:[ .]?of[ .]?\d\d?)?|(?P<nth>\d\d?)[ .]?of[ .]?\d\d?)(?![^\W_])",
+    re.IGNORECASE,
+)
+_ON_DISC = re.compile(r"\b(?:cd|dis[ck]|dvd|blu-?ray|bd|br)(?:rip|remux|\d)?\b|\.rar$", re.I)
+_BROADCAST = re.compile(r"\b[hps]dtv\b", re.IGNORECASE)
+_PACK = re.compile(r"\b(?:complete|collection|seasons?|series)\b", re.IGNORECASE)
 _VIDEO_TAG = re.compile(
     r"(?<![a-z])(?:(?:360|480|540|576|720|1080|1440|2160)[pi]|[xh][ .]?26[45]|hevc|xvid|divx"
     r"|blu-?ray|remux|web[ .-]?(?:dl|rip)"
@@ -62,12 +74,30 @@ class Guess(NamedTuple):
 
     release: Release
     is_sure: bool
+    has_clear_year: bool = False  # It stands between the title and the tags.
+    is_clear_film: bool = False  # It has such a year, and no sign of an episode or a pack.
 
 
 def plain_release(name: str, files: Sequence[FileRecord]) -> Release | None:
     """Returns the release that a name of a usual form describes, or None for any other name."""
-    release, is_sure = guess_release(name)
-    return with_files(release, files) if is_sure else None
+    guess = guess_release(name, files)
+    return with_files(guess.release, files) if guess.is_sure else None
+
+
+def corrected(release: Release, guess: Guess) -> Release:
+    """Returns the model's release with what the name states clearly, as the rules have read it."""
+    stated = guess.release
+    if guess.has_clear_year or stated.air_date:
+        release = release._replace(year=stated.year)
+    is_pack = stated.season != stated.last_season
+    is_exact = stated.season is not None and stated.episode is not None
+    if is_pack or is_exact or stated.air_date or guess.is_clear_film:
+        return stated._replace(title=release.title, year=release.year, anime=release.anime)
+    if stated.episode is not None:
+        return release._replace(
+            kind=SERIES, episode=stated.episode, last_episode=stated.last_episode
+        )
+    return release
 
 
 def has_video_tag(text: str) -> bool:
@@ -93,10 +123,15 @@ def _is_surely_episode(mark: EpisodeMark) -> bool:
     return mark.end - mark.start > 3 and bool(mark.seasons or mark.episodes[0] >= 10)
 
 
-def guess_release(name: str) -> Guess:
+def guess_release(name: str, files: Sequence[FileRecord] = ()) -> Guess:
     """Returns the title, year, episodes and resolution that the rules find in a name."""
-    name = _EXTENSION.sub("", name[:LONGEST_NAME].replace("_", " "))
-    marks = list(marks_in(name))
+    whole = name[:LONGEST_NAME].replace("_", " ")
+    name = _EXTENSION.sub("", whole)
+    marks = list(marks_in(name)) or _parts_in(whole)
+    is_one_video = _is_one_video(whole, files)
+    has_season_in_title = is_one_video and _is_end_of_title(marks, name)
+    if has_season_in_title:
+        marks = []
     resolution = resolution_in(name)
     if not marks and (fansub := _FANSUB.match(name)):
         number = int(fansub[2])
@@ -119,6 +154,8 @@ def guess_release(name: str) -> Guess:
         resolution=resolution,
     )
     between = name[years[-1].end() : end] if years else ""
+    has_clear_year = bool(years and end < len(name) and not between.strip(" .-[("))
+    is_clear_film = False
     if marks:
         is_whole = bool(marks[0].seasons and marks[0].episodes) or (
             not marks[1:]
@@ -132,7 +169,44 @@ def guess_release(name: str) -> Guess:
     else:
         may_be_series = _LOOSE_NUMBER.search(between) or _SMALL_NUMBER.search(between)
         is_sure = bool(years and (tag or not between) and not may_be_series)
-    return Guess(release._replace(air_date=aired), is_sure and _is_plain(title))
+        may_be_pack = not is_one_video and _PACK.search(name)
+        is_clear_film = has_clear_year and not (may_be_pack or _LOOSE_NUMBER.search(name))
+    is_sure = is_sure and (has_season_in_title or _is_plain(title))
+    return Guess(release._replace(air_date=aired), is_sure, has_clear_year, is_clear_film)
+
+
+def _parts_in(name: str) -> list[EpisodeMark]:
+    """Returns the mark of an episode that is written as `Part 2` or `3of6`, if the name has one.
+
+    Films have parts too. They are told by their year, or by coming from a disc.
+    """
+    match = _PART.search(name)
+    if not match or _ON_DISC.search(name):
+        return []
+    if match["part"] and _YEAR.search(name, match.end() if _BROADCAST.search(name) else 0):
+        return []
+    text = (match["part"] or match["nth"]).lower()
+    number = _NUMBER_WORDS.index(text) + 1 if text in _NUMBER_WORDS else int(text)
+    return [EpisodeMark(*match.span(), range(0), span(number, None))]
+
+
+def _is_one_video(name: str, files: Sequence[FileRecord]) -> bool:
+    main = _main_paths(files) or [name]
+    return len(main) == 1 and _VIDEO_FILE.search(main[0]) is not None
+
+
+def _main_paths(files: Sequence[FileRecord]) -> list[str]:
+    """Returns the paths of the files that are too large to be extras."""
+    largest = max((file.size for file in files), default=0)
+    return [file.path for file in files if file.size * _EXTRA_RATIO >= largest]
+
+
+def _is_end_of_title(marks: list[EpisodeMark], name: str) -> bool:
+    """Returns whether a name's only mark is like the `Season 2` of `Open Season 2 2008`."""
+    if len(marks) != 1 or marks[0].episodes or marks[0].seasons[1:]:
+        return False
+    start, end, *_ = marks[0]
+    return name[start:end].lower().startswith("season") and bool(_YEAR.match(name, end + 1))
 
 
 def with_files(release: Release, files: Sequence[FileRecord]) -> Release:
@@ -144,7 +218,7 @@ def with_files(release: Release, files: Sequence[FileRecord]) -> Release:
         release = release._replace(resolution=resolution_in(largest.path))
     if release.season is not None or release.episode is not None or release.air_date:
         return release
-    main = [file.path for file in files if file.size * _EXTRA_RATIO >= largest.size]
+    main = _main_paths(files)
     has_marks = files[1:] and may_have_marks("\n".join(main))
     found = {each for each in map(episodes_in_path, main if has_marks else ()) if all(each)}
     if not found:  # the model takes an anime film for a series
@@ -170,11 +244,21 @@ def _with_marks(release: Release, marks: list[EpisodeMark]) -> Release:
 
 
 def _air_date(name: str) -> tuple[int, date | None]:
-    """Returns the position and the value of a name's date, or the name's length and None."""
-    match = _DATE.search(name)
-    if match:
+    """Returns the position and the value of a name's date, or the name's length and None.
+
+    Before the year, the day comes first unless that gives no date.
+    """
+    readings = [(each.start(), each.groups()) for each in _YEAR_FIRST.finditer(name)]
+    for match in _YEAR_LAST.finditer(name):
+        first, _, second, year = match.groups()
+        if not _ON_DISC.search(name):  # A film's title may end in numbers.
+            readings += [
+                (match.start(), (year, second, first)),
+                (match.start(), (year, first, second)),
+            ]
+    for start, parts in readings:
         with suppress(ValueError):
-            return match.start(), date(*map(int, match.groups()))
+            return start, date(*map(int, parts))
     return len(name), None
 
 

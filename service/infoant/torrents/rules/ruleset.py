@@ -1,8 +1,10 @@
 """Loads the rules, and applies them to one torrent."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+import unicodedata
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib.resources import files as package_files
 from itertools import chain
 from pathlib import Path
@@ -15,10 +17,11 @@ from infoant.core.yamlfile import first_problem, read_yaml
 from infoant.search.keywords import Terms
 from infoant.torrents.rules.adverts import Adverts
 from infoant.torrents.rules.categories import Categories
-from infoant.torrents.rules.model import File, RulesFile, extension_of
+from infoant.torrents.rules.conditions import Facts, Met, first_met
+from infoant.torrents.rules.model import Advert, File, LabelRule, RulesFile, extension_of
 from infoant.torrents.rules.releases import plain_release
 from infoant.torrents.rules.sites import Sites
-from infoant.torrents.storage.rows import FileRecord, Release
+from infoant.torrents.storage.rows import FileRecord, RawFile, Release
 
 BUILT_IN = package_files("infoant") / "rules.yaml"
 
@@ -29,16 +32,20 @@ class Description:
 
     name: str  # empty if the torrent's own name is empty
     category: str
+    subcategory: str | None
     language: str
     files: list[FileRecord]
+    adverts: dict[RawFile, Advert]  # each with the rule that picked it
+    labels: dict[str, Met]  # each with the condition that gave it
     release: Release | None
 
 
 class Rules:
     """The compiled rules. `digest` changes whenever their text does."""
 
-    def __init__(self, rules: RulesFile, digest: str) -> None:
+    def __init__(self, rules: RulesFile, digest: str, built_in_terms: Collection[str]) -> None:
         self.digest = digest
+        self.labels = {each.name: each for each in sorted(rules.labels, key=lambda rule: rule.name)}
         extensions = chain(
             *rules.categories.values(),
             rules.archives.extensions,
@@ -47,12 +54,17 @@ class Rules:
         self._sites = Sites(rules.site_names, frozenset(extensions))
         self._adverts = Adverts(rules.advertising, self._sites)
         self._categories = Categories(rules)
+        self._subcategories = rules.subcategories
         self._languages = rules.languages
-        self._refused = Terms(set(rules.refused_terms))
+        self._refused = Terms(rules.refused_terms, beside_digits=built_in_terms)
 
     def refuse(self, raw_name: str, raw_paths: Iterable[str]) -> bool:
         """Returns whether the name or a path has a refused term, so that it must not be stored."""
         return self._refused.occur_in(chain([raw_name], raw_paths))
+
+    def skipping(self, labels: Iterable[str]) -> str | None:
+        """Returns the first of these labels whose action is `skip`."""
+        return next((each for each in labels if self.labels[each].action == "skip"), None)
 
     def describe(
         self,
@@ -60,46 +72,94 @@ class Rules:
         raw_files: Sequence[tuple[int, str, int]],
         total_size: int,
         *,
+        private: bool = False,
         complete: bool = True,
     ) -> Description:
-        """Cleans and classifies a torrent.
+        """Cleans, classifies and labels a torrent.
 
         `raw_files` has each file's position, path and size. `complete` says that none is missing.
         """
         name = self._sites.clean_name(raw_name)
         files = [File(at, path, size, extension_of(path)) for at, path, size in raw_files]
         has_sites = self._sites.may_be_in("\n".join([file.path for file in files]))
-        files = self._adverts.remove(files, total_size, complete=complete, has_sites=has_sites)
-        records = [FileRecord(at, path, path, size) for at, path, size, _ in files]
+        category_of = partial(self._categories.of, name)
+        adverts = self._adverts.among(
+            files, total_size, category_of, complete=complete, has_sites=has_sites
+        )
+        content = [file for file in files if file not in adverts] if adverts else files
+        records = [FileRecord(at, path, path, size) for at, path, size, _ in content]
         if has_sites:
             records = [each._replace(path=self._sites.clean_path(each.path)) for each in records]
             # A site's name may follow the extension, as in "film.mkv[example.com]".
-            files = [File(at, path, size, extension_of(path)) for at, _, path, size in records]
-        category = self._categories.of(name, files)
-        release = plain_release(name, records) if category == VIDEO else None
+            content = [File(at, path, size, extension_of(path)) for at, _, path, size in records]
+        category = category_of(content)
+        language, _ = self._language(name)
+        named_as = partial(self._categories.named_as, name)
+        facts = Facts(
+            raw_name, category, language, total_size, private, [*content, *adverts], named_as
+        )
         return Description(
-            name if name.strip() else "", category, self._language(name), records, release
+            name=name if name.strip() else "",
+            category=category,
+            subcategory=self._subcategory(facts),
+            language=language,
+            files=records,
+            adverts={RawFile(*file[:3]): adverts[file] for file in sorted(adverts)},
+            labels=self._labels(facts),
+            release=plain_release(name, records) if category == VIDEO else None,
         )
 
-    def _language(self, name: str) -> str:
-        return next(
-            (each.language for each in self._languages if each.pattern.search(name)), "other"
-        )
+    def bytes_by_category(self, described: Description) -> dict[str, int]:
+        """Returns the weights that have decided a torrent's category."""
+        files = [File(at, path, size, extension_of(path)) for at, _, path, size in described.files]
+        return self._categories.weights(described.name, files)
+
+    def language_clue(self, name: str) -> str:
+        """Returns the part of a clean name that has decided its language, or ""."""
+        return self._language(name)[1]
+
+    def _language(self, name: str) -> tuple[str, str]:
+        name = unicodedata.normalize("NFC", name)
+        for rule in self._languages:
+            match = rule.pattern.search(name)
+            if match:
+                return rule.language, match[0]
+        return "other", ""
+
+    def _subcategory(self, facts: Facts) -> str | None:
+        rules = self._subcategories
+        return next((each.name for each in rules if first_met(each.when, facts)), None)
+
+    def _labels(self, facts: Facts) -> dict[str, Met]:
+        tried = ((name, first_met(rule.when, facts)) for name, rule in self.labels.items())
+        return {name: met for name, met in tried if met}
 
 
 def load_rules(path: Path | None = None) -> Rules:
     """Returns the built-in rules, with any sections that the file at `path` replaces.
 
-    Raises BadSetting, which names the place in the file.
+    Its labels and refused terms are added to the built-in ones, so that adding one cannot drop the
+    rest. Raises BadSetting, which names the place in the file.
     """
-    sections = read_yaml(BUILT_IN, as_text=True)
-    built_in_terms = sections["refused_terms"]
+    built_in = read_yaml(BUILT_IN, as_text=True)
     try:
-        if path:
-            sections |= read_yaml(path, as_text=True)
+        sections = built_in | (read_yaml(path, as_text=True) if path else {})
         rules = RulesFile.model_validate(sections)
+        if sections["labels"] is not built_in["labels"]:
+            rules.labels[:] = _merged(built_in["labels"], rules.labels)
     except ValueError as error:
         problem = first_problem(error) if isinstance(error, ValidationError) else error
         raise BadSetting("INFOANT_RULES", f"{path}: {problem}") from None
-    rules.refused_terms.extend(built_in_terms)  # so that adding one term cannot drop the rest
-    return Rules(rules, hashlib.sha256(repr(sections).encode()).hexdigest()[:16])
+    digest = hashlib.sha256(repr(sections).encode()).hexdigest()[:16]
+    return Rules(rules, digest, frozenset(built_in["refused_terms"]))
+
+
+def _merged(built_in: list[object], own: list[LabelRule]) -> list[LabelRule]:
+    """Returns both lists of labels. One with a built-in's name changes only the keys it has."""
+    labels = {rule.name: rule for rule in map(LabelRule.model_validate, built_in)}
+    for number, rule in enumerate(own, 1):
+        if rule.name not in labels and "when" not in rule.model_fields_set:
+            raise ValueError(f"labels[{number}]: needs its conditions, under `when`")
+        given = {key: getattr(rule, key) for key in rule.model_fields_set}
+        labels[rule.name] = labels.get(rule.name, rule).model_copy(update=given)
+    return list(labels.values())

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 from functools import reduce
 
+from infoant.search.spelling import has_unspaced
 from infoant.torrents.rules.model import SiteNames, extension_of
 from infoant.torrents.rules.releases import has_video_tag
 
@@ -31,6 +32,8 @@ class Sites:
         self._site = re.compile("|".join([*bracketed, marked, joined]), _FLAGS)
         self._domain = re.compile(domain, _FLAGS)
         self._bracketed = re.compile("|".join(bracketed) or "(?!)", _FLAGS)
+        words = rf"(?:[a-z]+\.)+{_any_of(rules.word_endings)}"
+        self._title = re.compile(rf"(?!\W?(?:{marked}))\W?{words}\W?", _FLAGS)
         self._slogan = rules.slogan
         self._clue = re.compile(rf"\.(?:{endings}{_END}|(?<=ww\.)|(?<=ww\d\.))", _FLAGS)
 
@@ -69,7 +72,7 @@ class Sites:
             return name
         name = self._bracketed.sub(self._keep_other_words, name)
         cut = name.rindex(".") if extension_of(name) in self._extensions else len(name)
-        first, *others = self._site.split(name[:cut])
+        first, *others = self._split_at_sites(name[:cut])
         if not others:
             return name
         before = "".join([first, *others[:-1]]).strip(_SEPARATORS)
@@ -78,6 +81,22 @@ class Sites:
         for piece in others:
             first = _join(first, piece)
         return first and first + name[cut:]
+
+    def _split_at_sites(self, name: str) -> list[str]:
+        """Returns the pieces of a name before, between and after its site names."""
+        pieces = []
+        start = 0
+        for match in self._site.finditer(name):
+            if not self._is_english_title(match):
+                pieces.append(name[start : match.start()])
+                start = match.end()
+        return [*pieces, name[start:]]
+
+    def _is_english_title(self, match: re.Match[str]) -> bool:
+        """Returns whether what looks like a domain is as likely to translate a title beside it."""
+        around = match.string[max(match.start() - 1, 0) : match.end() + 1]
+        is_words = "@" not in around and self._title.fullmatch(match[0])
+        return bool(is_words) and has_unspaced(match.string)
 
     def _keep_other_words(self, match: re.Match[str]) -> str:
         """Returns a bracketed text without its domain, if it has other words worth keeping.

@@ -1,8 +1,9 @@
 """Asks the torrent caches for a hash, in order, until one gives the right bytes."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from urllib.parse import urlsplit
 
 from infoant.core import events
@@ -11,7 +12,7 @@ from infoant.core.masking.addresses import origin_of
 from infoant.core.steps import Later, Steps
 from infoant.core.timers import timers
 from infoant.jobs.work import Job, Outcome, with_last_error
-from infoant.net.errors import BadStatus, Cancelled, Miss, Throttled, TransientError
+from infoant.net.errors import BadStatus, Cancelled, FetchError, Miss, Throttled, TransientError
 from infoant.net.fetcher import Document, Fetcher, host_of
 from infoant.net.health import HealthPolicy
 from infoant.net.retries import Retries
@@ -23,6 +24,7 @@ from infoant.torrents.metadata.envelope import (
     open_envelope,
 )
 from infoant.torrents.sources.protocol import Missed, Offer, Source
+from infoant.torrents.sources.refusals import GivingRecord
 
 _LOOK_AGAIN_SECONDS = 0.5
 _FAULTS_TO_GO_DOWN = 5
@@ -34,6 +36,10 @@ class _RedirectsHome(Miss):
 
     def __init__(self) -> None:
         super().__init__("redirects to a home page")
+
+
+class _NoTorrent(Miss):
+    """The cache answers with status 200 and something else, such as a web page."""
 
 
 class Cache:
@@ -50,6 +56,7 @@ class Cache:
             longest_rest=timers.cache_longest_rest,
         )
         self.health = stats.health_of(name, policy)
+        self.giving = GivingRecord()
 
     def url(self, infohash: str) -> str:
         short = infohash[:40]
@@ -75,6 +82,7 @@ class _CacheState:
     retry_at: float = 0
     closed: bool = False
     missed: bool = False
+    refused_at: float | None = None  # when it gave an answer that may or may not be a miss
     reason: str = ""
 
     def __str__(self) -> str:
@@ -124,6 +132,8 @@ class Caches(Source):
             if not waits:
                 break
             yield Later(min(waits) if min(waits) > 0 else _LOOK_AGAIN_SECONDS)
+        for state in states:
+            yield from self._judge_refusal(state, job)
         reason = "; ".join(map(str, states))
         if all(each.missed for each in states):
             return Missed(reason=reason or "no cache is set in INFOANT_CACHES")
@@ -151,16 +161,13 @@ class Caches(Source):
         if not (asks_anyway or health.is_available):
             return None
         try:
-            with self._stats.waiting_for(cache.name):
-                document = yield from self._fetcher.get(
-                    cache.url(infohash),
-                    job,
-                    limit=MAX_TORRENT_BYTES,
-                    follows=_unless_home,
-                    logged_as={"url": cache.origin, "infohash": infohash},
-                    unwanted=lambda: health.is_paused or not (asks_anyway or health.is_available),
-                )
-            envelope = _verify(document, infohash)
+            envelope, size = yield from self._fetch(
+                cache,
+                infohash,
+                job,
+                logged_as={"infohash": infohash},
+                unwanted=lambda: health.is_paused or not (asks_anyway or health.is_available),
+            )
         except Cancelled:
             return None
         except TransientError as fault:
@@ -168,13 +175,59 @@ class Caches(Source):
             return None
         except Miss as miss:
             self._note_answer(cache, _answer_for(miss), str(miss))
-            state.closed = state.missed = True
+            state.closed = True
+            state.missed = not _is_refusal(miss)
+            state.refused_at = None if state.missed else time.monotonic()
             state.reason = str(miss)
             events.cache_missed(infohash=infohash, cache=cache.name, cause=miss)
             return None
         self._note_answer(cache, Answer.FOUND)
-        events.fetch_succeeded(infohash=infohash, cache=cache.name, bytes=len(document.body))
+        events.fetch_succeeded(infohash=infohash, cache=cache.name, bytes=size)
         return Offer(envelope, cache.host)
+
+    def _fetch(
+        self,
+        cache: Cache,
+        infohash: str,
+        job: Job,
+        *,
+        logged_as: dict[str, str],
+        unwanted: Callable[[], bool],
+    ) -> Steps[tuple[Envelope, int]]:
+        """Returns a cache's torrent and its file's size. Raises FetchError or Cancelled."""
+        asked_at = time.monotonic()
+        with self._stats.waiting_for(cache.name):
+            document = yield from self._fetcher.get(
+                cache.url(infohash),
+                job,
+                limit=MAX_TORRENT_BYTES,
+                follows=_unless_home,
+                logged_as={"url": cache.origin, **logged_as},
+                unwanted=unwanted,
+            )
+            envelope = _verify(document, infohash)
+            cache.giving.note_given(infohash, asked_at)
+        return envelope, len(document.body)
+
+    def _judge_refusal(self, state: _CacheState, job: Job) -> Steps[None]:
+        """Takes a cache's refusal or web page for a miss, if the cache is also giving torrents."""
+        cache = state.cache
+
+        def gives(infohash: str) -> Steps[bool]:
+            # The hash may be another master's, so it stays out of this job's log.
+            try:
+                yield from self._fetch(
+                    cache, infohash, job, logged_as={}, unwanted=lambda: cache.health.is_paused
+                )
+            except (FetchError, Cancelled):
+                return False
+            return True
+
+        if state.refused_at is not None:
+            is_busy = partial(self._stats.is_being_asked, cache.name)
+            state.missed = yield from cache.giving.gives_after(state.refused_at, gives, is_busy)
+            if not state.missed:
+                state.reason += ", and it is giving no torrents"
 
     def _note_answer(self, cache: Cache, answer: Answer, cause: str = "") -> None:
         """Notes a final answer. Even a refusal shows that the cache is up."""
@@ -218,11 +271,18 @@ class Caches(Source):
         return state.retries.faults > 0 or time.monotonic() < began + timers.all_caches_patience
 
 
+def _is_refusal(miss: Miss) -> bool:
+    """Returns whether an answer is one that a ban or a maintenance page would give too."""
+    if isinstance(miss, BadStatus):
+        return not miss.is_gone
+    return isinstance(miss, _NoTorrent | _RedirectsHome)
+
+
 def _answer_for(miss: Miss) -> Answer:
-    """Returns how a miss counts in the cache's statistics. To the item, all misses are alike."""
+    """Returns how a miss counts in the cache's statistics."""
     if isinstance(miss, BadStatus):
         return Answer.MISSED if miss.is_gone else Answer.FAULT
-    return Answer.MISSED if isinstance(miss, _RedirectsHome) else Answer.ODD
+    return Answer.ODD
 
 
 def _unless_home(url: str) -> bool:
@@ -240,7 +300,7 @@ def _verify(document: Document, infohash: str) -> Envelope:
     except NotATorrent as error:
         if document.body.startswith(b"d") and not document.is_surely_whole:
             raise TransientError(f"the answer is {error}") from None
-        raise Miss(f"the answer is {error}") from None
+        raise _NoTorrent(f"the answer is {error}") from None
     if not envelope.matches(infohash):
         raise Miss("the answer is a different torrent")
     return envelope

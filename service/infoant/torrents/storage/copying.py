@@ -4,7 +4,7 @@ from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, bindparam, select, text, update
 
@@ -16,19 +16,19 @@ from infoant.catalogue.tables import (
     block,
     search,
     torrent,
-    torrent_file,
 )
 from infoant.core.sql.bulk import execute_among, insert_rows
 from infoant.search.writing import Words, add_words, words_of
 from infoant.torrents.storage.blocks import any_blocks, blocked_among, blocked_keywords
+from infoant.torrents.storage.files import add_files, adverts_of, files_of
 from infoant.torrents.storage.reads import page_of_ids
 from infoant.torrents.storage.releases import add_releases, releases_of
-from infoant.torrents.storage.rows import FileRecord, raw_names
-from infoant.torrents.storage.stored import files_of, last_id, with_ids
+from infoant.torrents.storage.rows import FileRecord, RawFile, raw_names
+from infoant.torrents.storage.stored import last_id, with_ids
 
 _PAGES_AT_ONCE = 3  # so that one is read while the server writes others
 _COLUMNS = tuple(torrent.c.keys())
-_MERGED = ("hits", "first_seen", "last_seen", "seeders", "leechers", "counted_at")
+_MERGED = ("hits", "first_seen", "last_seen", "seeders", "leechers", "counted_at", "counted_by")
 _ROWS = select(torrent).order_by(torrent.c.id)
 _WORDS = select(search)
 _PRESENT = select(*torrent.c[("id", "infohash", *_MERGED)])
@@ -38,6 +38,13 @@ _RESERVE_IDS = text(
     "SELECT setval(sequence, :last) FROM pg_get_serial_sequence(:table, 'id') AS sequence "
     "WHERE COALESCE(pg_sequence_last_value(CAST(sequence AS regclass)), 0) < :last"
 )
+
+
+class _Files(NamedTuple):
+    """One torrent's two lists of files."""
+
+    files: list[FileRecord]
+    adverts: list[RawFile]
 
 
 class TorrentCopy:
@@ -117,8 +124,7 @@ class TorrentCopy:
             new = [row for row in rows if row.infohash not in present and row.id in words]
             allowed = _not_blocked(connection, new, files)
             ids = self._insert(connection, allowed)
-            entries = [(ids[row.infohash], *file) for row in allowed for file in files[row.id]]
-            insert_rows(connection, torrent_file, ("torrent_id", *FileRecord._fields), entries)
+            add_files(connection, {ids[row.infohash]: files[row.id] for row in allowed})
             videos = [row for row in allowed if row.category == VIDEO]
             add_releases(connection, {ids[row.infohash]: releases.get(row.id) for row in videos})
             add_words(connection, {ids[row.infohash]: words[row.id] for row in allowed})
@@ -161,15 +167,18 @@ def _present(rows: Sequence[Row[Any]], connection: Connection) -> dict[str, Row[
 
 def _files_and_words(
     ids: list[int], connection: Connection
-) -> tuple[dict[int, list[FileRecord]], dict[int, Words]]:
+) -> tuple[dict[int, _Files], dict[int, Words]]:
     indexed = execute_among(connection, _WORDS, search.c.torrent_id, ids)
     words = {torrent_id: Words(*rest) for torrent_id, *rest in indexed}
     unindexed = with_ids(connection, [each for each in ids if each not in words])
-    return files_of(connection, ids), words | {each.id: words_of(each) for each in unindexed}
+    words |= {each.id: words_of(each) for each in unindexed}
+    files = files_of(connection, ids)
+    adverts = adverts_of(connection, ids)
+    return {each: _Files(files[each], adverts[each]) for each in ids}, words
 
 
 def _not_blocked(
-    connection: Connection, rows: list[Row[Any]], files: dict[int, list[FileRecord]]
+    connection: Connection, rows: list[Row[Any]], files: dict[int, _Files]
 ) -> list[Row[Any]]:
     """The rows that the target's blocks do not match."""
     if not (rows and any_blocks(connection)):
@@ -180,7 +189,7 @@ def _not_blocked(
     return [
         row
         for row in rows
-        if not (listed & hashes[row] or keywords.occur_in(raw_names(row.raw_name, files[row.id])))
+        if not (listed & hashes[row] or keywords.occur_in(raw_names(row.raw_name, *files[row.id])))
     ]
 
 
@@ -204,6 +213,7 @@ def _merge(connection: Connection, rows: Sequence[Row[Any]], present: dict[str, 
                 counted.seeders,
                 counted.leechers,
                 counted.counted_at,
+                counted.counted_by,
             )
             if list(merged) != list(old)[2:]:
                 changes.append(dict(zip(_MERGED, merged, strict=True), of=old.id))

@@ -7,12 +7,14 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, func, or_, select
 
-from infoant.catalogue.tables import VIDEO, torrent
+from infoant.catalogue.tables import VIDEO, split_labels, torrent
 from infoant.core.sql.bulk import execute_among
+from infoant.torrents.storage.files import files_of
 from infoant.torrents.storage.releases import releases_of
-from infoant.torrents.storage.stored import files_of
 
-PUBLIC_COLUMNS = [column for column in torrent.c if column is not torrent.c.infohash_v2_short]
+PUBLIC_COLUMNS = [
+    each for each in torrent.c if each.name not in ("infohash_v2_short", "counted_by")
+]
 _ROWS = select(*PUBLIC_COLUMNS)
 _PAGE_TORRENTS, _PAGE_FILES = 1000, 20_000
 
@@ -31,7 +33,7 @@ def torrent_id(connection: Connection, infohash: str) -> int | None:
 def read_torrents(connection: Connection, ids: Sequence[int]) -> list[dict[str, Any]]:
     """The torrents' rows, in the order of the ids."""
     rows = execute_among(connection, _ROWS, torrent.c.id, ids).mappings()
-    by_id = {row["id"]: dict(row, release=None) for row in rows}
+    by_id = {row["id"]: dict(row, labels=split_labels(row["labels"]), release=None) for row in rows}
     videos = [each for each, row in by_id.items() if row["category"] == VIDEO]
     for each, release in releases_of(connection, videos).items():
         by_id[each]["release"] = release._asdict()

@@ -1,6 +1,6 @@
 """A torrent as it is stored."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
@@ -12,6 +12,14 @@ class FileRecord(NamedTuple):
     position: int
     raw_path: str
     path: str
+    size: int
+
+
+class RawFile(NamedTuple):
+    """A file as its torrent gives it, or one row of `infoant_advert`."""
+
+    position: int
+    raw_path: str
     size: int
 
 
@@ -65,9 +73,12 @@ class TorrentRecord:
     source: str
     files: list[FileRecord]
     release: Release | None = None  # a video without one waits for the model
+    labels: str | None = None  # as in the column
+    subcategory: str | None = None
+    adverts: Sequence[RawFile] = ()
 
 
-def raw_names(raw_name: str, files: Iterable[FileRecord]) -> Iterator[str]:
-    """The texts in which keywords are looked for."""
+def raw_names(raw_name: str, *lists: Iterable[FileRecord | RawFile]) -> Iterator[str]:
+    """The texts in which keywords are looked for: the name, and the paths in the lists of files."""
     yield raw_name
-    yield from (file.raw_path for file in files)
+    yield from (file.raw_path for files in lists for file in files)

@@ -1,20 +1,20 @@
 """Reads stored torrents a page at a time, and changes or deletes them."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, fields
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, select, update
 
 from infoant.catalogue.backfills import Backfill, PageDone, Position
-from infoant.catalogue.tables import VIDEO, torrent, torrent_file
-from infoant.core.sql.bulk import execute_among
+from infoant.catalogue.tables import VIDEO, torrent
+from infoant.torrents.storage.files import adverts_of, files_of, replace_files
 from infoant.torrents.storage.releases import releases_of
-from infoant.torrents.storage.rows import FileRecord, Release
+from infoant.torrents.storage.rows import FileRecord, RawFile, Release, raw_names
 
 PAGE = 250
-
-_FILES = select(torrent_file).order_by(*torrent_file.primary_key)
+# The columns that the rules give, and that `reclassify` may change.
+DERIVED_COLUMNS = ("name", "category", "subcategory", "language", "labels")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,21 +30,25 @@ class StoredTorrent:
     language: str | None
     total_size: int
     file_count: int
+    private: bool
+    labels: str | None
+    subcategory: str | None
     files: list[FileRecord]
+    adverts: list[RawFile]
     release: Release | None
 
+    @property
+    def raw_files(self) -> list[RawFile]:
+        """All its files that have a row, in the torrent's order."""
+        listed = (RawFile(file.position, file.raw_path, file.size) for file in self.files)
+        return sorted([*listed, *self.adverts])
 
-_COLUMNS = torrent.c[
-    "id",
-    "infohash",
-    "infohash_v2",
-    "raw_name",
-    "name",
-    "category",
-    "language",
-    "total_size",
-    "file_count",
-]
+    @property
+    def raw_names(self) -> Iterator[str]:
+        return raw_names(self.raw_name, self.files, self.adverts)
+
+
+_COLUMNS = [torrent.c[each.name] for each in fields(StoredTorrent) if each.name in torrent.c]
 
 
 def last_id(connection: Connection) -> int:
@@ -65,43 +69,15 @@ def with_hashes(connection: Connection, hashes: Collection[str]) -> list[StoredT
     return _load(connection, has_one, None)
 
 
-def files_of(connection: Connection, ids: Collection[int]) -> defaultdict[int, list[FileRecord]]:
-    files: defaultdict[int, list[FileRecord]] = defaultdict(list)
-    if ids:
-        rows = execute_among(connection, _FILES, torrent_file.c.torrent_id, ids).all()
-        for torrent_id, position, raw_path, path, size in rows:
-            files[torrent_id].append(FileRecord(position, raw_path, path, size))
-    return files
-
-
 def revise(connection: Connection, changes: Sequence[tuple[StoredTorrent, StoredTorrent]]) -> None:
-    """Writes changed names, categories and files.
-
-    Each change is a torrent before and after. Files can be renamed or dropped, but not added.
-    """
-    headings = []
-    renamed = []
-    dropped = []
-    for old, new in changes:
-        headings.append(
-            {"of": new.id, "name": new.name, "category": new.category, "language": new.language}
-        )
-        paths = {file.position: file.path for file in new.files}
-        for file in old.files:
-            key = {"of": old.id, "at": file.position}
-            if file.position not in paths:
-                dropped.append(key)
-            elif paths[file.position] != file.path:
-                renamed.append(key | {"path": paths[file.position]})
-    the_file = (torrent_file.c.torrent_id == bindparam("of")) & (
-        torrent_file.c.position == bindparam("at")
-    )
-    if headings:
-        connection.execute(update(torrent).where(torrent.c.id == bindparam("of")), headings)
-    if renamed:
-        connection.execute(update(torrent_file).where(the_file), renamed)
-    if dropped:
-        connection.execute(delete(torrent_file).where(the_file), dropped)
+    """Writes what the rules have changed. Each change is a torrent before and after."""
+    rows = [
+        {"of": new.id} | {name: getattr(new, name) for name in DERIVED_COLUMNS}
+        for _, new in changes
+    ]
+    if rows:
+        connection.execute(update(torrent).where(torrent.c.id == bindparam("of")), rows)
+    replace_files(connection, {new.id: new for old, new in changes if new.files != old.files})
 
 
 def delete_torrents(connection: Connection, ids: Collection[int]) -> None:
@@ -118,9 +94,15 @@ def _load(
         select(*_COLUMNS).where(chosen).order_by(torrent.c.id).limit(limit)
     ).all()
     files = files_of(connection, [row.id for row in rows])
+    adverts = adverts_of(connection, [row.id for row in rows])
     releases = releases_of(connection, [row.id for row in rows if row.category == VIDEO])
     return [
-        StoredTorrent(**row._mapping, files=files[row.id], release=releases.get(row.id))
+        StoredTorrent(
+            **row._mapping,
+            files=files[row.id],
+            adverts=adverts[row.id],
+            release=releases.get(row.id),
+        )
         for row in rows
     ]
 

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, select, update
 
-from infoant.catalogue.tables import VIDEO, torrent, torrent_file, utc_now
+from infoant.catalogue.tables import VIDEO, torrent, utc_now
 from infoant.core.sql.bulk import execute_among, insert_rows
 from infoant.search.writing import Words, add_words, words_of
 from infoant.torrents.storage.blocks import any_blocks, blocked_among, blocked_keywords
 from infoant.torrents.storage.demand import DemandKey, add_demand
+from infoant.torrents.storage.files import add_files
 from infoant.torrents.storage.hits import (
     HitRules,
     claim_hits_of_later_tries,
@@ -21,7 +22,7 @@ from infoant.torrents.storage.hits import (
 )
 from infoant.torrents.storage.receipts import Receipts, WriteResult
 from infoant.torrents.storage.releases import add_releases
-from infoant.torrents.storage.rows import FileRecord, TorrentRecord, raw_names
+from infoant.torrents.storage.rows import TorrentRecord, raw_names
 
 _GIVEN = tuple(each.name for each in fields(TorrentRecord) if each.name in torrent.c)
 _DERIVED = ("infohash_v2_short", "hits", "first_seen", "last_seen")
@@ -149,6 +150,11 @@ def _blocked(connection: Connection, entries: Sequence[Entry]) -> set[tuple[int,
         others = (entry.record.infohash, entry.record.infohash_v2) if entry.record else ()
         return {each[:40] for each in (entry.infohash, *others) if each}
 
+    def has_keyword(record: TorrentRecord | None) -> bool:
+        if not record:
+            return False
+        return keywords.occur_in(raw_names(record.raw_name, record.files, record.adverts))
+
     if not any_blocks(connection):
         return set()
     listed = blocked_among(connection, set().union(*map(hashes, entries)))
@@ -156,10 +162,7 @@ def _blocked(connection: Connection, entries: Sequence[Entry]) -> set[tuple[int,
     return {
         (entry.chunk, entry.position)
         for entry in entries
-        if (listed and listed & hashes(entry))
-        or (
-            entry.record and keywords.occur_in(raw_names(entry.record.raw_name, entry.record.files))
-        )
+        if (listed and listed & hashes(entry)) or has_keyword(entry.record)
     }
 
 
@@ -216,8 +219,7 @@ def _insert(connection: Connection, entries: list[Entry], seen: Mapping[str, dat
     insert_rows(connection, torrent, (*_GIVEN, *_DERIVED), rows)
     hashes = [record.infohash for record in records]
     ids = dict(execute_among(connection, _IDS, torrent.c.infohash, hashes).all())
-    files = [(ids[record.infohash], *file) for record in records for file in record.files]
-    insert_rows(connection, torrent_file, ("torrent_id", *FileRecord._fields), files)
+    add_files(connection, {ids[record.infohash]: record for record in records})
     videos = {ids[each.infohash]: each.release for each in records if each.category == VIDEO}
     add_releases(connection, videos)
     add_words(connection, {ids[_key(entry)]: entry.words for entry in entries if entry.words})

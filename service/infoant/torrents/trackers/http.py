@@ -13,7 +13,7 @@ from infoant.core.text import shorten
 from infoant.net.errors import Miss
 from infoant.net.fetcher import Fetcher, Requester
 from infoant.torrents.metadata.bencode import decoder
-from infoant.torrents.trackers.counts import Counts
+from infoant.torrents.trackers.counts import Counts, counts_if_known
 
 _MAX_BYTES = 2**20
 
@@ -27,7 +27,7 @@ class HttpTracker:
         self._fetcher = fetcher
         self._requester = requester
 
-    def scrape(self, hashes: Sequence[str]) -> dict[str, Counts]:
+    def scrape(self, hashes: Sequence[str]) -> dict[str, Counts | None]:
         query = "&".join(
             f"info_hash={quote_from_bytes(bytes.fromhex(each), '')}" for each in hashes
         )
@@ -41,8 +41,8 @@ class HttpTracker:
             if reason:
                 said = without_echo(reason.decode(errors="replace"), self._url)
                 raise Miss(f"it says: {shorten(said, 200)}")
-            # A tracker leaves out the torrents that it does not know.
-            return {each: _counts(answer[b"files"].get(bytes.fromhex(each), {})) for each in hashes}
+            entries = ((each, answer[b"files"].get(bytes.fromhex(each))) for each in hashes)
+            return {each: _counts(entry) for each, entry in entries if entry is not None}
         except (BencodeDecodeError, RecursionError, AttributeError, LookupError, TypeError):
             raise Miss("its answer is not a tracker's") from None
 
@@ -50,5 +50,6 @@ class HttpTracker:
         """Does nothing, since the fetch loop owns the connections."""
 
 
-def _counts(entry: Any) -> Counts:
-    return Counts(index(entry.get(b"complete", 0)), index(entry.get(b"incomplete", 0)))
+def _counts(entry: Any) -> Counts | None:
+    keys = (b"complete", b"incomplete", b"downloaded")
+    return counts_if_known(*(index(entry.get(key, 0)) for key in keys))

@@ -1,10 +1,9 @@
 """Asks all trackers about a catalogue's torrents, a batch at a time, and stores the counts."""
 
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 from urllib.parse import urlsplit
 
 from infoant.catalogue.catalogue import Catalogue
@@ -14,24 +13,15 @@ from infoant.core.masking.addresses import origin_of
 from infoant.core.settings import Settings
 from infoant.core.steps import in_background
 from infoant.core.timers import timers
-from infoant.net.errors import Cancelled, FetchError, TransientError
+from infoant.net.errors import FetchError, TransientError
 from infoant.net.fetcher import Fetcher, Requester
 from infoant.net.health import HealthPolicy, RemoteHealth
-from infoant.torrents.trackers.counts import Counts, due_torrents, write_counts
+from infoant.torrents.trackers.batching import BATCH, BatchingTracker
+from infoant.torrents.trackers.counts import Counts, due_torrents, stored_counts, write_counts
 from infoant.torrents.trackers.http import HttpTracker
 from infoant.torrents.trackers.udp import UdpTracker
 
-BATCH = 50  # This many hashes fit one UDP packet, and the request line of any tracker.
 ROUND = 5000  # How many torrents one query chooses.
-
-
-class Tracker(Protocol):
-    """A client for one tracker."""
-
-    def scrape(self, hashes: Sequence[str]) -> dict[str, Counts]:
-        """Gives counts for each. Raises FetchError."""
-
-    def close(self) -> None: ...
 
 
 class NoTrackerAnswers(InfoantError):
@@ -55,16 +45,18 @@ class Scraper:
         requester: Requester,
         rests: dict[str, Any] | None = None,
     ) -> None:
-        self._trackers: dict[str, Tracker] = {}
+        self._trackers: dict[str, BatchingTracker] = {}
+        gap = 1 / settings.host_rate if settings.host_rate else 0
         for url in settings.trackers:
             parts = urlsplit(url)
             name = origin_of(url)
             name += f" ({len(self._trackers) + 1})" if name in self._trackers else ""
-            self._trackers[name] = (
+            tracker = (
                 UdpTracker(url, timeout=settings.fetch_timeout, retries=settings.retries)
                 if parts.scheme == "udp"
                 else HttpTracker(url, name, fetcher_for(url), requester)
             )
+            self._trackers[name] = BatchingTracker(tracker, gap, requester.stopped)
         policy = HealthPolicy(
             first_rest=timers.tracker_first_rest,
             longest_rest=timers.tracker_longest_rest,
@@ -76,8 +68,6 @@ class Scraper:
             if name in self._health:
                 self._health[name].restore(*rest)
         self._stopped = requester.stopped
-        self._gap = 1 / settings.host_rate if settings.host_rate else 0
-        self._next_at = 0.0
 
     @property
     def rests(self) -> dict[str, Any]:
@@ -93,10 +83,12 @@ class Scraper:
         """The cause for each tracker that is down."""
         return {name: health.cause for name, health in self._health.items() if health.is_down}
 
-    def scrape(self, catalogue: Catalogue, before: datetime, most: int) -> Iterator[list[Counts]]:
+    def scrape(
+        self, catalogue: Catalogue, before: datetime, most: int
+    ) -> Iterator[list[Counts | None]]:
         """Counts up to `most` of those not counted since `before`, and yields each batch's counts.
 
-        Raises NoTrackerAnswers.
+        None stands for a torrent that no tracker knows. Raises NoTrackerAnswers.
         """
         while most > 0:
             choose = partial(due_torrents, before=before, most=min(most, ROUND))
@@ -105,9 +97,7 @@ class Scraper:
                 return
             most -= len(due)
             for start in range(0, len(due), BATCH):
-                batch = dict(due[start : start + BATCH])
-                counts = self._ask_all(list(batch.values()))
-                by_id = {each: counts[infohash] for each, infohash in batch.items()}
+                by_id = self._count(catalogue, dict(due[start : start + BATCH]))
                 catalogue.write(partial(write_counts, by_id=by_id), self._stopped)
                 yield list(by_id.values())
 
@@ -115,35 +105,56 @@ class Scraper:
         for tracker in self._trackers.values():
             tracker.close()
 
-    def _ask_all(self, hashes: list[str]) -> dict[str, Counts]:
-        """Asks the trackers that are not resting, and returns each torrent's largest counts.
+    def _count(self, catalogue: Catalogue, hashes: dict[int, str]) -> dict[int, Counts | None]:
+        """Returns the largest counts of each torrent, by id.
 
-        They are not added up, since most peers announce to several trackers.
+        They are not added up, since most peers announce to several trackers. A stored count stands
+        in for the answer of the tracker that gave it, while that one is away.
         """
-        if self._stopped.wait(max(self._next_at - time.monotonic(), 0)):
-            raise Cancelled
-        self._next_at = time.monotonic() + self._gap
+        stored = catalogue.read(partial(stored_counts, ids=hashes), self._stopped)
+        # Those with counts go first, since only an answer for a torrent shows what a tracker reads.
+        answers = self._ask_all([hashes[each] for each in dict.fromkeys([*stored, *hashes])])
+        away = self._trackers.keys() - answers.keys()
+        by_id = {}
+        for torrent_id, infohash in hashes.items():
+            counts = [
+                answer[infohash]._replace(tracker=name)
+                for name, answer in answers.items()
+                if infohash in answer
+            ]
+            old = stored.get(torrent_id)
+            if old and (old.tracker in away or (away and not old.tracker)):
+                counts.append(old)
+            by_id[torrent_id] = _largest(counts)
+        return by_id
+
+    def _ask_all(self, hashes: list[str]) -> dict[str, dict[str, Counts]]:
+        """Asks the trackers that are not resting, and returns the answers by their names."""
         asked = {
             name: in_background(partial(tracker.scrape, hashes), "scraping")
             for name, tracker in self._trackers.items()
             if not self._health[name].is_resting
         }
-        answers = []
+        answers = {}
         for name, answer in asked.items():
             try:
-                answers.append(answer.result())
+                answers[name] = answer.result()
                 self._health[name].succeeded()
             except FetchError as fault:
                 self._note_fault(name, fault)
         if not answers:
             raise NoTrackerAnswers(self.faults)
-        return {
-            each: Counts(*map(max, Counts(), *(answer[each] for answer in answers)))
-            for each in hashes
-        }
+        return answers
 
     def _note_fault(self, name: str, fault: FetchError) -> None:
         health = self._health[name]
         retry_after = fault.retry_after if isinstance(fault, TransientError) else 0
         health.failed(str(fault), retry_after=retry_after)
         events.tracker_failed(tracker=name, cause=fault, restSeconds=round(health.rest_seconds))
+
+
+def _largest(counts: list[Counts]) -> Counts | None:
+    if not counts:
+        return None
+    most_seeded = max(counts, key=lambda each: each.seeders)
+    return most_seeded._replace(leechers=max(each.leechers for each in counts))

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from infoant.core.backoff import doubling
 from infoant.core.text import shorten
 from infoant.net.errors import Miss, TransientError
-from infoant.torrents.trackers.counts import Counts
+from infoant.torrents.trackers.counts import Counts, counts_if_known
 
 _PROTOCOL_ID = 0x41727101980
 _CONNECT = 0
@@ -36,18 +36,20 @@ class UdpTracker:
         self._connection_id = 0
         self._connected_until = 0.0
 
-    def scrape(self, hashes: Sequence[str]) -> dict[str, Counts]:
+    def scrape(self, hashes: Sequence[str]) -> dict[str, Counts | None]:
         try:
             if time.monotonic() > self._connected_until:
                 self._connect()
             body = self._ask(self._connection_id, _SCRAPE, bytes.fromhex("".join(hashes)))
         except OSError as error:
             raise TransientError((error.strerror or str(error)).lower()) from None
-        if len(body) < _ENTRY.size * len(hashes):
-            raise Miss(f"it answered for {len(body) // _ENTRY.size} of {len(hashes)} torrents")
-        entries = _ENTRY.iter_unpack(body[: _ENTRY.size * len(hashes)])
-        counts = (Counts(seeders, leechers) for seeders, _completed, leechers in entries)
-        return dict(zip(hashes, counts, strict=True))
+        if len(body) < _ENTRY.size:
+            raise Miss("it answered for no torrent")
+        entries = _ENTRY.iter_unpack(body[: len(body) - len(body) % _ENTRY.size])
+        return {
+            infohash: counts_if_known(seeders, leechers, completed)
+            for infohash, (seeders, completed, leechers) in zip(hashes, entries, strict=False)
+        }
 
     def close(self) -> None:
         if self._socket:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
+from functools import partial
 from http import HTTPStatus
 
 from flask import request
@@ -12,6 +13,7 @@ from infoant.api.search import Search
 from infoant.api.search_request import FILTERS, MAX_PAGE_SIZE, SearchRequest
 from infoant.core.errors import BadParameter
 from infoant.search.query import Order
+from infoant.torrents.categories import ADULT, SUSPICIOUS
 from infoant.web.feeds import torznab_xml
 from infoant.web.feeds.common import (
     ALL_METHODS,
@@ -22,7 +24,16 @@ from infoant.web.feeds.common import (
     query_name,
     run_search,
 )
-from infoant.web.feeds.torznab_categories import AUDIO, BOOKS, MOVIES, TV, sections_of
+from infoant.web.feeds.torznab_categories import (
+    ANIME,
+    AUDIO,
+    BOOKS,
+    MOVIES,
+    TV,
+    XXX,
+    categories_of,
+    sections_of,
+)
 from infoant.web.feeds.torznab_xml import Function
 
 PATH = "/torznab/api"
@@ -33,6 +44,7 @@ _FUNCTIONS = {
     "tvsearch": Function("tv-search", TV, ("q", "season", "ep")),
     "movie": Function("movie-search", MOVIES, ("q", "year")),
     "music": Function("music-search", AUDIO, ("q", "artist", "album")),
+    "audio": Function("audio-search", AUDIO, ("q", "artist", "album")),
     "book": Function("book-search", BOOKS, ("q", "author", "title")),
 }
 _WORDS = ("artist", "album", "author", "title", "q")
@@ -68,14 +80,18 @@ def answer() -> Response:
         return torznab_xml.caps(_FUNCTIONS.values(), _PAGE_SIZE, MAX_PAGE_SIZE)
     if name not in _FUNCTIONS:
         return torznab_xml.error(_NO_FUNCTION, f"t is not one of caps, {', '.join(_FUNCTIONS)}")
-    search = _search(_FUNCTIONS[name])
-    console_url = access().public_url(request).removesuffix(PATH)
-    return torznab_xml.feed(run_search(search), search.offset, console_url)
-
-
-def _search(function: Function) -> Search:
-    """Returns the search that the request asks for, in Torznab's parameters or in our own."""
     words = " ".join(filter(None, map(parameter, _WORDS)))
+    numbers = _categories(parameter("cat")) or set(filter(None, [_FUNCTIONS[name].category]))
+    # A name seldom shows that it is anime. A client that asks for a title there knows that it is.
+    series_are_anime = bool(words) and ANIME in numbers
+    search = _search(words, numbers | {TV} if series_are_anime else numbers)
+    console_url = access().public_url(request).removesuffix(PATH)
+    categorise = partial(categories_of, series_are_anime=series_are_anime)
+    return torznab_xml.feed(run_search(search), search.offset, console_url, categorise)
+
+
+def _search(words: str, numbers: set[int]) -> Search:
+    """Returns the search for words in categories, with the request's other parameters."""
     aired = _air_date(parameter("season"), parameter("ep"))
     values: dict[str, object] = {name: parameter(name) for name in (*FILTERS, "offset")}
     values |= {
@@ -89,14 +105,19 @@ def _search(function: Function) -> Search:
         del values["season"], values["episode"]
     search = Search.of(SearchRequest.read(values, query_name))
 
-    numbers = _categories(parameter("cat")) or set(filter(None, [function.category]))
     sections = sections_of(numbers) if numbers else None
     # The catalogue has no ids such as IMDb's, so a search by id alone must find nothing, not all.
     if sections == () or (not words and any(map(parameter, _IDS))):
         return replace(search, query=None, infohash=None)
     # A private torrent is found only through its tracker. As a bare magnet link it would never
     # start, and the client would announce its hash to the DHT.
-    filters = replace(search.filters, air_date=aired, sections=sections, only_public=True)
+    filters = replace(
+        search.filters,
+        air_date=aired,
+        sections=sections,
+        only_public=True,
+        withheld_labels=(SUSPICIOUS,) if XXX in numbers else (SUSPICIOUS, ADULT),
+    )
     return replace(search, filters=filters)
 
 

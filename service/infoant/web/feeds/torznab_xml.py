@@ -1,6 +1,6 @@
 """Torznab's three documents: capabilities, an RSS feed of results, and an error."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC
 from email.utils import format_datetime
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from werkzeug import Response
 from infoant import __version__
 from infoant.api.search import Results
 from infoant.core.text import xml_safe
-from infoant.web.feeds.torznab_categories import CATEGORIES, categories_of, parent_of
+from infoant.web.feeds.torznab_categories import CATEGORIES, parent_of
 
 _NAMESPACES = {"torznab": "http://torznab.com/schemas/2015/feed"}
 _PLAIN = ElementMaker()
@@ -49,14 +49,19 @@ def caps(functions: Iterable[Function], page_size: int, max_page_size: int) -> R
     return _response(document, "application/xml")
 
 
-def feed(results: Results, offset: int, console_url: str) -> Response:
+def feed(
+    results: Results,
+    offset: int,
+    console_url: str,
+    categories_of: Callable[[dict[str, Any]], list[int]],
+) -> Response:
     """Returns search results as RSS, with links to the console's pages."""
     channel = _RSS.channel(
         _RSS.title("infoant"),
         _RSS.description("Torrents in the catalogue, the newest first"),
         _RSS.link(xml_safe(f"{console_url}/search")),
         _TORZNAB.response(offset=str(offset), total=str(results.total)),
-        *(_item(each, console_url) for each in results.torrents),
+        *(_item(each, categories_of(each), console_url) for each in results.torrents),
     )
     return _response(_RSS.rss(channel, version="2.0"), "application/rss+xml")
 
@@ -67,7 +72,7 @@ def error(code: int, cause: str, status: int = 200) -> Response:
     return _response(document, "application/xml", status)
 
 
-def _item(torrent: dict[str, Any], console_url: str) -> etree._Element:
+def _item(torrent: dict[str, Any], categories: list[int], console_url: str) -> etree._Element:
     magnet = torrent["magnet"]
     size = str(torrent["total_size"])
     return _RSS.item(
@@ -80,15 +85,15 @@ def _item(torrent: dict[str, Any], console_url: str) -> etree._Element:
         _RSS.enclosure(url=magnet, length=size, type="application/x-bittorrent"),
         *(
             _TORZNAB.attr(name=name, value=str(value))
-            for name, value in _attributes(torrent)
+            for name, value in _attributes(torrent, categories)
             if value is not None
         ),
     )
 
 
-def _attributes(torrent: dict[str, Any]) -> Iterator[tuple[str, object]]:
+def _attributes(torrent: dict[str, Any], categories: list[int]) -> Iterator[tuple[str, object]]:
     """Yields the name and the value of each `torznab:attr` of an item."""
-    yield from (("category", number) for number in categories_of(torrent))
+    yield from (("category", number) for number in categories)
     yield "size", torrent["total_size"]
     yield "files", torrent["file_count"]
     yield "infohash", torrent["infohash"]

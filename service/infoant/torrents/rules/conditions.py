@@ -1,0 +1,74 @@
+"""Tests a torrent against the conditions of `labels` and `subcategories`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from infoant.torrents.rules.categories import spaced
+from infoant.torrents.rules.model import Condition, File, FileCondition
+
+
+@dataclass(slots=True)
+class Facts:
+    """What conditions can ask about one torrent."""
+
+    raw_name: str
+    category: str
+    language: str
+    total_size: int
+    private: bool
+    files: Sequence[File]  # all of them, with the advertising
+    named_as: Callable[[], str | None]  # the category that the name shows, which is costly to find
+    extensions: set[str] = field(init=False)
+    names: set[str] = field(init=False)  # the forms of the name that a pattern is tried on
+
+    def __post_init__(self) -> None:
+        self.extensions = {file.extension for file in self.files}
+        self.names = {self.raw_name, spaced(self.raw_name)}
+
+
+class Met(NamedTuple):
+    """A condition that a torrent meets, and the largest of the files that it asks for."""
+
+    condition: Condition
+    file: File | None
+
+
+def first_met(conditions: Sequence[Condition], facts: Facts) -> Met | None:
+    """Returns the first of the conditions that the torrent meets."""
+    for condition in conditions:
+        if not _passes_quick_tests(condition, facts):
+            continue
+        if condition.name and not any(map(condition.name.search, facts.names)):
+            continue
+        files = _matching_files(condition.files, facts) if condition.files else []
+        if files is None or (condition.named_as and facts.named_as() not in condition.named_as):
+            continue
+        if not first_met(condition.unless, facts):
+            return Met(condition, max(files, key=lambda file: file.size, default=None))
+    return None
+
+
+def _passes_quick_tests(condition: Condition, facts: Facts) -> bool:
+    extensions = condition.files and condition.files.extensions
+    return (
+        (not extensions or not facts.extensions.isdisjoint(extensions))
+        and condition.min_size <= facts.total_size <= condition.max_size
+        and (not condition.category or facts.category in condition.category)
+        and (not condition.language or facts.language in condition.language)
+        and condition.private in (None, facts.private)
+    )
+
+
+def _matching_files(wanted: FileCondition, facts: Facts) -> list[File] | None:
+    """Returns the files that pass the tests, or None if there are none or their share is wrong."""
+    files = [
+        file
+        for file in facts.files
+        if (not wanted.extensions or file.extension in wanted.extensions)
+        and wanted.min_size <= file.size <= wanted.max_size
+        and (not wanted.path or wanted.path.search(file.path))
+        and not (wanted.except_path and wanted.except_path.search(file.path))
+    ]
+    share = sum(file.size for file in files) / (facts.total_size or 1)
+    return files if files and wanted.min_share <= share <= wanted.max_share else None
