@@ -70,7 +70,7 @@ subcategories:
     when:
       - {category: book, files: {extensions: [m4b, aax], min_share: 0.5}}
       - category: [book, music]
-        name: '\b(audio[ .]?books?|unabridged|h(ö|oe)rbuch|audiolibro|m4b)\b|аудиокниг|有[声聲]'
+        name: '\b(audio[ .]?books?|unabridged|(read|narrated)[ .]by|h(ö|oe)rbuch|audiolibro|m4b)\b|аудиокниг|有[声聲]'
         unless: {files: {extensions: [pdf, epub, mobi, azw3], min_share: 0.5}}
   - name: comic
     when:
@@ -103,7 +103,10 @@ languages:
     pattern: '^(?=.*(?-i:[À-ÖØ-öø-ž]))(.*(?<![\p{L}\d])(der|die|das|und|eine?|im|vom?|zum?|mit|für|über|le
       |la|les|du|des|de|et|une?|aux?|à|dans|sur|el|los|las|del|não|và|[ld](?=[''’]\p{L}))(?![\p{L}\d])
       |(.*?(?-i:[À-ÖØ-öø-ž])\p{L}*+){3})'
-  - language: other  # a release's tag. A word of a title, as in "The French Connection", is none.
+  # A release's tag, and not a word of a title such as "The French Connection". It follows the year or
+  # another tag; or stands between an episode and a tag; or is in capitals before a tag; or is
+  # "German" before DL, Dubbed or AC3.
+  - language: other
     pattern: '(?<![a-z\d])(((19|20)\d\d|\d{3,4}p|extended|unrated|remastered|repack|proper)
       |(s\d\d(e\d+)?|complete)(?=[ ._][a-z]+[ ._](\d{3,4}p|dl|dubbed|ac3|web|blu|[bdh]\w+(rip|tv)|[xh]\.?26|xvid))
       |(?=(?-i:[A-Z][A-Zi]{4})[a-z]*[ ._]((19|20)\d\d[ ._])?(\d{3,4}p|web|blu|[bdh]\w+(rip|tv)|[xh]\.?26))
@@ -180,11 +183,11 @@ advertising:
 
 # A torrent gets a label if it meets any condition under `when`. With `action: skip` it is then not
 # stored. Your file's labels are added to these. One with the same name changes the keys that it
-# gives, so `{name: adult, action: skip}` is enough, and `when: []` turns a label off.
+# gives: `action: skip` skips it, `also` adds conditions, and `when` replaces them.
 #
 # A condition is met if all its tests pass. They see every file, advertising too.
 #   category, language: one, or a list; private: true or false; min_size, max_size: of the whole;
-#   name: a pattern for the raw name; named_as: the category that `archives.releases` reads in it;
+#   name: a pattern for the raw name;
 #   files: some file has one of `extensions`, a `path` but no `except_path`, and lies between
 #     `min_size` and `max_size`. Together, such files hold from `min_share` to `max_share` of the bytes;
 #   unless: conditions that must not be met; what: your own words, for `infoant rules test`.
@@ -192,71 +195,84 @@ labels:
   - name: suspicious
     action: keep
     when:
-      - what: a file that can be run poses as a video or a song
+      - what: a file that can be run poses as a video, a song or a book
         files:
-          extensions: &runnable [exe, scr, pif, lnk, bat, cmd, msi, msix, ps1, vbs, vbe, jse, wsf,
-                                 hta, cpl, jar, apk, dmg, pkg, appimage, sh]
-          path: '\.(mkv|mp4|avi|m4v|mov|wmv|mpg|mp3|flac|m4a)[\s._]*\.\w+\s*$'
+          extensions: [exe, com, scr, pif, lnk, url, bat, cmd, msi, ps1, vbs, vbe, js, jse, wsf, hta,
+                       jar, apk, iso, img, arj, zipx]
+          path: '\.(mkv|mp4|avi|m4v|mov|wmv|mpg|mp3|flac|m4a|m4b|pdf|epub|mobi)[\s._]*\.\w+[\s.]*$'
+          except_path: '(^|/)(www\.)?\w+\.(js|com)$|(^|/)(node_modules|js|lib|dist)/'
         unless: &a_program
-          what: it is named as a program
-          name: '\b(setup|installer|portable|keygen|x64|x86|win(32|64)|v\d+\.\d+|converter|ripper
-            |(en|de)coder|downloader|fitgirl|codex|skidrow|gog)\b'
-          unless: &a_release
-            name: '\b(s\d\d[ .]?e\d\d|(19|20)\d\d\b.*\b(blu-?ray|web(-?dl|-?rip)?|[hp]dtv|(bd|br|dvd)rip))\b
-              |\.(mkv|mp4|avi)\.\w+$'
+          what: it is named as a program, and not as a release
+          name: '\b(setup|installer|portable|keygen|x64|x86|win(32|64)|pc|v\d+\.\d+|converter|ripper
+            |cutter|editor|(en|de)coder|downloader|plugins?|fitgirl|codex|skidrow|gog)\b'
+          unless:
+            name: &release '\bs\d\d[ .]?e\d\d|\b(19|20)\d\d\b.*\b((480|576|720|1080|2160)p|blu-?ray
+              |web-?(dl|rip)|[hp]dtv|hd-?(cam|ts)|(bd|br|dvd|hd)rip|[xh]\.?26[45]|xvid)\b'
       - what: it is named as a film, a series or an album, but a sizeable file can be run
-        named_as: [movie, music]
+        name: &video_or_album '\bs\d\d[ .]?e\d\d|\b((480|576|720|1080|2160)p|web-?(dl|rip)|[hp]dtv
+          |hd-?(cam|ts)|(bd|br|dvd|hd)rip|discography|complete[ .](series|season)|(s|season[ .]?)\d\d?[ .]complete)\b
+          |\b(19|20)\d\d\b.*\b(blu-?ray|[xh]\.?26[45]|xvid)\b|( - |\b(19|20)\d\d\b).*\b(flac|mp3|320 ?k(bps)?|lossless)\b'
         files: &sizeable_program
-          extensions: *runnable
+          extensions: &runnable [exe, scr, pif, lnk, bat, cmd, msi, msix, ps1, vbs, vbe, jse, wsf, hta,
+                                 cpl, jar, apk, dmg, pkg, appimage, sh]
           min_size: 50K
-          except_path: '(^|/)bdmv/.*\.jar$'  # a Blu-ray disc's menus
-        unless:
+          except_path: '(^|/)(bdmv/.*\.jar$|(dvd-?rom|patch(es)?)/)'  # a disc's menus and extras
+        unless: &programs_and_courses
           - *a_program
-          - what: it is a game, which may have seasons or a soundtrack
+          - what: it is a course, which may come with its tools
+            category: movie
+            name: '\b(course|tutorials?|training|udemy|lynda|pluralsight)\b'
+          - what: it is a game with its soundtrack
             category: program
-            name: '\b(ost|soundtrack|season[ .]?\d+|episode[ .]?\d+|dlcs?)\b'
-            unless: [*a_release, {name: '\b\d{3,4}p\b'}]
+            name: '(\+|\b(incl|with|bonus)\b).*\b(ost|soundtrack)\b'
       - what: it is a video or an album with a year, but a sizeable file can be run
         category: [movie, music]
         name: '\((19|20)\d\d\)'
         files: *sizeable_program
-        unless: [*a_program, {name: '\b(course|tutorials?|training|udemy|lynda|pluralsight)\b'}]
+        unless: *programs_and_courses
       - what: it is named as a film, a series or an album, but its main file can be run
-        named_as: [movie, music]
+        name: *video_or_album
         max_size: 100K
         files: {extensions: *runnable, min_share: 0.5}
         unless: *a_program
+      - what: it is named as a film or an episode, but its main file is of a kind that hides malware
+        name: *release
+        files: {extensions: [com, js, url, arj, zipx], min_share: 0.5}
+      - what: it is named as a film or an episode, but has a shortcut and no video
+        category: other
+        name: *release
+        files: {extensions: [lnk, pif, scr]}
       - what: it is far too small for a film or an episode
         max_size: 5M
-        name: '\b(s\d\d[ .]?e\d\d|(480|576|720|1080|2160)p|blu-?ray|web-?(dl|rip)|[hp]dtv|hdcam
-          |(bd|br|dvd|hd)rip)\b'
-        unless: &a_part
-          - *a_program
-          - name: '\b(subs|subpack|subtitles|trailer|teaser|sample|clip|wallpapers?)\b
-              |\.(srt|ass|ssa|sub|vtt|nfo|jpe?g|png|pdf|epub)$'
+        name: *release
+        unless: &an_extra
+          what: it is named as something that goes with a video
+          name: '(\d\d|\dp)\b.*\b(subs|subpack|subtitles|trailer|teaser|sample|clip)\b|\bwallpapers?\b
+            |\.(srt|ass|ssa|sub|vtt|nfo|jpe?g|png|pdf|epub)$'
       - what: it is far too small for a film or an episode in high definition
         max_size: 20M
         name: '\b(s\d\d[ .]?e\d\d|(19|20)\d\d)\b.*\b(1080|2160)p\b'
-        unless: *a_part
+        unless: *an_extra
       - what: it is far too small for an album
         max_size: 300K
-        name: '(?<!\.)\b(flac|320 ?k(bps)?|discography|lossless)\b'
-        named_as: music
-        unless: *a_part
+        name: ' - .*(?<!\.)\b(flac|320 ?k(bps)?|discography|lossless)\b'
+        unless: [*an_extra, *a_program]
   - name: adult
     action: keep
     when:
       - what: it has the tag XXX where a release's tags are
-        name: '[\[(]xxx[\])]|\.\d\d\.\d\d\.\d\d\..*\.xxx\b|[\w)\]][ .-]+xxx[ .-]+[\[(]?(\d{3,4}p|4k|sd|hd|vr\d*
+        name: '[\[(]xxx[\])]|\.\d\d\.\d\d\.\d\d\..*\.xxx\b|\b(19|20)\d\d\)?[ .-]+xxx\b
+          |[\w)\]][ .-]+xxx[ .-]+([\[(]?(19|20)\d\d[\])]?[ .-]+)?[\[(]?(\d{3,4}p|4k|sd|hd|vr\d*
           |imageset|web(-?dl|-?rip)?|(dvd|bd|br|site)-?rip|mp4|wmv|[xh]\.?26[45]|hevc|xvid|internal
           |german|french|italian|spanish|japanese)\b'
         unless:
-          what: XXX is a number or a film's title
-          name: '\b(bowl|mania|wrestlemania|olympiad|games|ufc|chapter|chronicles)[ .]xxx|\b([hp]dtv|ppv)\b
-            |^\[[^\]]*\][ .-]*xxx'
+          - category: music
+          - what: XXX is a number or a film's title
+            name: '\b(bowl|mania|wrestlemania|olympiad|games|ufc|chapter|chronicles)[ .]xxx|\b([hp]dtv|ppv)\b
+              |^\[[^\]]*\][ .-]*xxx|(?-i:xXx)'
       - what: it has a Japanese adult release's tag or code
         name: '[\[(（【](成年|18禁|r-?18[\])）】])|\b(fc2[ -]?ppv|heyzo|1pondo|caribbeancom|tokyo-hot)[ -]*n?\d{4}
-          |\b[a-z]{2,6}-\d{3,4}\b.*([无無有][码碼]|無修正|\bjav\b|\buncensored\b)
+          |\b(?!ep-)[a-z]{2,6}-\d{3,4}\b.*([无無有][码碼]|無修正|\bjav\b|\buncensored\b)
           |([无無有][码碼]|無修正|\bjav\b).*\b[a-z]{2,6}-\d{3,4}\b'
 
 # A torrent with one of these in its name or in a path is skipped, and nothing but its hash is kept

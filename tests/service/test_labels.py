@@ -76,7 +76,7 @@ def test_skips_are_counted_by_cause_and_the_rules_can_be_tried(serve, cache, mad
 
     (tmp_path / "fake.torrent").write_bytes(made[FAKE].data)
     tried = service.command("rules", "test", tmp_path / "fake.torrent").stdout
-    assert "poses as a video or a song: episode.mkv.lnk" in tried
+    assert "poses as a video, a song or a book: episode.mkv.lnk" in tried
     assert "skipped: labelled suspicious" in tried
     assert "More.url (link files)" in service.command("rules", "test", made[GOOD].hash).stdout
     assert "give its .torrent file" in service.command("rules", "test", made[FAKE].hash).stderr
@@ -86,10 +86,10 @@ def test_skips_are_counted_by_cause_and_the_rules_can_be_tried(serve, cache, mad
     )
     before = service.rows("SELECT * FROM torrent")
     dry = service.command("reclassify", "--dry-run")
-    assert (
-        f"{GOOD}: labels none → web\n2 torrents: 1 would change, 1 would be deleted" in dry.stdout
-    )
-    assert (ADULT in dry.stderr, service.rows("SELECT * FROM torrent")) == (True, before)
+    assert f"{GOOD}: labels none → web\n" in dry.stdout
+    assert f"{ADULT}: would be deleted, as it is labelled adult\n" in dry.stdout
+    assert dry.stdout.endswith("2 torrents: 1 would change, 1 would be deleted\n")
+    assert service.rows("SELECT * FROM torrent") == before
     service.command("reclassify", "--yes")
     assert service.rows("SELECT name, labels FROM torrent") == [{"name": GOOD, "labels": "web"}]
 

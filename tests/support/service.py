@@ -44,7 +44,7 @@ def environment(folder, **settings):
         "host_rate": 0,
     } | settings
     named = {(k if k.isupper() else f"INFOANT_{k.upper()}"): str(v) for k, v in settings.items()}
-    return inherited | {"XDG_CONFIG_HOME": str(folder)} | named
+    return inherited | {"XDG_CONFIG_HOME": str(folder), "TZ": "UTC"} | named
 
 
 def infoant(folder, *arguments, stdin="", **settings):

@@ -54,6 +54,10 @@ def test_a_keyword_deletes_what_it_matches_and_keeps_it_out(catalogue, db):
     [
         ("pokemon", ["Pokémon S01", "ＰＯＫＥＭＯＮ"], ["Pokemons", "PokemonGo"]),
         ("长江", ["長江七號", "长.江"], ["长城"]),
+        ("京都", ["京都の秋"], ["東京 都心"]),
+        ("heart", ["Heart"], ["He Art Show"]),
+        ("xmen", ["X-Men"], []),
+        ("s.w.a.t.", ["SWAT"], []),
         ("長江", ["长江七号"], []),
         ("दिल", ["मेरा दिल"], ["दाल", "दूल्हा", "दिल्ली"]),
         ("mp", ["An MP speaks"], ["song.mp3"]),

@@ -1,7 +1,7 @@
 """Runs a search for torrents, for the command, SOAP, the feeds and the console."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -18,7 +18,7 @@ from infoant.core.request_model import Naming, soap_name
 from infoant.search.filters import Filters
 from infoant.search.finder import Matches, find_torrents
 from infoant.search.matched_files import with_matched_files
-from infoant.search.matching import TORRENTS, Matcher
+from infoant.search.matching import TORRENTS, Conditions, Matcher
 from infoant.search.postings import uses_postings
 from infoant.search.query import Order, Query
 from infoant.search.writing import LABELS_BACKFILL, RELEASES_BACKFILL, WORDS_BACKFILL
@@ -76,14 +76,14 @@ class Search:
 
     def run(self, catalogue: Catalogue, *, catch_up_seconds: float = 2) -> Results:
         """Returns one page of matches. An unfinished index is first worked on for a moment."""
-        results = catalogue.read(self._results)
+        results = catalogue.read(partial(self._results, catalogue))
         if results.indexed == results.parsed == 1:
             return results
         backfills = _backfills_worth_waiting_for(catalogue)
         if not backfills:
             return results
         catch_up(catalogue, backfills, catch_up_seconds)
-        return catalogue.read(self._results)
+        return catalogue.read(partial(self._results, catalogue))
 
     def run_whole(self, catalogue: Catalogue) -> Results:
         """Returns one page of matches, or raises Busy if the index is unfinished.
@@ -97,30 +97,37 @@ class Search:
 
     def every_match(self, catalogue: Catalogue, *, files: bool) -> Iterator[list[dict[str, Any]]]:
         """Yields all matches, a page at a time, in the order in which they were stored."""
+        self.require_index(catalogue)
+        after_id = 0
+        while page := catalogue.read(partial(self._matches_after, after_id, files)):
+            after_id = page[-1]["id"]
+            yield [with_magnet(row, catalogue) for row in page]
+
+    def require_index(self, catalogue: Catalogue) -> None:
+        """Raises Busy if the search needs a part of the index that is unfinished."""
         has_terms = self.query and self.query.has_terms
         needs_index = has_terms or self.filters.needs_releases or self.filters.needs_labels
         if needs_index and self.run(catalogue).indexed < 1:
             raise Busy("the search index is not yet whole; `infoant migrate` finishes it")
-        after_id = 0
-        while page := catalogue.read(partial(self._matches_after, after_id, files)):
-            after_id = page[-1]["id"]
-            yield list(map(with_magnet, page))
+
+    def conditions(self, connection: Connection, *, filters_a_hash: bool = False) -> Conditions:
+        """Returns the SQL conditions for a match. A hash usually overrides the filters."""
+        filters = list(chain(*self.filters.conditions().values()))
+        if self.infohash and (found := torrent_id(connection, self.infohash)):
+            return [torrent.c.id == found, *(filters if filters_a_hash else ())]
+        if not self.query:
+            return [false()]
+        return filters + Matcher(connection, TORRENTS).on_subject(self.query, or_exact=True)
 
     def _matches_after(
         self, after_id: int, files: bool, connection: Connection
     ) -> list[dict[str, Any]]:
         """Returns the page of matches whose ids follow `after_id`."""
-        conditions = list(chain(*self.filters.conditions().values()))
-        if self.infohash and (found := torrent_id(connection, self.infohash)):
-            conditions = [torrent.c.id == found]
-        elif self.query:
-            conditions += Matcher(connection, TORRENTS).on_subject(self.query, or_exact=True)
-        else:
-            conditions = [false()]
-        rows = read_torrents(connection, page_of_ids(connection, after_id, *conditions))
+        ids = page_of_ids(connection, after_id, *self.conditions(connection))
+        rows = read_torrents(connection, ids)
         return with_files(connection, rows) if files else rows
 
-    def _results(self, connection: Connection) -> Results:
+    def _results(self, catalogue: Catalogue, connection: Connection) -> Results:
         end = self.offset + self.limit
         query = Query()
         found = Matches([], 0)
@@ -138,7 +145,8 @@ class Search:
             found = find_torrents(
                 connection, query, self.filters, self.order, end + 1, can_use_index=has_index
             )
-        rows = list(map(with_magnet, read_torrents(connection, found.ids[self.offset : end])))
+        rows = read_torrents(connection, found.ids[self.offset : end])
+        rows = [with_magnet(row, catalogue) for row in rows]
         is_by_words = bool(self.query and not by_hash)
         needs = {
             WORDS_BACKFILL: is_by_words,
@@ -155,9 +163,15 @@ class Search:
         )
 
 
-def with_magnet(row: dict[str, Any]) -> dict[str, Any]:
+def with_magnet(row: dict[str, Any], catalogue: Catalogue) -> dict[str, Any]:
     """Returns a torrent's row with its magnet link added."""
-    return row | {"magnet": magnet_link(row["infohash"], row["infohash_v2"], row["name"])}
+    trackers = trackers_for(row, catalogue)
+    return row | {"magnet": magnet_link(row["infohash"], row["infohash_v2"], row["name"], trackers)}
+
+
+def trackers_for(row: dict[str, Any], catalogue: Catalogue) -> Sequence[str]:
+    """Returns the trackers to hand out with a torrent. A private one must reach only its own."""
+    return () if row["private"] else catalogue.settings.magnet_trackers
 
 
 def _backfills_worth_waiting_for(catalogue: Catalogue) -> list[Backfill]:
@@ -173,7 +187,7 @@ def _backfills_worth_waiting_for(catalogue: Catalogue) -> list[Backfill]:
     if RELEASES_BACKFILL in soon_done:
         backfills.append(FILL_RELEASES)
     if LABELS_BACKFILL in soon_done:
-        backfills.append(labels_backfill(load_rules(catalogue.rules_file)))
+        backfills.append(labels_backfill(load_rules(catalogue.settings.rules)))
     return backfills
 
 

@@ -177,6 +177,10 @@ class SearchRequest(RequestModel):
         _Labels,
         Parameter(Input.TEXTS, "Without label", "Only those without it.", "LABEL", "suspicious"),
     ] = ()
+    verified: Annotated[
+        bool | None,
+        Parameter(Input.YES_OR_NO, "Verified", "Checked against its hash, or only imported."),
+    ] = None
 
 
 PAGING = ("offset", "limit")
@@ -198,6 +202,7 @@ class RecordSearchRequest(SearchRequest):
         "order",
         "label",
         "no_label",
+        "verified",
         *RELEASE_NUMBERS,
     )
     @classmethod

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Collection
 from functools import cache, partial
-from pathlib import Path
 from threading import Event
 from typing import TypeVar
 
@@ -31,6 +30,7 @@ from infoant.catalogue.watchdog import WATCHDOG, Watchdog, note_answers_of
 from infoant.core import events
 from infoant.core.backoff import backoff
 from infoant.core.errors import DatabaseUnusable, InfoantError
+from infoant.core.settings import Settings
 from infoant.core.sql.database import Database
 
 T = TypeVar("T")
@@ -50,31 +50,29 @@ class Catalogue:
         engine: Engine,
         layout: Layout,
         logins: LoginThrottle,
+        settings: Settings,
         *,
-        patience: float,
-        migrate: bool,
         known_secrets: Callable[[], Collection[str]],
-        rules_file: Path | None,
     ) -> None:
-        """The last two are for backfills.
-
-        `known_secrets` gives the tokens that an earlier release may have left in records, and
-        `rules_file` has the operator's rules, by which its torrents get their labels.
-        """
-        self.rules_file = rules_file
+        """`known_secrets` gives the tokens that an earlier release may have left in records."""
+        self.settings = settings
         self.target = target
         self.database = Database(engine)
         note_answers_of(engine)
         self.layout = layout
         self.logins = logins
         self.gate = SchemaGate(
-            target, self.database, layout, migrate=migrate, on_open=self._request_maintenance
+            target,
+            self.database,
+            layout,
+            migrate=settings.auto_migrate,
+            on_open=self._request_maintenance,
         )
         self.known_secrets = cache(known_secrets)
         self.maintenance_due_at = 0.0
         self.stored_at = 0.0  # when this process last stored torrents there
         self.has_unparsed = False  # as far as this process knows
-        self._patience = patience
+        self._patience = settings.db_patience
         # Apart, since a database that is locked or full still answers reads.
         self._read_outage = self._write_outage = ""
 

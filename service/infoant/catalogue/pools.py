@@ -162,10 +162,8 @@ class Catalogues:
             engine,
             layout,
             logins,
-            patience=settings.db_patience,
-            migrate=settings.auto_migrate,
+            settings,
             known_secrets=partial(self._known_secrets, target),
-            rules_file=settings.rules,
         )
 
     def _place_of(self, target: Target) -> Target:

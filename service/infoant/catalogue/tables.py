@@ -19,6 +19,7 @@ from sqlalchemy import (
     Table,
     Unicode,
     UnicodeText,
+    true,
 )
 from sqlalchemy.dialects import mssql, mysql
 
@@ -108,6 +109,8 @@ torrent = Table(
     Column("labels", Unicode(1000)),  # joined by commas, or null for none
     Column("subcategory", Unicode(16)),
     Column("counted_by", Unicode(300)),  # the tracker that gave the count of seeders
+    # False for a row that was imported, and whose metadata nobody has checked against its hash.
+    Column("verified", Boolean, nullable=False, server_default=true()),
     *(
         Index(f"ix_torrent_{key}", key, "id")
         for key in ("first_seen", "total_size", "hits", "seeders", "counted_at")

@@ -12,7 +12,7 @@ from infoant.catalogue.checks import check_catalogue
 from infoant.catalogue.pools import Catalogues
 from infoant.catalogue.target import Target
 from infoant.cli.output import progress_bar
-from infoant.core.errors import DatabaseUnusable, InfoantError, UsageError
+from infoant.core.errors import BadParameter, BadSetting, DatabaseUnusable, InfoantError, UsageError
 from infoant.core.settings import Settings, load_settings
 from infoant.logs import configure_logging
 from infoant.net.guards import ANYWHERE
@@ -38,15 +38,24 @@ master_option = click.option(
     callback=_keep_master,
     help="Use the tables and profiles that [master.NAME] sets.",
 )
+
+
+def _read_target(_context: object, _option: object, value: str | None) -> Target:
+    if value is not None:
+        return Target.from_option(value)
+    try:
+        return Target.from_option(load_settings().console_db.get_secret_value())
+    except BadParameter as error:
+        raise BadSetting("INFOANT_CONSOLE_DB", error.problem) from None
+
+
 _target_option = click.option(
     "--db",
     "target",
-    default="catalogue",
-    show_default=True,
     envvar="INFOANT_DB",
     metavar="NAME_OR_URL",
-    callback=lambda _context, _option, value: Target.from_option(value),
-    help="An embedded catalogue's name, or an SQLAlchemy URL.",
+    callback=_read_target,
+    help="An embedded catalogue's name, or an SQLAlchemy URL.  [default: INFOANT_CONSOLE_DB]",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask before deleting.")

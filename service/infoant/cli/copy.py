@@ -1,16 +1,19 @@
 """`infoant copy`: copies one catalogue into another."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import click
+from sqlalchemy import URL
 
 from infoant.api.copying import Copy
-from infoant.catalogue.target import Target
+from infoant.catalogue.target import SQLITE_FILE, Target
 from infoant.cli.common import db_option, json_option, open_catalogue, quiet_settings
 from infoant.cli.output import note, print_json, progress_bar
-from infoant.core.errors import BadParameter, UsageError
+from infoant.core.errors import BadParameter, InfoantError, UsageError
 from infoant.core.text import counted
 from infoant.torrents.blocking import Blocking
+from infoant.torrents.imports.databases import open_database
 from infoant.torrents.storage.reads import count_torrents
 from infoant.torrents.storage.stored import last_id
 
@@ -34,6 +37,21 @@ def _target(_context: object, _option: object, value: str) -> Target:
         raise BadParameter("--to", error.problem) from None
 
 
+def _refuse_other_programs(source: Target) -> None:
+    """Raises UsageError for magnetico's or bitmagnet's database, which has no catalogue of ours."""
+    if source.type not in (SQLITE_FILE, "postgresql"):
+        return
+    login = (source.user, source.password, source.host, source.port)
+    url = URL.create(source.type, *login, source.name).render_as_string(hide_password=False)
+    try:
+        with open_database(Path(source.name) if source.type == SQLITE_FILE else url) as index:
+            program = None if index.is_beside_a_catalogue else index.program
+    except (InfoantError, OSError):
+        return  # Opening it as a catalogue will say what is wrong, if anything is.
+    if program:
+        raise UsageError(f"{source} is {program}'s database; bring it in with `infoant import`")
+
+
 @click.command("copy")
 @db_option
 @click.option(
@@ -50,6 +68,7 @@ def command(target: Target, destination: Target, as_json: bool) -> None:
     if replace(target, password="") == replace(destination, password=""):
         raise UsageError("--db and --to are the same catalogue")
     settings = quiet_settings()
+    _refuse_other_programs(target)
     with (
         open_catalogue(settings, target, writable=False) as source,
         open_catalogue(settings, destination, writable=True, create=True) as into,

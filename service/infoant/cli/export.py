@@ -21,7 +21,7 @@ from infoant.core.text import counted
 from infoant.torrents.storage.reads import PUBLIC_COLUMNS
 
 # A new column goes last, since a program may read the others by their position.
-_LAST = ("magnet", "labels", "subcategory")
+_LAST = ("magnet", "labels", "subcategory", "verified")
 _CSV_COLUMNS = [*(each.name for each in PUBLIC_COLUMNS if each.name not in _LAST), *_LAST]
 
 

@@ -2,13 +2,12 @@
 
 import io
 import sqlite3
-import sys
 import time
 from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from infoant.cli.output import note
 from infoant.core.errors import InfoantError, UsageError
@@ -16,7 +15,7 @@ from infoant.core.masking.addresses import masked
 from infoant.core.text import shorten
 from infoant.net.errors import FetchError
 from infoant.net.fetcher import OwnRequests
-from infoant.torrents.hashfiles.lines import NotAList, Stream, open_binary
+from infoant.torrents.hashfiles.lines import NotAList, Stream, open_binary, standard_input
 from infoant.torrents.hashfiles.reader import HashFile
 from infoant.torrents.hashfiles.sightings import Sighting
 from infoant.torrents.infohash import parse_infohash
@@ -89,7 +88,8 @@ class Hashes:
         if infohash:
             yield Sighting(infohash)
         elif source == "-":
-            yield from self._read_file("standard input", cast(Any, sys.stdin.buffer))
+            with standard_input() as stream:
+                yield from self._read_file("standard input", stream)
         elif source.lower().startswith("magnet:"):
             raise UsageError("a magnet link holds no infohash; is it in quotes, and whole?")
         elif is_address(source):
@@ -109,7 +109,7 @@ class Hashes:
             body = download(self._fetcher_for(url), url, OwnRequests()).body
         except FetchError as error:
             raise InfoantError(f"cannot get {name}: {error}") from None
-        return self._read_file(name, io.BufferedReader(io.BytesIO(body)))
+        return self._read_file(name, io.BufferedReader(io.BytesIO(body)), is_local=False)
 
     def _read_path(self, source: str) -> Iterator[Sighting]:
         """Reads a file, a folder or a glob.
@@ -133,13 +133,13 @@ class Hashes:
         for each in not_lists:
             note(f"Passed over: {each}")
 
-    def _read_file(self, name: str, stream: Stream) -> Iterator[Sighting]:
-        file = HashFile(name, stream)
+    def _read_file(self, name: str, stream: Stream, *, is_local: bool = True) -> Iterator[Sighting]:
+        file = HashFile(name, stream, is_local=is_local)
         yield from file.sightings()
         if file.is_empty:
             note(f"{name} is empty, or all comments: nothing to do for it")
-        self.lines_without_hash += file.lines_without_hash
-        for text in file.take_notes():
+        self.lines_without_hash += file.notes.lines_without_hash
+        for text in file.notes.take():
             note(text)
 
 

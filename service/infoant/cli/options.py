@@ -42,6 +42,9 @@ def _option(field: str, parameter: Parameter, default: object) -> Callable[[Comm
             name = f"{name}/--no-{name.removeprefix('--')}"
         case Input.FLAG:
             settings = {"is_flag": True}
+        case Input.YES_OR_NO:
+            settings = {"default": None}
+            name = f"{name}/--un{name.removeprefix('--')}"
         case Input.TEXTS:
             settings["multiple"] = True
         case Input.NUMBER | Input.PAGING | Input.LIMIT:

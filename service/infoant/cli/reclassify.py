@@ -5,6 +5,7 @@ from collections import Counter
 
 import click
 
+from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.target import Target
 from infoant.cli.common import (
     confirm,
@@ -39,6 +40,9 @@ def command(dry_run: bool, yes: bool, target: Target, as_json: bool) -> None:
     reclassifier = Reclassifier(load_rules(settings.rules), open_archive(settings))
     totals: Counter[str] = Counter(seen=0, changed=0, deleted=0)
     with open_catalogue(settings, target, writable=not dry_run) as catalogue:
+        if dry_run:
+            _dry_run(reclassifier, catalogue, as_json=as_json)
+            return
         with progress_bar("Looking", catalogue.read(last_id)) as advance_to:
             preview = reclassifier.preview(catalogue, advance_to)
         note_some(
@@ -47,9 +51,6 @@ def command(dry_run: bool, yes: bool, target: Target, as_json: bool) -> None:
             heading="Refused by the rules, or skipped by a label:",
         )
         note_some(preview.advertising, preview.files, heading="Files that are advertising:")
-        if dry_run:
-            _print_preview(preview, as_json=as_json)
-            return
         if preview.ids and not yes:
             _confirm(preview, target)
         with progress_bar("Reclassifying", catalogue.read(last_id)) as advance_to:
@@ -72,14 +73,13 @@ def command(dry_run: bool, yes: bool, target: Target, as_json: bool) -> None:
         raise InfoantError(f"{what}, and stayed unchanged; run it again")
 
 
-def _print_preview(preview: Preview, *, as_json: bool) -> None:
+def _dry_run(reclassifier: Reclassifier, catalogue: Catalogue, *, as_json: bool) -> None:
+    """Prints every change that the rules would make, and their number."""
+    show = None if as_json else lambda line: click.echo(plain(line))
+    preview = reclassifier.preview(catalogue, lambda _: None, show)
     if as_json:
         print_json({"seen": preview.seen, "changed": preview.changed, "deleted": preview.torrents})
         return
-    for line in preview.changes:
-        click.echo(plain(line))
-    if preview.changed > len(preview.changes):
-        click.echo(f"and {preview.changed - len(preview.changes):,} more")
     would = f"{preview.changed:,} would change, {preview.torrents:,} would be deleted"
     click.echo(f"{counted(preview.seen, 'torrent')}: {would}")
 

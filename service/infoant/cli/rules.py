@@ -14,7 +14,7 @@ from infoant.core.errors import InfoantError, UsageError
 from infoant.core.settings import Settings
 from infoant.core.text import counted, size
 from infoant.net.decoding import BadContent
-from infoant.torrents.importing import open_torrent_file
+from infoant.torrents.imports.torrent_files import open_torrent_file
 from infoant.torrents.infohash import parse_infohash
 from infoant.torrents.metadata.envelope import NotATorrent
 from infoant.torrents.metadata.parsing import UnreadableTorrent, read_metadata
@@ -135,7 +135,7 @@ def _lines(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "category", f"{report['category']} ({', '.join(weights)})"
         if report["subcategory"]:
             yield "subcategory", report["subcategory"]
-        clue = report["language_shown_by"]
+        clue = report["language"] != "en" and report["language_shown_by"]
         yield "language", report["language"] + (f" (by {clue!r})" if clue else "")
         for label in report["labels"]:
             file = f": {label['file']}" if label["file"] else ""

@@ -32,6 +32,7 @@ _CSV_COLUMNS = (
     "counted_at",
     "matched_file",
     "labels",
+    "verified",
 )
 
 

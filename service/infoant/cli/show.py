@@ -28,7 +28,7 @@ def command(given: str, target: Target, as_json: bool) -> None:
         torrent = catalogue.read(lambda connection: read_torrent(connection, infohash))
     if torrent is None:
         raise InfoantError(f"{infohash} is not in {target}")
-    torrent = with_magnet(torrent)
+    torrent = with_magnet(torrent, catalogue)
     if as_json:
         print_json(torrent)
         return
@@ -37,7 +37,8 @@ def command(given: str, target: Target, as_json: bool) -> None:
     torrent["release"] = torrent["release"] and Release(**torrent["release"]).summary
     torrent["total_size"] = f"{size(torrent['total_size'])} ({torrent['total_size']:,} bytes)"
     torrent["labels"] = ", ".join(torrent["labels"]) or None
-    torrent["private"] = "yes" if torrent["private"] else "no"
+    for flag in ("private", "verified"):
+        torrent[flag] = "yes" if torrent[flag] else "no"
     print_table(
         (name, value) for name, value in torrent.items() if value is not None and name != "id"
     )

@@ -1,66 +1,88 @@
-"""Reads the start addresses of `infoant discover` from a list or a CSV file."""
+"""Reads the start addresses of `infoant discover` from a list or a table."""
 
-import csv
 import re
-import sys
 from collections.abc import Iterator
-from pathlib import Path
-
-from w3lib.encoding import html_to_unicode
 
 from infoant.cli.output import note
 from infoant.core.errors import UsageError
-from infoant.sites.links import MAX_URL_LENGTH, read_link
+from infoant.sites.links import read_link
+from infoant.torrents.hashfiles.lines import as_text, open_binary, standard_input
+from infoant.torrents.hashfiles.tables import Header, HeaderFinder, Rows
 
 # An address, in quotes or not. After it may come a spreadsheet's next cell, or a comment.
 _ADDRESS = re.compile(r"""["']?(https?://\S+?)(?:["']?(?:\s|[,;]*$)|["'][,;])""", re.IGNORECASE)
+_ADDRESS_NAMES = ("url", "starturl", "address", "link", "website", "site", "uri", "page")
 _HEADING = re.compile(r'[\w\s",;()-]+')
 _EMPTY_ROW = ",;\x1a"  # delimiters, and the end-of-file mark of DOS
+
+Lines = list[tuple[int, str]]  # each with its number
 
 
 def start_addresses(source: str) -> Iterator[str]:
     """Yields the addresses in a file, in standard input (`-`), or the one address given.
 
-    Raises UsageError for a line that does not start with an address.
+    Raises UsageError for a line or a row that has no address where one should be.
     """
     if "://" in source:
         yield source
         return
-    lines = _content_lines(source)
-    if not lines:
+    lines = _lines_of(source)
+    # Whatever comes before the first address may be a title and a header.
+    first = next((at for at, (_, line) in enumerate(lines) if "://" in line), len(lines))
+    header, below = _find_header(lines, first)
+    cells = _cells(header, lines[below:]) if header else _without_comments(lines)
+    if not cells:
         note(f"{source} is empty, or all comments: nothing to do for it")
-    delimiter = None  # without a heading, a comma is taken as part of the address
-    if len(lines) > 1 and _HEADING.fullmatch(lines[0][1]):
-        _, heading = lines.pop(0)
-        delimiter = _delimiter_of(heading)
-    for number, line in lines:
-        match = _ADDRESS.match(_first_cell(line, delimiter) if delimiter else line)
+    for number, cell in cells:
+        match = _ADDRESS.match(cell)
         if not (match and read_link(match[1])):
-            raise UsageError(f"{source}: line {number} does not start with an http(s) address")
+            problem = "has no" if header else "does not start with an"
+            raise UsageError(f"{source}: line {number} {problem} http(s) address")
         yield match[1]
 
 
-def _content_lines(source: str) -> list[tuple[int, str]]:
-    """Returns the lines that are neither empty nor comments, each with its number."""
+def _lines_of(source: str) -> Lines:
     try:
-        content = sys.stdin.buffer.read() if source == "-" else Path(source).read_bytes()
+        with standard_input() if source == "-" else open_binary(source) as stream:
+            return list(enumerate(map(str.strip, as_text(stream)), 1))
     except OSError as error:
         problem = f"is not an http(s) address, and cannot be read as a file: {error.strerror}"
         raise UsageError(f"{source!r} {problem}") from None
-    _, text = html_to_unicode("text/plain; charset=utf-8", content)  # a BOM overrides the charset
-    lines = enumerate(map(str.strip, text.splitlines()), 1)
+    except UnicodeError:
+        raise UsageError(f"{source} is damaged text; save it as UTF-8") from None
+
+
+def _without_comments(lines: Lines) -> Lines:
     return [(number, line) for number, line in lines if line.strip(_EMPTY_ROW) and line[0] != "#"]
 
 
-def _delimiter_of(heading: str) -> str | None:
-    """Returns the delimiter in a table's heading, or None if it has only one column."""
-    try:
-        return csv.Sniffer().sniff(heading, delimiters=",;").delimiter
-    except csv.Error:
-        return None
+def _find_header(lines: Lines, end: int) -> tuple[Header | None, int]:
+    """Returns the header among the lines before `end`, and the number of the line that it ends on.
+
+    If no heading names the addresses, they are in the first column.
+    """
+    finder = HeaderFinder(_ADDRESS_NAMES)
+    candidates = _without_comments(lines[:end])
+    for number, line in candidates:
+        header = finder.feed(line)
+        if header:
+            return header, number
+    if len(candidates) == 1 and end < len(lines) and _HEADING.fullmatch(candidates[0][1]):
+        number, line = candidates[0]
+        return Header.read(re.sub(r'^("[^"]*"|[^,;\t]*)', "url", line), _ADDRESS_NAMES), number
+    return None, 0
 
 
-def _first_cell(line: str, delimiter: str) -> str:
-    # The line is shortened because `csv` refuses a very long cell, even in another column.
-    [row] = csv.reader([line[: MAX_URL_LENGTH * 2]], delimiter=delimiter)
-    return row[0]
+def _cells(header: Header, lines: Lines) -> Lines:
+    """Returns each row's cell in the column of addresses."""
+    if header.width == 1:  # A comma is then part of the address.
+        return _without_comments(lines)
+    reader = Rows(header, _ADDRESS.match)
+    rows = [row for line in lines for row in reader.feed(*line)] + reader.finish()
+    cells = []
+    for row in rows:
+        keys = [row.cells[at].strip() for at in header.key_columns]
+        cell = next(filter(_ADDRESS.match, keys), "")
+        if cell or not row.text.startswith("\x1a"):
+            cells.append((row.number, cell))
+    return cells

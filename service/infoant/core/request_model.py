@@ -25,6 +25,7 @@ class Input(Enum):
     TEXT = auto()
     TEXTS = auto()
     FLAG = auto()
+    YES_OR_NO = auto()  # a flag that may be left out, for either
     NUMBER = auto()
     LIMIT = auto()  # a number that may be left out, for no limit
     PAGING = auto()  # a number that selects a page of results, and that SOAP may leave out

@@ -24,7 +24,7 @@ class Section(NamedTuple):
     """A part of the catalogue, finer than a category."""
 
     categories: tuple[str, ...] = ()  # any of them
-    kind: str = ""  # The next two narrow a kind of video.
+    kind: str = ""  # of video, which `lines` and `anime` may narrow
     lines: range | None = None  # of the resolution, which counts as 0 if the name gives none
     anime: bool = False
     subcategory: str = ""
@@ -88,6 +88,9 @@ class Filters:
     sections: tuple[Section, ...] | None = None  # any of them
     label: tuple[str, ...] = ()  # all of them
     no_label: tuple[str, ...] = ()
+    verified: bool | None = None
+    last_seen_before: datetime | None = None
+    max_seeders: int | None = None  # A torrent without a count does not pass.
     # These two withhold a torrent even from a search for its hash.
     only_public: bool = False
     withheld_labels: tuple[str, ...] = ()
@@ -122,6 +125,12 @@ class Filters:
             *(~_has_label(each) for each in self.no_label),
             *self.withholding(),
         ]
+        if self.verified is not None:
+            others.append(torrent.c.verified == (true() if self.verified else false()))
+        if self.last_seen_before:
+            others.append(torrent.c.last_seen < self.last_seen_before)
+        if self.max_seeders is not None:
+            others.append(torrent.c.seeders <= self.max_seeders)
         if self.sections is not None:
             others.append(or_(false(), *(each.condition for each in self.sections)))
         return {

@@ -6,11 +6,22 @@ part of a word, since what it matches is deleted.
 
 import re
 from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
-from infoant.search.spelling import BREAK, spell, with_joined_forms, without_apostrophes, words
+from infoant.search.spelling import (
+    BREAK,
+    has_unspaced,
+    letters_of,
+    spell,
+    with_joined_forms,
+    without_apostrophes,
+    words,
+)
+from infoant.search.terms import needle
 from infoant.search.word_forms import (
-    can_be_joined,
+    gapless_form,
+    gapless_forms,
     joined_file_forms,
     joined_forms,
     simplified,
@@ -19,7 +30,9 @@ from infoant.search.word_forms import (
 )
 
 _DIGITS = re.compile(r"\d+")
-_NOT_IN_A_CLUE = bytes(code for code in range(128) if not chr(code).isalnum() or chr(code) in "ae")
+# The vowels that "ö" gains as "oe" and "å" as "aa", and all that is no letter or digit.
+_NOT_IN_A_CLUE = b"ea" + bytes(code for code in range(128) if not chr(code).isalnum())
+_SHORTEST_JOINED = 3  # Shorter words make others by chance, as "He Art" makes "heart".
 
 
 class _Phrase(NamedTuple):
@@ -34,7 +47,7 @@ class Terms:
     """A list of words and phrases to look for in a torrent's name and paths."""
 
     def __init__(self, terms: Iterable[str], *, beside_digits: Collection[str] = ()) -> None:
-        """The terms `beside_digits` also match where a number is joined on to them."""
+        """`beside_digits` has more terms, which match even with a number joined on to them."""
         self._beside_digits = beside_digits
         self._phrases = [
             _Phrase(term, f" {spelling} ", _clue(spelling))
@@ -56,8 +69,12 @@ class Terms:
             return None
         spelt = f" {f' {BREAK} '.join(_spellings_of_names(text))} "
         without_digits = " ".join(["", *_DIGITS.sub(" ", spelt).split(), ""])
+        # As in a search, a run of Chinese, Japanese or Korean is also found across a name's gaps.
+        gapless = f" {f' {BREAK} '.join(chain(*map(gapless_forms, text.splitlines())))} "
         for phrase in likely:
             if phrase.words in (without_digits if phrase.term in self._beside_digits else spelt):
+                return phrase.term
+            if has_unspaced(phrase.words) and needle(gapless_form(phrase.words)) in gapless:
                 return phrase.term
         return None
 
@@ -70,7 +87,7 @@ def _clue(text: str) -> bytes:
 
     Those are its normalised letters without gaps, and without the vowels that digraphs add.
     """
-    plain = text.lower() if text.isascii() else simplified(spell(text))
+    plain = text.lower() if text.isascii() else simplified(letters_of(text))
     return plain.encode().translate(None, _NOT_IN_A_CLUE)
 
 
@@ -78,9 +95,9 @@ def _spellings_of_term(term: str) -> Iterator[str]:
     """Yields the phrases that a term stands for."""
     for text in (term, with_digraphs(term), without_apostrophes(term)):
         own = words(simplified(text))
+        yield spell(simplified(text))
         yield " ".join(own)
-        if all(map(can_be_joined, own)):
-            yield "".join(own)
+        yield from (each for each in _joined(text) if each == "".join(own))
         if "and" in own[1:-1]:  # A name may have "&" there.
             yield " ".join([own[0], *(each for each in own[1:-1] if each != "and"), own[-1]])
 
@@ -88,10 +105,16 @@ def _spellings_of_term(term: str) -> Iterator[str]:
 def _spellings_of_names(text: str) -> Iterator[str]:
     """Yields the normalised words of the lines of `text`, in each spelling that search knows."""
     lines = with_joined_forms(text)
-    plain = simplified(spell(lines, keep_gaps=False))
+    plain = simplified(spell(lines))
     yield plain
-    yield simplified(spell(with_digraphs(lines), keep_gaps=False))
+    yield simplified(spell(with_digraphs(lines)))
     yield " ".join(map(without_digraphs, plain.split()))
     name, _, paths = text.partition("\n")
-    yield from joined_forms(words(name))
+    yield from _joined(name)
     yield from joined_file_forms(paths)
+
+
+def _joined(name: str) -> Iterator[str]:
+    """Yields the words that a name's neighbouring words make, such as `spiderman` and `swat`."""
+    yield from joined_forms(words(name), shortest=_SHORTEST_JOINED)
+    yield from joined_file_forms(name)

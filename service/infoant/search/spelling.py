@@ -21,6 +21,7 @@ _RUN = re.compile(f"{_UNSPACED}+")
 _GAP = re.compile(rf"[^{_LETTERS}\n](?<={_UNSPACED}.)[^{_LETTERS}\n]*+(?={_UNSPACED})")
 _TERM = re.compile(rf"{_UNSPACED}(?: {_UNSPACED})*|[^ {BREAK}]+")
 _GAPPED_RUN = re.compile(rf"{_UNSPACED}(?: (?:\{BREAK} )?{_UNSPACED})*")
+_NO_LETTER = re.compile(r"[\W_\u0640]+")
 _JOINER = re.compile("['’・·]")
 _APOSTROPHE = re.compile(r"(?<=[^\W\d])['’](?=[^\W\d])")
 
@@ -60,13 +61,22 @@ def words(text: str) -> list[str]:
     return spell(text.replace("\n", " "), keep_gaps=False).split()
 
 
+def letters_of(text: str) -> str:
+    """Returns the letters and digits that `spell` would keep, without any marks or gaps.
+
+    It is several times quicker than `spell`.
+    """
+    folded = unicodedata.normalize("NFKD", text.replace("™", "")).casefold()
+    return _UNPLAIN.sub(lambda at: _PLAIN[at[0]], _NO_LETTER.sub("", folded))
+
+
 def has_unspaced(text: str) -> bool:
     """Returns whether the text has a character of a script that is written without spaces."""
     return _RUN.search(text) is not None
 
 
 def gapped_runs(spelt: str) -> list[list[str]]:
-    """Returns each run of such a script that has gaps, as its parts. `spelt` is from `spell`."""
+    """Returns the parts of each run of unspaced script that has gaps. `spelt` is from `spell`."""
     return [run.split(f" {BREAK} ") for run in _GAPPED_RUN.findall(spelt) if BREAK in run]
 
 

@@ -14,7 +14,7 @@ from typing import Any
 import regex
 
 from infoant.search.episodes import episodes_in_path, marks_in, may_have_marks, resolution_in
-from infoant.search.spelling import gapped_runs, spell
+from infoant.search.spelling import gapped_runs, has_unspaced, spell
 
 LONGEST_RANGE = 100  # of episodes or seasons
 
@@ -60,10 +60,11 @@ def can_be_joined(word: str) -> bool:
     return word.isalpha() and word < "\u0e00"  # in Unicode, those scripts come before Thai
 
 
-def joined_forms(words: Sequence[str]) -> Iterator[str]:
+def joined_forms(words: Sequence[str], *, shortest: int = 1) -> Iterator[str]:
     """Yields a name's words joined: `spiderman`, `swat` for S.W.A.T., and `911` for 9-1-1."""
     for left, right in pairwise(words[:_JOINED_WORDS]):
-        if left != "the" and can_be_joined(left) and can_be_joined(right):
+        is_long_enough = len(left) >= shortest and len(right) >= shortest
+        if left != "the" and is_long_enough and can_be_joined(left) and can_be_joined(right):
             yield left + right
     yield from initialisms(words)
     for is_number, run in groupby(words[:_JOINED_WORDS], str.isdigit):
@@ -72,7 +73,7 @@ def joined_forms(words: Sequence[str]) -> Iterator[str]:
 
 
 def joined_numbers(numbers: Sequence[str]) -> Iterator[tuple[int, str]]:
-    """Yields the first two, three and so on of some numbers as one, with how many that is.
+    """Yields (2, "1122") and (3, "112263") for 11, 22 and 63: how many are joined, and the result.
 
     A year may follow the title's own numbers. Two digits, as in 5.1, are seldom a title.
     """
@@ -85,16 +86,16 @@ def joined_numbers(numbers: Sequence[str]) -> Iterator[tuple[int, str]]:
 def gapless_form(phrase: str) -> str:
     """Returns the term by which a phrase of Chinese, Japanese or Korean is found across gaps.
 
-    Two characters often meet by chance, as 京都 does in "東京 都心". So a pair is a word of its
-    own, which only a name with those two standing alone has.
+    Two characters often meet by chance, as 京都 does in "東京 都心". So a phrase of two is found
+    across a gap only where both stand alone, as in "봄 꽃".
     """
     characters = simplified(phrase).split()
     return " ".join(map(form, characters)) if characters[2:] else form("".join(characters))
 
 
 def gapless_forms(name: str) -> Iterator[str]:
-    """Yields the terms that find a name's runs of such a script without their spaces and dots."""
-    for parts in gapped_runs(spell(name)) if not name.isascii() else ():
+    """Yields the terms that find a name's Chinese, Japanese or Korean without its gaps."""
+    for parts in gapped_runs(spell(name)) if has_unspaced(name) else ():
         yield gapless_form(" ".join(parts))
         pairs = (pair for pair in pairwise(parts) if len("".join(pair)) == 2)
         yield from (gapless_form(" ".join(pair)) for pair in pairs)
@@ -107,9 +108,8 @@ def with_digraphs(text: str) -> str:
 
 def digraph_spellings(text: str) -> dict[str, str]:
     """Returns each word that has an umlaut as `with_digraphs` spells it, by its normalised form."""
-    if text.isascii():
-        return {}
-    found = _WORD.findall(unicodedata.normalize("NFC", text).lower())
+    text = "" if text.isascii() else unicodedata.normalize("NFC", text).lower()
+    found = _WORD.findall(text) if _UMLAUT.search(text) else []
     return {spell(each): spell(with_digraphs(each)) for each in found if _UMLAUT.search(each)}
 
 

@@ -53,6 +53,7 @@ def background_tasks(
             "hashes": partial(runs.read_log, watch.hashes, feeder, fetcher_for, note),
             "site": partial(runs.crawl_site, watch, feeder),
             "dht": partial(runs.harvest, feeder, new_node),
+            "prune": partial(runs.prune, watch, service.catalogues),
         }[watch.kind]
 
     recurring = {each.name: Task(each.seconds, run_of(each)) for each in settings.watch}

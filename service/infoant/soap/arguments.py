@@ -23,6 +23,7 @@ _SCHEMA_TYPES = {
     Input.TEXT: Text,
     Input.TEXTS: Texts,
     Input.FLAG: Flag,
+    Input.YES_OR_NO: Flag,
     Input.NUMBER: Int,
     Input.LIMIT: OptionalInt,
     Input.PAGING: OptionalInt,

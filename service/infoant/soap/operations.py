@@ -54,15 +54,15 @@ _DISCOVER = {
     "dbType": Text,
     **parameters_of(CrawlRequest),
 }
-_LABELS = parameters_of(SearchRequest, "label", "no_label")
+_LAST = parameters_of(SearchRequest, "label", "no_label", "verified")
 _SEARCH = {
     **_DATABASE,
     **parameters_of(SearchRequest, "query"),
     "dbType": Text,
     # Clients may pass arguments by position, so each parameter keeps the place that it first had.
-    **{name: kind for name, kind in parameters_of(SearchRequest).items() if name not in _LABELS},
+    **{name: kind for name, kind in parameters_of(SearchRequest).items() if name not in _LAST},
     "withTotal": Flag,
-    **_LABELS,
+    **_LAST,
 }
 
 
@@ -221,7 +221,8 @@ class CrawlService(Service):
 
         kind (film or series), year, season, episode and resolution (such as 1080) choose among
         videos. withTotal gives each result a total: the number of matches, up to 1001 for any more.
-        A result has every label that is given, such as adult, and no noLabel.
+        A result has every label that is given, such as adult, and no noLabel. verified chooses
+        the torrents that were checked against their hash, or those that were only imported.
 
         minSize and maxSize are bytes; 0 is no limit. since and until are ISO 8601 dates or times
         that bound firstSeen. order is relevance (the default), newest, size, hits or seeders. limit

@@ -67,6 +67,7 @@ Torrent = record(
         *((name, XmlAttribute(Unicode)) for name in ("matchedFile", "kind", "title")),
         *((name, XmlAttribute(Integer32)) for name in (*RELEASE_NUMBERS, "total")),
         ("labels", XmlAttribute(Unicode)),
+        ("verified", XmlAttribute(Boolean)),
     ],
 )
 JobStatus = record(
@@ -112,6 +113,7 @@ def torrent_values(torrent: Mapping[str, Any]) -> dict[str, Any]:
         "leechers": torrent["leechers"],
         "countedAt": torrent["counted_at"] and torrent["counted_at"].replace(tzinfo=UTC),
         "matchedFile": torrent["matched_file"] and xml_safe(torrent["matched_file"]),
+        "verified": torrent["verified"],
         "labels": join_labels(torrent["labels"]),
         "title": xml_safe(release["title"]) if release else None,
         **{name: release.get(name) for name in ("kind", *RELEASE_NUMBERS)},

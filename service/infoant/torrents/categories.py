@@ -7,6 +7,7 @@ Category = Literal["movie", "music", "picture", "book", "program", "other"]
 Subcategory = Literal["ebook", "comic", "audiobook", "mp3", "lossless"]
 Language = Literal["zh", "ja", "ko", "en", "other"]
 CATEGORIES: tuple[str, ...] = get_args(Category)
+SUBCATEGORIES: tuple[str, ...] = get_args(Subcategory)
 LANGUAGES: tuple[str, ...] = get_args(Language)
 
 SUSPICIOUS = "suspicious"

@@ -9,7 +9,7 @@ from infoant.jobs.work import Found, Item, Job, NewItem, Outcome, Result, resume
 from infoant.torrents.infohash import parse_infohash
 from infoant.torrents.metadata.envelope import NotATorrent
 from infoant.torrents.payloads import HashPayload
-from infoant.torrents.reading import ParsedTorrent, Reader
+from infoant.torrents.reading import ParsedTorrent, Reader, Unwanted
 from infoant.torrents.sources.protocol import Missed, Offer, Source
 from infoant.torrents.storage.store import TorrentStore
 
@@ -17,6 +17,8 @@ LANE = "torrents"
 
 _NOT_A_HASH = "not 40 or 64 hex digits, 32 base32 characters, or a magnet link with a hash"
 
+# An imported torrent's result goes to `store` too, since it depends on the torrent's row.
+ToStore = Found[ParsedTorrent | Result]
 HashItem = Item[HashPayload | None, Steps[Result | Found[ParsedTorrent]]]
 
 
@@ -51,11 +53,22 @@ class TorrentCrawl:
         settled = {result.item for result in known}
         return invalid + known + self._left_out([item for item in hashes if item not in settled])
 
-    def attempt(self, item: HashItem) -> Result | Found[ParsedTorrent] | Later:
-        return resume(item, self._ask_sources)
+    def attempt(self, item: HashItem) -> Result | ToStore | Later:
+        answer = resume(item, self._ask_sources)
+        if isinstance(answer, Found):
+            return Found(item, answer.value)
+        if isinstance(answer, Result) and self._store.is_unverified(item):
+            is_final = answer.outcome == Outcome.NOT_FOUND or isinstance(answer, Unwanted)
+            return Found(item, answer) if is_final else answer
+        return answer
 
-    def store(self, found: Sequence[Found[ParsedTorrent]]) -> list[Result]:
-        return self._store.store(found)
+    def store(self, found: Sequence[ToStore]) -> list[Result]:
+        parsed = [
+            Found(each.item, each.value) for each in found if isinstance(each.value, ParsedTorrent)
+        ]
+        others = [each.value for each in found if isinstance(each.value, Result)]
+        stored = self._store.store(parsed) if parsed else []
+        return stored + self._store.settle_unverified(others)
 
     def waiting_for(self, item: HashItem) -> str:
         remote = next((each for each in self._sources if each.is_remote), self._sources[0])

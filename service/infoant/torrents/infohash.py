@@ -79,11 +79,14 @@ def _reportable(word: str) -> str:
     return shorten(_TRACKER_PART.sub("…", word, count=1), 200)
 
 
-def magnet_link(infohash: str, infohash_v2: str | None, name: str) -> str:
+def magnet_link(
+    infohash: str, infohash_v2: str | None, name: str, trackers: Iterable[str] = ()
+) -> str:
     """Returns a torrent's magnet link, with both of its hashes if it is a hybrid."""
     topics = []
     if not (infohash_v2 and infohash_v2.startswith(infohash)):
         topics.append(f"xt=urn:btih:{infohash}")
     if infohash_v2:
         topics.append(f"xt=urn:btmh:1220{infohash_v2}")
-    return f"magnet:?{'&'.join(topics)}&dn={quote(name, safe='')}"
+    others = [f"dn={quote(name, safe='')}", *(f"tr={quote(each, safe='')}" for each in trackers)]
+    return f"magnet:?{'&'.join([*topics, *others])}"

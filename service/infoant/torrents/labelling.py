@@ -19,7 +19,7 @@ from infoant.torrents.storage.rows import RawFile
 from infoant.torrents.storage.stored import StoredTorrent, revise, torrent_backfill
 
 _FEW_FILES = 20  # INFOANT_MAX_FILES is not likely to have cut so short a list.
-_FAR_LARGER = 5
+_FAR_LARGER = 5  # times the largest stored file, which the hidden files must average
 
 
 def labels_backfill(rules: Rules) -> Backfill:

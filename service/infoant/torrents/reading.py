@@ -1,4 +1,4 @@
-"""Turns a verified torrent into the record to store, or into the reason for storing none."""
+"""Turns a torrent's metadata into the record to store, or into the reason for storing none."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ from infoant.core import events
 from infoant.core.settings import Settings
 from infoant.jobs.work import Found, Item, Outcome, Result
 from infoant.torrents.metadata.envelope import Envelope
-from infoant.torrents.metadata.parsing import UnreadableTorrent, read_metadata
+from infoant.torrents.metadata.parsing import Metadata, UnreadableTorrent, read_metadata
 from infoant.torrents.rules import Rules
 from infoant.torrents.sources.archive import Archive, archive_content
 from infoant.torrents.storage.rows import TorrentRecord
@@ -20,11 +20,26 @@ class ParsedTorrent(NamedTuple):
     for_archive: bytes | None
 
 
+class Skip(NamedTuple):
+    """Why a torrent is not stored."""
+
+    reason: str
+    cause: str  # the same, without the torrent's own figures
+    is_unwanted: bool = True  # The rules keep it out, and not merely the limit on files.
+
+
+class Unwanted(Result):
+    """The result for a torrent that the rules keep out."""
+
+
+REFUSED = Skip("blocked by the rules", "blocked by the rules")
+
+
 class Reader:
     """Parses torrents, and applies the rules and the limit on files."""
 
     def __init__(self, rules: Rules, settings: Settings) -> None:
-        self._rules = rules
+        self.rules = rules
         self._max_files = settings.max_files
         self._truncate = settings.over_max_files == "truncate"
         self._archiving = settings.archive_dir is not None
@@ -37,35 +52,48 @@ class Reader:
         except UnreadableTorrent as error:
             events.match_failed(infohash=item.text, field=error.field, cause=error.problem)
             return Result(item, Outcome.PARSE_ERROR, str(error))
-        if self._rules.refuse(metadata.name, [path for path, _ in metadata.files]):
-            return Result(item, Outcome.SKIPPED, "blocked by the rules")
         if metadata.undecodable:
             cause = "some bytes of its names are neither UTF-8 nor in its declared encoding"
             events.match_undecodable(infohash=item.text, cause=cause)
-        count = len(metadata.files)
-        total_size = metadata.total_size
-        events.match_succeeded(infohash=item.text, files=count)
-        if 0 < self._max_files < count and not self._truncate:
-            reason = f"{count:,} files, more than INFOANT_MAX_FILES ({self._max_files:,})"
-            cause = f"with more files than INFOANT_MAX_FILES ({self._max_files:,})"
-            return Result(item, Outcome.SKIPPED, reason, cause=cause)
-
         files = [(position, path, size) for position, (path, size) in enumerate(metadata.files)]
-        description = self._rules.describe(
-            metadata.name, files, total_size, private=metadata.private
+        record = self.record_of(metadata, files, len(files), source)
+        if record is not REFUSED:  # Nothing but a refused torrent's hash is logged.
+            events.match_succeeded(infohash=item.text, files=len(files))
+        if isinstance(record, Skip):
+            kind = Unwanted if record.is_unwanted else Result
+            return kind(item, Outcome.SKIPPED, record.reason, cause=record.cause)
+        archiving = self._archiving and source != Archive.name
+        return Found(item, ParsedTorrent(record, archive_content(envelope) if archiving else None))
+
+    def record_of(
+        self, metadata: Metadata, files: list[tuple[int, str, int]], file_count: int, source: str
+    ) -> TorrentRecord | Skip:
+        """Applies the rules. `files` has the position, path and size of each file that is known."""
+        if self.rules.refuse(metadata.name, [path for _, path, _ in files]):
+            return REFUSED
+        if 0 < self._max_files < file_count and not self._truncate:
+            limit = f"INFOANT_MAX_FILES ({self._max_files:,})"
+            reason = f"{file_count:,} files, more than {limit}"
+            return Skip(reason, f"with more files than {limit}", is_unwanted=False)
+        description = self.rules.describe(
+            metadata.name,
+            files,
+            metadata.total_size,
+            private=metadata.private,
+            complete=len(files) == file_count,
         )
-        label = self._rules.skipping(description.labels)
+        label = self.rules.skipping(description.labels)
         if label:
-            return Result(item, Outcome.SKIPPED, f"labelled {label}")
-        record = TorrentRecord(
+            return skip_for(label)
+        return TorrentRecord(
             infohash=metadata.infohash,
             infohash_v2=metadata.infohash_v2,
             raw_name=metadata.name,
             name=description.name or metadata.infohash,
             category=description.category,
             language=description.language,
-            total_size=total_size,
-            file_count=count,
+            total_size=metadata.total_size,
+            file_count=file_count,
             private=metadata.private,
             source=source,
             files=description.files[: self._max_files or None],
@@ -74,5 +102,7 @@ class Reader:
             subcategory=description.subcategory,
             adverts=list(description.adverts)[: self._max_files or None],
         )
-        archiving = self._archiving and source != Archive.name
-        return Found(item, ParsedTorrent(record, archive_content(envelope) if archiving else None))
+
+
+def skip_for(label: str) -> Skip:
+    return Skip(f"labelled {label}", f"labelled {label}")

@@ -11,8 +11,10 @@ from infoant.catalogue.backfills import Backfill, PageDone, begin_backfill, run_
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.tables import join_labels, split_labels
 from infoant.torrents.labelling import labels_backfill
+from infoant.torrents.reading import REFUSED, Skip, skip_for
 from infoant.torrents.releases import FILL_RELEASES, INDEX_WORDS, current_release, write_derived
 from infoant.torrents.rules import Rules
+from infoant.torrents.rules.ruleset import are_too_few
 from infoant.torrents.sources.archive import Archive
 from infoant.torrents.storage.stored import (
     DERIVED_COLUMNS,
@@ -27,34 +29,28 @@ CLASSIFY = "classify"  # the backfill for torrents from before there were rules
 
 _EXAMPLES = 20
 _RECLASSIFY = "reclassify "
-# If the stored files hold less of a torrent's bytes than this, they are too few to judge by.
-_ENOUGH_OF_THE_BYTES = 0.9
 
 
 @dataclass
 class Preview:
-    """What a pass would change and delete, with a few examples in words."""
+    """What a pass would change and delete, with a few examples of the deletions in words."""
 
     seen: int = 0
     changed: int = 0
-    changes: list[str] = field(default_factory=list)
     ids: set[int] = field(default_factory=set)  # of the torrents that would go, or lose files
     torrents: int = 0  # that would be deleted
     files: int = 0  # that would become advertising, in the torrents that stay
     refused: list[str] = field(default_factory=list)
     advertising: list[str] = field(default_factory=list)
 
-    def note(self, old: StoredTorrent, new: StoredTorrent | None) -> None:
-        """Counts what would become of one torrent. `new` is None if the rules keep it out."""
+    def note(self, old: StoredTorrent, new: StoredTorrent | Skip) -> None:
+        """Counts what would become of one torrent."""
         self.seen += 1
-        if new and _is_changed(old, new):
-            self.changed += 1
-            if len(self.changes) < _EXAMPLES:
-                self.changes.append(f"{old.infohash}  {old.name}: {_differences(old, new)}")
+        self.changed += isinstance(new, StoredTorrent) and _is_changed(old, new)
         if not _loses_rows(old, new):
             return
         self.ids.add(old.id)
-        if not new:
+        if isinstance(new, Skip):
             self.torrents += 1
             self.refused += [f"{old.infohash}  {old.name}"][: _EXAMPLES - len(self.refused)]
             return
@@ -73,13 +69,21 @@ class Reclassifier:
         self._rules = rules
         self._archive = archive
 
-    def preview(self, catalogue: Catalogue, progress: Callable[[int], None]) -> Preview:
-        """What `reclassify` would do. It changes nothing."""
+    def preview(
+        self,
+        catalogue: Catalogue,
+        progress: Callable[[int], None],
+        show: Callable[[str], None] | None = None,
+    ) -> Preview:
+        """What `reclassify` would do. It changes nothing. `show` gets each change in words."""
         preview = Preview()
         after_id = 0
         while page := catalogue.read(partial(page_after, after_id=after_id)):
             for old in page:
-                preview.note(old, self._reclassified(old))
+                new = self._reclassified(old)
+                preview.note(old, new)
+                if show and (isinstance(new, Skip) or _is_changed(old, new)):
+                    show(f"{old.infohash}  {old.name}: {_differences(old, new)}")
             after_id = page[-1].id
             progress(after_id)
         return preview
@@ -99,7 +103,7 @@ class Reclassifier:
     @property
     def backfills(self) -> list[Backfill]:
         """The passes over torrents that migrations ask for."""
-        # Nobody has agreed to a deletion for a label, so the first of these makes none.
+        # A backfill cannot ask the operator, so it deletes no torrent for its label.
         classify = torrent_backfill(CLASSIFY, partial(self._reclassify_page, skips=False))
         return [classify, INDEX_WORDS, FILL_RELEASES, labels_backfill(self._rules)]
 
@@ -119,7 +123,7 @@ class Reclassifier:
             new = self._reclassified(old, skips=skips)
             if agreed is not None and old.id not in agreed and _loses_rows(old, new):
                 left += 1
-            elif new:
+            elif isinstance(new, StoredTorrent):
                 kept.append((old, new))
             else:
                 refused.append(old)
@@ -131,11 +135,11 @@ class Reclassifier:
         write_derived(connection, [new for _, new in kept])
         return Counter(seen=len(page), changed=len(changes), deleted=len(refused), left=left)
 
-    def _reclassified(self, old: StoredTorrent, *, skips: bool = True) -> StoredTorrent | None:
-        """The torrent as the rules describe it, or None if they refuse it or a label skips it."""
+    def _reclassified(self, old: StoredTorrent, *, skips: bool = True) -> StoredTorrent | Skip:
+        """The torrent as the rules describe it, or why they keep it out."""
         files = old.raw_files
         if self._rules.refuse(old.raw_name, (file.raw_path for file in files)):
-            return None
+            return REFUSED
         new = self._rules.describe(
             old.raw_name,
             files,
@@ -146,14 +150,15 @@ class Reclassifier:
         labels = list(new.labels)
         category = new.category
         subcategory = new.subcategory
-        if sum(file.size for file in files) < _ENOUGH_OF_THE_BYTES * old.total_size:
-            # What was judged by all the files stands.
+        if old.file_count and are_too_few(files, old.total_size):
+            # Its labels and category were given when all its files could be seen, so they stay.
             labels += [each for each in split_labels(old.labels) if each in self._rules.labels]
             if old.category:
                 category = old.category
                 subcategory = old.subcategory
-        if skips and self._rules.skipping(labels):
-            return None
+        skipping = self._rules.skipping(labels)
+        if skips and skipping:
+            return skip_for(skipping)
         torrent = replace(
             old,
             name=new.name or old.infohash,
@@ -172,12 +177,14 @@ def _is_changed(old: StoredTorrent, new: StoredTorrent) -> bool:
     return replace(new, release=old.release) != old
 
 
-def _loses_rows(old: StoredTorrent, new: StoredTorrent | None) -> bool:
-    return not new or not set(new.adverts) <= set(old.adverts)
+def _loses_rows(old: StoredTorrent, new: StoredTorrent | Skip) -> bool:
+    return isinstance(new, Skip) or not set(new.adverts) <= set(old.adverts)
 
 
-def _differences(old: StoredTorrent, new: StoredTorrent) -> str:
+def _differences(old: StoredTorrent, new: StoredTorrent | Skip) -> str:
     """Returns a torrent's changes in words, such as `category program → other`."""
+    if isinstance(new, Skip):
+        return f"would be deleted, as it is {new.reason}"
     pairs = {name: (getattr(old, name), getattr(new, name)) for name in DERIVED_COLUMNS}
     pairs["files"] = len(old.files), len(new.files)
     changes = [

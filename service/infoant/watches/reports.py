@@ -3,6 +3,7 @@
 import time
 from typing import NamedTuple
 
+from infoant.api.pruning import PruneRequest
 from infoant.catalogue.target import Target
 from infoant.core.addresses import http_parts
 from infoant.core.errors import BadParameter, BadSetting
@@ -32,6 +33,8 @@ class WatchReport(NamedTuple):
     @classmethod
     def of(cls, watch: Watch, last: ScheduleReport) -> "WatchReport":
         given = [watch.hashes] if watch.hashes else watch.site or ["the DHT"]
+        if watch.prune:
+            given = [f"{key}={value}" for key, value in watch.prune.items()]
         source = " ".join(masked(each) if is_address(each) else each for each in given)
         return cls(last, watch.seconds, watch.kind, source, str(target_of(watch)))
 
@@ -95,6 +98,8 @@ def check_watch(watch: Watch) -> None:
         target_of(watch)
         if watch.site:
             CrawlRequest.of_watch(watch)
+        elif watch.prune is not None:
+            PruneRequest.of_watch(watch.prune)
         elif "://" in watch.hashes and not (is_address(watch.hashes) and http_parts(watch.hashes)):
             raise BadParameter("hashes", "is neither a path nor an http(s) address")
     except BadParameter as error:

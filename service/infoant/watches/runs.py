@@ -1,11 +1,15 @@
-"""Does one run of each kind of watch: reads a log, crawls a site, or harvests the DHT."""
+"""Does one run of each kind of watch: reads a log, crawls a site, harvests or prunes."""
 
 import json
 import time
 from collections.abc import Callable
 
 from infoant.api.hashes import KEEP_TRYING
+from infoant.api.pruning import PruneRequest, Pruning
 from infoant.api.service import new_session_id
+from infoant.catalogue.errors import NoCatalogue
+from infoant.catalogue.pools import Catalogues
+from infoant.catalogue.space import give_space_back
 from infoant.core.errors import InfoantError, Superseded
 from infoant.core.settings.watches import Watch
 from infoant.core.text import counted
@@ -16,11 +20,13 @@ from infoant.sites.items import start_items
 from infoant.sites.scope import CrawlRequest
 from infoant.torrents.dht.harvester import in_words
 from infoant.torrents.dht.node import NOBODY_ANSWERS, Node
+from infoant.torrents.sources.archive import open_archive
 from infoant.watches.feeder import Feeder, LocalFeeder, RunT
 from infoant.watches.harvesting import Harvest
 from infoant.watches.logs.cursor import Note
 from infoant.watches.logs.protocol import batches
 from infoant.watches.logs.sources import FetcherFor, open_log
+from infoant.watches.reports import target_of
 from infoant.watches.scheduler import Run
 
 _POLL_SECONDS = 0.25
@@ -94,3 +100,18 @@ def harvest(feeder: LocalFeeder, new_node: Callable[[], Node], run: Run) -> str:
             if batch:
                 feeder.submit_hashes(run, batch)
     raise Superseded  # The batches end only when the run is stopped.
+
+
+def prune(watch: Watch, catalogues: Catalogues, run: Run) -> str:
+    """Deletes the torrents that the watch selects now, and returns their number in words."""
+    try:
+        catalogue = catalogues.check(target_of(watch), reading=True)
+    except NoCatalogue:
+        return ""
+    pruning = Pruning(catalogue, PruneRequest.of_watch(watch.prune or {}))
+    pruning.look(lambda _: run.pause(0))  # That raises if the run has been stopped.
+    deleted = pruning.delete(open_archive(catalogue.settings), lambda _: run.pause(0))
+    if not deleted:
+        return ""
+    give_space_back(catalogue)
+    return f"{counted(deleted, 'torrent')} deleted"

@@ -31,7 +31,11 @@ class WebApplication(Flask):
         """`soap` has the SOAP endpoint under each of its paths. `sign` uses the secret key."""
         super().__init__(console.__name__)  # the templates and static files are the console's
         self._access = access
-        self.extensions |= {"access": access, "open_catalogue": context.catalogue}
+        self.extensions |= {
+            "access": access,
+            "open_catalogue": context.catalogue,
+            "archive": context.archive,
+        }
         handlers = {**soap, "/healthz": monitoring.health, "/metrics": monitoring.metrics}
         for_programs = [_blueprint_of(handlers), torznab.routes, json_api.routes]
         for blueprint in for_programs:

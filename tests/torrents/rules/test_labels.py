@@ -35,6 +35,12 @@ def test_every_sample_of_junk():
         ("Singer - Discography MP3 320kbps", [("a.mp3", GB), ("bonus.msi", 5 * MB)]),
         ("Singer - Album (2020) [FLAC]", [("link.txt", 300)]),
         (FILM, [("film.mkv", 9 * MB)]),
+        (FILM, [("film.mkv.exe.", GB)]),
+        (FILM, [("film.zipx", GB)]),
+        (FILM, [("play.lnk", 2000), ("video.dat", GB)]),
+        ("The.Ripper.2025.1080p.x264-GRP", [("movie.exe", GB)]),
+        ("Trailer.Park.Kings.S01E01.1080p.WEB", [("a.mkv", 200_000)]),
+        ("Ann Reed - The Salt Road", [("The Salt Road.pdf.lnk", 2000)]),
         (FILM, [("get it here.txt", 900), ("cover.jpg", 90_000)]),
     ],
 )
@@ -57,6 +63,13 @@ def test_junk_is_suspicious(name, files):
         ("Zombie Story Season 2-RELOADED", [("setup.exe", 5 * MB), ("data.bin", GB)]),
         ("Python Course (2021)", [("1.mp4", GB), ("python.exe", 25 * MB)]),
         ("Holiday.mp4", [("Holiday.mp4", 90_000)]),
+        ("Learn Python 2024 1080p Udemy", [("1.mp4", GB), ("python.exe", 25 * MB)]),
+        ("Galaxy S21 USB Drivers", [("drivers.exe", 25 * MB)]),
+        ("DVDFab Blu-ray Copy 13", [("dvdfab.exe", 25 * MB)]),
+        ("Piano Library WAV", [("a.wav", GB), ("loader.exe", MB)]),
+        ("Blu-ray Authoring Handbook", [("a.pdf", MB)]),
+        ("viewer-src", [("pdf.js", MB), ("lib/viewer.pdf.js", MB)]),
+        ("ZZ Pop-XXX-WEB-1999-GRP", [("a.mp3", 90 * MB)]),
         ("xXx.2002.1080p.BluRay", None),
         ("xXx.Return.of.Xander.Cage.2017.720p", None),
         ("Super.Bowl.XXX.720p.x264", None),
@@ -77,6 +90,7 @@ def test_content_gets_no_label(name, files):
         "Some Title 4 XXX DVDRip x264-GRP",
         "Some.Title.2019.XXX.WEB-DL.720p",
         "Some Title [XXX] (2019)",
+        "Some.Title.7.XXX.2019.1080p.WEB-DL",
         "FC2-PPV-1234567.mp4",
         "(成年コミック) [作者] 題名.zip",
     ],
@@ -89,7 +103,7 @@ def test_an_operators_labels_join_the_built_in_ones(tmp_path):
     (tmp_path / "r.yaml").write_text(
         """
         labels:
-          - {name: suspicious, action: skip}
+          - {name: suspicious, action: skip, also: {files: {extensions: ace}}}
           - {name: adult, when: []}
           - name: Big-Raw
             when:
@@ -103,6 +117,7 @@ def test_an_operators_labels_join_the_built_in_ones(tmp_path):
     )
     rules = load_rules(tmp_path / "r.yaml")
     assert rules.skipping(describe(FILM, [("a.exe", GB)], rules).labels) == "suspicious"
+    assert list(describe("a.ace", rules=rules).labels) == ["suspicious"]
     assert describe("Some Title [XXX]", rules=rules).labels == {}
     big = describe("raw", [("a.avi", GB), ("b.avi", 2 * GB), ("c.mkv", GB)], rules).labels
     assert (big["big-raw"].file.path, rules.skipping(big)) == ("b.avi", None)

@@ -61,6 +61,8 @@ def test_most_sample_names_are_movies_when_packed():
         ("News.05.03.2025.720p.mkv", {"air_date": date(2025, 3, 5)}),
         ("News 03-24-2025 720p.mkv", {"air_date": date(2025, 3, 24)}),
         ("The.Series.of.Life.2024.07.16.720p.mkv", {"air_date": date(2024, 7, 16)}),
+        ("Quay Street 3rd June 2024 1080p", {"air_date": date(2024, 6, 3)}),
+        ("Feuds.Episode.1.The.Menace.1999.1080p.BluRay.mkv", {"kind": "film", "year": 1999}),
         ("Canals.2019.3of6.720p.HDTV.mkv", {"kind": "series", "episode": 3}),
         ("Dune.Part.Two.2024.1080p.WEB-DL.mkv", {"kind": "film", "episode": None}),
         ("Show.S00E05.HDTV", {"season": 0, "episode": 5}),

@@ -281,7 +281,8 @@ def test_content_is_not_taken_for_advertising(files):
         (["Some.BAD_word.mkv"], True),
         (["ｂａｄ－ｗｏｒｄ 2"], True),
         (["x", "folder/中文bad word中文"], True),
-        (["这是禁 词吗"], True),
+        (["这是禁词吗"], True),
+        (["严禁 词语"], False),
         (["sinbad words"], False),
         (["bad", "word"], False),
         (["禁止词"], False),
@@ -295,6 +296,7 @@ def test_the_built_in_terms_refuse_in_three_languages_and_spare_the_innocent():
     for term in ("Child.Porn", "儿童色情", "児童ポルノ"):
         assert RULES.refuse("name", [f"folder/{term}.avi"])
     assert RULES.refuse("childporn01.avi", [])
+    assert RULES.refuse("儿童 色情", [])
     assert not RULES.refuse("Child Psychology", ["Sex Education S01.mkv", "儿童歌曲.mp3"])
 
 
@@ -329,6 +331,8 @@ def test_an_operators_terms_add_to_the_built_in_ones(tmp_path):
         ("labels: [{name: a}]", r"labels\[1\]: needs its conditions"),
         ("labels: [{name: a, when: {}}]", "needs a test"),
         ("labels: [{name: a, when: {min_size: big}}]", "min_size: is not a size"),
+        ("labels: [{name: a, when: {files: {extensions: []}}}]", "extensions: .* at least 1"),
+        ('labels: [{name: a, when: {name: "\\bweb"}}]', "needs single quotes"),
         ("labels: [{name: adult}, {name: Adult}]", "adult is given twice"),
         ("advertising: [{max_size: 5}]", "needs extensions"),
     ],

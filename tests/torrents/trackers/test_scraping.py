@@ -50,13 +50,13 @@ def test_a_real_tracker_gives_the_counts(filled, protocol):
     assert counts == dict.fromkeys(filled.public, (None, None)) | {first: (3, 1), last: (0, 2)}
 
 
-def tracker_of(web, seeders, *, reads=50, refuses_over=50):
+def tracker_of(web, seeders, *, reads=50, refuses_over=50, picks=list):
     """An HTTP tracker that knows `seeders`, by hash, and takes only so many hashes at once."""
 
     def answer(handler):
         query = parse_qs(urlsplit(handler.path).query, encoding="latin-1")
         asked = [each.encode("latin-1") for each in query["info_hash"]]
-        known = [each for each in asked[:reads] if each.hex() in seeders]
+        known = [each for each in picks(asked)[:reads] if each.hex() in seeders]
         files = {each: {"complete": seeders[each.hex()], "downloaded": 1} for each in known}
         handler.reply(414 if len(asked) > refuses_over else 200, bencode({"files": files}))
 
@@ -76,7 +76,13 @@ def test_a_tracker_gets_requests_as_long_as_it_takes(filled, web, limit, step):
     assert filled.scrape(f"{tracker.url}/announce/KEY").returncode == 0
     assert seeders_in(filled) == seeders
     assert all(each.path.startswith("/scrape/KEY?") for each in tracker.seen)
-    assert len(tracker.seen) < 120 / min(limit.values(), default=50) * 2 + 8
+    assert len(tracker.seen) < 120 / min(limit.values(), default=50) * 2 + 60
+
+
+def test_a_tracker_may_pick_any_of_a_requests_hashes(filled, web):
+    seeders = dict.fromkeys(filled.public[5:-5], 7)
+    filled.scrape(tracker_of(web, seeders, reads=10, picks=lambda asked: asked[::-1]).url)
+    assert seeders_in(filled) == seeders
 
 
 def test_a_count_stays_while_the_tracker_that_gave_it_is_away(filled, web):

@@ -4,10 +4,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import libtorrent
 import yaml
 
 from tests.support.feeds import EPISODE, FILM, KEY, ODD_FILM
+from tests.support.indexes import magnetico_file
+from tests.support.torrents import torrent
 
+TRACKER = "udp://127.0.0.1:6969/announce"
 FLEXGET = Path(sys.prefix, "share/flexget/bin/flexget")
 
 
@@ -43,3 +47,18 @@ def test_it_finds_an_episode(indexer, tmp_path):
 def test_it_reads_a_feed(indexer, tmp_path):
     task = {"rss": f"{indexer.base}/torznab/api?t=movie&apikey={KEY}", "accept_all": True}
     assert sorted(accepted(tmp_path, task)) == sorted([FILM, ODD_FILM])
+
+
+def test_it_grabs_an_imported_episode_as_a_file(serve, cache, tmp_path):
+    episode = torrent(EPISODE, size=2**30, info={"piece length": 2**30})
+    service = serve(archive_dir=tmp_path / "archive", api_keys=KEY, magnet_trackers=TRACKER)
+    known = [(episode.hash, EPISODE, [(EPISODE, 2**30)])]
+    assert not service.command("import", magnetico_file(tmp_path / "old.db", known)).returncode
+    service.crawl(cache.add(episode))
+    (folder := tmp_path / "blackhole").mkdir()
+    feed = f"{service.base}/torznab/api?t=tvsearch&apikey={KEY}"
+    task = {"rss": feed, "accept_all": True, "download": str(folder)}
+    assert accepted(tmp_path, task) == [EPISODE]
+    [file] = folder.glob("*.torrent")
+    loaded = libtorrent.load_torrent_file(str(file))
+    assert (str(loaded.ti.info_hash()), loaded.trackers) == (episode.hash, [TRACKER])

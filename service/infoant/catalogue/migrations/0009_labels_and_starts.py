@@ -4,7 +4,7 @@ It also asks for the backfills that label torrents, and mask the keys in what cr
 """
 
 from alembic.operations import Operations
-from sqlalchemy import BigInteger, Column, ForeignKey, Integer, Unicode
+from sqlalchemy import BigInteger, Boolean, Column, ForeignKey, Integer, Unicode, true
 
 from infoant.catalogue.ddl import add_column, create_index, create_table
 from infoant.catalogue.tables import ID, JSON_TEXT, TEXT
@@ -28,6 +28,7 @@ def _change_torrents(op: Operations) -> None:
     add_column(op, "torrent", Column("labels", Unicode(1000)))
     add_column(op, "torrent", Column("subcategory", Unicode(16)))
     add_column(op, "torrent", Column("counted_by", Unicode(300)))
+    add_column(op, "torrent", Column("verified", Boolean, nullable=False, server_default=true()))
     parent = ForeignKey("torrent.id", ondelete="CASCADE")
     create_table(
         op,

@@ -15,6 +15,7 @@ from infoant.core.errors import BadSetting
 from infoant.core.files import make_private_folder
 from infoant.core.settings.masters import SettingsByMaster
 from infoant.core.settings.values import (
+    AnnounceUrl,
     Bind,
     CacheTemplate,
     DriverOptions,
@@ -37,7 +38,7 @@ from infoant.core.settings.values import (
     Url,
 )
 from infoant.core.settings.video import VideoSetting
-from infoant.core.settings.watches import Watches
+from infoant.core.settings.watches import Watch, Watches
 
 _PREFIX = "INFOANT_"
 _OTHER_VARIABLES = ("CONFIG", "DB", "TOKEN")  # of the commands
@@ -121,6 +122,7 @@ class Settings(BaseSettings):
     watch: Watches = ()
     retry_misses: Listed[Duration] = (3600, 6 * 3600, 86_400, 7 * 86_400)
     trackers: Listed[ScrapeUrl] = ()
+    magnet_trackers: Listed[AnnounceUrl] = ()
     geoip: File | None = None
 
     max_queue: Annotated[int, Field(ge=1)] = 5_000_000
@@ -172,6 +174,12 @@ class Settings(BaseSettings):
         if unknown:
             raise ValueError(f"{min(unknown).partition(':')[0]} is not a name in INFOANT_TOKENS")
         return names
+
+    @field_validator("watch")
+    @classmethod
+    def _have_databases(cls, watches: tuple[Watch, ...], info: ValidationInfo) -> tuple[Watch, ...]:
+        usual = {"db": info.data.get("console_db")}
+        return tuple(each if each.db else each.model_copy(update=usual) for each in watches)
 
     @field_validator("*", mode="before")
     @classmethod

@@ -164,7 +164,8 @@ def _schema_name(text: str) -> str:
     return text
 
 
-def _seconds(value: object) -> object:
+def read_seconds(value: object) -> object:
+    """Reads a duration such as 10m or 1h30m. Anything but text is left for the model to judge."""
     if not isinstance(value, str):
         return value
     if not re.fullmatch(rf"(?:{_SPAN})+|{_NUMBER}", text := "".join(value.lower().split())):
@@ -191,6 +192,15 @@ def _tracker(url: str) -> str:
     return parts._replace(path=f"{before}/scrape{after}" if announce else path).geturl()
 
 
+def _announce_url(url: str) -> str:
+    scheme, _, rest = url.partition("://")
+    if scheme.lower() not in ("udp", "http", "https", "ws", "wss") or not http_parts(
+        f"http://{rest}"
+    ):
+        raise ValueError("each entry must start with udp://, http://, https:// or wss://")
+    return url
+
+
 def _absolute(path: Path) -> Path:
     return path.expanduser().absolute()
 
@@ -207,11 +217,12 @@ Hosts = Listed[Annotated[str, AfterValidator(_host_entry)]]
 Folder = Annotated[Path, AfterValidator(_absolute)]
 File = Annotated[Path, AfterValidator(_absolute), AfterValidator(_existing)]
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
-Duration = Annotated[float, BeforeValidator(_seconds), Field(gt=0, le=366 * 86_400)]
+Duration = Annotated[float, BeforeValidator(read_seconds), Field(gt=0, le=366 * 86_400)]
 Lowered = Annotated[T, BeforeValidator(_lower)]
 Url = Annotated[str, AfterValidator(_http_url)]
 CacheTemplate = Annotated[str, AfterValidator(_cache_template)]
 ScrapeUrl = Annotated[str, AfterValidator(_tracker)]
+AnnounceUrl = Annotated[str, AfterValidator(_announce_url)]
 Bind = Annotated[str, AfterValidator(bind_address)]
 Endpoint = Annotated[str, AfterValidator(_endpoint)]
 OwnEndpoint = Annotated[str, AfterValidator(_own_endpoint)]

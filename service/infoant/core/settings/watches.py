@@ -18,9 +18,9 @@ from infoant.core.crawl_limits import CrawlLimits
 from infoant.core.request_model import Texts
 from infoant.core.settings.values import Duration, TomlTable
 
-WatchKind = Literal["hashes", "site", "dht"]
+WatchKind = Literal["hashes", "site", "dht", "prune"]
 
-_USUAL_SECONDS = {"hashes": 60, "site": 3600, "dht": 60}
+_USUAL_SECONDS = {"hashes": 60, "site": 3600, "dht": 60, "prune": 86_400}
 
 
 def _name(text: str) -> str:
@@ -31,7 +31,7 @@ def _name(text: str) -> str:
 
 
 class Watch(TomlTable, CrawlLimits):
-    """One watch: a log of hashes, a site to crawl, or the DHT."""
+    """One watch: a log of hashes, a site to crawl, the DHT, or torrents to prune."""
 
     model_config = ConfigDict(str_strip_whitespace=True)
     heading = "the first [[watch]]"
@@ -40,11 +40,14 @@ class Watch(TomlTable, CrawlLimits):
     hashes: str = ""
     site: Texts = ()
     dht: bool = False
+    prune: dict[str, object] | None = None  # the fields of a PruneRequest
     every: Duration | None = None
-    db: SecretStr = SecretStr("catalogue")
+    db: SecretStr = SecretStr("")  # The settings put INFOANT_CONSOLE_DB in its place.
 
     @property
     def kind(self) -> WatchKind:
+        if self.prune is not None:
+            return "prune"
         return "hashes" if self.hashes else "site" if self.site else "dht"
 
     @property
@@ -54,8 +57,8 @@ class Watch(TomlTable, CrawlLimits):
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
-        if sum(map(bool, (self.hashes, self.site, self.dht))) != 1:
-            raise ValueError("needs just one of hashes, site and dht = true")
+        if sum(map(bool, (self.hashes, self.site, self.dht, self.prune is not None))) != 1:
+            raise ValueError("needs just one of hashes, site, prune and dht = true")
         site_options = self.model_fields_set.intersection(CrawlLimits.model_fields)
         if site_options and not self.site:
             raise ValueError(f"{min(site_options)} goes only with site")

@@ -3,11 +3,15 @@
 import gzip
 import io
 import re
+import shutil
+import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from w3lib.encoding import read_bom
 from xopen import xopen
 
 from infoant.core.errors import UsageError
@@ -21,13 +25,17 @@ _OTHER_FORMATS = {
     b"PK\x03\x04": "a spreadsheet or a zip archive; save it as CSV, or unpack it",
     b"\xd0\xcf\x11\xe0": "a spreadsheet or an Office document; save it as CSV",
     b"%PDF": "a PDF; save it as text",
-    b"SQLite format": "a database; export its hashes as text",
+    b"SQLite format": "a database; use `infoant import`, or export its hashes as text",
 }
 _TORRENT = re.compile(rb"d\d{1,2}:[a-z]")
 
 
 class NotAList(UsageError):
     """The file is not a list of hashes."""
+
+
+class _IsATorrent(NotAList):
+    """The file is bencode."""
 
 
 class DamagedArchive(UsageError):
@@ -42,6 +50,26 @@ def open_binary(path: str) -> Iterator[Stream]:
     """
     with Path(path).open("rb") as named, open(named.fileno(), "rb", closefd=False) as file:
         yield file
+
+
+@contextmanager
+def standard_input() -> Iterator[Stream]:
+    """Gives a copy of all standard input, which unlike a pipe can be read twice."""
+    with tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(sys.stdin.buffer, copy)
+        copy.seek(0)
+        with open(copy.fileno(), "rb", closefd=False) as file:
+            yield file
+
+
+def as_text(stream: Stream) -> io.TextIOWrapper:
+    """Returns the stream's text, which is UTF-8 unless a BOM says otherwise.
+
+    Bytes that do not decode become lone surrogates.
+    """
+    encoding, bom = read_bom(stream.peek(4))
+    stream.read(len(bom or b""))
+    return io.TextIOWrapper(stream, encoding or "utf-8", "surrogateescape")
 
 
 def unpacked(name: str, file: Stream) -> Stream:
@@ -59,8 +87,18 @@ def unpacked(name: str, file: Stream) -> Stream:
         if beginning.startswith(magic):
             raise NotAList(f"{name} is not a list of hashes: it is {what}")
     if _TORRENT.match(beginning):
-        raise NotAList(f"{name} is a torrent, not a list of hashes; use `infoant import`")
+        raise _IsATorrent(f"{name} is a torrent, not a list of hashes; use `infoant import`")
     return stream
+
+
+def is_torrent_file(path: Path) -> bool:
+    """Returns whether a file begins like a torrent, once it is unpacked."""
+    try:
+        with open_binary(str(path)) as file:
+            unpacked("", file)
+    except (OSError, UsageError) as error:
+        return isinstance(error, _IsATorrent)
+    return False
 
 
 def blocks(stream: Stream) -> Iterator[tuple[list[bytes], bool]]:

@@ -2,32 +2,31 @@
 
 import re
 import time
-from datetime import UTC, datetime
 from ipaddress import IPv6Address
 from typing import NamedTuple
 
+from infoant.torrents.hashfiles.times import parse_time
 from infoant.torrents.infohash import parse_infohash
 
-# A time before BitTorrent existed comes from a clock that was not set.
-_EARLIEST = datetime(2001, 1, 1, tzinfo=UTC).timestamp()
-
-_MARK = r"""(?:time(?:stamp)?|\bts|date|seen|_at)["']?\s?[#=:\[]\s?["']?"""
-_DAY = r"(20\d\d)[-/.](\d\d?)[-/.](\d\d?)"
+_MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+# Not 01/05/2024, where the month may come first.
+_DAY = rf"(?:20\d\d[-/.](?:\d\d?|{_MONTH})[-/.]\d\d?|\d\d?(?:\.\d\d?\.|[-/ ]{_MONTH}[-/ ])20\d\d)"
 _CLOCK = (
-    r"[T _:](\d\d?):(\d\d)(?::(\d\d))?(?:[.,]\d+)? ?([AaPp][Mm]\b)? ?"
-    r"(Z|UTC|[+-]\d\d(?::?\d\d)?(?![\d.]))?"
+    r"[T _:]\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M\b)?"
+    r"(?: ?(?:Z\b|UTC|[+-]\d\d(?::?\d\d)?(?![\d.])))?"
 )
-_DAY_AND_CLOCK = re.compile(_DAY + _CLOCK)
-_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-# Matches 31.05.2024 and 31/May/2024, but not 01/05/2024, where the month may come first.
-_DAY_FIRST = re.compile(rf"\b(\d\d?)(?:\.(\d\d?)\.|[-/ ]({'|'.join(_MONTHS)})[-/ ])(20\d\d)\b")
+_IN_DIGITS = r"20\d{6}(?:T?\d{6}Z?)?|1\d{9}(?:\d{3}|\.\d+)?"
+_TIME = rf"({_DAY}(?:{_CLOCK})?|{_IN_DIGITS})(?![0-9a-z])"
+_MARK = r"""(?:\b(?:time|timestamp|ts|date|seen)|_(?:at|time|date|seen))["']?\s?[#=:\[]\s?["']?"""
+_MARKED = re.compile(rf"(?:{_MARK}|\[(?=\d\d/{_MONTH}/20\d\d:)){_TIME}", re.IGNORECASE)
+_LEADING = re.compile(rf"""["\[]?{_TIME}""", re.IGNORECASE)
+# A line that has only a hash, a time and perhaps an IP address has no title to mistake for a time.
+_ANY_ADDRESS = r"(?:[,;\t| ]+[\d.:a-f\[\]]{7,47})?"
+_AFTER_A_HASH = re.compile(
+    rf"\w{{32,66}}{_ANY_ADDRESS}[,;\t| ]+({_DAY}{_CLOCK}){_ANY_ADDRESS}", re.IGNORECASE
+)
+# Such a number may be a size.
 _NUMBER_BESIDE_A_TITLE = re.compile(r'"?\d+"?[,;\t|].*[g-y]{2}', re.IGNORECASE)
-# Without a time of day, a date or a number may be anything, so its place must show that it is one.
-_BARE_TIME = re.compile(
-    rf"""(?:^["\[]?|{_MARK})(?:{_DAY}|(20\d\d)(\d\d)(\d\d)(?:T?(\d\d)(\d\d)(\d\d)Z?)?"""
-    r"|(1\d{9})(?:\d{3})?)(?![0-9a-z])",
-    re.IGNORECASE,
-)
 _IPV4 = re.compile(r"(?<![\w./@-])\d{1,3}(?:\.\d{1,3}){3}(?![\w-]|\.\d)")
 _IPV4_AS_A_FIELD = re.compile(rf"""(?:^|[,;\t|"\[=:#]\s?)({_IPV4.pattern})""")
 _IPV6 = re.compile(r"(?<![\w.])[0-9a-f]{1,4}(?::[0-9a-f]{0,4}){2,7}(?![\w:])", re.IGNORECASE)
@@ -52,55 +51,29 @@ class Sighting(NamedTuple):
         infohash = parse_infohash(first)
         if not infohash:
             raise ValueError("does not start with a hash")
-        sighting = cls(infohash, *(time_and_address(rest[0]) if rest else ()))
+        after = "".join(rest)
+        sighting = cls(infohash, time_in_line(after, is_local=False), address_in(after))
         if rest and not (sighting.time or sighting.address):
             raise ValueError("has neither a time nor an address after its hash")
         return sighting
 
 
-def time_and_address(text: str, *, in_table: bool = False) -> tuple[int | None, str | None]:
-    """Returns a line's first time, in Unix seconds, and its first IP address.
+def time_in_line(line: str, *, is_local: bool) -> int | None:
+    """Returns the time that a line marks or starts with, in Unix seconds.
 
-    A time without a zone is UTC.
+    A date anywhere else may be part of a title.
     """
+    match = _MARKED.search(line) or _AFTER_A_HASH.fullmatch(line)
+    if not (match or _NUMBER_BESIDE_A_TITLE.match(line)):
+        match = _LEADING.match(line)
     try:
-        seconds = _time_in(text, in_table)
+        return parse_time(match[1].replace("_", " "), is_local=is_local) if match else None
     except ValueError:  # such as a 13th month
-        seconds = 0
-    return int(seconds) if seconds >= _EARLIEST else None, _address_in(text)
+        return None
 
 
-def _time_in(text: str, in_table: bool) -> float:
-    """Returns a line's first time in Unix seconds, or 0.
-
-    Raises ValueError for an impossible date.
-    """
-    match = _DAY_AND_CLOCK.search(text)
-    if not match:
-        text = _year_first(text)
-        match = _DAY_AND_CLOCK.search(text)
-    if match:
-        year, month, day, hour, minute, second, half, zone = match.groups("00")
-        if half != "00":
-            hour = str(int(hour) % 12 + 12 * (half.lower() == "pm"))
-        offset = zone if zone[0] in "+-" else "Z"
-        moment = f"{year}-{month:0>2}-{day:0>2}T{hour:0>2}:{minute}:{second}{offset}"
-        return datetime.fromisoformat(moment).timestamp()
-    may_start_with_size = in_table or _NUMBER_BESIDE_A_TITLE.match(text)
-    if may_start_with_size or not (match := _BARE_TIME.search(text)):
-        return 0
-    numbers = [int(each) for each in match.groups() if each]
-    return datetime(*numbers, tzinfo=UTC).timestamp() if numbers[1:] else numbers[0]  # type: ignore[arg-type, misc]
-
-
-def _year_first(text: str) -> str:
-    """Rewrites the first date like 31.05.2024 or 31/May/2024 as year-month-day."""
-    return _DAY_FIRST.sub(
-        lambda day: f"{day[4]}-{day[2] or _MONTHS.index(day[3]) + 1}-{day[1]}", text, count=1
-    )
-
-
-def _address_in(text: str) -> str | None:
+def address_in(text: str) -> str | None:
+    """Returns a text's first IP address."""
     match = _IPV4_AS_A_FIELD.search(text)
     if match:  # preferred, as others may be version numbers
         return match[1]

@@ -175,3 +175,8 @@ def _field(entry: Dictionary, key: bytes, kind: type[T]) -> T:
         problem = "is missing" if value is None else f"is not {_KINDS[kind]}"
         raise UnreadableTorrent(key.decode() or "file tree entry", problem)
     return value
+
+
+def is_padding_path(path: str) -> bool:
+    """Returns whether a path is a padding file's, for a list of files that has no attributes."""
+    return path.startswith(".pad/") or _BITCOMET_PADDING.decode() in path

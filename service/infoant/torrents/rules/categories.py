@@ -37,6 +37,11 @@ class Categories:
         weights = self.weights(name, files)
         return max(weights, key=weights.__getitem__, default="other")
 
+    def of_name(self, name: str, as_file: File) -> str:
+        """Returns the category of a torrent whose files are not known, which may be one file."""
+        category = self.of(name, [as_file])
+        return category if category != "other" else self.named_as(name) or category
+
     def weights(self, name: str, files: Sequence[File]) -> dict[str, int]:
         """Returns the bytes in each category. An empty file counts as one byte."""
         by_extension: defaultdict[str, int] = defaultdict(int)

@@ -1,6 +1,6 @@
 """Tests a torrent against the conditions of `labels` and `subcategories`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -15,10 +15,9 @@ class Facts:
     raw_name: str
     category: str
     language: str
-    total_size: int
+    total_size: int | None  # None if it is not known
     private: bool
     files: Sequence[File]  # all of them, with the advertising
-    named_as: Callable[[], str | None]  # the category that the name shows, which is costly to find
     extensions: set[str] = field(init=False)
     names: set[str] = field(init=False)  # the forms of the name that a pattern is tried on
 
@@ -42,18 +41,19 @@ def first_met(conditions: Sequence[Condition], facts: Facts) -> Met | None:
         if condition.name and not any(map(condition.name.search, facts.names)):
             continue
         files = _matching_files(condition.files, facts) if condition.files else []
-        if files is None or (condition.named_as and facts.named_as() not in condition.named_as):
-            continue
-        if not first_met(condition.unless, facts):
+        if files is not None and not first_met(condition.unless, facts):
             return Met(condition, max(files, key=lambda file: file.size, default=None))
     return None
 
 
 def _passes_quick_tests(condition: Condition, facts: Facts) -> bool:
     extensions = condition.files and condition.files.extensions
+    size = facts.total_size
+    if size is None and condition.model_fields_set & {"min_size", "max_size"}:
+        return False
     return (
         (not extensions or not facts.extensions.isdisjoint(extensions))
-        and condition.min_size <= facts.total_size <= condition.max_size
+        and condition.min_size <= (size or 0) <= condition.max_size
         and (not condition.category or facts.category in condition.category)
         and (not condition.language or facts.language in condition.language)
         and condition.private in (None, facts.private)

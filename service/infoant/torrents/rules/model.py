@@ -1,7 +1,7 @@
 """The schema of a rules file, and a torrent's file as the rules see it."""
 
 from functools import partial
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple, Self
 
 import regex
 from pydantic import (
@@ -30,8 +30,8 @@ class File(NamedTuple):
 
 
 def extension_of(path: str) -> str:
-    _, dot, extension = path.rpartition(".")
-    return extension.lower().rstrip() if dot and "/" not in extension else ""
+    _, dot, extension = path.rstrip(". ").rpartition(".")  # Windows ignores those at a name's end.
+    return extension.lower() if dot and "/" not in extension else ""
 
 
 class Compiled:
@@ -48,6 +48,8 @@ def compile_pattern(text: object) -> Compiled:
     """Validates and compiles a pattern from the rules file. Raises ValueError."""
     if not isinstance(text, str) or not text:
         raise ValueError("needs a pattern, in single quotes")
+    if "\b" in text:
+        raise ValueError("needs single quotes, since in double ones \\b is a backspace")
     try:
         # A long pattern may be folded before a "|", where YAML leaves a space.
         return Compiled(text.replace(" |", "|"))
@@ -67,12 +69,14 @@ def _as_list(value: object) -> object:
 
 _MOST_LABELS = 30  # so that all their names fit a torrent's column
 _ONE_OR_MORE = BeforeValidator(_as_list)
+_NOT_EMPTY = Field(min_length=1)
 
 Size = Annotated[int, BeforeValidator(lambda value: parse_size(str(value)))]
 Share = Annotated[float, Field(ge=0, le=1)]
 Pattern = Annotated[Compiled, PlainValidator(compile_pattern)]
 Pair = Annotated[str, Field(min_length=2, max_length=2)]
-Name = Annotated[str, Field(min_length=1), AfterValidator(lambda text: text.lower().strip(" ."))]
+# An extension, or a part of a domain.
+Lowered = Annotated[str, Field(min_length=1), AfterValidator(lambda text: text.lower().strip(" ."))]
 
 
 class _Section(BaseModel):
@@ -93,8 +97,8 @@ class ReleaseRule(_Section):
 class Archives(_Section):
     """The `archives` section: which files are archives, and how to tell what they hold."""
 
-    extensions: list[Name]
-    disc_images: frozenset[Name] = frozenset()
+    extensions: list[Lowered]
+    disc_images: frozenset[Lowered] = frozenset()
     releases: list[ReleaseRule]
     otherwise: Category
 
@@ -109,26 +113,26 @@ class Script(_Section):
 class SiteNames(_Section):
     """The `site_names` section: what the name of a web site looks like."""
 
-    prefixes: list[Name]
-    endings: list[Name]
-    doubtful_endings: list[Name]
-    word_endings: list[Name] = []
+    prefixes: list[Lowered]
+    endings: list[Lowered]
+    doubtful_endings: list[Lowered]
+    word_endings: list[Lowered] = []
     brackets: list[Pair]
     title_brackets: list[Pair] = []
     slogan: Pattern | None = None
-    keep: list[Name]
+    keep: list[Lowered]
 
 
 class Advert(_Section):
     """An entry of `advertising`: the conditions that a file must all meet to be left out."""
 
     what: str = ""
-    extensions: frozenset[Name] = frozenset()
+    extensions: frozenset[Lowered] = frozenset()
     path: Pattern | None = None
     name: Pattern | None = None
     beside_site: Pattern | None = None
     except_name: Pattern | None = None
-    lapses_beside: frozenset[Name] = frozenset()
+    lapses_beside: frozenset[Lowered] = frozenset()
     only_in: frozenset[Category] = frozenset()
     max_size: Size = 2**63
     max_files: int = Field(2**63, ge=0)
@@ -146,27 +150,33 @@ class Advert(_Section):
         return self
 
 
-class FileCondition(_Section):
-    """What a torrent's files must be like. The share is that of all which pass the other tests."""
-
-    extensions: Annotated[frozenset[Name], _ONE_OR_MORE] = frozenset()
-    path: Pattern | None = None
-    except_path: Pattern | None = None
+class _WithSizes(_Section):
     min_size: Size = 0
     max_size: Size = 2**63
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        if self.min_size > self.max_size:
+            raise ValueError("min_size is above max_size")
+        return self
+
+
+class FileCondition(_WithSizes):
+    """What a torrent's files must be like. The share is that of all which pass the other tests."""
+
+    extensions: Annotated[frozenset[Lowered], _NOT_EMPTY, _ONE_OR_MORE] = frozenset()
+    path: Pattern | None = None
+    except_path: Pattern | None = None
     min_share: Share = 0
     max_share: Share = 1
 
 
-class Condition(_Section):
+class Condition(_WithSizes):
     """What a torrent must be like. It must pass every test that is given."""
 
     what: str = ""
-    category: Annotated[frozenset[Category], _ONE_OR_MORE] = frozenset()
-    named_as: Annotated[frozenset[Category], _ONE_OR_MORE] = frozenset()
-    language: Annotated[frozenset[Language], _ONE_OR_MORE] = frozenset()
-    min_size: Size = 0
-    max_size: Size = 2**63
+    category: Annotated[frozenset[Category], _NOT_EMPTY, _ONE_OR_MORE] = frozenset()
+    language: Annotated[frozenset[Language], _NOT_EMPTY, _ONE_OR_MORE] = frozenset()
     name: Pattern | None = None
     private: bool | None = None
     files: FileCondition | None = None
@@ -190,6 +200,7 @@ class LabelRule(_Section):
     name: Annotated[str, AfterValidator(label_name)]
     action: Literal["keep", "skip"] = "keep"
     when: Annotated[list[Condition], _ONE_OR_MORE] = []
+    also: Annotated[list[Condition], _ONE_OR_MORE] = []  # to add to a built-in label's
 
 
 class SubcategoryRule(_Section):
@@ -202,9 +213,9 @@ class SubcategoryRule(_Section):
 class RulesFile(_Section):
     """A whole rules file. The built-in `rules.yaml` explains each section."""
 
-    categories: dict[Category, list[Name]]
-    program_data: list[Name]
-    min_sizes: dict[Name, Size]
+    categories: dict[Category, list[Lowered]]
+    program_data: list[Lowered]
+    min_sizes: dict[Lowered, Size]
     subcategories: list[SubcategoryRule]
     archives: Archives
     languages: list[Script]

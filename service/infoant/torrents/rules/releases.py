@@ -25,6 +25,11 @@ _YEAR = re.compile(r"(?<=[ (\[.-])[(\[]?(19[2-9]\d|20[0-3]\d)[)\]]?(?![^\W_])")
 _VIDEO_FILE = re.compile(r"\.(?:mkv|mp4|avi|m4v|mov|wmv|mpg|webm|rmvb|m2ts|ts)$", re.I)
 _YEAR_FIRST = re.compile(r"(?<=[ .(\[-])((?:19|20)\d\d)[ .-](\d\d)[ .-](\d\d)(?![^\W_])")
 _YEAR_LAST = re.compile(r"(?<=[ .(\[-])(\d\d)([ .-])(\d\d)\2((?:19|20)\d\d)(?![^\W_])")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_IN_WORDS = re.compile(
+    rf"(?<=[ .(\[-])(\d\d?)(?:st|nd|rd|th)[ .]({'|'.join(_MONTHS)})[a-z]*[ .]((?:19|20)\d\d)\b",
+    re.IGNORECASE,
+)
 _NUMBER_WORDS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _PART = re.compile(
     rf"(?<=[ .(\[-])(?:(?:part|pt)[ .]?(?P<part>\d\d?|{'|'.join(_NUMBER_WORDS)})"
@@ -202,10 +207,12 @@ def _main_paths(files: Sequence[FileRecord]) -> list[str]:
 
 
 def _is_end_of_title(marks: list[EpisodeMark], name: str) -> bool:
-    """Returns whether a name's only mark is like the `Season 2` of `Open Season 2 2008`."""
-    if len(marks) != 1 or marks[0].episodes or marks[0].seasons[1:]:
+    """Returns whether a name's only mark is in a film's title, as in `Open Season 2 2008`."""
+    if len(marks) != 1 or len(marks[0].seasons) + len(marks[0].episodes) != 1:
         return False
     start, end, *_ = marks[0]
+    if name[start:end].lower().startswith("episode"):
+        return bool(_YEAR.search(name, end) and _ON_DISC.search(name))
     return name[start:end].lower().startswith("season") and bool(_YEAR.match(name, end + 1))
 
 
@@ -246,7 +253,7 @@ def _with_marks(release: Release, marks: list[EpisodeMark]) -> Release:
 def _air_date(name: str) -> tuple[int, date | None]:
     """Returns the position and the value of a name's date, or the name's length and None.
 
-    Before the year, the day comes first unless that gives no date.
+    A date such as 05.03.2025 is read with its day first, unless that gives no date.
     """
     readings = [(each.start(), each.groups()) for each in _YEAR_FIRST.finditer(name)]
     for match in _YEAR_LAST.finditer(name):
@@ -256,6 +263,9 @@ def _air_date(name: str) -> tuple[int, date | None]:
                 (match.start(), (year, second, first)),
                 (match.start(), (year, first, second)),
             ]
+    for match in _IN_WORDS.finditer(name):
+        month = str(_MONTHS.index(match[2].lower()) + 1)
+        readings.append((match.start(), (match[3], month, match[1])))
     for start, parts in readings:
         with suppress(ValueError):
             return start, date(*map(int, parts))

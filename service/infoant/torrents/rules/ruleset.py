@@ -25,6 +25,8 @@ from infoant.torrents.storage.rows import FileRecord, RawFile, Release
 
 BUILT_IN = package_files("infoant") / "rules.yaml"
 
+_ENOUGH_OF_THE_BYTES = 0.9
+
 
 @dataclass(slots=True)
 class Description:
@@ -93,11 +95,12 @@ class Rules:
             # A site's name may follow the extension, as in "film.mkv[example.com]".
             content = [File(at, path, size, extension_of(path)) for at, _, path, size in records]
         category = category_of(content)
+        if not raw_files:  # as for a row that was imported with only a name
+            content = [File(0, raw_name, total_size, extension_of(name))]
+            category = self._categories.of_name(name, content[0])
         language, _ = self._language(name)
-        named_as = partial(self._categories.named_as, name)
-        facts = Facts(
-            raw_name, category, language, total_size, private, [*content, *adverts], named_as
-        )
+        size = total_size if raw_files else total_size or None
+        facts = Facts(raw_name, category, language, size, private, [*content, *adverts])
         return Description(
             name=name if name.strip() else "",
             category=category,
@@ -131,8 +134,15 @@ class Rules:
         return next((each.name for each in rules if first_met(each.when, facts)), None)
 
     def _labels(self, facts: Facts) -> dict[str, Met]:
-        tried = ((name, first_met(rule.when, facts)) for name, rule in self.labels.items())
+        tried = (
+            (name, first_met(each.when + each.also, facts)) for name, each in self.labels.items()
+        )
         return {name: met for name, met in tried if met}
+
+
+def are_too_few(files: Iterable[tuple[int, str, int]], total_size: int) -> bool:
+    """Returns whether the files that are known hold too little of a torrent to judge it by."""
+    return sum(size for _, _, size in files) < _ENOUGH_OF_THE_BYTES * total_size
 
 
 def load_rules(path: Path | None = None) -> Rules:

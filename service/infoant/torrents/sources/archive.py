@@ -1,7 +1,9 @@
 """Keeps verified metadata as files, so that it need never be fetched again."""
 
+import os
 import re
 import uuid
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -59,6 +61,9 @@ class Archive(Source):
         events.archive_error(path=path, cause=cause)
         return None
 
+    def has(self, infohash: str) -> bool:
+        return os.path.isfile(self._path(infohash))  # noqa: PTH113 - Path.is_file may raise
+
     def keep(self, content: bytes, *hashes: str | None) -> None:
         """Writes a torrent's file under each of its hashes."""
         for path in {self._path(each) for each in hashes if each}:
@@ -102,5 +107,13 @@ def archive_content(envelope: Envelope) -> bytes | None:
     """
     if b"://" in envelope.info_bytes and _TRACKER.search(envelope.info_bytes):
         return None
-    encoding: bytes = b"8:encoding" + encode(envelope.encoding[:40]) if envelope.encoding else b""
-    return b"d" + encoding + b"4:info" + envelope.info_bytes + b"e"
+    return torrent_file(envelope)
+
+
+def torrent_file(envelope: Envelope, trackers: Sequence[str] = ()) -> bytes:
+    """Returns a .torrent file with the envelope's own bytes for `info`, and these trackers."""
+    others: dict[str, object] = {"encoding": envelope.encoding[:40]} if envelope.encoding else {}
+    if trackers:
+        others |= {"announce": trackers[0], "announce-list": [[each] for each in trackers]}
+    # The keys are sorted, and "info" is the last.
+    return bytes(encode(others))[:-1] + b"4:info" + envelope.info_bytes + b"e"

@@ -1,7 +1,7 @@
 """The hashes and keywords that a catalogue keeps out."""
 
 import hashlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, case, delete, func, insert, select, update
@@ -12,6 +12,7 @@ from infoant.core.sql.bulk import execute_among
 from infoant.core.text import shorten, storable
 from infoant.search.keywords import Terms
 from infoant.search.spelling import words
+from infoant.torrents.storage.rows import TorrentRecord, raw_names
 
 HASH = "hash"
 KEYWORD = "keyword"
@@ -63,6 +64,28 @@ def any_blocks(connection: Connection) -> bool:
 
 def blocked_keywords(connection: Connection) -> Terms:
     return Terms(connection.scalars(select(block.c.value).where(block.c.kind == KEYWORD)).all())
+
+
+def blocked_positions(
+    connection: Connection, torrents: Sequence[tuple[str, TorrentRecord | None]]
+) -> set[int]:
+    """The positions of the torrents that a block matches. Each is a hash, and any record of it."""
+    if not any_blocks(connection):
+        return set()
+    hashes = [_hashes_of(infohash, record) for infohash, record in torrents]
+    listed = blocked_among(connection, set().union(*hashes))
+    keywords = blocked_keywords(connection)
+    return {
+        at
+        for at, (_, record) in enumerate(torrents)
+        if listed & hashes[at]
+        or (record and keywords.occur_in(raw_names(record.raw_name, record.files, record.adverts)))
+    }
+
+
+def _hashes_of(infohash: str, record: TorrentRecord | None) -> set[str]:
+    others = (record.infohash, record.infohash_v2) if record else ()
+    return {each[:40] for each in (infohash, *others) if each}
 
 
 def add_blocks(connection: Connection, blocks: Iterable[Block]) -> None:

@@ -24,14 +24,14 @@ from infoant.torrents.storage.files import add_files, adverts_of, files_of
 from infoant.torrents.storage.reads import page_of_ids
 from infoant.torrents.storage.releases import add_releases, releases_of
 from infoant.torrents.storage.rows import FileRecord, RawFile, raw_names
-from infoant.torrents.storage.stored import last_id, with_ids
+from infoant.torrents.storage.stored import delete_torrents, last_id, with_ids
 
 _PAGES_AT_ONCE = 3  # so that one is read while the server writes others
 _COLUMNS = tuple(torrent.c.keys())
 _MERGED = ("hits", "first_seen", "last_seen", "seeders", "leechers", "counted_at", "counted_by")
 _ROWS = select(torrent).order_by(torrent.c.id)
 _WORDS = select(search)
-_PRESENT = select(*torrent.c[("id", "infohash", *_MERGED)])
+_PRESENT = select(*torrent.c[("id", "infohash", "verified", *_MERGED)])
 _IDS = select(torrent.c.infohash, torrent.c.id)
 _MERGE = update(torrent).where(torrent.c.id == bindparam("of"))
 _RESERVE_IDS = text(
@@ -115,19 +115,30 @@ class TorrentCopy:
     def _copy_torrents(self, rows: Sequence[Row[Any]]) -> Counter[str]:
         """Inserts one page's new torrents, and merges those that are there already."""
         present = self._target.read(partial(_present, rows))
-        new_ids = [row.id for row in rows if row.infohash not in present]
+        new_ids = [row.id for row in rows if _is_wanted(row, present.get(row.infohash))]
         files, words = self._source.read(partial(_files_and_words, new_ids))
         releases = self._source.read(partial(releases_of, ids=new_ids))
 
         def write(connection: Connection) -> Counter[str]:
             present = _present(rows, connection)  # again, since a job may have stored some
-            new = [row for row in rows if row.infohash not in present and row.id in words]
+            new = [
+                row
+                for row in rows
+                if _is_wanted(row, present.get(row.infohash)) and row.id in words
+            ]
+            # A verified row takes an imported one's place, and is then merged with its history.
+            replaced = {
+                row.infohash: present.pop(row.infohash) for row in new if row.infohash in present
+            }
+            delete_torrents(connection, [row.id for row in replaced.values()])
             allowed = _not_blocked(connection, new, files)
             ids = self._insert(connection, allowed)
             add_files(connection, {ids[row.infohash]: files[row.id] for row in allowed})
             videos = [row for row in allowed if row.category == VIDEO]
             add_releases(connection, {ids[row.infohash]: releases.get(row.id) for row in videos})
             add_words(connection, {ids[row.infohash]: words[row.id] for row in allowed})
+            earlier = list(replaced.values())
+            _merge(connection, earlier, _present(earlier, connection))
             updated = _merge(connection, rows, present)
             return Counter(
                 copied=len(allowed),
@@ -154,6 +165,11 @@ class TorrentCopy:
             hashes = [row.infohash for row in others]
             ids |= dict(execute_among(connection, _IDS, torrent.c.infohash, hashes).all())
         return ids
+
+
+def _is_wanted(row: Row[Any], present: Row[Any] | None) -> bool:
+    """Whether the target lacks a torrent, or has only an imported row for a verified one."""
+    return not present or (row.verified and not present.verified)
 
 
 def _page_after(after_id: int, connection: Connection) -> Sequence[Row[Any]]:
@@ -215,7 +231,7 @@ def _merge(connection: Connection, rows: Sequence[Row[Any]], present: dict[str, 
                 counted.counted_at,
                 counted.counted_by,
             )
-            if list(merged) != list(old)[2:]:
+            if list(merged) != list(old)[-len(_MERGED) :]:
                 changes.append(dict(zip(_MERGED, merged, strict=True), of=old.id))
     if changes:
         connection.execute(_MERGE, sorted(changes, key=lambda each: each["of"]))

@@ -37,6 +37,7 @@ class WriteResult(StrEnum):
     REPEATED = "r"  # known, and an earlier job has added its hit
     BLOCKED = "b"
     TAKEN_OVER = "t"  # the job has ended, and a retry has this item now
+    UNVERIFIED = "u"  # nothing is written, since its row was imported and it must be fetched
 
 
 class Receipts:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from typing import NamedTuple
 
 
@@ -76,6 +76,19 @@ class TorrentRecord:
     labels: str | None = None  # as in the column
     subcategory: str | None = None
     adverts: Sequence[RawFile] = ()
+    verified: bool = True
+
+
+class History(NamedTuple):
+    """The columns of a torrent's row that its metadata does not give."""
+
+    hits: int
+    first_seen: datetime
+    last_seen: datetime
+    seeders: int | None = None
+    leechers: int | None = None
+    counted_at: datetime | None = None
+    counted_by: str | None = None
 
 
 def raw_names(raw_name: str, *lists: Iterable[FileRecord | RawFile]) -> Iterator[str]:

@@ -16,6 +16,7 @@ from infoant.torrents.storage.demand import try_demand
 from infoant.torrents.storage.hits import HitRules, take_over_hits
 from infoant.torrents.storage.receipts import WriteResult
 from infoant.torrents.storage.rows import TorrentRecord
+from infoant.torrents.storage.stored import delete_unverified
 from infoant.torrents.storage.writes import Entry, any_known, write_entries
 
 # After this many refused rows in a row, the database is at fault (a missing right, say).
@@ -40,6 +41,27 @@ class TorrentStore:
         self._job = job
         self._archive = archive
         self._refusals = 0
+        self._unverified: set[str] = set()  # the hashes that `settle_known` has left to be fetched
+
+    def is_unverified(self, item: Item) -> bool:
+        """Whether `settle_known` has found an imported row for this item."""
+        return item.text in self._unverified
+
+    def settle_unverified(self, results: Sequence[Result]) -> list[Result]:
+        """Returns the final results of imported torrents that could not be stored anew.
+
+        One that no source has is known. One that proves to be unwanted loses its row.
+        """
+        self._forget([each.item for each in results if each.outcome == Outcome.SKIPPED])
+        missed = [(each.item, None) for each in results if each.outcome == Outcome.NOT_FOUND]
+        known = {each.item: each for each in self._write(missed, is_missed=True)} if missed else {}
+        return [known.get(each.item, each) for each in results]
+
+    def _forget(self, items: Sequence[Item]) -> None:
+        """Deletes the imported rows of those items whose verified metadata is kept out."""
+        hashes = [item.text for item in items if self.is_unverified(item)]
+        if hashes:
+            self._catalogue.write(partial(delete_unverified, hashes=hashes), self._job.stopped)
 
     def settle_known(self, items: Sequence[Item]) -> list[Result]:
         """Adds the hits of the hashes that are known, and returns their results and the blocked
@@ -55,6 +77,7 @@ class TorrentStore:
         """Stores a batch, and archives those that are now in the catalogue."""
         events.store_started(torrents=len(found), database=self._catalogue.target)
         results = self._write([(each.item, each.value.record) for each in found])
+        self._forget([each.item for each in results if each.outcome == Outcome.SKIPPED])
         events.store_finished(torrents=len(found))
         self._catalogue.stored_at = time.monotonic()
         if any(
@@ -69,22 +92,29 @@ class TorrentStore:
                     self._archive.keep(content, record.infohash, record.infohash_v2)
         return results
 
-    def _write(self, batch: Sequence[tuple[Item, TorrentRecord | None]]) -> list[Result]:
+    def _write(
+        self, batch: Sequence[tuple[Item, TorrentRecord | None]], *, is_missed: bool = False
+    ) -> list[Result]:
         """Writes a batch in one transaction, or row by row if the database refuses it."""
         entries = [self._entry(item, record) for item, record in batch]
+        if is_missed:
+            entries = [entry._replace(is_missed=True) for entry in entries]
         write = partial(write_entries, job=self._job.uuid, entries=entries, rules=self._hit_rules)
         try:
             written = self._catalogue.write(write, self._job.stopped)
         except WriteRefused as refusal:
             if len(batch) > 1:  # one bad row must not fail its neighbours
-                return [result for each in batch for result in self._write([each])]
+                return [
+                    result for each in batch for result in self._write([each], is_missed=is_missed)
+                ]
             self._refusals += 1
             if self._refusals >= _REFUSALS_TO_GIVE_UP:
                 raise
             return [Result(batch[0][0], Outcome.DATABASE_ERROR, str(refusal))]
         self._refusals = 0
-        pairs = zip(batch, written, strict=True)
-        return [Result(item, *_OUTCOMES[how]) for (item, _), how in pairs if how]
+        pairs = [(item, how) for (item, _), how in zip(batch, written, strict=True) if how]
+        self._unverified.update(item.text for item, how in pairs if how == WriteResult.UNVERIFIED)
+        return [Result(item, *_OUTCOMES[how]) for item, how in pairs if how in _OUTCOMES]
 
     def _entry(self, item: Item, record: TorrentRecord | None) -> Entry:
         entry = Entry.of(item.chunk, item.position, item.text, record)

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, fields
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, false, func, select, update
 
 from infoant.catalogue.backfills import Backfill, PageDone, Position
 from infoant.catalogue.tables import VIDEO, torrent
+from infoant.core.sql.bulk import execute_among
 from infoant.torrents.storage.files import adverts_of, files_of, replace_files
 from infoant.torrents.storage.releases import releases_of
 from infoant.torrents.storage.rows import FileRecord, RawFile, Release, raw_names
@@ -15,6 +16,9 @@ from infoant.torrents.storage.rows import FileRecord, RawFile, Release, raw_name
 PAGE = 250
 # The columns that the rules give, and that `reclassify` may change.
 DERIVED_COLUMNS = ("name", "category", "subcategory", "language", "labels")
+
+_DELETE = delete(torrent)
+_UNVERIFIED = _DELETE.where(torrent.c.verified == false())
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +87,11 @@ def revise(connection: Connection, changes: Sequence[tuple[StoredTorrent, Stored
 def delete_torrents(connection: Connection, ids: Collection[int]) -> None:
     """Deletes torrents. Their files go with them, by the foreign key."""
     if ids:
-        connection.execute(delete(torrent).where(torrent.c.id.in_(ids)))
+        execute_among(connection, _DELETE, torrent.c.id, ids)
+
+
+def delete_unverified(connection: Connection, hashes: Collection[str]) -> None:
+    execute_among(connection, _UNVERIFIED, torrent.c.infohash, [each[:40] for each in hashes])
 
 
 def _load(

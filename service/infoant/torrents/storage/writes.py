@@ -1,36 +1,34 @@
-"""The one way in which torrents enter a catalogue, on every database."""
+"""Writes a job's items to a catalogue: each new torrent, and a hit for each known one."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import fields
 from datetime import date, datetime
-from operator import attrgetter
 from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, select, update
 
-from infoant.catalogue.tables import VIDEO, torrent, utc_now
-from infoant.core.sql.bulk import execute_among, insert_rows
-from infoant.search.writing import Words, add_words, words_of
-from infoant.torrents.storage.blocks import any_blocks, blocked_among, blocked_keywords
+from infoant.catalogue.tables import torrent, utc_now
+from infoant.core.sql.bulk import execute_among
+from infoant.search.writing import Words, words_of
+from infoant.torrents.storage.blocks import blocked_among, blocked_positions
 from infoant.torrents.storage.demand import DemandKey, add_demand
-from infoant.torrents.storage.files import add_files
 from infoant.torrents.storage.hits import (
     HitRules,
     claim_hits_of_later_tries,
     note_stored_by_later_try,
 )
+from infoant.torrents.storage.inserting import (
+    HASH_COLUMNS,
+    KnownTorrent,
+    NewTorrent,
+    find_known,
+    insert_torrents,
+    replace_metadata,
+)
 from infoant.torrents.storage.receipts import Receipts, WriteResult
-from infoant.torrents.storage.releases import add_releases
-from infoant.torrents.storage.rows import TorrentRecord, raw_names
+from infoant.torrents.storage.rows import History, TorrentRecord
 
-_GIVEN = tuple(each.name for each in fields(TorrentRecord) if each.name in torrent.c)
-_DERIVED = ("infohash_v2_short", "hits", "first_seen", "last_seen")
-_HASH_COLUMNS = (torrent.c.infohash, torrent.c.infohash_v2_short)
-_as_given = attrgetter(*_GIVEN)
 _ANY = select(torrent.c.id).limit(1)
-_FIND = select(*torrent.c["id", "infohash", "infohash_v2", "category", "first_seen"])
-_IDS = select(torrent.c.infohash, torrent.c.id)
 _LOCK = select(torrent.c.id).order_by(torrent.c.id).with_for_update(key_share=True)
 _HIT = update(torrent).values(hits=torrent.c.hits + 1, last_seen=bindparam("now"))
 _BACKDATE = (
@@ -50,6 +48,7 @@ class Entry(NamedTuple):
     words: Words | None = None
     seen: datetime | None = None  # by a log's own clock
     demand: Mapping[tuple[date, str], int] | None = None  # sightings, by day and country
+    is_missed: bool = False  # No source has it, so an unverified row must do.
 
     @classmethod
     def of(cls, chunk: int, position: int, infohash: str, record: TorrentRecord | None) -> "Entry":
@@ -57,20 +56,10 @@ class Entry(NamedTuple):
         return cls(chunk, position, infohash, record, words_of(record) if record else None)
 
 
-class _KnownTorrent(NamedTuple):
-    """What a write needs to know of a torrent that is in the catalogue."""
-
-    id: int
-    infohash: str
-    infohash_v2: str | None
-    category: str | None
-    first_seen: datetime
-
-
 def any_known(connection: Connection, hashes: Collection[str]) -> bool:
     """Whether any of them is catalogued or blocked."""
     short = [each[:40] for each in hashes]
-    lookups = (execute_among(connection, _ANY, key, short).first() for key in _HASH_COLUMNS)
+    lookups = (execute_among(connection, _ANY, key, short).first() for key in HASH_COLUMNS)
     return any(lookups) or bool(blocked_among(connection, short))
 
 
@@ -79,21 +68,24 @@ def write_entries(
 ) -> list[WriteResult | None]:
     """Counts a hit for each known torrent, and stores each new one that has a record.
 
+    A record replaces a row that is not verified.
     None stands for an unknown hash without a record. Writing an entry twice changes nothing.
     An entry may cost three of SQL Server's 2,100 parameters, so give no more than 600.
     """
     receipts = Receipts(connection, job)
     receipts.load({str(entry.chunk) for entry in entries})
-    rows = _find(connection, {_key(entry) for entry in entries})
+    asked = {entry.infohash for entry in entries}
+    rows = find_known(connection, asked | {_key(entry) for entry in entries})
     # A v2 torrent has several hashes, and with `aliases` any torrent may have several names.
     # A job that uses them all is still one hit.
     records = [entry.record for entry in entries if entry.record]
-    candidates: list[_KnownTorrent | TorrentRecord] = [*rows.values(), *records]
+    candidates: list[KnownTorrent | TorrentRecord] = [*rows.values(), *records]
     receipts.load({each.infohash for each in candidates if rules.aliases or each.infohash_v2})
 
     blocked = _blocked(connection, entries)
     hits: dict[str, int] = {}  # ids, by infohash
     new: dict[str, Entry] = {}
+    verified: dict[int, tuple[TorrentRecord, Words]] = {}  # by the id of the row to replace
     seen: dict[str, datetime] = {}  # the earliest, by infohash
     demand: Counter[DemandKey] = Counter()
 
@@ -105,10 +97,13 @@ def write_entries(
             return WriteResult.TAKEN_OVER
         if (entry.chunk, entry.position) in blocked:
             return WriteResult.BLOCKED
-        row = rows.get(_key(entry))
+        # An imported hybrid torrent may be known only by the hash that was asked for.
+        row = rows.get(_key(entry)) or rows.get(entry.infohash[:40])
         subject = row or entry.record
         if not subject:
             return None
+        if row and not (row.verified or entry.record or entry.is_missed):
+            return WriteResult.UNVERIFIED
         counted = subject.infohash in new or receipts.get(subject.infohash)
         if row and row.infohash in rules.counted:
             written = WriteResult.REPEATED
@@ -118,6 +113,9 @@ def write_entries(
             hits[row.infohash] = row.id
         elif entry.record and not row:
             new.setdefault(subject.infohash, entry)
+        if row and entry.record and entry.words and not (row.verified or row.id in verified):
+            verified[row.id] = entry.record, entry.words
+            written = WriteResult.STORED
         if (rules.aliases or subject.infohash_v2) and not counted:
             receipts.put(subject.infohash, 0, written)
         receipts.put(str(entry.chunk), entry.position, written)
@@ -137,7 +135,9 @@ def write_entries(
     # Keys are taken in order, so that jobs which overlap wait for each other and do not deadlock.
     _count_hits(connection, sorted(hits.values()) if rules.adds_hits else [])
     _backdate(connection, [(rows[each], seen[each]) for each in seen if each in rows])
-    _insert(connection, [new[infohash] for infohash in sorted(new)], seen)
+    replace_metadata(connection, verified)
+    now = utc_now()
+    insert_torrents(connection, [_as_new(new[each], seen.get(each), now) for each in sorted(new)])
     add_demand(connection, demand)
     receipts.save()
     return outcomes
@@ -146,44 +146,12 @@ def write_entries(
 def _blocked(connection: Connection, entries: Sequence[Entry]) -> set[tuple[int, int]]:
     """The positions of the entries that have a blocked hash or keyword."""
 
-    def hashes(entry: Entry) -> set[str]:
-        others = (entry.record.infohash, entry.record.infohash_v2) if entry.record else ()
-        return {each[:40] for each in (entry.infohash, *others) if each}
-
-    def has_keyword(record: TorrentRecord | None) -> bool:
-        if not record:
-            return False
-        return keywords.occur_in(raw_names(record.raw_name, record.files, record.adverts))
-
-    if not any_blocks(connection):
-        return set()
-    listed = blocked_among(connection, set().union(*map(hashes, entries)))
-    keywords = blocked_keywords(connection)
-    return {
-        (entry.chunk, entry.position)
-        for entry in entries
-        if (listed and listed & hashes(entry)) or has_keyword(entry.record)
-    }
+    blocked = blocked_positions(connection, [(each.infohash, each.record) for each in entries])
+    return {(entries[at].chunk, entries[at].position) for at in blocked}
 
 
 def _key(entry: Entry) -> str:
     return entry.record.infohash if entry.record else entry.infohash
-
-
-def _find(connection: Connection, hashes: Collection[str]) -> dict[str, _KnownTorrent]:
-    """The catalogued torrents among `hashes`, under each of their hashes."""
-    missing = {infohash[:40] for infohash in hashes}
-    rows: dict[str, _KnownTorrent] = {}
-    for key in _HASH_COLUMNS:
-        found = execute_among(connection, _FIND, key, sorted(missing)).all()
-        for row in map(_KnownTorrent._make, found):
-            rows[row.infohash] = row
-            if row.infohash_v2:
-                rows[row.infohash_v2] = rows[row.infohash_v2[:40]] = row
-        missing = missing - rows.keys()
-        if not missing:
-            break
-    return rows
 
 
 def _count_hits(connection: Connection, ids: list[int]) -> None:
@@ -194,32 +162,13 @@ def _count_hits(connection: Connection, ids: list[int]) -> None:
     execute_among(connection, _HIT, torrent.c.id, ids, now=utc_now())
 
 
-def _backdate(connection: Connection, sightings: Sequence[tuple[_KnownTorrent, datetime]]) -> None:
+def _backdate(connection: Connection, sightings: Sequence[tuple[KnownTorrent, datetime]]) -> None:
     earlier = sorted((row.id, seen) for row, seen in sightings if seen < row.first_seen)
     if earlier:
         connection.execute(_BACKDATE, [{"of": each, "seen": seen} for each, seen in earlier])
 
 
-def _insert(connection: Connection, entries: list[Entry], seen: Mapping[str, datetime]) -> None:
-    """Inserts new torrents with their files, release fields and words."""
-    records = [entry.record for entry in entries if entry.record]
-    if not records:
-        return
-    now = utc_now()
-    rows = [
-        (
-            *_as_given(each),
-            each.infohash_v2 and each.infohash_v2[:40],
-            1,
-            min(seen.get(each.infohash, now), now),
-            now,
-        )
-        for each in records
-    ]
-    insert_rows(connection, torrent, (*_GIVEN, *_DERIVED), rows)
-    hashes = [record.infohash for record in records]
-    ids = dict(execute_among(connection, _IDS, torrent.c.infohash, hashes).all())
-    add_files(connection, {ids[record.infohash]: record for record in records})
-    videos = {ids[each.infohash]: each.release for each in records if each.category == VIDEO}
-    add_releases(connection, videos)
-    add_words(connection, {ids[_key(entry)]: entry.words for entry in entries if entry.words})
+def _as_new(entry: Entry, seen: datetime | None, now: datetime) -> NewTorrent:
+    assert entry.record
+    assert entry.words
+    return NewTorrent(entry.record, entry.words, History(1, min(seen or now, now), now))

@@ -1,8 +1,8 @@
 """Asks one tracker about many torrents, in requests as large as it proves to take.
 
-Some trackers refuse a long request. Others answer only for its first hashes, which over HTTP looks
-the same as not knowing the rest. So a request ends with a hash that the tracker has answered for
-before: if it answers for that one, it has read them all.
+Some trackers refuse a long request. Others answer for only a few of its hashes, which over HTTP
+looks the same as not knowing the rest. So at first, the hashes that it leaves out are asked for
+again in smaller requests. If it then knows some, its requests stay small.
 """
 
 import time
@@ -15,15 +15,18 @@ from infoant.torrents.trackers.counts import Counts
 
 BATCH = 50  # This many hashes fit one UDP packet, and the request line of most trackers.
 
+_SHRINK = 5  # Smaller requests are this many times smaller.
+_ENTRIES_TO_TRUST = 5  # A size is trusted once answers with this many entries have proved whole.
+
+
+Entries = dict[str, Counts | None]  # None says that the tracker does not know the torrent.
+
 
 class Tracker(Protocol):
     """A client for one tracker."""
 
-    def scrape(self, hashes: Sequence[str]) -> dict[str, Counts | None]:
-        """Makes one request, and returns the entries in its answer. Raises FetchError.
-
-        None is an entry which says that the tracker does not know the torrent.
-        """
+    def scrape(self, hashes: Sequence[str]) -> Entries:
+        """Makes one request, and returns the entries in its answer. Raises FetchError."""
 
     def close(self) -> None: ...
 
@@ -38,42 +41,50 @@ class BatchingTracker:
         self._stopped = stopped
         self._next_at = 0.0
         self._size = BATCH  # the most hashes to put in a request
-        self._proven = 1  # It is known to read this many.
-        self._answered_for = ""  # a hash
+        self._checked_entries = 0  # in the answers of this size that have proved whole
+        self._knows_any = False
 
     def scrape(self, hashes: Sequence[str]) -> dict[str, Counts]:
         """Returns the counts of those torrents that it knows. Raises FetchError."""
-        entries: dict[str, Counts | None] = {}
-        done = 0
-        while done < len(hashes):
-            done += self._scrape_some(hashes[done:], entries)
-        return {each: counts for each in hashes if (counts := entries.get(each))}
+        entries: Entries = {}
+        waiting = list(hashes)
+        while waiting:
+            asked = waiting[: self._size]
+            answer, is_whole = self._scrape_some(asked)
+            entries |= answer
+            settled = asked if is_whole else answer
+            waiting = [each for each in waiting if each not in settled]
+        return {infohash: counts for infohash, counts in entries.items() if counts}
 
-    def _scrape_some(self, hashes: Sequence[str], entries: dict[str, Counts | None]) -> int:
-        """Asks about the first hashes, and returns how many of them are settled."""
-        own = hashes[: self._size]
-        needs_proof = len(own) > self._proven and self._answered_for not in ("", *own)
-        asked = [*own[: self._size - 1], self._answered_for] if needs_proof else own
+    def _scrape_some(self, asked: Sequence[str]) -> tuple[Entries, bool]:
+        """Returns the entries for some hashes, and False if it had to make requests smaller."""
         try:
             answer = self._ask(asked)
         except FetchError as fault:
-            if len(asked) <= self._proven or isinstance(fault, Throttled):
+            if len(asked) == 1 or isinstance(fault, Throttled):
                 raise
-            self._ask(asked[:1])  # If this fails too, the length was not the cause.
-            self._size = max(len(asked) // 2, self._proven)
-            return 0
-        entries |= answer
-        for position, infohash in enumerate(asked, 1):
-            if infohash in answer:
-                self._proven = max(self._proven, position)
-        if needs_proof and self._proven < len(asked):
-            self._size = max(len(asked) // 2, self._proven)
-        self._answered_for = self._answered_for or next(iter(answer), "")
-        if not self._answered_for:  # Nothing can show yet how much it reads.
-            return len(asked)
-        return min(self._proven, len(asked) - needs_proof)
+            answer = self._ask(asked[:1])  # If this fails too, the length was not the cause.
+            self._set_size(len(asked) // 2)
+            return answer, False
+        self._knows_any |= bool(answer)
+        if len(asked) == 1 or not self._knows_any or self._checked_entries >= _ENTRIES_TO_TRUST:
+            return answer, True
+        left_out = [each for each in asked if each not in answer]
+        smaller = max(len(asked) // _SHRINK, 1)
+        for start in range(0, len(left_out), smaller):
+            more = self._ask(left_out[start : start + smaller])
+            if more:
+                self._set_size(smaller)
+                return answer | more, False
+        if len(asked) == self._size:
+            self._checked_entries += len(answer)
+        return answer, True
 
-    def _ask(self, hashes: Sequence[str]) -> dict[str, Counts | None]:
+    def _set_size(self, size: int) -> None:
+        self._size = size
+        self._checked_entries = 0
+
+    def _ask(self, hashes: Sequence[str]) -> Entries:
         if self._stopped.wait(max(self._next_at - time.monotonic(), 0)):
             raise Cancelled
         self._next_at = time.monotonic() + self._gap

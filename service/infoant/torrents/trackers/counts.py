@@ -10,6 +10,8 @@ from sqlalchemy import Connection, bindparam, false, func, select, update
 from infoant.catalogue.tables import torrent, utc_now
 from infoant.core.sql.bulk import execute_among
 
+IMPORTED = "import"  # stands for the tracker of a count that came with an import
+
 # A private torrent's hash must reach no tracker but its own.
 _PUBLIC = torrent.c.private == false()
 _CANDIDATES = select(*torrent.c["id", "infohash", "hits"]).where(_PUBLIC)

@@ -17,7 +17,13 @@ from infoant.net.errors import FetchError, TransientError
 from infoant.net.fetcher import Fetcher, Requester
 from infoant.net.health import HealthPolicy, RemoteHealth
 from infoant.torrents.trackers.batching import BATCH, BatchingTracker
-from infoant.torrents.trackers.counts import Counts, due_torrents, stored_counts, write_counts
+from infoant.torrents.trackers.counts import (
+    IMPORTED,
+    Counts,
+    due_torrents,
+    stored_counts,
+    write_counts,
+)
 from infoant.torrents.trackers.http import HttpTracker
 from infoant.torrents.trackers.udp import UdpTracker
 
@@ -112,7 +118,7 @@ class Scraper:
         in for the answer of the tracker that gave it, while that one is away.
         """
         stored = catalogue.read(partial(stored_counts, ids=hashes), self._stopped)
-        # Those with counts go first, since only an answer for a torrent shows what a tracker reads.
+        # Those with counts go first. An empty answer would not show that a tracker cuts it short.
         answers = self._ask_all([hashes[each] for each in dict.fromkeys([*stored, *hashes])])
         away = self._trackers.keys() - answers.keys()
         by_id = {}
@@ -125,6 +131,8 @@ class Scraper:
             old = stored.get(torrent_id)
             if old and (old.tracker in away or (away and not old.tracker)):
                 counts.append(old)
+            elif old and old.tracker == IMPORTED and not counts:
+                counts = [old]
             by_id[torrent_id] = _largest(counts)
         return by_id
 

@@ -118,7 +118,7 @@ class AddressLogs:
         cursor = Cursor.from_json(saved)
         if not cursor.fits(stream):
             cursor = Cursor()
-        reading = LineReader(name, stream, cursor, self._note)
+        reading = LineReader(name, stream, cursor, self._note, is_local=False)
         self._reading = key, reading
         yield from reading.lines(is_finished=True)
         self._reading = None
@@ -126,7 +126,7 @@ class AddressLogs:
             # The cursor stays, or the log would be read again from its start when it is back.
             self._known[key] = [saved, conditions]
             is_page = "html" in document.content_type and document.body.strip()
-            if is_page or not reading.cursor.is_empty:
+            if is_page or reading.has_unread_text or not reading.cursor.is_empty:
                 what = "a web page" if is_page else "text"
                 raise InfoantError(f"{name} gave {what} with no hash in it")
             return

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from infoant.torrents.hashfiles.lines import Stream, blocks
-from infoant.torrents.hashfiles.reader import HashLines
+from infoant.torrents.hashfiles.reader import START, HashLines
 from infoant.torrents.hashfiles.sightings import Sighting
 
 Note = Callable[[str], None]
@@ -39,7 +39,7 @@ class Cursor:
     offset: int = 0  # in the unpacked text
     head: Checksum = field(default_factory=Checksum)  # up to the end of the first line with a hash
     tail: Checksum = field(default_factory=Checksum)  # what comes just before `offset`
-    place: list[Any] = field(default_factory=lambda: HashLines("").place)  # the parser's state
+    place: list[Any] = field(default_factory=lambda: list(START))  # the parser's state
 
     @classmethod
     def from_json(cls, saved: list[Any]) -> "Cursor":
@@ -82,11 +82,15 @@ def beginning_of(stream: Stream) -> bytes:
 class LineReader:
     """Reads a stream's lines from a cursor that fits it, and keeps that cursor up to date."""
 
-    def __init__(self, name: str, stream: Stream, cursor: Cursor, note: Note) -> None:
+    def __init__(
+        self, name: str, stream: Stream, cursor: Cursor, note: Note, *, is_local: bool
+    ) -> None:
+        self.has_unread_text = False  # in a last line without an end and without a hash
         self.is_waiting = False  # for the end of a last line that has a hash already
         self._stream = stream
         self._note = note
-        self._lines = HashLines(name, cursor.place)
+        self._lines = HashLines(name, cursor.place, is_local=is_local, stream=stream)
+        self._open_row: list[bytes] = []  # The cursor stays before a row that is not yet whole.
         self._offset = cursor.offset
         self._head = cursor.head
         self._beginning = beginning_of(stream)[: cursor.offset] if not self._lines.has_hash else b""
@@ -109,24 +113,40 @@ class LineReader:
         as `is_same()` is false, since a file may be rewritten while it is read.
         """
         reader = self._lines
-        recent = self._recent
         for lines, is_ended in blocks(self._stream):
             if not is_same():
                 break
             if not is_ended:
-                has_hash = bool(HashLines("", reader.place).read(lines[0]))
+                trial = HashLines("", reader.place)
+                has_hash = any(map(trial.read, [*self._open_row, *lines]))
+                self.has_unread_text = not (has_hash or trial.is_empty)
                 self.is_waiting = has_hash and not is_finished
                 if self.is_waiting or not has_hash:
                     break
             for line in lines:
                 if not reader.has_hash and len(self._beginning) < _LONGEST_HEAD:
                     self._beginning += line
-                self._offset += len(line)
-                recent.append(line)
                 sightings = reader.read(line)
+                if sightings or not reader.is_within_row:
+                    self._pass_open_row()
+                self._open_row.append(line)
+                if not reader.is_within_row:
+                    self._pass_open_row()
                 if sightings:
                     yield sightings
-        notes = reader.take_notes()
+        if reader.is_within_row and is_finished:
+            sightings = reader.finish()
+            self._pass_open_row()
+            yield sightings
+        self.is_waiting |= reader.is_within_row
+        notes = reader.notes.take()
         # The last note may be a total, so it is always passed on.
         for text in notes[:-1][:_NOTES_AT_A_TIME] + notes[-1:]:
             self._note(text)
+
+    def _pass_open_row(self) -> None:
+        """Moves the cursor past the lines that have been read."""
+        for line in self._open_row:
+            self._offset += len(line)
+            self._recent.append(line)
+        self._open_row.clear()

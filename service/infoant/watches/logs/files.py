@@ -74,7 +74,7 @@ class FileLogs:
                 if not (stamp and stamp.inode == log.stamp.inode and log.cursor.fits(stream)):
                     return  # It has just been rotated, and the next reading will find it.
                 is_packed = stream is not file
-                reading = LineReader(log.path, stream, log.cursor, self._note)
+                reading = LineReader(log.path, stream, log.cursor, self._note, is_local=True)
                 self._reading = log, reading
                 yield from reading.lines(
                     is_finished=is_packed or (is_quiet and stamp == log.stamp),

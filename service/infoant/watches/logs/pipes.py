@@ -49,13 +49,14 @@ def pipe_batches(
 def _read_pipe(source: str, give: Callable[[list[Sighting]], None], note: Note) -> None:
     """Calls `give` with the sightings of each block that arrives, until the pipe ends."""
     name = "standard input" if source == "-" else source
-    lines = HashLines(name)
+    lines = HashLines(name, is_local=True)
     # Not sys.stdin, whose lock would abort Python if this thread held it at the exit.
     with open(0, "rb", closefd=False) if source == "-" else open_binary(source) as file:
         for some, _ in blocks(unpacked(name, file)):
             give([sighting for line in some for sighting in lines.read(line)])
-            if lines.near_misses:
-                for text in lines.take_notes():
+            if lines.notes.near_misses:
+                for text in lines.notes.take():
                     note(text)
-    for text in lines.take_notes():
+    give(lines.finish())
+    for text in lines.notes.take():
         note(text)

@@ -1,13 +1,15 @@
 """The console's search page, and its page for one torrent."""
 
 from dataclasses import dataclass, field
+from typing import Any
 from urllib.parse import urlencode
 
-from flask import Blueprint, abort, render_template, request
+from flask import Blueprint, abort, render_template, request, url_for
 
 from infoant.api.record_search import RecordSearch
 from infoant.api.search import Search, with_magnet
 from infoant.api.search_request import FILTERS, PAGE_SIZE, SearchRequest
+from infoant.api.torrent_files import has_usable_file
 from infoant.core.errors import BadParameter, DatabaseFault
 from infoant.search.query import Order
 from infoant.torrents.infohash import parse_infohash
@@ -45,6 +47,13 @@ class Folder:
             self.folders.setdefault(name, Folder()).add(rest, size, is_match, depth + 1)
         else:
             self.files.append((path, size, is_match))
+
+
+@pages.app_template_global()
+def file_link(torrent: dict[str, Any]) -> str | None:
+    """Returns the address of a torrent's file, if there is one that a client can use."""
+    is_usable = has_usable_file(torrent, context().archive)
+    return url_for("json_api.file", given=torrent["infohash"]) if is_usable else None
 
 
 @pages.get("/search")
@@ -101,7 +110,7 @@ def torrent(given: str) -> str:
     infohash = parse_infohash(given)
     catalogue = context().catalogue()
     row = catalogue.read(lambda db: read_torrent(db, infohash)) if infohash and catalogue else None
-    if not row:
+    if not (catalogue and row):
         is_blocked = infohash and context().is_blocked(infohash)
         abort(404, f"That torrent is {'blocked' if is_blocked else 'not in the catalogue'}.")
     tree = Folder()
@@ -110,7 +119,9 @@ def torrent(given: str) -> str:
         if at < _MAX_FILES_SHOWN or file["path"] == matched:
             tree.add(file["path"], file["size"], file["path"] == matched)
     shown = min(len(row["files"]), _MAX_FILES_SHOWN)
-    return render_template("torrent.html", torrent=with_magnet(row), tree=tree, shown=shown)
+    return render_template(
+        "torrent.html", torrent=with_magnet(row, catalogue), tree=tree, shown=shown
+    )
 
 
 def _feed(options: dict[str, str]) -> str:

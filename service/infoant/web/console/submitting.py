@@ -10,7 +10,7 @@ from infoant.api.hashes import crawl_items
 from infoant.api.service import Call
 from infoant.core.errors import BadParameter, InfoantError, UsageError
 from infoant.core.request_model import Input, soap_name
-from infoant.core.text import counted
+from infoant.core.text import shorten
 from infoant.jobs.work import JobOptions, NewItem
 from infoant.sites.items import start_items
 from infoant.sites.scope import CrawlRequest
@@ -38,16 +38,14 @@ def submit() -> Reply:
         if not hashes:
             raise UsageError(f"{files[0].name} holds no infohash: it is empty, or all comments")
         # Mistyped hashes are submitted too, so that the job lists them as `invalid` failures.
-        mistyped = chain(*(each.near_misses for each in files))
+        mistyped = chain(*(each.notes.near_misses for each in files))
         hashes += [f"line {at}: {miss.text} ({miss.cause})" for at, miss in mistyped]
         response = _start(crawl_items(hashes), JobOptions())
     except InfoantError as error:
         return form(str(error)), 400
     for each in files:
-        if each.lines_without_hash:
-            lines = counted(each.lines_without_hash, "line")
-            first = each.first_line_without_hash
-            flash(f"In {each.name[:100]}, {lines} held no hash; the first is line {first}.", "warn")
+        for text in each.notes.take()[-1:] if each.notes.lines_without_hash else ():
+            flash(shorten(text, 600), "warn")
     return response
 
 
@@ -90,7 +88,10 @@ def _given() -> list[HashFile]:
         contents.append((file.filename or "the file", file.read()))
     if not contents:
         raise UsageError("paste some hashes, or choose a file")
-    return [HashFile(name, io.BufferedReader(io.BytesIO(content))) for name, content in contents]
+    return [
+        HashFile(name, io.BufferedReader(io.BytesIO(content)), is_local=True)
+        for name, content in contents
+    ]
 
 
 def _site_values() -> dict[str, object]:

@@ -14,6 +14,7 @@ from infoant.catalogue.catalogue import Catalogue
 from infoant.core import events
 from infoant.core.errors import BadParameter, InfoantError
 from infoant.core.request_model import whole_number
+from infoant.torrents.sources.archive import Archive
 
 # A route takes every method, so that a wrong one is refused in the route's own format.
 ALL_METHODS = [method.value for method in HTTPMethod]
@@ -36,7 +37,8 @@ def feed_blueprint(name: str, error_reply: Callable[[int, str], Response]) -> Bl
     @blueprint.before_request
     def admit() -> Response | None:
         g.parameters = _read_parameters()
-        caller = access().identify_reader(request, g.parameters.pop("apikey", ""))
+        g.api_key = g.parameters.pop("apikey", "")
+        caller = access().identify_reader(request, g.api_key)
         if caller.refusal and not caller.challenge:
             events.auth_failed(ip=caller.address, cause=caller.refusal)
         if caller.challenge or caller.wrong_token:
@@ -116,6 +118,11 @@ def open_catalogue() -> Catalogue | None:
     """Returns the catalogue that the feeds read, or None until something has been stored."""
     catalogue: Catalogue | None = current_app.extensions["open_catalogue"]()
     return catalogue
+
+
+def archive() -> Archive | None:
+    kept: Archive | None = current_app.extensions["archive"]
+    return kept
 
 
 def run_search(search: Search) -> Results:

@@ -3,14 +3,16 @@
 import re
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
-from functools import partial
 from http import HTTPStatus
+from typing import Any
+from urllib.parse import urlencode
 
-from flask import request
+from flask import g, request
 from werkzeug import Response
 
 from infoant.api.search import Search
 from infoant.api.search_request import FILTERS, MAX_PAGE_SIZE, SearchRequest
+from infoant.api.torrent_files import has_usable_file
 from infoant.core.errors import BadParameter
 from infoant.search.query import Order
 from infoant.torrents.categories import ADULT, SUSPICIOUS
@@ -18,12 +20,14 @@ from infoant.web.feeds import torznab_xml
 from infoant.web.feeds.common import (
     ALL_METHODS,
     access,
+    archive,
     feed_blueprint,
     number_parameter,
     parameter,
     query_name,
     run_search,
 )
+from infoant.web.feeds.json_api import FILE_PATH
 from infoant.web.feeds.torznab_categories import (
     ANIME,
     AUDIO,
@@ -34,7 +38,7 @@ from infoant.web.feeds.torznab_categories import (
     categories_of,
     sections_of,
 )
-from infoant.web.feeds.torznab_xml import Function
+from infoant.web.feeds.torznab_xml import FeedItem, Function
 
 PATH = "/torznab/api"
 
@@ -86,8 +90,22 @@ def answer() -> Response:
     series_are_anime = bool(words) and ANIME in numbers
     search = _search(words, numbers | {TV} if series_are_anime else numbers)
     console_url = access().public_url(request).removesuffix(PATH)
-    categorise = partial(categories_of, series_are_anime=series_are_anime)
-    return torznab_xml.feed(run_search(search), search.offset, console_url, categorise)
+    results = run_search(search)
+    items = [
+        FeedItem(
+            each, categories_of(each, series_are_anime=series_are_anime), _link(each, console_url)
+        )
+        for each in results.torrents
+    ]
+    return torznab_xml.feed(items, search.offset, results.total, console_url)
+
+
+def _link(torrent: dict[str, Any], console_url: str) -> str:
+    """Returns the address of a torrent's file, with the caller's key, or else its magnet link."""
+    if not has_usable_file(torrent, archive()):
+        return str(torrent["magnet"])
+    key = f"?{urlencode({'apikey': g.api_key})}" if g.api_key else ""
+    return console_url + FILE_PATH.format(torrent["infohash"]) + key
 
 
 def _search(words: str, numbers: set[int]) -> Search:

@@ -1,6 +1,6 @@
 """Torznab's three documents: capabilities, an RSS feed of results, and an error."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC
 from email.utils import format_datetime
 from typing import Any, NamedTuple
@@ -10,7 +10,6 @@ from lxml.builder import ElementMaker
 from werkzeug import Response
 
 from infoant import __version__
-from infoant.api.search import Results
 from infoant.core.text import xml_safe
 from infoant.web.feeds.torznab_categories import CATEGORIES, parent_of
 
@@ -26,6 +25,14 @@ class Function(NamedTuple):
     name_in_caps: str
     category: int | None  # that it searches, unless `cat` says otherwise
     parameters: tuple[str, ...]
+
+
+class FeedItem(NamedTuple):
+    """A torrent's row, with its Newznab categories and the link by which a client grabs it."""
+
+    torrent: dict[str, Any]
+    categories: list[int]
+    link: str
 
 
 def caps(functions: Iterable[Function], page_size: int, max_page_size: int) -> Response:
@@ -49,19 +56,14 @@ def caps(functions: Iterable[Function], page_size: int, max_page_size: int) -> R
     return _response(document, "application/xml")
 
 
-def feed(
-    results: Results,
-    offset: int,
-    console_url: str,
-    categories_of: Callable[[dict[str, Any]], list[int]],
-) -> Response:
+def feed(items: Iterable[FeedItem], offset: int, total: int, console_url: str) -> Response:
     """Returns search results as RSS, with links to the console's pages."""
     channel = _RSS.channel(
         _RSS.title("infoant"),
         _RSS.description("Torrents in the catalogue, the newest first"),
         _RSS.link(xml_safe(f"{console_url}/search")),
-        _TORZNAB.response(offset=str(offset), total=str(results.total)),
-        *(_item(each, categories_of(each), console_url) for each in results.torrents),
+        _TORZNAB.response(offset=str(offset), total=str(total)),
+        *(_item(each, console_url) for each in items),
     )
     return _response(_RSS.rss(channel, version="2.0"), "application/rss+xml")
 
@@ -72,17 +74,18 @@ def error(code: int, cause: str, status: int = 200) -> Response:
     return _response(document, "application/xml", status)
 
 
-def _item(torrent: dict[str, Any], categories: list[int], console_url: str) -> etree._Element:
-    magnet = torrent["magnet"]
+def _item(item: FeedItem, console_url: str) -> etree._Element:
+    torrent, categories, _ = item
+    link = xml_safe(item.link)
     size = str(torrent["total_size"])
     return _RSS.item(
         _RSS.title(xml_safe(torrent["name"])),
         _RSS.guid(torrent["infohash"], isPermaLink="false"),
-        _RSS.link(magnet),
+        _RSS.link(link),
         _RSS.comments(xml_safe(f"{console_url}/torrents/{torrent['infohash']}")),
         _RSS.pubDate(format_datetime(torrent["first_seen"].replace(tzinfo=UTC))),
         _RSS.size(size),
-        _RSS.enclosure(url=magnet, length=size, type="application/x-bittorrent"),
+        _RSS.enclosure(url=link, length=size, type="application/x-bittorrent"),
         *(
             _TORZNAB.attr(name=name, value=str(value))
             for name, value in _attributes(torrent, categories)
@@ -95,7 +98,7 @@ def _attributes(torrent: dict[str, Any], categories: list[int]) -> Iterator[tupl
     """Yields the name and the value of each `torznab:attr` of an item."""
     yield from (("category", number) for number in categories)
     yield "size", torrent["total_size"]
-    yield "files", torrent["file_count"]
+    yield "files", torrent["file_count"] or None
     yield "infohash", torrent["infohash"]
     yield "magneturl", torrent["magnet"]
     if torrent["seeders"] is not None:  # a client would turn down a torrent that says 0

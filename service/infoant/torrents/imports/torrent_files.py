@@ -10,6 +10,7 @@ from infoant.catalogue.catalogue import Catalogue
 from infoant.core.errors import UsageError
 from infoant.jobs.work import Found, Item, Job, Outcome, Result
 from infoant.net.decoding import BadContent, inflated
+from infoant.torrents.hashfiles.lines import is_torrent_file
 from infoant.torrents.metadata.envelope import (
     MAX_TORRENT_BYTES,
     Envelope,
@@ -20,6 +21,13 @@ from infoant.torrents.reading import ParsedTorrent, Reader
 from infoant.torrents.sources.archive import Archive
 from infoant.torrents.storage.store import TorrentStore
 from infoant.torrents.storage.stored import PAGE
+
+_ENDINGS = (".torrent", ".torrent.gz")
+
+
+def holds_torrents(path: Path) -> bool:
+    """Whether a path is a folder or a .torrent file, and so not an index."""
+    return path.is_dir() or path.name.lower().endswith(_ENDINGS) or is_torrent_file(path)
 
 
 def torrent_files(paths: Iterable[Path]) -> list[Path]:
@@ -69,7 +77,7 @@ def _walk(folder: Path) -> Iterator[Path]:
         folders.sort()
         for name in sorted(names):
             # macOS leaves a "._" twin beside each file that it copies or zips.
-            if name.lower().endswith((".torrent", ".torrent.gz")) and not name.startswith("._"):
+            if name.lower().endswith(_ENDINGS) and not name.startswith("._"):
                 yield Path(parent, name)
 
 

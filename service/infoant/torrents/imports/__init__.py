@@ -1,0 +1,1 @@
+"""Catalogues torrents without fetching: from .torrent files, tables and others' databases."""

@@ -1,0 +1,258 @@
+"""Brings an existing index in, verifies it, prunes it, and hands its torrents out."""
+
+import gzip
+import json
+from functools import partial
+
+import pytest
+import requests
+from lxml import etree
+
+from infoant.cli.start_addresses import start_addresses
+from tests.support import SAMPLES, needs_samples, wait_for
+from tests.support.indexes import bitmagnet, magnetico_file, magnetico_on_postgresql
+from tests.support.service import infoant, sqlite_rows
+from tests.support.torrents import torrent, unknown_hash, v2_torrent
+
+GB = 10**9
+FILM = "Garden.1990.1080p.BluRay.x264-GRP"
+FILES = [("Garden.mkv", 2 * GB), ("Garden.nfo", 900), ("Visit us.url", 90)]
+FOUND = "2020-04-29T16:01:00+00:00"
+
+
+@pytest.fixture
+def run(tmp_path):
+    return partial(infoant, tmp_path)
+
+
+def exported(run, *options):
+    return {
+        row["name"]: row for row in map(json.loads, run("export", *options).stdout.splitlines())
+    }
+
+
+def pick(row, *names):
+    return tuple(row[name] for name in names)
+
+
+@pytest.mark.parametrize("kind", ["magnetico's file", "magnetico", "bitmagnet"])
+def test_another_programs_database_is_moved_in(run, tmp_path, stack, database_servers, kind):
+    torrents = [
+        (unknown_hash(), FILM, [*FILES, (".pad/16", 16)]),
+        (unknown_hash(), "Tide.epub", [("Tide.epub", 5000)]),
+        (unknown_hash(), "forbidden", [("forbidden", 1)]),
+    ]
+    if kind == "magnetico's file":
+        path = magnetico_file(tmp_path / "database.sqlite3", torrents)
+        source, option, before = path, f"sqlite:///{path}", path.read_bytes()
+    else:
+        db = stack.enter_context(database_servers("postgresql").database())
+        source = option = db.option
+        magnetico_on_postgresql(db, torrents) if kind == "magnetico" else bitmagnet(db, torrents, 7)
+    assert "`infoant import`" in run("copy", "--db", option, "--to", "other").stderr
+    run("block", "--keyword", "forbidden", "--yes")
+    result = run("import", source)
+    assert result.stdout == "3 rows: 2 stored, 0 known, 1 skipped, 0 failed\n", result.stderr
+    rows = exported(run)
+    film = rows[FILM]
+    assert [each["path"] for each in film["files"]] == ["Garden.mkv", "Garden.nfo"]
+    assert pick(film, "total_size", "file_count", "category") == (2 * GB + 990, 3, "movie")
+    assert pick(film, "first_seen", "hits", "verified") == (FOUND, 0, False)
+    assert film["seeders"] == (7 if kind == "bitmagnet" else None)
+    assert pick(rows["Tide.epub"], "category", "file_count") == ("book", 1)
+    assert FILM in run("search", "garden", "--year", "1990", "--unverified").stdout
+    assert run("search", "garden", "--verified").stdout == ""
+    assert run("import", source).stdout == "3 rows: 0 stored, 2 known, 1 skipped, 0 failed\n"
+    assert exported(run) == rows
+    if kind == "magnetico's file":
+        assert (list(tmp_path.glob("database*")), path.read_bytes()) == ([path], before)
+
+
+def test_a_database_that_cannot_be_read_is_named_without_its_password(run, database_servers, stack):
+    db = stack.enter_context(database_servers("postgresql").database())
+    assert "neither magnetico's database nor bitmagnet's" in run("import", db.option).stderr
+    result = run("import", db.as_user("admin", "not-the-password").option, "--json")
+    assert (result.returncode, "cannot be read" in result.stderr) == (1, True)
+    assert "not-the-password" not in result.stdout + result.stderr
+
+
+@needs_samples
+def test_the_samples_keep_their_names_sizes_times_and_counts(run):
+    names = ("torrents.csv", "bitmagnet.ndjson", "magnetico.jsonl", "base64-dump.csv")
+    assert run("import", *(SAMPLES / "inputs" / name for name in names)).returncode == 0
+    rows = exported(run)
+    columns = ("total_size", "first_seen", "seeders", "leechers", "category")
+    episode = rows["Orchard.S01E05.720p.WEB.h264-GRP"]
+    assert pick(episode, *columns) == (1000040400, FOUND, 10, 2, "movie")
+    assert pick(episode["release"], "season", "episode") == (1, 5)
+    assert pick(rows["Regatta; 2014-07-13 21:00 HD"], *columns[:4]) == (360000066, FOUND, 0, 1)
+    assert pick(rows["Regatta 2014.07.13 21:00 HD"], *columns[:3]) == (123456789, FOUND, None)
+    assert len(rows[FILM]["files"]) == 2
+    assert rows["Harbour 2015 720p"]["first_seen"] == "2016-03-04T10:11:12+00:00"
+
+
+def test_export_and_import_is_a_round_trip(run, tmp_path, db):
+    made = [torrent(FILM, FILES), v2_torrent("hybrid", [("x.mp3", 1)], hybrid=True)]
+    made += [torrent("Odd [Cut] - 2 (2010).avi", size=GB, info={"private": 1})]
+    for number, each in enumerate(made):
+        (tmp_path / f"{number}.torrent").write_bytes(each.data)
+    (tmp_path / "list.csv").write_text(f"hash,name,seeders\n{unknown_hash()},Show.S01E01.720p,4")
+    run("import", tmp_path, "list.csv")
+    run("import", "0.torrent")
+    run("export", "-o", "all.jsonl.gz")
+    assert run("import", "all.jsonl.gz", "--db", db.option).returncode == 0
+    before = exported(run)
+    assert exported(run, "--db", db.option) == before
+    assert pick(before[FILM], "hits", "verified") == (2, True)
+    assert pick(before["Show.S01E01.720p"], "labels", "verified") == ([], False)
+
+
+def test_bad_rows_are_named_and_columns_can_be(run, tmp_path):
+    one, other = unknown_hash(), unknown_hash()
+    text = f"Key;Titel;Größe;Datum\r\n{one};Möwe;1.5 GB;01/02/2021\r\n#REF!;a;1;\r\n"
+    text += f"{unknown_hash()};b;big;\r\n{other};c;1;25/12/2020\r\n"
+    (tmp_path / "t.csv").write_text(text, encoding="utf-16")
+    assert "--column hash=HEADER" in run("import", "t.csv").stderr
+    assert (
+        "no column Nope"
+        in run("import", "t.csv", "--column", "hash=Key", "--column=name=Nope").stderr
+    )
+    assert run("import", "t.csv", "--column", "colour=x").returncode == 2
+    columns = [
+        f"--column={each}" for each in ("hash=Key", "name=Titel", "size=Größe", "time=Datum")
+    ]
+    result = run("import", "t.csv", *columns, TZ="Asia/Tokyo")
+    assert (result.returncode, result.stdout) == (
+        1,
+        "4 rows: 2 stored, 0 known, 0 skipped, 2 failed\n",
+    )
+    assert "t.csv: line 3: it has no hash where one should be: #REF!" in result.stderr
+    assert "t.csv: line 4: its size 'big' is not a size" in result.stderr
+    expected = (1.5 * 2**30, "2021-01-31T15:00:00+00:00")
+    assert pick(exported(run)["Möwe"], "total_size", "first_seen") == expected
+    (tmp_path / "old.csv").write_text(f"hash,name\n{unknown_hash()},Café", encoding="cp1252")
+    assert "line 2: its name is not UTF-8" in run("import", "old.csv").stderr
+
+
+def test_the_rows_before_a_cut_are_kept(run, tmp_path):
+    lines = [json.dumps({"infoHash": unknown_hash(), "name": "a", "size": 1}) for _ in range(2000)]
+    (tmp_path / "cut.gz").write_bytes(gzip.compress("\n".join(lines).encode())[:-3000])
+    result = run("import", "cut.gz", "--json")
+    assert (result.returncode, "damaged gzip" in result.stderr) == (1, True)
+    assert json.loads(result.stdout)["stored"] > 1500
+
+
+def test_a_job_verifies_an_imported_row(serve, cache, db, tmp_path):
+    real, fake = torrent(FILM, FILES), torrent("Show.S01E01.1080p", [("a.mkv.exe", GB)])
+    nowhere = unknown_hash()
+    rows = [f"{each},As imported,5,2020-04-29T16:01Z" for each in (real.hash, fake.hash, nowhere)]
+    (tmp_path / "t.csv").write_text("\n".join(["hash,name,size,date", *rows]))
+    (tmp_path / "rules.yaml").write_text("labels: [{name: suspicious, action: skip}]")
+    service = serve(workers=1, rules=tmp_path / "rules.yaml")
+    db = db.embedded_in(service, "index") if db.target.type == "sqlite" else db
+
+    def run(*arguments):
+        return service.command(*arguments, "--db", db.option)
+
+    run("import", tmp_path / "t.csv")
+    callback = service.crawl([*cache.add(real, fake), nowhere], **db.arguments)
+    assert pick(callback, "status", "stored", "known", "skipped") == (0, 1, 1, 1)
+    run("import", tmp_path / "t.csv", "--column", "name=date")
+    rows = {row["infohash"]: row for row in exported(run).values()}
+    columns = ("name", "verified", "hits", "first_seen")
+    assert pick(rows[real.hash], *columns) == (FILM, True, 1, FOUND)
+    assert pick(rows[nowhere], *columns) == ("As imported", False, 1, FOUND)
+    assert real.hash in run("search", "garden nfo").stdout
+    assert real.hash not in run("search", "as imported").stdout
+    assert service.crawl([real.hash], **db.arguments)["known"] == len(cache.asked(real.hash)) == 1
+
+
+def test_a_copy_replaces_an_imported_row_with_a_verified_one(run, tmp_path):
+    real = torrent(FILM, FILES)
+    (tmp_path / "a.torrent").write_bytes(real.data)
+    run("import", "a.torrent")
+    run("import", "-", "--db", "other", stdin=f"hash,name,date\n{real.hash},x,2020-04-29T16:01Z")
+    run("copy", "--to", "other")
+    assert pick(exported(run, "--db", "other")[FILM], "verified", "first_seen") == (True, FOUND)
+
+
+def fill(run, tmp_path, *options):
+    rows = [f"{unknown_hash()},old film {n},2020-01-01,{n % 2 or ''}" for n in range(2000)]
+    rows += [f"{unknown_hash()},old book,2020-01-01,9", f"{unknown_hash()},new film,,0"]
+    (tmp_path / "t.csv").write_text("\n".join(["hash,name,date,seeders", *rows]))
+    run("import", "t.csv", *options)
+
+
+def test_prune_deletes_what_is_selected_and_leaves_no_block(run, tmp_path, db):
+    fill(run, tmp_path, "--db", db.option)
+    prune = partial(run, "prune", "--db", db.option)
+    for arguments in ((), ("",), ("--not-seen-for", "180")):
+        assert prune(*arguments, "--yes").returncode == 2
+    declined = prune("film", stdin="n\n")
+    assert (declined.returncode, "2,001 of the 2,002" in declined.stderr) == (1, True)
+    stale = ("--not-seen-for", "180d", "--max-seeders", "5", "--yes")
+    assert prune(*stale).stdout == "Deleted 1,000 torrents.\n"
+    assert prune("film", "-new", stdin="y\n").stdout.endswith("Deleted 1,000 torrents.\n")
+    assert sorted(exported(run, "--db", db.option)) == ["new film", "old book"]
+    assert "2,000 stored" in run("import", "t.csv", "--db", db.option).stdout
+
+
+def test_prune_shrinks_the_file_beside_a_service_and_removes_archived_files(serve, cache, tmp_path):
+    service = serve(workers=1, archive_dir=tmp_path / "archive")
+    fill(service.command, service.folder)
+    service.crawl(cache.add(torrent("real film.mp3"), torrent("real book.mp3")))
+
+    def on_disk():
+        return sum(each.stat().st_size for each in service.folder.glob("data/*/catalogue.sqlite3*"))
+
+    before = on_disk()
+    assert service.command("prune", "film", "--yes").returncode == 0
+    assert on_disk() < before / 3
+    assert len(list(tmp_path.glob("archive/*/*"))) == 1
+    assert service.crawl(cache.add(torrent()))["stored"] == 1
+
+
+def test_a_watch_prunes_the_consoles_catalogue(serve, run, tmp_path):
+    fill(partial(run, console_db="index"), tmp_path)
+    watch = {"name": "tidy", "prune": {"words": "film", "not_seen_for": "180d"}}
+    service = serve(workers=1, console_db="index", watch=json.dumps([watch]))
+    wait_for(lambda: "2,000 torrents deleted" in service.command("watch").stdout)
+    [path] = tmp_path.glob("data/*/index.sqlite3")
+    assert len(sqlite_rows(path, "SELECT * FROM torrent")) == 2
+    for prune in ({}, {"colour": "red"}, {"max_seeders": -1}):
+        result = run("serve", watch=json.dumps([watch | {"prune": prune}]))
+        assert (result.returncode, "the watch tidy" in result.stderr) == (2, True)
+
+
+def test_a_client_grabs_a_file_with_trackers_that_libtorrent_loads(serve, cache, tmp_path):
+    libtorrent = pytest.importorskip("libtorrent")
+    trackers = ["udp://one.example:6969/announce", "https://two.example/announce"]
+    settings = {"magnet_trackers": ",".join(trackers), "api_keys": "k&y"}
+    service = serve(workers=1, archive_dir=tmp_path / "archive", **settings)
+    public, private = torrent("Tïde.epub"), torrent("Own.epub", info={"private": 1})
+    hybrid = v2_torrent("hybrid", [("x.epub", 1)], hybrid=True)
+    service.crawl(cache.add(public, private, hybrid))
+    [elsewhere] = cache.add(torrent())
+    service.crawl([elsewhere], dbname="another")
+
+    feed = requests.get(f"{service.base}/torznab/api", {"t": "book", "apikey": "k&y"}).content
+    links = {
+        item.findtext("title"): item.find("enclosure").get("url")
+        for item in etree.fromstring(feed).iter("item")
+    }
+    assert libtorrent.parse_magnet_uri(links["hybrid"]).trackers == trackers
+    loaded = libtorrent.load_torrent_buffer(requests.get(links["Tïde.epub"]).content)
+    assert (str(loaded.ti.info_hash()), loaded.trackers) == (public.hash, trackers)
+    assert requests.get(links["Tïde.epub"] + "x").status_code == 403
+    files = f"{service.base}/api/v1/torrents"
+    assert requests.get(f"{files}/{private.hash}.torrent").content == private.data
+    assert "tr=" not in requests.get(f"{files}/{private.hash}").json()["magnet"]
+    assert requests.get(f"{files}/{elsewhere}.torrent").status_code == 404
+    page = requests.get(f"{service.base}/search").text
+    assert (f"{public.hash}.torrent" in page, f"{private.hash}.torrent" in page) == (True, False)
+
+
+@needs_samples
+def test_start_addresses_come_from_their_own_column():
+    found = list(start_addresses(str(SAMPLES / "inputs/start-addresses.csv")))
+    assert found == ["https://books.example.org/", "https://maps.example.org/list"]
