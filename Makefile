@@ -46,7 +46,7 @@ databases: $(addprefix .venv/share/,$(OTHER_SERVERS))
 bench: bench-crawl
 
 # Also bench-search, bench-cluster, bench-soak, bench-peers, bench-site, bench-lists, bench-bloom,
-# bench-follow, bench-copy and bench-releases
+# bench-follow, bench-copy, bench-importing and bench-releases
 bench-%: .venv/installed-dev
 	$(BIN)/pip install --quiet --editable '.[bench]'
 	$(BIN)/python -m benchmarks.$*

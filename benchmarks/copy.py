@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from benchmarks import peak_mb, print_table
@@ -26,7 +27,10 @@ def measure(folder: str, count: int, *arguments: str) -> str:
         [*INFOANT, *arguments], env=environment(folder), stdout=sys.stderr
     ) as command:
         while command.poll() is None:
-            peak = max(peak, peak_mb(command.pid))
+            with suppress(OSError):  # It has just ended.
+                task = Path(f"/proc/{command.pid}/task/{command.pid}")
+                children = map(int, (task / "children").read_text().split())
+                peak = max(peak, sum(map(peak_mb, (command.pid, *children))))
             time.sleep(0.1)
     assert command.returncode == 0
     return f"{count / (time.monotonic() - began):,.0f} torrents a second, in {peak:.0f} MB"

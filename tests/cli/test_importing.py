@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import subprocess
 from functools import partial
 
 import pytest
@@ -11,7 +12,7 @@ from lxml import etree
 from infoant.cli.start_addresses import start_addresses
 from tests.support import SAMPLES, needs_samples, wait_for
 from tests.support.indexes import bitmagnet, magnetico_file, magnetico_on_postgresql
-from tests.support.service import infoant, sqlite_rows
+from tests.support.service import INFOANT, environment, infoant, sqlite_rows
 from tests.support.torrents import torrent, unknown_hash, v2_torrent
 
 GB = 10**9
@@ -110,7 +111,7 @@ def test_export_and_import_is_a_round_trip(run, tmp_path, db):
 def test_bad_rows_are_named_and_columns_can_be(run, tmp_path):
     one, other = unknown_hash(), unknown_hash()
     text = f"Key;Titel;Größe;Datum\r\n{one};Möwe;1.5 GB;01/02/2021\r\n#REF!;a;1;\r\n"
-    text += f"{unknown_hash()};b;big;\r\n{other};c;1;25/12/2020\r\n"
+    text += f"{unknown_hash()};b;big;\r\n{other};c;1.234.567;25/12/2020\r\n"
     (tmp_path / "t.csv").write_text(text, encoding="utf-16")
     assert "--column hash=HEADER" in run("import", "t.csv").stderr
     assert (
@@ -134,12 +135,16 @@ def test_bad_rows_are_named_and_columns_can_be(run, tmp_path):
     assert "line 2: its name is not UTF-8" in run("import", "old.csv").stderr
 
 
-def test_the_rows_before_a_cut_are_kept(run, tmp_path):
-    lines = [json.dumps({"infoHash": unknown_hash(), "name": "a", "size": 1}) for _ in range(2000)]
+def test_a_long_file_keeps_its_order_and_the_rows_before_a_cut(run, tmp_path):
+    hashes = [unknown_hash() for _ in range(9000)]
+    lines = [json.dumps({"infoHash": each, "name": each, "size": 1}) for each in hashes]
     (tmp_path / "cut.gz").write_bytes(gzip.compress("\n".join(lines).encode())[:-3000])
-    result = run("import", "cut.gz", "--json")
-    assert (result.returncode, "damaged gzip" in result.stderr) == (1, True)
-    assert json.loads(result.stdout)["stored"] > 1500
+    # It is no fork of the test's process, since it starts a second process of its own.
+    command = [*INFOANT, "import", "cut.gz"]
+    result = subprocess.run(command, env=environment(tmp_path), cwd=tmp_path, capture_output=True)
+    assert (result.returncode, b"damaged gzip" in result.stderr) == (1, True)
+    stored = list(exported(run))
+    assert stored == hashes[: max(len(stored), 8500)]
 
 
 def test_a_job_verifies_an_imported_row(serve, cache, db, tmp_path):

@@ -11,6 +11,7 @@ import os
 import pkgutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import infoant.cli
@@ -53,6 +54,7 @@ def _run(arguments, folder, env, streams):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(env)
+    time.tzset()
     for name, seconds in json.loads(env.get("INFOANT_TEST_TIMERS", "{}")).items():
         assert hasattr(timers, name), name
         setattr(timers, name, seconds)

@@ -133,6 +133,7 @@ def _import_torrents(
 def _import_index(source: str, columns: Columns, importer: Importer, summary: _Summary) -> None:
     """Imports one file or database. If that cannot be read to its end, it counts as one failure."""
     name = name_of(source) if "://" in source else source
+    before = summary.outcomes.total()
     try:
         with (
             _opened(source, columns) as index,
@@ -154,6 +155,8 @@ def _import_index(source: str, columns: Columns, importer: Importer, summary: _S
         summary.fail(name, Outcome.NOT_FOUND, str(error.strerror))
     summary.outcomes += importer.outcomes
     summary.skips += importer.skips
+    if summary.outcomes.total() == before:
+        note(f"{name} has no rows: nothing to do for it")
 
 
 @contextmanager

@@ -63,7 +63,7 @@ def test_an_address_is_asked_conditionally_and_read_from_where_it_was_left(site,
         (reply(404), "HTTP 404"),
         ("<h1>Back soon</h1>\n", "a web page"),
         (tagged("Down for maintenance\n", '"0"'), "text with no hash"),
-        (tagged("Down for maintenance", '"0"'), None),
+        (tagged("Down for maintenance", '"0"'), "text with no hash"),
         (tagged("", '"0"'), None),
     ],
 )

@@ -52,6 +52,15 @@ def age(path):
     os.utime(path, (time.time() - 60,) * 2)
 
 
+def test_a_row_with_a_line_break_waits_until_it_is_whole(tmp_path):
+    append(log := tmp_path / "list.csv", f'notes,sha1,hash\na,{C},{A}\n"two\n')
+    follower = Follower(log)
+    assert follower.read() == [A]
+    append(log, f'lines",{C},{B}\nlost,{C},\n')
+    assert (follower.read(), follower.read()) == ([B], [])
+    assert follower.notes == [f"{log}: 1 line held no hash (first: line 5)"]
+
+
 class Writer:
     """A logger, and logrotate in its several ways."""
 

@@ -50,9 +50,9 @@ def test_it_reads_a_feed(indexer, tmp_path):
 
 
 def test_it_grabs_an_imported_episode_as_a_file(serve, cache, tmp_path):
-    episode = torrent(EPISODE, size=2**30, info={"piece length": 2**30})
+    episode = torrent(EPISODE, size=2**24, info={"piece length": 2**24})
     service = serve(archive_dir=tmp_path / "archive", api_keys=KEY, magnet_trackers=TRACKER)
-    known = [(episode.hash, EPISODE, [(EPISODE, 2**30)])]
+    known = [(episode.hash, EPISODE, [(EPISODE, 2**24)])]
     assert not service.command("import", magnetico_file(tmp_path / "old.db", known)).returncode
     service.crawl(cache.add(episode))
     (folder := tmp_path / "blackhole").mkdir()

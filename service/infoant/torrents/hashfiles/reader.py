@@ -281,7 +281,7 @@ def _flat_object(line: str) -> dict[str, object]:
     """Returns a JSON object's values by their plain names, with those of the objects within it."""
     fields: dict[str, object] = {}
     with suppress(ValueError, RecursionError):
-        outer = json.loads(line)
+        outer = json.loads(line.removesuffix(","))
         for each in (*(value for value in outer.values() if isinstance(value, dict)), outer):
             fields |= {plain_name(key): value for key, value in each.items()}
     return fields

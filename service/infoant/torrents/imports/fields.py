@@ -1,5 +1,6 @@
 """Reads a torrent from the named values of a CSV row or a JSON object."""
 
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import datetime
@@ -33,6 +34,8 @@ _LARGEST_SIZE = 2**63 - 1
 _LARGEST_COUNT = 2**31 - 1
 _LONGEST_SOURCE = 300
 _LONGEST_TITLE = 1000
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,.'\s])\d{3}(?:\1\d{3})*")
 _RELEASE = TypeAdapter(Release)
 
 Columns = Mapping[str, str]  # the heading that the user has given for a field
@@ -153,16 +156,22 @@ def _text(value: object, what: str) -> str:
     if not isinstance(value, str | int) or not str(value).strip():
         raise ValueError(f"it has no {what}")
     text = str(value)
-    if not text.isascii() and any("\udc80" <= each <= "\udcff" for each in text):
+    if not text.isascii() and _UNDECODED.search(text):
         raise ValueError(f"its {what} is not UTF-8; save the file as UTF-8")
     return storable(text)
+
+
+def _ungrouped(value: object) -> str:
+    """Returns a value's text. A whole number loses the marks between its thousands."""
+    text = str(value)
+    return re.sub(r"\D", "", text) if _GROUPED.fullmatch(text) else text
 
 
 def _size(value: object) -> int:
     if isinstance(value, int) and value >= 0:
         return value
     try:
-        return parse_size(str(value))
+        return parse_size(_ungrouped(value))
     except ValueError as error:
         raise ValueError(f"its size {shorten(str(value), 40)!r} {error}") from None
 
@@ -172,7 +181,7 @@ def _count(value: object, what: str) -> int | None:
     if value is None:
         return None
     try:
-        count = int(str(value).removesuffix(".0"))
+        count = int(_ungrouped(value).removesuffix(".0"))
     except ValueError:
         raise ValueError(f"its {what} {shorten(str(value), 40)!r} is not a number") from None
     return min(count, _LARGEST_COUNT) if count >= 0 else None

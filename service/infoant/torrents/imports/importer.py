@@ -1,26 +1,22 @@
-"""Applies the rules to an index's rows, and stores them a batch to a transaction.
+"""Stores an index's rows, a batch to a transaction.
 
 It keeps no position. A row that is there already changes nothing, so an import can be run again.
 """
 
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import datetime
 from functools import partial
 
 from sqlalchemy import Connection, bindparam, false, or_, update
 
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.errors import WriteRefused
-from infoant.catalogue.tables import VIDEO, join_labels, split_labels, torrent, utc_at
+from infoant.catalogue.tables import torrent
 from infoant.core.errors import InfoantError
 from infoant.jobs.work import Outcome
-from infoant.search.writing import words_of
+from infoant.torrents.imports.preparing import Prepared, prepared_batches
 from infoant.torrents.imports.rows import BadRow, IndexRow
-from infoant.torrents.metadata.parsing import Metadata, is_padding_path
-from infoant.torrents.reading import Reader, Skip, skip_for
-from infoant.torrents.rules.ruleset import are_too_few
+from infoant.torrents.reading import Reader, Skip
 from infoant.torrents.storage.blocks import blocked_positions
 from infoant.torrents.storage.inserting import (
     KnownTorrent,
@@ -29,19 +25,15 @@ from infoant.torrents.storage.inserting import (
     insert_torrents,
     replace_metadata,
 )
-from infoant.torrents.storage.rows import History
-from infoant.torrents.trackers.counts import IMPORTED
 
-_ROWS_IN_A_BATCH = 1000  # SQL Server takes 2,100 parameters, and a row may have two hashes.
-_FILES_IN_A_BATCH = 20_000
+_ROWS_IN_A_BATCH = 500  # SQL Server takes 2,100 parameters, and a row may have two hashes.
+_FILES_IN_A_BATCH = 10_000
 _COUNTS = ("seeders", "leechers", "counted_at", "counted_by")
 _RECOUNT = update(torrent).where(
     torrent.c.id == bindparam("of"),
     torrent.c.verified == false(),
     or_(torrent.c.counted_at.is_(None), torrent.c.counted_at < bindparam("at")),
 )
-
-Prepared = tuple[int, NewTorrent | Skip]  # with the number of its row
 
 
 class Importer:
@@ -57,8 +49,8 @@ class Importer:
         self, rows: Iterable[IndexRow | BadRow], fail: Callable[[BadRow], None]
     ) -> Iterator[None]:
         """Imports the rows, and yields after each batch. `fail` gets those that give no torrent."""
-        for batch in _batches(rows, fail):
-            self._store(prepare(self._reader, batch), fail)
+        for batch in prepared_batches(_batches(rows, fail), self._reader, self._catalogue.settings):
+            self._store(batch, fail)
             yield
 
     def _store(self, batch: Sequence[Prepared], fail: Callable[[BadRow], None]) -> None:
@@ -111,60 +103,6 @@ def _batches(
         yield batch  # The rows before the damage are good.
         raise
     yield batch
-
-
-def prepare(reader: Reader, rows: Iterable[IndexRow]) -> list[Prepared]:
-    """Returns what to store of each row, or why it is skipped."""
-    now = time.time()
-    return [(row.number, _prepared(reader, row, now)) for row in rows]
-
-
-def _prepared(reader: Reader, row: IndexRow, now: float) -> NewTorrent | Skip:
-    files = row.files
-    total_size = row.total_size
-    padding = [file for file in files if is_padding_path(file[1])] if row.category is None else ()
-    if padding:
-        content = (file for file in files if not is_padding_path(file[1]))
-        files = [(at, path, size) for at, (_, path, size) in enumerate(content)]
-        total_size = max(total_size - sum(size for _, _, size in padding), 0)
-    metadata = Metadata(
-        infohash=row.infohash,
-        infohash_v2=row.infohash_v2,
-        name=row.name,
-        files=[],
-        total_size=total_size,
-        private=row.private,
-        undecodable=False,
-    )
-    record = reader.record_of(metadata, files, row.file_count - len(padding), row.source)
-    if isinstance(record, Skip):
-        return record
-    if row.category and len(files) < row.file_count:
-        # The exporting catalogue saw all the files, so its judgement stands.
-        known = [each for each in row.labels if each in reader.rules.labels]
-        label = reader.rules.skipping(known)
-        if label:
-            return skip_for(label)
-        record.labels = join_labels([*split_labels(record.labels), *known])
-        if are_too_few(files, total_size):
-            record.category = row.category
-            record.subcategory = row.subcategory
-    record.release = (record.release or row.release) if record.category == VIDEO else None
-    record.verified = row.verified
-    return NewTorrent(record, words_of(record), _history_of(row, now))
-
-
-def _history_of(row: IndexRow, now: float) -> History:
-    def moment(seconds: float) -> datetime:
-        return utc_at(min(seconds, now))
-
-    first_seen = moment(row.first_seen or now)
-    last_seen = max(moment(row.last_seen), first_seen) if row.last_seen else first_seen
-    is_counted = row.seeders is not None or row.category is not None
-    counted_at = moment(row.counted_at) if row.counted_at and is_counted else None
-    if row.seeders is None:
-        return History(row.hits, first_seen, last_seen, counted_at=counted_at)
-    return History(row.hits, first_seen, last_seen, row.seeders, row.leechers, counted_at, IMPORTED)
 
 
 def _write_new(batch: Sequence[NewTorrent], connection: Connection) -> list[Outcome]:

@@ -1,6 +1,7 @@
 """Reads an index from JSON Lines or from CSV with a header, which may be compressed."""
 
 import json
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
@@ -8,7 +9,7 @@ from itertools import islice
 from infoant.core.errors import UsageError
 from infoant.torrents.hashfiles.lines import Stream, as_text, unpacked
 from infoant.torrents.hashfiles.notes import Notes
-from infoant.torrents.hashfiles.tables import Header, HeaderFinder, Row, Rows, plain_name
+from infoant.torrents.hashfiles.tables import COMMENT, Header, HeaderFinder, Row, Rows, plain_name
 from infoant.torrents.hashfiles.times import order_shown_by
 from infoant.torrents.hashfiles.words import hashes_in_cell
 from infoant.torrents.imports.fields import Columns, RowReader, keys_by_field, names_for
@@ -16,6 +17,7 @@ from infoant.torrents.imports.rows import BadRow, IndexRow
 
 _LINES_BEFORE_A_HEADER = 50
 _LONGEST_LINE = 2**26
+_OBJECT_START = re.compile(r'\{\s*(?:"\w+"\s*:|$)')
 
 Lines = Iterator[tuple[int, str]]  # each with its number
 
@@ -45,7 +47,7 @@ class TextIndex:
 
     def rows(self) -> Iterator[IndexRow | BadRow]:
         beginning = [line for _, line in islice(self._lines(), _LINES_BEFORE_A_HEADER) if line]
-        if any(line.startswith("{") for line in beginning[:2]):
+        if any(_OBJECT_START.match(line) for line in beginning):
             return self._json_rows()
         return self._table_rows() if beginning else iter(())
 
@@ -68,7 +70,7 @@ class TextIndex:
         reader = RowReader(self._notes)
         keys_of = lru_cache(16)(lambda keys: keys_by_field(keys, self._columns))
         for number, line in self._lines():
-            if not line.strip():
+            if not line.strip("[]\t") or COMMENT.match(line):
                 continue
             try:
                 values = _object_in(line)
@@ -142,9 +144,9 @@ def _by_heading(header: Header, row: Row) -> dict[str, str]:
 
 def _object_in(line: str) -> dict[str, object]:
     try:
-        values = json.loads(line)
+        values = json.loads(line.removesuffix(","))
     except (ValueError, RecursionError):
-        raise ValueError("it is not whole JSON") from None
+        raise ValueError("it is not whole JSON; each object must be on one line") from None
     if not isinstance(values, dict):
         raise ValueError("it is not a JSON object")
     return values
