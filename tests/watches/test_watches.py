@@ -190,7 +190,7 @@ def test_a_watch_can_be_run_without_a_service(tmp_path, cache):
 @pytest.mark.parametrize(
     ("watch", "problem"),
     [
-        ({"hashes": "a", "dht": True}, "number 1: needs just one of hashes, site and dht"),
+        ({"hashes": "a", "dht": True}, "number 1: needs just one of hashes, site, prune"),
         ({"hashes": "a", "every": "often"}, "number 1, every: 'often' is not a time like"),
         ({"hashes": "a", "caches": "x"}, "other settings go above the first [[watch]]"),
         ({"hashes": "a", "max_depth": 1}, "max_depth goes only with site"),

@@ -97,8 +97,7 @@ def write_entries(
             return WriteResult.TAKEN_OVER
         if (entry.chunk, entry.position) in blocked:
             return WriteResult.BLOCKED
-        # An imported hybrid torrent may be known only by the hash that was asked for.
-        row = rows.get(_key(entry)) or rows.get(entry.infohash[:40])
+        row = _row_of(entry, rows)
         subject = row or entry.record
         if not subject:
             return None
@@ -145,13 +144,21 @@ def write_entries(
 
 def _blocked(connection: Connection, entries: Sequence[Entry]) -> set[tuple[int, int]]:
     """The positions of the entries that have a blocked hash or keyword."""
-
     blocked = blocked_positions(connection, [(each.infohash, each.record) for each in entries])
     return {(entries[at].chunk, entries[at].position) for at in blocked}
 
 
 def _key(entry: Entry) -> str:
     return entry.record.infohash if entry.record else entry.infohash
+
+
+def _row_of(entry: Entry, rows: Mapping[str, KnownTorrent]) -> KnownTorrent | None:
+    """Returns the entry's row among the known ones, if it has one."""
+    if _key(entry) in rows:
+        return rows[_key(entry)]
+    # An imported v2 or hybrid torrent may be known only by the first 40 digits of its v2 hash.
+    row = rows.get(entry.infohash[:40])
+    return row if row and not row.verified and not row.infohash_v2 else None
 
 
 def _count_hits(connection: Connection, ids: list[int]) -> None:
