@@ -60,7 +60,7 @@ def look_at(page, name):
 
     With INFOANT_TEST_SCREENSHOTS set to a folder, pictures go there.
     """
-    for scheme, width in (("dark", 360), ("light", 1200)):
+    for scheme, width in (("dark", 320), ("light", 1200)):
         page.emulate_media(color_scheme=scheme)
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") == width, name

@@ -1,12 +1,11 @@
 """Deletes the torrents that a search selects, for the command, a watch and the console."""
 
-import hashlib
 from array import array
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field
 from sqlalchemy import Connection, select
@@ -18,8 +17,11 @@ from infoant.catalogue.tables import torrent, utc_now
 from infoant.core.errors import BadParameter
 from infoant.core.request_model import Input, Naming, NotNegative, Parameter
 from infoant.core.settings.values import read_seconds
+from infoant.search.matched_files import with_matched_files
 from infoant.search.matching import among
+from infoant.search.query import Query
 from infoant.torrents.sources.archive import Archive
+from infoant.torrents.storage.reads import read_torrents
 from infoant.torrents.storage.stored import PAGE, delete_torrents, last_id
 
 _IDS_AT_ONCE = 20_000  # that one query looks through, so that none holds a connection for long
@@ -95,17 +97,19 @@ class Pruning:
         )
         self._search = replace(search, filters=filters)
 
-    @property
-    def digest(self) -> str:
-        """A text that is the same only for the same matches."""
-        return hashlib.sha256(self.ids).hexdigest()[:24]
-
     def look(self, progress: Progress = lambda _: None) -> None:
         """Fills `ids`. `progress` gets the id that has been reached. Raises Busy."""
         self._search.require_index(self._catalogue)
         for after_id in range(0, self.last_id, _IDS_AT_ONCE):
             self.ids.extend(self._catalogue.read(partial(self._matches_after, after_id)))
             progress(min(after_id + _IDS_AT_ONCE, self.last_id))
+
+    def describe(self, ids: Sequence[int]) -> list[dict[str, Any]]:
+        """Returns the rows of some of the matches, each with the file that the words matched."""
+        query = self._search.query or Query()
+        return self._catalogue.read(
+            lambda db: with_matched_files(db, query, read_torrents(db, list(ids)))
+        )
 
     def delete(self, archive: Archive | None, progress: Progress = lambda _: None) -> int:
         """Deletes those of `ids` that still match, and returns how many that were."""

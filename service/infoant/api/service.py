@@ -190,13 +190,14 @@ class Call:
         if call_back and job.callback_state == DeliveryState.PENDING:
             raise UsageError(
                 "this job's callback is still being delivered, and might arrive last. Wait until "
-                "it has been, or retry without calling the master back"
+                "it has been, give it up, or retry without calling the master back"
             )
         session_id = job.session_id if call_back else new_session_id()
         callback = self._callback_of(job, login) if call_back else ""
         database = replace(job.target, password=password)
         options = job.options.copy()
         options.pop("is_retry", None)  # this one is the operator's, not a try of the waiting misses
+        options.pop("notes", None)
         options["is_partial"] = True
         options.pop("own_settings", None)  # `accept` notes those of today
         self.accept(
@@ -204,17 +205,15 @@ class Call:
         )
         return reports.job(reports.job(job.id).retried_as or self.job(session_id).id)
 
-    def resend(self, job: JobReport, login: Login, request: str) -> None:
-        """Queues a finished job's callback again. `request` identifies a repeated form."""
+    def resend(self, job: JobReport, login: Login) -> None:
+        """Queues a finished job's callback again. An owed one keeps its login unless given one."""
         if not (job.finished_at and job.callback_url):
             raise UsageError("this job has no callback to send")
-        is_held = job.callback_state == DeliveryState.PENDING
-        address = (
-            self.service.ledger.callback_address(job.id)
-            if is_held
-            else self._callback_of(job, login)
-        )
-        self.service.ledger.resend(job.id, address, request)
+        if job.callback_state == DeliveryState.PENDING and not any(login):
+            address = self.service.ledger.callback_address(job.id)
+        else:
+            address = self._callback_of(job, login)
+        self.service.ledger.resend(job.id, address)
         self.service.on_change()
 
     def search(self, database: Target, search: Search) -> Results:
@@ -259,10 +258,13 @@ class Call:
     def _callback_of(self, job: JobReport, login: Login) -> str:
         """Returns a job's callback address, with `login` in place of the one that was not kept."""
         address = self.service.ledger.callback_address(job.id)
-        if not job.callback_login:
+        user, password = login
+        if password and not user:
+            raise UsageError("give the callback's user as well as its password")
+        if not user:
+            if job.callback_login:
+                raise UsageError("the callback's user and password were not kept; give them again")
             return address
-        if not any(login):
-            raise UsageError("the callback's user and password were not kept; give them again")
         return join_credentials(address, ":".join(quote(each, safe="") for each in login))
 
     def _callback(self, address: str) -> str:

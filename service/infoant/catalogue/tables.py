@@ -260,6 +260,7 @@ block = Table(
     Column("value", Unicode(400), nullable=False),
     Column("added_at", MOMENT, nullable=False),
     Column("name", Unicode(400)),
+    Column("added_by", Unicode(400)),
 )
 
 backfill = Table(

@@ -1,5 +1,7 @@
 """`infoant block`: adds, lifts, lists and applies blocks."""
 
+import getpass
+
 import click
 
 from infoant.catalogue.catalogue import Catalogue
@@ -84,7 +86,7 @@ def command(
         if not changing:
             _list(catalogue, as_json)
             return
-        blocking = Blocking(catalogue, hashes, keywords)
+        blocking = Blocking(catalogue, hashes, keywords, added_by=f"{_user()} by command")
         if not blocking.last_id:
             note(f"{target} is new or empty. Is that the catalogue that you mean?")
         if remove:
@@ -96,6 +98,13 @@ def command(
         print_json({"hashes": len(hashes), "keywords": len(keywords), "deleted": deleted})
     else:
         click.echo(f"Blocked {what}; deleted {counted(len(deleted), 'torrent')}.")
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # as in a container whose user has no name
+        return "an unnamed user"
 
 
 def _apply(target: Target, *, ask: bool, as_json: bool) -> None:
@@ -137,6 +146,7 @@ def _list(catalogue: Catalogue, as_json: bool) -> None:
     if as_json:
         print_json(blocks)
     elif blocks:
-        print_table((list(each.values()) for each in blocks), ("=kind", "value", "=added"))
+        rows = ([value or "" for value in each.values()] for each in blocks)
+        print_table(rows, ("=kind", "value", "=added", "by"))
     else:
         click.echo("Nothing is blocked.")

@@ -1,6 +1,5 @@
 """`infoant prune`: deletes the torrents that words and filters select."""
 
-from functools import partial
 from typing import Any
 
 import click
@@ -21,7 +20,7 @@ from infoant.cli.options import model_options, option_name
 from infoant.cli.output import note_some, print_json, progress_bar
 from infoant.core.text import counted
 from infoant.torrents.sources.archive import open_archive
-from infoant.torrents.storage.reads import count_torrents, read_torrents
+from infoant.torrents.storage.reads import count_torrents
 
 _MATCHES_SHOWN = 20
 
@@ -46,7 +45,7 @@ def command(
         with progress_bar("Looking", pruning.last_id) as advance_to:
             pruning.look(advance_to)
         matches = len(pruning.ids)
-        shown = catalogue.read(partial(read_torrents, ids=pruning.ids[:_MATCHES_SHOWN]))
+        shown = pruning.describe(pruning.ids[:_MATCHES_SHOWN])
         note_some([f"{each['infohash']}  {each['name']}" for each in shown], matches)
         if matches and not yes:
             total = counted(catalogue.read(count_torrents), "torrent")

@@ -32,11 +32,10 @@ class Timers:
     one_cache_patience: float = 8  # for one that is down while another source is up
     cache_first_rest: float = 2  # before the first probe of a cache that is down
     cache_longest_rest: float = 15  # between later probes
-    cache_control_gap: float = (
-        0.5  # before a cache that refuses is asked for a torrent it has given
-    )
+    cache_control_gap: float = 0.5  # before a refusing cache is asked for a torrent it has given
     cache_doubt: float = 10  # for a cache that has given no torrent yet to give its first
     source_silence: float = 10  # without an answer, after which a source is failing
+    source_unanswered: float = 0.5  # of silence, after which a request that is dropped is a fault
     tracker_first_rest: float = 30  # after a tracker fails
     tracker_longest_rest: float = 3600  # after it has failed many times
     log_quiet: float = 10  # without a change, after which a last line counts as whole
@@ -46,6 +45,7 @@ class Timers:
     # Clients and commands
     client_silence: float = 15  # for a request to begin, and for each read or write
     whole_request: float = 300  # for all of a request, so that a trickle ends too
+    repeated_form: float = 30  # for a form's first sending to end, so that the second reports it
     restart_patience: float = 120  # for a service that restarts during a command
     digest_quiet: float = 2.0  # without a notification, after which a digest is sent
 

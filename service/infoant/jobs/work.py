@@ -23,6 +23,7 @@ class JobOptions(TypedDict, total=False):
     strict: bool  # a page that leaves the crawl incomplete affects the job's status
     is_partial: bool  # it has only the failed items of an earlier job
     console: bool  # it was submitted in the console
+    notes: list[str]  # what was noticed in the text that it was submitted as, such as repeats
     adds_hits: bool  # true unless given
     keep_trying: list[str]  # the lanes whose misses are tried again later; see ledger/misses.py
     is_retry: bool  # it is such a later try, and runs behind other jobs

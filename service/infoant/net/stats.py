@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from infoant.core.timers import timers
+from infoant.net.errors import Cancelled
 from infoant.net.health import HealthPolicy, RemoteHealth
 
 RECENT = 30  # A source is judged by this many of its latest answers.
@@ -52,6 +53,15 @@ def is_failing(recent: str) -> bool:
     return bad >= max(len(answers) * _BAD_SHARE, min(3, len(answers)))
 
 
+def has_given(recent: str) -> bool:
+    """Returns whether a torrent is among a source's latest answers."""
+    return _FOUND in recent
+
+
+def has_just_failed(recent: str) -> bool:
+    return recent.endswith(_FAULT)
+
+
 @dataclass
 class RecentAnswers:
     """What one process has heard from one source since it last saved to the ledger."""
@@ -80,16 +90,29 @@ class SourceStats:
 
     @contextmanager
     def waiting_for(self, source: str) -> Iterator[None]:
-        """Notes a request under way, so that a hang is noticed before any timeout."""
+        """Notes a request under way, so that a hang is noticed before any timeout.
+
+        A job with a short deadline drops its requests sooner still. If the source has said nothing
+        since the last of them began, that counts as one fault.
+        """
         with self._lock:
+            began = time.monotonic()
             if not self._waits[source]:
-                self._quiet_since[source] = time.monotonic()
+                self._quiet_since[source] = began
             self._waits[source] += 1
+        is_dropped = False
         try:
             yield
+        except (Cancelled, GeneratorExit):
+            is_dropped = True
+            raise
         finally:
             with self._lock:
                 self._waits[source] -= 1
+                waited = time.monotonic() - began
+                was_silent = self._quiet_since[source] <= began
+                if is_dropped and was_silent and waited > timers.source_unanswered:
+                    self.note(source, Answer.FAULT, "it had not answered when the job ended")
 
     def is_being_asked(self, source: str) -> bool:
         return self._waits[source] > 0

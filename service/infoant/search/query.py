@@ -81,6 +81,17 @@ class Query:
         return _distinct(chain(*pairs)) if self.wanted else (self,)
 
 
+def with_prefixes(text: str) -> str:
+    """Returns a search text in which each plain word also matches the words that start with it."""
+
+    def starred(term: re.Match[str]) -> str:
+        minus, _, bare = term.groups()
+        is_plain = bare and not minus and bare[-1].isalpha() and bare.lower() not in ("or", "and")
+        return term[0] + PREFIX if is_plain and term.end() < len(text) else term[0]
+
+    return _TERM.sub(starred, text)
+
+
 def _read(text: str) -> tuple[list[list[_Typed]], list[str]]:
     """Returns the wanted terms and the excluded ones. Terms that `OR` links share one list."""
     choices: list[list[_Typed]] = []

@@ -5,6 +5,7 @@ from functools import partial
 
 from infoant.api.access import Access
 from infoant.api.permissions import Owners, Permissions
+from infoant.api.sent_forms import SentForms
 from infoant.api.service import JobService
 from infoant.api.sign_ins import SignIns
 from infoant.catalogue.pools import Catalogues
@@ -90,7 +91,7 @@ class App:
         if node or not self._member:
             self._add_consumers(rules, profiles)
         self._runner = self._make_runner()
-        self.wsgi = self._make_web_application()
+        self.wsgi = self._make_web_application(rules)
 
     def start(self) -> None:
         self._runner.start()
@@ -239,7 +240,7 @@ class App:
             keep_seconds=self._settings.keep_jobs_days * 86_400,
         )
 
-    def _make_web_application(self) -> WebApplication:
+    def _make_web_application(self, rules: Rules) -> WebApplication:
         """SOAP, the console, the feeds and the monitoring routes."""
         member = self._member
         schedules = Schedules(self._database)
@@ -253,7 +254,9 @@ class App:
             self._archive,
             self._sources,
             sign_ins,
+            SentForms(self._database, self._vault),
             schedules,
+            rules,
             registry=NodeRegistry(self._database) if member else None,
             broker_is_up=lambda: not member or member.redis.is_up,
             watches=watches,

@@ -8,7 +8,14 @@ from typing import TypeVar
 from infoant.catalogue.catalogue import Catalogue
 from infoant.search.keywords import Terms
 from infoant.torrents.sources.archive import Archive
-from infoant.torrents.storage.blocks import HASH, Block, add_blocks, lift_blocks, list_blocks
+from infoant.torrents.storage.blocks import (
+    HASH,
+    Block,
+    add_blocks,
+    lift_blocks,
+    list_blocks,
+    stored_blocks,
+)
 from infoant.torrents.storage.stored import (
     PAGE,
     StoredTorrent,
@@ -16,6 +23,7 @@ from infoant.torrents.storage.stored import (
     last_id,
     page_after,
     with_hashes,
+    with_ids,
 )
 
 T = TypeVar("T")
@@ -28,8 +36,14 @@ class Blocking:
     """A set of hashes and keywords to block, or to lift, in one catalogue."""
 
     def __init__(
-        self, catalogue: Catalogue, hashes: Sequence[str], keywords: Sequence[str]
+        self,
+        catalogue: Catalogue,
+        hashes: Sequence[str],
+        keywords: Sequence[str],
+        *,
+        added_by: str | None = None,
     ) -> None:
+        self._added_by = added_by
         self._catalogue = catalogue
         self._hashes = hashes
         self._keywords = keywords
@@ -43,6 +57,26 @@ class Blocking:
         listed = catalogue.read(list_blocks)
         hashes = [each["value"] for each in listed if each["kind"] == HASH]
         return cls(catalogue, hashes, [each["value"] for each in listed if each["kind"] != HASH])
+
+    @classmethod
+    def of_blocks(cls, catalogue: Catalogue, blocks: Sequence[Block]) -> "Blocking":
+        """Blocks that were stored once, to be put back with their makers and times."""
+        hashes = [each.id for each in blocks if each.kind == HASH]
+        blocking = cls(catalogue, hashes, [each.value for each in blocks if each.kind != HASH])
+        blocking._blocks = list(blocks)
+        return blocking
+
+    def stored_blocks(self) -> list[Block]:
+        """Returns the rows that `lift` would delete."""
+        return self._catalogue.read(partial(stored_blocks, blocks=self._blocks))
+
+    def describe(self, ids: Sequence[int]) -> list[dict[str, str | None]]:
+        """Returns some of the matches, each with the file in which a keyword was found."""
+        terms = Terms(self._keywords)
+        return [
+            {"infohash": each.infohash, "name": each.name, "matched_file": _file_with(terms, each)}
+            for each in self._catalogue.read(partial(with_ids, ids=ids))
+        ]
 
     def look(
         self, progress: Callable[[int], None] = lambda _: None, after_id: int = 0
@@ -72,7 +106,9 @@ class Blocking:
             if match.infohash_v2 and named & {match.infohash, match.infohash_v2[:40]}
             for each in (match.infohash, match.infohash_v2)
         ]
-        for blocks in _pages(list({each.id: each for each in [*self._blocks, *twins]}.values())):
+        new = {each.id: each._replace(added_by=self._added_by) for each in (*self._blocks, *twins)}
+        new |= {each.id: each for each in self._blocks if each.added_at}  # those that are put back
+        for blocks in _pages(list(new.values())):
             self._catalogue.write(partial(add_blocks, blocks=blocks))
         doomed = self.look(after_id=max(self.last_id - _IDS_IN_FLIGHT, 0))
         if archive:
@@ -93,6 +129,14 @@ class Blocking:
 
     def _note(self, matches: list[StoredTorrent]) -> None:
         self._matches |= {each.id: replace(each, files=[], adverts=[]) for each in matches}
+
+
+def _file_with(terms: Terms, torrent: StoredTorrent) -> str | None:
+    """Returns the first path that has one of the terms, unless the torrent's name has one."""
+    if terms.occur_in([torrent.raw_name]):
+        return None
+    paths = (path for _, path, _ in torrent.raw_files)
+    return next((path for path in paths if terms.occur_in(["", path])), None)
 
 
 def _pages(values: Sequence[T]) -> Iterator[Sequence[T]]:

@@ -4,6 +4,7 @@ import json
 import re
 import signal
 import subprocess
+import threading
 
 import pytest
 import requests
@@ -156,6 +157,91 @@ def test_a_watch_is_run_from_the_overview_and_an_empty_search_says_why(
     page.keyboard.press("Enter")
     expect(page.get_by_role("status")).to_contain_text("700 means 700 bytes")
     expect(page.get_by_label("At most")).to_have_value("700")
+
+
+def test_a_running_jobs_list_keeps_its_tab_when_the_first_item_fails(serve, cache, page):
+    service = serve(workers=1, retries=0)
+    stuck, late, *others = cache.add(*torrents(60))
+    released = threading.Event()
+    cache.script[stuck].append(hang)
+    cache.script[late].append(lambda handler: (released.wait(30), reply(404)(handler)))
+    service.submit([stuck, late, *others])
+    page.goto(f"{service.base}/jobs/1")
+    released.set()
+    expect(page.get_by_role("link", name="Failed 1")).to_be_visible()
+    expect(page.get_by_role("link", name="All 60")).to_have_attribute("aria-current", "true")
+    page.get_by_role("link", name="Next").click()
+    expect(page.get_by_text("Page 2")).to_be_visible()
+    expect(page.locator("#items li")).to_have_count(10)
+
+
+@pytest.mark.parametrize("has_scripts", [True, False])
+def test_a_slow_double_click_lifts_one_block_and_that_can_be_undone(serve, browser, has_scripts):
+    service = serve(workers=1)
+    service.command("block", "--yes", *(unknown_hash() for _ in range(30)))
+    count = "SELECT count(*) AS blocks FROM infoant_block"
+    with browser.new_context(java_script_enabled=has_scripts) as context:
+        page = context.new_page()
+        page.goto(f"{service.base}/blocks")
+        row = page.get_by_role("listitem").nth(20 if has_scripts else 1)
+        row.scroll_into_view_if_needed()
+        button = row.get_by_role("button").bounding_box()
+        before = row.bounding_box()
+        page.mouse.click(button["x"] + 9, button["y"] + 9)
+        expect(page.get_by_text("Lifted the block of")).to_be_visible()
+        page.mouse.click(button["x"] + 9, button["y"] + 9)
+        assert row.bounding_box() == before
+        assert service.rows(count) == [{"blocks": 29}]
+        page.get_by_role("button", name="Undo").press("Enter")
+        expect(page.get_by_text("Put the block of")).to_be_visible()
+        assert service.rows(count) == [{"blocks": 30}]
+
+
+def test_a_preview_is_paged_and_can_be_cancelled(serve, cache, page):
+    service = serve(workers=1)
+    service.crawl(cache.add(*(torrent(f"spam {n}") for n in range(55))))
+    page.goto(f"{service.base}/blocks")
+    page.get_by_label("Or a keyword").fill("spam")
+    page.get_by_role("button", name="Block").click()
+    expect(page.get_by_role("listitem")).to_have_count(50)
+    look_at(page, "preview")
+    page.get_by_role("button", name="Next").click()
+    expect(page.get_by_role("listitem")).to_have_count(5)
+    page.get_by_role("link", name="Cancel").click()
+    expect(page.get_by_text("Nothing is blocked")).to_be_visible()
+    assert service.rows("SELECT count(*) AS kept FROM torrent") == [{"kept": 55}]
+
+    page.goto(f"{service.base}/search?q=spam")
+    page.get_by_role("button", name="Prune these matches").click()
+    page.get_by_role("button", name="Next").click()
+    page.get_by_role("button", name="Delete them").dblclick()
+    expect(page.get_by_role("status")).to_contain_text("Deleted 55 torrents")
+    look_at(page, "pruned")
+
+
+def test_a_phone_shows_whole_names_the_results_and_the_matched_file(serve, cache, page):
+    name = (
+        "The.Long.Running.Series.With.A.Subtitle.S01E01.1080p.AMZN.WEB-DL.DDP5.1.Atmos.H.264-GROUP"
+    )
+    files = [*((f"extras/part {n}.mkv", 2**23) for n in range(190)), ("zebra.mkv", 2**23)]
+    service = serve(workers=1)
+    assert service.crawl(cache.add(torrent(name, files)))["message"] == "1 item: 1 stored"
+    page.set_viewport_size({"width": 320, "height": 640})
+
+    def is_whole(locator):
+        return locator.evaluate("node => node.scrollHeight <= node.offsetHeight + 2")
+
+    page.goto(f"{service.base}/search?q=zebra&min_size=1G")
+    expect(page.get_by_text("At least: 1G")).to_be_visible()
+    result = page.get_by_role("link", name=name)
+    expect(result).to_be_in_viewport(ratio=1)
+    assert is_whole(result)
+    menu = page.get_by_role("navigation", name="Main").get_by_role("link").all()
+    assert len({each.bounding_box()["height"] for each in menu}) == 1
+    assert menu[0].bounding_box()["height"] < 60
+    result.click()
+    assert is_whole(page.get_by_role("heading", name=name))
+    expect(page.locator("mark")).to_be_in_viewport()
 
 
 def test_a_browser_signs_in_and_out(serve, page):

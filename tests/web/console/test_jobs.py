@@ -102,3 +102,95 @@ def test_a_waiting_job_names_the_database_that_is_down(serve, cache):
         service.submit([slow], **db.arguments)
         server.crash()
         assert "refused" in Visitor(service).showing("/jobs/1", "Its database cannot be used").words
+
+
+def rows_and_tabs(visitor, job_url):
+    """Each tab's name, with the count that it shows and the number of rows behind it."""
+    page = visitor.showing(job_url, "Took")
+    tabs = {}
+    for tab in page.tree.xpath("//nav[@aria-label='Outcome']/a"):
+        name, count = tab.text.rsplit(" ", 1)
+        rows = visitor.get(tab.get("href")).tree.xpath("//section[@id='items']//li[@data-key]")
+        tabs[name] = int(count), len(rows)
+    return tabs
+
+
+def test_every_line_without_a_hash_stays_with_its_job(service, visitor):
+    good, logged = service.cache.add(*torrents(2))
+    zeros = "0a" * 20
+    typed = [good, zeros.replace("0", "O"), f"{zeros[:20]}-{zeros[20:]}", good]
+    typed += [f"{zeros[:20]}\u200b{zeros[20:]}", "#REF!", "see https://x.example/?passkey=k3y"]
+    log = f"2021-03-14T10:00:00Z Hash[{logged}]\nconnected to 203.0.113.9\n"
+    files = {"file": ("dht.log", log.encode())}
+    sent = visitor.send(visitor.get("/submit"), "/submit", hashes="\n".join(typed), files=files)
+    page = visitor.showing(sent.url, "Took")
+
+    lines = page.tree.xpath("//section[@id='items']//li//bdi/text()")
+    assert [each.split(":")[0] for each in lines] == [
+        *(f"the pasted text, line {number}" for number in (2, 3, 5, 6, 7)),
+        "the file dht.log, line 2",
+    ]
+    assert f"{zeros[:20]}<U+200B>{zeros[20:]}" in lines[2]
+    assert not any(each in page.text for each in ("Succeeded", "k3y", "203.0.113.9"))
+    assert "1 repeat of a hash" in page.words
+    assert "First seen2021-03-14 10:00:00" in visitor.get(f"/torrents/{logged}").words
+
+
+def test_a_site_job_lists_its_pages_under_tabs_that_count_them(serve, stack):
+    links = "".join(f'<a href="{each}">x</a>' for each in ("/a", "/gone", "/down", "/t.torrent"))
+    pages = {"/": links, "/a": "A", "/down": reply(503), "/t.torrent": reply(200, torrent().data)}
+    site = stack.enter_context(Site(pages))
+    visitor = Visitor(serve(workers=1, crawl_private=True, retries=0))
+    url = visitor.send(visitor.get("/submit/site"), "/site", startUrls=site.url).url
+    counts = {"All": 5, "Failed": 2, "Read": 2, "Stored": 1, "Not found": 1, "Network error": 1}
+    assert rows_and_tabs(visitor, url) == {name: (n, n) for name, n in counts.items()}
+    listed = visitor.get("/jobs").tree.xpath("normalize-space(//ul[@class='rows jobs'])")
+    assert "127.0.0.1" in listed
+    assert "2 pages read · 2 pages failed · 1 of 1" in listed
+
+
+def test_a_failed_job_says_that_its_last_retry_succeeded(serve, cache):
+    visitor, late = Visitor(serve(workers=1)), torrent()
+    first = visitor.send(visitor.get("/submit"), "/submit", hashes=late.hash)
+    second = visitor.send(visitor.showing(first.url, "Took"), "/retry")
+    visitor.showing(first.url, "Its retry failed too")
+    cache.add(late)
+    visitor.send(visitor.showing(second.url, "Took"), "/retry")
+    visitor.showing(first.url, "Its retry succeeded")
+    assert visitor.get("/jobs").words.count("its retry succeeded") == 2
+
+
+def test_new_jobs_do_not_shift_the_second_page_of_the_list(serve):
+    service = serve(workers=1)
+    visitor = Visitor(service)
+    oldest, *_ = (service.submit(["x"]) for _ in range(26))
+    [following] = visitor.get("/jobs").tree.xpath("//a[@rel='next']/@href")
+    service.submit(["x"])
+    assert visitor.get(f"/jobs{following}").tree.xpath("//li//a/text()") == [f"Session {oldest}"]
+
+
+@pytest.mark.both_modes
+def test_an_owed_callbacks_login_can_be_corrected_and_the_callback_given_up(serve, receiver):
+    service = serve(workers=1)
+    visitor = Visitor(service)
+    receiver.script += [reply(401)] * 1000
+    service.submit(["x"], callbackAddr=receiver.url.replace("://", "://me:mistyped@"))
+    page = visitor.showing("/jobs/1", "HTTP 401")
+    assert "user as well" in visitor.send(page, "/resend", callback_password="right").words
+    visitor.send(page, "/resend", callback_user="me", callback_password="right")
+    wait_for(lambda: receiver.seen[-1].headers["Authorization"] == "Basic bWU6cmlnaHQ=")
+
+    for each in visitor.send_twice(page, "/give-up"):
+        assert ("Gave the callback up" in each.words, "Abandoned" in each.words) == (True, True)
+    assert "Callbacks owed0" in visitor.get("/").words
+    assert service.ledger("SELECT callback_secret FROM job") == [{"callback_secret": None}]
+
+
+def test_cancelling_a_job_that_has_ended_says_so(serve, cache):
+    service, [slow] = serve(workers=1, retries=0), cache.add(torrent())
+    visitor = Visitor(service)
+    cache.script[slow].append(hang)
+    session_id = service.submit([slow], timeout=3)
+    page = visitor.job(session_id)
+    service.receiver.wait(session_id)
+    assert "nothing was cancelled" in visitor.send(page, "/cancel").words

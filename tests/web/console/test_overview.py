@@ -4,8 +4,8 @@ import requests
 from infoant.net.stats import is_failing
 from tests.support import wait_for
 from tests.support.console import Visitor
-from tests.support.torrents import torrent, torrents
-from tests.support.web import hang, reply, typed
+from tests.support.torrents import torrent, torrents, unknown_hash
+from tests.support.web import hang, redirect, reply, typed
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,45 @@ def test_a_watch_runs_now_once_and_demand_is_shown(serve, cache, tmp_path):
     page = visitor.showing("/", "NL 1,234")
     visitor.send(page, "/watches/run")
     wait_for(lambda: service.ledger("SELECT 1 FROM schedule WHERE fence = 2 AND ended_at"))
-    visitor.send(page, "/watches/run")
+    assert "This form was sent before" in visitor.send(page, "/watches/run").words
     assert service.ledger("SELECT fence, requested_at FROM schedule WHERE name = 'log'") == [
         {"fence": 2, "requested_at": None}
     ]
+
+
+def state_of_the_source(page):
+    return page.tree.xpath("string(//section[@id='sources']//span[contains(@class, 'pill')])")
+
+
+def test_a_cache_that_hangs_past_each_deadline_is_not_green(serve, cache):
+    service = serve(workers=1)
+    visitor = Visitor(service)
+    service.crawl(cache.add(torrent()))
+    visitor.showing("/", "Answering")
+    [slow] = cache.add(torrent())
+    cache.script[slow].append(hang)
+    assert service.crawl([slow], timeout=2)["status"] == -1
+    page = visitor.showing("/", "1 fault")
+    assert state_of_the_source(page) == "Last try failed"
+    assert "it had not answered when the job ended" in page.words
+
+
+@pytest.mark.parametrize(
+    ("answer", "state"), [(redirect("/"), "Failing"), (reply(404), "No torrent lately")]
+)
+def test_a_cache_that_has_given_no_torrent_is_not_green(serve, web, answer, state):
+    service = serve(workers=1, caches=f"{web(answer).url}/{{hash}}", retries=0)
+    service.submit([unknown_hash() for _ in range(3)])
+    assert state_of_the_source(Visitor(service).showing("/", "last asked")) == state
+
+
+def test_a_master_sees_only_its_own_work(serve, cache):
+    service = serve(workers=1, tokens="ann:secret-a,bob:secret-b")
+    ann, bob = (Visitor(service, login) for login in (("ann", "secret-a"), ("bob", "secret-b")))
+    slow = cache.add(*torrents(3))
+    cache.script |= {each: [hang] for each in slow}
+    ann.send(ann.get("/submit"), "/submit", hashes="\n".join(slow))
+    assert "Items waiting3" in ann.get("/").words
+    words = bob.get("/").words
+    assert ("Unfinished jobs0" in words, "Items waiting0" in words) == (True, True)
+    assert "Throughput" not in words

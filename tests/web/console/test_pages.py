@@ -20,8 +20,10 @@ def test_pasted_hashes_and_a_file_become_one_job(service, visitor):
     file = {"file": ("export.csv", f"name;hash\r\nx;{filed}\r\n".encode("utf-16"))}
     text = f"my list\nmagnet:?xt=urn:btih:{pasted}&dn=a b\n{pasted.upper()}"
     page = visitor.send(visitor.get("/submit"), "/submit", hashes=text, files=file)
-    assert "1 line held no hash" in page.words
-    assert "2 items: 2 stored" in finished(visitor, page).words
+    page = finished(visitor, page)
+    assert "3 items: 2 stored, 1 invalid" in page.words
+    assert "the pasted text, line 1: my list" in page.words
+    assert "1 repeat of a hash" in page.words
 
 
 @pytest.mark.parametrize(
@@ -29,8 +31,8 @@ def test_pasted_hashes_and_a_file_become_one_job(service, visitor):
     [
         ("", None, "paste some hashes"),
         ("abc" * 13, None, "line 1 has 39 hex digits"),
-        ("keep me", b"PK\x03\x04", "pasted text holds no infohash"),
-        ("", b"PK\x03\x04", "it is a spreadsheet"),
+        ("keep me", None, "pasted text holds no infohash"),
+        ("keep me", b"PK\x03\x04", "it is a spreadsheet"),
     ],
 )
 def test_a_bad_submission_says_why_and_keeps_the_text(visitor, text, content, message):
@@ -107,6 +109,7 @@ def test_attempts_are_listed_and_a_resent_callback_needs_its_login(service, visi
     assert [each.text_content().split(",")[0][-1] for each in attempts] == ["3", "2", "1"]
     again = visitor.send(page, "/resend", callback_user="me", callback_password="p@ss")
     assert "Callback Delivered" in again.words  # the same form does not send it a third time
+    assert "This form was sent before" in again.words
     assert {each.headers["Authorization"] for each in receiver.seen} == {"Basic bWU6cEBzcw=="}
 
 

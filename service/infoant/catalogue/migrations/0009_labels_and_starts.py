@@ -29,6 +29,7 @@ def _change_torrents(op: Operations) -> None:
     add_column(op, "torrent", Column("subcategory", Unicode(16)))
     add_column(op, "torrent", Column("counted_by", Unicode(300)))
     add_column(op, "torrent", Column("verified", Boolean, nullable=False, server_default=true()))
+    add_column(op, "infoant_block", Column("added_by", Unicode(400)))
     parent = ForeignKey("torrent.id", ondelete="CASCADE")
     create_table(
         op,

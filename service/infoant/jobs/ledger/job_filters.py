@@ -44,6 +44,10 @@ def known_as(text: str) -> Condition:
     )
 
 
+def not_after(job_id: int) -> Condition:
+    return job.c.id <= job_id
+
+
 def of_masters(names: Collection[str]) -> Condition:
     return job.c.master.in_(names)
 

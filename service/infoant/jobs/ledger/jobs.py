@@ -31,7 +31,7 @@ from infoant.jobs.ledger.completion import cancel, cut_short, expire_overdue, lo
 from infoant.jobs.ledger.counters import add_to_counters
 from infoant.jobs.ledger.frontier import Frontier, taken_among
 from infoant.jobs.ledger.misses import give_password_to_misses
-from infoant.jobs.ledger.outbox import enqueue_callback, split_credentials
+from infoant.jobs.ledger.outbox import enqueue_callback, give_up_callback, split_credentials
 from infoant.jobs.ledger.progress import SMALL_JOB_ITEMS, Progress
 from infoant.jobs.ledger.repeats import earlier_jobs, is_recent, read_earlier_jobs
 from infoant.jobs.ledger.tables import chunk, job, outbox
@@ -145,15 +145,15 @@ class Ledger:
         if refusal:
             raise refusal
 
-    def resend(self, job_id: int, callback: str, request: str) -> None:
-        """Queues a finished job's callback again, once for each `request`.
-
-        It keeps its stored login unless given one.
-        """
-        is_new = outbox.c.job_id == job_id, outbox.c.request.is_distinct_from(request)
+    def resend(self, job_id: int, callback: str) -> None:
+        """Queues a finished job's callback again. It keeps its stored login unless given one."""
         with self._database.write() as connection:
-            if connection.execute(update(outbox).where(*is_new), {"request": request}).rowcount:
-                self._resend(connection, job_id, callback)
+            self._resend(connection, job_id, callback)
+
+    def give_up_callback(self, job_id: int, reason: str) -> bool:
+        """Stops trying to deliver a job's callback. False if it was not owed."""
+        with self._database.write() as connection:
+            return give_up_callback(connection, job_id, reason)
 
     def cancel(self, job_id: int, reason: str) -> None:
         cancel(self._database, job_id, reason)
@@ -223,7 +223,8 @@ class Ledger:
         enqueue_callback(connection, job_id, url)
         secret = self._vault.seal(credentials)
         if secret:
-            connection.execute(update(job).where(job.c.id == job_id), {"callback_secret": secret})
+            login = {"callback_secret": secret, "callback_login": True}
+            connection.execute(update(job).where(job.c.id == job_id), login)
 
     def _replace_password(
         self, connection: Connection, job_id: int, submission: Submission, fingerprint: str

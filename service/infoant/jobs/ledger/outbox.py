@@ -92,6 +92,17 @@ def enqueue_callback(connection: Connection, job_id: int, url: str) -> None:
         connection.execute(insert(outbox), fresh | row)
 
 
+def give_up_callback(connection: Connection, job_id: int, reason: str) -> bool:
+    """Abandons a job's callback, and erases its login. False if it was not owed."""
+    owed = update(outbox).where(outbox.c.job_id == job_id, outbox.c.due_at.is_not(None))
+    changes = {"state": DeliveryState.ABANDONED, "due_at": None, "last_error": reason}
+    if not connection.execute(owed.values(fence=outbox.c.fence + 1), changes).rowcount:
+        return False
+    connection.execute(update(job).where(job.c.id == job_id), {"callback_secret": None})
+    add_to_counters(connection, "callbacks", {DeliveryState.ABANDONED: 1})
+    return True
+
+
 class Outbox:
     """Claims callbacks, and records how each attempt went."""
 

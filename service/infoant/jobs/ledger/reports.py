@@ -28,6 +28,7 @@ from infoant.jobs.work import JobOptions, NewItem, Outcome
 
 MAX_FAILURES_REPORTED = 1000
 PENDING = "pending"  # what an item is reported as until it has an outcome
+READ = "read"  # what a page that was read is reported as, where all pages are listed
 # Names that pick the items of several outcomes.
 GROUPS: dict[str, Collection[str]] = {"failed": FAILURES, "retryable": RETRYABLE}
 
@@ -72,6 +73,13 @@ class JobReport:
     @property
     def status(self) -> int | None:
         return self.progress.status if self.finished_at else None
+
+    @property
+    def rows_by_outcome(self) -> Counter[str]:
+        """How many rows `Reports.items` has under each outcome, when it lists all pages."""
+        pages = self.progress.pages.copy()
+        pages[READ] = pages.pop(Outcome.STORED, 0)
+        return self.progress.counts + pages + Counter({PENDING: self.progress.open})
 
 
 _RETRIES = job.alias("retries")
@@ -129,14 +137,28 @@ class Reports:
             return list(connection.scalars(select(job.c.master).distinct().order_by(job.c.master)))
 
     def items(
-        self, job_id: int, choice: str | Collection[str] = "", *, offset: int = 0, limit: int
+        self,
+        job_id: int,
+        choice: str | Collection[str] = "",
+        *,
+        offset: int = 0,
+        limit: int,
+        all_pages: bool = False,
     ) -> list[ItemReport]:
         """A job's items in the order in which they came: all, or those of one outcome or group.
 
-        Of pages, only those that failed are listed.
+        Of pages, only those that failed are listed, unless `all_pages` is set.
         """
         with self._database.read() as connection:
-            return list(islice(_items(connection, self._vault, job_id, choice, offset), limit))
+            items = _items(connection, self._vault, job_id, choice, offset, all_pages=all_pages)
+            return list(islice(items, limit))
+
+    def last_retry(self, report: JobReport) -> JobReport | None:
+        """Returns the job's retry, or that one's own retry and so on, if it has any."""
+        retry = None
+        while report.retried_as and (found := self.jobs(job_id=report.retried_as, limit=1)):
+            retry = report = found[0]
+        return retry
 
     def failures(
         self, report: JobReport, *, limit: int = MAX_FAILURES_REPORTED
@@ -193,20 +215,30 @@ def _report(row: Row[Any]) -> JobReport:
 
 
 def _items(
-    connection: Connection, vault: Vault, job_id: int, choice: str | Collection[str], skip: int
+    connection: Connection,
+    vault: Vault,
+    job_id: int,
+    choice: str | Collection[str],
+    skip: int,
+    *,
+    all_pages: bool,
 ) -> Iterator[ItemReport]:
     """Yields the chosen items after the first `skip`. It reads only the chunks that hold them."""
     cut = connection.execute(select(job).where(job.c.id == job_id)).one()
-    names: dict[str, str] = {**OUTCOME_OF_LETTER, OPEN: cut.cut_outcome or PENDING}
-    outcomes = GROUPS.get(choice, [choice]) if isinstance(choice, str) else choice
-    wanted = {letter for letter, name in names.items() if not choice or name in outcomes}
+    # The outcome that each letter is reported as. A letter that is left out is not listed.
+    of_items: dict[str, str] = {**OUTCOME_OF_LETTER, OPEN: cut.cut_outcome or PENDING}
     if choice == "retryable":
-        wanted.discard(REFUSED)
-    failed = {letter for letter in wanted if names[letter] in FAILURES}
+        del of_items[REFUSED]
+    if all_pages:
+        of_pages = of_items | {LETTERS[Outcome.STORED]: READ}
+    else:
+        of_pages = {letter: name for letter, name in of_items.items() if name in FAILURES}
+    outcomes = GROUPS.get(choice, [choice]) if isinstance(choice, str) else choice
     ours = chunk.c.job_id == job_id
     overview = select(*chunk.c["number", "pages", "outcomes"]).where(ours).order_by(chunk.c.number)
     for number, pages, marks in connection.execute(overview).all():
-        letters = failed if pages else wanted
+        names = of_pages if pages else of_items
+        letters = {letter for letter, name in names.items() if not choice or name in outcomes}
         if skip >= (matches := sum(map(marks.count, letters))):
             skip -= matches
             continue

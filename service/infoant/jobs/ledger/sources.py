@@ -18,6 +18,8 @@ from infoant.net.stats import (
     SILENT,
     RecentAnswers,
     SourceStats,
+    has_given,
+    has_just_failed,
     is_failing,
 )
 
@@ -42,6 +44,14 @@ class SourceReport(NamedTuple):
     @property
     def is_failing(self) -> bool:
         return self.resting or is_failing(self.recent)
+
+    @property
+    def has_given(self) -> bool:
+        return has_given(self.recent)
+
+    @property
+    def has_just_failed(self) -> bool:
+        return has_just_failed(self.recent)
 
     def after(self, noted: RecentAnswers) -> "SourceReport":
         """Returns this report with one process's latest answers added."""

@@ -115,7 +115,6 @@ outbox = Table(
     Column("attempts", Integer, nullable=False),
     Column("last_error", Text, nullable=False),
     Column("log", JSON, nullable=False, server_default="[]"),  # of the latest attempts
-    Column("request", Text),  # the latest to send it again, so that a repeat of it does nothing
     Index(
         "ix_outbox_receiver",
         "receiver",
@@ -202,6 +201,15 @@ sign_in = Table(
     Column("name", Text, nullable=False),
     Column("token_proof", Text, nullable=False),  # so that changing the token ends it
     Column("ends_at", Double, nullable=False),
+)
+
+# A form of the console that has acted, or is acting: see api/sent_forms.py.
+sent_form = Table(
+    "sent_form",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("sent_at", Double, nullable=False),
+    Column("result", Text),  # sealed JSON
 )
 
 # One row, in a cluster.

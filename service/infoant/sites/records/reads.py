@@ -41,6 +41,19 @@ def read_indexed_records(connection: Connection, ids: Sequence[int]) -> list[dic
     return [_record(by_id[each]) for each in ids if each in by_id]
 
 
+def any_records(connection: Connection) -> bool:
+    live = select(page_record.c.url_hash).where(page_record.c.gone_at.is_(None))
+    return connection.scalar(live.limit(1)) is not None
+
+
+def list_rows_among(connection: Connection, url_hashes: Sequence[str]) -> set[str]:
+    """Returns the keys of those records that are rows of a list, and not whole pages."""
+    rows = select(page_record.c.url_hash).where(page_record.c.position.is_not(None))
+    return {
+        row.url_hash for row in rows_among(connection, rows, page_record.c.url_hash, url_hashes)
+    }
+
+
 def records_after(
     connection: Connection, after: str, *chosen: ColumnElement[bool]
 ) -> tuple[list[dict[str, Any]], str]:

@@ -5,10 +5,13 @@ from itertools import groupby
 
 from infoant.core.text import counted, shorten
 from infoant.torrents.hashfiles.near_misses import NearMiss
+from infoant.torrents.hashfiles.sightings import address_in
+from infoant.torrents.hashfiles.words import without_secrets
 
 MOST_KEPT = 10_000  # of each kind, for one file; the rest are only counted
 
 _MOST_LISTED_SINGLY = 100
+_LONGEST_KEPT = 300
 
 
 class Notes:
@@ -20,16 +23,21 @@ class Notes:
 
     def _clear(self) -> None:
         self.lines_without_hash = 0
-        self.numbers: list[int] = []  # of those lines
+        self._lines: dict[int, str] = {}  # the start of each of those, by its number
         self.near_misses: list[tuple[int, NearMiss]] = []  # with their lines
         self._near_miss_count = 0
         self._unread_times = 0
         self._first_unread_time = ""
 
-    def add_line_without_hash(self, number: int) -> None:
+    @property
+    def numbers(self) -> list[int]:
+        """The numbers of the first lines without a hash."""
+        return list(self._lines)
+
+    def add_line_without_hash(self, number: int, text: str) -> None:
         self.lines_without_hash += 1
-        if len(self.numbers) < MOST_KEPT:
-            self.numbers.append(number)
+        if len(self._lines) < MOST_KEPT:
+            self._lines[number] = text[:_LONGEST_KEPT]
 
     def add_near_misses(self, number: int, misses: Sequence[NearMiss]) -> None:
         self._near_miss_count += len(misses)
@@ -41,23 +49,47 @@ class Notes:
         if not self._first_unread_time:
             self._first_unread_time = f"line {number}: {shorten(text, 40)!r} {problem}"
 
+    def bad_lines(self) -> list[str]:
+        """Returns an entry for each line without a hash or with a near miss, in order."""
+        causes = {number: [_in_brief(text)] for number, text in self._lines.items()}
+        for number, group in groupby(self.near_misses, lambda pair: pair[0]):
+            causes[number] = [f"{miss.text} ({miss.cause})" for _, miss in group]
+        entries = [f"line {number}: {'; '.join(causes[number])}" for number in sorted(causes)]
+        unlisted = self.lines_without_hash - len(self._lines)
+        if unlisted > 0:
+            entries.append(f"{counted(unlisted, 'more line')} without a hash")
+        return [f"{self._name}, {each}" for each in entries]
+
+    @property
+    def about_times(self) -> list[str]:
+        """A note on the times that could not be read, if there are any."""
+        times = counted(self._unread_times, "time was", "times were")
+        return [f"{times} left out (first: {self._first_unread_time})"] * bool(self._unread_times)
+
     def take(self) -> list[str]:
         """Returns the notes on the lines that were read since the last call."""
         notes = [f"line {line} has {miss.cause}: {miss.text}" for line, miss in self.near_misses]
         more = self._near_miss_count - len(self.near_misses)
         if more:
             notes.append(f"and {more:,} more that are nearly hashes")
-        if self._unread_times:
-            times = counted(self._unread_times, "time was", "times were")
-            notes.append(f"{times} left out (first: {self._first_unread_time})")
+        notes += self.about_times
         if self.lines_without_hash:
             first, *others = self.numbers
-            unlisted = self.lines_without_hash - len(self.numbers)
+            unlisted = self.lines_without_hash - len(self._lines)
             also = ", ".join([*_listed(others), *[f"and {unlisted:,} more"] * bool(unlisted)])
             lines = counted(self.lines_without_hash, "line")
             notes.append(f"{lines} held no hash (first: line {first}{also and '; also '}{also})")
         self._clear()
         return [f"{self._name}: {each}" for each in notes]
+
+
+def _in_brief(line: str) -> str:
+    """Returns enough of a line to know it by. Keys and people's IP addresses are not kept."""
+    if address_in(line):
+        return "(not shown, since it has an IP address)"
+    # The reader takes each byte for a character, since hashes are ASCII.
+    text = line.encode("latin-1", "replace").decode(errors="replace")
+    return shorten(without_secrets(text), 80) or "(an address)"
 
 
 def _listed(numbers: list[int]) -> list[str]:

@@ -118,9 +118,9 @@ class HashLines:
             self.is_empty = False
         return sightings
 
-    def _note_no_hash(self, number: int, misses: Sequence[NearMiss | None]) -> None:
+    def _note_no_hash(self, number: int, line: str, misses: Sequence[NearMiss | None]) -> None:
         self.is_empty = False
-        self.notes.add_line_without_hash(number)
+        self.notes.add_line_without_hash(number, line)
         self.notes.add_near_misses(number, list(filter(None, misses)))
 
     def _in_rows(self, rows: list[Row]) -> list[Sighting]:
@@ -151,7 +151,7 @@ class HashLines:
         if not hashes:
             shifted = NearMiss(f"{len(row.cells)} cells", "more cells than the header")
             misses = map(miss_in_cell, keys) if row.is_aligned else [shifted]
-            self._note_no_hash(row.number, list(misses))
+            self._note_no_hash(row.number, row.text, list(misses))
         return list(map(Sighting, hashes))
 
     def _in_json(self, line: str) -> list[Sighting]:
@@ -162,7 +162,7 @@ class HashLines:
             return self._in_line(line)
         hashes = next(filter(None, map(hashes_in_cell, keys)), [])
         if not hashes:
-            self._note_no_hash(self._number, list(map(miss_in_cell, keys)))
+            self._note_no_hash(self._number, line, list(map(miss_in_cell, keys)))
         moment, address = (
             next((str(fields[name]) for name in names if fields.get(name)), "")
             for names in (TIME_NAMES, ADDRESS_NAMES)
@@ -197,7 +197,7 @@ class HashLines:
         hashes = [] if is_comment else hashes_in(before_comment) or hashes_in(line)
         if not hashes:
             if not (self._takes_as_header(line) or is_comment) and line.strip(',;\t"'):
-                self._note_no_hash(self._number, near_misses_in(line, beside_hashes=False))
+                self._note_no_hash(self._number, line, near_misses_in(line, beside_hashes=False))
             return []
         self.notes.add_near_misses(self._number, near_misses_in(line, beside_hashes=True))
         if len(hashes) > 1:  # Nothing tells which hash a time belongs to.

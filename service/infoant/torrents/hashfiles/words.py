@@ -42,6 +42,11 @@ def without_links(text: str) -> str:
     return _ADDRESS.sub(" ", _MAGNET.sub(" ", text))
 
 
+def without_secrets(text: str) -> str:
+    """Returns a text on one line, without its links and without what is named as a key."""
+    return " ".join(_KEY.sub(" ", without_links(text)).split())
+
+
 def near_misses_in(text: str, *, beside_hashes: bool) -> list[NearMiss]:
     """Returns a text's near misses.
 
@@ -56,7 +61,7 @@ def near_misses_in(text: str, *, beside_hashes: bool) -> list[NearMiss]:
 def miss_in_cell(cell: str) -> NearMiss | None:
     """Returns what is wrong with a cell that should hold a hash, unless it is empty."""
     misses = near_misses_in(cell, beside_hashes=False)
-    text = " ".join(_KEY.sub(" ", without_links(cell)).split())
+    text = without_secrets(cell)
     return misses[0] if misses else NearMiss(text, "no hash where one should be") if text else None
 
 

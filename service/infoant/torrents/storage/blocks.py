@@ -2,9 +2,10 @@
 
 import hashlib
 from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, case, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, case, delete, func, insert, or_, select, update
 
 from infoant.catalogue.tables import block, utc_now
 from infoant.core.errors import UsageError
@@ -12,6 +13,7 @@ from infoant.core.sql.bulk import execute_among
 from infoant.core.text import shorten, storable
 from infoant.search.keywords import Terms
 from infoant.search.spelling import words
+from infoant.torrents.infohash import parse_infohash
 from infoant.torrents.storage.rows import TorrentRecord, raw_names
 
 HASH = "hash"
@@ -31,6 +33,9 @@ class Block(NamedTuple):
     id: str
     kind: str
     value: str
+    added_by: str | None = None
+    added_at: datetime | None = None  # None until it is stored
+    name: str | None = None  # of a hash's torrent, if the operator has kept that
 
     @classmethod
     def of_hash(cls, infohash: str, known_as: str | None = None) -> "Block":
@@ -92,12 +97,15 @@ def add_blocks(connection: Connection, blocks: Iterable[Block]) -> None:
     new = {each.id: each for each in blocks}
     now = utc_now()
     present = blocked_among(connection, new) | set(_ids_of_keywords(connection).values())
-    rows = [each._asdict() | {"added_at": now} for each in new.values() if each.id not in present]
+    rows = [
+        each._asdict() | {"added_at": each.added_at or now}
+        for each in new.values()
+        if each.id not in present
+    ]
     if rows:
         connection.execute(insert(block), rows)
-    keywords = [each.value for each in new.values() if each.kind == KEYWORD]
-    if keywords:
-        _erase_names(connection, Terms(keywords))
+    if any(each.kind == KEYWORD or each.name for each in new.values()):
+        _erase_names(connection, blocked_keywords(connection))
 
 
 def _ids_of_keywords(connection: Connection) -> dict[str, str]:
@@ -123,30 +131,55 @@ def _erase_names(connection: Connection, terms: Terms) -> None:
             connection.execute(update(block).where(block.c.id == row.id).values(name=None))
 
 
-def lift_blocks(connection: Connection, blocks: Iterable[Block]) -> int:
-    """Deletes the blocks, and returns how many existed."""
+def stored_blocks(connection: Connection, blocks: Iterable[Block]) -> list[Block]:
+    """Returns those of the blocks that exist, as stored, with the other hash of any hybrid."""
     given = {each.id for each in blocks}
     keywords = [stored for stored, now in _ids_of_keywords(connection).items() if now in given]
-    ids = sorted({*given, *keywords})
-    found = connection.execute(select(block.c.kind, block.c.value).where(block.c.id.in_(ids))).all()
-    hashes = [value for kind, value in found if kind == HASH]
+    chosen = block.c.id.in_(sorted({*given, *keywords}))
+    hashes = connection.scalars(select(block.c.value).where(chosen, block.c.kind == HASH)).all()
     twins = (block.c.kind == HASH) & block.c.value.in_(hashes)
-    connection.execute(delete(block).where(block.c.id.in_(ids) | twins))
-    return len(set(found))
+    query = select(*block.c[Block._fields]).where(chosen | twins)
+    return list(map(Block._make, connection.execute(query)))
+
+
+def lift_blocks(connection: Connection, blocks: Iterable[Block]) -> int:
+    """Deletes the blocks, and returns how many existed."""
+    found = stored_blocks(connection, blocks)
+    connection.execute(delete(block).where(block.c.id.in_([each.id for each in found])))
+    return len({(each.kind, each.value) for each in found})
 
 
 def list_blocks(connection: Connection) -> list[dict[str, Any]]:
-    query = select(*block.c["kind", "value", "added_at"]).order_by(block.c.added_at, block.c.id)
-    rows = connection.execute(query).mappings()
+    query = select(*block.c["kind", "value", "added_at", "added_by"])
+    rows = connection.execute(query.order_by(block.c.added_at, block.c.id)).mappings()
     return list({(row["kind"], row["value"]): dict(row) for row in rows}.values())
 
 
-def page_of_blocks(connection: Connection, offset: int, limit: int) -> list[dict[str, Any]]:
-    """Keywords first, and then the latest. A hybrid torrent's two hashes share a row."""
+def page_of_blocks(
+    connection: Connection, offset: int, limit: int, text: str = ""
+) -> list[dict[str, Any]]:
+    """Returns the blocks that match a search text: keywords first, and then the latest.
+
+    A hybrid torrent's two hashes share a row.
+    """
     added = func.max(block.c.added_at).label("added_at")
-    query = select(block.c.kind, block.c.value, func.max(block.c.name).label("name"), added)
+    details = (func.max(each).label(each.name) for each in block.c["name", "added_by"])
+    query = select(block.c.kind, block.c.value, added, *details).where(*_matching(connection, text))
     # A keyword is told by its id, since a collation may take two different ones for the same.
     keyword_id = case((block.c.kind == KEYWORD, block.c.id))
     query = query.group_by(block.c.kind, block.c.value, keyword_id)
     query = query.order_by(block.c.kind.desc(), added.desc(), block.c.value, func.max(block.c.id))
     return list(map(dict, connection.execute(query.offset(offset).limit(limit)).mappings()))
+
+
+def _matching(connection: Connection, text: str) -> list[ColumnElement[bool]]:
+    """Returns the conditions for a hash, or for words in a block's value, name or maker."""
+    infohash = parse_infohash(text)
+    if infohash:
+        found = stored_blocks(connection, [Block.of_hash(infohash)])
+        return [block.c.id.in_([each.id for each in found])]
+    columns = block.c["value", "name", "added_by"]
+    return [
+        or_(*(column.icontains(word, autoescape=True) for column in columns))
+        for word in text[:_MAX_LENGTH].split()
+    ]

@@ -12,10 +12,11 @@ from infoant.jobs.work import Found, Item, Job, Outcome, Result
 from infoant.torrents.payloads import HashPayload
 from infoant.torrents.reading import ParsedTorrent
 from infoant.torrents.sources.archive import Archive
+from infoant.torrents.storage.blocks import blocked_keywords
 from infoant.torrents.storage.demand import try_demand
 from infoant.torrents.storage.hits import HitRules, take_over_hits
 from infoant.torrents.storage.receipts import WriteResult
-from infoant.torrents.storage.rows import TorrentRecord
+from infoant.torrents.storage.rows import TorrentRecord, raw_names
 from infoant.torrents.storage.stored import delete_unverified
 from infoant.torrents.storage.writes import Entry, any_known, write_entries
 
@@ -114,7 +115,28 @@ class TorrentStore:
         self._refusals = 0
         pairs = [(item, how) for (item, _), how in zip(batch, written, strict=True) if how]
         self._unverified.update(item.text for item, how in pairs if how == WriteResult.UNVERIFIED)
-        return [Result(item, *_OUTCOMES[how]) for item, how in pairs if how in _OUTCOMES]
+        results = [Result(item, *_OUTCOMES[how]) for item, how in pairs if how in _OUTCOMES]
+        if WriteResult.BLOCKED in written:
+            self._name_keywords(
+                [each for each in results if each.outcome == Outcome.SKIPPED], batch
+            )
+        return results
+
+    def _name_keywords(
+        self, blocked: Sequence[Result], batch: Sequence[tuple[Item, TorrentRecord | None]]
+    ) -> None:
+        """Adds to each result's reason the keyword that has blocked it, if one has."""
+        records = {item: record for item, record in batch if record}
+        if not records:
+            return
+        keywords = self._catalogue.read(blocked_keywords, self._job.stopped)
+        for result in blocked:
+            record = records.get(result.item)
+            names = raw_names(record.raw_name, record.files, record.adverts) if record else ()
+            keyword = keywords.first_in(names)
+            if keyword:
+                result.cause = result.reason
+                result.reason = f'blocked by the keyword "{keyword}"'
 
     def _entry(self, item: Item, record: TorrentRecord | None) -> Entry:
         entry = Entry.of(item.chunk, item.position, item.text, record)

@@ -18,10 +18,11 @@ from infoant.web.console import (
     forms,
     jobs,
     overview,
+    pruning,
     signing_in,
     submitting,
 )
-from infoant.web.console.context import ConsoleContext
+from infoant.web.console.context import ONLY_OPERATORS, ConsoleContext
 
 MAX_UPLOAD_BYTES = 16 * 2**20
 
@@ -48,7 +49,7 @@ def add_console(
     # Flask's own session holds only the notices that are yet to be shown.
     app.secret_key = sign("console notices")
     app.config.update(
-        SESSION_COOKIE_NAME=f"{context.sign_ins.cookie_name}_notices", SESSION_COOKIE_SAMESITE="Lax"
+        SESSION_COOKIE_NAME=f"{context.sign_ins.cookie_name}_notice", SESSION_COOKIE_SAMESITE="Lax"
     )
     app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True}
     app.jinja_env.filters |= formats.FILTERS
@@ -57,8 +58,9 @@ def add_console(
         "version": __version__,
         "target": context.target,
         "new_form_id": forms.new_form_id,
+        "only_operators": ONLY_OPERATORS,
     }
-    for pages in (overview, jobs, submitting, catalogue, blocks, signing_in):
+    for pages in (overview, jobs, submitting, catalogue, pruning, blocks, signing_in):
         app.register_blueprint(pages.pages)
     app.register_error_handler(Exception, _explain)
 

@@ -1,118 +1,129 @@
 """Lists, adds and lifts blocks."""
 
+import re
 from collections.abc import Sequence
+from datetime import datetime
 from functools import partial
 from urllib.parse import parse_qsl, urlencode
 
-from flask import Blueprint, abort, flash, g, redirect, render_template, request, url_for
-from werkzeug import Response
+from flask import Blueprint, abort, g, render_template, request, url_for
 
-from infoant.catalogue.catalogue import Catalogue
 from infoant.core.errors import UsageError
-from infoant.core.text import counted, revealed, shorten
+from infoant.core.text import counted, storable
 from infoant.torrents.blocking import Blocking
 from infoant.torrents.infohash import batch_items, parse_infohash
 from infoant.torrents.storage.blocks import (
     KEYWORD,
+    Block,
     keep_name,
     page_of_blocks,
     read_keyword,
     symbols_warning,
 )
-from infoant.web.console.context import context
+from infoant.web.console.actions import Done, acts_once, result_of
+from infoant.web.console.context import context, require_operator
+from infoant.web.console.formats import quoted
 from infoant.web.console.forms import Reply
 from infoant.web.console.paging import Paging
+from infoant.web.console.previews import Preview
 
 pages = Blueprint("blocks", __name__)
+pages.before_request(require_operator)
 
 _MOST_AT_ONCE = 1000
-_ONLY_OPERATORS = (
-    "Only an operator may block torrents or lift blocks. To name one, set INFOANT_OPERATORS to "
-    "a name in INFOANT_TOKENS, and restart the service."
-)
-
-
-@pages.before_request
-def _only_operators_change_blocks() -> None:
-    if request.method == "POST" and not g.is_operator:
-        abort(403, _ONLY_OPERATORS)
-
-
-@pages.app_context_processor
-def _for_templates() -> dict[str, str]:
-    return {"only_operators": _ONLY_OPERATORS}
+# A magnet link's name may hold commas, so one ends the link only if a hash or a link follows it.
+_BEFORE_A_HASH = re.compile(r"\n|[,;]\s*(?=magnet:|[0-9a-z]{32})", re.IGNORECASE)
 
 
 @pages.get("/blocks")
-def index(problem: str = "", **preview: object) -> str:
-    """Shows the blocks and the form, with any problem or preview of what a block would delete."""
+def index(problem: str = "") -> str:
+    """Shows the form, and the blocks that match the words or the hash in `q`."""
     catalogue = context().catalogue()
     paging = Paging.asked(50)
-    read = partial(page_of_blocks, offset=paging.offset, limit=paging.size + 1)
+    text = storable(request.args.get("q", "")).strip()
+    read = partial(page_of_blocks, offset=paging.offset, limit=paging.size + 1, text=text)
     blocks = catalogue.read(read) if catalogue else []
-    return render_template("blocks.html", blocks=blocks, paging=paging, problem=problem, **preview)
+    return render_template("blocks.html", blocks=blocks, paging=paging, problem=problem)
 
 
 @pages.post("/blocks")
-def add() -> Reply:
+@acts_once
+def add() -> Done | Reply:
     """Adds blocks. If they would delete anything, that is shown first and must be confirmed."""
     try:
         hashes, keywords = _asked()
     except UsageError as error:
         return index(str(error)), 400
-    catalogue = _writable()
-    blocking = Blocking(catalogue, hashes, keywords)
-    warnings = list(filter(None, map(symbols_warning, keywords)))
-    matches = blocking.look()
-    if (matches or warnings) and "confirmed" not in request.form:
-        return index(matches=matches, warnings=warnings), 200
-    deleted = _enforce(blocking, catalogue, hashes)
-    blocked = [
-        *map(_quoted, keywords),
-        *([counted(len(hashes), "hash", "hashes")] if hashes else []),
-    ]
-    gone = _quoted(deleted[0]) if len(deleted) == 1 else counted(len(deleted), "torrent")
-    flash(f"Blocked {' and '.join(blocked)}; deleted {gone}.", "good")
-    return redirect(url_for("blocks.index"), 303)
+    blocking = Blocking(context().writable_catalogue(), hashes, keywords, added_by=_visitor())
+    names = [*map(quoted, keywords), *[counted(len(hashes), "hash", "hashes")] * bool(hashes)]
+    subject = " and ".join(names)
+    preview = _preview(blocking, subject, list(filter(None, map(symbols_warning, keywords))))
+    return preview or Done(
+        url_for("blocks.index"), f"Blocked {subject}; {_enforce(blocking, hashes)}."
+    )
 
 
 @pages.post("/torrents/<given>/block")
-def block_torrent(given: str) -> Response:
+@acts_once
+def block_torrent(given: str) -> Done:
     """Deletes and blocks one torrent, and goes back to the search that found it."""
-    infohash = parse_infohash(given)
-    if not infohash:
-        abort(404, "That is not an infohash.")
-    catalogue = _writable()
-    blocking = Blocking(catalogue, [infohash], [])
-    if not blocking.look() and not context().is_blocked(infohash):
-        abort(404, "That torrent is not in the catalogue.")
-    # The second of two clicks finds it gone, so the form has the name too.
-    deleted = _enforce(blocking, catalogue, [infohash])
-    name = deleted[0] if deleted else request.form.get("name") or infohash
-    flash(f"{_quoted(name)} is deleted and blocked.", "blocked")
-    return redirect(f"{url_for('catalogue.search')}?{_back()}".rstrip("?"), 303)
+    infohash = parse_infohash(given) or abort(404, "That is not an infohash.")
+    blocking = Blocking(context().writable_catalogue(), [infohash], [], added_by=_visitor())
+    back = urlencode(parse_qsl(request.form.get("back", "")))
+    search = f"{url_for('catalogue.search')}?{back}".rstrip("?")
+    matches = blocking.look()
+    if not matches:
+        if not context().is_blocked(infohash):
+            abort(404, "That torrent is not in the catalogue.")
+        return Done(search, "That torrent had been blocked already.", "warn", infohash)
+    _enforce(blocking, [infohash])
+    return Done(search, f"{quoted(matches[0].name)} is deleted and blocked.", infohash=infohash)
 
 
 @pages.post("/blocks/lift")
-def lift() -> Response:
-    """Removes one block."""
+@acts_once
+def lift() -> Done:
+    """Removes one block, in a way that `undo_lift` can take back."""
     value = request.form.get("value", "")
+    catalogue = context().writable_catalogue()
     if request.form.get("kind") == KEYWORD:
-        Blocking(_writable(), [], [read_keyword(value)]).lift()
-        flash(
-            f"The block of {_quoted(value)} is lifted. Crawl what it deleted to get that back.",
-            "good",
-        )
+        infohash = ""
+        blocking = Blocking(catalogue, [], [read_keyword(value)])
     else:
         infohash = parse_infohash(value) or abort(400, "That is not an infohash.")
-        Blocking(_writable(), [infohash], []).lift()
-        flash(infohash, "lifted")
-    return redirect(url_for("blocks.index"), 303)
+        blocking = Blocking(catalogue, [infohash], [])
+    blocks = blocking.stored_blocks()
+    if not blocking.lift():
+        return Done(url_for("blocks.index"), f"{quoted(value)} was not blocked.", "warn")
+    text = f"Lifted the block of {quoted(value)}. What it deleted comes back only when crawled."
+    lifted = [each._asdict() | {"added_at": str(each.added_at)} for each in blocks]
+    return Done(url_for("blocks.index"), text, infohash=infohash, lifted=lifted)
+
+
+@pages.post("/blocks/undo")
+@acts_once
+def undo_lift() -> Done | Reply:
+    """Puts a lifted block back as it was. What it would delete by now is shown first."""
+    lifting = result_of(request.form.get("lift", ""))
+    if not (lifting and lifting.lifted):
+        abort(404, "That was lifted too long ago to be undone. Block it again.")
+    blocks = [
+        Block(**each | {"added_at": datetime.fromisoformat(each["added_at"])})
+        for each in lifting.lifted
+    ]
+    blocking = Blocking.of_blocks(context().writable_catalogue(), blocks)
+    subject = quoted(blocks[0].value)
+    return _preview(blocking, subject) or Done(
+        url_for("blocks.index"), f"Put the block of {subject} back; {_enforce(blocking, [])}."
+    )
 
 
 def _asked() -> tuple[list[str], list[str]]:
     """Returns the hashes and the keywords in the form. Raises UsageError."""
-    hashes = batch_items([request.form.get("hashes", "")])
+    hashes = batch_items(
+        part if "magnet:" in part.lower() else re.sub("[,;]", " ", part)
+        for part in _BEFORE_A_HASH.split(request.form.get("hashes", ""))
+    )
     keyword = request.form.get("keyword", "")
     wrong = [each for each in hashes if not parse_infohash(each)]
     if wrong:
@@ -127,24 +138,33 @@ def _asked() -> tuple[list[str], list[str]]:
         raise UsageError(f"a keyword {error}") from None
 
 
-def _enforce(blocking: Blocking, catalogue: Catalogue, hashes: Sequence[str]) -> list[str]:
-    """Applies the blocks, and returns the names of the torrents that were deleted."""
+def _preview(blocking: Blocking, subject: str, warnings: Sequence[str] = ()) -> Reply | None:
+    """Looks for the matches, and returns their preview unless the blocks may be applied now."""
+    preview = Preview(
+        ids=sorted(each.id for each in blocking.look()),
+        read=blocking.describe,
+        subject=f"A block of {subject} deletes its matches from {context().target}.",
+        button="Delete and block",
+        cancel=url_for("blocks.index"),
+        warnings=warnings,
+    )
+    needs_consent = preview.ids or warnings or "shown" in request.form
+    return preview.page() if needs_consent and not preview.is_confirmed else None
+
+
+def _enforce(blocking: Blocking, hashes: Sequence[str]) -> str:
+    """Applies the blocks, and returns in words what was deleted."""
     deleted = blocking.enforce(context().archive)
     named = {each[:40] for each in hashes}
+    catalogue = context().writable_catalogue()
     for each in deleted if "keep_name" in request.form else ():
         if named & {each.infohash, (each.infohash_v2 or "")[:40]}:
             catalogue.write(partial(keep_name, infohash=each.infohash, name=each.name))
-    return [each.name for each in deleted]
+    if len(deleted) == 1:
+        return f"deleted {quoted(deleted[0].name)}"
+    return f"deleted {counted(len(deleted), 'torrent')}" if deleted else "nothing stored matched"
 
 
-def _quoted(text: str) -> str:
-    return f"“{shorten(revealed(text), 150)}”"
-
-
-def _writable() -> Catalogue:
-    return context().service.catalogues.check(context().target)
-
-
-def _back() -> str:
-    """Returns the query string of the search that led to the torrent."""
-    return urlencode(parse_qsl(request.form.get("back", "")))
+def _visitor() -> str:
+    """Returns who is using the console, as a block records it."""
+    return f"{g.master or g.address} in the console"

@@ -4,20 +4,25 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlencode
 
-from flask import Blueprint, abort, render_template, request, url_for
+from flask import Blueprint, abort, g, render_template, request, url_for
 
-from infoant.api.record_search import RecordSearch
-from infoant.api.search import Search, with_magnet
+from infoant.api.record_search import RecordResults, RecordSearch
+from infoant.api.search import Results, Search, with_magnet
 from infoant.api.search_request import FILTERS, PAGE_SIZE, SearchRequest
 from infoant.api.torrent_files import has_usable_file
+from infoant.catalogue.catalogue import Catalogue
 from infoant.core.errors import BadParameter, DatabaseFault
-from infoant.search.query import Order
+from infoant.search.query import Order, with_prefixes
+from infoant.sites.records.reads import any_records
 from infoant.torrents.infohash import parse_infohash
 from infoant.torrents.storage.reads import read_torrent
+from infoant.torrents.storage.stored import last_id
 from infoant.web.console.context import context
-from infoant.web.console.forms import captions_of
+from infoant.web.console.forms import captions_of, filters_in_words
 from infoant.web.console.paging import Paging
+from infoant.web.console.records import shown_records
 from infoant.web.console.search_hints import hints
+from infoant.web.console.suspicions import suspicions
 from infoant.web.feeds import torznab
 
 pages = Blueprint("catalogue", __name__)
@@ -77,7 +82,8 @@ def search() -> tuple[str, int]:
         "search.html",
         in_pages=in_pages,
         paging=paging,
-        filtered=any(options.values()),
+        filtered=filters_in_words(options, _CAPTIONS_FOR_PAGES if in_pages else {}),
+        may_prune=g.is_operator and any(request.args.get(n, "").strip() for n in ("q", *FILTERS)),
         feed=_feed(options),
         filters={name: parameters[name] for name in FILTERS},
         orders=[each for each in Order if each != Order.RELEVANCE],
@@ -88,39 +94,60 @@ def search() -> tuple[str, int]:
 
 def _run_search(options: dict[str, object], *, in_pages: bool) -> dict[str, object]:
     """Returns the results and the hints, as values for the template."""
-    values = {"query": request.args.get("q", ""), **options}
     captions = captions_of(SearchRequest, _CAPTIONS_FOR_PAGES if in_pages else {})
-    search = Search.of(SearchRequest.read(values, captions))
-    chosen = RecordSearch(search) if in_pages else search
+
+    def search_for(text: str) -> Search:
+        return Search.of(SearchRequest.read({"query": text, **options}, captions))
+
+    def run(search: Search, catalogue: Catalogue) -> Results | RecordResults:
+        return RecordSearch(search).run(catalogue) if in_pages else search.run(catalogue)
+
+    text = request.args.get("q", "").strip()
+    search = search_for(text)
     catalogue = context().catalogue()
-    results = chosen.run(catalogue) if catalogue else None
-    is_empty = not (results and results.total)
-    missing = search.infohash if is_empty and not in_pages else None
-    return {
-        "results": results,
-        "hints": list(hints(search, request.args, is_empty=is_empty)),
-        "missing": missing,
-        "is_blocked": bool(missing and context().is_blocked(missing)),
-    }
+    results = run(search, catalogue) if catalogue else None
+    found: dict[str, object] = {"results": results}
+    if catalogue and isinstance(results, RecordResults):
+        found["records"] = shown_records(catalogue, results.records)
+    elif catalogue and isinstance(results, Results):
+        found["suspicions"] = suspicions(catalogue, context().rules, results.torrents)
+    is_miss = not (results and results.total)
+    if is_miss:
+        found["is_empty"] = not (catalogue and catalogue.read(any_records if in_pages else last_id))
+        wider = with_prefixes(text)
+        if catalogue and search.query and wider != text and run(search_for(wider), catalogue).total:
+            found["by_prefixes"] = wider
+        if search.infohash and not in_pages:
+            found["missing"] = search.infohash
+            found["is_blocked"] = context().is_blocked(search.infohash)
+    found["hints"] = list(hints(search, request.args, found_no_torrent=is_miss and not in_pages))
+    return found
 
 
 @pages.get("/torrents/<given>")
-def torrent(given: str) -> str:
+def torrent(given: str) -> str | tuple[str, int]:
     """Shows one torrent with its tree of files."""
     infohash = parse_infohash(given)
     catalogue = context().catalogue()
     row = catalogue.read(lambda db: read_torrent(db, infohash)) if infohash and catalogue else None
     if not (catalogue and row):
-        is_blocked = infohash and context().is_blocked(infohash)
-        abort(404, f"That torrent is {'blocked' if is_blocked else 'not in the catalogue'}.")
+        if infohash and context().is_blocked(infohash):
+            cause = "That torrent is blocked."
+            return render_template("error.html", status=404, cause=cause, blocked=infohash), 404
+        abort(404, "That torrent is not in the catalogue.")
+    matched = next(
+        (each for each in row["files"] if each["path"] == request.args.get("file")), None
+    )
     tree = Folder()
-    matched = request.args.get("file")
-    for at, file in enumerate(row["files"]):
-        if at < _MAX_FILES_SHOWN or file["path"] == matched:
-            tree.add(file["path"], file["size"], file["path"] == matched)
-    shown = min(len(row["files"]), _MAX_FILES_SHOWN)
+    for file in row["files"][:_MAX_FILES_SHOWN]:
+        tree.add(file["path"], file["size"], file is matched)
     return render_template(
-        "torrent.html", torrent=with_magnet(row, catalogue), tree=tree, shown=shown
+        "torrent.html",
+        torrent=with_magnet(row, catalogue),
+        suspicion=suspicions(catalogue, context().rules, [row]).get(row["id"]),
+        matched=matched,
+        tree=tree,
+        shown=min(len(row["files"]), _MAX_FILES_SHOWN),
     )
 
 

@@ -11,6 +11,8 @@ from infoant.jobs.work import Outcome
 from infoant.search.finder import total_text
 from infoant.torrents.storage.rows import Release
 
+LONGEST_NAME = 250
+
 _SPANS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 _CODES = re.compile(rf"\b(?:{'|'.join(Outcome)})\b")
 _STATUSES = {
@@ -49,6 +51,17 @@ def utc(moment: float | datetime) -> str:
     return f"{moment:%Y-%m-%d %H:%M:%S} UTC"
 
 
+def readable(name: str) -> str:
+    """Returns a name to show. A very long one loses its middle, as releases differ at the end."""
+    name = revealed(name)
+    half = LONGEST_NAME // 2
+    return name if len(name) <= LONGEST_NAME else f"{name[:half]}…{name[-half:]}"
+
+
+def quoted(text: str) -> str:
+    return f"“{shorten(revealed(text), 150)}”"
+
+
 FILTERS: dict[str, Callable[..., Any]] = {
     "number": "{:,}".format,
     "counted": counted,
@@ -59,6 +72,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "release": lambda fields: Release(**fields).summary,
     "total": total_text,
     "revealed": revealed,
+    "readable": readable,
     "in_words": lambda text: _CODES.sub(lambda code: code[0].replace("_", " "), text),
     "status": _STATUSES.get,
     "span": span,

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from flask import abort, g, request
 from werkzeug import Response
 
+from infoant.api.search_request import SearchRequest
 from infoant.core.request_model import Naming, RequestModel
 
 Reply = Response | tuple[str, int]  # a redirect, or the form again with a status
@@ -21,6 +22,13 @@ def captions_of(model: type[RequestModel], own: Mapping[str, str] | None = None)
     captions = {name: each.caption or name for name, each in model.parameters().items()}
     captions.update(own or {})
     return lambda field: f"“{captions[field]}”"
+
+
+def filters_in_words(values: Mapping[str, str], own: Mapping[str, str] | None = None) -> list[str]:
+    """Returns each of a search's options that has a value, such as "At least: 700 MB"."""
+    caption_of = captions_of(SearchRequest, own)
+    given = {name: value.strip() for name, value in values.items()}
+    return [f"{caption_of(name).strip('“”')}: {given[name]}" for name in given if given[name]]
 
 
 def check_token() -> None:

@@ -7,9 +7,8 @@ from datetime import timedelta
 from functools import partial
 from typing import NamedTuple
 
-from flask import Blueprint, abort, current_app, flash, redirect, render_template, request, url_for
+from flask import Blueprint, abort, current_app, render_template, request, url_for
 from flask.blueprints import BlueprintSetupState
-from werkzeug import Response
 
 from infoant.catalogue.tables import utc_now
 from infoant.core.errors import DatabaseFault
@@ -18,6 +17,7 @@ from infoant.jobs.ledger.job_filters import STATES, ended_in
 from infoant.jobs.ledger.nodes import NodeReport
 from infoant.torrents.storage.demand import demand_by_country
 from infoant.torrents.storage.reads import count_kinds
+from infoant.web.console.actions import Done, acts_once
 from infoant.web.console.context import context, visible_master
 from infoant.web.console.plot import PERIODS, Plot
 
@@ -86,7 +86,8 @@ def show() -> str:
         owed=count_jobs(STATES["owed"]),
         rate=sum(rates.values()),
         demand_days=_DEMAND_DAYS,
-        now=reports.figures()["now"],
+        waiting=context().service.ledger.open_items(visible_master()),
+        misses=reports.figures()["now"]["misses"],
         periods=PERIODS,
         plot=Plot.of(history, period),
         jobs=reports.jobs(master=visible_master(), limit=_LATEST_JOBS),
@@ -100,17 +101,16 @@ def show() -> str:
 
 
 @pages.post("/watches/run")
-def run_watch() -> Response:
+@acts_once
+def run_watch() -> Done:
     """Makes a watch run now."""
     watches = context().watches() if visible_master() is None else []
     named = [each for each in watches if each.name == request.form.get("name")]
     if not named:
         abort(404, "There is no such watch.")
-    # No run is requested if one has begun since the page was shown, as after a double click.
-    if request.form.get("runs", named[0].last.fence, int) == named[0].last.fence:
-        context().schedules.request(named[0].name)
-    flash(f"The watch {named[0].name} runs now.", "good")
-    return redirect(url_for("overview.show"), 303)
+    context().schedules.request(named[0].name)
+    when = " again after its present run" if named[0].last.is_running else ""
+    return Done(url_for("overview.show"), f"Asked the watch {named[0].name} to run{when}.")
 
 
 def _rates() -> dict[str, float]:

@@ -1,5 +1,6 @@
 """Links to the pages before and after this one."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import urlencode
 
@@ -13,11 +14,12 @@ class Paging(NamedTuple):
 
     number: int
     size: int
+    pinned: Mapping[str, object] = {}  # parameters that keep the other pages to this same list
 
     @classmethod
-    def asked(cls, size: int) -> "Paging":
+    def asked(cls, size: int, **pinned: object) -> "Paging":
         """Returns the page that the request's parameter `page` asks for."""
-        return cls(min(max(request.args.get("page", 1, int), 1), _LAST), size)
+        return cls(min(max(request.values.get("page", 1, int), 1), _LAST), size, pinned)
 
     @property
     def offset(self) -> int:
@@ -25,4 +27,4 @@ class Paging(NamedTuple):
 
     def query(self, number: int) -> str:
         """Returns the current query string, changed to ask for another page."""
-        return "?" + urlencode({**request.args, "page": number})
+        return "?" + urlencode({**request.args, **self.pinned, "page": number})

@@ -9,7 +9,7 @@ from infoant.torrents.hashfiles.near_misses import near_misses
 from infoant.web.console.forms import captions_of
 
 
-def hints(search: Search, typed: Mapping[str, str], *, is_empty: bool) -> Iterator[str]:
+def hints(search: Search, typed: Mapping[str, str], *, found_no_torrent: bool) -> Iterator[str]:
     """Yields a sentence for each likely mistake. `typed` has the form's fields as sent."""
     caption_of = captions_of(SearchRequest)
     for field in ("min_size", "max_size"):
@@ -24,7 +24,7 @@ def hints(search: Search, typed: Mapping[str, str], *, is_empty: bool) -> Iterat
     before = search.filters.before
     if since and before and since >= before:
         yield "The first date is after the second."
-    if is_empty and not search.infohash:
+    if found_no_torrent and not search.infohash:
         if search.query is None:
             yield "That magnet link has no whole hash. It may have been cut short."
         else:

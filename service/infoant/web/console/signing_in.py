@@ -3,12 +3,13 @@
 import re
 from urllib.parse import urlsplit
 
-from flask import Blueprint, current_app, flash, g, redirect, render_template, request, url_for
+from flask import Blueprint, current_app, g, redirect, render_template, request, url_for
 from werkzeug import Response
 
 from infoant.api.access import CHALLENGE, Access, Caller, basic_login
 from infoant.api.sign_ins import SESSION_SECONDS
 from infoant.core import events
+from infoant.web.console.actions import notify
 from infoant.web.console.context import context
 
 pages = Blueprint("signing_in", __name__)
@@ -37,7 +38,7 @@ def admit() -> Response | None:
     if may_sign_in and "text/html" in request.headers.get("Accept", ""):
         wanted = request.full_path.rstrip("?")
         if request.method == "POST":
-            flash("Your session had ended, so that form was not acted on. Send it again.", "warn")
+            notify("Your session had ended, so that form was not acted on. Send it again.", "warn")
             wanted = urlsplit(request.referrer or "/").path.removeprefix(request.script_root)
         return redirect(url_for("signing_in.form", next=wanted), 303)
     if lacks_token:

@@ -1,21 +1,25 @@
 """Starts a job: from pasted hashes or a file of them, or a crawl of sites."""
 
 import io
+from collections import Counter
+from collections.abc import Iterator
 from itertools import chain
 
-from flask import Blueprint, flash, g, redirect, render_template, request, url_for
+from flask import Blueprint, g, redirect, render_template, request, url_for
 from werkzeug import Response
 
-from infoant.api.hashes import crawl_items
+from infoant.api.hashes import crawl_items, crawl_options
 from infoant.api.service import Call
 from infoant.core.errors import BadParameter, InfoantError, UsageError
 from infoant.core.request_model import Input, soap_name
-from infoant.core.text import shorten
+from infoant.core.text import counted, shorten
 from infoant.jobs.work import JobOptions, NewItem
 from infoant.sites.items import start_items
 from infoant.sites.scope import CrawlRequest
 from infoant.torrents.hashfiles.reader import HashFile
+from infoant.torrents.hashfiles.sightings import Sighting
 from infoant.torrents.infohash import MAX_BATCH, batch_items
+from infoant.torrents.payloads import payloads_of
 from infoant.web.console.context import context
 from infoant.web.console.forms import Reply, captions_of, request_id
 
@@ -31,22 +35,9 @@ def form(problem: str = "") -> str:
 def submit() -> Reply:
     """Starts a job for the pasted or uploaded hashes."""
     try:
-        files = _given()
-        hashes = batch_items(chain(*files))
-        if len(hashes) > MAX_BATCH:
-            raise UsageError(f"that is over {MAX_BATCH:,} hashes; send them with infoant crawl")
-        if not hashes:
-            raise UsageError(f"{files[0].name} holds no infohash: it is empty, or all comments")
-        # Mistyped hashes are submitted too, so that the job lists them as `invalid` failures.
-        mistyped = chain(*(each.notes.near_misses for each in files))
-        hashes += [f"line {at}: {miss.text} ({miss.cause})" for at, miss in mistyped]
-        response = _start(crawl_items(hashes), JobOptions())
+        return _start(*_job_of(_given()))
     except InfoantError as error:
         return form(str(error)), 400
-    for each in files:
-        for text in each.notes.take()[-1:] if each.notes.lines_without_hash else ():
-            flash(shorten(text, 600), "warn")
-    return response
 
 
 @pages.get("/submit/site")
@@ -74,6 +65,33 @@ def _start(items: list[NewItem], options: JobOptions) -> Response:
     return redirect(url_for("jobs.show", job_id=job.id), 303)
 
 
+def _job_of(files: list[HashFile]) -> tuple[list[NewItem], JobOptions]:
+    """Returns the items and options that account for every line. Raises InfoantError."""
+    times_named: Counter[str] = Counter()
+
+    def sightings() -> Iterator[Sighting]:
+        for sighting in chain(*(each.sightings() for each in files)):
+            times_named[sighting.infohash] += 1
+            if len(times_named) > MAX_BATCH:
+                raise UsageError(f"that is over {MAX_BATCH:,} hashes; send them with infoant crawl")
+            yield sighting
+
+    payloads = payloads_of(sightings(), context().service.countries)
+    hashes = batch_items(payloads)
+    if not hashes:
+        raise UsageError(f"{files[0].name} holds no infohash: it is empty, or all comments")
+    options = crawl_options(payloads, keep_trying=False)
+    notes = [f"{each.name}: {note}" for each in files for note in each.notes.about_times]
+    repeats = times_named.total() - len(hashes)
+    if repeats:
+        notes.append(f"{counted(repeats, 'repeat')} of a hash that was already given")
+    if notes:
+        options["notes"] = notes
+    # The lines that gave no hash are items too, so that the job lists them as `invalid`.
+    bad_lines = [line for each in files for line in each.notes.bad_lines()]
+    return crawl_items([*hashes, *bad_lines], payloads), options
+
+
 def _given() -> list[HashFile]:
     """Returns the pasted text and the uploaded file as hash files.
 
@@ -85,7 +103,7 @@ def _given() -> list[HashFile]:
         contents.append(("the pasted text", text.encode()))
     file = request.files.get("file")
     if file:
-        contents.append((file.filename or "the file", file.read()))
+        contents.append((f"the file {shorten(file.filename or '', 80)}", file.read()))
     if not contents:
         raise UsageError("paste some hashes, or choose a file")
     return [

@@ -1,4 +1,4 @@
-"""Who owns each embedded catalogue, which jobs repeat others, and how a watch's jobs fare.
+"""Catalogues' owners, jobs that repeat others, how a watch's jobs fare, and what forms have done.
 
 It also renames some columns, and brings the JSON of format 0003 to today's shape. The stored jobs
 are marked as not yet sealed: that needs the secret key, so `seal_old_jobs` does it at start.
@@ -36,6 +36,14 @@ def upgrade(op: Operations) -> None:
     op.add_column("job", sa.Column("earlier", sa.JSON, nullable=False, server_default="[]"))
     op.create_index("ix_job_master", "job", ["master", "id"])
     op.add_column("schedule", sa.Column("jobs_error", sa.Text, nullable=False, server_default=""))
+    with op.batch_alter_table("outbox") as outbox:  # SQLite drops columns only since 3.35.
+        outbox.drop_column("request")
+    op.create_table(
+        "sent_form",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("sent_at", sa.Double, nullable=False),
+        sa.Column("result", sa.Text),
+    )
     owners = op.create_table(
         "catalogue_owner",
         sa.Column("catalogue", sa.Text, primary_key=True),

@@ -32,3 +32,27 @@ const ids = [...document.querySelectorAll("input[name=form_id]")];
 const cameBack = performance.getEntriesByType("navigation")[0]?.type === "back_forward";
 if (cameBack && history.state?.length === ids.length) ids.forEach((each, at) => (each.value = history.state[at]));
 history.replaceState(ids.map((each) => each.value), "");
+
+// On a phone, the filters would push the results off the screen.
+if (matchMedia("(min-width: 52rem)").matches) document.querySelector("[data-open-if-wide]")?.setAttribute("open", "");
+
+const notices = document.getElementById("notices");
+notices.addEventListener("click", (event) => event.target.closest("[data-close]")?.parentNode.remove());
+const showCloseButtons = () => notices.querySelectorAll("[data-close]").forEach((each) => (each.hidden = false));
+showCloseButtons();
+
+// A row's form acts without a new page, so that no other row comes to lie under the pointer.
+for (const form of document.querySelectorAll("form[data-in-place]")) {
+  form.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    const button = form.querySelector("button");
+    button.disabled = true;
+    const body = new URLSearchParams(new FormData(form));
+    const html = await fetch(form.action, { method: "POST", body }).then((reply) => reply.text(), () => "");
+    const result = new DOMParser().parseFromString(html, "text/html").querySelector(".result");
+    if (!result) return form.submit(); // The page that this gives says what went wrong.
+    button.replaceWith(Object.assign(document.createElement("span"), { className: "pill", textContent: form.dataset.inPlace }));
+    notices.prepend(result);
+    showCloseButtons();
+  });
+}

@@ -3,6 +3,7 @@
 const PAUSE_MS = 1500;
 const source = location.origin + document.querySelector("main").dataset.source;
 let isPressed = false;
+let pointedAt = null;
 
 function update(node, fresh) {
   if (node.nodeType !== Node.ELEMENT_NODE) {
@@ -56,14 +57,19 @@ async function refresh() {
     const html = reply?.ok && (await reply.text().catch(() => ""));
     document.getElementById("offline").hidden = Boolean(html);
     const page = new DOMParser().parseFromString(html || "", "text/html");
+    const before = pointedAt?.getBoundingClientRect().top;
     for (const part of isPressed ? [] : document.querySelectorAll("[data-live]")) {
       const fresh = page.getElementById(part.id);
       if (fresh) update(part, fresh);
     }
+    // What is under the pointer stays there, even if a line has come or gone above it.
+    if (pointedAt?.isConnected) scrollBy(0, pointedAt.getBoundingClientRect().top - before);
   }
   setTimeout(refresh, PAUSE_MS);
 }
 
+addEventListener("pointermove", (event) => (pointedAt = event.target.closest?.("a, button")));
+addEventListener("wheel", () => (pointedAt = null), { passive: true });
 // Nothing may move between a press and its release.
 addEventListener("pointerdown", () => (isPressed = true));
 for (const name of ["pointerup", "pointercancel", "contextmenu", "blur"]) {
