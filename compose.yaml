@@ -1,4 +1,5 @@
 # A cluster on one machine. docs/installing.md says how to start it.
+# It needs Docker Compose 2.23.1 or later, for the `content` of a config.
 x-infoant: &infoant
   build: .
   restart: unless-stopped
@@ -48,7 +49,7 @@ services:
         target: /docker-entrypoint-initdb.d/ledger.sql
     volumes: [postgres:/var/lib/postgresql/data]
     healthcheck:
-      test: [CMD, pg_isready, --host=127.0.0.1]
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=infoant, --dbname=ledger]
       interval: 5s
       start_period: 60s
 

@@ -261,3 +261,51 @@ def test_a_client_grabs_a_file_with_trackers_that_libtorrent_loads(serve, cache,
 def test_start_addresses_come_from_their_own_column():
     found = list(start_addresses(str(SAMPLES / "inputs/start-addresses.csv")))
     assert found == ["https://books.example.org/", "https://maps.example.org/list"]
+
+
+def imported(run, tmp_path, text, name="dump.csv"):
+    (tmp_path / name).write_text(text)
+    return run("import", tmp_path / name)
+
+
+def test_a_later_dump_brings_newer_counts_and_times(run, tmp_path, db):
+    run = partial(run, db=db.option)
+    infohash = unknown_hash()
+    header = "hash,name,seeders,added,last_seen\n"
+    imported(run, tmp_path, f"{header}{infohash},a,0,2019-01-01T00:00Z,2020-01-01T00:00Z\n")
+    imported(run, tmp_path, f"{header}{infohash},a,500,2019-01-01T00:00Z,2021-01-01T00:00Z\n")
+    imported(run, tmp_path, f"hash,name\n{infohash},a\n")
+    assert pick(exported(run)["a"], "seeders", "last_seen") == (500, "2021-01-01T00:00:00+00:00")
+
+
+def test_cells_are_read_as_people_write_them_and_a_cut_row_is_refused(run, tmp_path):
+    a, b, c, d, e = (unknown_hash() for _ in range(5))
+    rows = [
+        f'{a},"Open quote,1400,1.2K',
+        f'{b},12" mix,1.5,-',
+        f'{c},"x\n{{\ny",\\N,3',
+        f"{d},-,1,1",
+    ]
+    text = "\n".join(["hash,name,Size (MB),seeders", *rows, f"{e},Cut,15"])
+    result = imported(run, tmp_path, text)
+    assert result.stdout == "5 rows: 4 stored, 0 known, 0 skipped, 1 failed\n"
+    assert "line 8: the file ends in the middle of it" in result.stderr
+    assert "1 count was left out (first: line 2: '1.2K'" in result.stderr
+    found = {row["infohash"]: pick(row, "total_size", "seeders") for row in exported(run).values()}
+    assert found == {a: (1400 * 2**20, None), b: (3 * 2**19, None), c: (0, 3), d: (2**20, 1)}
+    assert json.loads(run("prune", "--max-size", "1.2M", "--yes", "--json").stdout)["deleted"] == 1
+    refused = run("import", tmp_path / "dump.csv", "--column", "time=Nope")
+    assert ("no column Nope" in refused.stderr, "Exception" in refused.stderr) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "problem"),
+    [
+        ("--not-seen-for", "", "is empty"),
+        ("--label", "", "is empty"),
+        ("--not-seen-for", "6m", "minutes or months"),
+    ],
+)
+def test_prune_refuses_a_filter_that_could_select_more_than_was_meant(run, option, value, problem):
+    result = run("prune", option, value, "--max-seeders", "9", "--yes")
+    assert (result.returncode, problem in result.stderr) == (2, True)

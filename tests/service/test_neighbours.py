@@ -53,9 +53,9 @@ def test_a_full_worker_cuts_off_clients_that_stop_in_their_bodies(stack, tmp_pat
     assert "halfway" not in service.log  # it did not wait for them to time out
 
 
-@pytest.mark.parametrize(("seconds", "header"), [(0, "close"), (60, "keep-alive")])
-def test_keep_alive_is_a_setting(serve, seconds, header):
-    service = serve(workers=1, keep_alive=seconds)
+@pytest.mark.parametrize(("setting", "header"), [({}, "close"), ({"keep_alive": 60}, "keep-alive")])
+def test_a_connection_is_kept_open_only_if_that_is_asked_for(serve, setting, header):
+    service = serve(workers=1, **setting)
     with requests.Session() as session:
         reply = session.post(service.url, envelope("version"), headers={"Content-Type": "text/xml"})
     assert reply.headers["Connection"] == header

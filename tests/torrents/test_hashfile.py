@@ -96,6 +96,8 @@ def test_an_empty_file_is_no_error(content):
         (f"{A}, {B[:-1]}", "39 hex digits"),
         (f"{B}0", "41 hex digits"),
         (f"{A} {B.replace('0', 'O', 1)}", "'O' among"),
+        (f"{A} {'Oa' * 20}", "'O' among"),
+        (f"{A} {B[:9]}\u200b{B[9:]}", "another character"),
         (f"{A}\t{B}zz", "a hash with"),
         (B32[:-1], "base32"),
         (f"{A} magnet:?xt=urn:btih:{B[:30]}&tr=http://t/hush", "magnet link"),

@@ -1,5 +1,6 @@
 """Deletes the torrents that a search selects, for the command, a watch and the console."""
 
+import hashlib
 from array import array
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -8,7 +9,7 @@ from functools import partial
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Row, select
 
 from infoant.api.search import Search
 from infoant.api.search_request import FILTERS, SearchRequest
@@ -34,7 +35,13 @@ def _with_a_unit(value: object) -> object:
     # A bare 180 that was meant as days would delete nearly everything.
     if not str(value).strip()[-1:].isalpha():
         raise ValueError("needs a unit, as in 180d or 26w")
+    if str(value).strip()[-1:].lower() == "m" and not str(value).strip()[-2:].isalpha():
+        raise ValueError("could mean minutes or months; write hours, days or weeks, as in 180d")
     return read_seconds(value)
+
+
+def _as_several(value: object) -> Sequence[object]:
+    return value if isinstance(value, list | tuple) else [value]
 
 
 class PruneRequest(SearchRequest):
@@ -57,6 +64,10 @@ class PruneRequest(SearchRequest):
     @classmethod
     def read(cls, values: Mapping[str, object], name_of: Naming) -> Self:
         """Raises BadParameter also if the request would select every torrent."""
+        for name, value in values.items():
+            # An unset variable in a script must not widen what is deleted.
+            if name != "query" and any(not str(each).strip() for each in _as_several(value)):
+                raise BadParameter(name_of(name), "is empty; leave it out, or give it a value")
         request = super().read(values, name_of)
         if all(getattr(request, name) in (None, "", ()) for name in ("query", *PRUNE_FILTERS)):
             example = name_of("not_seen_for")
@@ -86,6 +97,7 @@ class Pruning:
 
     def __init__(self, catalogue: Catalogue, request: PruneRequest) -> None:
         self.ids = array("q")
+        self._hashes = hashlib.sha256()
         self.last_id = catalogue.read(last_id)
         self._catalogue = catalogue
         search = Search.of(request)
@@ -97,11 +109,18 @@ class Pruning:
         )
         self._search = replace(search, filters=filters)
 
+    @property
+    def digest(self) -> str:
+        """A digest of the matches' hashes. Their ids would not do, since SQLite reuses those."""
+        return self._hashes.hexdigest()
+
     def look(self, progress: Progress = lambda _: None) -> None:
         """Fills `ids`. `progress` gets the id that has been reached. Raises Busy."""
         self._search.require_index(self._catalogue)
         for after_id in range(0, self.last_id, _IDS_AT_ONCE):
-            self.ids.extend(self._catalogue.read(partial(self._matches_after, after_id)))
+            for row in self._catalogue.read(partial(self._matches_after, after_id)):
+                self.ids.append(row.id)
+                self._hashes.update(row.infohash.encode())
             progress(min(after_id + _IDS_AT_ONCE, self.last_id))
 
     def describe(self, ids: Sequence[int]) -> list[dict[str, Any]]:
@@ -120,20 +139,22 @@ class Pruning:
             progress(start + len(ids))
         return deleted
 
-    def _matches_after(self, after_id: int, connection: Connection) -> Sequence[int]:
+    def _matches_after(self, after_id: int, connection: Connection) -> Sequence[Row[int, str]]:
         in_range = torrent.c.id.between(after_id + 1, after_id + _IDS_AT_ONCE)
         matches = self._search.conditions(connection, filters_a_hash=True)
-        query = select(torrent.c.id).where(in_range, *matches).order_by(torrent.c.id)
-        return connection.scalars(query).all()
+        query = select(torrent.c.id, torrent.c.infohash).where(in_range, *matches)
+        return connection.execute(query.order_by(torrent.c.id)).all()
 
     def _delete_page(
         self, ids: Sequence[int], archive: Archive | None, connection: Connection
     ) -> int:
         # A torrent may have been asked for, or counted, since it was found.
         matches = self._search.conditions(connection, filters_a_hash=True)
-        query = select(*torrent.c["id", "infohash", "infohash_v2"])
+        query = select(*torrent.c["id", "infohash", "infohash_v2", "verified"])
         rows = connection.execute(query.where(among(torrent.c.id, ids), *matches)).all()
         if archive:  # first, so that no file outlives the row by which it could be found
-            archive.remove(*(each for row in rows for each in (row.infohash, row.infohash_v2)))
+            # An unverified row has no file of its own. One with its hash is another catalogue's.
+            fetched = [row for row in rows if row.verified]
+            archive.remove(*(each for row in fetched for each in (row.infohash, row.infohash_v2)))
         delete_torrents(connection, [row.id for row in rows])
         return len(rows)

@@ -44,6 +44,7 @@ def _merge_index(connection: Connection, pages: int) -> bool:
     changes = "SELECT total_changes()"
     before: int = connection.exec_driver_sql(changes).scalar_one()
     connection.exec_driver_sql(_MERGE_INDEX.format(pages=pages))
+    # SQLite's manual says that a merge which did any work changes at least two rows.
     return bool(connection.exec_driver_sql(changes).scalar_one() - before >= 2)
 
 

@@ -18,6 +18,7 @@ from infoant.cli.common import (
 )
 from infoant.cli.output import note, print_json, progress_bar
 from infoant.core.errors import DatabaseFault, InfoantError, UsageError
+from infoant.core.masking.addresses import masked
 from infoant.core.text import counted, storable
 from infoant.jobs.ledger.outcomes import FAILURES, status_of
 from infoant.jobs.work import Outcome
@@ -93,7 +94,7 @@ def command(
     paths = [Path(each) for each in sources if each != "-" and "://" not in each]
     for path in paths:
         if not path.exists():
-            raise UsageError(f"{storable(str(path))} does not exist")
+            raise UsageError(f"{masked(storable(str(path)))} does not exist")
     with_torrents = list(filter(holds_torrents, paths))
     files = torrent_files(with_torrents)
     indexes = [each for each in sources if Path(each) not in with_torrents]
@@ -151,6 +152,8 @@ def _import_index(source: str, columns: Columns, importer: Importer, summary: _S
         raise
     except InfoantError as error:
         summary.fail(name, Outcome.PARSE_ERROR, str(error))
+        if importer.outcomes:
+            note(f"The rest of {name} was not read. Importing it again takes up what is missing.")
     except OSError as error:
         summary.fail(name, Outcome.NOT_FOUND, str(error.strerror))
     summary.outcomes += importer.outcomes

@@ -27,7 +27,7 @@ class PeriodicTask:
     ) -> None:
         self._doing = doing
         self._step = step
-        self._interval = every
+        self.interval = every
         self._on_stop = on_stop
         self._woken = threading.Event()
         self._stopping = threading.Event()
@@ -58,6 +58,6 @@ class PeriodicTask:
                         events.unexpected(error, self._doing)
                 self._stopping.wait(_PAUSE_AFTER_ERROR_SECONDS)
             if not self._stopping.is_set():
-                self._woken.wait(self._interval)
+                self._woken.wait(self.interval)
         with events.surviving(self._doing):
             self._on_stop()

@@ -52,7 +52,7 @@ class Timers:
     # Clusters
     heartbeat: float = 2  # between a node's reports
     node_silence: float = 15  # without one, after which the node counts as gone
-    message_resend: int = 10  # after which a lost message is sent again
+    message_lost: float = 5  # without a message for a free chunk, after which a node just claims it
 
 
 timers = Timers()

@@ -100,6 +100,7 @@ class Job(Generic[Options]):
     options: Options = field(default_factory=dict)  # type: ignore[assignment]
     stopped: threading.Event = field(default_factory=threading.Event)
     master: str = ""
+    deadline: float | None = None  # a Unix time
     # Masters take turns; then a master's small jobs and its large ones; then each job.
     groups: Groups = ()
     # True if the job surely has an item with this key, so that offering it would be wasted.

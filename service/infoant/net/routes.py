@@ -2,8 +2,9 @@
 
 import os
 import re
+from contextlib import suppress
 from typing import NamedTuple
-from urllib.parse import SplitResult, quote, unquote, unquote_to_bytes
+from urllib.parse import SplitResult, quote, unquote, unquote_to_bytes, urlsplit
 from urllib.request import getproxies_environment
 
 import certifi
@@ -15,6 +16,7 @@ from infoant.net.errors import Miss
 
 USER_AGENT = f"infoant/{__version__}"
 
+_USUAL_PORTS = {"http": 80, "https": 443}
 _UNFIT_FOR_A_TARGET = re.compile(r"[^\w!$&'()*+,;=:@/?.~%-]+|%(?![0-9a-fA-F]{2})", re.ASCII)
 
 Login = tuple[bytes, bytes]
@@ -45,7 +47,7 @@ def route_to(url: SplitResult) -> Route:
     if not is_host(host):
         raise Miss("the address has no valid host")
     origin = f"{url.scheme}://[{host}]" if ":" in host else f"{url.scheme}://{host}"
-    usual_port = 443 if url.scheme == "https" else 80
+    usual_port = _USUAL_PORTS.get(url.scheme, 80)
     if port not in (None, usual_port):
         origin += f":{port}"
     return Route(host, port or usual_port, origin, proxy_for(origin))
@@ -64,7 +66,17 @@ def proxy_for(url: str) -> str:
     proxy = select_proxy(url, getproxies_environment())
     # should_bypass_proxies does not read the system's settings either, if the environment has a
     # proxy.
-    return proxy if proxy and not should_bypass_proxies(url, None) else ""
+    return _with_port(proxy) if proxy and not should_bypass_proxies(url, None) else ""
+
+
+def _with_port(proxy: str) -> str:
+    """Gives a proxy its scheme's usual port, as requests does. libcurl would take 1080."""
+    with suppress(ValueError):  # The request that uses it says what is wrong.
+        parts = urlsplit(proxy if "://" in proxy else f"http://{proxy}")
+        if parts.port is None and parts.scheme in _USUAL_PORTS:
+            netloc = f"{parts.netloc.removesuffix(':')}:{_USUAL_PORTS[parts.scheme]}"
+            return parts._replace(netloc=netloc).geturl()
+    return proxy
 
 
 def ca_bundle() -> str:

@@ -89,11 +89,11 @@ class SourceStats:
         return self._health.setdefault(source, RemoteHealth(policy))
 
     @contextmanager
-    def waiting_for(self, source: str) -> Iterator[None]:
+    def waiting_for(self, source: str, deadline: float | None) -> Iterator[None]:
         """Notes a request under way, so that a hang is noticed before any timeout.
 
-        A job with a short deadline drops its requests sooner still. If the source has said nothing
-        since the last of them began, that counts as one fault.
+        A job's `deadline`, a Unix time, may end the request sooner still. That counts as a fault if
+        the source has answered nobody since the request began.
         """
         with self._lock:
             began = time.monotonic()
@@ -103,8 +103,8 @@ class SourceStats:
         is_dropped = False
         try:
             yield
-        except (Cancelled, GeneratorExit):
-            is_dropped = True
+        except (Cancelled, GeneratorExit):  # The second is how a stopped job's steps are ended.
+            is_dropped = deadline is not None and time.time() >= deadline
             raise
         finally:
             with self._lock:
@@ -112,7 +112,7 @@ class SourceStats:
                 waited = time.monotonic() - began
                 was_silent = self._quiet_since[source] <= began
                 if is_dropped and was_silent and waited > timers.source_unanswered:
-                    self.note(source, Answer.FAULT, "it had not answered when the job ended")
+                    self.note(source, Answer.FAULT, "it had not answered by a job's deadline")
 
     def is_being_asked(self, source: str) -> bool:
         return self._waits[source] > 0

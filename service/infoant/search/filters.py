@@ -125,6 +125,8 @@ class Filters:
             *(~_has_label(each) for each in self.no_label),
             *self.withholding(),
         ]
+        if self.max_size is not None:  # An imported row has the size 0 if that is not known.
+            others.append((size > 0) | (torrent.c.verified == true()))
         if self.verified is not None:
             others.append(torrent.c.verified == (true() if self.verified else false()))
         if self.last_seen_before:

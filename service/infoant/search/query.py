@@ -87,7 +87,8 @@ def with_prefixes(text: str) -> str:
     def starred(term: re.Match[str]) -> str:
         minus, _, bare = term.groups()
         is_plain = bare and not minus and bare[-1].isalpha() and bare.lower() not in ("or", "and")
-        return term[0] + PREFIX if is_plain and term.end() < len(text) else term[0]
+        is_last = term.end() == len(text)  # That word is a prefix anyway.
+        return term[0] + PREFIX if is_plain and not is_last else term[0]
 
     return _TERM.sub(starred, text)
 

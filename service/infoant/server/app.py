@@ -25,7 +25,7 @@ from infoant.jobs.ledger.sources import Sources
 from infoant.jobs.ledger.vault import Vault
 from infoant.jobs.worker.callbacks import CallbackDispatcher
 from infoant.jobs.worker.consumer import Consumer
-from infoant.jobs.worker.context import Failover, WorkerContext, require_masters_settings
+from infoant.jobs.worker.context import Broker, Failover, WorkerContext, require_masters_settings
 from infoant.jobs.worker.runner import Runner
 from infoant.net.file_gate import FileGates
 from infoant.net.guards import Guard
@@ -85,8 +85,8 @@ class App:
         self._archive = open_archive(settings)
         self._loop = self._make_fetch_loop()
         self.service = self._make_service(profiles)
-        self._context = self._make_worker_context()
         self._tasks = self._make_tasks(rules)
+        self._context = self._make_worker_context()
         self._consumers: dict[str, Consumer] = {}
         if node or not self._member:
             self._add_consumers(rules, profiles)
@@ -95,22 +95,27 @@ class App:
 
     def start(self) -> None:
         self._runner.start()
-        if self._member:
-            self._member.start_receiving(self._context.leases, self._consumers)
 
     def stop(self) -> None:
         """Hands all work back to the ledger, and closes the connections."""
         self._runner.stop()
-        if self._member:
-            self._member.stop_receiving()
         self._closing.close()
         for handler in events.notify_log.handlers:
             handler.flush()
 
     def _wake(self) -> None:
         self._runner.wake()
-        if self._member:
-            self._member.wake()
+        self._context.broker.note_change()
+
+    def _make_broker(self, leases: Leases) -> Broker:
+        if not self._member:
+            return Broker(leases)
+        # Imported here because only a cluster has Dramatiq installed.
+        from infoant.jobs.cluster.messaging import Messaging
+
+        messaging = Messaging(self._member, leases, lambda: self._runner.wake_consumers())
+        self._tasks += messaging.tasks
+        return messaging
 
     def _make_fetch_loop(self) -> FetchLoop:
         """The loop that runs all transfers. On a node, its host limits are the whole cluster's."""
@@ -158,10 +163,12 @@ class App:
 
     def _make_worker_context(self) -> WorkerContext:
         member = self._member
+        leases = Leases(self._database)
         return WorkerContext(
             self.service.ledger,
             self._vault,
-            Leases(self._database),
+            leases,
+            self._make_broker(leases),
             member.failover if member else Failover(),
             Recorder(
                 self._database,
@@ -173,7 +180,6 @@ class App:
             Quarantine(self._database),
             self.service.kinds,
             self._wake,
-            member.is_receiving if member else lambda: False,
             self.service.catalogues.outage_of,
             partial(require_masters_settings, self._settings),
         )

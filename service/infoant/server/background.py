@@ -62,7 +62,7 @@ def background_tasks(
         scrape = partial(scraping.scrape_due, settings, service.catalogues, targets, fetcher_for)
         recurring[SCRAPING] = Task(SCRAPE_EVERY_SECONDS, scrape)
     retrier = Retrier(service, Misses(database, vault, settings.retry_misses), settings.max_queue)
-    tasks = [PeriodicTask("retrying misses", retrier, every=0.5)]
+    tasks = [PeriodicTask("retrying misses", retrier, every=2 if settings.in_cluster else 0.5)]
     if recurring:
         scheduler = Scheduler(Schedules(database), recurring)
         tasks.append(

@@ -70,6 +70,10 @@ class Blocking:
         """Returns the rows that `lift` would delete."""
         return self._catalogue.read(partial(stored_blocks, blocks=self._blocks))
 
+    def is_in_force(self) -> bool:
+        """Returns whether every one of the blocks exists already."""
+        return {each.id for each in self._blocks} <= {each.id for each in self.stored_blocks()}
+
     def describe(self, ids: Sequence[int]) -> list[dict[str, str | None]]:
         """Returns some of the matches, each with the file in which a keyword was found."""
         terms = Terms(self._keywords)
@@ -95,9 +99,9 @@ class Blocking:
         return list(self._matches.values())
 
     def enforce(self, archive: Archive | None) -> list[StoredTorrent]:
-        """Adds the blocks, and deletes what they match, even if it came since `look`.
+        """Adds the blocks, and deletes what they match, even if that was stored a moment ago.
 
-        Call that first.
+        Call `look` first.
         """
         named = {each[:40] for each in self._hashes}
         twins = [
@@ -107,7 +111,8 @@ class Blocking:
             for each in (match.infohash, match.infohash_v2)
         ]
         new = {each.id: each._replace(added_by=self._added_by) for each in (*self._blocks, *twins)}
-        new |= {each.id: each for each in self._blocks if each.added_at}  # those that are put back
+        # A block that is put back already has its time, and keeps that and its maker.
+        new |= {each.id: each for each in self._blocks if each.added_at}
         for blocks in _pages(list(new.values())):
             self._catalogue.write(partial(add_blocks, blocks=blocks))
         doomed = self.look(after_id=max(self.last_id - _IDS_IN_FLIGHT, 0))

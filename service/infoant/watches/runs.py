@@ -107,7 +107,7 @@ def prune(watch: Watch, catalogues: Catalogues, run: Run) -> str:
     try:
         catalogue = catalogues.check(target_of(watch), reading=True)
     except NoCatalogue:
-        return ""
+        return f"nothing to prune, since there is no catalogue in {target_of(watch)}"
     pruning = Pruning(catalogue, PruneRequest.of_watch(watch.prune or {}))
     pruning.look(lambda _: run.pause(0))  # That raises if the run has been stopped.
     deleted = pruning.delete(open_archive(catalogue.settings), lambda _: run.pause(0))

@@ -116,3 +116,26 @@ def test_a_login_needs_keys_and_nothing_else_that_is_dangerous(cluster, cache):
     service.add_nodes("limited", broker=url)
     assert service.crawl(cache.add(*torrents(3)))["stored"] == 3
     assert not service.events("broker.away")
+
+
+def test_each_chunk_is_delivered_once_however_long_it_waits(cluster, cache):
+    service, cache.delay = cluster(workers=0, threads=4), 0.02
+    service.add_nodes("a", "b")
+    assert service.crawl(cache.add(*torrents(600)))["stored"] == 600
+    [chunks] = service.ledger("SELECT count(*) AS n FROM chunk")
+    sent = service.redis.client.info("commandstats")["cmdstat_rpush"]["calls"]
+    assert chunks["n"] <= sent <= 1.5 * chunks["n"]
+    assert not service.events("service.error")
+
+
+def test_a_lost_message_does_not_lose_its_chunk_and_a_cancelled_job_leaves_none(cluster, cache):
+    service = cluster(workers=0)
+    lost, cancelled = (service.submit(cache.add(*torrents(3))) for _ in range(2))
+    wait_for(lambda: len(messages(service.redis)) == 2)
+    service.soap.cancel(cancelled)
+    service.redis.client.delete(
+        *service.redis.client.keys("*.1"), *service.redis.client.keys("*.1.msgs")
+    )
+    service.add_nodes("late")
+    assert service.receiver.wait(lost)["stored"] == 3
+    wait_for(lambda: is_quiet(service.redis))

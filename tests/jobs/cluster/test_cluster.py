@@ -74,7 +74,7 @@ def test_a_site_is_crawled_once_and_at_its_rate_by_all_nodes(cluster, cache, sta
     service.add_nodes("a", "b")
     linked, served, go = torrent(), torrent(), threading.Event()
     cache.add(linked)
-    links = "".join(f'<a href="/{n}">x</a>' for n in range(1700))  # a node takes on 1,600 at most
+    links = "".join(f'<a href="/{n}">x</a>' for n in range(1700))
     page = typed("text/html", '<a href="/0">x</a>')
     pages = {f"/{n}": lambda handler: go.wait() and page(handler) for n in range(1700)}
     pages["/"] = links
@@ -85,13 +85,14 @@ def test_a_site_is_crawled_once_and_at_its_rate_by_all_nodes(cluster, cache, sta
     site = stack.enter_context(Site(pages | {"/t.torrent": reply(200, served.data)}))
     session_id = start(service, site.url, maxDepth=5)
     wait_for(lambda: len(service.ledger(OWNERS)) == 2)
+    assert len(service.ledger(OWNERS.replace("DISTINCT", ""))) <= 14  # 700 pages for each
     went_at = time.time()
     go.set()
     callback = service.receiver.wait(session_id)
     assert (callback["status"], callback["pages"], callback["stored"]) == (0, 1701, 2)
     assert set(Counter(site.paths).values()) == {1}
     assert site.seen[-1].at - went_at > 8.4
-    assert [row["n"] >= 100 for row in service.ledger(BY_NODE)] == [True, True]
+    assert [row["n"] >= 500 for row in service.ledger(BY_NODE)] == [True, True]
 
     assert service.command("migrate", "--db", service.db.option).returncode == 0
     service.rows("INSERT INTO video (id, title, url) VALUES (1, 'V', ?)", f"{site.url}/video")

@@ -11,7 +11,7 @@ from infoant.core.steps import Later
 from infoant.jobs.ledger.quarantine import MAX_CRASHES, Quarantine
 from infoant.jobs.work import Concurrency, Found, Kind, NewItem, Outcome, Result
 from infoant.jobs.worker.consumer import Consumer
-from infoant.jobs.worker.context import Failover, WorkerContext
+from infoant.jobs.worker.context import Broker, Failover, WorkerContext
 from tests.support import wait_for
 
 
@@ -36,7 +36,13 @@ def consumer(store):
     def make(attempt=lambda item: Found(item, None), threads=2, jobs=100, steps=None, **kind):
         vars(work := StoresAll(attempt)).update(steps or {})
         kind = {"work": lambda *_: work} | kind
-        parts = store.leases, Failover(), store.recorder, Quarantine(store.database)
+        parts = (
+            store.leases,
+            Broker(store.leases),
+            Failover(),
+            store.recorder,
+            Quarantine(store.database),
+        )
         context = WorkerContext(store.ledger, store.vault, *parts, ["lane"], lambda: None)
         kind = Kind("lane", concurrency=lambda _: Concurrency(threads, jobs=jobs), **kind)
         made.append(Consumer(kind, None, Settings(), context))

@@ -27,6 +27,11 @@ def tab_to(page, text):
     pytest.fail(f"the keyboard does not reach {text}")
 
 
+def ignores_the_pointer(button):
+    """Whether it does so for a moment after its page has come up, however long ago that was."""
+    return button.evaluate("node => getComputedStyle(node).animationName") == "settling"
+
+
 @pytest.mark.both_modes  # a cluster has its ledger and its catalogue in PostgreSQL
 def test_an_operators_day_from_an_empty_service(serve, cache, page):
     service = serve(workers=1, retries=0)
@@ -189,12 +194,25 @@ def test_a_slow_double_click_lifts_one_block_and_that_can_be_undone(serve, brows
         before = row.bounding_box()
         page.mouse.click(button["x"] + 9, button["y"] + 9)
         expect(page.get_by_text("Lifted the block of")).to_be_visible()
-        page.mouse.click(button["x"] + 9, button["y"] + 9)
+        if has_scripts:
+            page.mouse.click(button["x"] + 9, button["y"] + 9)
+        else:  # The next row has moved up.
+            assert ignores_the_pointer(row.get_by_role("button"))
         assert row.bounding_box() == before
         assert service.rows(count) == [{"blocks": 29}]
         page.get_by_role("button", name="Undo").press("Enter")
         expect(page.get_by_text("Put the block of")).to_be_visible()
         assert service.rows(count) == [{"blocks": 30}]
+
+
+def test_a_slow_double_click_resends_one_callback(serve, page):
+    service = serve(workers=1)
+    service.crawl(["x"])
+    page.goto(f"{service.base}/jobs/1")
+    expect(page.get_by_text("Acknowledged")).to_be_visible()
+    page.get_by_role("button", name="Resend").click()
+    expect(page.get_by_text("Queued the callback again")).to_be_visible()
+    assert ignores_the_pointer(page.get_by_role("button", name="Resend"))
 
 
 def test_a_preview_is_paged_and_can_be_cancelled(serve, cache, page):

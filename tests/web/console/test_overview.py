@@ -1,3 +1,5 @@
+import time
+
 import pytest
 import requests
 
@@ -80,7 +82,7 @@ def test_a_cache_that_hangs_past_each_deadline_is_not_green(serve, cache):
     assert service.crawl([slow], timeout=2)["status"] == -1
     page = visitor.showing("/", "1 fault")
     assert state_of_the_source(page) == "Last try failed"
-    assert "it had not answered when the job ended" in page.words
+    assert "it had not answered by a job's deadline" in page.words
 
 
 @pytest.mark.parametrize(
@@ -102,3 +104,14 @@ def test_a_master_sees_only_its_own_work(serve, cache):
     words = bob.get("/").words
     assert ("Unfinished jobs0" in words, "Items waiting0" in words) == (True, True)
     assert "Throughput" not in words
+
+
+def test_a_cancelled_job_is_no_fault_of_its_cache(serve, cache):
+    service, [slow] = serve(workers=1), cache.add(torrent())
+    cache.script[slow].append(hang)
+    session_id = service.submit([slow])
+    wait_for(lambda: cache.seen and time.time() > cache.seen[0].at + 1)
+    service.soap.cancel(session_id)
+    service.receiver.wait(session_id)
+    service.crawl(cache.add(torrent()))
+    assert "1 found · 0 missed · 0 faults" in Visitor(service).showing("/", "1 found").words

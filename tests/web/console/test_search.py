@@ -74,3 +74,14 @@ def test_a_lists_row_leads_with_its_title_and_links_to_its_own_address(serve, st
     assert "There is no page 2" in visitor.get("/search?in=pages&q=kettle&page=2").words
     assert "Try fewer words" in visitor.get("/search?in=pages&q=teapot").words
     assert "Search for blu* kettle" in visitor.get("/search?in=pages&q=blu+kettle").words
+
+
+def test_a_preview_is_not_fooled_by_an_id_that_is_given_out_again(serve, cache):
+    service = serve(workers=1)
+    visitor = Visitor(service)
+    service.crawl(cache.add(torrent("zebra junk.pdf")))
+    stale, other = (visitor.send(visitor.get("/search?q=zebra"), "/prune") for _ in range(2))
+    visitor.send(other, "/prune")
+    service.crawl(cache.add(torrent("zebra thesis.pdf")))
+    assert "The matches have changed" in visitor.send(stale, "/prune").words
+    assert visitor.get("/search/prune").url.endswith("/search")

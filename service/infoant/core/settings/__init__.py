@@ -75,7 +75,7 @@ class Settings(BaseSettings):
     public_url: Url | None = None
     tls_cert: File | None = None
     tls_key: File | None = None
-    keep_alive: Annotated[int, Field(ge=0, le=3600)] = 2
+    keep_alive: Annotated[int, Field(ge=0, le=3600)] = 0
 
     db_type: Lowered[ServerType] = "mssql"
     db_options: DriverOptions = {}

@@ -32,10 +32,16 @@ def is_outage(error: Exception) -> bool:
 class Database:
     """An engine, and the ways to begin a transaction on it."""
 
-    def __init__(self, engine: Engine, *, stall_limit: int = 10) -> None:
+    def __init__(
+        self, engine: Engine, *, stall_limit: int = 10, reads_autocommit: bool = False
+    ) -> None:
         """PostgreSQL ends a write whose process is silent for `stall_limit` seconds, so that a
         frozen one does not keep its locks.
+
+        On a server, each statement of a read sees the latest state anyway. `reads_autocommit`
+        spares those reads the round trips of BEGIN and ROLLBACK.
         """
+        self._reads_autocommit = reads_autocommit
         self._stall_limit = stall_limit
         self.engine = engine
         self.is_sqlite = engine.dialect.name == "sqlite"
@@ -54,6 +60,8 @@ class Database:
                 connection.exec_driver_sql("BEGIN")
             elif snapshot:
                 connection.execution_options(isolation_level="REPEATABLE READ")
+            elif self._reads_autocommit:
+                connection.execution_options(isolation_level="AUTOCOMMIT")
             yield connection
 
     @contextmanager

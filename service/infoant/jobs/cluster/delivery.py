@@ -1,110 +1,78 @@
-"""Delivers chunks to the nodes as Dramatiq messages, on one queue that they all consume.
+"""Gives a node's consumers their chunks as Dramatiq messages.
 
-A message names a chunk, and stays with Dramatiq until that chunk's outcomes are recorded. The actor
-still claims the chunk in the ledger, whose fence makes a second delivery harmless.
+A consumer asks only when it has room, and the rest wait in Redis. A message stays unacknowledged
+until its chunk's outcomes are recorded, so Dramatiq delivers it again if the node dies. The chunk
+is still claimed in the ledger, whose fence makes a second delivery harmless.
 """
 
-import threading
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
 
-import dramatiq
-from dramatiq.brokers.redis import RedisBroker
+from sqlalchemy import Row
 
-from infoant.core import events
-from infoant.core.backoff import backoff
 from infoant.core.timers import timers
+from infoant.jobs.cluster.announcements import WaitingJobs
 from infoant.jobs.cluster.connection import RedisConnection, RedisUnavailable
-from infoant.jobs.cluster.sender import ChunkMessage, ChunkSender
+from infoant.jobs.cluster.queues import ChunkQueues, Delivery
 from infoant.jobs.ledger.leases import Lease, Leases, WaitingJob
-from infoant.jobs.worker.consumer import Consumer
 
-_THREADS = 16
-_MAX_HELD = 12  # the other threads stay free for the messages of new jobs
-_MAX_WAITING = 1  # messages that may wait here for room; the rest go back at once
-_WAIT_SECONDS = 1
-_POLL_MILLISECONDS, _STOP_MILLISECONDS = 100, 1000
+_Queue = tuple[str, int]  # a lane and a job's id
 
 
 class ChunkDelivery:
-    """Receives chunks as Dramatiq messages, in one process of a node. `consumers` are by lane."""
+    """A cluster's `ChunkSource`."""
 
-    def __init__(
-        self, redis: RedisConnection, leases: Leases, consumers: Mapping[str, Consumer]
-    ) -> None:
+    def __init__(self, redis: RedisConnection, leases: Leases, queues: ChunkQueues) -> None:
+        self._redis = redis
         self._leases = leases
-        self._consumers = consumers
-        self._holding = threading.Semaphore(_MAX_HELD)
-        self._waiting = threading.Semaphore(_MAX_WAITING)
-        broker = RedisBroker(  # type: ignore[no-untyped-call]
-            client=redis.client_for_dramatiq(),
-            namespace=redis.namespace,
-            middleware=[],
-            # A dead node's messages come back as its leases end. By default it takes minutes.
-            heartbeat_timeout=timers.lease * 1000,
-            maintenance_chance=1_000_000,
+        self._queues = queues
+        self._waiting: WaitingJobs = {}
+        self._emptied: set[_Queue] = set()  # since the last announcement
+        self._empty_since: dict[_Queue, float] = {}  # though they were announced again and again
+        self._held: dict[Delivery, Lease | None] = {}
+
+    def hear(self, waiting: WaitingJobs) -> None:
+        """Takes in an announcement."""
+        announced = {(lane, job.id) for lane, jobs in waiting.items() for job in jobs}
+        self._waiting = waiting
+        self._emptied = set()
+        self._empty_since = {
+            queue: since for queue, since in self._empty_since.copy().items() if queue in announced
+        }
+
+    def waiting_jobs(self, lane: str, most: int) -> Sequence[WaitingJob]:
+        jobs = self._waiting.get(lane, ())
+        return [job for job in jobs if (lane, job.id) not in self._emptied][:most]
+
+    def claim(self, job_id: int, lane: str) -> tuple[Row[Any], Lease] | None:
+        """Takes the job's next message whose chunk is free, and claims that chunk."""
+        queue = lane, job_id
+        emptied = self._emptied  # An announcement that comes meanwhile must not be lost.
+        with suppress(RedisUnavailable), self._redis.using():
+            while delivery := self._queues.take(lane, job_id):
+                self._empty_since.pop(queue, None)
+                claimed = None
+                try:
+                    claimed = self._leases.claim(job_id, lane, delivery.chunk.number)
+                finally:
+                    self._held[delivery] = claimed[1] if claimed else None
+                if claimed:
+                    return claimed
+        emptied.add(queue)
+        # A message is lost if its sender dies between marking the chunk and sending it.
+        is_lost = self._empty_since.setdefault(queue, time.monotonic()) < (
+            time.monotonic() - timers.message_lost
         )
-        actor = dramatiq.actor(actor_name="crawl_chunk", broker=broker)(self._receive)
-        self.sender = ChunkSender(redis, leases, actor)
-        self._worker = dramatiq.Worker(
-            broker, worker_threads=_THREADS, worker_timeout=_POLL_MILLISECONDS
-        )
-        self._worker.queue_prefetch = _THREADS  # one for each thread, so none waits for a thread
+        return self._leases.claim(job_id, lane) if is_lost else None
 
-    def start(self) -> None:
-        self._worker.start()
-        self.sender.task.start()
+    def acknowledge_ended(self) -> None:
+        """Ends the messages whose chunks this process has finished, let go or failed to claim.
 
-    def stop(self) -> None:
-        self.sender.task.stop()
-        self._worker.stop(_STOP_MILLISECONDS)
-
-    def _receive(self, *fields: object, deliveries: int = 1) -> None:
-        """The actor. Dramatiq acknowledges the message when this returns."""
-        message = ChunkMessage._make(fields)
-        try:
-            free_at = self._crawl(message)
-        except Exception as error:  # most likely the ledger's
-            free_at = 0
-            if deliveries == 1:
-                events.unexpected(error, "claiming a chunk")
-        if free_at is None:
-            return
-        # Under a lease, nothing can be done with it until that ends.
-        delay = max(free_at - time.time(), backoff(deliveries, first=0.1, longest=0.8))
-        with suppress(RedisUnavailable):
-            self.sender.send_back(message, delay, deliveries + 1)
-
-    def _crawl(self, message: ChunkMessage) -> float | None:
-        """Returns when the chunk can next be claimed, or None once it needs no more work."""
-        lane, job_id, queue, number = message
-        free_at = self._leases.free_at(job_id, number)
-        if free_at is None or free_at > time.time():
-            return free_at
-        with _if_free(self._waiting) as may_wait:
-            wait = _WAIT_SECONDS if may_wait else 0
-            lease = self._consumers[lane].offer(WaitingJob(job_id, queue), number, wait)
-        if not lease:
-            return free_at
-        self.sender.wake()
-        with _if_free(self._holding) as may_hold:
-            if may_hold:
-                self._hold(message, lease)
-        return self._leases.free_at(job_id, number) if lease.open_items else None
-
-    def _hold(self, message: ChunkMessage, lease: Lease) -> None:
-        """A lease expires here when this node has lost the ledger. Then another should go on."""
-        while not lease.ended.wait(0.5) and time.time() < lease.expires_at:
-            with suppress(RedisUnavailable):
-                self.sender.renew_mark(message)
-
-
-@contextmanager
-def _if_free(places: threading.Semaphore) -> Iterator[bool]:
-    has_place = places.acquire(blocking=False)
-    try:
-        yield has_place
-    finally:
-        if has_place:
-            places.release()
+        A lease expires here when this node has lost the ledger. Then another should go on.
+        """
+        for delivery, lease in self._held.copy().items():
+            if not lease or lease.ended.is_set() or lease.expires_at < time.time():
+                self._queues.acknowledge(delivery)
+                del self._held[delivery]

@@ -1,11 +1,16 @@
-"""A host's limits among all the nodes."""
+"""A host's limits among all the nodes.
 
+Each process holds some of a host's connection permits in Redis, and uses them for one request after
+another. A few times a second it reports how many it wants, and takes or gives up the difference.
+"""
+
+import json
 import time
 import uuid
 from collections import deque
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from importlib.resources import files
+from typing import NamedTuple
 
 from infoant.jobs.cluster.connection import RedisConnection, RedisUnavailable
 from infoant.net.file_gate import FileGate, FileGates
@@ -13,10 +18,32 @@ from infoant.net.file_gate import FileGate, FileGates
 _SCRIPT = files(__package__) / "permits.lua"
 _DRAIN_SECONDS = 1  # when Redis goes, for the requests that it allowed to end
 _SETTLE_SECONDS = 3  # when it is back, for every node to have noticed
+_REPORT_SECONDS = 0.2
+_ROTATION_SECONDS = 1  # for which a process keeps its place, when permits do not divide evenly
+
+
+class Demand(NamedTuple):
+    """How many permits a process wants. The earliest `place` gets a permit that is left over."""
+
+    wanted: int
+    place: float
+
+
+def fair_shares(connections: int, demands: Mapping[str, Demand]) -> dict[str, int]:
+    """Deals the permits out evenly, but to no process more than it wants."""
+    shares = dict.fromkeys(demands, 0)
+    takers = sorted(demands, key=lambda name: (demands[name].place, name))
+    while connections and (takers := [n for n in takers if shares[n] < demands[n].wanted]):
+        each = max(connections // len(takers), 1)
+        for name in takers:
+            given = min(each, demands[name].wanted - shares[name], connections)
+            shares[name] += given
+            connections -= given
+    return shares
 
 
 class SharedGates:
-    """A permit in Redis runs out unless it is renewed, so a dead node cannot leak it.
+    """Makes the gate for each host.
 
     While Redis is unavailable, each node keeps to an equal share of the limits by itself.
     """
@@ -28,53 +55,101 @@ class SharedGates:
         self.local = local
         self.connections = connections
         self.nodes = nodes
-        self.held: dict[str, str] = {}  # each permit's key, by its token
-        self._script = redis.client.register_script(_SCRIPT.read_bytes())
+        self.process = uuid.uuid4().hex[:12]
+        self.script = redis.client.register_script(_SCRIPT.read_bytes())
 
     def __call__(self, host: str) -> "_SharedGate":
         return _SharedGate(self, host)
 
-    def ask(self, key: str, token: str, gap: float) -> float | None:
-        """Seconds to wait before using the permit, or None if no permit is free."""
-        with self.redis.using():
-            keys = [key, f"{key}:waiting", f"{key}:last"]
-            wait = float(self._script(keys, ["take", token, self.connections, gap]))
-        return wait if wait >= 0 else None
 
-    def give_back(self, token: str) -> None:
-        key = self.held.pop(token, None)
-        with suppress(RedisUnavailable), self.redis.using():
-            if key:
-                self.redis.client.zrem(key, token)
+class _Permits:
+    """The permits that this process holds in Redis for one host."""
+
+    def __init__(self, gates: SharedGates, host: str) -> None:
+        self.in_use = 0
+        self._gates = gates
+        self._key = f"{gates.redis.namespace}:permits:{host}"
+        self._held = 0
+        self._share = 0  # It may be less than is held, until some requests have ended.
+        self._wanted = 0  # as last reported
+        self._needed = 0  # since then
+        self._others: dict[str, Demand] = {}
+        self._place = time.time()
+        self._served_since = 0.0
+        self._report_at = 0.0
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self.in_use or self._held or self._wanted)
+
+    def take(self, gap: float) -> float | None:
+        """Returns the seconds until a request may use a permit, or None if none is free.
+
+        Raises RedisUnavailable.
+        """
+        is_short = self.in_use >= self._share
+        # Asking for double reaches any number in a few steps, without taking all for one request.
+        self._needed = max(self._needed, 2 * self.in_use if is_short else 0, self.in_use + 1)
+        may_get_more = self._share >= self._wanted < min(self._needed, self._gates.connections)
+        wait = 0.0
+        if time.monotonic() >= self._report_at or (may_get_more if is_short else gap):
+            wait = self._report(gap)
+        return wait if self.in_use < self._share else None
 
     def renew(self) -> None:
-        """Renews this process's permits, which restores them in a Redis that came back empty."""
-        held = self.held.copy()
-        with suppress(RedisUnavailable), self.redis.using():
-            if held:
-                self._script(list(held.values()), ["renew", *held])
-                for token in held.keys() - self.held.copy().keys():  # given back meanwhile
-                    self.redis.client.zrem(held[token], token)
+        """Keeps the permits that are in use, and frees the rest. Raises RedisUnavailable."""
+        if time.monotonic() >= self._report_at + _REPORT_SECONDS / 2 and not self.is_idle:
+            self._report(0)
+
+    def forget(self) -> None:
+        """Gives the permits up without Redis, where they run out by themselves."""
+        self._held = self._share = self._wanted = 0
+
+    def _report(self, gap: float) -> float:
+        """Trades permits with Redis. With a `gap`, it also returns the wait for the next turn."""
+        gates = self._gates
+        is_due = time.monotonic() >= self._report_at
+        wanted = min(max(self._needed, self.in_use), gates.connections)
+        self._move_in_line()
+        demands = self._others | {gates.process: Demand(wanted, self._place)}
+        share = fair_shares(gates.connections, demands)[gates.process]
+        own = {"wanted": wanted, "place": self._place, "share": share, "in_use": self.in_use}
+        with gates.redis.using():
+            arguments = [gates.process, json.dumps(own), gates.connections, gap]
+            self._held, wait, others = gates.script([self._key], arguments)  # type: ignore[arg-type]
+        entries = json.loads(others) or {}
+        self._others = {name: Demand(e["wanted"], e["place"]) for name, e in entries.items()}
+        self._share = min(share, self._held)
+        self._wanted = wanted
+        if is_due:
+            self._needed = 0
+            self._report_at = time.monotonic() + _REPORT_SECONDS
+        return float(wait)
+
+    def _move_in_line(self) -> None:
+        """Goes to the back of the line after having held permits for a while."""
+        now = time.time()
+        if not self._share or not self._served_since:
+            self._served_since = now
+        elif now > self._served_since + _ROTATION_SECONDS:
+            self._place = self._served_since = now
 
 
 class _SharedGate:
-    """One host's limits, shared through Redis."""
+    """One host's `HostGate`, shared through Redis."""
 
     def __init__(self, gates: SharedGates, host: str) -> None:
         self._gates = gates
         self._host = host
-        self._key = f"{gates.redis.namespace}:host:{host}"
+        self._permits = _Permits(gates, host)
         self._shares: dict[int, FileGate] = {}  # by the number of nodes
-        self._permits: deque[tuple[str, FileGate | None]] = deque()
-        self._token = uuid.uuid4().hex  # for the next permit; it keeps its place in Redis's queue
+        self._entered: deque[FileGate | None] = deque()  # the share that each request is under
 
     def try_enter(self, gap: float) -> float | None:
         """Takes a permit from Redis, or from this node's share while Redis is away."""
         gates = self._gates
         share = None
         share_wait = 0.0
-        if len(self._permits) >= gates.connections:  # no need to ask
-            return None
         since_change = time.monotonic() - gates.redis.changed_at
         if not gates.redis.is_up or since_change < _SETTLE_SECONDS:
             if not gates.redis.is_up and since_change < _DRAIN_SECONDS:
@@ -86,27 +161,31 @@ class _SharedGate:
                 return None
             share_wait = turn
         try:
-            wait = gates.ask(self._key, self._token, gap)
+            wait = self._permits.take(gap)
         except RedisUnavailable:
+            self._permits.forget()
             wait = 0 if share else None
         if wait is None:
             if share:
                 share.leave()
             return None
-        gates.held[self._token] = self._key
-        self._permits.append((self._token, share))
-        self._token = uuid.uuid4().hex
+        self._permits.in_use += 1
+        self._entered.append(share)
         return max(wait, share_wait)
 
     def leave(self) -> None:
-        token, share = self._permits.popleft()
-        self._gates.give_back(token)
+        self._permits.in_use -= 1
+        share = self._entered.popleft()
         if share:
             share.leave()
 
     def tend(self) -> bool:
+        try:
+            self._permits.renew()
+        except RedisUnavailable:
+            self._permits.forget()
         idle = [share.tend() for share in self._shares.values()]
-        return all(idle) and not self._permits
+        return all(idle) and self._permits.is_idle
 
     def _share_of(self, nodes: int) -> FileGate:
         if nodes not in self._shares:

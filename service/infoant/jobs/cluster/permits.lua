@@ -1,42 +1,31 @@
--- A host's permits are a set of tokens, each scored by when it runs out. All times are Redis's own.
+-- Changes one process's entry in a host's record, and may reserve its next turn.
+-- An entry ends unless it is renewed, so a dead process keeps no permit. Times are Redis's own.
 local clock = redis.call("time")
 local now = clock[1] + clock[2] / 1e6
-local PERMIT_SECONDS, WAITER_SECONDS = 5, 1
+local ENTRY_SECONDS = 5
 
-local function hold(permits, token)
-    redis.call("zadd", permits, now + PERMIT_SECONDS, token)
-    redis.call("expire", permits, PERMIT_SECONDS)
-end
+local process, own = ARGV[1], cjson.decode(ARGV[2])
+local connections, gap = tonumber(ARGV[3]), tonumber(ARGV[4])
+local host = cjson.decode(redis.call("get", KEYS[1]) or '{"last": "0", "entries": {}}')
 
-if ARGV[1] == "renew" then
-    for at, permits in ipairs(KEYS) do hold(permits, ARGV[at + 1]) end
-    return 0
-end
-
--- "take": gives the seconds to wait for the rate, or -1 when no connection is free for this token.
-local permits, waiting, last = KEYS[1], KEYS[2], KEYS[3]
-local token, connections, gap = ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4])
-redis.call("zremrangebyscore", permits, "-inf", now)
-
--- First come, first served, or a node that frees a connection would always get it back.
-local came = tonumber(string.match(redis.call("hget", waiting, token) or "", "^%S+")) or now
-local ahead, waiters = 0, redis.call("hgetall", waiting)
-for at = 1, #waiters, 2 do
-    local since, asked = string.match(waiters[at + 1], "(%S+) (%S+)")
-    if tonumber(asked) < now - WAITER_SECONDS then
-        redis.call("hdel", waiting, waiters[at])
-    elseif tonumber(since) < came then
-        ahead = ahead + 1
+local others, free = {}, connections
+for name, entry in pairs(host.entries) do
+    if name ~= process and entry.ends_at > now then
+        others[name] = entry
+        free = free - entry.held
     end
 end
-if redis.call("zcard", permits) + ahead >= connections then
-    redis.call("hset", waiting, token, string.format("%.6f %.6f", came, now))
-    redis.call("expire", waiting, 2 * WAITER_SECONDS)
-    return "-1"
-end
+local reply = {others = cjson.encode(others), wait = 0}
 
-redis.call("hdel", waiting, token)
-hold(permits, token)
-local due = math.max(now, (tonumber(redis.call("get", last)) or 0) + gap)
-redis.call("set", last, string.format("%.6f", due), "ex", math.ceil(due - now + gap) + 60)
-return string.format("%.6f", due - now)
+own.held = math.max(own.in_use, math.min(own.share, free))
+own.ends_at = now + ENTRY_SECONDS
+if own.held > 0 or own.wanted > 0 then others[process] = own end
+host.entries = others
+
+if gap > 0 and math.min(own.held, own.share) > own.in_use then
+    local due = math.max(now, tonumber(host.last) + gap)
+    host.last = string.format("%.6f", due)  -- as text, since cjson keeps only 14 digits
+    reply.wait = due - now
+end
+redis.call("set", KEYS[1], cjson.encode(host), "ex", math.ceil(reply.wait + gap) + 60)
+return {own.held, string.format("%.6f", reply.wait), reply.others}

@@ -1,93 +1,54 @@
-"""Sends a message for each job's next few free chunks, so that no job fills the queue.
+"""Sends a message for each job's next few free chunks, and announces the jobs that have some."""
 
-A mark in Redis says that a chunk has its message. Marks expire unless a node that has the message
-renews them, so whatever Redis loses is sent again.
-"""
-
-import threading
+import hashlib
+import math
 from collections import defaultdict
-from contextlib import suppress
-from typing import Any, NamedTuple
+from collections.abc import Callable
 
-from dramatiq import Actor
+from infoant.jobs.cluster.announcements import Announcements, WaitingJobs
+from infoant.jobs.cluster.queues import ChunkId, ChunkQueues
+from infoant.jobs.ledger.leases import Leases, WaitingJob
 
-from infoant.core.periodic import POLL_SECONDS, PeriodicTask
-from infoant.core.timers import timers
-from infoant.jobs.cluster.connection import RedisConnection, RedisUnavailable
-from infoant.jobs.ledger.leases import Leases
-
-_JOBS_PER_LANE = 200
-_CHUNKS_PER_JOB, _CHUNKS_PER_LANE = 12, 96  # but each job gets one
-
-
-class ChunkMessage(NamedTuple):
-    """What a message holds: which chunk is free."""
-
-    lane: str
-    job_id: int
-    queue: str  # the ledger's, as in WaitingJob
-    number: int
+_JOBS_PER_LANE = 500
+_CHUNKS_PER_NODE = 2  # of one job, that have a message at a time
+# Pages that wait for their host take no thread, so nothing else would stop a process taking all.
+_MOST_PAGES_IN_HAND = 600
 
 
 class ChunkSender:
-    """Sends a Dramatiq message for each of the ledger's next free chunks."""
+    """Turns the ledger's free chunks into messages."""
 
-    def __init__(self, redis: RedisConnection, leases: Leases, actor: Actor[..., None]) -> None:
-        self._redis = redis
+    def __init__(
+        self,
+        leases: Leases,
+        queues: ChunkQueues,
+        announcements: Announcements,
+        nodes: Callable[[], int],
+    ) -> None:
         self._leases = leases
-        self._actor = actor
-        self._has_news = threading.Event()
-        self.task = PeriodicTask("sending chunks", self._send_in_turn, every=POLL_SECONDS)
+        self._queues = queues
+        self._announcements = announcements
+        self._nodes = nodes
 
-    def wake(self) -> None:
-        """Looks for free chunks now, since this process has claimed one or may have added some."""
-        self._has_news.set()
-        self.task.wake()
+    def send(self, *, always_announce: bool) -> None:
+        """Call it within `RedisConnection.using`."""
+        nodes = max(self._nodes(), 1)
+        waiting: WaitingJobs = defaultdict(list)
+        chunks = []
+        for row in self._leases.free_chunks(_CHUNKS_PER_NODE * nodes):
+            if len(waiting[row.lane]) < _JOBS_PER_LANE:
+                share = math.ceil(row.open_items / nodes)
+                if row.pages:
+                    share = min(share, _MOST_PAGES_IN_HAND)
+                # The queue's name has a master and its database, which Redis need not know.
+                queue = hashlib.blake2b(row.queue.encode(), digest_size=8).hexdigest()
+                waiting[row.lane].append(WaitingJob(row.id, queue, share))
+                chunks += [ChunkId(row.lane, row.id, number) for number in row.numbers]
+        has_sent = self._queues.send(chunks)
+        has_changed = _ids(waiting) != _ids(self._announcements.latest)
+        if has_sent or has_changed or (always_announce and waiting):
+            self._announcements.announce(waiting)
 
-    def send_back(self, message: ChunkMessage, seconds: float, deliveries: int) -> None:
-        """Puts a message back on the queue, to be delivered later. Raises RedisUnavailable."""
-        with self._redis.using():
-            self._actor.send_with_options(
-                args=message, kwargs={"deliveries": deliveries}, delay=int(seconds * 1000)
-            )
-        self.renew_mark(message)
 
-    def renew_mark(self, message: ChunkMessage) -> None:
-        """Renews the note in Redis that this chunk has a message. Raises RedisUnavailable."""
-        with self._redis.using():
-            self._redis.client.set(self._mark_of(message), 1, ex=timers.message_resend)
-
-    def _send_in_turn(self) -> None:
-        """Sends messages if this process has news, or else if no other has read the ledger in this
-        interval.
-        """
-        has_news = self._has_news.is_set()
-        self._has_news.clear()
-        with suppress(RedisUnavailable), self._redis.using():
-            turn = f"{self._redis.namespace}:sending"
-            if self._redis.client.set(turn, 1, px=int(POLL_SECONDS * 900), nx=not has_news):
-                self._send(self._next_chunks())
-
-    def _next_chunks(self) -> list[ChunkMessage]:
-        """The first of each job, then the second of each."""
-        lanes: defaultdict[str, list[Any]] = defaultdict(list)
-        for row in self._leases.free_chunks(_CHUNKS_PER_JOB):
-            lanes[row.lane].append(row)
-        ranked = [
-            (rank, ChunkMessage(job.lane, job.id, job.queue, number))
-            for jobs in lanes.values()
-            for job in jobs[:_JOBS_PER_LANE]
-            for rank, number in enumerate(job.numbers[: max(_CHUNKS_PER_LANE // len(jobs), 1)])
-        ]
-        return [message for _, message in sorted(ranked, key=lambda each: each[0])]
-
-    def _send(self, messages: list[ChunkMessage]) -> None:
-        marking = self._redis.client.pipeline(transaction=False)
-        for message in messages:
-            marking.set(self._mark_of(message), 1, ex=timers.message_resend, nx=True)
-        for message, is_new in zip(messages, marking.execute(), strict=True):
-            if is_new:
-                self._actor.send(*message)
-
-    def _mark_of(self, message: ChunkMessage) -> str:
-        return f"{self._redis.namespace}:sent:{message.job_id}:{message.number}"
+def _ids(waiting: WaitingJobs) -> set[tuple[str, int]]:
+    return {(lane, job.id) for lane, jobs in waiting.items() for job in jobs}

@@ -16,7 +16,8 @@ CHUNK_SIZE = 250
 PAGE_CHUNK_SIZE = 100
 
 _MIN_CHUNK_SIZE = 20
-_NEXT_LEVEL = 1e18  # as `free_at`, this holds a chunk back until `open_next_level`
+HELD_BACK = 1e18  # A `free_at` from this on is no time.
+_NEXT_LEVEL = HELD_BACK  # as `free_at`, this holds a chunk back until `open_next_level`
 _LAST = 2e18  # and this, until `open_last_chunks`
 _OTHERS = chunk.alias("others")
 _OPEN_LAST = (

@@ -1,6 +1,7 @@
 """Accepts jobs into the ledger, cuts them short, and prunes them."""
 
 import json
+import math
 import time
 import uuid
 from collections.abc import Callable, Collection
@@ -183,11 +184,11 @@ class Ledger:
         is_awaited = row.callback_url or row.deadline or row.options.get("is_retry")
         return bool(row.options.get("keep_trying")) and is_young and not is_awaited
 
-    def outstanding(self) -> tuple[bool, bool]:
-        """Whether any job is unfinished, and whether any callback is due."""
-        with self._database.engine.connect() as connection:
+    def outstanding(self) -> tuple[bool, float]:
+        """Whether any job is unfinished, and the seconds until the next callback is due."""
+        with self._database.read() as connection:
             has_jobs, due_at = connection.execute(_OUTSTANDING).one()
-        return has_jobs, due_at is not None and due_at <= time.time()
+        return has_jobs, math.inf if due_at is None else due_at - time.time()
 
     def open_items(self, master: str | None = None) -> int:
         """The number of items without an outcome, in one master's jobs or in all."""

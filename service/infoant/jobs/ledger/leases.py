@@ -1,5 +1,6 @@
 """Claims chunks under leases that expire unless renewed. A fencing number shuts out old owners."""
 
+import math
 import os
 import socket
 import threading
@@ -7,7 +8,7 @@ import time
 import uuid
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from sqlalchemy import Connection, Row, Text, bindparam, cast, exists, func, select, tuple_, update
 from sqlalchemy.dialects.postgresql import aggregate_order_by
@@ -17,6 +18,7 @@ from infoant.core import events
 from infoant.core.sql.database import Database
 from infoant.core.system import has_ended
 from infoant.core.timers import timers
+from infoant.jobs.ledger.chunks import HELD_BACK
 from infoant.jobs.ledger.completion import lock_job
 from infoant.jobs.ledger.counters import add_to_counters
 from infoant.jobs.ledger.outcomes import OPEN
@@ -47,7 +49,22 @@ _NUMBERED = _OF_JOB & (chunk.c.number == bindparam("chunk"))
 _FIRST_NUMBER = select(func.min(chunk.c.number)).where(_OF_JOB, _FREE).scalar_subquery()
 _FIRST_FREE = select(chunk).where(_OF_JOB, chunk.c.number == _FIRST_NUMBER).with_for_update()
 _IF_FREE = select(chunk).where(_NUMBERED, _FREE).with_for_update()
-_FREE_AT = select(chunk.c.free_at).join(job).where(_NUMBERED, job.c.finished_at.is_(None))
+_IS_FREE = chunk.c.free_at <= bindparam("now")
+_OPEN_ITEMS = func.length(chunk.c.outcomes) - func.length(func.replace(chunk.c.outcomes, OPEN, ""))
+_FREE_NUMBERS = func.array_agg(aggregate_order_by(chunk.c.number, chunk.c.number)).filter(_IS_FREE)
+_FREE_CHUNKS = (
+    select(chunk.c.lane, job.c.id, _QUEUE, func.bool_or(chunk.c.pages).label("pages"))
+    .add_columns(_FREE_NUMBERS[1 : bindparam("most")].label("numbers"))
+    .add_columns(func.sum(_OPEN_ITEMS).label("open_items"))
+    .where(chunk.c.job_id == job.c.id, job.c.finished_at.is_(None), chunk.c.free_at < HELD_BACK)
+    .group_by(chunk.c.lane, job.c.id)
+    .having(func.bool_or(_IS_FREE))
+    .order_by(
+        func.row_number().over(partition_by=(chunk.c.lane, _QUEUE), order_by=job.c.id),
+        job.c.large,
+        job.c.id,
+    )
+)
 _TAKE = update(chunk).where(_NUMBERED)
 # Bound to a lease's `key`, this selects its chunk, unless the lease has been lost.
 HELD = _NUMBERED & (chunk.c.fence == bindparam("held_at"))
@@ -79,6 +96,17 @@ class WaitingJob(NamedTuple):
 
     id: int
     queue: str  # one for each master and database, and another for their large jobs
+    share: float = math.inf  # A process that holds so many of its items leaves the rest to others.
+
+
+class ChunkSource(Protocol):
+    """Where a process gets its chunks."""
+
+    def waiting_jobs(self, lane: str, most: int) -> Sequence[WaitingJob]:
+        """Returns the jobs with a chunk to claim, in the order in which to serve them."""
+
+    def claim(self, job_id: int, lane: str) -> tuple[Row[Any], Lease] | None:
+        """Returns the job's row and a lease on its next free chunk, if it still has one."""
 
 
 class Leases:
@@ -93,22 +121,15 @@ class Leases:
         """Jobs with a chunk to claim: the oldest of each queue, then the next of each."""
         with self._database.read() as connection:
             values = {"lane": lane, "now": time.time(), "most": most}
-            return list(map(WaitingJob._make, connection.execute(_WAITING, values)))
+            return [WaitingJob(*row) for row in connection.execute(_WAITING, values)]
 
     def free_chunks(self, most: int) -> Sequence[Row[*tuple[Any, ...]]]:
         """The `waiting_jobs` of every `lane`, with the `numbers` of their first free chunks.
-        For a cluster's ledger only.
+
+        `open_items` counts those in the claimed chunks too. It is for a cluster's ledger only.
         """
-        numbers = func.array_agg(aggregate_order_by(chunk.c.number, chunk.c.number))[1:most]
-        query = (
-            select(chunk.c.lane, job.c.id, _QUEUE, numbers.label("numbers"))
-            .where(chunk.c.job_id == job.c.id, job.c.finished_at.is_(None))
-            .where(chunk.c.free_at <= time.time())
-            .group_by(chunk.c.lane, job.c.id)
-        )
-        turn = func.row_number().over(partition_by=(chunk.c.lane, _QUEUE), order_by=job.c.id)
         with self._database.read() as connection:
-            return connection.execute(query.order_by(turn, job.c.large, job.c.id)).all()
+            return connection.execute(_FREE_CHUNKS, {"now": time.time(), "most": most}).all()
 
     def running(self, job_ids: Collection[int]) -> dict[int, str | None]:
         """Those of the jobs that have neither ended nor reached their deadline.
@@ -118,12 +139,6 @@ class Leases:
         with self._database.read() as connection:
             rows = connection.execute(_RUNNING, {"ids": list(job_ids), "now": time.time()})
             return {row.id: row.database_secret for row in rows}
-
-    def free_at(self, job_id: int, number: int) -> float | None:
-        """When the chunk may be claimed. None if it is done, or its job has ended."""
-        with self._database.read() as connection:
-            free_at: float | None = connection.scalar(_FREE_AT, {"job": job_id, "chunk": number})
-        return free_at
 
     def claim(
         self, job_id: int, lane: str, number: int | None = None

@@ -18,6 +18,10 @@ _HEARD = text(
     "INSERT INTO node (name, heard_at) VALUES (:name, :now) "
     "ON CONFLICT (name) DO UPDATE SET heard_at = :now"
 )
+_REPORT = text(
+    f"WITH heard AS ({_HEARD.text}) "
+    "SELECT count(*) + 1 FROM node WHERE name <> :name AND heard_at >= :since"
+)
 
 
 class NodeReport(NamedTuple):
@@ -84,10 +88,12 @@ class NodeRegistry:
 
     def report(self, name: str) -> int:
         """Records this node's heartbeat, and returns the number of live nodes."""
-        alive = select(func.count()).where(node.c.heard_at >= time.time() - timers.node_silence)
-        with self._database.write() as connection:
-            connection.execute(_HEARD, {"name": name, "now": time.time()})
-            return connection.execute(alive).scalar_one()
+        now = time.time()
+        values = {"name": name, "now": now, "since": now - timers.node_silence}
+        # It is one statement, so it needs no transaction around it.
+        with self._database.engine.connect() as connection:
+            connection.execution_options(isolation_level="AUTOCOMMIT")
+            return int(connection.execute(_REPORT, values).scalar_one())
 
     def leave(self, name: str) -> None:
         """Removes the node.

@@ -64,7 +64,8 @@ def open_shared_ledger(address: str) -> Database:
         pool_use_lifo=True,
         hide_parameters=True,
     )
-    return _up_to_date(Database(engine, stall_limit=_STALL_SECONDS), "in INFOANT_LEDGER")
+    database = Database(engine, stall_limit=_STALL_SECONDS, reads_autocommit=True)
+    return _up_to_date(database, "in INFOANT_LEDGER")
 
 
 def _up_to_date(database: Database, place: str) -> Database:

@@ -19,7 +19,7 @@ from infoant.core.errors import DatabaseFault
 from infoant.core.fair_queue import BACKGROUND
 from infoant.core.periodic import IDLE_SECONDS, PeriodicTask
 from infoant.core.settings import Settings
-from infoant.jobs.ledger.leases import Lease, WaitingJob
+from infoant.jobs.ledger.leases import ChunkSource, Lease, WaitingJob
 from infoant.jobs.work import Job, Kind, Outcome, Shared
 from infoant.jobs.worker.context import WorkerContext
 from infoant.jobs.worker.executor import JobExecutor
@@ -39,7 +39,7 @@ class Consumer:
         self._kind: Kind[Any] = kind
         self._shared = shared
         self._context = context
-        self._changing = threading.Condition()  # guards the next four
+        self._changing = threading.RLock()  # guards the next four
         self._is_enabled = False
         self._executors: dict[int, JobExecutor] = {}
         self._queue_of: dict[int, str] = {}
@@ -54,26 +54,17 @@ class Consumer:
     def executors(self) -> list[JobExecutor]:
         return list(self._executors.values())
 
-    def offer(self, job: WaitingJob, number: int | None = None, wait: float = 0) -> Lease | None:
-        """Claims and begins that chunk, or the job's next, if there is room in `wait` seconds."""
-        with self._changing:
-            if self._changing.wait_for(lambda: self._is_enabled and self._has_room_for(job), wait):
-                claimed = self._context.leases.claim(job.id, self._kind.lane, number)
-                return claimed and self._execute(job, *claimed)
-        return None
-
     def claim(self) -> None:
         """Claims chunks where there is room, and ends the executors that have nothing left."""
         with self._changing:
             self._is_enabled = self._kind.is_enabled(self._shared)
             self._end_unwanted()
-        if self._is_enabled and not self._context.is_offered_chunks():
-            self._claim_from_ledger()
+        if self._is_enabled:
+            self._claim_from(self._context.broker.chunk_source())
         with self._changing:
             for job_id, executor in list(self._executors.items()):
                 if not executor.leases:
                     self._end_executor(job_id)
-            self._changing.notify()
 
     def _end_unwanted(self) -> None:
         """Ends the executors whose job has ended, has failed here, or whose lane is paused.
@@ -98,13 +89,19 @@ class Consumer:
                 # An executor that an error has stopped lets its leases expire.
                 self._end_executor(job_id)
 
-    def _claim_from_ledger(self) -> None:
+    def _claim_from(self, source: ChunkSource) -> None:
+        """Claims one more chunk of each waiting job that there is room for."""
         began = time.monotonic()
         most = len(self._executors) + _NEW_JOBS_AT_A_TIME
-        waiting = self._context.leases.waiting_jobs(self._kind.lane, most)
+        waiting = source.waiting_jobs(self._kind.lane, most)
         listing_took = time.monotonic() - began
         for job in waiting:
-            self.offer(job)
+            with self._changing:
+                has_room = self._is_enabled and self._has_room_for(job)
+                claimed = source.claim(job.id, self._kind.lane) if has_room else None
+                if claimed:
+                    self._execute(job, *claimed)
+                    self._context.broker.note_change()
         if len(waiting) == most:  # sorting thousands of jobs must not take all of the time
             time.sleep(min(3 * listing_took, 0.5))
 
@@ -115,12 +112,12 @@ class Consumer:
     def _has_room_for(self, job: WaitingJob) -> bool:
         executor = self._executors.get(job.id)
         if executor:
-            return executor.wants_more
+            return executor.wants_more(job.share)
         if self._running[job.queue] >= self._jobs_per_queue or len(self._executors) >= _MAX_JOBS:
             return False
         return not self._context.failover.was_handed_off(job.id)
 
-    def _execute(self, job: WaitingJob, row: Row[Any], lease: Lease) -> Lease | None:
+    def _execute(self, job: WaitingJob, row: Row[Any], lease: Lease) -> None:
         """Hands a claimed chunk to its job's executor, which is started if need be."""
         with events.in_session(row.session_id):
             try:
@@ -138,8 +135,8 @@ class Consumer:
                 self._context.ledger.cut_short(job.id, Outcome.CRASHED, cause)
             else:
                 self._executors[job.id].take(lease)
-                return lease
-        return None
+                return
+            lease.ended.set()
 
     def _new_executor(self, row: Row[Any]) -> JobExecutor:
         """Builds the job's work and executor from its row in the ledger."""
@@ -154,6 +151,7 @@ class Consumer:
             database,
             vault.unseal_options(row.options),
             master=row.master,
+            deadline=row.deadline,
             groups=groups,
             has_taken=self._context.recorder.frontier.has_taken(row.id),
             taken_among=partial(self._context.ledger.taken_among, row.id),

@@ -10,7 +10,7 @@ from infoant.core.errors import DatabaseUnusable
 from infoant.core.settings import Settings
 from infoant.core.timers import timers
 from infoant.jobs.ledger.jobs import Ledger
-from infoant.jobs.ledger.leases import Lease, Leases
+from infoant.jobs.ledger.leases import ChunkSource, Lease, Leases
 from infoant.jobs.ledger.quarantine import Quarantine
 from infoant.jobs.ledger.recording import Recorder
 from infoant.jobs.ledger.vault import Vault, WrongKey
@@ -34,6 +34,27 @@ class Failover:
         return False
 
 
+class Broker:
+    """Brings chunks to the processes. Outside a cluster, each reads them from the ledger."""
+
+    def __init__(self, leases: Leases) -> None:
+        self._leases = leases
+
+    @property
+    def announces_jobs(self) -> bool:
+        """Whether this process is told of new jobs, and so need not look for them often."""
+        return False
+
+    def chunk_source(self) -> ChunkSource:
+        return self._leases
+
+    def note_change(self) -> None:
+        """Hears that this process has added, claimed or ended a chunk."""
+
+    def note_jobs(self, has_jobs: bool) -> None:
+        """Hears whether any job is unfinished. While none is, no chunk can become free."""
+
+
 @dataclass(frozen=True)
 class WorkerContext:
     """The ledger's parts, and the cluster's, as the worker's threads use them."""
@@ -41,12 +62,12 @@ class WorkerContext:
     ledger: Ledger
     vault: Vault
     leases: Leases
+    broker: Broker
     failover: Failover
     recorder: Recorder
     quarantine: Quarantine
     lanes: Collection[str]
     on_executor_end: Callable[[], None]
-    is_offered_chunks: Callable[[], bool] = lambda: False  # by a cluster's broker
     outage_of: Callable[[Target], str] = lambda _: ""
     require_settings: RequireSettings = lambda *_: None
 

@@ -82,10 +82,10 @@ class JobExecutor:
         with self._changed:
             return [lease for lease in self._leases.values() if lease.open_items]
 
-    @property
-    def wants_more(self) -> bool:
+    def wants_more(self, share: float) -> bool:
+        """Whether it should get another chunk, given that it may hold `share` open items."""
         held = sum(len(lease.open_items) for lease in self.leases)
-        if self._unscreened or held >= _MAX_OPEN_ITEMS or self.job.stopped.is_set():
+        if self._unscreened or held >= min(share, _MAX_OPEN_ITEMS) or self.job.stopped.is_set():
             return False
         return self._pool.is_running_low(
             self, self._finished / (time.monotonic() - self._began + 0.1)
@@ -317,6 +317,7 @@ class JobExecutor:
                 lease.open_items.pop(result.item.position, None)
                 if not lease.open_items:
                     self._drop(lease)
+        self._context.broker.note_change()
 
     def _drop(self, lease: Lease) -> None:
         lease.ended.set()

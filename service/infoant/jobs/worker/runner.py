@@ -11,6 +11,7 @@ from infoant.jobs.worker.context import WorkerContext
 from infoant.jobs.worker.executor import JobExecutor
 
 _PRUNE_SECONDS = 5
+_QUIET_POLL_SECONDS = 2  # while nothing is due, and a broker would announce a new job
 
 
 class Runner:
@@ -34,10 +35,11 @@ class Runner:
         self._keep_seconds = keep_seconds
         self._others = tasks
         self._had_jobs = False
+        self._watching = PeriodicTask("watching the ledger", self._watch, every=POLL_SECONDS)
         self._tasks = [
             *(consumer.task for consumer in consumers),
             self._dispatching,
-            PeriodicTask("watching the ledger", self._watch, every=POLL_SECONDS),
+            self._watching,
             PeriodicTask("renewing leases", self._renew, every=timers.lease_renewal),
             self._pruning,
         ]
@@ -51,6 +53,11 @@ class Runner:
     def wake(self) -> None:
         """Looks for work now and not at the next poll, since the ledger has just changed."""
         self._dispatching.wake()
+        self.wake_consumers()
+
+    def wake_consumers(self) -> None:
+        if self._watching.interval > POLL_SECONDS:
+            self._watching.wake()
         for consumer in self._consumers:
             consumer.task.wake()
 
@@ -75,7 +82,12 @@ class Runner:
 
     def _watch(self) -> None:
         """Polls for all the others, so that an idle process makes one small query at a time."""
-        has_jobs, has_callbacks = self._context.ledger.outstanding()
+        has_jobs, callback_in = self._context.ledger.outstanding()
+        has_callbacks = callback_in <= 0
+        self._context.broker.note_jobs(has_jobs)
+        is_quiet = not has_jobs and callback_in > _QUIET_POLL_SECONDS
+        may_rest = is_quiet and self._context.broker.announces_jobs
+        self._watching.interval = _QUIET_POLL_SECONDS if may_rest else POLL_SECONDS
         if has_jobs:
             has_callbacks |= self._context.ledger.expire_overdue()
         if has_callbacks:

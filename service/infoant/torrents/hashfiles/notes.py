@@ -1,5 +1,6 @@
 """Keeps account of a file's lines that gave no hash, or not all that they were meant to."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -26,8 +27,8 @@ class Notes:
         self._lines: dict[int, str] = {}  # the start of each of those, by its number
         self.near_misses: list[tuple[int, NearMiss]] = []  # with their lines
         self._near_miss_count = 0
-        self._unread_times = 0
-        self._first_unread_time = ""
+        self._unread: Counter[str] = Counter()  # values that were left out, by their kind
+        self._first_unread: dict[str, str] = {}
 
     @property
     def numbers(self) -> list[int]:
@@ -44,10 +45,10 @@ class Notes:
         for text, cause in misses[: MOST_KEPT - len(self.near_misses)]:
             self.near_misses.append((number, NearMiss(shorten(text, 80), cause)))
 
-    def add_unread_time(self, number: int, text: str, problem: str) -> None:
-        self._unread_times += 1
-        if not self._first_unread_time:
-            self._first_unread_time = f"line {number}: {shorten(text, 40)!r} {problem}"
+    def add_unread(self, kind: str, number: int, text: str, problem: str) -> None:
+        """Notes a value that was left out. `kind` is a noun, such as "time"."""
+        self._unread[kind] += 1
+        self._first_unread.setdefault(kind, f"line {number}: {shorten(text, 40)!r} {problem}")
 
     def bad_lines(self) -> list[str]:
         """Returns an entry for each line without a hash or with a near miss, in order."""
@@ -61,10 +62,13 @@ class Notes:
         return [f"{self._name}, {each}" for each in entries]
 
     @property
-    def about_times(self) -> list[str]:
-        """A note on the times that could not be read, if there are any."""
-        times = counted(self._unread_times, "time was", "times were")
-        return [f"{times} left out (first: {self._first_unread_time})"] * bool(self._unread_times)
+    def about_values(self) -> list[str]:
+        """A note for each kind of value that could not be read."""
+        return [
+            f"{counted(count, f'{kind} was', f'{kind}s were')} left out "
+            f"(first: {self._first_unread[kind]})"
+            for kind, count in self._unread.items()
+        ]
 
     def take(self) -> list[str]:
         """Returns the notes on the lines that were read since the last call."""
@@ -72,13 +76,16 @@ class Notes:
         more = self._near_miss_count - len(self.near_misses)
         if more:
             notes.append(f"and {more:,} more that are nearly hashes")
-        notes += self.about_times
+        notes += self.about_values
         if self.lines_without_hash:
             first, *others = self.numbers
             unlisted = self.lines_without_hash - len(self._lines)
-            also = ", ".join([*_listed(others), *[f"and {unlisted:,} more"] * bool(unlisted)])
+            rest = _listed(others)
+            if unlisted:
+                rest.append(f"and {unlisted:,} more")
+            also = f"; also {', '.join(rest)}" if rest else ""
             lines = counted(self.lines_without_hash, "line")
-            notes.append(f"{lines} held no hash (first: line {first}{also and '; also '}{also})")
+            notes.append(f"{lines} held no hash (first: line {first}{also})")
         self._clear()
         return [f"{self._name}: {each}" for each in notes]
 

@@ -131,7 +131,6 @@ class HashLines:
         header = self.header
         assert header
         keys = [row.cells[at] for at in header.key_columns]
-        is_first = header.key_columns[0] == 0
         hashes = next(filter(None, map(hashes_in_cell, keys)), [])
         if row.is_aligned and hashes:
             moment, address = (
@@ -140,13 +139,9 @@ class HashLines:
             )
             seen = self._time(row.number, moment)
             return [Sighting(each, seen, address_in(address)) for each in hashes]
-        # An unquoted delimiter has shifted the cells, or a bare hash was added below the table.
-        is_bare = not "".join(row.cells[1:]).strip()
-        if not (row.is_aligned or is_first):
-            is_safe = not has_checksums(map(plain_name, header.headings))
-            hashes = hashes_in(row.text) if is_safe else []
-            hashes = [] if hashes[1:] else hashes
-        elif is_bare:
+        if not row.is_aligned and header.key_columns[0] > 0:
+            hashes = _hash_of_shifted(row, header)
+        elif not "".join(row.cells[1:]).strip():  # a bare hash that was added below the table
             hashes = hashes_in(row.cells[0])
         if not hashes:
             shifted = NearMiss(f"{len(row.cells)} cells", "more cells than the header")
@@ -186,7 +181,7 @@ class HashLines:
                 self.header = header._replace(date_order=_date_order_in(self._stream))
                 self._stream = None
                 return self._time(number, text)
-            self.notes.add_unread_time(number, text, str(error))
+            self.notes.add_unread("time", number, text, str(error))
             return None
 
     def _in_line(self, line: str) -> list[Sighting]:
@@ -254,6 +249,14 @@ class HashFile(HashLines):
             for number, miss in self.notes.near_misses[:1]:
                 cause = f"line {number} has {miss.cause}"
             raise NotAList(f"{self.name} holds no infohash: {cause}")
+
+
+def _hash_of_shifted(row: Row, header: Header) -> list[str]:
+    """Returns the hash of a row whose cells an unquoted delimiter has moved, if it is certain."""
+    if has_checksums(map(plain_name, header.headings)):
+        return []
+    hashes = hashes_in(row.text)
+    return hashes if len(hashes) == 1 else []
 
 
 def _rows_below(header: Header | None) -> Rows | None:

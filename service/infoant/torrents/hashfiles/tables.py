@@ -17,13 +17,14 @@ TIME_NAMES = (
     *("firstseen", "seen", "seenat", "time", "timestamp", "ts", "datetime", "date"),
     *("publishedat", "published", "pubdate", "discoveredon", "createdunix", "createdat", "created"),
     *("added", "addedat", "dateadded", "uploaded", "uploadedat", "uploaddate"),
+    *("addedon", "uploadedon", "createdon"),
 )
 ADDRESS_NAMES = ("ip", "ipaddress", "peer", "address", "addr")
 
 # "#1 Hits" may start a row, and "#REF!" is what a spreadsheet leaves of a value that it has lost.
 COMMENT = re.compile(r"\s*(?:#(?!\d{1,9}\b|N/A\b|[A-Z/0]+[!?])|//|--|;\s)")
 
-_SENTENCE = re.compile(r"\s*\W+\s")
+_SENTENCE = re.compile(r"\s*\W+\s")  # a comment's mark with a space after it
 _DELIMITERS = ",;\t|"
 _NOT_IN_A_NAME = re.compile(r"\([^()]*\)|[\W_]")
 _CHECKSUM = re.compile(r"sha|md5|crc|sum|digest|hash")
@@ -91,6 +92,7 @@ class Row(NamedTuple):
     text: str
     cells: list[str]  # at least as many as the header has
     is_aligned: bool  # If not, it has too many, so they may not stand under their headings.
+    is_short: bool = False  # Empty cells were added, to reach the header's number.
 
 
 class Rows:
@@ -133,16 +135,23 @@ class Rows:
         """Returns whether the open quote is part of a title, since whole rows follow it."""
         if len(self._lines) >= _MOST_LINES_IN_A_ROW:
             return True
-        cells = None if line.count('"') % 2 else _cells([line], self._header.delimiter)
-        if not cells or len(cells) != self._header.width:
-            return False
-        return any(self._is_key(cells[at]) for at in self._header.key_columns)
+        delimiter, width, keys = self._header[:3]
+        if line.count('"') % 2:
+            cells = line.split(delimiter)
+            before, _, after = line.partition('"')
+            if after.strip()[:1] in ("", delimiter):
+                # This quote may close the cell, and a key after it then belongs to the open row.
+                keys = [at for at in keys if at < before.count(delimiter)]
+        else:
+            cells = _cells([line], delimiter) or []
+        return len(cells) == width and any(self._is_key(cells[at]) for at in keys)
 
     def _rows(self, number: int, text: str, cells: list[str]) -> list[Row]:
         header = self._header
         if not "".join(cells).strip():
             return []
         key = header.key_columns[0]
+        is_short = len(cells) < header.width
         cells += [""] * (header.width - len(cells))
         if header.headings and cells[key].strip() == header.headings[key]:
             return []
@@ -152,11 +161,12 @@ class Rows:
         )
         if COMMENT.match(text) and not is_titled:
             return []
-        return [Row(number, text, cells, not "".join(cells[header.width :]).strip())]
+        return [Row(number, text, cells, not "".join(cells[header.width :]).strip(), is_short)]
 
 
 def _cells(lines: list[str], delimiter: str) -> list[str] | None:
     """Returns the cells of one row, or None if a quoted cell is still open after these lines."""
+    # An open cell makes the reader go on into this extra line, which `line_num` then shows.
     reader = csv.reader([*lines, ""], delimiter=delimiter, skipinitialspace=True)
     try:
         cells = next(reader)

@@ -16,7 +16,7 @@ _PATTERNS = [
     re.compile(r"(?<![0-9A-Za-z])(?![0-9A-Fa-f]{32})(?:[A-Z2-7]{32}|[a-z2-7]{32})(?![0-9A-Za-z])"),
 ]
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{27}=")
-_ADDRESS = re.compile(r"://[^\s,;]+")
+_ADDRESS = re.compile(r"(?:https?|ftp|udp)?://[^\s,;]+")
 _TOPIC = re.compile(r"\bxt=[\w:%]*", re.IGNORECASE)
 _KEY = re.compile(r"(?:key|token|secret|sig|auth|pass)\w*\s?[=:]\s?\w+", re.IGNORECASE)
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -30,6 +31,7 @@ NAMES = {
     "last_seen": ("lastseen",),
     "private": ("private",),
 }
+_NO_VALUE = (None, "", "-", "\\N", "NULL", "null", "N/A")
 _LARGEST_SIZE = 2**63 - 1
 _LARGEST_COUNT = 2**31 - 1
 _LONGEST_SOURCE = 300
@@ -71,7 +73,7 @@ def keys_by_field(keys: Iterable[str], columns: Columns) -> dict[str, list[str]]
 
 
 class RowReader:
-    """Makes rows from values. A time that cannot be read is left out, and goes into `notes`."""
+    """Makes rows from values. A time or a count that cannot be read goes into `notes`."""
 
     def __init__(self, notes: Notes, date_order: str = "") -> None:
         self.date_order = date_order
@@ -80,13 +82,15 @@ class RowReader:
     def read(self, number: int, values: Mapping[str, Any], keys: dict[str, list[str]]) -> IndexRow:
         """Returns the row. `keys` is from `keys_by_field`. Raises ValueError with the problem."""
         given = {}
+        unit = ""
         for field, candidates in keys.items():
             for key in candidates:
-                if values.get(key) not in (None, ""):
+                if values.get(key) not in _NO_VALUE or (field == "name" and values.get(key)):
                     given[field] = values[key]
+                    unit = _unit_in(key) if field == "size" else unit
                     break
         files = _files(values.get("files"))
-        size = _size(given["size"]) if "size" in given else sum(each[2] for each in files)
+        size = _size(given["size"], unit) if "size" in given else sum(each[2] for each in files)
         if size > _LARGEST_SIZE:
             raise ValueError("its size does not fit in 64 bits")
         infohash = _infohash(str(given.get("hash", "")))
@@ -101,13 +105,20 @@ class RowReader:
             private=str(given.get("private")).lower() in ("true", "1", "t", "yes"),
             first_seen=self._time(number, given.get("time")),
             last_seen=self._time(number, given.get("last_seen")),
-            seeders=_count(given.get("seeders"), "seeders"),
-            leechers=_count(given.get("leechers"), "leechers"),
+            seeders=self._peers(number, given.get("seeders")),
+            leechers=self._peers(number, given.get("leechers")),
             counted_at=self._time(number, given.get("counted_at")),
         )
         if "raw_name" in values and isinstance(values.get("files"), list):
             _add_our_own_fields(row, values)
         return row
+
+    def _peers(self, number: int, value: object) -> int | None:
+        try:
+            return _count(value, "count")
+        except ValueError:
+            self._notes.add_unread("count", number, str(value), "is not a whole number")
+            return None
 
     def _time(self, number: int, value: object) -> float | None:
         if value is None:
@@ -116,10 +127,11 @@ class RowReader:
         try:
             seconds = parse_time(text, is_local=True, order=self.date_order)
         except ValueError as error:
-            self._notes.add_unread_time(number, text, str(error))
+            self._notes.add_unread("time", number, text, str(error))
             return None
-        with suppress(ValueError):  # The fraction is kept, so that an export comes back the same.
-            return seconds and seconds + datetime.fromisoformat(text).microsecond / 1e6
+        if seconds:
+            with suppress(ValueError):  # The fraction is kept, so an export comes back the same.
+                return seconds + datetime.fromisoformat(text).microsecond / 1e6
         return seconds
 
 
@@ -167,11 +179,21 @@ def _ungrouped(value: object) -> str:
     return re.sub(r"\D", "", text) if _GROUPED.fullmatch(text) else text
 
 
-def _size(value: object) -> int:
-    if isinstance(value, int) and value >= 0:
+@cache
+def _unit_in(heading: str) -> str:
+    """Returns the unit that a heading such as `Size (MB)` gives, or ""."""
+    match = re.search(r"\(\s*(?:in )?([kmgt]i?b)\s*\)", heading, re.IGNORECASE)
+    return match[1] if match else ""
+
+
+def _size(value: object, unit: str = "") -> int:
+    """Returns a size in bytes. `unit` is that of a bare number."""
+    if isinstance(value, int) and value >= 0 and not unit:
         return value
     try:
-        return parse_size(_ungrouped(value))
+        # With a unit, 1.400 could be a fraction as well as thousands, and is read as written.
+        text = str(value) if unit and "." in str(value) else _ungrouped(value)
+        return parse_size(text + unit if text[-1:].isdigit() else text)
     except ValueError as error:
         raise ValueError(f"its size {shorten(str(value), 40)!r} {error}") from None
 

@@ -5,13 +5,14 @@ It keeps no position. A row that is there already changes nothing, so an import 
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
 from functools import partial
 
 from sqlalchemy import Connection, bindparam, false, or_, update
 
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.errors import WriteRefused
-from infoant.catalogue.tables import torrent
+from infoant.catalogue.tables import MOMENT, torrent, utc_now
 from infoant.core.errors import InfoantError
 from infoant.jobs.work import Outcome
 from infoant.torrents.imports.preparing import Prepared, prepared_batches
@@ -25,15 +26,20 @@ from infoant.torrents.storage.inserting import (
     insert_torrents,
     replace_metadata,
 )
+from infoant.torrents.storage.rows import History
 
 _ROWS_IN_A_BATCH = 500  # SQL Server takes 2,100 parameters, and a row may have two hashes.
 _FILES_IN_A_BATCH = 10_000
 _COUNTS = ("seeders", "leechers", "counted_at", "counted_by")
-_RECOUNT = update(torrent).where(
-    torrent.c.id == bindparam("of"),
-    torrent.c.verified == false(),
-    or_(torrent.c.counted_at.is_(None), torrent.c.counted_at < bindparam("at")),
+_UNVERIFIED = update(torrent).where(torrent.c.id == bindparam("of"), torrent.c.verified == false())
+# A count without a time replaces only another such count, which an earlier dump gave.
+_RECOUNT = _UNVERIFIED.where(
+    or_(torrent.c.counted_at.is_(None), torrent.c.counted_at < bindparam("at", type_=MOMENT))
 )
+_SEEN_LATER = _UNVERIFIED.where(torrent.c.last_seen < bindparam("at")).values(
+    last_seen=bindparam("at")
+)
+_MORE_HITS = _UNVERIFIED.where(torrent.c.hits < bindparam("count")).values(hits=bindparam("count"))
 
 
 class Importer:
@@ -44,6 +50,7 @@ class Importer:
         self.skips: Counter[str] = Counter()  # by cause
         self._catalogue = catalogue
         self._reader = reader
+        self._began = utc_now()
 
     def run(
         self, rows: Iterable[IndexRow | BadRow], fail: Callable[[BadRow], None]
@@ -54,9 +61,9 @@ class Importer:
             yield
 
     def _store(self, batch: Sequence[Prepared], fail: Callable[[BadRow], None]) -> None:
-        for _, skip in batch:
-            if isinstance(skip, Skip):
-                self._count_skip(skip.cause)
+        for _, prepared in batch:
+            if isinstance(prepared, Skip):
+                self._count_skip(prepared.cause)
         self._write([(at, each) for at, each in batch if isinstance(each, NewTorrent)], fail)
 
     def _write(
@@ -64,7 +71,8 @@ class Importer:
     ) -> None:
         """Writes a batch in one transaction, or in halves if the database refuses a row."""
         try:
-            outcomes = self._catalogue.write(partial(_write_new, [each for _, each in batch]))
+            torrents = [each for _, each in batch]
+            outcomes = self._catalogue.write(partial(_write_new, torrents, self._began))
         except WriteRefused as refusal:
             if len(batch) == 1:
                 fail(BadRow(batch[0][0], str(refusal)))
@@ -105,14 +113,16 @@ def _batches(
     yield batch
 
 
-def _write_new(batch: Sequence[NewTorrent], connection: Connection) -> list[Outcome]:
+def _write_new(
+    batch: Sequence[NewTorrent], began: datetime, connection: Connection
+) -> list[Outcome]:
     """Stores the torrents that are new or better known, and returns each one's outcome."""
     records = [each.record for each in batch]
     known = find_known(connection, [each.infohash for each in records])
     blocked = blocked_positions(connection, [(each.infohash, each) for each in records])
     new: dict[str, NewTorrent] = {}
     better = {}
-    recounts = []
+    histories = {}
     outcomes = []
     for position, each in enumerate(batch):
         record = each.record
@@ -127,14 +137,30 @@ def _write_new(batch: Sequence[NewTorrent], connection: Connection) -> list[Outc
         else:
             new[record.infohash] = each
             outcomes.append(Outcome.STORED)
-        if row and not row.verified and each.history.counted_by and each.history.counted_at:
-            counts = {name: getattr(each.history, name) for name in _COUNTS}
-            recounts.append(counts | {"of": row.id, "at": each.history.counted_at})
+        if row and not row.verified:
+            histories[row.id] = each.history
+    _update_histories(connection, histories, began)
     replace_metadata(connection, better)
-    if recounts:
-        connection.execute(_RECOUNT, recounts)
     insert_torrents(connection, list(new.values()))
     return outcomes
+
+
+def _update_histories(connection: Connection, by_id: dict[int, History], began: datetime) -> None:
+    """Gives unverified rows the newer counts, times and hits that an index has for them."""
+    recounts = []
+    sightings = []
+    hits = []
+    for torrent_id, history in sorted(by_id.items()):
+        if history.counted_by:
+            counts = {name: getattr(history, name) for name in _COUNTS}
+            recounts.append(counts | {"of": torrent_id, "at": history.counted_at})
+        if history.last_seen < began:  # Otherwise the index has given no time.
+            sightings.append({"of": torrent_id, "at": history.last_seen})
+        if history.hits:
+            hits.append({"of": torrent_id, "count": history.hits})
+    for statement, rows in ((_RECOUNT, recounts), (_SEEN_LATER, sightings), (_MORE_HITS, hits)):
+        if rows:
+            connection.execute(statement, rows)
 
 
 def _says_more(new: NewTorrent, row: KnownTorrent) -> bool:

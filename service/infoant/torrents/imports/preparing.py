@@ -86,7 +86,7 @@ def _prepare(reader: Reader, rows: Iterable[IndexRow]) -> list[Prepared]:
 def _prepared(reader: Reader, row: IndexRow, now: float) -> NewTorrent | Skip:
     files = row.files
     total_size = row.total_size
-    padding = [file for file in files if is_padding_path(file[1])] if row.category is None else ()
+    padding = [] if row.is_our_export else [file for file in files if is_padding_path(file[1])]
     if padding:
         content = (file for file in files if not is_padding_path(file[1]))
         files = [(at, path, size) for at, (_, path, size) in enumerate(content)]
@@ -124,7 +124,8 @@ def _history_of(row: IndexRow, now: float) -> History:
 
     first_seen = moment(row.first_seen or now)
     last_seen = max(moment(row.last_seen), first_seen) if row.last_seen else first_seen
-    is_counted = row.seeders is not None or row.category is not None
+    # Our export has a time without a count for a torrent that no tracker knew.
+    is_counted = row.seeders is not None or row.is_our_export
     counted_at = moment(row.counted_at) if row.counted_at and is_counted else None
     if row.seeders is None:
         return History(row.hits, first_seen, last_seen, counted_at=counted_at)

@@ -33,6 +33,10 @@ class IndexRow:
     labels: Sequence[str] = ()
     release: Release | None = None
 
+    @property
+    def is_our_export(self) -> bool:
+        return self.category is not None
+
 
 class BadRow(NamedTuple):
     """A line or a row that gives no torrent."""

@@ -38,6 +38,7 @@ class TextIndex:
         self._file = file
         self._columns = columns
         self._notes = Notes(name)
+        self._line_has_end = True  # the one that was read last
 
     def position(self) -> int:
         return self._file.tell()
@@ -47,8 +48,13 @@ class TextIndex:
 
     def rows(self) -> Iterator[IndexRow | BadRow]:
         beginning = [line for _, line in islice(self._lines(), _LINES_BEFORE_A_HEADER) if line]
-        if any(_OBJECT_START.match(line) for line in beginning):
-            return self._json_rows()
+        finder = HeaderFinder(names_for("hash", self._columns))
+        for line in beginning:
+            if _OBJECT_START.match(line):
+                return self._json_rows()
+            header = finder.feed(line)
+            if header and header.width > 1 and '":' not in line:  # and no damaged line of JSON
+                break
         return self._table_rows() if beginning else iter(())
 
     def _lines(self) -> Lines:
@@ -60,11 +66,13 @@ class TextIndex:
             for number, line in enumerate(lines, 1):
                 if len(line) == _LONGEST_LINE:
                     raise NotAnIndex(f"line {number} is over {_LONGEST_LINE // 2**20} MiB long")
+                self._line_has_end = line.endswith("\n")
                 yield number, line.strip("\ufeff\x1a \n")
         except UnicodeError:
             raise NotAnIndex("it is damaged text; save it as UTF-8") from None
         finally:
-            text.detach()  # Otherwise the file would be closed with it.
+            if not self._file.closed:
+                text.detach()  # Otherwise the file would be closed with it.
 
     def _json_rows(self) -> Iterator[IndexRow | BadRow]:
         reader = RowReader(self._notes)
@@ -88,6 +96,8 @@ class TextIndex:
                     raise ValueError(
                         f"it has {len(row.cells)} cells, and the header {header.width}"
                     )
+                if row.is_short and not self._line_has_end:
+                    raise ValueError("the file ends in the middle of it")
                 yield reader.read(row.number, _by_heading(header, row), keys)
             except ValueError as error:
                 yield BadRow(row.number, str(error))

@@ -196,7 +196,7 @@ class Caches(Source):
     ) -> Steps[tuple[Envelope, int]]:
         """Returns a cache's torrent and its file's size. Raises FetchError or Cancelled."""
         asked_at = time.monotonic()
-        with self._stats.waiting_for(cache.name):
+        with self._stats.waiting_for(cache.name, job.deadline):
             document = yield from self._fetcher.get(
                 cache.url(infohash),
                 job,

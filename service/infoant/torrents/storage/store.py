@@ -135,7 +135,7 @@ class TorrentStore:
             names = raw_names(record.raw_name, record.files, record.adverts) if record else ()
             keyword = keywords.first_in(names)
             if keyword:
-                result.cause = result.reason
+                result.cause = result.reason  # The job's message counts all blocks together.
                 result.reason = f'blocked by the keyword "{keyword}"'
 
     def _entry(self, item: Item, record: TorrentRecord | None) -> Entry:

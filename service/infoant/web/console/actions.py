@@ -45,7 +45,7 @@ def acts_once(action: Callable[P, Done | Reply]) -> Callable[P, Reply]:
         while not forms.claim(form_id):
             first = forms.get(form_id)
             if first and first.result:
-                return _report(Done(*first.result), form_id, first.sent_at)
+                return _report(Done(**first.result), form_id, first.sent_at)
             if time.monotonic() > give_up_at:
                 abort(409, "This form was sent before, and that has not ended yet. Reload later.")
             time.sleep(_LOOK_AGAIN_SECONDS)
@@ -54,7 +54,7 @@ def acts_once(action: Callable[P, Done | Reply]) -> Callable[P, Reply]:
             result = action(*args, **kwargs)
         finally:
             if isinstance(result, Done):
-                forms.finish(form_id, result)
+                forms.finish(form_id, result._asdict())
             else:
                 forms.release(form_id)
         return _report(result, form_id) if isinstance(result, Done) else result
@@ -65,7 +65,7 @@ def acts_once(action: Callable[P, Done | Reply]) -> Callable[P, Reply]:
 def result_of(form_id: str) -> Done | None:
     """Returns what an earlier form did, unless that has been forgotten."""
     sent = context().sent_forms.get(form_id)
-    return Done(*sent.result) if sent and sent.result else None
+    return Done(**sent.result) if sent and sent.result else None
 
 
 def _report(done: Done, form_id: str, first_sent_at: float | None = None) -> Reply:

@@ -1,12 +1,13 @@
 """Lists, adds and lifts blocks."""
 
+import hashlib
 import re
 from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 from urllib.parse import parse_qsl, urlencode
 
-from flask import Blueprint, abort, g, render_template, request, url_for
+from flask import Blueprint, abort, g, redirect, render_template, request, url_for
 
 from infoant.core.errors import UsageError
 from infoant.core.text import counted, storable
@@ -20,6 +21,7 @@ from infoant.torrents.storage.blocks import (
     read_keyword,
     symbols_warning,
 )
+from infoant.torrents.storage.stored import StoredTorrent
 from infoant.web.console.actions import Done, acts_once, result_of
 from infoant.web.console.context import context, require_operator
 from infoant.web.console.formats import quoted
@@ -31,7 +33,8 @@ pages = Blueprint("blocks", __name__)
 pages.before_request(require_operator)
 
 _MOST_AT_ONCE = 1000
-# A magnet link's name may hold commas, so one ends the link only if a hash or a link follows it.
+# A magnet link's name may hold commas, as in "&dn=One, two". So a comma ends the link only if a
+# hash or another link follows it.
 _BEFORE_A_HASH = re.compile(r"\n|[,;]\s*(?=magnet:|[0-9a-z]{32})", re.IGNORECASE)
 
 
@@ -55,12 +58,19 @@ def add() -> Done | Reply:
     except UsageError as error:
         return index(str(error)), 400
     blocking = Blocking(context().writable_catalogue(), hashes, keywords, added_by=_visitor())
-    names = [*map(quoted, keywords), *[counted(len(hashes), "hash", "hashes")] * bool(hashes)]
+    names = list(map(quoted, keywords))
+    if hashes:
+        names.append(counted(len(hashes), "hash", "hashes"))
     subject = " and ".join(names)
-    preview = _preview(blocking, subject, list(filter(None, map(symbols_warning, keywords))))
-    return preview or Done(
-        url_for("blocks.index"), f"Blocked {subject}; {_enforce(blocking, hashes)}."
-    )
+    matches = blocking.look()
+    if not matches and blocking.is_in_force():
+        return Done(url_for("blocks.index"), f"Already blocked: {subject}.", "warn")
+    warnings = list(filter(None, map(symbols_warning, keywords)))
+    preview = _preview(blocking, matches, subject, warnings)
+    if preview:
+        return preview
+    deleted = _enforce(blocking, hashes)
+    return Done(url_for("blocks.index"), f"Blocked {subject}; {deleted}.")
 
 
 @pages.post("/torrents/<given>/block")
@@ -113,9 +123,18 @@ def undo_lift() -> Done | Reply:
     ]
     blocking = Blocking.of_blocks(context().writable_catalogue(), blocks)
     subject = quoted(blocks[0].value)
-    return _preview(blocking, subject) or Done(
-        url_for("blocks.index"), f"Put the block of {subject} back; {_enforce(blocking, [])}."
-    )
+    preview = _preview(blocking, blocking.look(), subject)
+    if preview:
+        return preview
+    deleted = _enforce(blocking, [])
+    return Done(url_for("blocks.index"), f"Put the block of {subject} back; {deleted}.")
+
+
+@pages.get("/blocks/undo")
+@pages.get("/blocks/lift")
+def after_a_form() -> Reply:
+    """Redirects to the list, since a preview or an error leaves its address in the browser."""
+    return redirect(url_for("blocks.index"), 303)
 
 
 def _asked() -> tuple[list[str], list[str]]:
@@ -138,17 +157,21 @@ def _asked() -> tuple[list[str], list[str]]:
         raise UsageError(f"a keyword {error}") from None
 
 
-def _preview(blocking: Blocking, subject: str, warnings: Sequence[str] = ()) -> Reply | None:
-    """Looks for the matches, and returns their preview unless the blocks may be applied now."""
+def _preview(
+    blocking: Blocking, matches: Sequence[StoredTorrent], subject: str, warnings: Sequence[str] = ()
+) -> Reply | None:
+    """Returns the page that shows the matches, or None if the blocks may be applied now."""
+    hashes = "".join(sorted(each.infohash for each in matches))
     preview = Preview(
-        ids=sorted(each.id for each in blocking.look()),
+        ids=sorted(each.id for each in matches),
+        digest=hashlib.sha256(hashes.encode()).hexdigest(),
         read=blocking.describe,
         subject=f"A block of {subject} deletes its matches from {context().target}.",
         button="Delete and block",
         cancel=url_for("blocks.index"),
         warnings=warnings,
     )
-    needs_consent = preview.ids or warnings or "shown" in request.form
+    needs_consent = preview.ids or warnings or preview.was_shown
     return preview.page() if needs_consent and not preview.is_confirmed else None
 
 

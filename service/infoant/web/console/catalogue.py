@@ -113,7 +113,7 @@ def _run_search(options: dict[str, object], *, in_pages: bool) -> dict[str, obje
         found["suspicions"] = suspicions(catalogue, context().rules, results.torrents)
     is_miss = not (results and results.total)
     if is_miss:
-        found["is_empty"] = not (catalogue and catalogue.read(any_records if in_pages else last_id))
+        found["has_nothing"] = not (catalogue and _has_any(catalogue, in_pages=in_pages))
         wider = with_prefixes(text)
         if catalogue and search.query and wider != text and run(search_for(wider), catalogue).total:
             found["by_prefixes"] = wider
@@ -122,6 +122,10 @@ def _run_search(options: dict[str, object], *, in_pages: bool) -> dict[str, obje
             found["is_blocked"] = context().is_blocked(search.infohash)
     found["hints"] = list(hints(search, request.args, found_no_torrent=is_miss and not in_pages))
     return found
+
+
+def _has_any(catalogue: Catalogue, *, in_pages: bool) -> bool:
+    return catalogue.read(any_records) if in_pages else catalogue.read(last_id) > 0
 
 
 @pages.get("/torrents/<given>")

@@ -8,7 +8,7 @@ from infoant.core.errors import InfoantError
 from infoant.core.text import storable
 from infoant.core.yamlfile import one_of
 from infoant.jobs.ledger.job_filters import SPANS, STATES, begun_in, ended_in, known_as, not_after
-from infoant.jobs.ledger.outcomes import FAILURES, FAULTS
+from infoant.jobs.ledger.outcomes import FAULTS
 from infoant.jobs.ledger.reports import PENDING, READ, JobReport
 from infoant.jobs.work import Outcome
 from infoant.sites import downloads, items
@@ -107,7 +107,8 @@ def after_a_refusal(job_id: int) -> Response:
 def cancel(job_id: int) -> Done:
     job = _job(job_id)
     _call(job).stop(job, "cancelled by the operator")
-    if job.finished_at or _job(job_id).status != FAILURES[Outcome.CANCELLED]:
+    is_cancelled = _job(job_id).progress.causes.get(Outcome.CANCELLED)
+    if job.finished_at or not is_cancelled:
         return Done(
             _address_of(job), "The job had ended already, so nothing was cancelled.", "warn"
         )
@@ -136,15 +137,19 @@ def give_up(job_id: int) -> Done:
 
 
 @pages.post(f"{_JOB}/retry")
-def retry(job_id: int) -> Reply:
+@acts_once
+def retry(job_id: int) -> Done | Reply:
     """Shows the job's retry, which is made first if it has none."""
     job = _job(job_id)
+    if job.retried_as:
+        text = "The job had been retried already, so this form started nothing. This is that retry."
+        return Done(url_for("jobs.show", job_id=job.retried_as), text, "warn")
     password = context().target.password if _is_ours(job) else request.form.get("password", "")
     try:
         new = _call(job).retry(job, password, call_back="call_back" in request.form, login=_login())
     except InfoantError as error:
         return show(job_id, problem=str(error)), 400
-    return redirect(_address_of(new), 303)
+    return Done(_address_of(new), "Started this retry.")
 
 
 def _call(job: JobReport) -> Call:

@@ -1,7 +1,9 @@
-"""The page that shows what a form would delete. The deletion is tied to what it showed."""
+"""The page that shows what a form would delete. The deletion is tied to what it showed.
 
-import hashlib
-from array import array
+The page sends the same form again, with the digest of the matches in the field `shown`. Its buttons
+for other pages add the field `page`, and the button that confirms does not.
+"""
+
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +22,7 @@ class Preview:
     """The torrents that the form in this request would delete."""
 
     ids: Sequence[int]
+    digest: str  # of their hashes
     # Returns the `infohash`, `name` and `matched_file` of the torrents with some of those ids.
     read: Callable[[Sequence[int]], Sequence[Mapping[str, Any]]]
     subject: str  # what selects them, in words
@@ -28,13 +31,18 @@ class Preview:
     warnings: Sequence[str] = ()
 
     @property
+    def was_shown(self) -> bool:
+        """Whether this request comes from a preview, rather than from the first form."""
+        return "shown" in request.form
+
+    @property
     def is_confirmed(self) -> bool:
         """Whether the visitor has been shown exactly these torrents, and said to go on."""
-        return request.form.get("shown") == self._digest and "page" not in request.form
+        return request.form.get("shown") == self.digest and "page" not in request.form
 
     def page(self) -> Reply:
         paging = Paging.asked(_PAGE_SIZE)
-        has_changed = request.form.get("shown", self._digest) != self._digest
+        has_changed = self.was_shown and request.form["shown"] != self.digest
         if has_changed:
             paging = paging._replace(number=1)
         end = paging.offset + paging.size
@@ -46,10 +54,6 @@ class Preview:
             paging=paging,
             more=end < len(self.ids),
             has_changed=has_changed,
-            fields=fields | {"shown": self._digest},
+            fields=fields | {"shown": self.digest},
         )
         return page, 200
-
-    @property
-    def _digest(self) -> str:
-        return hashlib.sha256(array("q", sorted(self.ids))).hexdigest()[:24]

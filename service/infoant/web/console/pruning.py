@@ -2,7 +2,7 @@
 
 from urllib.parse import parse_qsl, urlencode
 
-from flask import Blueprint, request, url_for
+from flask import Blueprint, redirect, request, url_for
 
 from infoant.api.pruning import PruneRequest, Pruning
 from infoant.api.search_request import FILTERS
@@ -19,6 +19,12 @@ pages = Blueprint("pruning", __name__)
 pages.before_request(require_operator)
 
 
+@pages.get("/search/prune")
+def after_a_preview() -> Reply:
+    """Redirects to the search, since a preview leaves its own address in the browser."""
+    return redirect(url_for("catalogue.search"), 303)
+
+
 @pages.post("/search/prune")
 @acts_once
 def prune() -> Done | Reply:
@@ -26,16 +32,17 @@ def prune() -> Done | Reply:
     asked = dict(parse_qsl(request.form.get("search", "")))
     asked.pop("page", None)
     words = asked.get("q", "").strip()
-    filters = {name: asked.get(name, "") for name in FILTERS}
+    filters = {name: asked[name] for name in FILTERS if asked.get(name, "").strip()}
     catalogue = context().writable_catalogue()
     pruning = Pruning(
         catalogue, PruneRequest.read({"query": words, **filters}, captions_of(PruneRequest))
     )
     pruning.look()
-    subject = "; ".join([*[quoted(words)] * bool(words), *filters_in_words(filters)])
+    subject = "; ".join(filter(None, [words and quoted(words), *filters_in_words(filters)]))
     search = f"{url_for('catalogue.search')}?{urlencode(asked)}"
     preview = Preview(
         ids=pruning.ids,
+        digest=pruning.digest,
         read=pruning.describe,
         subject=f"The matches of {subject} in {context().target}. They are not blocked, so a "
         "later job may store them again.",

@@ -47,4 +47,6 @@ def _shown(record: dict[str, Any], *, is_row: bool) -> ShownRecord:
 
 
 def _first(names: list[str], preferred: Sequence[str]) -> str | None:
-    return min(names, key=lambda name: name.lower() not in preferred, default=None)
+    """Returns the first of the names that is preferred, or else the first of all."""
+    candidates = [name for name in names if name.lower() in preferred] or names
+    return candidates[0] if candidates else None

@@ -81,7 +81,7 @@ def _job_of(files: list[HashFile]) -> tuple[list[NewItem], JobOptions]:
     if not hashes:
         raise UsageError(f"{files[0].name} holds no infohash: it is empty, or all comments")
     options = crawl_options(payloads, keep_trying=False)
-    notes = [f"{each.name}: {note}" for each in files for note in each.notes.about_times]
+    notes = [f"{each.name}: {note}" for each in files for note in each.notes.about_values]
     repeats = times_named.total() - len(hashes)
     if repeats:
         notes.append(f"{counted(repeats, 'repeat')} of a hash that was already given")

@@ -47,6 +47,8 @@ for (const form of document.querySelectorAll("form[data-in-place]")) {
     event.preventDefault();
     const button = form.querySelector("button");
     button.disabled = true;
+    // The disabled button rules out a repeat. After Back, a click here is a new wish.
+    form.elements.form_id.value = Math.random();
     const body = new URLSearchParams(new FormData(form));
     const html = await fetch(form.action, { method: "POST", body }).then((reply) => reply.text(), () => "");
     const result = new DOMParser().parseFromString(html, "text/html").querySelector(".result");
