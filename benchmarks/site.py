@@ -32,11 +32,11 @@ profiles:
 """
 
 
-def write_site(folder: Path) -> None:
+def write_site(folder: Path, pages: int = PAGES) -> None:
     """It has a part for each core, with no link between them, since Scrapy's processes share no
     record of what they have seen. Links are relative, as `../3/103.html`.
     """
-    chance, size = random.Random(2010), PAGES // CORES
+    chance, size = random.Random(2010), pages // CORES
     for part in range(CORES):
         for page in range(size):
             # The first two make every page reachable.

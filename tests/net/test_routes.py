@@ -15,6 +15,7 @@ from infoant.logs import WebhookHandler
 from infoant.net.client import post
 from infoant.net.errors import Miss, TimedOut, TransientError
 from infoant.net.guards import ANYWHERE, Guard
+from infoant.net.routes import proxy_for
 from tests.support import free_port, wait_for
 from tests.support.fetching import Socks, tunnel_to
 from tests.support.web import endless, hang, reply, trickle, trickle_headers
@@ -119,6 +120,20 @@ def test_a_proxy_is_used_and_does_not_lift_the_guard(send, web, tls, secure, use
         with pytest.raises(Miss, match="SETTING does not allow"):
             send(f"http://{host}:9/x", ONLY_PUBLIC)
     assert [each.path for each in proxy.seen] == ["http://127.0.0.2:9/x?y"]
+
+
+@pytest.mark.parametrize(
+    ("given", "used"),
+    [
+        ("http://me:hush@proxy.test", "http://me:hush@proxy.test:80"),
+        ("proxy.test", "http://proxy.test:80"),
+        ("https://[::1]/", "https://[::1]:443/"),
+        ("http://proxy.test:3128", "http://proxy.test:3128"),
+    ],
+)
+def test_fetches_and_callbacks_take_one_port_for_a_proxy(use_proxy, given, used):
+    use_proxy(given, "http_proxy")
+    assert proxy_for("http://site.test") == used
 
 
 def test_a_proxys_certificate_is_checked_too(send, web, tls, use_proxy, monkeypatch):

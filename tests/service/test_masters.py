@@ -66,7 +66,8 @@ def test_only_an_operator_blocks_or_lifts(serve, cache):
     for path in ("/blocks", f"/torrents/{infohash}"):
         page = bob.get(path)
         assert "set INFOANT_OPERATORS" in page.words
-        assert [form.action for form in page.tree.forms if "block" in form.action] == []
+        posts = [form.action for form in page.tree.forms if form.method == "POST"]
+        assert [action for action in posts if "block" in action] == []
     token = bob.get("/submit").tree.xpath("//input[@name='token']/@value")[0]
     form = {
         "token": token,

@@ -62,7 +62,7 @@ def test_the_console_searches_records(crawler, site):
     discover(crawler, site.url)
     page = Visitor(crawler).get("/search?in=pages&q=baghdad")
     assert "=Pride, of <b>Baghdad price: 2.0" in page.words
-    assert page.tree.xpath("//ul[@class='rows']//a/@href") == [f"{site.url}/book/2"]
+    assert page.tree.xpath("//ul[@class='rows results']//a/@href") == [f"{site.url}/book/2"]
 
 
 def test_start_addresses_come_from_a_file_as_a_spreadsheet_saves_it(crawler, site, tmp_path):

@@ -13,7 +13,7 @@ import zeep
 
 from infoant.catalogue import tables
 from tests.support import wait_for
-from tests.support.crawls import links
+from tests.support.crawls import links, with_etag
 from tests.support.geoip import geoip_file
 from tests.support.service import Service, infoant
 from tests.support.torrents import torrent, torrents, unknown_hash
@@ -120,6 +120,23 @@ def test_sightings_reach_every_database_and_a_masters_own_demand_is_left_alone(
         zeep.exceptions.Fault, match="sightings: entry 1 does not start with a hash"
     ):
         service.submit([], sightings=["192.0.2.1"])
+
+
+def test_runs_that_change_nothing_store_nothing(serve, cache, tmp_path, stack):
+    magnets = [f"magnet:?xt=urn:btih:{each}" for each in cache.add(*torrents(100))]
+    site = stack.enter_context(Site({"/feed": with_etag(links(*magnets))}))
+    configure(tmp_path, {"name": "feed", "site": f"{site.url}/feed", "every": "0.1s"})
+    service = serve(crawl_private=True, workers=1)
+    wait_for(lambda: len(site.paths) >= 2)
+    receipts = service.rows("SELECT * FROM infoant_receipt")
+    wait_for(lambda: len(site.paths) >= 7)
+    assert service.rows("SELECT * FROM infoant_receipt") == receipts
+    # The job that stored them, the last one that changed nothing, and the one under way.
+    assert len(service.ledger("SELECT id FROM job")) <= 3
+    assert service.ledger("SELECT min(id) AS id FROM job") == [{"id": 1}]
+    assert service.rows("SELECT count(*) AS n, max(hits) AS hits FROM torrent") == [
+        {"n": 100, "hits": 1}
+    ]
 
 
 def test_a_failing_watch_is_shown_and_stops_no_other(serve, cache, tmp_path, stack):

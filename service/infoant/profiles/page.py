@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
-from itertools import islice, pairwise
 from typing import cast
 from urllib.parse import urljoin
 
@@ -16,8 +15,8 @@ from infoant.core.addresses import http_parts
 
 MAX_PAGE_BYTES = 10 * 2**20
 
-_LINKS_PER_TREE = 20_000
-_ANCHOR = re.compile(r"<a\s", re.IGNORECASE)
+_MOST_TAGS_IN_MEMORY = 20_000
+_STREAMED_BYTES = 2**17
 _FEED_ROOT = re.compile(r"\s*(?:<[?!][^>]{0,500}>\s*){0,5}<(?:rss|feed|rdf:RDF)\b")
 _BARE_AMPERSAND = re.compile(rb"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!#?\w{1,30};)", re.DOTALL)
 _LANGUAGE_TAGS = etree.XPath(
@@ -76,22 +75,33 @@ class Page:
 
     @cached_property
     def root(self) -> Element:
-        return self._parse(self.text)
+        return self._parse()
 
-    def trees(self) -> Iterator[Element]:
-        """Yields the tree. To save memory, HTML with a great many links is parsed in parts."""
-        is_long = len(self.text) > 10 * _LINKS_PER_TREE and not self.is_feed
-        anchors = _ANCHOR.finditer(self.text if is_long else "")
-        starts_of_parts = islice(anchors, _LINKS_PER_TREE, None, _LINKS_PER_TREE)
-        cuts = [each.start() for each in starts_of_parts]
-        if cuts:
-            for start, end in pairwise([0, *cuts, len(self.text)]):
-                yield self._parse(self.text[start:end])
-        else:
-            yield self.root
+    def elements(self, *tags: str) -> Iterator[Element]:
+        """Yields the elements with these tags. Each is whole only until the next is asked for.
 
-    def _parse(self, text: str) -> Element:
-        data = text.replace("\0", "").encode(errors="replace").strip()
+        A tree takes many times its page's size, so one with very many tags is not kept.
+        """
+        is_dense = self.text.count("<") > _MOST_TAGS_IN_MEMORY
+        if "root" in vars(self) or self.is_feed or not is_dense:
+            return self.root.iter(*tags)
+        return _streamed(self._as_utf8(), tags)
+
+    @cached_property
+    def headings(self) -> tuple[str, str]:
+        """The texts of the first title and the first h1."""
+        texts: dict[object, str] = {}
+        for element in self.elements("title", "h1"):
+            texts.setdefault(element.tag, " ".join("".join(element.itertext())[:500].split()))
+            if len(texts) == 2:
+                break
+        return texts.get("title", ""), texts.get("h1", "")
+
+    def _as_utf8(self) -> bytes:
+        return self.text.replace("\0", "").encode(errors="replace").strip()
+
+    def _parse(self) -> Element:
+        data = self._as_utf8()
         if self.is_feed:
             data = with_escaped_ampersands(data)
         parser = (
@@ -113,6 +123,28 @@ class Page:
         """The address that relative links are resolved against."""
         hrefs = (each.get("href") for each in self.root.iter("base"))
         return absolute(next(filter(None, hrefs), ""), self.url) or self.url
+
+
+def _streamed(data: bytes, tags: tuple[str, ...]) -> Iterator[Element]:
+    """Yields the elements with these tags as they end, and drops what lies before them."""
+    parser = etree.HTMLPullParser(
+        ("start", "end"), tag=("html", *tags), encoding="utf-8", huge_tree=True
+    )
+    root = None
+    for start in range(0, len(data), _STREAMED_BYTES):
+        parser.feed(data[start : start + _STREAMED_BYTES])
+        if start + _STREAMED_BYTES >= len(data):
+            parser.close()
+        for event, element in parser.read_events():
+            if element.tag == "html":
+                root = element
+            elif event == "end":
+                yield element
+        # Only each element's last child can still be open. A heading keeps its whole text.
+        branch = root
+        while branch is not None and len(branch) and branch.tag != "h1":
+            del branch[:-1]
+            branch = branch[0]
 
 
 def absolute(link: str, base: str) -> str | None:

@@ -65,19 +65,18 @@ class Anchors:
 
         Notes the base and canonical too.
         """
-        for tree in self._page.trees():
-            for element in tree.iter("base", "meta", *_LINK_ATTRIBUTES):
-                tag = str(element.tag)
-                if tag == "base":
-                    self._base = self._base or element.get("href", "")
-                elif tag == "meta":
-                    yield from self._refresh(element)
-                elif text := element.get(_LINK_ATTRIBUTES[tag]):
-                    relations = element.get("rel", "").lower().split() if tag == "link" else ()
-                    if "canonical" in relations:
-                        self.canonical = self.canonical or text
-                    if tag != "link" or _FOLLOWED_RELATIONS.intersection(relations):
-                        yield text, element.get("type") == TORRENT_TYPE
+        for element in self._page.elements("base", "meta", *_LINK_ATTRIBUTES):
+            tag = str(element.tag)
+            if tag == "base":
+                self._base = self._base or element.get("href", "")
+            elif tag == "meta":
+                yield from self._refresh(element)
+            elif text := element.get(_LINK_ATTRIBUTES[tag]):
+                relations = element.get("rel", "").lower().split() if tag == "link" else ()
+                if "canonical" in relations:
+                    self.canonical = self.canonical or text
+                if tag != "link" or _FOLLOWED_RELATIONS.intersection(relations):
+                    yield text, element.get("type") == TORRENT_TYPE
 
     def _refresh(self, meta: Element) -> Iterator[tuple[str, bool]]:
         """Notes a meta refresh as a redirect, or yields its target as an ordinary link.

@@ -39,9 +39,7 @@ class Headings(NamedTuple):
 
     @classmethod
     def of(cls, page: Page) -> "Headings":
-        elements = (next(page.root.iter(tag), None) for tag in ("title", "h1"))
-        texts = ("" if each is None else "".join(each.itertext()) for each in elements)
-        return cls(*(" ".join(text[:500].split()) for text in texts))
+        return cls(*page.headings)
 
     @property
     def error(self) -> str:

@@ -59,11 +59,13 @@ def read_log(
 def crawl_site(watch: Watch, feeder: LocalFeeder, run: Run) -> str:
     """Submits a crawl of the watch's site, waits for it, and returns the job's message.
 
-    After an interruption it waits for the job that it had submitted, and submits no other.
+    After an interruption it waits for the job that it had submitted, and submits no other. Of the
+    jobs that changed nothing, only the latest is kept, so that an unchanged site takes no space.
     """
     reports = feeder.call.service.reports
     master = feeder.call.master
     session_id = run.state.get("session")
+    uneventful = run.state.get("uneventful")  # the session of the latest such job
     if not (session_id and reports.jobs(master=master, session_id=session_id, limit=1)):
         request = CrawlRequest.of_watch(watch)
         options = request.job_options()
@@ -72,11 +74,16 @@ def crawl_site(watch: Watch, feeder: LocalFeeder, run: Run) -> str:
         options["adds_hits"] = False
         session_id = new_session_id()
         items = start_items(request.start_urls, options)
-        feeder.submit(run, items, options, session_id, state={"session": session_id})
+        state = {"session": session_id, "uneventful": uneventful}
+        feeder.submit(run, items, options, session_id, state=state)
     while not (job := feeder.call.job(session_id)).finished_at:
         run.pause(_POLL_SECONDS)
-    run.save(state={})
     progress = job.progress
+    if progress.is_uneventful:
+        if uneventful:
+            feeder.call.service.ledger.forget(master, uneventful)
+        uneventful = session_id
+    run.save(state={"uneventful": uneventful})
     if not progress.is_whole or progress.counts[Outcome.DATABASE_ERROR]:
         raise InfoantError(progress.message)
     return progress.message

@@ -216,6 +216,24 @@ def test_a_new_log_that_starts_like_the_old_one_is_read(log, rotate):
     assert (follower.read(), follower.read()) == ([A, C], [])
 
 
+@pytest.mark.parametrize("name", ["{}.log", "access.{}.log"])
+def test_many_logs_that_grow_and_are_packed_at_once_are_each_read_once(tmp_path, name):
+    def add_lines(night):
+        hashes = [f"{night}{n:039x}" for n in range(150)]
+        for n, infohash in enumerate(hashes):
+            append(tmp_path / name.format(n), f"{infohash}\n")
+        return hashes
+
+    follower = Follower(tmp_path)
+    for night in "ab":
+        assert add_lines(night) == sorted(follower.read())
+    unread = add_lines("c")
+    for path in list(tmp_path.iterdir()):
+        pack(path.rename(f"{path}.1"))
+        Path(f"{path}.1").unlink()
+    assert unread + add_lines("d") == sorted(follower.read())
+
+
 def test_a_folder_that_was_away_is_not_read_again(tmp_path):
     (folder := tmp_path / "logs").mkdir()
     (folder / "a.txt").write_text(f"{A}\n")

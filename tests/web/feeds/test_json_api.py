@@ -23,7 +23,7 @@ def test_every_way_in_gives_the_same_result(indexer):
     [by_soap] = indexer.soap.search("", 0, "catalogue", "", "", "buc", withTotal=True, **filters)
     assert (by_soap.name, by_soap.episode, by_soap.total) == (EPISODE, 2, 1)
     assert (
-        f"1 result Feed of this search {EPISODE}"
+        f"1 result Feed of this search Prune these matches… {EPISODE}"
         in Visitor(indexer).get("/search", params=filters).words
     )
 

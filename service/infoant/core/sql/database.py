@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Engine, Executable
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, OperationalError, ProgrammingError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from infoant.core.sql.sqlite import BUSY_SECONDS, begin_writing, busy_timeout
+from infoant.core.sql.sqlite import BUSY_SECONDS, begin_writing, busy_timeout, restart_long_log
 
 T = TypeVar("T")
 
@@ -80,9 +80,11 @@ class Database:
                         connection.exec_driver_sql("SELECT pg_advisory_xact_lock(8711)")
                 yield connection
             return
-        with self._turn(), self.engine.begin() as connection:
-            begin_writing(connection)
-            yield connection
+        with self._turn(), self.engine.connect() as connection:
+            with connection.begin():
+                begin_writing(connection)
+                yield connection
+            restart_long_log(connection)
 
     def try_running(self, *statements: Executable) -> None:
         """Runs statements that change no row, to test the login's rights, and rolls them back."""

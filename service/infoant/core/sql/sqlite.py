@@ -17,6 +17,7 @@ from infoant.core.errors import DatabaseUnusable
 BUSY_SECONDS = 5
 OLDEST_VERSION = (3, 32)  # earlier ones take only 999 values in a statement
 
+_LONGEST_LOG = 64 * 2**20
 _LARGEST_REWRITTEN = 256 * 2**20
 
 
@@ -56,7 +57,8 @@ def sqlite_engine(path: Path, *, secure_delete: bool = False) -> Engine:
         connection.execute("PRAGMA fullfsync = ON")  # on macOS, fsync stops at the drive's cache
         # Batches change the same index pages again and again, so rarer checkpoints write less.
         # But what has been erased lingers in the log until then.
-        connection.execute(f"PRAGMA wal_autocheckpoint = {1000 if secure_delete else 10_000}")
+        connection.execute(f"PRAGMA wal_autocheckpoint = {1000 if secure_delete else 20_000}")
+        connection.execute(f"PRAGMA journal_size_limit = {_LONGEST_LOG}")
         connection.execute("PRAGMA cache_size = -5000")  # so that a batch never spills
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute(f"PRAGMA secure_delete = {'ON' if secure_delete else 'OFF'}")
@@ -85,6 +87,18 @@ def begin_writing(connection: Connection) -> None:
             except sqlite3.Error as error:
                 if "locked" not in str(error) or time.monotonic() > give_up_at:
                     raise DBAPIError.instance("BEGIN", (), error, sqlite3.Error) from None
+
+
+def restart_long_log(connection: Connection) -> None:
+    """Checkpoints a long write-ahead log, so that the next write starts it anew.
+
+    SQLite's own checkpoint lets other processes write meanwhile. While they do, the log is never
+    done with: it grows without end, and is copied again after every commit.
+    """
+    with suppress(OSError, sqlite3.Error):  # The commit stands, and the next one tries again.
+        if Path(f"{connection.engine.url.database}-wal").stat().st_size > _LONGEST_LOG:
+            with busy_timeout(connection, 50) as driver:
+                driver.execute("PRAGMA wal_checkpoint(RESTART)").fetchall()
 
 
 @contextmanager

@@ -214,6 +214,12 @@ class Ledger:
                 connection.execute(delete(job).where(job.c.id.in_(ids), old))
         return bool(ids)
 
+    def forget(self, master: str, session_id: int) -> None:
+        """Deletes a session's finished jobs."""
+        of_session = (job.c.master == master) & (job.c.session_id == session_id)
+        with self._database.write() as connection:
+            connection.execute(delete(job).where(of_session, job.c.finished_at.is_not(None)))
+
     def check_writable(self) -> None:
         """Commits a real write."""
         with self._database.write() as connection:

@@ -71,6 +71,13 @@ class Progress:
         return not (self.flaws or self.others[Count.FAILED] or status_of(self.verdicts))
 
     @property
+    def is_uneventful(self) -> bool:
+        """Whether a crawl was whole, and has found only what was known."""
+        has_news = self.counts[Outcome.STORED] or self.failed
+        changes = sum(self.others[each] for each in (Count.NEW, Count.CHANGED, Count.GONE))
+        return self.is_whole and not (has_news or changes)
+
+    @property
     def standing(self) -> Standing | None:
         """How a crawl stands, if all its pages have an outcome."""
         if not self.has_pages or self.pages.total() < self.pages_total:

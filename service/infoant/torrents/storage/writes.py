@@ -115,9 +115,11 @@ def write_entries(
         if row and entry.record and entry.words and not (row.verified or row.id in verified):
             verified[row.id] = entry.record, entry.words
             written = WriteResult.STORED
-        if (rules.aliases or subject.infohash_v2) and not counted:
-            receipts.put(subject.infohash, 0, written)
-        receipts.put(str(entry.chunk), entry.position, written)
+        # What adds neither a row nor a count is harmless to write again, and needs no receipt.
+        if rules.adds_hits or entry.demand or written == WriteResult.STORED:
+            if (rules.aliases or subject.infohash_v2) and not counted:
+                receipts.put(subject.infohash, 0, written)
+            receipts.put(str(entry.chunk), entry.position, written)
         if entry.seen:
             seen[subject.infohash] = min(entry.seen, seen.get(subject.infohash, entry.seen))
         if entry.demand and written != WriteResult.REPEATED:

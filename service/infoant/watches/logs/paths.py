@@ -4,10 +4,12 @@ import glob
 import os
 import re
 import stat
+from bisect import bisect_left
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+_SEPARATORS = "._-"
 _NUMBERED = re.compile(r"[._-]\d[\d._-]*(?:\.(?:gz|bz2|xz|zst))?")
 
 
@@ -57,17 +59,49 @@ def _links_first(file: tuple[str, Stamp]) -> bool:
     return not Path(file[0]).is_symlink()
 
 
-def files_directly_in(folder: Path) -> dict[str, Stamp]:
-    """Returns the stamp of each file in a folder, or nothing if that cannot be read."""
-    with suppress(OSError), os.scandir(folder) as entries:
-        return {each.path: stamp for each in entries if (stamp := stamp_of(each.path))}
-    return {}
+class Folder:
+    """The files directly in a folder, found by name or by inode. An unreadable one has none."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._stamps: dict[str, Stamp] = {}
+        with suppress(OSError), os.scandir(path) as entries:
+            self._stamps = {each.path: stamp for each in entries if (stamp := stamp_of(each.path))}
+        self._sorted = sorted(self._stamps)
+        self._by_inode: dict[int, dict[str, Stamp]] = {}
+        for name, stamp in self._stamps.items():
+            self._by_inode.setdefault(stamp.inode, {})[name] = stamp
+
+    def with_inode(self, inode: int) -> dict[str, Stamp]:
+        return self._by_inode.get(inode, {})
+
+    def starting_with(self, prefix: str) -> dict[str, Stamp]:
+        first = bisect_left(self._sorted, prefix)
+        last = bisect_left(self._sorted, prefix + "\U0010ffff")
+        return {name: self._stamps[name] for name in self._sorted[first:last]}
+
+    def with_stem(self, stem: str) -> dict[str, Stamp]:
+        """Returns the files with this stem, as `log`, `log-20240531.txt` and `log.txt.1` have."""
+        start = os.path.join(self._path, stem)  # noqa: PTH118
+        found = {start: self._stamps[start]} if start in self._stamps else {}
+        for separator in _SEPARATORS:
+            found |= self.starting_with(start + separator)
+        return found
 
 
-def may_be_rotated(path: str, original: str) -> bool:
-    """Returns whether both names have one stem, as `log-20240531.txt` and `log.txt.1` have."""
-    stem = Path(original).name.partition(".")[0]
-    return bool(re.match(rf"{re.escape(stem)}[._-]", Path(path).name))
+def stem_of(path: str) -> str:
+    """Returns a file's name up to its first dot."""
+    return Path(path).name.partition(".")[0]
+
+
+def root_of(path: str) -> str:
+    """Returns a path without its extension."""
+    return os.path.splitext(path)[0]  # noqa: PTH122
+
+
+def roots_in(path: str) -> list[str]:
+    """Returns the roots of all the names of which this one may be a copy, longest first."""
+    return [path[:at] for at in reversed(range(len(path))) if path[at] in _SEPARATORS]
 
 
 def may_be_copy(path: str, original: str) -> bool:

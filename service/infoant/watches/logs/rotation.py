@@ -6,6 +6,7 @@ Each log is in one file, so two files that start alike are both read.
 """
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -16,12 +17,14 @@ from typing import Any
 from infoant.torrents.hashfiles.lines import DamagedArchive, NotAList, Stream, open_binary, unpacked
 from infoant.watches.logs.cursor import Checksum, Cursor, beginning_of
 from infoant.watches.logs.paths import (
+    Folder,
     Stamp,
-    files_directly_in,
     is_surely_rotated,
     may_be_copy,
-    may_be_rotated,
+    root_of,
+    roots_in,
     stamp_of,
+    stem_of,
 )
 
 _UNREADABLE = (OSError, NotAList, DamagedArchive)
@@ -65,7 +68,11 @@ def locate(logs: list[Log], listed: dict[str, Stamp], now: float) -> list[Log]:
         else:
             changed.append(log)
     unseen = _add_rotated(free, [log for log in changed if not log.gone_at], logs)
-    old_names = {log: log.path for log in logs if log.cursor.offset}
+    # Each log that has been read, with the name that it had, by that name's root.
+    by_root: defaultdict[str, list[tuple[Log, str]]] = defaultdict(list)
+    for log in logs:
+        if log.cursor.offset:
+            by_root[root_of(log.path)].append((log, log.path))
     finder = _Finder(free)
     # A log of which nothing was read cannot be recognised, so it comes back as a new one.
     lost = finder.place([log for log in changed if log.cursor.offset])
@@ -74,7 +81,8 @@ def locate(logs: list[Log], listed: dict[str, Stamp], now: float) -> list[Log]:
 
     new = []
     for path in sorted(free.keys() & (listed.keys() | unseen)):
-        related = (log for log, name in old_names.items() if may_be_copy(path, name))
+        named_alike = (each for root in roots_in(path) for each in by_root.get(root, ()))
+        related = (log for log, name in named_alike if may_be_copy(path, name))
         original = next((log for log in related if finder.starts_like(path, log)), None)
         if not original:
             new.append(Log(path, free[path]))
@@ -123,17 +131,24 @@ def _add_rotated(free: dict[str, Stamp], changed: list[Log], logs: list[Log]) ->
 
     Returns those among them that have unread lines.
     """
-    files_in = cache(files_directly_in)
-    unseen = set()
+    folder_at = cache(Folder)
     taken = {log.path for log in logs if not log.gone_at} - {log.path for log in changed}
+    candidates: dict[str, Stamp] = {}
+    for parent, stem in {(Path(log.path).parent, stem_of(log.path)) for log in changed}:
+        candidates |= folder_at(parent).with_stem(stem)
+    unseen = set()
     for log in changed:
-        for path, stamp in files_in(Path(log.path).parent).items():
-            is_related = path == log.path or may_be_rotated(path, log.path)
-            if path not in taken and (is_related or stamp.inode == log.stamp.inode):
-                free[path] = stamp
-                if is_related and _is_unseen(path, stamp, log):
-                    unseen.add(path)
-    return unseen
+        folder = folder_at(Path(log.path).parent)
+        candidates |= folder.with_inode(log.stamp.inode)
+        # A log of which nothing was read may have had any new name. The others are found by their
+        # content, so only the files that were rotated after them can have been missed.
+        if log.cursor.offset:
+            later = folder.starting_with(log.path)
+        else:
+            later = folder.with_stem(stem_of(log.path))
+        unseen |= {path for path, stamp in later.items() if _is_unseen(path, stamp, log)}
+    free |= {path: stamp for path, stamp in candidates.items() if path not in taken}
+    return unseen - taken
 
 
 def _is_unseen(path: str, stamp: Stamp, log: Log) -> bool:
@@ -163,11 +178,16 @@ class _Finder:
         by_inode = {stamp.inode: path for path, stamp in self._free.items()}
         logs = [log for log in logs if not self._try(log, by_inode.get(log.stamp.inode, ""))]
         logs = [log for log in logs if not self._try(log, log.path)]
+        by_head: defaultdict[Checksum, list[Log]] = defaultdict(list)
+        for log in logs:
+            by_head[log.cursor.head].append(log)
+        lengths = sorted({head.length for head in by_head}, reverse=True)
+        placed: set[Log | None] = set()
         for path in list(self._free):
-            found = next((log for log in logs if self._try(log, path)), None)
-            if found:
-                logs.remove(found)
-        return logs
+            heads = (Checksum.of(self._beginning(path)[:length]) for length in lengths)
+            alike = (log for head in heads for log in by_head.get(head, ()) if log not in placed)
+            placed.add(next((log for log in alike if self._try(log, path)), None))
+        return [log for log in logs if log not in placed]
 
     def starts_like(self, path: str, log: Log) -> bool:
         return log.cursor.starts_like(self._beginning(path))
