@@ -43,10 +43,9 @@ scriptdom: $(SCRIPT_DOM)
 OTHER_SERVERS := mysql-server-8.4 mysql-server-9 sqlite-3.32 redis-server-6.2 redis-server-8 valkey-server-9
 databases: $(addprefix .venv/share/,$(OTHER_SERVERS))
 
-bench: bench-crawl
+bench: bench-crawl bench-load
 
-# Also bench-search, bench-cluster, bench-soak, bench-peers, bench-site, bench-lists, bench-bloom,
-# bench-follow, bench-copy, bench-importing and bench-releases
+# Each module of benchmarks/ that has a main(), as in bench-search.
 bench-%: .venv/installed-dev
 	$(BIN)/pip install --quiet --editable '.[bench]'
 	$(BIN)/python -m benchmarks.$*

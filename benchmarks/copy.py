@@ -11,7 +11,8 @@ from pathlib import Path
 
 from benchmarks import peak_mb, print_table
 from benchmarks.corpus import Corpus
-from benchmarks.crawl import rate, service_for
+from benchmarks.crawl import service_for
+from benchmarks.load import rate
 from benchmarks.search import fill
 from benchmarks.servers import folder_in_memory, nginx, write_torrents
 from tests.support import databases

@@ -1,32 +1,31 @@
-"""Torrents a second beside Scrapy, and how quickly the service answers while it crawls."""
+"""Torrents a second, and CPU time for each, beside Scrapy in alternating rounds."""
 
 import sqlite3
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from operator import truediv
+from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from benchmarks import CORES, cpu_seconds, peak_mb, rivals, seconds_to_callback, spread
+from benchmarks import CORES, cpu_seconds, rivals, seconds_to_callback, spread
 from benchmarks.corpus import Corpus
 from benchmarks.servers import folder_in_memory, nginx, write_torrents
-from infoant.soap.client import SoapClient
-from tests.support import wait_for
-from tests.support.databases import PostgreSQL
 from tests.support.service import Service
 from tests.support.web import Receiver
 
-BATCH, LARGEST = 20_000, 100_000
-LATENCY, MANY_CONNECTIONS = 0.1, 256
-CALLS, SMALL_JOBS = 200, 10
-IDLE_SECONDS = 15
+BATCH = 8000
 
-Figures = Iterator[tuple[str, float]]
+
+class Cost(NamedTuple):
+    """What one crawl took, in seconds."""
+
+    elapsed: float
+    cpu: float
 
 
 @contextmanager
@@ -41,7 +40,7 @@ def service_for(url: str, connections: int = rivals.CONNECTIONS) -> Iterator[Ser
         yield service
 
 
-def rival(kind: str, url: str, hashes: list[str], processes: int) -> float:
+def with_rival(kind: str, processes: int, url: str, hashes: list[str]) -> Cost:
     with tempfile.TemporaryDirectory() as folder, closing(sqlite3.connect(f"{folder}/db")) as db:
         db.executescript(rivals.SCHEMA)
         running = []
@@ -49,117 +48,45 @@ def rival(kind: str, url: str, hashes: list[str], processes: int) -> float:
             (part := Path(folder, str(number))).write_text("\n".join(hashes[number::processes]))
             command = [sys.executable, "-m", rivals.__name__, kind, url, part, f"{folder}/db"]
             running.append(subprocess.Popen(command, stdout=subprocess.PIPE))
-        seconds = max(float(each.communicate()[0]) for each in running)
-        assert db.execute("SELECT count(*) FROM torrent").fetchone()[0] == len(hashes) * (
-            kind == "scrapy"
-        )
-    return len(hashes) / seconds
+        costs = [Cost(*map(float, each.communicate()[0].split())) for each in running]
+        [stored] = db.execute("SELECT count(*) FROM torrent").fetchone()
+        assert stored == (len(hashes) if kind == "scrapy" else 0)
+    return Cost(max(each.elapsed for each in costs), sum(each.cpu for each in costs))
 
 
-def rate(service: Service, hashes: list[str], **database: object) -> float:
-    return len(hashes) / seconds_to_callback(service, hashes, **database)
-
-
-def idle_share(service: Service) -> float:
-    time.sleep(2)
-    workers = service.workers()
-    before = sum(map(cpu_seconds, workers))
-    time.sleep(IDLE_SECONDS)
-    return (sum(map(cpu_seconds, workers)) - before) / len(workers) / IDLE_SECONDS
-
-
-def throughput(url: str, hashes: list[str], postgresql: PostgreSQL) -> Figures:
-    """Those that are compared run close together, since a shared machine's speed drifts."""
-    yield "scrapies", rival("scrapy", url, hashes, CORES)
-    yield "scrapy", rival("scrapy", url, hashes, 1)
+def with_infoant(url: str, hashes: list[str]) -> Cost:
     with service_for(url) as service:
-        yield "sqlite", rate(service, hashes)
-        yield "known", rate(service, hashes)
-        yield "idle", idle_share(service)
-    with service_for(f"{url}/after/{LATENCY}", MANY_CONNECTIONS) as service:
-        yield "latency", rate(service, hashes)
-        yield "memory", max(map(peak_mb, service.workers()))
-    with service_for(url) as service, postgresql.database() as db:
-        yield "postgresql", rate(service, hashes, **db.arguments)
-    yield "ceiling", rival("fetch", url, hashes, CORES)
+        before = sum(map(cpu_seconds, service.workers()))
+        elapsed = seconds_to_callback(service, hashes)
+        return Cost(elapsed, sum(map(cpu_seconds, service.workers())) - before)
 
 
-def growth(url: str, hashes: list[str]) -> Figures:
-    """A tenth of the largest batch into an empty catalogue, and again into a full one."""
-    tenth = LARGEST // 10
-    with service_for(url) as service:
-        yield "tenth", rate(service, hashes[:tenth], dbname="small")
-        yield "second tenth", rate(service, hashes[-tenth:], dbname="small")
-        yield "largest", rate(service, hashes[:LARGEST])
-        yield "into largest", rate(service, hashes[-tenth:])
-        yield "memory", max(map(peak_mb, service.workers()))
+CRAWLERS = {
+    "Scrapy, one process": partial(with_rival, "scrapy", 1),
+    "infoant": with_infoant,
+    "Scrapy, one for each core": partial(with_rival, "scrapy", CORES),
+}
 
 
-def answers(url: str, hashes: list[str]) -> Figures:
-    with service_for(url) as service:
-        client = SoapClient(service.url)
-        large, others = service.submit(hashes[:LARGEST]), iter(hashes[LARGEST:])
-        wait_for(lambda: service.soap.status(large).stored)
-        small = [[next(others) for _ in range(10)] for _ in range(SMALL_JOBS)]
-        yield "small job", max(seconds_to_callback(service, each) for each in small)
-        waits = []
-        for number in range(CALLS):
-            request = service.request(hashes[number * 100 : number * 100 + 100])
-            began = time.monotonic()
-            assert client.code("run", **request) == 0
-            waits.append(time.monotonic() - began)
-            time.sleep(0.05)
-        assert not service.receiver.callbacks(large)
-        yield "run", 1000 * statistics.quantiles(waits, n=100, method="inclusive")[-1]
-
-
-def report(figures: dict[str, list[float]]) -> None:
-    figures["allowed"] = [min(MANY_CONNECTIONS / LATENCY, each) for each in figures["sqlite"]]
-
-    def rates(name: str) -> str:
-        return spread(figures[name], ",.0f", " a second")
-
-    def ratio(name: str, other: str, form: str = ".1f", unit: str = " times") -> str:
-        return spread(list(map(truediv, figures[name], figures[other])), form, unit)
-
-    rows = [
-        ("Scrapy, one process", rates("scrapy"), ""),
-        ("Scrapy, one for each core", rates("scrapies"), ""),
-        ("Only fetching, on all cores", rates("ceiling"), ""),
-        ("infoant into SQLite", rates("sqlite"), ""),
-        ("infoant into PostgreSQL", rates("postgresql"), ""),
-        ("infoant with 100 ms of latency", rates("latency"), ""),
-        ("infoant, hashes already known", rates("known"), ""),
-        ("SQLite, against one Scrapy", ratio("sqlite", "scrapy"), "6"),
-        ("SQLite, against one for each core", ratio("sqlite", "scrapies"), "3.5"),
-        ("With latency, of what is possible", ratio("latency", "allowed", ".0%", ""), "85%"),
-        ("Known hashes, against new ones", ratio("known", "sqlite"), "20"),
-        ("`run` beside a large job, 99%", spread(figures["run"], ".0f", " ms"), "100"),
-        ("10 hashes beside 100,000, slowest", spread(figures["small job"], ".2f", " s"), "1"),
-        ("Time for each, 10 times the batch", ratio("tenth", "largest", ".2f"), "1.2"),
-        ("The same, 10 times the catalogue", ratio("second tenth", "into largest", ".2f"), "1.2"),
-        ("An idle worker's CPU", spread(figures["idle"], ".1%", ""), "1%"),
-        ("Peak memory of a process", f"{max(figures['memory']):.0f} MB", "200"),
-    ]
-    print("| Measure | Result | Target |\n|---|---|---|")
-    for row in rows:
-        print(f"| {' | '.join(row)} |")
-
-
-def main(rounds: int = 3) -> None:
-    figures = defaultdict(list)
-    with ExitStack() as stack:
-        folder = stack.enter_context(folder_in_memory())
-        hashes = write_torrents(folder, Corpus().torrents(LARGEST * 11 // 10))
-        url = stack.enter_context(nginx(folder))
-        postgresql = stack.enter_context(PostgreSQL(fsync=True))
-        for _ in range(rounds):
-            parts = throughput(url, hashes[:BATCH], postgresql)
-            for part in (parts, growth(url, hashes), answers(url, hashes)):
-                for name, value in part:
-                    print(f"{name}: {value:,.2f}", file=sys.stderr)
-                    figures[name].append(value)
-    report(figures)
+def main(rounds: int = 7, batch: int = BATCH) -> None:
+    costs = defaultdict(list)
+    with folder_in_memory() as folder:
+        hashes = write_torrents(folder, Corpus().torrents(batch))
+        with nginx(folder) as url:
+            # A host's speed drifts, so infoant runs between its rivals, and they swap places.
+            for number in range(rounds):
+                for name in list(CRAWLERS)[:: -1 if number % 2 else 1]:
+                    costs[name].append(CRAWLERS[name](url, hashes))
+                    print(name, costs[name][-1], file=sys.stderr)
+    print(
+        "| Crawler | Torrents a second | CPU for each | infoant is faster by |\n|---|---|---|---|"
+    )
+    for name, runs in costs.items():
+        rates = spread([batch / each.elapsed for each in runs], ",.0f", "")
+        cpu = spread([1e6 * each.cpu / batch for each in runs], ",.0f", " µs")
+        pairs = zip(runs, costs["infoant"], strict=True)
+        ratio = spread([theirs.elapsed / ours.elapsed for theirs, ours in pairs], ".1f", " times")
+        print(f"| {name} | {rates} | {cpu} | {'' if name == 'infoant' else ratio} |")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,8 @@ from pathlib import Path
 from benchmarks import print_table
 from benchmarks.copy import measure
 from benchmarks.corpus import Corpus
-from benchmarks.crawl import rate, service_for
+from benchmarks.crawl import service_for
+from benchmarks.load import rate
 from benchmarks.servers import folder_in_memory, nginx, write_torrents
 
 

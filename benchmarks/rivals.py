@@ -1,4 +1,4 @@
-"""What infoant is measured against. Each runs as a process, and prints the seconds that it took.
+"""What infoant is measured against. Each runs as a process, and prints its elapsed and CPU seconds.
 
 python -m benchmarks.rivals scrapy|fetch URL HASH_FILE DATABASE
 """
@@ -29,6 +29,8 @@ SCHEMA = """PRAGMA journal_mode = WAL;
 CREATE TABLE torrent (id INTEGER PRIMARY KEY, infohash UNIQUE, name, total_size, file_count);
 CREATE TABLE torrent_file (torrent_id, position, path, size, PRIMARY KEY (torrent_id, position));"""
 
+Moments = list[tuple[float, float]]  # both clocks, at the start and at the end
+
 
 class Writer:
     def __init__(self, path: str) -> None:
@@ -57,7 +59,11 @@ class Writer:
         self.waiting = []
 
 
-def with_scrapy(url: str, hashes: list[str], database: str) -> float:
+def clocks() -> tuple[float, float]:
+    return time.monotonic(), time.process_time()
+
+
+def with_scrapy(url: str, hashes: list[str], database: str) -> Moments:
     """No cleaning, no index and no ledger; nor the middleware that it can do without."""
     import scrapy
     from scrapy.crawler import CrawlerProcess
@@ -68,7 +74,7 @@ def with_scrapy(url: str, hashes: list[str], database: str) -> float:
         name = "torrents"
 
         async def start(self) -> AsyncIterator[scrapy.Request]:
-            moments.append(time.monotonic())
+            moments.append(clocks())
             for each in hashes:
                 yield scrapy.Request(f"{url}/{each}", dont_filter=True)
 
@@ -77,26 +83,27 @@ def with_scrapy(url: str, hashes: list[str], database: str) -> float:
 
         def closed(self, _: str) -> None:
             writer.flush()
-            moments.append(time.monotonic())
+            moments.append(clocks())
 
     process = CrawlerProcess(LEAN_SCRAPY)
     process.crawl(Spider)
     process.start()
-    return moments[1] - moments[0]
+    return moments
 
 
-def only_fetch(url: str, hashes: list[str], _: str) -> float:
+def only_fetch(url: str, hashes: list[str], _: str) -> Moments:
     """What the machine and nginx allow: libcurl, one request after another."""
     import pycurl
 
-    curl, began = pycurl.Curl(), time.monotonic()
+    curl, began = pycurl.Curl(), clocks()
     for each in hashes:
         curl.setopt(pycurl.URL, f"{url}/{each}")
         assert curl.perform_rb().startswith(b"d")
-    return time.monotonic() - began
+    return [began, clocks()]
 
 
 if __name__ == "__main__":
     kind, url, hash_file, database = sys.argv[1:]
     loop = {"scrapy": with_scrapy, "fetch": only_fetch}[kind]
-    print(loop(url, Path(hash_file).read_text().split(), database))
+    start, end = loop(url, Path(hash_file).read_text().split(), database)
+    print(end[0] - start[0], end[1] - start[1])
