@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from infoant.search.spelling import (
     BREAK,
+    CharacterTable,
     has_unspaced,
     letters_of,
     spell,
@@ -32,6 +33,7 @@ from infoant.search.word_forms import (
 _DIGITS = re.compile(r"\d+")
 # The vowels that "ö" gains as "oe" and "å" as "aa", and all that is no letter or digit.
 _NOT_IN_A_CLUE = b"ea" + bytes(code for code in range(128) if not chr(code).isalnum())
+_LETTERS = CharacterTable(lambda character: simplified(letters_of(character)))
 _SHORTEST_JOINED = 3  # Shorter words make others by chance, as "He Art" makes "heart".
 
 
@@ -87,7 +89,7 @@ def _clue(text: str) -> bytes:
 
     Those are its normalised letters without gaps, and without the vowels that digraphs add.
     """
-    plain = text.lower() if text.isascii() else simplified(letters_of(text))
+    plain = text.lower() if text.isascii() else text.translate(_LETTERS)
     return plain.encode().translate(None, _NOT_IN_A_CLUE)
 
 

@@ -5,6 +5,7 @@ Catalogues hold its output, so a change here needs a migration that asks for a n
 
 import re
 import unicodedata
+from collections.abc import Callable
 
 BREAK = "|"  # no phrase matches across this
 
@@ -35,6 +36,19 @@ _PLAIN = dict(zip("øłđðħıæœþ", [*"olddhi", "ae", "oe", "th"], strict=Tr
 _UNPLAIN = re.compile(f"[{''.join(_PLAIN)}]")
 
 
+class CharacterTable(dict[int, str]):
+    """A table for `str.translate` that converts each character when it is first needed."""
+
+    def __init__(self, convert: Callable[[str], str]) -> None:
+        self._convert = convert
+
+    def __missing__(self, code: int) -> str:
+        converted = self._convert(chr(code))
+        if code <= 0xFFFF:  # Outside text must not fill the table with a million rare characters.
+            self[code] = converted
+        return converted
+
+
 def spell(text: str, *, keep_gaps: bool = True) -> str:
     """Returns the text's normalised words, joined by spaces.
 
@@ -62,10 +76,7 @@ def words(text: str) -> list[str]:
 
 
 def letters_of(text: str) -> str:
-    """Returns the letters and digits that `spell` would keep, without any marks or gaps.
-
-    It is several times quicker than `spell`.
-    """
+    """Returns the letters and digits that `spell` would keep, without any marks or gaps."""
     folded = unicodedata.normalize("NFKD", text.replace("™", "")).casefold()
     return _UNPLAIN.sub(lambda at: _PLAIN[at[0]], _NO_LETTER.sub("", folded))
 

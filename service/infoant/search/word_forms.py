@@ -14,7 +14,7 @@ from typing import Any
 import regex
 
 from infoant.search.episodes import episodes_in_path, marks_in, may_have_marks, resolution_in
-from infoant.search.spelling import gapped_runs, has_unspaced, spell
+from infoant.search.spelling import CharacterTable, gapped_runs, has_unspaced, spell
 
 LONGEST_RANGE = 100  # of episodes or seasons
 
@@ -197,13 +197,8 @@ def simplified(text: str) -> str:
     return text.translate(_SIMPLIFIED) if not text.isascii() and _HAN.search(text) else text
 
 
-class _Simplified(dict[int, str]):
-    """A table for `str.translate` that converts each character when it is first needed."""
-
-    def __missing__(self, code: int) -> str:
-        character = chr(code)
-        is_han = _HAN.match(character)
-        return self.setdefault(code, _converter().convert(character) if is_han else character)
+def _simplified_character(character: str) -> str:
+    return str(_converter().convert(character)) if _HAN.match(character) else character
 
 
 @cache
@@ -213,4 +208,4 @@ def _converter() -> Any:
     return OpenCC("t2s")
 
 
-_SIMPLIFIED = _Simplified()
+_SIMPLIFIED = CharacterTable(_simplified_character)

@@ -47,14 +47,16 @@ def first_met(conditions: Sequence[Condition], facts: Facts) -> Met | None:
 
 
 def _passes_quick_tests(condition: Condition, facts: Facts) -> bool:
+    if condition.category and facts.category not in condition.category:
+        return False
     extensions = condition.files and condition.files.extensions
+    if extensions and facts.extensions.isdisjoint(extensions):
+        return False
     size = facts.total_size
     if size is None and condition.model_fields_set & {"min_size", "max_size"}:
         return False
     return (
-        (not extensions or not facts.extensions.isdisjoint(extensions))
-        and condition.min_size <= (size or 0) <= condition.max_size
-        and (not condition.category or facts.category in condition.category)
+        condition.min_size <= (size or 0) <= condition.max_size
         and (not condition.language or facts.language in condition.language)
         and condition.private in (None, facts.private)
     )
