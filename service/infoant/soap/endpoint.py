@@ -22,6 +22,7 @@ from infoant.core.masking.addresses import (
     origin_of,
     without_tokens,
 )
+from infoant.core.priority import priority
 from infoant.core.text import shorten
 from infoant.soap.arguments import read_arguments
 from infoant.soap.envelope import (
@@ -91,7 +92,8 @@ class SoapEndpoint:
         try:
             if caller.master is None:
                 return self._refuse(request, caller)
-            return self._serve(request, caller.address, caller.master)
+            with priority.for_call():
+                return self._serve(request, caller.address, caller.master)
         except BadEnvelope as error:
             code = error.code
             text = str(error)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Protocol
 
 from infoant.core.errors import NoThread
 from infoant.core.fair_queue import FairQueue, Groups
+from infoant.core.priority import priority
 from infoant.core.threads import schedule_for_throughput, start_thread
 from infoant.jobs.work import Item
 
@@ -129,6 +130,7 @@ class FairThreadPool:
                     self._changed.notify()
             if running_low:
                 self._on_low_backlog()
+            priority.give_way()
             pending = task.owner.attempt(task.item)
             if pending:
                 pending.add_done_callback(partial(self._resume, task))

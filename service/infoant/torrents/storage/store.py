@@ -8,6 +8,7 @@ from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.errors import WriteRefused
 from infoant.catalogue.tables import VIDEO
 from infoant.core import events
+from infoant.core.priority import priority
 from infoant.jobs.work import Found, Item, Job, Outcome, Result
 from infoant.torrents.payloads import HashPayload
 from infoant.torrents.reading import ParsedTorrent
@@ -139,6 +140,7 @@ class TorrentStore:
                 result.reason = f'blocked by the keyword "{keyword}"'
 
     def _entry(self, item: Item, record: TorrentRecord | None) -> Entry:
+        priority.give_way()  # Its words are a good part of a torrent's cost.
         entry = Entry.of(item.chunk, item.position, item.text, record)
         payload = item.payload
         if not isinstance(payload, HashPayload):
