@@ -16,7 +16,7 @@ from tests.support.databases import PostgreSQL
 from tests.support.service import Service
 from tests.support.web import Receiver
 
-NODES, JOB, WARM_UP, IDLE_SECONDS = 3, 2000, 300, 15
+NODES, JOB, IDLE_SECONDS = 3, 2000, 15
 
 Figures = Iterator[tuple[str, float]]
 
@@ -86,7 +86,7 @@ def main(rounds: int = 3) -> None:
     figures = defaultdict(list)
     with ExitStack() as stack:
         folder = stack.enter_context(folder_in_memory())
-        hashes = write_torrents(folder, Corpus().torrents(JOB + WARM_UP))
+        hashes = write_torrents(folder, Corpus().torrents(2 * JOB))  # one job to warm up
         postgresql = stack.enter_context(CountingPostgreSQL(fsync=True))
         url = stack.enter_context(nginx(folder))
         # The rate is above what the machine reaches, but its bookkeeping is on.

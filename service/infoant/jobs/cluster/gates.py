@@ -19,6 +19,10 @@ _SCRIPT = files(__package__) / "permits.lua"
 _DRAIN_SECONDS = 1  # when Redis goes, for the requests that it allowed to end
 _SETTLE_SECONDS = 3  # when it is back, for every node to have noticed
 _REPORT_SECONDS = 0.2
+# At a high rate, several turns are reserved at once, since each report costs as much as a request.
+_RESERVED_SECONDS = 0.02
+_MOST_TURNS = 8
+_LATEST_TURN_SECONDS = 0.05  # A turn that has not been used by then lapses.
 _ROTATION_SECONDS = 1  # for which a process keeps its place, when permits do not divide evenly
 
 
@@ -77,6 +81,7 @@ class _Permits:
         self._place = time.time()
         self._served_since = 0.0
         self._report_at = 0.0
+        self._turns: deque[float] = deque()  # the times that are reserved for requests
 
     @property
     def is_idle(self) -> bool:
@@ -91,10 +96,15 @@ class _Permits:
         # Asking for double reaches any number in a few steps, without taking all for one request.
         self._needed = max(self._needed, 2 * self.in_use if is_short else 0, self.in_use + 1)
         may_get_more = self._share >= self._wanted < min(self._needed, self._gates.connections)
-        wait = 0.0
-        if time.monotonic() >= self._report_at or (may_get_more if is_short else gap):
-            wait = self._report(gap)
-        return wait if self.in_use < self._share else None
+        now = time.monotonic()
+        while self._turns and self._turns[0] < now - _LATEST_TURN_SECONDS:
+            self._turns.popleft()
+        needs_turn = bool(gap) and not self._turns
+        if now >= self._report_at or (may_get_more if is_short else needs_turn):
+            self._report(gap if needs_turn else 0)
+        if self.in_use >= self._share:
+            return None
+        return max(self._turns.popleft() - time.monotonic(), 0) if gap else 0
 
     def renew(self) -> None:
         """Keeps the permits that are in use, and frees the rest. Raises RedisUnavailable."""
@@ -105,8 +115,8 @@ class _Permits:
         """Gives the permits up without Redis, where they run out by themselves."""
         self._held = self._share = self._wanted = 0
 
-    def _report(self, gap: float) -> float:
-        """Trades permits with Redis. With a `gap`, it also returns the wait for the next turn."""
+    def _report(self, gap: float) -> None:
+        """Trades permits with Redis. With a `gap`, it also reserves turns if a permit is free."""
         gates = self._gates
         is_due = time.monotonic() >= self._report_at
         wanted = min(max(self._needed, self.in_use), gates.connections)
@@ -114,8 +124,9 @@ class _Permits:
         demands = self._others | {gates.process: Demand(wanted, self._place)}
         share = fair_shares(gates.connections, demands)[gates.process]
         own = {"wanted": wanted, "place": self._place, "share": share, "in_use": self.in_use}
+        turns = min(max(int(_RESERVED_SECONDS / gap), 1), _MOST_TURNS) if gap else 0
         with gates.redis.using():
-            arguments = [gates.process, json.dumps(own), gates.connections, gap]
+            arguments = [gates.process, json.dumps(own), gates.connections, gap, turns]
             self._held, wait, others = gates.script([self._key], arguments)  # type: ignore[arg-type]
         entries = json.loads(others) or {}
         self._others = {name: Demand(e["wanted"], e["place"]) for name, e in entries.items()}
@@ -124,7 +135,9 @@ class _Permits:
         if is_due:
             self._needed = 0
             self._report_at = time.monotonic() + _REPORT_SECONDS
-        return float(wait)
+        if self.in_use < self._share:
+            first = time.monotonic() + float(wait)
+            self._turns.extend(first + number * gap for number in range(turns))
 
     def _move_in_line(self) -> None:
         """Goes to the back of the line after having held permits for a while."""
