@@ -18,6 +18,7 @@ from infoant.api.search import Search
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.tables import VIDEO, torrent, torrent_file
 from infoant.search.spelling import spell_apart
+from infoant.server.startup import tune_interpreter
 from infoant.torrents.categories import CATEGORIES, LANGUAGES
 from infoant.torrents.rules.releases import guess_release
 from infoant.torrents.storage.hits import HitRules
@@ -129,6 +130,7 @@ def like_scan(catalogue: Catalogue, word: str) -> None:
 
 def measure(catalogue: Catalogue, corpus: Corpus, scans: int = SCANS) -> dict[str, list[float]]:
     times, kinds = defaultdict(list), questions(corpus)
+    tune_interpreter()  # as a worker does, or collecting the corpus would count as searching
     for turn, (kind, ask) in itertools.product(range(-EACH_KIND, EACH_KIND), kinds.items()):
         if not turn:  # the others so far have warmed the caches
             times[kind].clear()

@@ -1,4 +1,4 @@
-# The built-in site profiles, and an example for your own: see docs/pages.md.
+# The built-in site profiles, and an example for your own: see docs/reference/profiles.md.
 profiles:
   # Youku's older pages have no markup to read.
   - name: youku

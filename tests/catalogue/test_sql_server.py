@@ -35,6 +35,7 @@ from infoant.catalogue.errors import describe, is_transient
 from infoant.catalogue.layout import Layout
 from infoant.catalogue.schema import migrations_for
 from infoant.catalogue.script import migration_script
+from infoant.catalogue.sql_server import SqlServerDialect
 from infoant.catalogue.target import Target
 from infoant.core.errors import DatabaseUnusable
 from infoant.core.masking.records import RecordMask
@@ -283,6 +284,16 @@ def test_text_is_sent_and_stored_as_unicode(sent):
     catalogue_ddl = sent[-1][0].replace("version_num VARCHAR", "")
     assert " VARCHAR" not in catalogue_ddl
     assert "TEXT" not in catalogue_ddl
+
+
+@pytest.mark.parametrize("name", ["a\\\nb", "a\\\r\nb", "a\\\\\n\n", "a\\\rb\\", "\\\n\\\n"])
+def test_a_backslash_before_a_line_break_outlasts_t_sqls_line_continuation(name):
+    cursor = mock.Mock()
+    dialect = SqlServerDialect()
+    dialect.do_execute(cursor, "SELECT %(name)s", {"name": name, "size": 1})
+    dialect.do_executemany(cursor, "SELECT %(name)s", [{"name": name, "size": 1}])
+    for sent in (cursor.execute.call_args.args[1], *cursor.executemany.call_args.args[1]):
+        assert (re.sub(r"\\\r?\n", "", sent["name"]), sent["size"]) == (name, 1)
 
 
 @as_on_sql_server

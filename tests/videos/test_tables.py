@@ -29,12 +29,13 @@ def clips(db, columns, mapped):
     return video_tables(video={"table": "clips", "columns": mapped})
 
 
-def write(catalogues, db, own=None, **fields):
+def write(catalogues, db, own=None, *, noted="no_room", **fields):
     catalogue = catalogues.check(db.target)
     rows = catalogue.read(catalogues.of(db.target).open, gated=False)
     details = Extraction("p/v", fields | (own or {}))
     try:
-        return catalogue.write(lambda db: rows.write(db, 1, "", details), gated=False).no_room
+        written = catalogue.write(lambda db: rows.write(db, 1, "", details), gated=False)
+        return getattr(written, noted)
     finally:
         catalogue.close()
 
@@ -75,6 +76,8 @@ def test_text_is_cut_but_an_address_or_a_number_is_not(db):
     values = {"uploader": "Blender", "tags": ["ab", "cd"], "view_count": 123_456}
     assert write(catalogues, db, thumbnail_url="http://x/y", **values) == ["c", "d"]
     assert db.rows("SELECT a, b, c, d FROM clips") == [("Blend", "ab, c", None, None)]
+    assert write(catalogues, db, noted="shortened", **values) == ["a", "b"]
+    assert write(catalogues, db, noted="shortened", uploader="Ann") == []
 
 
 @pytest.mark.parametrize(

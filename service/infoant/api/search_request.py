@@ -132,7 +132,7 @@ class SearchRequest(RequestModel):
         _Size, Parameter(Input.SIZE, "At least", "Such as 1500, 700M or 4.7GB.", "SIZE", "700 MB")
     ] = None
     max_size: Annotated[
-        _Size, Parameter(Input.SIZE, "At most", metavar="SIZE", example="4.7 GB")
+        _Size, Parameter(Input.SIZE, "At most", "Units are powers of 1,024.", "SIZE", "4.7 GB")
     ] = None
     since: Annotated[
         datetime | None,
@@ -155,16 +155,26 @@ class SearchRequest(RequestModel):
         NotNegative, AfterValidator(_offset), Parameter(Input.PAGING, "Page", "Results to skip.")
     ] = 0
     limit: Annotated[
-        NotNegative, AfterValidator(_limit), Parameter(Input.PAGING, bounds=(1, MAX_PAGE_SIZE))
+        NotNegative,
+        AfterValidator(_limit),
+        Parameter(Input.PAGING, help="Results to show.", bounds=(1, MAX_PAGE_SIZE)),
     ] = PAGE_SIZE
     kind: Annotated[
         str,
         _one_of(KINDS),
         Parameter(Input.TEXT, "Kind of video", "Of videos:", "KIND", choices=KINDS),
     ] = ""
-    year: Annotated[_ReleaseNumber, Parameter(Input.TEXT, "Year", example="2010")] = None
-    season: Annotated[_ReleaseNumber, Parameter(Input.TEXT, "Season", example="1")] = None
-    episode: Annotated[_ReleaseNumber, Parameter(Input.TEXT, "Episode", example="2")] = None
+    year: Annotated[
+        _ReleaseNumber, Parameter(Input.TEXT, "Year", "The year in a video's name.", example="2010")
+    ] = None
+    season: Annotated[
+        _ReleaseNumber,
+        Parameter(Input.TEXT, "Season", "A dated show's season is its year.", example="1"),
+    ] = None
+    episode: Annotated[
+        _ReleaseNumber,
+        Parameter(Input.TEXT, "Episode", "One without a season is in season 1.", example="2"),
+    ] = None
     resolution: Annotated[
         int | None,
         BeforeValidator(_resolution),

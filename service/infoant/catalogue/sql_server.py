@@ -16,6 +16,7 @@ DRIVER = "mssql+infoant"
 _NO_TRANSACTION = 3903  # for a rollback after the server has rolled back by itself
 _DEAD = 20047  # FreeTDS's number for a dead connection
 _ENDS_THE_SESSION = {596, 6005, 40197, _DEAD}
+_CONTINUATION = re.compile(r"\\\r?\n")
 
 
 class SqlServerDialect(pymssql.MSDialect_pymssql):
@@ -48,6 +49,14 @@ class SqlServerDialect(pymssql.MSDialect_pymssql):
         """Asks the server, whose collation decides whether `Crawl` is the schema `crawl`."""
         return connection.scalar(text("SELECT SCHEMA_ID(:name)"), {"name": schema_name}) is not None
 
+    def do_execute(self, cursor: Any, statement: str, parameters: Any, context: Any = None) -> None:
+        cursor.execute(statement, with_backslashes_kept(parameters))
+
+    def do_executemany(
+        self, cursor: Any, statement: str, parameters: Any, context: Any = None
+    ) -> None:
+        cursor.executemany(statement, list(map(with_backslashes_kept, parameters)))
+
     def do_rollback(self, dbapi_connection: Any) -> None:
         """Rolls back. On a dead connection, pymssql's own error is turned into a DB-API one."""
         from pymssql import OperationalError, _mssql
@@ -63,6 +72,21 @@ class SqlServerDialect(pymssql.MSDialect_pymssql):
     def is_disconnect(self, e: Any, connection: Any, cursor: Any) -> bool:
         is_known = super().is_disconnect(e, connection, cursor)  # type: ignore[no-untyped-call]
         return bool(is_known) or code_and_text(e)[0] in _ENDS_THE_SESSION
+
+
+def with_backslashes_kept(parameters: Any) -> Any:
+    """Returns a statement's values, written so that each text arrives whole.
+
+    pymssql sends texts as literals, from which T-SQL deletes a backslash before a line break,
+    together with that break. Another such pair between the two is deleted in their place.
+    """
+    if isinstance(parameters, str):
+        return _CONTINUATION.sub(lambda pair: f"\\{pair[0]}{pair[0][1:]}", parameters)
+    if isinstance(parameters, dict):
+        return {name: with_backslashes_kept(value) for name, value in parameters.items()}
+    if isinstance(parameters, tuple):
+        return tuple(map(with_backslashes_kept, parameters))
+    return parameters
 
 
 registry.register(DRIVER.replace("+", "."), __name__, SqlServerDialect.__name__)

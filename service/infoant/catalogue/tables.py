@@ -1,4 +1,7 @@
-"""The catalogue's tables as they are today. A change here needs a migration."""
+"""The catalogue's tables as they are today. A change here needs a migration.
+
+The texts under `doc` go into the manual, by `make docs`.
+"""
 
 import time
 from collections.abc import Iterable
@@ -88,44 +91,110 @@ def _postings(name: str, parent: str) -> Table:
 torrent = Table(
     own("torrent"),
     metadata,
-    Column("id", ID, Identity(), primary_key=True),
-    Column("infohash", Unicode(40), nullable=False, unique=True, index=True),
-    Column("infohash_v2", Unicode(64)),
-    Column("infohash_v2_short", Unicode(40), index=True),  # the form in which the DHT knows it
-    Column("raw_name", TEXT, nullable=False),
-    Column("name", TEXT, nullable=False),
-    Column("category", Unicode(16)),
-    Column("language", Unicode(16)),
-    Column("total_size", BigInteger, nullable=False),
-    Column("file_count", Integer, nullable=False),
-    Column("private", Boolean, nullable=False),
-    Column("hits", Integer, nullable=False),
-    Column("first_seen", MOMENT, nullable=False),
-    Column("last_seen", MOMENT, nullable=False),
-    Column("source", Unicode(300), nullable=False),
-    Column("seeders", Integer),  # these two are null unless a tracker knows the torrent
-    Column("leechers", Integer),
-    Column("counted_at", MOMENT),  # when the trackers were last asked
-    Column("labels", Unicode(1000)),  # joined by commas, or null for none
-    Column("subcategory", Unicode(16)),
-    Column("counted_by", Unicode(300)),  # the tracker that gave the count of seeders
-    # False for a row that was imported, and whose metadata nobody has checked against its hash.
-    Column("verified", Boolean, nullable=False, server_default=true()),
+    Column("id", ID, Identity(), primary_key=True, doc="The key."),
+    Column(
+        "infohash",
+        Unicode(40),
+        nullable=False,
+        unique=True,
+        index=True,
+        doc="40 lower-case hex digits. A v2-only torrent has the first 40 of its SHA-256.",
+    ),
+    Column("infohash_v2", Unicode(64), doc="The SHA-256 of a v2 or hybrid torrent."),
+    Column(
+        "infohash_v2_short",
+        Unicode(40),
+        index=True,
+        doc="Its first 40 digits, by which the DHT knows the torrent.",
+    ),
+    Column(
+        "raw_name",
+        TEXT,
+        nullable=False,
+        doc="The name as the torrent gives it. Its `encoding` applies only if its names are not"
+        " UTF-8. Bytes that do not decode are kept as escapes such as `\\xe9`.",
+    ),
+    Column(
+        "name", TEXT, nullable=False, doc="The name to show, without site names. It is never empty."
+    ),
+    Column(
+        "category", Unicode(16), doc="`movie`, `music`, `picture`, `book`, `program` or `other`."
+    ),
+    Column(
+        "language",
+        Unicode(16),
+        doc="`zh`, `ja`, `ko`, `en` or `other`, by the name's letters and tags.",
+    ),
+    Column(
+        "total_size",
+        BigInteger,
+        nullable=False,
+        doc="The bytes of all files but padding, or 0 if an import did not give them.",
+    ),
+    Column("file_count", Integer, nullable=False, doc="The number of those files, or 0 likewise."),
+    Column("private", Boolean, nullable=False, doc="The torrent's private flag."),
+    Column(
+        "hits",
+        Integer,
+        nullable=False,
+        doc="The number of requests that asked for it. A retry adds none.",
+    ),
+    Column(
+        "first_seen", MOMENT, nullable=False, doc="When it was stored, or a log's earlier time."
+    ),
+    Column("last_seen", MOMENT, nullable=False, doc="When it was last asked for."),
+    Column(
+        "source",
+        Unicode(300),
+        nullable=False,
+        doc="The host of the cache or site that gave it, or `peers`, `archive` or `import`.",
+    ),
+    Column(
+        "seeders",
+        Integer,
+        doc="The largest count among the trackers. It is null unless one knows the torrent, and"
+        " stays while that tracker is away.",
+    ),
+    Column("leechers", Integer, doc="Likewise."),
+    Column("counted_at", MOMENT, doc="When the trackers were last asked."),
+    Column("labels", Unicode(1000), doc="Its labels in alphabetical order, joined by commas."),
+    Column("subcategory", Unicode(16), doc="`ebook`, `comic`, `audiobook`, `mp3` or `lossless`."),
+    Column("counted_by", Unicode(300), doc="The tracker that gave `seeders`."),
+    Column(
+        "verified",
+        Boolean,
+        nullable=False,
+        server_default=true(),
+        doc="False if it was imported from an index, and not checked against its hash.",
+    ),
     *(
         Index(f"ix_torrent_{key}", key, "id")
         for key in ("first_seen", "total_size", "hits", "seeders", "counted_at")
     ),
     implicit_returning=False,  # SQL Server refuses OUTPUT on a table with a master's trigger
+    info={"doc": "Each torrent has one row. Tracker URLs and peers' addresses are never stored."},
 )
 
 torrent_file = Table(
     own("torrent_file"),
     metadata,
     Column("torrent_id", ID, ForeignKey("torrent.id", ondelete="CASCADE"), primary_key=True),
-    Column("position", Integer, primary_key=True),
-    Column("raw_path", TEXT, nullable=False),
-    Column("path", TEXT, nullable=False),
-    Column("size", BigInteger, nullable=False),
+    Column(
+        "position",
+        Integer,
+        primary_key=True,
+        doc="Its place in the torrent, from 0 and without padding.",
+    ),
+    Column(
+        "raw_path",
+        TEXT,
+        nullable=False,
+        doc="The torrent's own text for the path, joined by `/`. It may hold `..`, so never "
+        "open it as a path.",
+    ),
+    Column("path", TEXT, nullable=False, doc="The path to show, without site names."),
+    Column("size", BigInteger, nullable=False, doc="Bytes. A symlink has 0."),
+    info={"doc": "Each file has one row, except for padding and advertising."},
 )
 
 # The files that the rules take for advertising. Only the rules and the blocks read them.
@@ -142,15 +211,31 @@ release = Table(
     own("torrent_release"),
     metadata,
     _torrent_key(),
-    Column("kind", Unicode(16), nullable=False),
+    Column("kind", Unicode(16), nullable=False, doc="`film` or `series`."),
     Column("title", Unicode(1000), nullable=False),
     *(
-        Column(name, Integer)
-        for name in ("year", "season", "last_season", "episode", "last_episode")
+        Column(name, Integer, doc=doc)
+        for name, doc in {
+            "year": "A dated show without a year of its own has that of its date.",
+            "season": "Anime, `E07`, `Part 2` and `3of6` have none.",
+            "last_season": "The same, unless the torrent has a range.",
+            "episode": "A season pack has none.",
+            "last_episode": "The same, unless the torrent has a range.",
+        }.items()
     ),
-    Column("air_date", Date),
-    Column("resolution", Integer),
-    Column("anime", Boolean, nullable=False),
+    Column("air_date", Date, doc="The date of a dated show. In `05.03.2025` the day comes first."),
+    Column("resolution", Integer, doc="The number of lines, such as 1080."),
+    Column(
+        "anime",
+        Boolean,
+        nullable=False,
+        doc="Whether the name is in the style of an anime release.",
+    ),
+    info={
+        "doc": "Each torrent of the category `movie` has one row, with what its name states. An "
+        "unusual name gets its row a little later, from a small model. Where that cannot be"
+        " installed, the rules' best guess is used."
+    },
 )
 
 # Videos whose names wait for the model.
@@ -168,23 +253,48 @@ search = Table(
 page_record = Table(
     own("page_record"),
     metadata,
-    Column("url_hash", Unicode(64), primary_key=True),  # SHA-256, since a URL is too long for a key
-    Column("url", TEXT, nullable=False),
-    Column("profile", Unicode(300), nullable=False),
-    Column("fields", JSON_TEXT, nullable=False),
-    Column("crawled_at", MOMENT, nullable=False),
-    Column("first_seen", MOMENT),
-    Column("changed_at", MOMENT),
-    Column("gone_at", MOMENT),
-    Column("returned_at", MOMENT),  # when it came back, or moved here, with the same fields
-    Column("read_from", TEXT),  # the page that gave it, if that is not at `url`
-    Column("position", Integer),  # among its page's records, if that has several
-    Column("page_hash", Unicode(64), index=True),  # of its page's URL, which a list's rows share
-    # The hash of its plain address, or for a list's row, of the name by which the site knows it.
-    Column("plain_hash", Unicode(64), index=True),
-    # A change that waits for the end of a crawl, and that crawl's id: see sites/records/holds.py.
-    Column("held", JSON_TEXT),
-    Column("held_by", Unicode(36), index=True),
+    Column(
+        "url_hash",
+        Unicode(64),
+        primary_key=True,
+        doc="The key, which is the SHA-256 of the unmasked address. A list's row keeps the key "
+        "that it first got.",
+    ),
+    Column(
+        "url",
+        TEXT,
+        nullable=False,
+        doc="The page's canonical address, without session ids and with keys masked.",
+    ),
+    Column("profile", Unicode(300), nullable=False, doc="The `profile/version` that matched."),
+    Column("fields", JSON_TEXT, nullable=False, doc="A JSON object, with keys masked."),
+    Column("crawled_at", MOMENT, nullable=False, doc="When a crawl last read or confirmed it."),
+    Column("first_seen", MOMENT, doc="When it was first stored."),
+    Column("changed_at", MOMENT, doc="When its fields last changed."),
+    Column(
+        "gone_at",
+        MOMENT,
+        doc="When it was found gone, or moved to another address. It is null again if the "
+        "record returns.",
+    ),
+    Column("returned_at", MOMENT, doc="When it came back, or moved here, with the same fields."),
+    Column("read_from", TEXT, doc="The page that gave it, if that is not at `url`."),
+    Column("position", Integer, doc="For a list's row, its place on the page, from 0."),
+    Column(
+        "page_hash",
+        Unicode(64),
+        index=True,
+        doc="For infoant: the hash of its page's address, which a list's rows share.",
+    ),
+    Column(
+        "plain_hash",
+        Unicode(64),
+        index=True,
+        doc="For infoant: the hash of its plain address, or of a list's row's name.",
+    ),
+    Column("held", JSON_TEXT, doc="For infoant: a change that is judged at the end of a crawl."),
+    Column("held_by", Unicode(36), index=True, doc="For infoant: that crawl's id."),
+    info={"doc": "Each record of a crawled site has one row."},
 )
 
 # From which start addresses each page with records was found: see sites/records/starts.py.
@@ -236,10 +346,20 @@ video_origin = Table(
 demand = Table(
     own("demand"),
     metadata,
-    Column("day", Date, primary_key=True),
-    Column("country", Unicode(2), primary_key=True),
+    Column("day", Date, primary_key=True, doc="A UTC date."),
+    Column("country", Unicode(2), primary_key=True, doc="An ISO 3166 code, or `ZZ` for unknown."),
     Column("category", Unicode(16), primary_key=True),
-    Column("total", BigInteger, nullable=False),
+    Column(
+        "total",
+        BigInteger,
+        nullable=False,
+        doc="Log lines with an address. In the DHT, an address counts once a day for each torrent.",
+    ),
+    info={
+        "doc": "It is filled only with `INFOANT_GEOIP`. No country is kept for any one torrent, so"
+        " a hash that was missed is not counted. A master's own table by this name is left "
+        "alone."
+    },
 )
 
 receipt = Table(

@@ -45,16 +45,27 @@ class Outcome(StrEnum):
     """How an item ended."""
 
     STORED = "stored"
+    """It is new in the catalogue, and committed."""
     KNOWN = "known"
+    """It was in the catalogue already, and its `hits` has gone up by one."""
     SKIPPED = "skipped"
+    """A rule, a label, a block or the limit on files left it out."""
     NOT_FOUND = "not_found"
+    """Every source answered and none has it, or the video was removed."""
     NETWORK_ERROR = "network_error"
+    """A source that may have it failed, refused, timed out or was down."""
     TIMEOUT = "timeout"
+    """The job's deadline came first. The reason names what the item waited for."""
     INVALID = "invalid"
+    """It is not a hash, or there is no such video."""
     PARSE_ERROR = "parse_error"
+    """The right torrent or page came, but could not be read or did not match the profile."""
     CRASHED = "crashed"
+    """It keeps killing its worker, or met a bug that the reason names."""
     DATABASE_ERROR = "database_error"
+    """It could not be written. A video whose own row was refused is not retryable."""
     CANCELLED = "cancelled"
+    """The job was cancelled first."""
 
 
 class Count(StrEnum):

@@ -60,14 +60,29 @@ class Field(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     css: str | None = None
+    """A selector, which may end in `::text` or `::attr(name)`. An element gives its text, without
+    what is struck through.
+    """
     xpath: str | None = None
-    # It is matched against what `css` or `xpath` found, or else against the page's source.
+    """An XPath, in place of `css`."""
     regex: str | None = None
+    """A pattern, which gives its first group that matched, or else its whole match. It is searched
+    for in what `css` or `xpath` found, or else in the page's source.
+    """
     type: FieldType | None = None
-    format: str | None = None  # A date's format, for strptime.
-    locale: LocaleTag | None = None  # Numbers and dates are read by it, and not by the page's.
+    """`text`, `int`, `float`, `duration`, `date`, `datetime` or `url`. A field that is named like a
+    column of `video` has that column's type by default.
+    """
+    format: str | None = None
+    """A date's format, for `strptime`."""
+    locale: LocaleTag | None = None
+    """The language in which numbers and dates are read, such as `de` or `en-GB`. The default is the
+    profile's, or else the page's.
+    """
     many: bool = False
+    """Whether to give a list of up to 100 values, and not only the first."""
     required: bool = False
+    """Whether the version matches only if this field does. Any other field may be null."""
 
     @model_validator(mode="after")
     def _compiles(self) -> Self:

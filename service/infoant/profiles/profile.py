@@ -100,8 +100,11 @@ class Version(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     name: Name
-    each: Selector = None  # The selector of a list's rows. It overrides the profile's.
+    """The version's name, which is stored with what it has read."""
+    each: Selector = None
+    """The selector of a list's rows, in place of the profile's."""
     fields: Annotated[dict[Name, Field], Constraint(min_length=1)]
+    """The fields, by their names. A record's first field counts as its name."""
     _upload_time: Field | None = None  # Reads a video's untyped `upload_date` with its time.
 
     def uploaded_at(self, page: Page) -> datetime | None:
@@ -154,15 +157,33 @@ class Profile(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     name: Name
+    """The profile's name."""
     url: Annotated[regex.Pattern[str], PlainValidator(url_pattern)]
-    # If true, `discover` stores its pages as records, and video jobs do not use it.
+    """A regular expression that is searched for in a page's address. The first profile that matches
+    reads the page.
+    """
     record: bool = False
+    """When this is true, `discover` stores the pages as records, and video jobs do not use the
+    profile.
+    """
     each: Selector = None
-    gone: Condition = None  # What a page has when its video or record has been removed.
-    locale: LocaleTag | None = None  # For the fields that have none of their own.
+    """CSS, or an XPath that starts with `/`, `./` or `(`, for a list's rows. Each of up to 10,000
+    matches on a page is a record, and the fields are looked for within it. It implies `record`.
+    """
+    gone: Condition = None
+    """A `css`, `xpath` or `regex` that matches when the page's video or record has been removed."""
+    locale: LocaleTag | None = None
+    """The language of numbers and dates, for the fields that have none of their own."""
     headers: Headers = {}
-    host: str = ""  # The host that gets the headers, if `url` does not show it.
+    """Headers to send, such as a `Cookie`. They go only to the host that `url` starts with, in
+    redirects too. If `url` has a wildcard in its host or leaves out the port, the job must have
+    started on that host. If it names no host, only matching pages get them, in a job that started
+    on one host. They are never logged or stored, so protect the file like a password.
+    """
+    host: str = ""
+    """The host that gets the headers, if `url` does not show it."""
     versions: list[Version] = []
+    """The page's layouts. The first whose required fields all match is used."""
 
     @model_validator(mode="after")
     def _has_a_use(self) -> Self:

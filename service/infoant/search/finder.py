@@ -255,7 +255,7 @@ class Finder:
         return self._ids(_descending(rows, self._keys).limit(count))
 
     def _ids(self, statement: Select[Any]) -> list[int]:
-        return list(self._connection.scalars(statement))
+        return list(self._connection.scalars(statement).all())
 
 
 def _descending(statement: Select[Any], keys: Sequence[ColumnElement[Any]]) -> Select[Any]:

@@ -8,7 +8,10 @@ from sqlalchemy import (
     Column,
     ColumnElement,
     Connection,
+    Dialect,
+    Integer,
     Table,
+    TypeDecorator,
     and_,
     bindparam,
     case,
@@ -49,9 +52,19 @@ TORRENTS = Subject(torrent.c.id, search.c.torrent_id, "infoant_fts", posting)
 RECORDS = Subject(page_search.c.id, page_search.c.id, "infoant_page_fts", page_posting)
 
 
+class _IdList(TypeDecorator[Collection[int]]):
+    """Ids that are written into a statement at once. One by one, a thousand take 15 ms."""
+
+    impl = Integer
+    cache_ok = True
+
+    def literal_processor(self, dialect: Dialect) -> Callable[[Collection[int]], str]:
+        return lambda ids: f"({', '.join([f'{each:d}' for each in ids]) or 'NULL'})"
+
+
 def among(key: Column[int], ids: Collection[int]) -> ColumnElement[bool]:
     """Returns `key IN (ids)`, with literal ids since there may be too many for parameters."""
-    return key.in_(bindparam("ids", list(ids), expanding=True, literal_execute=True))
+    return key.bool_op("IN")(bindparam("ids", list(ids), _IdList(), literal_execute=True))
 
 
 def has_row(

@@ -1,7 +1,7 @@
 """Rows at even steps through a table of words, which show how common a word is."""
 
 from functools import cached_property
-from math import ceil
+from math import ceil, sqrt
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -11,18 +11,17 @@ from infoant.search.matching import Conditions, Subject, among
 from infoant.search.query import Query
 from infoant.search.terms import Group, needle
 
-SIZE = 400
+SIZE = 800
 
-# With both of these, the chance of a wrong "surely" is below one in a million.
-_LEAST_HITS, _MARGIN = 10, 10
+_MARGIN = 10  # A table with fewer rows than this many times the number is counted, not sampled.
 
 
 class _Rows(NamedTuple):
     """The sampled rows, whose ids are the multiples of `step`."""
 
     step: int
-    names: dict[int, str]  # by id
-    all_words: dict[int, str]
+    names: dict[int, bytes]  # by id, and in UTF-8, which is quicker to search
+    all_words: dict[int, bytes]
 
 
 # The samples of each engine, by table. One is kept until its step changes, so it may be stale.
@@ -35,12 +34,17 @@ class Sample:
     def __init__(self, connection: Connection, subject: Subject) -> None:
         self._connection = connection
         self._id = subject.words_id
+        self._found: dict[tuple[Group, bool], set[int]] = {}
         self._step = (connection.scalar(select(func.max(self._id))) or 0) // SIZE + 1
 
     def having(self, group: Group, *, in_name: bool = False) -> set[int]:
         """Returns the ids of the sampled rows that had a term of the group when they were read."""
-        texts = (self._rows.names if in_name else self._rows.all_words).items()
-        return {at for each in map(needle, group) for at, text in texts if each in text}
+        key = tuple(group), in_name
+        if key not in self._found:
+            texts = (self._rows.names if in_name else self._rows.all_words).items()
+            needles = [needle(term).encode() for term in group]
+            self._found[key] = {at for each in needles for at, text in texts if each in text}
+        return self._found[key]
 
     def is_surely_over(self, number: int, query: Query, checks: Conditions) -> bool:
         """Returns whether the sample shows that more than `number` rows meet `checks`."""
@@ -48,7 +52,9 @@ class Sample:
             return False
         ids = self._rows.all_words.keys() - self.having(query.unwanted)
         ids = ids.intersection(*map(self.having, query.wanted))
-        least = max(_LEAST_HITS, ceil(number * _MARGIN / self._step))
+        # Only `number` rows would give so many hits less often than once in a million times.
+        expected = number / self._step
+        least = ceil(expected + 5 * sqrt(expected) + 5)
         if len(ids) < least:
             return False
         passing = select(self._id).where(among(self._id, ids), *checks).limit(least)
@@ -68,6 +74,6 @@ class Sample:
         query = select(self._id, *self._id.table.c["name_words", "all_words"])
         rows = _Rows(self._step, {}, {})
         for at, name, words in self._connection.execute(query.where(among(self._id, ids))):
-            rows.names[at] = name
-            rows.all_words[at] = words
+            rows.names[at] = name.encode()
+            rows.all_words[at] = words.encode()
         return rows

@@ -36,7 +36,7 @@ class Startup:
     node: str
 
     def start_app(self) -> App:
-        _tune_interpreter()
+        tune_interpreter()
         app = App(self.settings, self.paths, self.rules, self.profiles, self.key.vault, self.node)
         app.start()
         return app
@@ -87,7 +87,7 @@ def _check_tls(settings: Settings) -> None:
         raise BadSetting("INFOANT_TLS_CERT", problem) from None
 
 
-def _tune_interpreter() -> None:
+def tune_interpreter() -> None:
     """Tunes Python for a long-lived process with many threads.
 
     Call it after the imports, and before threads start.

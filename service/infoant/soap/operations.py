@@ -137,16 +137,30 @@ class CrawlService(Service):
         be reached or used (checkDatabase says why). Any other mistake is a Client fault that names
         the parameter. A full queue is the fault Server.Busy.
 
-        dbip, dbport, dbname, dbuser, dbpw, dbType (mssql, postgresql or mysql): where results go.
-        An empty dbip means the embedded catalogue dbname, and dbport 0 the type's usual port.
-        infohashes: up to 100,000, as 40 or 64 hex digits, base32 or magnet links.
-        sessionId: the master's id for the job. timeout: seconds for the whole job, or 0 for none.
-        callbackAddr: the http(s) address to call at the end, or empty.
-        videoId, in place of infohashes: fill that row of the table video from its url's page.
-        videoIds: the same for up to 100,000 rows.
+        dbip, dbport, dbname, dbuser, dbpw, dbType: where the results go. An empty dbip means the
+        embedded catalogue dbname, whose name has letters, digits, _ and -; dbuser and dbType are
+        then empty too. dbType is mssql, postgresql or mysql, and by default the operator's choice.
+        A dbport of 0 is the type's usual port. SQL Server takes HOST\\INSTANCE and DOMAIN\\user.
+
+        infohashes: up to 100,000, each as 40 or 64 hex digits, 32 base32 characters or a magnet
+        link. One element may hold several, apart by white space. Repeats count once. A malformed
+        one ends as invalid, and the others go on. 40 digits match a SHA-1, or a SHA-256's start.
+
+        sessionId: the master's id for the job.
+
+        timeout: the seconds for the whole job, from its acceptance, or 0 for no deadline.
+
+        callbackAddr: the http(s) address to call at the end, or empty. A trailing ?wsdl is dropped,
+        and user:password@ is sent as HTTP Basic.
+
+        videoId, videoIds: in place of infohashes, up to 100,000 rows of the table of videos. Each
+        is filled from the page at its url.
+
         keepTrying: after the job, try its not_found and retryable hashes again in the background.
-        sightings: more hashes, each as "HASH TIME ADDRESS" with either of the last two optional.
-        An earlier ISO 8601 time sets first_seen, and an address counts in the table demand.
+
+        sightings: up to 200,000 more hashes, each with a time, an IP address or both, as in
+        "HASH 2024-05-31T18:00:00Z 192.0.2.1". An earlier time sets first_seen, and an address
+        counts in the table demand.
 
         The callback's status: 0, all went well; -1, a torrent could not be fetched in time; -2, an
         item was not a hash or could not be read; -3, a write failed; -4, cancelled.
@@ -172,10 +186,14 @@ class CrawlService(Service):
     ) -> int:
         """Starts a job that crawls sites, feeds and sitemaps. It answers and calls back as run.
 
-        It goes level by level from startUrls, which are depth 0, on their hosts. Without maxDepth
-        and maxPages it takes the whole site, or 2 levels from a feed, and fails at 100,000 pages.
-        A maxPages of 0 is none. allow and deny are regular expressions for the links to follow.
-        The callback's counts are of torrents, with pages and pagesFailed added.
+        It goes level by level from up to 1,000 startUrls, which are depth 0, on their hosts and any
+        that they redirect to. Without maxDepth and maxPages it takes the whole site, or 2 levels
+        from a feed, and fails at 100,000 pages. A maxPages of 0 is no limit. The callback's counts
+        are of torrents, with pages and pagesFailed added.
+
+        allow and deny are regular expressions that are searched for in each link. If there is any
+        allow, a page must match one, so allow the list pages too. Nothing that matches a deny is
+        fetched. Start pages are exempt from both.
 
         Status 0 means that the crawl was whole. With strict false, only the start pages affect it.
         sitemaps: also take the sitemaps that robots.txt names. full: read every page, even if it
@@ -189,7 +207,8 @@ class CrawlService(Service):
     def checkDatabase(
         call: Call, dbip: str, dbport: int, dbname: str, dbuser: str, dbpw: str, dbType: str
     ) -> dict[str, Any]:
-        """Tries a database as run does. Gives status 0, or -2 with the cause in message.
+        """Tries a database as run does, and makes its tables. Gives status 0, or -2 with the cause
+        in message. A table of videos whose columns or mapping do not fit gives -2 too.
 
         The attribute cause is upgrading while its schema is being migrated, so that a later call
         will work. It is videos if only its table of videos is at fault, and catalogue if the login
@@ -237,7 +256,9 @@ class CrawlService(Service):
     @rpc(Long, _returns=JobStatus)
     def status(call: Call, sessionId: int) -> dict[str, Any]:
         """How the master's latest job with this id stands: its state (queued, running or
-        finished), the callback's fields, its database, and how the callback's delivery stands.
+        finished), the callback's fields, and its database. status is absent until it has finished.
+        callbackState is none, waiting, pending, delivered or abandoned, and callbackAddr is only
+        the origin of the address.
         """
         report = call.job(sessionId)
         return status_values(report, call.service.reports.failures(report))

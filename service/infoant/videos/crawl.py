@@ -177,6 +177,8 @@ def _stored(item: Item, details: Extraction, written: Written) -> Result:
         notes.append(f"{field}: {problem} in {details.profile}")
     if written.no_room:
         notes.append(f"no room in {', '.join(written.no_room)}, left as it was")
+    if written.shortened:
+        notes.append(f"shortened to fit {', '.join(written.shortened)}")
     unread = len(written.unread)
     counts = {Count.WITH_UNREAD: 1, Count.FIELDS_UNREAD: unread} if unread else None
     return Result(item, Outcome.STORED, "; ".join(notes), counts=counts)

@@ -55,6 +55,7 @@ class Written(NamedTuple):
 
     unread: Mapping[str, str]  # the fields for which the page gave no value, each with the cause
     no_room: list[str]  # the columns that cannot hold their values
+    shortened: list[str]  # the columns that hold only the start of their texts
 
 
 class _Stored(NamedTuple):
@@ -96,14 +97,14 @@ class VideoRows:
             raise UrlChanged
         before = stored.values
         changes: dict[str, Any] = {}
-        written = Written({}, [])
+        written = Written({}, [], [])
         if details and self.is_ours:
             origin = replace_origin(connection, video_id, url)
             if _holds_another_video(stored, origin, details):
                 changes = dict.fromkeys(self.targets, null())
                 before = {}
         if details:
-            changes |= self._fitted(details, before, written.no_room)
+            changes |= self._fitted(details, before, written)
             written = written._replace(unread=self._unread(details, before))
         if "gone_at" in self.targets and details:
             changes["gone_at"] = null()
@@ -117,9 +118,9 @@ class VideoRows:
         return written
 
     def _fitted(
-        self, details: Extraction, before: Mapping[str, Any], no_room: list[str]
+        self, details: Extraction, before: Mapping[str, Any], written: Written
     ) -> dict[str, Any]:
-        """Returns the page's values as their columns need them, and adds others to `no_room`.
+        """Returns the page's values as their columns need them, and notes misfits in `written`.
 
         Those of the profile's own fields that have no column go into `extra`.
         """
@@ -133,8 +134,10 @@ class VideoRows:
                     value = details.uploaded_at or value
                 if value not in (None, "", []):
                     changes[name] = target.fit(value)
+                    if target.shortens(value):
+                        written.shortened.append(target.column.name)
             except NoRoom:
-                no_room.append(target.column.name)
+                written.no_room.append(target.column.name)
         return changes
 
     def _without_column(self, details: Extraction) -> list[str]:

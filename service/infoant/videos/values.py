@@ -53,6 +53,12 @@ class NoRoom(Exception):
     """The value can be written neither whole nor in part, so its column is left alone."""
 
 
+def _as_text(value: Any) -> str:
+    if isinstance(value, list):
+        return storable(", ".join(map(str, value)))
+    return _as_json(value) if isinstance(value, dict) else str(value)
+
+
 def can_hold(column_type: types.TypeEngine[Any], kind: ValueKind) -> bool:
     """Returns whether a column of this type can store this kind of value."""
     if isinstance(column_type, types.ARRAY) and not can_hold(column_type.item_type, ValueKind.TEXT):
@@ -88,18 +94,21 @@ class VideoColumn:
         is_day = isinstance(column_type, types.Date) and isinstance(value, datetime)
         return value.date() if is_day else value
 
+    def shortens(self, value: Any) -> bool:
+        """Returns whether the column can hold only the start of a text, or of a list as text."""
+        is_text = isinstance(self.column.type, types.String) and isinstance(value, str | list)
+        return is_text and self._fit_text(value) != _as_text(value)
+
     def _fit_text(self, value: Any) -> str:
         """Returns a value as text.
 
         Prose is cut to fit; anything else that is too long raises NoRoom.
         """
-        if isinstance(value, list):
-            value = storable(", ".join(map(str, value)))
-        text = _as_json(value) if isinstance(value, dict) else str(value)
+        text = _as_text(value)
         cut = self._cut(text)
         if cut == text:
             return text
-        if not isinstance(value, str) or ValueKind.URL in self.kinds:
+        if not isinstance(value, str | list) or ValueKind.URL in self.kinds:
             raise NoRoom
         return cut
 

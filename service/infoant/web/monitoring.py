@@ -21,23 +21,28 @@ from infoant.watches.reports import WatchReport
 
 _ROOM_BYTES = 2**20
 _STATUSES = [str(status) for status in sorted({0, *FAILURES.values()})]
-_COUNTERS = {
+COUNTERS = {
     "items": ("Items that have ended", "outcome", list(map(str, Outcome))),
     "jobs": ("Jobs that have finished", "status", _STATUSES),
     "callbacks": ("Tries to deliver a callback", "result", ["delivered", "retried", "abandoned"]),
     "chunks": ("Chunks whose worker was lost", "event", ["taken_over"]),
     "misses": ("Hashes kept for later tries", "event", ["queued", "found", "given_up", "dropped"]),
 }
-_GAUGES = {
+GAUGES = {
     "items": ("infoant_queue_items", "Items without an outcome"),
     "queued": ("infoant_queued_jobs", "Jobs not yet begun"),
     "running": ("infoant_running_jobs", "Jobs under way"),
     "callbacks": ("infoant_pending_callbacks", "Callbacks not yet acknowledged"),
     "misses": ("infoant_retry_queue_items", "Hashes that wait to be tried again"),
 }
-_CLUSTER_GAUGES = {
+CLUSTER_GAUGES = {
     "nodes": ("infoant_live_nodes", "Nodes that have been heard from lately"),
     "broker": ("infoant_broker_up", "Whether this front reaches Redis"),
+}
+LABELLED_GAUGES = {
+    "source": ("infoant_source_failing", "Whether its latest answers are bad", "source"),
+    "watch": ("infoant_watch_failing", "Whether its last run or its jobs failed", "watch"),
+    "run": ("infoant_watch_last_run_timestamp_seconds", "When its last run began", "watch"),
 }
 
 
@@ -104,18 +109,16 @@ class Monitoring:
     def collect(self) -> Iterator[Metric]:
         """Yields the metrics. They come from the ledger, so every process reports the same."""
         figures = self._reports.figures()
-        for name, (meaning, label, values) in _COUNTERS.items():
+        for name, (meaning, label, values) in COUNTERS.items():
             family = CounterMetricFamily(f"infoant_{name}", meaning, labels=[label])
             for value in values:
                 family.add_metric([value], figures[name][value])
             yield family
-        for key, (name, meaning) in _GAUGES.items():
+        for key, (name, meaning) in GAUGES.items():
             yield GaugeMetricFamily(name, meaning, figures["now"][key])
         for key, figure in self._cluster().items():
-            yield GaugeMetricFamily(*_CLUSTER_GAUGES[key], figure)
-        failing = GaugeMetricFamily(
-            "infoant_source_failing", "By its latest answers", labels=["source"]
-        )
+            yield GaugeMetricFamily(*CLUSTER_GAUGES[key], figure)
+        failing = _labelled_gauge("source")
         for source in self._sources.reports():
             failing.add_metric([source.name], source.is_failing)
         yield failing
@@ -124,13 +127,14 @@ class Monitoring:
             yield from _watch_gauges(watches)
 
 
+def _labelled_gauge(key: str) -> GaugeMetricFamily:
+    name, meaning, label = LABELLED_GAUGES[key]
+    return GaugeMetricFamily(name, meaning, labels=[label])
+
+
 def _watch_gauges(watches: list[WatchReport]) -> Iterator[Metric]:
-    failing = GaugeMetricFamily(
-        "infoant_watch_failing", "Its last run or its jobs failed", labels=["watch"]
-    )
-    began = GaugeMetricFamily(
-        "infoant_watch_last_run_timestamp_seconds", "When its last run began", labels=["watch"]
-    )
+    failing = _labelled_gauge("watch")
+    began = _labelled_gauge("run")
     for watch in watches:
         failing.add_metric([watch.name], bool(watch.error))
         began.add_metric([watch.name], watch.last.started_at or 0)

@@ -37,12 +37,16 @@ class MasterSettings(TomlTable):
 
     heading = "the first [master.NAME]"
 
-    # The embedded catalogues that it may use, besides those that it made.
     catalogues: Listed[Annotated[str, AfterValidator(_catalogue_name)]] = ()
+    """The embedded catalogues that this master may use, besides those that it made."""
     table_prefix: TablePrefix | None = None
     db_schema: SchemaName | None = None
     profiles: Listed[Folder] = ()
+    """Profiles that are tried before the common ones. Their headers serve only this master."""
     video: Annotated[VideoMapping | None, BeforeValidator(_none_if_empty)] = None
+    """A table like `[video]`, headed `[master.NAME.video]`. It inherits only those of the top
+    level's columns that its table has.
+    """
     callback_detail: bool = True
     callback_wsdl: Annotated[File | None, BeforeValidator(_none_if_empty)] = None
     callback_operation: str = ""

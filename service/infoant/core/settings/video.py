@@ -35,10 +35,22 @@ class VideoMapping(TomlTable):
     heading = "[video]"
 
     table: Annotated[str, AfterValidator(_table_name)] = "video"
+    """A table, or a view that can be updated, such as `clips` or `schema.clips`. It is never made.
+    Names match in any letter case.
+    """
     id: Identifier = "id"
-    title: Identifier | None = None  # "title", if the table has such a column
+    """The column in which `videoId` is looked up. It must pick one row."""
+    title: Identifier | None = None
+    """The column whose text picks the video on a page that has several. The default is `title`, if
+    the table has it.
+    """
     url: Identifier = "url"
-    columns: dict[str, Identifier] | None = None  # by field; without it, each under its own name
+    """The column with the page's address."""
+    columns: dict[str, Identifier] | None = None
+    """The column for each field of the table `video`, or of a profile. Only these are written, so
+    map `gone_at` too if removals should be marked. Without this key, the table needs all of
+    infoant's columns, which `infoant migrate` adds.
+    """
 
     # For a master's own mapping: the keys that it leaves out and the top level's [video] gives.
     _inherited: dict[str, Any] = PrivateAttr(default_factory=dict)

@@ -37,12 +37,33 @@ class Watch(TomlTable, CrawlLimits):
     heading = "the first [[watch]]"
 
     name: Annotated[str, AfterValidator(_name)]
+    """The watch's name. Its place in the logs is kept under this name, so a renamed watch reads
+    them again.
+    """
     hashes: str = ""
+    """A hash file, a folder or a glob of them, or an http(s) address. In an address with `%Y`,
+    `%y`, `%m` or `%j`, those and `%d` and `%H` are filled in by UTC. Then a 404 means "not yet",
+    and up to 400 days or hours that were missed are made up.
+    """
     site: Texts = ()
+    """One or more start addresses to crawl, with the options of `discover`: `max_depth`,
+    `max_pages`, `allow`, `deny`, `sitemaps`, `full` and `strict`. It adds no hits to known
+    torrents.
+    """
     dht: bool = False
-    prune: dict[str, object] | None = None  # the fields of a PruneRequest
+    """When this is true, the watch harvests hashes from the DHT all the time, on any free port."""
+    prune: dict[str, object] | None = None
+    """The `words` and filters of `infoant prune`, such as `{ not_seen_for = "180d", max_seeders = 0
+    }`. It deletes without asking, first at start.
+    """
     every: Duration | None = None
-    db: SecretStr = SecretStr("")  # The settings put INFOANT_CONSOLE_DB in its place.
+    """The time from the start of one run to the next, such as `10s`, `1h30m` or `7d`. The default
+    is `1m`, or `1h` for a site, or `1d` to prune.
+    """
+    db: SecretStr = SecretStr("")
+    """The catalogue, written as for `--db`. The default is `console_db`, and `db_hosts` does not
+    limit it.
+    """
 
     @property
     def kind(self) -> WatchKind:

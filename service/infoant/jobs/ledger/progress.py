@@ -109,7 +109,8 @@ class Progress:
     @property
     def message(self) -> str:
         failure = self.commonest_failure
-        if not failure:
+        # The summary itself begins with the cause of the records that have failed.
+        if not failure or failure[1] == self.causes.get(Count.FAILED):
             return self.summary
         return f"Commonest failure, {failure[0]}: {failure[1]}. {self.summary}"
 
