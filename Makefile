@@ -3,7 +3,7 @@ BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n 4 --dist worksteal
 SCRIPT_DOM := .venv/share/Microsoft.SqlServer.TransactSql.ScriptDom.dll
 
-.PHONY: demo install test test-matrix lint bench check-installs check-windows check-container check-flexget scriptdom databases wsdl clean
+.PHONY: demo install test test-matrix lint bench check-installs check-windows check-container check-flexget scriptdom databases docs wsdl clean
 
 demo: install
 	$(BIN)/infoant demo
@@ -49,6 +49,9 @@ bench: bench-crawl bench-load
 bench-%: .venv/installed-dev
 	$(BIN)/pip install --quiet --editable '.[bench]'
 	$(BIN)/python -m benchmarks.$*
+
+docs: wsdl
+	$(BIN)/python -m docs.generate
 
 wsdl: install
 	$(BIN)/python -m infoant.soap.wsdl wsdl

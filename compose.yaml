@@ -1,4 +1,4 @@
-# A cluster on one machine. docs/installing.md says how to start it.
+# A cluster on one machine. docs/tasks/install.md says how to start it.
 # It needs Docker Compose 2.23.1 or later, for the `content` of a config.
 x-infoant: &infoant
   build: .
