@@ -3,7 +3,7 @@ import os
 import pytest
 
 from infoant.core.errors import BadSetting
-from infoant.core.settings import load_settings
+from infoant.core.settings.loading import load_settings
 
 
 @pytest.fixture

@@ -13,7 +13,8 @@ from infoant.catalogue.pools import Catalogues
 from infoant.catalogue.target import Target
 from infoant.cli.output import progress_bar
 from infoant.core.errors import BadParameter, BadSetting, DatabaseUnusable, InfoantError, UsageError
-from infoant.core.settings import Settings, load_settings
+from infoant.core.settings import Settings
+from infoant.core.settings.loading import load_settings
 from infoant.logs import configure_logging
 from infoant.net.guards import ANYWHERE
 from infoant.server.paths import Paths

@@ -13,8 +13,8 @@ from pydantic import SecretStr
 
 from infoant.catalogue.target import EMBEDDED, SQLITE_FILE, Target
 from infoant.cli.common import chosen_master, open_catalogue
-from infoant.core.settings import Settings, make_data_folder
-from infoant.server.paths import Paths
+from infoant.core.settings import Settings
+from infoant.server.paths import Paths, make_data_folder
 from infoant.server.serving import child_service
 from infoant.soap.client import SoapClient
 

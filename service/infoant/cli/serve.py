@@ -7,7 +7,7 @@ import click
 from infoant.api.access import check_access_settings
 from infoant.core.addresses import split_endpoint
 from infoant.core.files import try_lock
-from infoant.core.settings import load_settings
+from infoant.core.settings.loading import load_settings
 from infoant.core.settings.values import bind_address
 from infoant.logs import configure_logging
 from infoant.server import serving as server

@@ -7,7 +7,7 @@ import click
 
 from infoant.cli.serve import workers_option
 from infoant.core.errors import UsageError
-from infoant.core.settings import load_settings
+from infoant.core.settings.loading import load_settings
 from infoant.core.text import storable
 from infoant.logs import configure_logging
 from infoant.server import serving as server

@@ -1,4 +1,7 @@
-"""The log events: one line each, as `name sessionId=7 key=value ...`."""
+"""The log events: one line each, as `name sessionId=7 key=value ...`.
+
+The docstring below each event goes into the manual, by `make docs`.
+"""
 
 import json
 import logging

@@ -6,7 +6,8 @@ from importlib.resources import files
 from infoant.core.errors import BadSetting
 from infoant.core.events import log, notify_log, settings_unknown
 from infoant.core.masking.addresses import masked
-from infoant.core.settings import Settings, unknown_variables
+from infoant.core.settings import Settings
+from infoant.core.settings.loading import unknown_variables
 from infoant.core.yamlfile import read_yaml
 from infoant.logs.digest import DigestHandler
 

@@ -7,7 +7,7 @@ from contextlib import closing
 
 from infoant.core.addresses import split_endpoint
 from infoant.core.errors import InfoantError
-from infoant.core.settings import load_settings
+from infoant.core.settings.loading import load_settings
 
 
 def problem() -> str | None:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from infoant.core.settings import make_data_folder
+from infoant.core.errors import BadSetting
+from infoant.core.files import make_private_folder
 
 
 @dataclass(frozen=True)
@@ -40,3 +41,11 @@ class Paths:
     def create(self) -> None:
         for folder in (self.ledger.parent, self.catalogues, self.locks, self.routing_tables):
             make_data_folder(folder)
+
+
+def make_data_folder(folder: Path) -> None:
+    """Makes a folder within INFOANT_DATA_DIR, for this user alone. Raises BadSetting."""
+    try:
+        make_private_folder(folder)
+    except OSError as error:
+        raise BadSetting("INFOANT_DATA_DIR", f"cannot make {folder}: {error.strerror}") from None

@@ -9,7 +9,7 @@ from bencodepy import encode as bencode
 from infoant.api.search import Search
 from infoant.catalogue.tables import utc_now
 from infoant.core.errors import BadSetting
-from infoant.core.settings import load_settings
+from infoant.core.settings.loading import load_settings
 from infoant.torrents.trackers.counts import Counts, due_torrents, write_counts
 from tests.support import free_port, wait_for
 from tests.support.catalogues import pools, store

@@ -1,18 +1,13 @@
-"""The operator's settings, from the environment and `infoant.toml`."""
+"""The operator's settings. Each one's docstring goes into the manual, by `make docs`."""
 
-import os
-import tomllib
-from difflib import get_close_matches
 from ipaddress import ip_network
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import platformdirs
-from pydantic import Field, SecretStr, ValidationError, ValidationInfo, field_validator
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+from pydantic import Field, SecretStr, ValidationInfo, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from infoant.core.errors import BadSetting
-from infoant.core.files import make_private_folder
 from infoant.core.settings.masters import SettingsByMaster
 from infoant.core.settings.values import (
     AnnounceUrl,
@@ -40,18 +35,17 @@ from infoant.core.settings.values import (
 from infoant.core.settings.video import VideoSetting
 from infoant.core.settings.watches import Watch, Watches
 
-_PREFIX = "INFOANT_"
-_OTHER_VARIABLES = ("CONFIG", "DB", "TOKEN")  # of the commands
+PREFIX = "INFOANT_"
 
 
 class Settings(BaseSettings):
     """All settings.
 
-    `Settings(...)` holds only what it is given; `load_settings` reads the operator's.
+    `Settings(...)` holds only what it is given; `loading.load_settings` reads the operator's.
     """
 
     model_config = SettingsConfigDict(
-        env_prefix=_PREFIX, frozen=True, extra="forbid", allow_inf_nan=False
+        env_prefix=PREFIX, frozen=True, extra="forbid", allow_inf_nan=False
     )
 
     data_dir: Folder = Field(
@@ -273,7 +267,7 @@ class Settings(BaseSettings):
         if (self.ledger is None) != (self.broker is None):
             unset = "BROKER" if self.ledger else "LEDGER"
             raise BadSetting(
-                _PREFIX + unset, "is not set; a cluster needs both a ledger and a broker"
+                PREFIX + unset, "is not set; a cluster needs both a ledger and a broker"
             )
 
     def for_master(self, name: str) -> "Settings":
@@ -321,68 +315,3 @@ class Settings(BaseSettings):
     @classmethod
     def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple[Any, ...]:
         return (sources["init_settings"],)
-
-
-def load_settings() -> Settings:
-    """Reads the settings from the file and the environment.
-
-    Raises BadSetting, which names the setting but never repeats a secret.
-    """
-    path = _settings_file()
-    from_file = _read_toml(path) if path else {}
-    from_environment = EnvSettingsSource(Settings)()
-    try:
-        return Settings(**(from_file | from_environment))
-    except ValidationError as invalid:
-        error = invalid.errors()[0]
-        key = str(error["loc"][0])
-        problem = error["msg"].removeprefix("Value error, ")
-        if key in ("video", "watch", "master") and (within := error["loc"][1:]):
-            steps = [f"number {each + 1}" if isinstance(each, int) else each for each in within]
-            problem = f"{(', ' if key == 'watch' else '.').join(steps)}: {problem}"
-        name = _PREFIX + key.upper()
-        place = name if key in from_environment else f"{key} in {path} ({name})"
-        raise BadSetting(place, problem) from None
-
-
-def unknown_variables() -> dict[str, str | None]:
-    """The variables that look like ours and are not, each with the nearest that is."""
-    known = [*map(str.upper, Settings.model_fields), *_OTHER_VARIABLES]
-    nearest = {}
-    for variable in sorted(os.environ):
-        prefix, _, name = variable.upper().partition("_")
-        if f"{prefix}_" == _PREFIX and name not in known and not name.startswith("TEST_"):
-            close = get_close_matches(name, known, 1)
-            nearest[variable] = _PREFIX + close[0] if close else None
-    return nearest
-
-
-def make_data_folder(folder: Path) -> None:
-    """Makes a folder within INFOANT_DATA_DIR, for this user alone. Raises BadSetting."""
-    try:
-        make_private_folder(folder)
-    except OSError as error:
-        raise BadSetting("INFOANT_DATA_DIR", f"cannot make {folder}: {error.strerror}") from None
-
-
-def _settings_file() -> Path | None:
-    named = os.environ.get(f"{_PREFIX}CONFIG")
-    if named:
-        return Path(named)
-    folders = (Path(), platformdirs.user_config_path("infoant", appauthor=False))
-    return next((path for folder in folders if (path := folder / "infoant.toml").exists()), None)
-
-
-def _read_toml(path: Path) -> dict[str, Any]:
-    """The file's settings. Raises BadSetting for bad TOML, and for a name that is no setting."""
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise BadSetting(str(path), "is not UTF-8 text; save it as UTF-8") from None
-    except (OSError, tomllib.TOMLDecodeError) as error:
-        raise BadSetting(str(path), str(error)) from None
-    for key in table.keys() - Settings.model_fields.keys():
-        close = get_close_matches(key.lower().removeprefix(_PREFIX.lower()), Settings.model_fields)
-        hint = f"; did you mean {close[0]}?" if close else ""
-        raise BadSetting(f"{key} in {path}", f"there is no such setting{hint}")
-    return table
