@@ -181,7 +181,8 @@ def soap_page() -> Blocks:
         ".NET client sends an optional number only when its `...Specified` flag is true."
     )
     yield (
-        "With [tokens](../tasks/add-a-master.md), send a name and token by HTTP Basic. A stranger "
+        "With [tokens](../tasks/add-a-master.md), send a name and token by HTTP Basic. A call "
+        "without them gets HTTP 401. A caller with a wrong token or address "
         "gets -1 from `run` and `discover`, and otherwise the fault `Client.AccessDenied`. "
         "After the fault `Server` or `Server.Busy`, send the request again later. "
         "[Jobs](jobs.md) says what a repeated request does."

@@ -163,6 +163,15 @@ def test_each_row_of_a_list_is_a_record_that_keeps_its_fields(shop, site):
     assert [json.loads(row.fields)["title"] for row in shop.rows() if row.gone_at] == ["Ulysses"]
 
 
+def test_a_list_that_is_nested_too_deeply_to_be_read_whole_keeps_its_rows(shop, site):
+    site.pages = {"/shelf/": shelf(("Emma", 1), ("Kim", 2))}
+    shop.crawl("/shelf/")
+    site.pages = {"/shelf/": shelf(("Emma", 1)) + "<div>" * 3000 + shelf(("Kim", 2))}
+    callback = shop.crawl("/shelf/")
+    assert (callback["status"], "nests its tags too deeply" in callback["message"]) == (-2, True)
+    assert set(shop.live()) == {"Emma", "Kim"}
+
+
 def test_a_redesign_leads_the_message_and_fails_a_strict_crawl(shop, site):
     site.pages = {"/": links("/book/1", "/book/2"), "/book/1": book(1), "/book/2": book(2)}
     shop.crawl()

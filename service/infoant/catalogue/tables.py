@@ -137,7 +137,7 @@ torrent = Table(
         "hits",
         Integer,
         nullable=False,
-        doc="The number of requests that asked for it. A retry adds none.",
+        doc="The number of requests that asked for it.",
     ),
     Column(
         "first_seen", MOMENT, nullable=False, doc="When it was stored, or a log's earlier time."

@@ -74,8 +74,9 @@ def command(
         raise InfoantError(f"there is no job {session_id}")
     masters = sorted({report.master for report in found})
     if len(masters) > 1:
+        names = ", ".join(each or "'' (from before tokens)" for each in masters)
         raise UsageError(
-            f"several masters have a job {session_id}; pick one with --master: {', '.join(masters)}"
+            f"several masters have a job {session_id}; pick one with --master: {names}"
         )
     if cancel and found[0].finished_at:
         note("It has finished already, so nothing was cancelled.")

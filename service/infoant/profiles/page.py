@@ -1,7 +1,7 @@
 """A fetched page, as text and as a tree."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import cast
@@ -12,11 +12,10 @@ from lxml.etree import _Element as Element
 from w3lib.encoding import html_to_unicode
 
 from infoant.core.addresses import http_parts
+from infoant.profiles.tags import Tag, TagReader
 
 MAX_PAGE_BYTES = 10 * 2**20
 
-_MOST_TAGS_IN_MEMORY = 20_000
-_STREAMED_BYTES = 2**17
 _FEED_ROOT = re.compile(r"\s*(?:<[?!][^>]{0,500}>\s*){0,5}<(?:rss|feed|rdf:RDF)\b")
 _BARE_AMPERSAND = re.compile(rb"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!#?\w{1,30};)", re.DOTALL)
 _LANGUAGE_TAGS = etree.XPath(
@@ -62,6 +61,8 @@ class Page:
         self._content_language = content_language
         self.encoding, self.text = html_to_unicode(content_type, body)
         self._is_html = is_html(content_type)
+        self._headings: tuple[str, str] | None = None
+        self.is_tree_cut = False  # Whether `root` lacks what follows a too deep nesting.
 
     @cached_property
     def is_feed(self) -> bool:
@@ -77,25 +78,18 @@ class Page:
     def root(self) -> Element:
         return self._parse()
 
-    def elements(self, *tags: str) -> Iterator[Element]:
-        """Yields the elements with these tags. Each is whole only until the next is asked for.
+    def tags(self, names: Collection[str]) -> Iterator[Tag]:
+        """Yields an HTML page's start tags with these names. It needs no tree."""
+        reader = TagReader(names)
+        yield from reader.read(self._as_utf8())
+        self._headings = reader.headings
 
-        A tree takes many times its page's size, so one with very many tags is not kept.
-        """
-        is_dense = self.text.count("<") > _MOST_TAGS_IN_MEMORY
-        if "root" in vars(self) or self.is_feed or not is_dense:
-            return self.root.iter(*tags)
-        return _streamed(self._as_utf8(), tags)
-
-    @cached_property
+    @property
     def headings(self) -> tuple[str, str]:
         """The texts of the first title and the first h1."""
-        texts: dict[object, str] = {}
-        for element in self.elements("title", "h1"):
-            texts.setdefault(element.tag, " ".join("".join(element.itertext())[:500].split()))
-            if len(texts) == 2:
-                break
-        return texts.get("title", ""), texts.get("h1", "")
+        if not self._headings:
+            list(self.tags(()))
+        return self._headings or ("", "")
 
     def _as_utf8(self) -> bytes:
         return self.text.replace("\0", "").encode(errors="replace").strip()
@@ -110,6 +104,7 @@ class Page:
             else html.HTMLParser(encoding="utf-8", huge_tree=True)
         )
         root = etree.fromstring(data, parser, base_url=self.url) if data else None
+        self.is_tree_cut = any("Excessive depth" in each.message for each in parser.error_log)
         return html.Element("html") if root is None else root
 
     @cached_property
@@ -123,28 +118,6 @@ class Page:
         """The address that relative links are resolved against."""
         hrefs = (each.get("href") for each in self.root.iter("base"))
         return absolute(next(filter(None, hrefs), ""), self.url) or self.url
-
-
-def _streamed(data: bytes, tags: tuple[str, ...]) -> Iterator[Element]:
-    """Yields the elements with these tags as they end, and drops what lies before them."""
-    parser = etree.HTMLPullParser(
-        ("start", "end"), tag=("html", *tags), encoding="utf-8", huge_tree=True
-    )
-    root = None
-    for start in range(0, len(data), _STREAMED_BYTES):
-        parser.feed(data[start : start + _STREAMED_BYTES])
-        if start + _STREAMED_BYTES >= len(data):
-            parser.close()
-        for event, element in parser.read_events():
-            if element.tag == "html":
-                root = element
-            elif event == "end":
-                yield element
-        # Only each element's last child can still be open. A heading keeps its whole text.
-        branch = root
-        while branch is not None and len(branch) and branch.tag != "h1":
-            del branch[:-1]
-            branch = branch[0]
 
 
 def absolute(link: str, base: str) -> str | None:

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from lxml.etree import _Element as Element
-
 from infoant.profiles.page import Page
+from infoant.profiles.tags import Tag
 from infoant.profiles.values import unescape
 from infoant.sites.feeds import feed_hashes, feed_links
 from infoant.sites.page_links import PageLinks
@@ -65,29 +64,29 @@ class Anchors:
 
         Notes the base and canonical too.
         """
-        for element in self._page.elements("base", "meta", *_LINK_ATTRIBUTES):
-            tag = str(element.tag)
-            if tag == "base":
-                self._base = self._base or element.get("href", "")
-            elif tag == "meta":
-                yield from self._refresh(element)
-            elif text := element.get(_LINK_ATTRIBUTES[tag]):
-                relations = element.get("rel", "").lower().split() if tag == "link" else ()
+        for tag in self._page.tags({"base", "meta", *_LINK_ATTRIBUTES}):
+            name, attributes, _ = tag
+            if name == "base":
+                self._base = self._base or attributes.get("href", "")
+            elif name == "meta":
+                yield from self._refresh(tag)
+            elif text := attributes.get(_LINK_ATTRIBUTES[name]):
+                relations = attributes.get("rel", "").lower().split() if name == "link" else ()
                 if "canonical" in relations:
                     self.canonical = self.canonical or text
-                if tag != "link" or _FOLLOWED_RELATIONS.intersection(relations):
-                    yield text, element.get("type") == TORRENT_TYPE
+                if name != "link" or _FOLLOWED_RELATIONS.intersection(relations):
+                    yield text, attributes.get("type") == TORRENT_TYPE
 
-    def _refresh(self, meta: Element) -> Iterator[tuple[str, bool]]:
+    def _refresh(self, meta: Tag) -> Iterator[tuple[str, bool]]:
         """Notes a meta refresh as a redirect, or yields its target as an ordinary link.
 
         It is an ordinary link if it is slow, is not the first, or is only for browsers without
         scripts.
         """
-        is_refresh = meta.get("http-equiv", "").strip().lower() == "refresh"
-        if is_refresh and (match := _REFRESH.match(meta.get("content", ""))):
+        is_refresh = meta.attributes.get("http-equiv", "").strip().lower() == "refresh"
+        if is_refresh and (match := _REFRESH.match(meta.attributes.get("content", ""))):
             is_late = int(match[1] or 0) > _MOVE_SECONDS
-            if is_late or self._moves_to or list(meta.iterancestors("noscript")):
+            if is_late or self._moves_to or meta.is_in_noscript:
                 yield match[2], False
             else:
                 self._moves_to = match[2].strip()

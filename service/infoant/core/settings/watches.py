@@ -51,7 +51,8 @@ class Watch(TomlTable, CrawlLimits):
     torrents.
     """
     dht: bool = False
-    """When this is true, the watch harvests hashes from the DHT all the time, on any free port."""
+    """When this is true, the watch harvests hashes from the DHT all the time, on any free port.
+    It needs the setting `dht` too."""
     prune: dict[str, object] | None = None
     """The `words` and filters of `infoant prune`, such as `{ not_seen_for = "180d", max_seeders = 0
     }`. It deletes without asking, first at start.

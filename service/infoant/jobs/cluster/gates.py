@@ -67,7 +67,11 @@ class SharedGates:
 
 
 class _Permits:
-    """The permits that this process holds in Redis for one host."""
+    """The permits that this process holds in Redis for one host.
+
+    Its requests show how many it *needs*, and it reports that as what it *wants*. Everyone's wants
+    give it a fair *share*. It *holds* as many of those as were free, and some of them are *in use*.
+    """
 
     def __init__(self, gates: SharedGates, host: str) -> None:
         self.in_use = 0
@@ -95,12 +99,14 @@ class _Permits:
         is_short = self.in_use >= self._share
         # Asking for double reaches any number in a few steps, without taking all for one request.
         self._needed = max(self._needed, 2 * self.in_use if is_short else 0, self.in_use + 1)
-        may_get_more = self._share >= self._wanted < min(self._needed, self._gates.connections)
+        has_all_it_asked_for = self._share >= self._wanted
+        needs_more = self._wanted < min(self._needed, self._gates.connections)
         now = time.monotonic()
         while self._turns and self._turns[0] < now - _LATEST_TURN_SECONDS:
             self._turns.popleft()
         needs_turn = bool(gap) and not self._turns
-        if now >= self._report_at or (may_get_more if is_short else needs_turn):
+        may_gain = (has_all_it_asked_for and needs_more) if is_short else needs_turn
+        if may_gain or now >= self._report_at:
             self._report(gap if needs_turn else 0)
         if self.in_use >= self._share:
             return None

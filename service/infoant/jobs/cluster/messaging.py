@@ -17,6 +17,7 @@ from infoant.jobs.ledger.leases import ChunkSource, Leases
 from infoant.jobs.worker.context import Broker
 
 _UPKEEP_SECONDS = 1
+_TURN_MILLISECONDS = 900  # a little less, so that the turn is free again at the next upkeep
 _GATHER_SECONDS = 0.05  # after each sending, so that a burst of changes costs one more
 
 
@@ -71,7 +72,7 @@ class Messaging(Broker):
         with suppress(RedisUnavailable), self._redis.using():
             self._delivery.acknowledge_ended()
             turn = f"{self._redis.namespace}:upkeep"
-            has_turn = bool(self._redis.client.set(turn, 1, px=_UPKEEP_SECONDS * 900, nx=True))
+            has_turn = bool(self._redis.client.set(turn, 1, px=_TURN_MILLISECONDS, nx=True))
             if has_changed or (has_turn and self._has_jobs):
                 self._sender.send(always_announce=has_turn)
             if has_turn and (job_ids := self._queues.job_ids()):

@@ -39,7 +39,7 @@ class Consumer:
         self._kind: Kind[Any] = kind
         self._shared = shared
         self._context = context
-        self._changing = threading.RLock()  # guards the next four
+        self._lock = threading.RLock()  # guards the next four
         self._is_enabled = False
         self._executors: dict[int, JobExecutor] = {}
         self._queue_of: dict[int, str] = {}
@@ -56,12 +56,12 @@ class Consumer:
 
     def claim(self) -> None:
         """Claims chunks where there is room, and ends the executors that have nothing left."""
-        with self._changing:
+        with self._lock:
             self._is_enabled = self._kind.is_enabled(self._shared)
             self._end_unwanted()
         if self._is_enabled:
             self._claim_from(self._context.broker.chunk_source())
-        with self._changing:
+        with self._lock:
             for job_id, executor in list(self._executors.items()):
                 if not executor.leases:
                     self._end_executor(job_id)
@@ -96,7 +96,7 @@ class Consumer:
         waiting = source.waiting_jobs(self._kind.lane, most)
         listing_took = time.monotonic() - began
         for job in waiting:
-            with self._changing:
+            with self._lock:
                 has_room = self._is_enabled and self._has_room_for(job)
                 claimed = source.claim(job.id, self._kind.lane) if has_room else None
                 if claimed:
@@ -106,7 +106,7 @@ class Consumer:
             time.sleep(min(3 * listing_took, 0.5))
 
     def _disable(self) -> None:
-        with self._changing:
+        with self._lock:
             self._is_enabled = False
 
     def _has_room_for(self, job: WaitingJob) -> bool:

@@ -43,6 +43,8 @@ def read_records(
         name = f"{profile.name}/{profile.versions[0].name}"
         text = " ".join(text_of(page.root).split())
         return Records(PageRecords(here.canonical, name, {}, is_list=True, text=text), [], [])
+    if match.is_list and page.is_tree_cut:
+        raise Mismatch("each", "the page nests its tags too deeply for all its rows to be read")
     read = page_links.reader(here.url)
     canonical = read(canonical_text) if canonical_text and not match.is_list else None
     # Links to torrents are masked more strictly. A field may hold one as it was written, or made

@@ -5,7 +5,9 @@ import os
 import re
 import stat
 from bisect import bisect_left
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -94,21 +96,21 @@ def stem_of(path: str) -> str:
     return Path(path).name.partition(".")[0]
 
 
-def root_of(path: str) -> str:
-    """Returns a path without its extension."""
-    return os.path.splitext(path)[0]  # noqa: PTH122
+def originals_of(path: str) -> Iterator[tuple[str, str]]:
+    """Yields the root and the extension of each name of which this one may be a copy.
 
-
-def roots_in(path: str) -> list[str]:
-    """Returns the roots of all the names of which this one may be a copy, longest first."""
-    return [path[:at] for at in reversed(range(len(path))) if path[at] in _SEPARATORS]
-
-
-def may_be_copy(path: str, original: str) -> bool:
-    """Returns whether the name is the original's with more at the end, or before the extension."""
-    root, extension = os.path.splitext(original)  # noqa: PTH122
-    added = rf"{re.escape(root)}(?:{re.escape(extension)}[._-].+|[._-].+{re.escape(extension)}.*)"
-    return path.startswith(root) and bool(re.fullmatch(added, path))
+    A copy has its original's name with more at the end, or with more before the extension.
+    """
+    start = len(path) - len(Path(path).name)
+    gaps = [at for at in reversed(range(start, len(path))) if path[at] in _SEPARATORS]
+    for at in gaps:
+        yield os.path.splitext(path[:at])  # noqa: PTH122
+    for at, dot in product(gaps, repeat=2):
+        if at + 1 < dot and path[dot] == ".":
+            ends = (end for end in (*gaps, len(path)) if end > dot)
+            yield from (
+                (path[:at], path[dot:end]) for end in ends if "." not in path[dot + 1 : end]
+            )
 
 
 def is_surely_rotated(path: str, original: str) -> bool:

@@ -20,9 +20,7 @@ from infoant.watches.logs.paths import (
     Folder,
     Stamp,
     is_surely_rotated,
-    may_be_copy,
-    root_of,
-    roots_in,
+    originals_of,
     stamp_of,
     stem_of,
 )
@@ -68,11 +66,11 @@ def locate(logs: list[Log], listed: dict[str, Stamp], now: float) -> list[Log]:
         else:
             changed.append(log)
     unseen = _add_rotated(free, [log for log in changed if not log.gone_at], logs)
-    # Each log that has been read, with the name that it had, by that name's root.
-    by_root: defaultdict[str, list[tuple[Log, str]]] = defaultdict(list)
+    # Each log that has been read, by the root and the extension of the name that it had.
+    by_name: defaultdict[tuple[str, str], list[Log]] = defaultdict(list)
     for log in logs:
         if log.cursor.offset:
-            by_root[root_of(log.path)].append((log, log.path))
+            by_name[os.path.splitext(log.path)].append(log)  # noqa: PTH122
     finder = _Finder(free)
     # A log of which nothing was read cannot be recognised, so it comes back as a new one.
     lost = finder.place([log for log in changed if log.cursor.offset])
@@ -81,8 +79,7 @@ def locate(logs: list[Log], listed: dict[str, Stamp], now: float) -> list[Log]:
 
     new = []
     for path in sorted(free.keys() & (listed.keys() | unseen)):
-        named_alike = (each for root in roots_in(path) for each in by_root.get(root, ()))
-        related = (log for log, name in named_alike if may_be_copy(path, name))
+        related = (log for name in originals_of(path) for log in by_name.get(name, ()))
         original = next((log for log in related if finder.starts_like(path, log)), None)
         if not original:
             new.append(Log(path, free[path]))
@@ -134,18 +131,25 @@ def _add_rotated(free: dict[str, Stamp], changed: list[Log], logs: list[Log]) ->
     folder_at = cache(Folder)
     taken = {log.path for log in logs if not log.gone_at} - {log.path for log in changed}
     candidates: dict[str, Stamp] = {}
-    for parent, stem in {(Path(log.path).parent, stem_of(log.path)) for log in changed}:
-        candidates |= folder_at(parent).with_stem(stem)
+    related = {
+        (parent, stem): folder_at(parent).with_stem(stem)
+        for parent, stem in {(Path(log.path).parent, stem_of(log.path)) for log in changed}
+    }
+    by_time: defaultdict[int, set[str]] = defaultdict(set)
+    for files in related.values():
+        candidates |= files
+        for path, stamp in files.items():
+            by_time[stamp.modified_ns].add(path)
     unseen = set()
     for log in changed:
-        folder = folder_at(Path(log.path).parent)
-        candidates |= folder.with_inode(log.stamp.inode)
-        # A log of which nothing was read may have had any new name. The others are found by their
-        # content, so only the files that were rotated after them can have been missed.
-        if log.cursor.offset:
-            later = folder.starting_with(log.path)
-        else:
-            later = folder.with_stem(stem_of(log.path))
+        parent = Path(log.path).parent
+        moved = folder_at(parent).with_inode(log.stamp.inode)
+        candidates |= moved
+        later = folder_at(parent).starting_with(log.path)
+        if not log.cursor.offset:  # It has no content to be known by, but its inode or its time.
+            alike = related[parent, stem_of(log.path)]
+            paths = (*moved, *by_time[log.stamp.modified_ns])
+            later |= {path: alike[path] for path in paths if path in alike}
         unseen |= {path for path, stamp in later.items() if _is_unseen(path, stamp, log)}
     free |= {path: stamp for path, stamp in candidates.items() if path not in taken}
     return unseen - taken
@@ -182,11 +186,13 @@ class _Finder:
         for log in logs:
             by_head[log.cursor.head].append(log)
         lengths = sorted({head.length for head in by_head}, reverse=True)
-        placed: set[Log | None] = set()
+        placed = set()
         for path in list(self._free):
             heads = (Checksum.of(self._beginning(path)[:length]) for length in lengths)
-            alike = (log for head in heads for log in by_head.get(head, ()) if log not in placed)
-            placed.add(next((log for log in alike if self._try(log, path)), None))
+            for log in (log for head in heads for log in by_head.get(head, ())):
+                if log not in placed and self._try(log, path):
+                    placed.add(log)
+                    break
         return [log for log in logs if log not in placed]
 
     def starts_like(self, path: str, log: Log) -> bool:
