@@ -140,7 +140,7 @@ class CrawlService(Service):
         dbip, dbport, dbname, dbuser, dbpw, dbType: where the results go. An empty dbip means the
         embedded catalogue dbname, whose name has letters, digits, _ and -; dbuser and dbType are
         then empty too. dbType is mssql, postgresql or mysql, and by default the operator's choice.
-        A dbport of 0 is the type's usual port. SQL Server takes HOST\\INSTANCE and DOMAIN\\user.
+        A dbport of 0 is the type's usual port. SQL Server takes HOST\\INSTANCE and DOMAIN\\NAME.
 
         infohashes: up to 100,000, each as 40 or 64 hex digits, 32 base32 characters or a magnet
         link. One element may hold several, apart by white space. Repeats count once. A malformed
