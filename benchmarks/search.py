@@ -14,6 +14,7 @@ from pathlib import Path
 from sqlalchemy import select, text, union
 
 from benchmarks.corpus import Corpus, Sketch
+from benchmarks.repeating import repeat_rows
 from infoant.api.search import Search
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.tables import VIDEO, torrent, torrent_file
@@ -28,6 +29,7 @@ from tests.support import databases
 from tests.support.catalogues import pools
 
 BATCH, EACH_KIND, SCANS = 500, 100, 5
+MOST_WRITTEN = 1_000_000  # A larger catalogue has copies of these torrents.
 COMMON = ["mkv", "1080p", "x264", "flac", "jpg", "cover", "epub", "2020", "setup", "01", "hdtv"]
 
 Question = tuple[str, dict[str, str]]
@@ -163,7 +165,9 @@ def main(count: int = 1_000_000, only: str = "") -> None:
             continue
         random.seed(2010)
         catalogue, corpus = pools().check(database.target), Corpus()
-        fill(catalogue, corpus, count)
+        fill(catalogue, corpus, min(count, MOST_WRITTEN))
+        if count > MOST_WRITTEN:
+            repeat_rows(catalogue, count // MOST_WRITTEN)
         columns[name] = measure(catalogue, corpus)
         catalogue.close()
     print(f"| Median / 95% / worst, in ms | {' | '.join(columns)} |\n|---|{'---|' * len(columns)}")

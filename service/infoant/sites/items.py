@@ -8,6 +8,7 @@ from urllib.parse import urljoin
 from infoant.jobs.work import NewItem
 from infoant.sites import downloads
 from infoant.sites.links import Link
+from infoant.sites.records.keys import hash_of
 from infoant.sites.records.starts import start_of
 from infoant.sites.scope import CrawlOptions
 
@@ -49,8 +50,16 @@ class PagePayload(NamedTuple):
 
 def page_item(link: Link, payload: PagePayload, *, next_level: bool = False) -> NewItem:
     """Returns the item that visits a link. Every live record gets a verdict, whatever the cap."""
-    is_capped = payload.role != Role.RECHECK
-    return NewItem(LANE, link.url, payload, True, next_level, link.key, is_capped=is_capped)
+    return NewItem(
+        LANE,
+        link.url,
+        payload,
+        page=True,
+        next_level=next_level,
+        key=link.key,
+        is_capped=payload.role != Role.RECHECK,
+        sort_key=hash_of(link.canonical)[:4],  # the start of the page's key in the catalogue
+    )
 
 
 def is_named_sitemap(link: Link) -> bool:

@@ -13,7 +13,7 @@ from infoant.core.errors import InfoantError
 from infoant.jobs.ledger import tables
 from infoant.jobs.ledger.outcomes import status_of
 from infoant.jobs.ledger.storage import open_ledger
-from infoant.jobs.work import NewItem, Outcome
+from infoant.jobs.work import NewItem, Outcome, Result
 
 
 def test_the_migrations_make_the_tables_that_the_code_expects(store):
@@ -139,3 +139,22 @@ def test_an_item_with_a_key_is_sealed_once_and_comes_back_whole(store):
     sealed = store.vault.seal_item(store.vault.seal_item(item))
     assert "hush" not in str(sealed)
     assert store.vault.unseal_item(sealed.text, sealed.payload) == (item.text, item.payload)
+
+
+@pytest.mark.parametrize(("count", "order"), [(20, list), (600, sorted)])
+def test_a_large_level_is_taken_in_the_order_of_its_sort_keys(store, count, order):
+    keys = [f"{number * 7919 % 10_000:04}" for number in range(2 * count)]
+    links = [NewItem("lane", key, [key], page=True, next_level=True, sort_key=key) for key in keys]
+    job_id = store.accept(1)
+    starts = [NewItem("lane", str(number), page=True) for number in range(101)]
+    store.record(store.claim(job_id), Outcome.STORED, starts)
+    for found in (links[:count], links[count:]):
+        lease = store.claim(job_id)
+        first, *others = lease.open_items.values()
+        results = [Result(each, Outcome.STORED) for each in others]
+        store.recorder.record(
+            {lease.number: lease}, [*results, Result(first, Outcome.STORED, follow=found)]
+        )
+    leases = iter(lambda: store.claim(job_id), None)
+    taken = [(item.text, item.payload) for lease in leases for item in lease.open_items.values()]
+    assert taken == [(key, [key]) for key in order(keys)]

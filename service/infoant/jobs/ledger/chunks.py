@@ -1,10 +1,26 @@
-"""Packs a job's items into chunks: those that it starts with, and those that its work adds."""
+"""Packs a job's items into chunks: those that it starts with, and those that its work adds.
+
+Many items are put in the order of their sort keys. A batch of them then changes a few neighbouring
+pages of the catalogue's indexes. In any other order, each item would rewrite a page of each index.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice
+from operator import attrgetter
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, exists, func, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    RowMapping,
+    bindparam,
+    exists,
+    func,
+    insert,
+    select,
+    update,
+)
 
 from infoant.jobs.ledger.outcomes import OPEN
 from infoant.jobs.ledger.progress import Progress
@@ -16,6 +32,7 @@ CHUNK_SIZE = 250
 PAGE_CHUNK_SIZE = 100
 
 _MIN_CHUNK_SIZE = 20
+_FEWEST_SORTED = 1000  # Fewer items keep the order in which they were found.
 HELD_BACK = 1e18  # A `free_at` from this on is no time.
 _NEXT_LEVEL = HELD_BACK  # as `free_at`, this holds a chunk back until `open_next_level`
 _LAST = 2e18  # and this, until `open_last_chunks`
@@ -46,6 +63,8 @@ def add_items(
     for (lane, pages, free_at), group in groups.items():
         progress.add(len(group), pages=pages)
         columns = {"job_id": job_id, "lane": lane, "pages": pages, "free_at": free_at}
+        if len(group) >= _FEWEST_SORTED:
+            group.sort(key=attrgetter("sort_key"))
         _pack(connection, columns, group, PAGE_CHUNK_SIZE if pages else CHUNK_SIZE, divisor)
 
 
@@ -53,8 +72,9 @@ def open_next_level(connection: Connection, job_id: int, lane: str) -> None:
     """Frees the chunks of a site's next level, once every page of this level has an outcome."""
     ours = (chunk.c.job_id == job_id) & (chunk.c.lane == lane)
     if not connection.scalar(select(exists().where(ours, chunk.c.free_at < _NEXT_LEVEL))):
-        held_back = chunk.c.free_at == _NEXT_LEVEL
-        connection.execute(update(chunk).where(ours, held_back), {"free_at": 0})
+        level = ours & (chunk.c.free_at == _NEXT_LEVEL)
+        _sort_items(connection, job_id, level)
+        connection.execute(update(chunk).where(level), {"free_at": 0})
 
 
 def open_last_chunks(connection: Connection, job_id: int) -> None:
@@ -77,6 +97,19 @@ def erase_from_payloads(connection: Connection, job_id: int, keys: Collection[st
             )
 
 
+def _sort_items(connection: Connection, job_id: int, chosen: ColumnElement[bool]) -> None:
+    """Sorts the items of the chosen chunks across them. None of these may have been claimed."""
+    rows = connection.execute(select(chunk).where(chosen).order_by(chunk.c.number)).mappings().all()
+    items = [item for row in rows for item in _items_in(row)]
+    if len(items) < _FEWEST_SORTED:
+        return
+    in_order = iter(sorted(items, key=attrgetter("sort_key")))
+    for row in rows:
+        content = _content(list(islice(in_order, len(row["items"]))))
+        its_own = (chunk.c.job_id == job_id) & (chunk.c.number == row["number"])
+        connection.execute(update(chunk).where(its_own), content)
+
+
 def _pack(
     connection: Connection,
     columns: dict[str, Any],
@@ -92,13 +125,13 @@ def _pack(
     unclaimed = select(chunk).where(*alike, chunk.c.fence == 0)
     last = connection.execute(unclaimed.order_by(chunk.c.number.desc()).limit(1)).mappings().first()
     if last and (room := size - len(last["items"])) > 0:
-        content = _content(items[:room], last["items"], last["payloads"])
+        content = _content([*_items_in(last), *items[:room]])
         connection.execute(update(chunk).where(alike[0], chunk.c.number == last["number"]), content)
         items = items[room:]
     if items:
         highest = connection.scalar(select(func.max(chunk.c.number)).where(alike[0]))
         pieces = enumerate(_pieces(items, size, divisor), 0 if highest is None else highest + 1)
-        rows = [columns | {"number": number} | _content(piece, [], {}) for number, piece in pieces]
+        rows = [columns | {"number": number} | _content(piece) for number, piece in pieces]
         connection.execute(insert(chunk), rows)
 
 
@@ -109,14 +142,20 @@ def _pieces(items: Sequence[NewItem], most: int, divisor: int) -> Iterator[Seque
         yield items[start : (start := start + size)]
 
 
-def _content(
-    items: Sequence[NewItem], texts: list[str], payloads: dict[str, Any]
-) -> dict[str, Any]:
-    """A chunk's columns, with `items` appended to the `texts` and `payloads` that it has."""
-    numbered = enumerate(items, len(texts))
-    new = {str(position): item.payload for position, item in numbered if item.payload is not None}
+def _content(items: Sequence[NewItem]) -> dict[str, Any]:
+    """Returns the columns of an unclaimed chunk that holds these items."""
+    numbered = [(str(position), item) for position, item in enumerate(items)]
     return {
-        "items": texts + [item.text for item in items],
-        "payloads": payloads | new,
-        "outcomes": OPEN * (len(texts) + len(items)),
+        "items": [item.text for item in items],
+        "payloads": {at: item.payload for at, item in numbered if item.payload is not None},
+        "sort_keys": {at: item.sort_key for at, item in numbered if item.sort_key},
+        "outcomes": OPEN * len(items),
     }
+
+
+def _items_in(row: RowMapping) -> Iterator[NewItem]:
+    """Yields the items of an unclaimed chunk, as `_content` has stored them."""
+    for position, text in enumerate(row["items"]):
+        at = str(position)
+        payload = row["payloads"].get(at)
+        yield NewItem(row["lane"], text, payload, sort_key=row["sort_keys"].get(at, ""))

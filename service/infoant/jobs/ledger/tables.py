@@ -90,6 +90,7 @@ chunk = Table(
     Column("reasons", JSON, nullable=False, default={}),
     Column("items", JSON, nullable=False),
     Column("payloads", JSON, nullable=False),  # by position
+    Column("sort_keys", JSON, nullable=False, server_default="{}"),  # by position
     Index("ix_chunk_free", "job_id", "lane", "free_at", "number"),
     Index("ix_chunk_owner", "owner"),
 )

@@ -165,7 +165,6 @@ class Consumer:
             self._context,
             self._pool,
             self.task.wake,
-            large=row.large,
             sealed_password=row.database_secret,
         )
 

@@ -50,13 +50,11 @@ class JobExecutor:
         pool: FairThreadPool,
         on_progress: Callable[[], None],
         *,
-        large: bool,
         sealed_password: str | None,
     ) -> None:
         self.job = job
         self.sealed_password = sealed_password  # of the job's database, as the ledger had it
         self.groups = job.groups
-        self._flush_seconds = LARGE_JOB_FLUSH_SECONDS if large else FLUSH_SECONDS
         self._job_id = job_id
         self._work = work
         self._context = context
@@ -206,7 +204,9 @@ class JobExecutor:
             self._finished += 1
             if answer:
                 if not self._done:
-                    self._flush_at = time.monotonic() + self._flush_seconds
+                    is_large = self._finished > FLUSH_RESULTS
+                    wait = LARGE_JOB_FLUSH_SECONDS if is_large else FLUSH_SECONDS
+                    self._flush_at = time.monotonic() + wait
                 self._done.append(answer)
                 self._waiting_rows += _rows_of(answer)
             if len(self._done) == 1 or self._has_full_batch():

@@ -34,6 +34,7 @@ def upgrade(op: Operations) -> None:
         "job", sa.Column("is_sealed", sa.Boolean, nullable=False, server_default=sa.false())
     )
     op.add_column("job", sa.Column("earlier", sa.JSON, nullable=False, server_default="[]"))
+    op.add_column("chunk", sa.Column("sort_keys", sa.JSON, nullable=False, server_default="{}"))
     op.create_index("ix_job_master", "job", ["master", "id"])
     op.add_column("schedule", sa.Column("jobs_error", sa.Text, nullable=False, server_default=""))
     with op.batch_alter_table("outbox") as outbox:  # SQLite drops columns only since 3.35.
