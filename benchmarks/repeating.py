@@ -6,7 +6,7 @@ That is much faster than the write path, and each word stays as common as it was
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sqlalchemy import ColumnElement, Connection, Table, func, insert, select
+from sqlalchemy import Connection, Table, func, insert, select
 
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.tables import release, search, torrent, torrent_file
@@ -26,10 +26,9 @@ def repeat_rows(catalogue: Catalogue, times: int) -> None:
 def _copy_rows(connection: Connection, table: Table, count: int, number: int) -> None:
     """Adds one more copy of the rows of the first `count` torrents, under new ids and hashes."""
     key = torrent.c.id if table is torrent else table.c.torrent_id
-    changed: dict[str, ColumnElement] = {
-        key.name: key + number * count,
-        "infohash": f"{number:02x}" + func.substr(torrent.c.infohash, 3, type_=torrent.c.name.type),
-    }
+    old = torrent.c.infohash
+    rotated = func.substr(old, number + 1).concat(func.substr(old, 1, number))
+    changed = {key.name: key + number * count, old.name: rotated}
     rows = select(*(changed.get(each.name, each) for each in table.c)).where(key <= count)
     connection.execute(insert(table).from_select(list(table.c), rows.order_by(key)))
 

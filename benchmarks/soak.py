@@ -1,4 +1,4 @@
-"""A million hashes from many masters, through every kind of fault: is anything lost or doubled?"""
+"""Many hashes from many masters, through every kind of fault: is anything lost or doubled?"""
 
 import contextlib
 import os
@@ -22,8 +22,8 @@ from tests.support.service import Service
 from tests.support.torrents import torrents
 from tests.support.web import Cache, Receiver, Server, cut_short, hang, reply, reset
 
-MASTERS, JOBS_EACH, JOB_SIZE, DISTINCT = 50, 50, 400, 200_000
-JOBS = MASTERS * JOBS_EACH
+MASTERS, JOB_SIZE = 50, 400
+REQUESTS_FOR_A_HASH = 5  # on average
 DEAD_MASTERS = 2  # the first ones: one's receiver refuses connections, and the other's is silent
 CACHE_FAULT_RATE, OUTAGE_SECONDS = 0.1, 6
 FAULTS = {
@@ -53,9 +53,11 @@ class FaultyCache(Cache):
 class Masters:
     """Each sends a job, again if it gets no answer, and waits for its end before the next."""
 
-    def __init__(self, service: Service, catalogues: list[Database], hashes: list[str]) -> None:
+    def __init__(
+        self, service: Service, catalogues: list[Database], hashes: list[str], jobs: int
+    ) -> None:
         self.service, self.catalogues = service, catalogues
-        self.batches = [random.sample(hashes, JOB_SIZE) for _ in range(JOBS)]
+        self.batches = [random.sample(hashes, JOB_SIZE) for _ in range(jobs)]
         self.ended: list[int] = []
         self.dead_receivers = [f"http://127.0.0.1:{free_port()}", Server(hang).url]
 
@@ -63,7 +65,7 @@ class Masters:
         return self.catalogues[session_id % len(self.catalogues)]
 
     def run(self, master: int) -> None:
-        for session_id in range(master, JOBS, MASTERS):
+        for session_id in range(master, len(self.batches), MASTERS):
             self._run_job(master, session_id)
             self.ended.append(session_id)
 
@@ -93,10 +95,10 @@ class Faults:
     def __init__(self, service: Service, disk: Disk, server: PostgreSQL, cache: Cache) -> None:
         self.service, self.disk, self.server, self.cache = service, disk, server, cache
 
-    def inject(self, ended: list[int]) -> None:
+    def inject(self, ended: list[int], jobs: int) -> None:
         names = list(Counter(FAULTS).elements())
         random.shuffle(names)
-        moments = sorted(random.uniform(0, FAULTY_PHASE * JOBS) for _ in names)
+        moments = sorted(random.uniform(0, FAULTY_PHASE * jobs) for _ in names)
         threads = {name: ThreadPoolExecutor(1) for name in FAULTS}
         begun = []
         for moment, name in zip(moments, names, strict=True):
@@ -160,7 +162,7 @@ def problems(masters: Masters, receiver: Receiver) -> dict[str, int]:
         files += catalogue.rows("SELECT count(*) FROM torrent_file")[0][0]
     jobs = [
         job
-        for offset in range(0, 2 * JOBS, 1000)
+        for offset in range(0, 2 * len(masters.batches), 1000)
         for job in masters.service.soap.jobs(None, offset, 1000) or []
     ]
     live = [job for job in jobs if job.sessionId % MASTERS >= DEAD_MASTERS]
@@ -171,7 +173,7 @@ def problems(masters: Masters, receiver: Receiver) -> dict[str, int]:
         "Items that failed": sum(job.failed for job in jobs),
         "Jobs' `stored`, less the rows": sum(job.stored for job in jobs) - len(hits),
         "File rows missing or extra": abs(files - 2 * len(hits)),
-        "Jobs lost, or run twice": abs(JOBS - len(jobs)),
+        "Jobs lost, or run twice": abs(len(masters.batches) - len(jobs)),
         "Live masters' jobs without a callback": sum(job.jobId not in called for job in live),
         "Dead masters' callbacks no longer pending": sum(
             job.callbackState != "pending" for job in jobs if job.sessionId % MASTERS < DEAD_MASTERS
@@ -179,7 +181,8 @@ def problems(masters: Masters, receiver: Receiver) -> dict[str, int]:
     }
 
 
-def main() -> int:
+def main(jobs: int = 2500) -> int:
+    distinct = jobs * JOB_SIZE // REQUESTS_FOR_A_HASH
     random.seed(2010)
     with contextlib.ExitStack() as stack:
         enter = stack.enter_context
@@ -190,13 +193,13 @@ def main() -> int:
             Service(folder, receiver, caches=cache.template, retries=8, fetch_timeout=4)
         )
         catalogues = [enter(sqlite(folder / "data/catalogues")), enter(server.database())]
-        masters = Masters(service, catalogues, cache.add(*torrents(DISTINCT)))
+        masters = Masters(service, catalogues, cache.add(*torrents(distinct)), jobs)
         began, memory = time.monotonic(), []
         faults = Faults(service, disk, server, cache)
         for master in range(MASTERS):
             threading.Thread(target=masters.run, args=(master,), daemon=True).start()
-        faults.inject(masters.ended)
-        while len(masters.ended) < JOBS:
+        faults.inject(masters.ended, jobs)
+        while len(masters.ended) < jobs:
             time.sleep(1)
             memory.append(max(map(resident_mb, service.workers())))
         seconds, found = time.monotonic() - began, problems(masters, receiver)
@@ -205,7 +208,7 @@ def main() -> int:
     middle, last = (statistics.median(each) for each in (memory[third:-third], memory[-third:]))
     print_table(
         {
-            "Hashes": f"{JOBS * JOB_SIZE:,} in {JOBS:,} jobs, {DISTINCT:,} distinct",
+            "Hashes": f"{jobs * JOB_SIZE:,} in {jobs:,} jobs, {distinct:,} distinct",
             "Cache faults": f"{cache.faults:,} of {len(cache.seen):,} requests",
             "Time": f"{seconds:.0f} s",
             **found,
@@ -220,4 +223,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(*map(int, sys.argv[1:])))
