@@ -45,10 +45,10 @@ databases: $(addprefix .venv/share/,$(OTHER_SERVERS))
 
 bench: bench-crawl bench-load
 
-# Each module of benchmarks/ that has a main(), as in bench-search.
+# Each module of benchmarks/ that has a main(), as in bench-search. ARGS go to that function.
 bench-%: .venv/installed-dev
 	$(BIN)/pip install --quiet --editable '.[bench]'
-	$(BIN)/python -m benchmarks.$*
+	$(BIN)/python -m benchmarks.$* $(ARGS)
 
 docs: wsdl
 	$(BIN)/python -m docs.generate

@@ -145,7 +145,7 @@ class NewItem(NamedTuple):
     last: bool = False  # it waits until all of the job's other items have ended
     is_capped: bool = True  # if not, the job takes it even beyond its kind's cap
     left_out: Count | None = None  # it is not added, but counted as this, once for its key
-    sort_key: str = ""  # many items are worked on in this order; see ledger/chunks.py
+    sort_key: str = ""  # a large group of items is worked on in this order; see ledger/chunks.py
 
 
 @dataclass(slots=True)

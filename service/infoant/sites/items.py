@@ -58,7 +58,8 @@ def page_item(link: Link, payload: PagePayload, *, next_level: bool = False) -> 
         next_level=next_level,
         key=link.key,
         is_capped=payload.role != Role.RECHECK,
-        sort_key=hash_of(link.canonical)[:4],  # the start of the page's key in the catalogue
+        # This much of the page's key in the catalogue is enough to bring neighbours together.
+        sort_key=hash_of(link.canonical)[:4],
     )
 
 

@@ -1,7 +1,9 @@
 """Packs a job's items into chunks: those that it starts with, and those that its work adds.
 
-Many items are put in the order of their sort keys. A batch of them then changes a few neighbouring
-pages of the catalogue's indexes. In any other order, each item would rewrite a page of each index.
+A large group of items is sorted by their sort keys. A batch then changes a few neighbouring pages
+of the catalogue's indexes, where otherwise each item would rewrite a page of each index. Items that
+come together, as from a sitemap, are sorted when they are added. A site's level comes bit by bit,
+and is sorted when it is freed.
 """
 
 from collections import defaultdict
@@ -98,7 +100,7 @@ def erase_from_payloads(connection: Connection, job_id: int, keys: Collection[st
 
 
 def _sort_items(connection: Connection, job_id: int, chosen: ColumnElement[bool]) -> None:
-    """Sorts the items of the chosen chunks across them. None of these may have been claimed."""
+    """Sorts the items of the chosen chunks across them. All must be unclaimed chunks of pages."""
     rows = connection.execute(select(chunk).where(chosen).order_by(chunk.c.number)).mappings().all()
     items = [item for row in rows for item in _items_in(row)]
     if len(items) < _FEWEST_SORTED:

@@ -23,7 +23,9 @@ from infoant.jobs.worker.pool import FairThreadPool
 
 FLUSH_RESULTS = 500
 FLUSH_SECONDS = 0.2
-LARGE_JOB_FLUSH_SECONDS = 0.5  # fewer commits, each of which rewrites the same index pages
+# After this many items an executor commits less often, since each commit rewrites index pages.
+_QUICKLY_FLUSHED_ITEMS = 500
+_LATER_FLUSH_SECONDS = 0.5
 MAX_BATCH = 600  # reached when the database is slow; SQL Server takes no more
 
 # Bounds the memory that a job holds while its database or its caches are stalled.
@@ -204,8 +206,8 @@ class JobExecutor:
             self._finished += 1
             if answer:
                 if not self._done:
-                    is_large = self._finished > FLUSH_RESULTS
-                    wait = LARGE_JOB_FLUSH_SECONDS if is_large else FLUSH_SECONDS
+                    is_early = self._finished <= _QUICKLY_FLUSHED_ITEMS
+                    wait = FLUSH_SECONDS if is_early else _LATER_FLUSH_SECONDS
                     self._flush_at = time.monotonic() + wait
                 self._done.append(answer)
                 self._waiting_rows += _rows_of(answer)
