@@ -158,3 +158,13 @@ def test_a_large_level_is_taken_in_the_order_of_its_sort_keys(store, count, orde
     leases = iter(lambda: store.claim(job_id), None)
     taken = [(item.text, item.payload) for lease in leases for item in lease.open_items.values()]
     assert taken == [(key, [key]) for key in order(keys)]
+
+
+@pytest.mark.parametrize(("count", "order"), [(999, list), (1000, sorted)])
+def test_a_large_group_that_comes_at_once_is_sorted_too(store, count, order):
+    keys = [f"{number * 7919 % 10_000:04}" for number in range(count)]
+    listed = [NewItem("lane", key, page=True, sort_key=key) for key in keys]
+    job_id = store.accept(1)
+    store.record(store.claim(job_id), Outcome.STORED, listed)
+    leases = iter(lambda: store.claim(job_id), None)
+    assert [item.text for lease in leases for item in lease.open_items.values()] == order(keys)
