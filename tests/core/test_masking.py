@@ -26,6 +26,8 @@ UUID = "3f2504e0-4f89-41d3-9a0c-0305e82c3301"
         (f"/download/123/{KEY}/x.torrent", "/download/123/***/x.torrent"),
         (f"/download/123/{HASH}/x.torrent", "/download/123/***/x.torrent"),
         (f"/rss/{KEY}", "/rss/***"),
+        ("/rss/correcthorsebattery", "/rss/***"),
+        ("/download/123/MySecretPasskey2024/x.torrent", "/download/123/***/x.torrent"),
         (f"/rss/movies/{HASH}", "/rss/movies/***"),
         (f"/{HASH}/rss.php", "/***/rss.php"),
         (f"/download/{HASH}/123/x.torrent", "/download/***/123/x.torrent"),

@@ -68,7 +68,8 @@ def token_spans(address: str) -> Iterator[tuple[int, int]]:
             yield found.span()
             continue
         for part in _PART.finditer(address, *found.span()):
-            if (part["uuid"] or _is_random(part[0])) and not _is_infohash(address, *part.span()):
+            is_token = part["uuid"] or _is_random(part[0]) or _stands_as_key(address, *part.span())
+            if is_token and not _is_infohash(address, *part.span()):
                 yield part.span()
 
 
@@ -138,6 +139,18 @@ def _reads_as_words(part: str) -> bool:
     return is_pronounceable and numbers <= 2 and in_long_words >= 0.8 * letters
 
 
+def _stands_as_key(address: str, start: int, end: int) -> bool:
+    """Whether a long run stands where sites put a key, and so is one even if it reads as words.
+
+    That is a whole part of a feed's path, or a whole folder in a numbered download's.
+    """
+    following = address[end : end + 1]
+    if end - start < _SHORTEST_TOKEN or address[start - 1 : start] != "/" or following not in "/?":
+        return False
+    path = _path_around(address, start, end)
+    return is_feed(path) or (following == "/" and _is_numbered_download(path))
+
+
 def _is_infohash(address: str, start: int, end: int) -> bool:
     """Whether the token at this place is an infohash.
 
@@ -151,10 +164,19 @@ def _is_infohash(address: str, start: int, end: int) -> bool:
     parameter = _PARAMETER.search(before)
     if parameter:
         return bool(_HASH_PARAMETER.fullmatch(parameter[1]))
-    # A feed is about no one torrent, and a download that has a number needs no hash.
-    word_before = re.split(r"\s", address[max(start - _LOOK_AROUND, 0) : start])[-1]
-    found = _PATH.match(word_before + address[start : end + _LOOK_AROUND])
-    path = found[1] if found else ""
     if address.startswith(".torrent", end):
         return True
-    return not (is_feed(path) or (_DOWNLOAD.search(path) and _NUMBER_IN_PATH.search(path)))
+    # A feed is about no one torrent, and a download that has a number needs no hash.
+    path = _path_around(address, start, end)
+    return not (is_feed(path) or _is_numbered_download(path))
+
+
+def _path_around(address: str, start: int, end: int) -> str:
+    """Returns the path in which this place lies."""
+    word_before = re.split(r"\s", address[max(start - _LOOK_AROUND, 0) : start])[-1]
+    found = _PATH.match(word_before + address[start : end + _LOOK_AROUND])
+    return found[1] if found else ""
+
+
+def _is_numbered_download(path: str) -> bool:
+    return bool(_DOWNLOAD.search(path) and _NUMBER_IN_PATH.search(path))
