@@ -124,3 +124,46 @@ def test_no_cache_hears_of_a_private_torrent_whose_file_is_linked(serve, cache, 
     for query in ("", private.hash):
         feed = requests.get(f"{service.base}/torznab/api?t=search&q={query}").text
         assert (private.hash in feed, public.hash in feed) == (False, not query)
+
+
+@pytest.mark.parametrize(
+    ("link", "answer"),
+    [
+        ("/a.torrent", reply(503)),
+        ("/a.torrent", reply(403)),
+        ("/a.torrent", "<title>Log in</title>"),
+        ("/a.torrent", redirect("/login")),
+        ("/get.php?id=1", reply(503)),
+    ],
+)
+def test_no_cache_hears_of_a_torrent_whose_file_cannot_be_read(serve, cache, stack, link, answer):
+    private, public = torrent("secret", info={"private": 1}), torrent("open")
+    cache.add(public)
+    # The first page has only the magnet links, as a site's list of new torrents often does.
+    pages = {
+        "/": links(magnet(private), magnet(public), "/details"),
+        "/details": links(magnet(private), link),
+        "/login": "<title>Log in</title>",
+        link: answer,
+    }
+    site = stack.enter_context(Site(pages))
+    service = serve(workers=1, crawl_private=True, retries=0)
+    ended = discover(service, site.url)
+    assert (ended["status"], ended["stored"], ended["skipped"]) == (-1, 1, 1)
+    assert "1 it may be private" in ended["message"]
+
+    site.pages[link] = reply(200, private.data)
+    assert discover(service, site.url)["status"] == 0
+    assert not cache.asked(private.hash)
+
+
+@pytest.mark.parametrize("file", ["missing", "denied", "at a cache"])
+def test_a_magnet_link_stands_in_for_a_file_that_tells_nothing(serve, cache, stack, file):
+    public = torrent("open")
+    cache.add(public)
+    elsewhere = stack.enter_context(Site({f"/{public.hash}.torrent": reply(503)}))
+    link = f"{elsewhere.url}/{public.hash}.torrent" if file == "at a cache" else f"/{file}.torrent"
+    pages = {"/": links(magnet(public), link), "/denied.torrent": reply(403)}
+    site = stack.enter_context(Site(pages))
+    service = serve(workers=1, crawl_private=True, retries=0)
+    assert discover(service, site.url, deny=["denied"])["stored"] == 1

@@ -116,7 +116,7 @@ class Job(Generic[Options]):
     groups: Groups = ()
     # True if the job surely has an item with this key, so that offering it would be wasted.
     has_taken: Callable[[bytes], bool] = lambda _: False
-    # Asks the ledger which of these keys the job has taken or covered.
+    # Asks the ledger which of these keys the job has, from its items or from their results.
     taken_among: Callable[[Collection[bytes]], set[bytes]] = lambda _: set()
     earlier_jobs: Callable[[], Sequence[EarlierJob]] = lambda: ()
 
@@ -157,7 +157,9 @@ class Result:
     reason: str = ""
     follow: Sequence[NewItem] = ()  # added to the job in the same transaction
     is_needed: bool = False  # If so, a page that is not found leaves the crawl incomplete.
-    covers: bytes | None = None  # the key of another item whose work this has done
+    # Keys that the job has from now on: those of other items whose work this has done, and those
+    # that later items look up with `Job.taken_among`.
+    keys: Sequence[bytes] = ()
     permanent: bool = False  # for a database_error that the same item would meet again
     counts: Mapping[Count, int] | None = None  # added to the job's
     cause: str = ""  # for a skip whose reason is its own: what the job's message counts it under

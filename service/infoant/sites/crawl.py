@@ -21,7 +21,7 @@ from infoant.sites import downloads
 from infoant.sites.closing import crawl_of
 from infoant.sites.fetcher import Gone, PageFetcher, Unchanged
 from infoant.sites.items import PagePayload, Role, page_item
-from infoant.sites.links import Link, read_link
+from infoant.sites.links import LIKELY_DOWNLOAD, Link, read_link
 from infoant.sites.memory import Memory, Remembered
 from infoant.sites.page_links import PageLinks
 from infoant.sites.reading import PageReader, ReadPage
@@ -151,6 +151,8 @@ class SiteCrawl:
             return self._moved(answer, here, old, answer.target, is_permanent=answer.is_permanent)
         if isinstance(answer, Gone):
             return self._gone(answer, here, old)
+        if LIKELY_DOWNLOAD.search(here.url):
+            downloads.noting_if_unread(answer)
         return _as_failure_if_needed(answer, old)
 
     def _find_sitemaps(self, item: PageItem, here: Link) -> Steps[Result]:
@@ -262,7 +264,8 @@ class SiteCrawl:
         result = self._results.from_links(
             item, there, page.links, following, has_records=bool(page.records)
         )
-        result.covers = there.key if there.key != here.key else None
+        if there.key != here.key:
+            result.keys = [*result.keys, there.key]
         target = refresh_target(page.links, there)
         if target and profile and not page.records:
             return self._moved(result, there, old, target)

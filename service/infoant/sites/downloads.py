@@ -9,16 +9,16 @@ from infoant.core.steps import Later, Steps
 from infoant.jobs.work import Found, Item, Job, NewItem, Outcome, Result, resume
 from infoant.net.fetcher import Document, host_of
 from infoant.profiles.extraction import Mismatch, mismatched
-from infoant.sites.fetcher import PageFetcher, Unchanged
+from infoant.sites.fetcher import Gone, PageFetcher, Unchanged
 from infoant.sites.links import Link, key_of, read_link
 from infoant.sites.memory import Memory
 from infoant.sites.redirects import fetch_or_redirect
 from infoant.sites.scope import CrawlOptions, Scope
 from infoant.sites.states import PageKind, PageState
-from infoant.torrents.crawl import left_out_key
 from infoant.torrents.metadata.envelope import MAX_TORRENT_BYTES, NotATorrent, open_envelope
 from infoant.torrents.reading import ParsedTorrent, Reader
 from infoant.torrents.storage.store import TorrentStore
+from infoant.torrents.withholding import UNREAD_FILE_KEY, left_out_key
 
 LANE = "downloads"
 
@@ -71,7 +71,8 @@ class Downloads:
         return results
 
     def attempt(self, item: DownloadItem) -> Result | Download | Later:
-        return resume(item, self._download)
+        answer = resume(item, self._download)
+        return noting_if_unread(answer) if isinstance(answer, Result) else answer
 
     def store(self, found: Sequence[Download]) -> list[Result]:
         """Stores the torrents, and remembers which address gave each."""
@@ -142,6 +143,17 @@ class Downloads:
         return None if self._scope.denies(link) else new_item(link, redirected_from)
 
 
+def noting_if_unread(result: Result) -> Result:
+    """Notes in its result that a torrent's file could not be read, unless there is no such file.
+
+    A login page in its place is no answer either.
+    """
+    has_failed = result.outcome in (Outcome.NETWORK_ERROR, Outcome.NOT_FOUND)
+    if has_failed and not isinstance(result, Gone):
+        result.keys = [UNREAD_FILE_KEY]
+    return result
+
+
 def _conditions_for(document: Document) -> list[str]:
     """Returns the header lines that ask for a file only if it has changed since this reply."""
     sent_at = document.headers.get("date")
@@ -154,5 +166,5 @@ def _covering_its_hash(result: Result) -> Result:
     Otherwise a magnet link to the same torrent would ask the caches for it.
     """
     if result.outcome not in (Outcome.STORED, Outcome.KNOWN):
-        result.covers = left_out_key(result.item.text)
+        result.keys = [left_out_key(result.item.text)]
     return result

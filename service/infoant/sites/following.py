@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from infoant.jobs.ledger.frontier import left_out_key
 from infoant.jobs.work import Count, NewItem
 from infoant.sites import downloads
 from infoant.sites.items import LANE, PagePayload, Role, page_item
-from infoant.sites.links import Link
+from infoant.sites.links import LIKELY_DOWNLOAD, TORRENT_NAME, Link
 from infoant.sites.page_links import PageLinks
 from infoant.sites.redirects import hash_item
 from infoant.sites.scope import MAX_FOUND, Scope
@@ -16,7 +16,7 @@ from infoant.sites.scope import MAX_FOUND, Scope
 # More links are read than a job takes, since some may be duplicates that do not count towards its
 # cap, such as addresses that have redirected.
 _MOST_LINKS = MAX_FOUND + 1000
-_LIKELY_DOWNLOAD = re.compile(r"(?:^|[/=])(?:download|dl|get)(?:\.\w+\?|[/?&])", re.IGNORECASE)
+_HASH = re.compile("[0-9a-f]{40}")
 
 
 class Following:
@@ -35,6 +35,7 @@ class Following:
     ) -> None:
         self.counts: Counter[Count] = Counter()
         self.keys: dict[str, bytes] = {}  # The key of each link that was parsed, by its text.
+        self.hashes_beside_files: Sequence[str] = ()  # see torrents/withholding.py
         self._scope = scope
         self._may_be_allowed = may_be_allowed
         self._here = here
@@ -57,6 +58,8 @@ class Following:
         if self._payload.role == Role.RECHECK:
             return  # It is asked only for its records, and lies outside the crawl.
         self._torrents |= {new.key: new for new in map(hash_item, page_links.hashes)}
+        if page_links.hashes and self._offers_files(page_links):
+            self.hashes_beside_files = page_links.hashes[:_MOST_LINKS]
         if page_links.hashes and self._levels_left == 0:
             self._add_likely_downloads(page_links)
         unseen = page_links.without(self._has_taken)
@@ -71,13 +74,34 @@ class Following:
         if page_links.listed or page_links.sitemaps:
             self._add_sitemap(page_links)
 
+    def _offers_files(self, page_links: PageLinks) -> bool:
+        """Returns whether a page links what may be the files of its hashes.
+
+        A link that gives one of them to another site does not count. That is a public cache.
+        """
+        likely = (
+            text
+            for text in page_links.pages
+            if TORRENT_NAME.search(text) or LIKELY_DOWNLOAD.search(text)
+        )
+        links = filter(
+            None, map(page_links.reader(self._here.url), [*page_links.torrents, *likely])
+        )
+        hashes = set(page_links.hashes)
+        return any(
+            self._scope.takes_host(link.host, self._here.host)
+            or (link.is_torrent and hashes.isdisjoint(_HASH.findall(link.url.lower())))
+            for link in links
+            if not self._scope.denies(link)
+        )
+
     def _add_likely_downloads(self, page_links: PageLinks) -> None:
         """Beside a magnet link, a link like download.php?id=7 is tried even at the depth limit.
 
         It is probably the torrent's file, which alone can show that the torrent is private.
         """
         read = page_links.reader(self._here.url)
-        for text in filter(_LIKELY_DOWNLOAD.search, page_links.pages):
+        for text in filter(LIKELY_DOWNLOAD.search, page_links.pages):
             link = read(text)
             if link and not link.is_torrent:
                 self._add_page(link, self._next_payload)

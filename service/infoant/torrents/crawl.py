@@ -12,6 +12,7 @@ from infoant.torrents.payloads import HashPayload
 from infoant.torrents.reading import ParsedTorrent, Reader, Unwanted
 from infoant.torrents.sources.protocol import Missed, Offer, Source
 from infoant.torrents.storage.store import TorrentStore
+from infoant.torrents.withholding import withheld
 
 LANE = "torrents"
 
@@ -20,11 +21,6 @@ _NOT_A_HASH = "not 40 or 64 hex digits, 32 base32 characters, or a magnet link w
 # An imported torrent's result goes to `store` too, since it depends on the torrent's row.
 ToStore = Found[ParsedTorrent | Result]
 HashItem = Item[HashPayload | None, Steps[Result | Found[ParsedTorrent]]]
-
-
-def left_out_key(infohash: str) -> bytes:
-    """The key by which a job records that it read this torrent's file, and did not store it."""
-    return b"left out " + bytes.fromhex(infohash[:40])
 
 
 class TorrentCrawl:
@@ -51,7 +47,8 @@ class TorrentCrawl:
                 invalid.append(Result(item, Outcome.INVALID, _NOT_A_HASH))
         known = self._store.settle_known(hashes)
         settled = {result.item for result in known}
-        return invalid + known + self._left_out([item for item in hashes if item not in settled])
+        unknown = [item for item in hashes if item not in settled]
+        return invalid + known + withheld(self._job, unknown)
 
     def attempt(self, item: HashItem) -> Result | ToStore | Later:
         answer = resume(item, self._ask_sources)
@@ -73,16 +70,6 @@ class TorrentCrawl:
     def waiting_for(self, item: HashItem) -> str:
         remote = next((each for each in self._sources if each.is_remote), self._sources[0])
         return remote.waiting_for(self._job)
-
-    def _left_out(self, items: Sequence[HashItem]) -> list[Result]:
-        """In a site crawl, skips the hashes whose torrent files the job has read and not stored."""
-        if not (items and self._job.options.get("is_site_crawl")):
-            return []
-        by_key = {left_out_key(item.text): item for item in items}
-        reason = "its torrent file was read, and left out"
-        return [
-            Result(by_key[key], Outcome.SKIPPED, reason) for key in self._job.taken_among(by_key)
-        ]
 
     def _ask_sources(self, item: HashItem) -> Steps[Result | Found[ParsedTorrent]]:
         """Asks each source in turn, until one gives the torrent that has this hash."""

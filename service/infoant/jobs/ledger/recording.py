@@ -117,7 +117,7 @@ class Recorder:
             for lease, results in by_lease.items()
             for result in _write_outcomes(connection, lease, results)
         ]
-        mark_taken(connection, row.id, {result.covers for _, result in new if result.covers})
+        mark_taken(connection, row.id, {key for _, result in new for key in result.keys})
         for lease, result in new:
             progress.count(result, page=lease.pages)
             following += result.follow
