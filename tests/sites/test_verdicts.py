@@ -1,5 +1,7 @@
 """Every live record gets a verdict, and a bad night destroys no good value."""
 
+import re
+
 import pytest
 
 from tests.support.crawls import book, links, shelf, with_etag
@@ -62,6 +64,7 @@ def test_a_crawl_asks_only_for_what_its_own_start_addresses_found(shop, site, bo
         (lambda page: MAINTENANCE, "price"),
         (lambda page: "<h1>Gleich wieder da</h1>", "price"),
         (lambda page: page.replace("class=price", "class=cost"), "price: lost by 5 of the 5"),
+        (lambda page: re.sub(r"price>\d+", "price>0.00", page), "price: lost by 5 of the 5"),
         (lambda page: "<h1>Acme</h1>" + page, '5 pages suddenly give {"title": "Acme"}'),
         (lambda page: book("Sample", 99), '5 pages suddenly give {"title": "Sample"'),
     ],
@@ -90,6 +93,14 @@ def test_a_maintenance_page_retitles_nothing_and_makes_no_new_record(shop, site)
     before, paths = shop.live(), [f"/note/{n}" for n in range(4)]
     site.pages = dict.fromkeys(paths, "<h1>Gleich wieder da</h1>") | {"/": links(*paths)}
     assert (shop.counts(), shop.live()) == ([0, 0, 0, 0, 4], before)
+
+
+def test_a_new_page_that_only_its_text_shows_to_be_an_error_is_no_record(shop, site, books):
+    site.pages["/book/0"] = "<h1>Sorry!</h1><p>The shop is down for maintenance."
+    site.pages["/book/1"] = "<h1>Title 1</h1><p>Sold out, but back soon."
+    assert shop.crawl()["status"] == -2
+    assert "/book/0" not in shop.live()
+    assert shop.live()["/book/1"] == ("Title 1", None)
 
 
 def test_a_not_found_page_with_status_200_fails_alone(shop, site, books):
@@ -126,6 +137,8 @@ def test_a_lost_field_is_not_accepted_while_most_pages_give_no_answer(shop, site
         lambda page: page.replace("<tr>", "<li>").replace("table", "ul").replace("<td", "<i"),
         lambda page: "<title>Gleich wieder da</title>",
         lambda page: MAINTENANCE,
+        lambda page: "<title>Offers</title><p>Error: no connection to the database",
+        lambda page: "<title>Offers</title><table></table>We could not load the offers.",
         lambda page: "",
     ],
 )

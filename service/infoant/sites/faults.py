@@ -4,26 +4,40 @@ Such a page fails, and what is remembered of it stays. A full crawl accepts thos
 the comparison with an earlier crawl shows.
 """
 
+import json
 import re
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from infoant.core.text import shorten
+from infoant.profiles.element_text import visible_text
 from infoant.profiles.page import Page
 from infoant.sites.links import Link
 from infoant.sites.page_links import PageLinks
 from infoant.sites.records.changes import ACCEPT_IT
 from infoant.sites.records.keys import hash_of
+from infoant.sites.records.pages import PageRecords
 from infoant.sites.sniffing import root_of
 from infoant.sites.states import PageKind, PageState
 
+# Only a failing site says these things, wherever on a page they stand.
+_SITE_FAILS = (
+    r"(?:under|for|scheduled|undergoing) maintenance|maintenance mode|(?:service|site) unavailable"
+    r"|bad gateway|gateway time-?out|access denied|(?:server|database|fatal|application) error"
+    r"|error establishing|error (?:has )?occurred|something went wrong|try again later|sqlstate"
+    r"|wartungsarbeiten|en maintenance|en mantenimiento|维护中|メンテナンス中|технические работы"
+)
+# A page also says these of a product that is sold out, or of a search that has found nothing.
+_IS_AWAY = r"be (?:right )?back|back (?:soon|shortly)|temporarily unavailable|just a moment"
+_ERROR_TEXT = re.compile(_SITE_FAILS, re.IGNORECASE)
+_ERROR_IN_PLACE_OF_ROWS = re.compile(
+    rf"{_SITE_FAILS}|{_IS_AWAY}|\b(?:errors?|exception|fehler|erreur|unable to|failed to)\b"
+    r"|could(?: not|n['’]t) (?:be )?(?:load|connect)|错误|エラー|ошибка",
+    re.IGNORECASE,
+)
 _ERROR_HEADING = re.compile(
-    r"be (?:right )?back|back (?:soon|shortly)|(?:under|for|scheduled) maintenance|maintenance mode"
-    r"|(?:temporarily|service|site) unavailable|bad gateway|gateway time-?out|access denied"
-    r"|(?:server|database|fatal|application) error|error establishing|something went wrong"
-    r"|just a moment|(?:page|product|file|404) not found"
-    r"|^(?:not found|maintenance|error)\W*$"
-    r"|wartungsarbeiten|en maintenance|en mantenimiento|维护中|メンテナンス中|технические работы",
+    rf"{_SITE_FAILS}|{_IS_AWAY}|(?:page|product|file|404) not found"
+    r"|^(?:not found|maintenance|error)\W*$",
     re.IGNORECASE,
 )
 _XML_NAME = re.compile(r"\.(?:xml(?:\.gz)?|rss|atom)$", re.IGNORECASE)
@@ -116,7 +130,21 @@ def empty_list(page: Page, old: PageState | None, *, has_rows: bool) -> str:
     is_another = old and has_rows and old.heading and old.heading != headings.digest
     if old and (headings.error or is_another or not page.text.strip()):
         return f"no match, and the answer is {described(page)}; {ACCEPT_IT}"
-    return ""
+    # A site's frame often survives the failure of what fills it, and keeps its usual title.
+    error = _ERROR_IN_PLACE_OF_ROWS.search(visible_text(page)) if old and has_rows else None
+    return f"no match, and the page says {error[0]!r}; {ACCEPT_IT}" if error else ""
+
+
+def looks_like_error(page: Page, records: PageRecords) -> bool:
+    """Returns whether the page that has given these records may be an error page.
+
+    Its text is read only if a record has little but its name, which any page's heading can give.
+    """
+    if Headings.of(page).error:
+        return True
+    values = json.loads(records.fields.get("", "{}")).values()
+    has_only_a_name = len(values) > 1 and sum(each is not None for each in values) == 1
+    return has_only_a_name and bool(_ERROR_TEXT.search(visible_text(page)))
 
 
 def described(page: Page) -> str:

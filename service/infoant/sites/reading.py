@@ -61,11 +61,10 @@ class PageReader:
         page = Page(self.here.url, document.content_type, body, document.language)
         anchors = Anchors(page)
         links = anchors.page_links()
-        headings = faults.Headings.of(page)
         if content is Content.FEED:
             read = ReadPage(PageKind.FEED, links, fault=faults.cut_short(body))
         else:
-            read = ReadPage(faults.kind_of(page), links, headings.digest)
+            read = ReadPage(faults.kind_of(page), links, faults.Headings.of(page).digest)
             removed_by = self.profile and self.profiles.saying_gone(page, self.here.url)
             if removed_by:
                 read.removal = f"the page matches gone in the profile {removed_by.name}"
@@ -73,7 +72,7 @@ class PageReader:
             read.fault = self._fault_of(page, body, links)
         if self.profile and not read.fault:
             canonical = anchors.canonical or document.canonical
-            self._add_records(read, self.profile, page, canonical, is_error=bool(headings.error))
+            self._add_records(read, self.profile, page, canonical)
         has_content = read.fault or read.mismatches or read.records
         if self.payload.is_start and content is Content.PAGE and not has_content:
             read.fault = faults.dead_end(page, self.here, links, self.old)
@@ -90,9 +89,7 @@ class PageReader:
         is_record = self.profile and faults.Headings.of(page).error
         return fault or ("" if is_record else faults.page_fault(page, self.old))
 
-    def _add_records(
-        self, read: ReadPage, profile: Profile, page: Page, canonical: str, *, is_error: bool
-    ) -> None:
+    def _add_records(self, read: ReadPage, profile: Profile, page: Page, canonical: str) -> None:
         """Adds the page's records. One that gives none and has a meta refresh only redirects."""
         moves_on = refresh_target(read.links, self.here)
         try:
@@ -107,7 +104,7 @@ class PageReader:
             read.mismatches = [Mismatch("each", cause)] if cause else []
             if moves_on or cause:
                 return
-        read.records = records._replace(looks_like_error=is_error)
+        read.records = records._replace(looks_like_error=faults.looks_like_error(page, records))
         if records.canonical and plain_address(records.canonical) != plain_address(records.url):
             # The canonical page's own values come first, so it is read even if nothing links it.
             read.links = read.links._replace(pages=[*read.links.pages, canonical])

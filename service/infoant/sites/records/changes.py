@@ -43,7 +43,12 @@ def lost_fields(before: str, after: str, declared: Collection[str]) -> list[str]
     """Returns those of the profile's fields that had a value, and now have none."""
     old = json.loads(before)
     new = json.loads(after)
-    return sorted(name for name in declared if old.get(name) is not None and new.get(name) is None)
+    return sorted(name for name in declared if _is_lost(old.get(name), new.get(name)))
+
+
+def _is_lost(old: object, new: object) -> bool:
+    """A shop whose prices are missing often shows 0.00, so a float that becomes 0 counts too."""
+    return old not in (None, new) and (new is None or (isinstance(new, float) and not new))
 
 
 def refusal_of_new(batch: RecordBatch, page: PageRecords, fields: str) -> str:

@@ -14,7 +14,7 @@ class PageRecords(NamedTuple):
     is_list: bool = False
     canonical: str | None = None  # The page's rel=canonical URL, if that can be believed.
     declared: Collection[str] = ()  # The fields that its profile has, in any version.
-    looks_like_error: bool = False  # by its heading
+    looks_like_error: bool = False
     text: str = ""  # What a list's page says, if it has no rows.
 
 
