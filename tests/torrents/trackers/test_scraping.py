@@ -1,6 +1,6 @@
 import json
 import socket
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, quote, urlsplit
 
 import pytest
 import requests
@@ -85,6 +85,13 @@ def test_a_tracker_may_pick_any_of_a_requests_hashes(filled, web):
     assert seeders_in(filled) == seeders
 
 
+def test_a_tracker_that_reads_only_the_first_hashes_may_know_none_of_those(filled, web):
+    public = filled.rows("SELECT infohash FROM torrent WHERE NOT private ORDER BY id DESC")
+    seeders = {each: 7 for number, (each,) in enumerate(public) if number % 50 >= 10}
+    filled.scrape(tracker_of(web, seeders, reads=10).url)
+    assert seeders_in(filled) == seeders
+
+
 def test_a_count_stays_while_the_tracker_that_gave_it_is_away(filled, web):
     one, other = filled.public[-2:]
     of_large, of_small = {one: 500}, {one: 3, other: 9}
@@ -105,7 +112,9 @@ def test_hashes_go_in_batches_and_a_private_one_never(filled, web):
     tracker = web(reply(200, b"d5:filesdee"))
     result = filled.scrape(f"{tracker.url}/hush/announce.php?passkey=hush", log_level="debug")
     assert all(each.path.startswith("/hush/scrape.php?passkey=hush&") for each in tracker.seen)
-    assert [each.path.count("info_hash=") for each in tracker.seen] == [50, 50, 20]
+    # Each empty answer is checked with five smaller requests.
+    assert [each.path.count("info_hash=") for each in tracker.seen[::6]] == [50, 50, 20]
+    assert not any(quote(bytes.fromhex(filled.private), safe="") in e.path for e in tracker.seen)
     assert "hush" not in result.stdout + result.stderr
 
 

@@ -17,6 +17,7 @@ BATCH = 50  # This many hashes fit one UDP packet, and the request line of most 
 
 _SHRINK = 5  # Smaller requests are this many times smaller.
 _ENTRIES_TO_TRUST = 5  # A size is trusted once answers with this many entries have proved whole.
+_EMPTY_ANSWERS_TO_CHECK = 5  # of a tracker that has not yet known any torrent
 
 
 Entries = dict[str, Counts | None]  # None says that the tracker does not know the torrent.
@@ -42,6 +43,7 @@ class BatchingTracker:
         self._next_at = 0.0
         self._size = BATCH  # the most hashes to put in a request
         self._checked_entries = 0  # in the answers of this size that have proved whole
+        self._answers = 0
         self._knows_any = False
 
     def scrape(self, hashes: Sequence[str]) -> dict[str, Counts]:
@@ -66,14 +68,17 @@ class BatchingTracker:
             answer = self._ask(asked[:1])  # If this fails too, the length was not the cause.
             self._set_size(len(asked) // 2)
             return answer, False
+        self._answers += 1
         self._knows_any |= bool(answer)
-        if len(asked) == 1 or not self._knows_any or self._checked_entries >= _ENTRIES_TO_TRUST:
+        knows_none = not self._knows_any and self._answers > _EMPTY_ANSWERS_TO_CHECK
+        if len(asked) == 1 or knows_none or self._checked_entries >= _ENTRIES_TO_TRUST:
             return answer, True
         left_out = [each for each in asked if each not in answer]
         smaller = max(len(asked) // _SHRINK, 1)
         for start in range(0, len(left_out), smaller):
             more = self._ask(left_out[start : start + smaller])
             if more:
+                self._knows_any = True
                 self._set_size(smaller)
                 return answer | more, False
         if len(asked) == self._size:
