@@ -83,7 +83,7 @@ def test_a_refusal_is_a_miss_only_from_a_cache_that_gives_torrents(
 ):
     monkeypatch.setattr(timers, "cache_control_gap", 0.01)
     [there], nowhere = cache.add(torrent()), unknown_hash()
-    cache.script[nowhere] = [behaviour] * 3
+    cache.script[nowhere] = [behaviour] * 4
     find = search(cache.template)
     assert find(nowhere).outcome == Outcome.NETWORK_ERROR
     assert isinstance(find(there), Offer)
@@ -93,9 +93,28 @@ def test_a_refusal_is_a_miss_only_from_a_cache_that_gives_torrents(
         assert (result.outcome, reason in result.reason) == (Outcome.NETWORK_ERROR, True)
 
 
+def test_a_hash_that_was_refused_in_a_short_ban_is_asked_for_again(search, cache, monkeypatch):
+    monkeypatch.setattr(timers, "cache_control_gap", 0.01)
+    first, banned = cache.add(*torrents(2))
+    cache.script[banned] = [reply(403)]
+    find = search(cache.template)
+    assert [type(find(each)) for each in (first, banned)] == [Offer, Offer]
+
+
+def test_a_caches_usual_way_to_say_no_is_soon_taken_at_once(search, cache, monkeypatch):
+    monkeypatch.setattr(timers, "cache_control_gap", 0.001)
+    [there, banned], missing = cache.add(*torrents(2)), [unknown_hash() for _ in range(22)]
+    cache.script |= {each: [redirect("/")] * 2 for each in missing} | {banned: [reply(403)]}
+    find = search(cache.template)
+    find(there)
+    assert {find(each).outcome for each in missing} == {Outcome.NOT_FOUND}
+    assert [len(cache.asked(each)) for each in missing] == [2] * 20 + [1] * 2
+    assert isinstance(find(banned), Offer)
+
+
 def test_a_job_learns_from_its_other_items_that_a_web_page_is_a_miss(serve, cache):
     missing = [unknown_hash() for _ in range(5)]
-    cache.script |= {each: [reply(200, b"<html>No such torrent")] for each in missing}
+    cache.script |= {each: [reply(200, b"<html>No such torrent")] * 2 for each in missing}
     callback = serve(workers=1).crawl([*missing, *cache.add(torrent())])
     assert (callback["stored"], callback["notFound"]) == (1, 5)
 

@@ -7,39 +7,26 @@ from functools import partial
 from urllib.parse import urlsplit
 
 from infoant.core import events
-from infoant.core.addresses import http_parts
 from infoant.core.masking.addresses import origin_of
 from infoant.core.steps import Later, Steps
 from infoant.core.timers import timers
 from infoant.jobs.work import Job, Outcome, with_last_error
-from infoant.net.errors import BadStatus, Cancelled, FetchError, Miss, Throttled, TransientError
-from infoant.net.fetcher import Document, Fetcher, host_of
+from infoant.net.errors import Cancelled, FetchError, Miss, Throttled, TransientError
+from infoant.net.fetcher import Fetcher, host_of
 from infoant.net.health import HealthPolicy
 from infoant.net.retries import Retries
 from infoant.net.stats import Answer, SourceStats
 from infoant.torrents.metadata.envelope import (
     MAX_TORRENT_BYTES,
     Envelope,
-    NotATorrent,
-    open_envelope,
 )
+from infoant.torrents.sources.cache_replies import answer_for, is_refusal, unless_home, verify
 from infoant.torrents.sources.protocol import Missed, Offer, Source
 from infoant.torrents.sources.refusals import GivingRecord
 
 _LOOK_AGAIN_SECONDS = 0.5
 _FAULTS_TO_GO_DOWN = 5
 _LONGEST_RETRY_AFTER_SECONDS = 3600
-
-
-class _RedirectsHome(Miss):
-    """The cache redirects to a home page, which is how some say that they lack a torrent."""
-
-    def __init__(self) -> None:
-        super().__init__("redirects to a home page")
-
-
-class _NoTorrent(Miss):
-    """The cache answers with status 200 and something else, such as a web page."""
 
 
 class Cache:
@@ -83,7 +70,18 @@ class _CacheState:
     closed: bool = False
     missed: bool = False
     refused_at: float | None = None  # when it gave an answer that may or may not be a miss
+    first_refusal: str = ""  # what it answered before it was asked a second time
     reason: str = ""
+
+    def note_miss(self, miss: Miss) -> None:
+        """Notes a final answer without the torrent. A refusal that is repeated is a miss."""
+        self.closed = True
+        self.reason = str(miss)
+        is_repeated = self.reason == self.first_refusal
+        if self.first_refusal:
+            self.cache.giving.note_second_answer(self.first_refusal, is_same=is_repeated)
+        self.missed = is_repeated or not is_refusal(miss)
+        self.refused_at = None if self.missed else time.monotonic()
 
     def __str__(self) -> str:
         unasked = f"resting after repeated faults: {self.cache.health.cause}"
@@ -129,11 +127,10 @@ class Caches(Source):
                     return offer
             now = time.monotonic()
             waits = [each.retry_at - now for each in states if self._worth_waiting(each, job)]
-            if not waits:
+            if waits:
+                yield Later(min(waits) if min(waits) > 0 else _LOOK_AGAIN_SECONDS)
+            elif not (yield from self._judge_refusals(states, job)):
                 break
-            yield Later(min(waits) if min(waits) > 0 else _LOOK_AGAIN_SECONDS)
-        for state in states:
-            yield from self._judge_refusal(state, job)
         reason = "; ".join(map(str, states))
         if all(each.missed for each in states):
             return Missed(reason=reason or "no cache is set in INFOANT_CACHES")
@@ -174,13 +171,12 @@ class Caches(Source):
             self._note_fault(state, infohash, fault)
             return None
         except Miss as miss:
-            self._note_answer(cache, _answer_for(miss), str(miss))
-            state.closed = True
-            state.missed = not _is_refusal(miss)
-            state.refused_at = None if state.missed else time.monotonic()
-            state.reason = str(miss)
+            self._note_answer(cache, answer_for(miss), str(miss))
+            state.note_miss(miss)
             events.cache_missed(infohash=infohash, cache=cache.name, cause=miss)
             return None
+        if state.first_refusal:
+            cache.giving.note_second_answer(state.first_refusal, is_same=False)
         self._note_answer(cache, Answer.FOUND)
         events.fetch_succeeded(infohash=infohash, cache=cache.name, bytes=size)
         return Offer(envelope, cache.host)
@@ -201,33 +197,43 @@ class Caches(Source):
                 cache.url(infohash),
                 job,
                 limit=MAX_TORRENT_BYTES,
-                follows=_unless_home,
+                follows=unless_home,
                 logged_as={"url": cache.origin, **logged_as},
                 unwanted=unwanted,
             )
-            envelope = _verify(document, infohash)
+            envelope = verify(document, infohash)
             cache.giving.note_given(infohash, asked_at)
         return envelope, len(document.body)
 
-    def _judge_refusal(self, state: _CacheState, job: Job) -> Steps[None]:
-        """Takes a cache's refusal or web page for a miss, if the cache is also giving torrents."""
-        cache = state.cache
-
-        def gives(infohash: str) -> Steps[bool]:
-            # The hash may be another master's, so it stays out of this job's log.
-            try:
-                yield from self._fetch(
-                    cache, infohash, job, logged_as={}, unwanted=lambda: cache.health.is_paused
-                )
-            except (FetchError, Cancelled):
-                return False
-            return True
-
-        if state.refused_at is not None:
-            is_busy = partial(self._stats.is_being_asked, cache.name)
-            state.missed = yield from cache.giving.gives_after(state.refused_at, gives, is_busy)
-            if not state.missed:
+    def _judge_refusals(self, states: Sequence[_CacheState], job: Job) -> Steps[bool]:
+        """Judges the refusals as refusals.py says. Returns whether a cache must be asked again."""
+        must_ask_again = False
+        for state in states:
+            if state.refused_at is None:
+                continue
+            giving = state.cache.giving
+            gives = partial(self._gives, state.cache, job)
+            is_busy = partial(self._stats.is_being_asked, state.cache.name)
+            if not (yield from giving.gives_after(state.refused_at, gives, is_busy)):
                 state.reason += ", and it is giving no torrents"
+            elif state.first_refusal or giving.is_usual_miss(state.reason):
+                state.missed = True
+            else:
+                state.first_refusal = state.reason
+                state.closed = False
+                must_ask_again = True
+            state.refused_at = None
+        return must_ask_again
+
+    def _gives(self, cache: Cache, job: Job, infohash: str) -> Steps[bool]:
+        """Makes a control request. The hash may be another master's, so it is not logged."""
+        try:
+            yield from self._fetch(
+                cache, infohash, job, logged_as={}, unwanted=lambda: cache.health.is_paused
+            )
+        except (FetchError, Cancelled):
+            return False
+        return True
 
     def _note_answer(self, cache: Cache, answer: Answer, cause: str = "") -> None:
         """Notes a final answer. Even a refusal shows that the cache is up."""
@@ -269,38 +275,3 @@ class Caches(Source):
         accepted_at = time.monotonic() - max(time.time() - job.accepted_at, 0)
         began = max(accepted_at, *filter(None, outages), down_since)
         return state.retries.faults > 0 or time.monotonic() < began + timers.all_caches_patience
-
-
-def _is_refusal(miss: Miss) -> bool:
-    """Returns whether an answer is one that a ban or a maintenance page would give too."""
-    if isinstance(miss, BadStatus):
-        return not miss.is_gone
-    return isinstance(miss, _NoTorrent | _RedirectsHome)
-
-
-def _answer_for(miss: Miss) -> Answer:
-    """Returns how a miss counts in the cache's statistics."""
-    if isinstance(miss, BadStatus):
-        return Answer.MISSED if miss.is_gone else Answer.FAULT
-    return Answer.ODD
-
-
-def _unless_home(url: str) -> bool:
-    """Allows a redirect, but raises a Miss for one to a home page."""
-    parts = http_parts(url)
-    if parts and parts.path in ("", "/") and not parts.query:
-        raise _RedirectsHome
-    return True
-
-
-def _verify(document: Document, infohash: str) -> Envelope:
-    """Returns the torrent in a reply if it has the right hash. Raises Miss or TransientError."""
-    try:
-        envelope = open_envelope(document.body)
-    except NotATorrent as error:
-        if document.body.startswith(b"d") and not document.is_surely_whole:
-            raise TransientError(f"the answer is {error}") from None
-        raise _NoTorrent(f"the answer is {error}") from None
-    if not envelope.matches(infohash):
-        raise Miss("the answer is a different torrent")
-    return envelope
