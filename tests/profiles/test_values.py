@@ -152,14 +152,16 @@ def test_a_datetime_keeps_its_time(text, moment):
     assert read_datetime(text).isoformat() == moment
 
 
-def value_of(html, lang, kind, **field):
+def value_of(html, lang, kind, name="v", **field):
     """The value of an element's content, or None, as a field of that type reads it."""
     root = f"<html lang={lang}>" if lang else "<html>"
     page = Page(
         "http://a.example/", "text/html; charset=utf-8", f"{root}<div id=v>{html}</div>".encode()
     )
+    field = Field(**{"css": "#v", "type": kind} | field)
+    field.note_name(name)
     try:
-        value = Field(**{"css": "#v", "type": kind} | field).read(page)
+        value = field.read(page)
     except ValueError as cause:
         return None if "'" in str(cause) else cause  # the cause must quote the text
     return value.isoformat() if isinstance(value, date) else value
@@ -199,6 +201,7 @@ def test_the_sample_values():
         ),
         ("1.299<sup>99</sup> €", "de", 1299.99),
         ("<del>$30.00</del> <i>Original price was: $30.00.</i><ins>$24.00</ins>", "en", 24),
+        ("<del>30,00 €</del> <i>Preis war: 30,00 €</i><ins>24,00 €</ins>", "de", 24),
         ("1万9800円", "ja", 19800),
         ("1만 2,900원", "ko", 12900),
         ("₹ २,४९९", "hi", 2499),
@@ -223,7 +226,31 @@ def test_the_sample_values():
         ("4.5 out of 5", "en", 4.5),
         ("4,5/5", "de", 4.5),
         ("15%", "en", 15),
-        ("Was $30 Now $24", "en", None),
+        *(
+            (each, "en", 24)
+            for each in (
+                "Was $30 Now $24",
+                "Now $24 Was $30",
+                "RRP £30 <b>£24</b> You save £6",
+                "Regular price $30 Sale price $24",
+                "<i class=price--old>$30</i><i>$24</i>",
+                "<i class=old-price>$24</i>",
+                "$24 + $5 shipping",
+                "$24 or 4 payments of $6",
+                "£24 (£20 ex VAT)",
+                "24 € statt 30 €",
+                "De: R$ 30 Por: R$ 24",
+                "R$ 24 em até 3x de R$ 8",
+                "原價 $30 特價 $24",
+            )
+        ),
+        ("$24 $30", "en", None),
+        ("RRP <s>£30</s> £24 or 3 for £60", "en", None),
+        ("Adviesprijs 199,- <b>169,-</b>", "nl", 169),
+        ("169,- - 199,-", "nl", None),
+        ("<i class=font-normal>$24</i> <i class=grey>$30</i>", "en", None),
+        ("Was $30, you save $6", "en", None),
+        ("48,90 лв. / 25,00 €", "bg", None),
         ("10 - 25 €", "de", None),
         ("1.299", None, None),
         ("$1,299", "es", None),
@@ -234,6 +261,22 @@ def test_the_sample_values():
 )
 def test_prices_and_measures(html, lang, value):
     assert value_of(html, lang, "float") == value
+
+
+@pytest.mark.parametrize(
+    ("html", "value"),
+    [
+        ("Only 3 left in stock", None),
+        ("SKU: 48213", None),
+        ("Free shipping on orders over $50", None),
+        ("Price: 25", 25),
+        ("Only 19.99", 19.99),
+        ("1500 тенге", 1500),
+        ("From $5", 5),
+    ],
+)
+def test_a_price_field_takes_no_other_number(html, value):
+    assert value_of(html, "en", "float", name="sale_price") == value
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from lxml.etree import _Element as Element
 
 from infoant.profiles.numbers import DECIMAL_MARK
 from infoant.profiles.page import Page
+from infoant.profiles.price_labels import OLD_PRICE_MARK, STRUCK_MARK, marks_old_price
 
 _BLOCKS = {"br", "p", "div", "li", "dt", "dd", "td", "th", "tr", *(f"h{n}" for n in range(1, 7))}
 _UNSEEN = {"script", "style"}
@@ -22,7 +23,8 @@ _FOR_MACHINES = re.compile(r"content|value|data-.*")
 def text_of(found: Any, *, is_number: bool = False) -> str:
     """Returns the text of any XPath result: an element, a comment, a string or a number.
 
-    For a number, two last digits in an element of their own are marked as cents.
+    For a number, two last digits in an element of their own are marked as cents, and an amount is
+    marked as an earlier price if its element's class says so.
     """
     if not isinstance(found, Element):
         return f"{found:.15g}" if isinstance(found, float) else str(found)
@@ -45,7 +47,8 @@ def _without_old_prices(text: str, element: Element) -> str:
     """Removes a struck price where it is repeated, as shops do for screen readers."""
     for struck in filter(_is_struck, element.iterdescendants(etree.Element)):
         old = "".join(struck.itertext()).strip()
-        rest = re.sub(rf"(?<![\d.,]){re.escape(old)}(?![.,]?\d)", " ", text) if old else text
+        repeated = rf"(?<![\d.,]){re.escape(old)}(?!(?<=\d)[.,]?\d)"
+        rest = re.sub(repeated, f" {STRUCK_MARK} ", text) if old else text
         if any(map(str.isdigit, rest)):
             text = rest
     return text
@@ -71,9 +74,19 @@ def _visible_pieces(top: Element, *, is_number: bool) -> Iterator[str]:
         if event != "start":
             yield "" if element is top else element.tail or ""
         elif is_hidden:
+            if is_number and _is_struck(element):
+                yield f"{STRUCK_MARK} "
             walk.skip_subtree()
         else:
+            if is_number and element is not top and _is_old_price(element):
+                yield f" {OLD_PRICE_MARK} "
             yield element.text or ""
+
+
+def _is_old_price(element: Element) -> bool:
+    classes = element.get("class")
+    has_digits = (any(map(str.isdigit, text)) for text in element.itertext())
+    return bool(classes and marks_old_price(classes) and any(has_digits))
 
 
 def _is_hidden(element: Element, *, is_number: bool) -> bool:

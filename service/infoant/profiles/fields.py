@@ -17,7 +17,7 @@ from regex import Pattern
 from infoant.core.text import shorten
 from infoant.profiles.dates import read_date, read_datetime
 from infoant.profiles.element_text import is_for_machines, language_tag_of, text_of, without_struck
-from infoant.profiles.numbers import DECIMAL_MARK, read_integer, read_number
+from infoant.profiles.numbers import read_integer, read_number, read_price, without_marks
 from infoant.profiles.page import Page, absolute
 from infoant.profiles.values import Language, language_of, read_duration, read_text, unescape
 
@@ -71,7 +71,8 @@ class Field(BaseModel):
     """
     type: FieldType | None = None
     """`text`, `int`, `float`, `duration`, `date`, `datetime` or `url`. A field that is named like a
-    column of `video` has that column's type by default.
+    column of `video` has that column's type by default. A `float` with `price` in its name takes no
+    number from a text such as "Only 3 left".
     """
     format: str | None = None
     """A date's format, for `strptime`."""
@@ -83,6 +84,12 @@ class Field(BaseModel):
     """Whether to give a list of up to 100 values, and not only the first."""
     required: bool = False
     """Whether the version matches only if this field does. Any other field may be null."""
+
+    _is_price: bool = False
+
+    def note_name(self, name: str) -> None:
+        """Tells the field its name in the profile, which shows whether a float is a price."""
+        self._is_price = "price" in name.lower()
 
     @model_validator(mode="after")
     def _compiles(self) -> Self:
@@ -102,7 +109,7 @@ class Field(BaseModel):
         Raises ValueError, with the cause.
         """
         try:
-            texts = [each for each in self._texts(page, within) if each.text.strip()]
+            texts = [each for each in self._texts(page, within) if without_marks(each.text).strip()]
         except TimeoutError:
             raise ValueError(f"its expression timed out after {EXPRESSION_SECONDS} s") from None
         except etree.XPathError as error:
@@ -187,9 +194,7 @@ class Field(BaseModel):
         matches = (
             (match, source)
             for text, source in texts
-            for match in pattern.finditer(
-                text.strip().replace(DECIMAL_MARK, "."), timeout=seconds_left()
-            )
+            for match in pattern.finditer(without_marks(text).strip(), timeout=seconds_left())
         )
         found = []
         for match, source in islice(matches, _MAX_VALUES if self.many else 1):
@@ -212,7 +217,8 @@ class Field(BaseModel):
             case "int":
                 return read_integer(text, self._language(found, page))
             case "float":
-                return read_number(text, self._language(found, page))
+                read = read_price if self._is_price else read_number
+                return read(text, self._language(found, page))
             case "duration":
                 return read_duration(text)
             case "date":

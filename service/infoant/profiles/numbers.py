@@ -7,12 +7,14 @@ currencies. Where a text still has two readings, it gives no value.
 import re
 from decimal import Decimal
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from babel import Locale
 from babel.numbers import get_currency_precision, get_decimal_symbol, parse_decimal
 from price_parser import Price
 
+from infoant.profiles.price_labels import OLD_PRICE_MARK, STRUCK_MARK, is_aside, is_extra
 from infoant.profiles.values import COMMON_LANGUAGES, Language, ambiguous, normalised, unreadable
 
 # Stands where the markup shows that cents begin, as in 19<sup>99</sup>. It is the Arabic decimal
@@ -25,6 +27,7 @@ _EXPONENT = re.compile(r"(?<![⁰¹²³⁴-⁹])[⁰¹²³⁴-⁹](?![⁰¹²³�
 # Cents after an apostrophe, as in Spain, or after a colon, as in Sweden.
 _OTHER_SEPARATOR = re.compile(r"(?<=\d)(?:['’](?=\d\d(?!\d))|:(?=\d\d ?kr\b))")
 _NO_UNITS = re.compile(r"(?<![\d.,])[-–—](?=[.,]\d\d)")  # The dash in "-,99 €" stands for 0.
+_NO_CENTS = re.compile("[.,:][-–—]")
 _SUBUNIT = re.compile(r" ?¢|[pc]\b| ?(?:ct|cents?|pence)\b")
 _CURRENCY_AS_SEPARATOR = re.compile(r"(?<![.,]\d\d)(?<=\d) ?€ ?(\d\d)(?![\d.,%]| ?[€%])")
 _NUMBER = re.compile(
@@ -36,10 +39,13 @@ _WORD_BEFORE = re.compile(r"([^\s\d(-]{1,6})[ \-−]?$")
 _WORD_AFTER = re.compile(r"(?:[.,]?[-–—]{1,2}|\.)? ?([^\s\d*,/()]{1,8})")
 _DENOMINATOR = re.compile(r"(?:/|\b(?:per|of|von|sur|su|из)) ?$", re.IGNORECASE)
 _PER_UNIT = re.compile(r" ?[^\s\d/]{0,4} ?(?:/|per\b|pro\b|je\b)", re.IGNORECASE)
+_LABEL_OF_A_PRICE = re.compile(r"pri[cjsx]|pre[iczç]|cen[ay]|цен|цін|[价價価]|가격", re.IGNORECASE)
+_STROKE = re.compile(r" ?[^\s\d/]{0,4} ?/ ?[^\w\s]? ?")
 _RANGE = re.compile(r" ?[^\s\d]{0,4} ?(?:[-–—~]|to|bis|à) ?[^\s\d]{0,4} ?", re.IGNORECASE)
+_WITH_SEPARATOR = re.compile(r"[.,]\d{2,3}$")
 _EAST_ASIAN = ("zh", "zh_Hant", "ja", "ko")
 # price-parser lacks these.
-_CURRENCY_WORDS = {"元", "圆", "원", "đ", "R", "Rs", "rs", "Fr", "zl"}
+_CURRENCY_WORDS = {"元", "圆", "원", "đ", "R", "Rs", "rs", "Fr", "zl", "บาท"}
 _ENGLISH_CURRENCIES = ("$", "£")
 
 
@@ -54,7 +60,13 @@ class _Amount(NamedTuple):
     def currency(self) -> str:
         """The currency that stands beside it, or ""."""
         words = (_WORD_BEFORE.search(self.before), _WORD_AFTER.match(self.after))
-        return next(filter(None, (_currency_in(word[1]) for word in words if word)), "")
+        currencies = (_currency_in(word[1]) for word in words if word)
+        return next(filter(None, currencies), "")
+
+    @property
+    def is_money(self) -> bool:
+        """Whether it has a currency, or a dash in place of its cents, as in "169,-"."""
+        return bool(self.currency or _NO_CENTS.match(self.after))
 
     @property
     def is_percentage(self) -> bool:
@@ -71,6 +83,23 @@ def read_number(text: str, language: Language | None = None) -> float:
     return float(_read(text, language, is_whole=False))
 
 
+def read_price(text: str, language: Language | None = None) -> float:
+    """Returns a price, read as by `read_number`. A text such as "Only 3 left" holds none."""
+    number = read_number(text, language)
+    amounts = _amounts_in(normalised(text))
+    looks_like_money = (
+        any(each.is_money or _WITH_SEPARATOR.search(each.digits) for each in amounts)
+        or DECIMAL_MARK in text
+        or _LABEL_OF_A_PRICE.search(text)
+    )
+    # One word after the number may be a currency that the libraries lack.
+    words_around = f"{amounts[0].before} {' '.join(amounts[-1].after.split()[1:])}"
+    is_other_number = not looks_like_money and any(map(str.isalpha, words_around))
+    if is_other_number or (len(amounts) == 1 and is_extra(amounts[0].before)):
+        raise unreadable(without_marks(normalised(text)), "a price")
+    return number
+
+
 def read_integer(text: str, language: Language | None = None) -> int:
     """Returns a whole number, read as by `read_number`. So "1.234" can only mean 1234."""
     number = _read(text, language, is_whole=True)
@@ -81,7 +110,7 @@ def read_integer(text: str, language: Language | None = None) -> int:
 
 def _read(written: str, language: Language | None, *, is_whole: bool) -> Decimal:
     text = normalised(_EXPONENT.sub("", _SUPERSCRIPT_CENTS.sub(DECIMAL_MARK, written[:10_000])))
-    shown = text.replace(DECIMAL_MARK, ".")
+    shown = without_marks(text)
     text = _OTHER_SEPARATOR.sub(DECIMAL_MARK, _NO_UNITS.sub("0", text))
     amounts = _amounts_in(_CURRENCY_AS_SEPARATOR.sub(rf"{DECIMAL_MARK}\1 €", text))
     try:
@@ -95,6 +124,11 @@ def _read(written: str, language: Language | None, *, is_whole: bool) -> Decimal
     if len(set(values)) > 1:
         raise ambiguous(shown, "holds several numbers; pick one with a regex")
     return values[0]
+
+
+def without_marks(text: str) -> str:
+    """Returns a text as the page shows it, without what element_text.py adds for numbers."""
+    return re.sub(f"[{OLD_PRICE_MARK}{STRUCK_MARK}] ?", "", text.replace(DECIMAL_MARK, "."))
 
 
 class _Unclear(Exception):
@@ -115,10 +149,27 @@ def _meant(amounts: list[_Amount]) -> list[_Amount]:
     if _are_joined(amounts):
         return amounts
     meant = [each for each in amounts if not each.is_percentage]
-    prices = [each for each in meant if each.currency]
-    if prices and not any(_RANGE.fullmatch(each.before) for each in meant[1:]):
-        return [each for each in prices if not _PER_UNIT.match(each.after)] or prices
+    prices = [each for each in meant if each.is_money]
+    between = (_NO_CENTS.sub("", without_marks(each.before)) for each in meant[1:])
+    if prices and not any(map(_RANGE.fullmatch, between)):
+        return _to_pay(prices)
     return [each for each in meant if each is meant[0] or not _DENOMINATOR.search(each.before)]
+
+
+def _to_pay(prices: list[_Amount]) -> list[_Amount]:
+    """Returns those of a text's prices that nothing marks as an aside, or as that of a unit."""
+    main = [
+        each for each in prices if not is_aside(each.before, each.after, is_first=each is prices[0])
+    ]
+    # In "48,90 лв. / 25,00 €", what follows the stroke is another price and no unit.
+    following = dict(pairwise(prices))
+    of_the_whole = [
+        each
+        for each in main
+        if not _PER_UNIT.match(each.after)
+        or (each in following and _STROKE.fullmatch(following[each].before))
+    ]
+    return of_the_whole or main or prices
 
 
 def _is_one_number(amounts: list[_Amount], values: list[Decimal]) -> bool:

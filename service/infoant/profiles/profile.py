@@ -193,8 +193,9 @@ class Profile(BaseModel):
             raise ValueError("host needs a name like www.example.org, and no more of an address")
         self.record |= bool(self.each or any(version.each for version in self.versions))
         for version in self.versions:
-            for field in version.fields.values():
+            for name, field in version.fields.items():
                 field.locale = field.locale or self.locale
+                field.note_name(name)
         return self
 
     @cached_property
