@@ -94,6 +94,17 @@ def test_a_cache_that_has_given_no_torrent_is_not_green(serve, web, answer, stat
     assert state_of_the_source(Visitor(service).showing("/", "last asked")) == state
 
 
+def test_a_cache_that_begins_to_redirect_home_is_green_no_longer(serve, cache):
+    service = serve(workers=1)
+    visitor = Visitor(service)
+    service.crawl(cache.add(*torrents(10)))
+    visitor.showing("/", "Answering")
+    cache.always = redirect("/")
+    assert service.crawl([unknown_hash()])["status"] == -1
+    page = visitor.showing("/", "it is giving no torrents")
+    assert state_of_the_source(page) == "Last try failed"
+
+
 def test_a_master_sees_only_its_own_work(serve, cache):
     service = serve(workers=1, tokens="ann:secret-a,bob:secret-b")
     ann, bob = (Visitor(service, login) for login in (("ann", "secret-a"), ("bob", "secret-b")))

@@ -70,12 +70,14 @@ class _CacheState:
     closed: bool = False
     missed: bool = False
     refused_at: float | None = None  # when it gave an answer that may or may not be a miss
+    is_odd: bool = False  # That answer was a web page, or a redirect to one.
     first_refusal: str = ""  # what it answered before it was asked a second time
     reason: str = ""
 
     def note_miss(self, miss: Miss) -> None:
         """Notes a final answer without the torrent. A refusal that is repeated is a miss."""
         self.closed = True
+        self.is_odd = answer_for(miss) == Answer.ODD
         self.reason = str(miss)
         is_repeated = self.reason == self.first_refusal
         if self.first_refusal:
@@ -216,6 +218,8 @@ class Caches(Source):
             is_busy = partial(self._stats.is_being_asked, state.cache.name)
             if not (yield from giving.gives_after(state.refused_at, gives, is_busy)):
                 state.reason += ", and it is giving no torrents"
+                if state.is_odd:  # Any other refusal has been counted as a fault already.
+                    self._stats.note(state.cache.name, Answer.FAULT, state.reason)
             elif state.first_refusal or giving.is_usual_miss(state.reason):
                 state.missed = True
             else:
