@@ -198,6 +198,7 @@ def test_the_sample_tables(name, expected, without_hash):
         f'name,hash\na,{A}\n"12 Angry Men,{B}',
         f"name,hash\nTide, The,{A}\n{B}",
         f"name,sha1,hash\na,{OTHER},{A}\nTide, The,{OTHER},{OTHER}\nb,{OTHER},{B},,",
+        f"Name,Link,SHA1\na,magnet:?xt=urn:btih:{A},{OTHER}\nb,http://h/{B}.torrent,{OTHER}",
         f"sep=;\nname;hash\na;{A}\nname;hash\nb;{B}",
         f'{{"sha1": "{OTHER}", "infoHash": "{A}"}}\n{{"md5": "{OTHER}"}}\n'
         f'{{"t": {{"hash": "{B}"}}}}',

@@ -6,6 +6,7 @@ Lines are given one at a time, since a table may be a log that is still growing.
 import csv
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 # The names of columns and of JSON keys, as `plain_name` gives them. The first that is there wins.
@@ -28,6 +29,8 @@ _SENTENCE = re.compile(r"\s*\W+\s")  # a comment's mark with a space after it
 _DELIMITERS = ",;\t|"
 _NOT_IN_A_NAME = re.compile(r"\([^()]*\)|[\W_]")
 _CHECKSUM = re.compile(r"sha|md5|crc|sum|digest|hash")
+_FILE_CHECKSUMS = {"sha1", "sha256", "md5", "checksum"}
+_LINK_NAMES = ("link", "url", "download", "torrent")
 _MOST_LINES_IN_A_ROW = 1000
 
 
@@ -39,6 +42,17 @@ def plain_name(heading: str) -> str:
 def position_of(wanted: Iterable[str], names: Sequence[str]) -> int | None:
     """Returns the position among `names` of the first wanted name that is there."""
     return next((names.index(name) for name in wanted if name in names), None)
+
+
+def key_columns(key_names: Sequence[str], names: Sequence[str]) -> list[str]:
+    """Returns those of a table's plain `names` that hold its keys, the likeliest first."""
+    keys = [name for name in key_names if name in names]
+    if len(keys) > 1 and "hash" in keys[1:]:  # Beside an infohash, that is a checksum.
+        keys.remove("hash")
+    # Any other table of links is read as lines. In this one, that would find the checksums too.
+    if not keys and key_names is HASH_NAMES and _FILE_CHECKSUMS.intersection(names):
+        return [name for name in _LINK_NAMES if name in names]
+    return keys
 
 
 def has_checksums(names: Iterable[str]) -> bool:
@@ -70,9 +84,7 @@ class Header(NamedTuple):
     def _with(cls, delimiter: str, text: str, key_names: Sequence[str]) -> "Header | None":
         headings = [cell.strip() for cell in _cells([text], delimiter) or ()]
         names = list(map(plain_name, headings))
-        keys = [name for name in key_names if name in names]
-        if len(keys) > 1 and "hash" in keys[1:]:  # Beside an infohash, that is a checksum.
-            keys.remove("hash")
+        keys = key_columns(key_names, names)
         if not keys:
             return None
         return cls(
@@ -166,6 +178,8 @@ class Rows:
 
 def _cells(lines: list[str], delimiter: str) -> list[str] | None:
     """Returns the cells of one row, or None if a quoted cell is still open after these lines."""
+    if '"' in lines[0] or len(lines) > 1:
+        lines = [_with_quotes_as_text("".join(lines), delimiter)]
     # An open cell makes the reader go on into this extra line, which `line_num` then shows.
     reader = csv.reader([*lines, ""], delimiter=delimiter, skipinitialspace=True)
     try:
@@ -173,6 +187,25 @@ def _cells(lines: list[str], delimiter: str) -> list[str] | None:
     except csv.Error:  # A cell is too long, or holds a bare carriage return.
         return "".join(lines).rstrip("\n").split(delimiter)
     return cells if reader.line_num <= len(lines) else None
+
+
+def _with_quotes_as_text(row: str, delimiter: str) -> str:
+    """Quotes each cell that only begins with a quoted word, as `"Weird Al" Live` does.
+
+    `csv` would take those quotes for the cell's own, and drop them.
+    """
+
+    def quoted(cell: re.Match[str]) -> str:
+        return '"{}"'.format(cell["title"].replace('"', '""')) if cell["title"] else cell[0]
+
+    return _cell_pattern(delimiter).sub(quoted, row)
+
+
+@cache
+def _cell_pattern(delimiter: str) -> re.Pattern[str]:
+    inner = f"[^{re.escape(delimiter)}\n]"
+    in_quotes = '"(?:[^"]++|"")*+"'
+    return re.compile(rf" *+(?:(?P<title>{in_quotes} *+{inner}++)|{in_quotes}|{inner}++)")
 
 
 class HeaderFinder:

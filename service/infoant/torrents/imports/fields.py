@@ -13,7 +13,7 @@ from infoant.core.errors import UsageError
 from infoant.core.text import parse_size, shorten, storable
 from infoant.torrents.categories import CATEGORIES, SUBCATEGORIES
 from infoant.torrents.hashfiles.notes import Notes
-from infoant.torrents.hashfiles.tables import HASH_NAMES, TIME_NAMES, plain_name
+from infoant.torrents.hashfiles.tables import HASH_NAMES, TIME_NAMES, key_columns, plain_name
 from infoant.torrents.hashfiles.times import parse_time
 from infoant.torrents.hashfiles.words import hashes_in_cell, miss_in_cell
 from infoant.torrents.imports.rows import IndexRow
@@ -38,6 +38,7 @@ _LONGEST_SOURCE = 300
 _LONGEST_TITLE = 1000
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,.'\s])\d{3}(?:\1\d{3})*")
+_DECIMAL_COMMA = re.compile(r",(?=\d\d?(?!\d))")
 _RELEASE = TypeAdapter(Release)
 
 Columns = Mapping[str, str]  # the heading that the user has given for a field
@@ -64,12 +65,10 @@ def keys_by_field(keys: Iterable[str], columns: Columns) -> dict[str, list[str]]
     """Returns the headings or keys that may hold each field, the likeliest first."""
     by_name = {plain_name(key): key for key in reversed(list(keys))}
     found = {
-        field: [by_name[name] for name in names_for(field, columns) if name in by_name]
-        for field in NAMES
+        field: [name for name in names_for(field, columns) if name in by_name] for field in NAMES
     }
-    # Beside an infohash, a column called "hash" is a checksum.
-    found["hash"][1:] = [key for key in found["hash"][1:] if plain_name(key) != "hash"]
-    return found
+    found["hash"] = key_columns(names_for("hash", columns), list(by_name))
+    return {field: [by_name[name] for name in names] for field, names in found.items()}
 
 
 class RowReader:
@@ -193,6 +192,7 @@ def _size(value: object, unit: str = "") -> int:
     try:
         # With a unit, 1.400 could be a fraction as well as thousands, and is read as written.
         text = str(value) if unit and "." in str(value) else _ungrouped(value)
+        text = _DECIMAL_COMMA.sub(".", text) if unit or text[-1:].isalpha() else text
         return parse_size(text + unit if text[-1:].isdigit() else text)
     except ValueError as error:
         raise ValueError(f"its size {shorten(str(value), 40)!r} {error}") from None
