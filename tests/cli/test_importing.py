@@ -217,6 +217,29 @@ def test_prune_shrinks_the_file_beside_a_service_and_removes_archived_files(serv
     assert service.crawl(cache.add(torrent()))["stored"] == 1
 
 
+def test_prune_leaves_an_archived_file_that_another_catalogue_has(serve, cache, tmp_path):
+    service = serve(workers=1, archive_dir=tmp_path / "archive")
+    hashes = cache.add(torrent("film.mp3"))
+    for name in ("one", "two", "two", "three"):
+        service.crawl(hashes, dbname=name)
+    for name, files_left in (("two", 1), ("one", 1), ("three", 0)):
+        assert "Deleted 1" in service.command("prune", "film", "--yes", "--db", name).stdout
+        assert len(list(tmp_path.glob("archive/*/*.torrent"))) == files_left
+    assert not list(tmp_path.glob("archive/*/*"))
+
+
+def test_quotes_in_a_title_and_a_comma_in_a_size_are_kept(run, tmp_path):
+    cells = {
+        '"Weird Al" Live': '"Weird Al" Live',
+        '"Yes; No" and "Maybe"': '"Yes; No" and "Maybe"',
+        '"A ""B""; C" ': 'A "B"; C',
+    }
+    rows = [f"{cell};1,5 GB;magnet:?xt=urn:btih:{unknown_hash()};{'1' * 40}" for cell in cells]
+    imported(run, tmp_path, "\n".join(["Name;Size;Link;SHA1", *rows]))
+    found = [pick(row, "raw_name", "total_size") for row in exported(run).values()]
+    assert sorted(found) == sorted((name, 3 * 2**29) for name in cells.values())
+
+
 def test_a_watch_prunes_the_consoles_catalogue(serve, run, tmp_path):
     fill(partial(run, console_db="index"), tmp_path)
     watch = {"name": "tidy", "prune": {"words": "film", "not_seen_for": "180d"}}

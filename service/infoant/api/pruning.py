@@ -154,7 +154,8 @@ class Pruning:
         rows = connection.execute(query.where(among(torrent.c.id, ids), *matches)).all()
         if archive:  # first, so that no file outlives the row by which it could be found
             # An unverified row has no file of its own. One with its hash is another catalogue's.
-            fetched = [row for row in rows if row.verified]
-            archive.remove(*(each for row in fetched for each in (row.infohash, row.infohash_v2)))
+            for row in rows:
+                if row.verified:
+                    archive.release(row.infohash, row.infohash_v2)
         delete_torrents(connection, [row.id for row in rows])
         return len(rows)
