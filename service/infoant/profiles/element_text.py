@@ -8,7 +8,6 @@ from lxml import etree
 from lxml.etree import _Element as Element
 
 from infoant.profiles.numbers import DECIMAL_MARK
-from infoant.profiles.page import Page
 from infoant.profiles.price_labels import OLD_PRICE_MARK, STRUCK_MARK, marks_old_price
 
 _BLOCKS = {"br", "p", "div", "li", "dt", "dd", "td", "th", "tr", *(f"h{n}" for n in range(1, 7))}
@@ -36,11 +35,6 @@ def text_of(found: Any, *, is_number: bool = False) -> str:
     if not is_number:
         return text
     return _without_old_prices(_CENTS.sub(_as_cents, text).replace(_BOUNDARY, ""), found)
-
-
-def visible_text(page: Page) -> str:
-    """Returns all that a page says, with its white space collapsed."""
-    return " ".join(text_of(page.root).split())
 
 
 def _without_old_prices(text: str, element: Element) -> str:

@@ -19,6 +19,7 @@ from infoant.profiles.dates import read_date, read_datetime
 from infoant.profiles.element_text import is_for_machines, language_tag_of, text_of, without_struck
 from infoant.profiles.numbers import read_integer, read_number, read_price, without_marks
 from infoant.profiles.page import Page, absolute
+from infoant.profiles.price_labels import is_price_field
 from infoant.profiles.values import Language, language_of, read_duration, read_text, unescape
 
 EXPRESSION_SECONDS = 2
@@ -89,7 +90,7 @@ class Field(BaseModel):
 
     def note_name(self, name: str) -> None:
         """Tells the field its name in the profile, which shows whether a float is a price."""
-        self._is_price = "price" in name.lower()
+        self._is_price = is_price_field(name)
 
     @model_validator(mode="after")
     def _compiles(self) -> Self:

@@ -14,7 +14,7 @@ from babel import Locale
 from babel.numbers import get_currency_precision, get_decimal_symbol, parse_decimal
 from price_parser import Price
 
-from infoant.profiles.price_labels import OLD_PRICE_MARK, STRUCK_MARK, is_aside, is_extra
+from infoant.profiles.price_labels import OLD_PRICE_MARK, STRUCK_MARK, is_aside, is_no_price
 from infoant.profiles.values import COMMON_LANGUAGES, Language, ambiguous, normalised, unreadable
 
 # Stands where the markup shows that cents begin, as in 19<sup>99</sup>. It is the Arabic decimal
@@ -39,10 +39,17 @@ _WORD_BEFORE = re.compile(r"([^\s\d(-]{1,6})[ \-−]?$")
 _WORD_AFTER = re.compile(r"(?:[.,]?[-–—]{1,2}|\.)? ?([^\s\d*,/()]{1,8})")
 _DENOMINATOR = re.compile(r"(?:/|\b(?:per|of|von|sur|su|из)) ?$", re.IGNORECASE)
 _PER_UNIT = re.compile(r" ?[^\s\d/]{0,4} ?(?:/|per\b|pro\b|je\b)", re.IGNORECASE)
-_LABEL_OF_A_PRICE = re.compile(r"pri[cjsx]|pre[iczç]|cen[ay]|цен|цін|[价價価]|가격", re.IGNORECASE)
-_STROKE = re.compile(r" ?[^\s\d/]{0,4} ?/ ?[^\w\s]? ?")
-_RANGE = re.compile(r" ?[^\s\d]{0,4} ?(?:[-–—~]|to|bis|à) ?[^\s\d]{0,4} ?", re.IGNORECASE)
-_WITH_SEPARATOR = re.compile(r"[.,]\d{2,3}$")
+_LABEL_OF_A_PRICE = re.compile(
+    r"(?:pri[cjsx]|pre[iczç]|cen[ay]|цен|цін|[价價価]|가격|\bnow|\bfrom)\w*\W*$", re.IGNORECASE
+)
+_POSSIBLE_CURRENCY = re.compile(r"^ ?(?![a-z]{4}|x\b)[^\s/]+")
+_WORD = re.compile(r"[^\W\d]|/")
+_STROKE = re.compile(r" ?[^\s\d/]{0,4} ?/ ?[^\w\s]? ?")  # between the prices in "48 лв. / 25 €"
+_RANGE = re.compile(
+    r" ?[^\s\d]{0,4} ?(?:[-–—~]|to|bis|à|\b(?:a|tot|až|до)\b) ?[^\s\d]{0,4} ?", re.I
+)
+_WITH_SEPARATOR = re.compile(rf"[.,{DECIMAL_MARK}]\d{{2,3}}$")
+_INITIALS = re.compile(r"\w\.\w\.")  # The M of "M.R.P." is no million.
 _EAST_ASIAN = ("zh", "zh_Hant", "ja", "ko")
 # price-parser lacks these.
 _CURRENCY_WORDS = {"元", "圆", "원", "đ", "R", "Rs", "rs", "Fr", "zl", "บาท"}
@@ -86,18 +93,20 @@ def read_number(text: str, language: Language | None = None) -> float:
 def read_price(text: str, language: Language | None = None) -> float:
     """Returns a price, read as by `read_number`. A text such as "Only 3 left" holds none."""
     number = read_number(text, language)
-    amounts = _amounts_in(normalised(text))
-    looks_like_money = (
-        any(each.is_money or _WITH_SEPARATOR.search(each.digits) for each in amounts)
-        or DECIMAL_MARK in text
-        or _LABEL_OF_A_PRICE.search(text)
-    )
-    # One word after the number may be a currency that the libraries lack.
-    words_around = f"{amounts[0].before} {' '.join(amounts[-1].after.split()[1:])}"
-    is_other_number = not looks_like_money and any(map(str.isalpha, words_around))
-    if is_other_number or (len(amounts) == 1 and is_extra(amounts[0].before)):
+    if not any(map(_may_be_price, _amounts_in(normalised(text)))):
         raise unreadable(without_marks(normalised(text)), "a price")
     return number
+
+
+def _may_be_price(amount: _Amount) -> bool:
+    """Returns whether an amount is written or labelled as a price, or stands without any words."""
+    if is_no_price(amount.before, amount.after):
+        return False
+    if amount.is_money or _WITH_SEPARATOR.search(amount.digits):
+        return True
+    # One word after it may be a currency that the libraries lack, unless it is like "left".
+    after = _POSSIBLE_CURRENCY.sub("", amount.after, count=1)
+    return bool(_LABEL_OF_A_PRICE.search(amount.before)) or not _WORD.search(amount.before + after)
 
 
 def read_integer(text: str, language: Language | None = None) -> int:
@@ -158,18 +167,15 @@ def _meant(amounts: list[_Amount]) -> list[_Amount]:
 
 def _to_pay(prices: list[_Amount]) -> list[_Amount]:
     """Returns those of a text's prices that nothing marks as an aside, or as that of a unit."""
-    main = [
-        each for each in prices if not is_aside(each.before, each.after, is_first=each is prices[0])
-    ]
-    # In "48,90 лв. / 25,00 €", what follows the stroke is another price and no unit.
-    following = dict(pairwise(prices))
+    before_a_stroke = [each for each, other in pairwise(prices) if _STROKE.fullmatch(other.before)]
     of_the_whole = [
-        each
-        for each in main
-        if not _PER_UNIT.match(each.after)
-        or (each in following and _STROKE.fullmatch(following[each].before))
+        each for each in prices if each in before_a_stroke or not _PER_UNIT.match(each.after)
     ]
-    return of_the_whole or main or prices
+    left = of_the_whole or prices
+    main = [
+        each for each in left if not is_aside(each.before, each.after, is_first=each is left[0])
+    ]
+    return main or left
 
 
 def _is_one_number(amounts: list[_Amount], values: list[Decimal]) -> bool:
@@ -240,6 +246,8 @@ def _factor(amount: _Amount, language: Language | None, *, is_whole: bool) -> in
         return 1
     word, factor = _magnitude_at(after, _magnitudes(language and language.locale))
     if len(word) == 1 and word.isascii():
+        if _INITIALS.match(after):
+            return 1
         is_price = bool(amount.currency or _currency_in(after[1:].strip()[:3]))
         is_spaced = amount.after != after
         if is_price or (word in "kKMB" and (is_whole or not is_spaced)):

@@ -28,12 +28,19 @@ _SAVING = (
     r"save|savings?|sparen|spare?st|ersparnis|économisez|ahorr\w+|economize|risparmi\w*|bespaar"
     r"|spara|oszczędzasz|ušetříte|экономия|скидка|hemat"
 )
-_EXTRA = r"shipping|delivery|postage|versand|livraison|envío|frete|spedizione|verzending"
-_OTHER = r"dont|approx|ca|zzgl|ex tax|sin impuestos"
-_IS_EXTRA = re.compile(rf"\b(?:{_EXTRA}|{_SAVING})\b[^,.:;!–—]*:?[^,;!–—]{{0,5}}$", re.IGNORECASE)
+_SHIPPING = r"shipping|delivery|postage|versand|livraison|envío|frete|spedizione|verzending"
+_OTHER = r"dont|approx|zzgl|ex tax|sin impuestos|unit price|member|earn"
+_UNSPACED = "省|原[价價]|定[价價]|通常|参考|정가|ประหยัด"
+# A label anywhere between the amount and the one before it, or a sign just before it: "+ $5".
 _BEFORE = re.compile(
-    rf"(?:\b(?:{_EARLIER}|{_SAVING}|{_EXTRA}|{_OTHER})\b|省|原[价價]|定[价價]|通常|参考|정가|ประหยัด|{OLD_PRICE_MARK})"
+    rf"\b(?:{_EARLIER}|{_SAVING}|{_SHIPPING}|{_OTHER})\b|{_UNSPACED}|{OLD_PRICE_MARK}"
     r"|^\W*de\b|[+=≈~] ?\S{0,4} ?$",
+    re.IGNORECASE,
+)
+# As in "Save up to $5" and "Free shipping over $50", but not in "Free shipping $24".
+_NO_PRICE_FOLLOWS = re.compile(
+    rf"\b(?:(?:{_SAVING})\b(?: up to)?|(?:{_SHIPPING})\b.*\b(?:over|above|ab|dès|desde|acima de))"
+    r":? ?\S{0,4} ?$",
     re.IGNORECASE,
 )
 # These words start the next label, so that "was" in "was sold out, now $5" labels nothing.
@@ -47,11 +54,21 @@ _INSTALMENT = re.compile(
     r" ?[x×](?!\w)|.{0,20}\b(?:payments|instal+ments|raten|fois|cuotas|parcelas|rate|rat)\b",
     re.IGNORECASE,
 )
+# As in "$5 off" and "£20 ex VAT". With a colon after it, the word labels the next amount.
 _AFTER = re.compile(
     r" ?\S{0,4}? ?(?:off|gespart|ex(?:cl)?\b\.? ?(?:vat|tax|btw|gst)|netto|ht|bez dph|sin iva)\b"
     r"(?![^\d]*:)",
     re.IGNORECASE,
 )
+
+
+_DISCOUNT = re.compile(r" ?\S{0,4}? ?off\b", re.IGNORECASE)
+_WITH_TAX = re.compile(r"\bin[ck]l?\b|税込|brutto|\bttc\b", re.IGNORECASE)
+
+
+def is_price_field(name: str) -> bool:
+    """Returns whether a field's name says that it holds a price."""
+    return "price" in name.lower()
 
 
 def marks_old_price(class_attribute: str) -> bool:
@@ -65,9 +82,11 @@ def marks_old_price(class_attribute: str) -> bool:
     return False
 
 
-def is_extra(before: str) -> bool:
-    """Returns whether the text before a lone amount calls it a saving, or ties it to shipping."""
-    return bool(_IS_EXTRA.search(_CURRENT.split(before)[-1]))
+def is_no_price(before: str, after: str) -> bool:
+    """Returns whether its words make an amount a saving, an instalment or a minimum order."""
+    return bool(
+        _INSTALMENT.match(before) or _NO_PRICE_FOLLOWS.search(before) or _DISCOUNT.match(after)
+    )
 
 
 def is_aside(before: str, after: str, *, is_first: bool) -> bool:
@@ -75,6 +94,8 @@ def is_aside(before: str, after: str, *, is_first: bool) -> bool:
     if _BEFORE.search(_CURRENT.split(before)[-1]):
         return True
     if is_first:
-        return False
+        return bool(_DISCOUNT.match(after))
+    if _WITH_TAX.search(before.rpartition("(")[2] + after.partition(")")[0]) and "(" in before:
+        return False  # Either of the two may be the price that the user wants.
     is_in_brackets = before.rfind("(") > before.rfind(")") and not _CURRENT.search(before)
     return is_in_brackets or bool(_INSTALMENT.match(before) or _AFTER.match(after))

@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from infoant.core.masking.records import RecordMask
-from infoant.profiles.element_text import visible_text
+from infoant.profiles.element_text import text_of
 from infoant.profiles.extraction import Mismatch, NoRows, as_json
 from infoant.profiles.headers import bare
 from infoant.profiles.page import Page
@@ -41,7 +41,7 @@ def read_records(
         match = profile.best_match(page)
     except NoRows:
         name = f"{profile.name}/{profile.versions[0].name}"
-        text = visible_text(page)
+        text = " ".join(text_of(page.root).split())
         return Records(PageRecords(here.canonical, name, {}, is_list=True, text=text), [], [])
     if match.is_list and page.is_tree_cut:
         raise Mismatch("each", "the page nests its tags too deeply for all its rows to be read")

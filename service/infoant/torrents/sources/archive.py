@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
@@ -30,10 +29,6 @@ class Archive(Source):
 
     A file holds only `info` and `encoding`. A failure to read or write is logged, and fails no
     item.
-
-    All catalogues share the folder. When a second one stores a torrent, an empty file is put into
-    `HASH.shared/`, and so on for each further one. Pruning takes one of those away, and deletes the
-    torrent's file only if there is none.
     """
 
     name = "archive"
@@ -84,27 +79,6 @@ class Archive(Source):
                 with suppress(OSError):
                     draft.unlink()
 
-    def note_new_user(self, infohash: str) -> None:
-        """Notes that a catalogue has newly stored a torrent. Call it before `keep`."""
-        if self.has(infohash):
-            users = self._users_folder(infohash)
-            try:
-                users.mkdir(exist_ok=True)
-                (users / uuid.uuid4().hex).touch()
-            except OSError as error:
-                events.archive_error(path=users, cause=error.strerror)
-
-    def release(self, infohash: str, infohash_v2: str | None) -> None:
-        """Deletes a torrent's file, unless another catalogue has it too. Raises InfoantError."""
-        users = self._users_folder(infohash)
-        for user in users.glob("*"):
-            with suppress(FileNotFoundError):  # Another catalogue's prune has just taken it.
-                user.unlink()
-                with suppress(OSError):  # It stays while there are more users.
-                    users.rmdir()
-                return
-        self.remove(infohash, infohash_v2)
-
     def remove(self, *hashes: str | None) -> None:
         """Deletes torrents' files, a hybrid's under both its hashes. Raises InfoantError."""
         for infohash in filter(None, hashes):
@@ -113,12 +87,8 @@ class Archive(Source):
                 path = self._path(name)
                 try:
                     path.unlink(missing_ok=True)
-                    shutil.rmtree(self._users_folder(name), ignore_errors=True)
                 except OSError as error:
                     raise InfoantError(f"cannot delete {path}: {error.strerror}") from None
-
-    def _users_folder(self, infohash: str) -> Path:
-        return self._path(infohash).with_suffix(".shared")
 
     def _path(self, infohash: str) -> Path:
         name = infohash[:40].upper()

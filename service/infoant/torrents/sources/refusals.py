@@ -1,22 +1,18 @@
 """Tells whether a cache's refusal or web page means that it lacks a torrent.
 
 Some caches answer so for every hash that they lack. But so does one that has banned us, or is
-closed for maintenance. The answer is a miss only if the cache gives a torrent after it. Since a ban
-may have ended just then, the hash is also asked for a second time. That stops once the same answer
-has been repeated so often that it must be this cache's way to say no.
+closed for maintenance. The answer is a miss only if the cache gives a torrent after it.
 """
 
 import math
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable
 
 from infoant.core.steps import Later, Steps
 from infoant.core.timers import timers
 
 _LOOK_AGAIN_SECONDS = 0.05
-_REPEATS_TO_TRUST = 20
 
 
 class GivingRecord:
@@ -29,15 +25,6 @@ class GivingRecord:
         self._given_at = -math.inf
         self._control_at = -math.inf
         self._control_failed_at = -math.inf
-        self._repeats: Counter[str] = Counter()  # in a row, by the refusal's cause
-
-    def is_usual_miss(self, refusal: str) -> bool:
-        """Returns whether this refusal needs no second request."""
-        return self._repeats[refusal] >= _REPEATS_TO_TRUST
-
-    def note_second_answer(self, refusal: str, *, is_same: bool) -> None:
-        with self._lock:
-            self._repeats[refusal] = self._repeats[refusal] + 1 if is_same else 0
 
     def note_given(self, infohash: str, asked_at: float) -> None:
         with self._lock:
@@ -62,7 +49,6 @@ class GivingRecord:
                 began = time.monotonic()
                 if not (yield from ask(self._given_hash)):
                     self._control_failed_at = max(self._control_failed_at, began)
-                    self._repeats = Counter()  # It bans us, and may do so with its usual answer.
             else:
                 yield Later(_LOOK_AGAIN_SECONDS)
         return True

@@ -87,7 +87,11 @@ class TorrentStore:
         ):
             self._catalogue.has_unparsed = True
         if self._archive:  # only now, so that what is blocked never reaches the disk
-            _archive(self._archive, found, results)
+            in_catalogue = Outcome.STORED, Outcome.KNOWN
+            catalogued = {each.item for each in results if each.outcome in in_catalogue}
+            for record, content in (each.value for each in found if each.item in catalogued):
+                if content:
+                    self._archive.keep(content, record.infohash, record.infohash_v2)
         return results
 
     def _write(
@@ -168,17 +172,3 @@ class TorrentStore:
             events.demand_dropped(database=self._catalogue.target, cause=refusal)
             return False
         return True
-
-
-def _archive(
-    archive: Archive, found: Sequence[Found[ParsedTorrent]], results: Sequence[Result]
-) -> None:
-    """Keeps the files of those torrents that are now in the catalogue."""
-    outcomes = {each.item: each.outcome for each in results}
-    for each in found:
-        record, content = each.value
-        outcome = outcomes.get(each.item)
-        if outcome == Outcome.STORED:
-            archive.note_new_user(record.infohash)
-        if content and outcome in (Outcome.STORED, Outcome.KNOWN):
-            archive.keep(content, record.infohash, record.infohash_v2)
