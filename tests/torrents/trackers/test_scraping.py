@@ -1,5 +1,8 @@
 import json
+import random
 import socket
+from threading import Event
+from types import SimpleNamespace
 from urllib.parse import parse_qs, quote, urlsplit
 
 import pytest
@@ -10,6 +13,7 @@ from infoant.api.search import Search
 from infoant.catalogue.tables import utc_now
 from infoant.core.errors import BadSetting
 from infoant.core.settings.loading import load_settings
+from infoant.torrents.trackers.batching import BatchingTracker
 from infoant.torrents.trackers.counts import Counts, due_torrents, write_counts
 from tests.support import free_port, wait_for
 from tests.support.catalogues import pools, store
@@ -90,6 +94,18 @@ def test_a_tracker_that_reads_only_the_first_hashes_may_know_none_of_those(fille
     seeders = {each: 7 for number, (each,) in enumerate(public) if number % 50 >= 10}
     filled.scrape(tracker_of(web, seeders, reads=10).url)
     assert seeders_in(filled) == seeders
+
+
+@pytest.mark.parametrize("cap", [1, 2, 5, 8, 32, 40])
+def test_any_cap_is_found_by_the_first_torrent_that_a_tracker_knows(cap):
+    asked = [f"{number:040x}" for number in range(600)]
+    for seed in range(20):
+        known = {asked[0], *random.Random(seed).sample(asked, 60)}
+        tracker = SimpleNamespace(
+            scrape=lambda some, known=known: {e: Counts(1, 0) for e in some[:cap] if e in known},
+            close=None,
+        )
+        assert BatchingTracker(tracker, 0, Event()).scrape(asked).keys() == known
 
 
 def test_a_count_stays_while_the_tracker_that_gave_it_is_away(filled, web):

@@ -1,8 +1,11 @@
 """Asks one tracker about many torrents, in requests as large as it proves to take.
 
 Some trackers refuse a long request. Others answer for only a few of its hashes, which over HTTP
-looks the same as not knowing the rest. So at first, the hashes that it leaves out are asked for
-again in smaller requests. If it then knows some, its requests stay small.
+looks the same as not knowing the rest. So until a size of request is trusted, each answer that
+leaves hashes out is checked in two ways:
+
+- A hash that it knows is put last and then first in such a request. It must know it both times.
+- The hashes that it left out are asked for in smaller requests. It must know none of them.
 """
 
 import time
@@ -15,9 +18,9 @@ from infoant.torrents.trackers.counts import Counts
 
 BATCH = 50  # This many hashes fit one UDP packet, and the request line of most trackers.
 
+_USUAL_CAPS = (20, 10, 5, 2)
 _SHRINK = 5  # Smaller requests are this many times smaller.
 _ENTRIES_TO_TRUST = 5  # A size is trusted once answers with this many entries have proved whole.
-_EMPTY_ANSWERS_TO_CHECK = 5  # of a tracker that has not yet known any torrent
 
 
 Entries = dict[str, Counts | None]  # None says that the tracker does not know the torrent.
@@ -42,9 +45,8 @@ class BatchingTracker:
         self._stopped = stopped
         self._next_at = 0.0
         self._size = BATCH  # the most hashes to put in a request
+        self._read_to_both_ends = 1  # the size that `_longest_read` has found
         self._checked_entries = 0  # in the answers of this size that have proved whole
-        self._answers = 0
-        self._knows_any = False
 
     def scrape(self, hashes: Sequence[str]) -> dict[str, Counts]:
         """Returns the counts of those torrents that it knows. Raises FetchError."""
@@ -68,22 +70,32 @@ class BatchingTracker:
             answer = self._ask(asked[:1])  # If this fails too, the length was not the cause.
             self._set_size(len(asked) // 2)
             return answer, False
-        self._answers += 1
-        self._knows_any |= bool(answer)
-        knows_none = not self._knows_any and self._answers > _EMPTY_ANSWERS_TO_CHECK
-        if len(asked) == 1 or knows_none or self._checked_entries >= _ENTRIES_TO_TRUST:
-            return answer, True
         left_out = [each for each in asked if each not in answer]
+        if len(asked) == 1 or self._checked_entries >= _ENTRIES_TO_TRUST:
+            return answer, True
+        if answer and left_out and len(asked) > self._read_to_both_ends:
+            self._read_to_both_ends = self._longest_read(asked, next(iter(answer)))
+            if self._read_to_both_ends < len(asked):
+                self._set_size(self._read_to_both_ends)
+                return answer, False
         smaller = max(len(asked) // _SHRINK, 1)
         for start in range(0, len(left_out), smaller):
             more = self._ask(left_out[start : start + smaller])
             if more:
-                self._knows_any = True
                 self._set_size(smaller)
                 return answer | more, False
         if len(asked) == self._size:
             self._checked_entries += len(answer)
         return answer, True
+
+    def _longest_read(self, asked: Sequence[str], known: str) -> int:
+        """Returns a size of request in which it finds a known hash, whether first or last."""
+        others = [each for each in asked if each != known]
+        for size in (len(asked), *(each for each in _USUAL_CAPS if each < len(asked))):
+            some = others[: size - 1]
+            if known in self._ask([*some, known]) and known in self._ask([known, *some]):
+                return size
+        return 1
 
     def _set_size(self, size: int) -> None:
         self._size = size
