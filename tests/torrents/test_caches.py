@@ -101,15 +101,14 @@ def test_a_hash_that_was_refused_in_a_short_ban_is_asked_for_again(search, cache
     assert [type(find(each)) for each in (first, banned)] == [Offer, Offer]
 
 
-def test_a_caches_usual_way_to_say_no_is_soon_taken_at_once(search, cache, monkeypatch):
+def test_a_cache_that_answers_404_is_asked_more_often_after_a_refusal(search, cache, monkeypatch):
     monkeypatch.setattr(timers, "cache_control_gap", 0.001)
-    [there, banned], missing = cache.add(*torrents(2)), [unknown_hash() for _ in range(22)]
-    cache.script |= {each: [redirect("/")] * 2 for each in missing} | {banned: [reply(403)]}
+    there, limited = cache.add(*torrents(2))
+    cache.script[limited] = [reply(403)] * 4
     find = search(cache.template)
     find(there)
-    assert {find(each).outcome for each in missing} == {Outcome.NOT_FOUND}
-    assert [len(cache.asked(each)) for each in missing] == [2] * 20 + [1] * 2
-    assert isinstance(find(banned), Offer)
+    assert find(unknown_hash()).outcome == Outcome.NOT_FOUND
+    assert isinstance(find(limited), Offer)
 
 
 def test_a_job_learns_from_its_other_items_that_a_web_page_is_a_miss(serve, cache):

@@ -117,6 +117,10 @@ class SourceStats:
     def is_being_asked(self, source: str) -> bool:
         return self._waits[source] > 0
 
+    def note_heard(self, source: str) -> None:
+        """Notes that the source is not silent, for an answer that is counted only later."""
+        self._quiet_since[source] = time.monotonic()
+
     def note(self, source: str, answer: Answer, fault: str = "") -> None:
         health = self._health.get(source)
         is_unavailable = health is not None and not health.is_available

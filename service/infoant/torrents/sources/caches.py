@@ -16,10 +16,7 @@ from infoant.net.fetcher import Fetcher, host_of
 from infoant.net.health import HealthPolicy
 from infoant.net.retries import Retries
 from infoant.net.stats import Answer, SourceStats
-from infoant.torrents.metadata.envelope import (
-    MAX_TORRENT_BYTES,
-    Envelope,
-)
+from infoant.torrents.metadata.envelope import MAX_TORRENT_BYTES, Envelope
 from infoant.torrents.sources.cache_replies import answer_for, is_refusal, unless_home, verify
 from infoant.torrents.sources.protocol import Missed, Offer, Source
 from infoant.torrents.sources.refusals import GivingRecord
@@ -69,21 +66,10 @@ class _CacheState:
     retry_at: float = 0
     closed: bool = False
     missed: bool = False
-    refused_at: float | None = None  # when it gave an answer that may or may not be a miss
-    is_odd: bool = False  # That answer was a web page, or a redirect to one.
-    first_refusal: str = ""  # what it answered before it was asked a second time
+    refusal: Miss | None = None  # an answer that is yet to be judged, and then counted
+    refused_at: float = 0
+    refusals: int = 0
     reason: str = ""
-
-    def note_miss(self, miss: Miss) -> None:
-        """Notes a final answer without the torrent. A refusal that is repeated is a miss."""
-        self.closed = True
-        self.is_odd = answer_for(miss) == Answer.ODD
-        self.reason = str(miss)
-        is_repeated = self.reason == self.first_refusal
-        if self.first_refusal:
-            self.cache.giving.note_second_answer(self.first_refusal, is_same=is_repeated)
-        self.missed = is_repeated or not is_refusal(miss)
-        self.refused_at = None if self.missed else time.monotonic()
 
     def __str__(self) -> str:
         unasked = f"resting after repeated faults: {self.cache.health.cause}"
@@ -126,6 +112,8 @@ class Caches(Source):
             for state in states:
                 offer = yield from self._ask(state, infohash, job)
                 if offer:
+                    for each in states:  # There is no need to judge the other caches' refusals.
+                        self._count_refusal(each)
                     return offer
             now = time.monotonic()
             waits = [each.retry_at - now for each in states if self._worth_waiting(each, job)]
@@ -173,13 +161,11 @@ class Caches(Source):
             self._note_fault(state, infohash, fault)
             return None
         except Miss as miss:
-            self._note_answer(cache, answer_for(miss), str(miss))
-            state.note_miss(miss)
+            self._note_miss(state, miss)
             events.cache_missed(infohash=infohash, cache=cache.name, cause=miss)
             return None
-        if state.first_refusal:
-            cache.giving.note_second_answer(state.first_refusal, is_same=False)
-        self._note_answer(cache, Answer.FOUND)
+        self._note_up(cache)
+        self._stats.note(cache.name, Answer.FOUND)
         events.fetch_succeeded(infohash=infohash, cache=cache.name, bytes=size)
         return Offer(envelope, cache.host)
 
@@ -211,22 +197,18 @@ class Caches(Source):
         """Judges the refusals as refusals.py says. Returns whether a cache must be asked again."""
         must_ask_again = False
         for state in states:
-            if state.refused_at is None:
+            if not state.refusal:
                 continue
             giving = state.cache.giving
             gives = partial(self._gives, state.cache, job)
             is_busy = partial(self._stats.is_being_asked, state.cache.name)
-            if not (yield from giving.gives_after(state.refused_at, gives, is_busy)):
-                state.reason += ", and it is giving no torrents"
-                if state.is_odd:  # Any other refusal has been counted as a fault already.
-                    self._stats.note(state.cache.name, Answer.FAULT, state.reason)
-            elif state.first_refusal or giving.is_usual_miss(state.reason):
-                state.missed = True
-            else:
-                state.first_refusal = state.reason
+            if (yield from giving.gives_after(state.refused_at, gives, is_busy)):
                 state.closed = False
                 must_ask_again = True
-            state.refused_at = None
+            else:
+                state.reason += ", and it is giving no torrents"
+                self._stats.note(state.cache.name, Answer.FAULT, state.reason)
+            state.refusal = None
         return must_ask_again
 
     def _gives(self, cache: Cache, job: Job, infohash: str) -> Steps[bool]:
@@ -239,11 +221,34 @@ class Caches(Source):
             return False
         return True
 
-    def _note_answer(self, cache: Cache, answer: Answer, cause: str = "") -> None:
+    def _note_up(self, cache: Cache) -> None:
         """Notes a final answer. Even a refusal shows that the cache is up."""
         if cache.health.succeeded():
             events.cache_recovered(cache=cache.name)
-        self._stats.note(cache.name, answer, "" if answer == Answer.MISSED else cause)
+
+    def _note_miss(self, state: _CacheState, miss: Miss) -> None:
+        """Notes a final answer without the torrent, and whether it is surely a miss."""
+        cache = state.cache
+        self._note_up(cache)
+        state.closed = True
+        state.reason = str(miss)
+        state.refusals += is_refusal(miss)
+        if not is_refusal(miss):
+            state.missed = True
+            answer = answer_for(miss)
+            cache.giving.answers_404 |= answer == Answer.MISSED
+            self._stats.note(cache.name, answer, "" if answer == Answer.MISSED else state.reason)
+        elif state.refusals >= cache.giving.refusals_for_a_miss:
+            state.missed = True
+            self._stats.note(cache.name, Answer.MISSED)
+        else:
+            state.refusal = miss
+            state.refused_at = time.monotonic()
+            self._stats.note_heard(cache.name)
+
+    def _count_refusal(self, state: _CacheState) -> None:
+        if state.refusal:
+            self._stats.note(state.cache.name, answer_for(state.refusal), state.reason)
 
     def _note_fault(self, state: _CacheState, infohash: str, fault: TransientError) -> None:
         """Notes a fault that may pass, and decides when this item asks the cache again."""

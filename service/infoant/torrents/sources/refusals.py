@@ -1,7 +1,8 @@
 """Tells whether a cache's refusal or web page means that it lacks a torrent.
 
 Some caches answer so for every hash that they lack. But so does one that has banned us, or is
-closed for maintenance. The answer is a miss only if the cache gives a torrent after it.
+closed for maintenance. The answer is a miss only if the cache gives a torrent after it, and then
+refuses the same hash again: a ban may have ended just before that torrent.
 """
 
 import math
@@ -13,6 +14,9 @@ from infoant.core.steps import Later, Steps
 from infoant.core.timers import timers
 
 _LOOK_AGAIN_SECONDS = 0.05
+_REFUSALS_FOR_A_MISS = 2
+# A cache that also answers 404 has shown how it says no. Its refusals are likelier a rate limit.
+_REFUSALS_BESIDE_404 = 5
 
 
 class GivingRecord:
@@ -20,11 +24,17 @@ class GivingRecord:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
+        self.answers_404 = False  # or 410
         self._given_hash = ""  # the latest
         # These are the times at which requests began.
         self._given_at = -math.inf
         self._control_at = -math.inf
         self._control_failed_at = -math.inf
+
+    @property
+    def refusals_for_a_miss(self) -> int:
+        """How often it must refuse one hash, with torrents in between, for that to be a miss."""
+        return _REFUSALS_BESIDE_404 if self.answers_404 else _REFUSALS_FOR_A_MISS
 
     def note_given(self, infohash: str, asked_at: float) -> None:
         with self._lock:
