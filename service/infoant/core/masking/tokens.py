@@ -25,7 +25,7 @@ _FEED = re.compile(
     r"/\w*(?:rss|feeds?|atom|announce|scrape|hooks?|passkey)(?:[/.]|\Z)", re.IGNORECASE
 )
 _DOWNLOAD = re.compile(r"/(?:download|dl|get)[/.]|\.torrent\Z", re.IGNORECASE)
-_NUMBER_IN_PATH = re.compile(r"/\d{3,12}(?:[/.]|\Z)|/\d\d?/[^/]*/[^/]*\.torrent")
+_NUMBER_IN_PATH = re.compile(r"/\d{1,12}(?:[/.]|\Z)")
 _LOOK_AROUND = 300
 
 # Names are compared in lower case, and without "-", "_" and ".".
@@ -142,13 +142,13 @@ def _reads_as_words(part: str) -> bool:
 def _stands_as_key(address: str, start: int, end: int) -> bool:
     """Whether a long run stands where sites put a key, and so is one even if it reads as words.
 
-    That is a whole part of a feed's path, or a whole folder in a numbered download's.
+    That is after a "/" in the path of a feed or a numbered download, but not as a torrent's name.
     """
-    following = address[end : end + 1]
-    if end - start < _SHORTEST_TOKEN or address[start - 1 : start] != "/" or following not in "/?":
+    starts_a_part = address.endswith("/", 0, start)
+    if end - start < _SHORTEST_TOKEN or not starts_a_part or address.startswith(".torrent", end):
         return False
     path = _path_around(address, start, end)
-    return is_feed(path) or (following == "/" and _is_numbered_download(path))
+    return is_feed(path) or _is_numbered_download(path)
 
 
 def _is_infohash(address: str, start: int, end: int) -> bool:
