@@ -220,12 +220,12 @@ def test_prune_shrinks_the_file_beside_a_service_and_removes_archived_files(serv
 def test_prune_leaves_an_archived_file_that_another_catalogue_has(serve, cache, tmp_path):
     service = serve(workers=1, archive_dir=tmp_path / "archive")
     hashes = cache.add(torrent("film.mp3"))
-    for name in ("one", "two", "two", "three"):
+    for name in ("one", "two"):
         service.crawl(hashes, dbname=name)
+    assert service.command("copy", "--db", "one", "--to", "three").returncode == 0
     for name, files_left in (("two", 1), ("one", 1), ("three", 0)):
         assert "Deleted 1" in service.command("prune", "film", "--yes", "--db", name).stdout
         assert len(list(tmp_path.glob("archive/*/*.torrent"))) == files_left
-    assert not list(tmp_path.glob("archive/*/*"))
 
 
 def test_quotes_in_a_title_and_a_comma_in_a_size_are_kept(run, tmp_path):

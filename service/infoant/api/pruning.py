@@ -14,6 +14,7 @@ from sqlalchemy import Connection, Row, select
 from infoant.api.search import Search
 from infoant.api.search_request import FILTERS, SearchRequest
 from infoant.catalogue.catalogue import Catalogue
+from infoant.catalogue.pools import Catalogues
 from infoant.catalogue.tables import torrent, utc_now
 from infoant.core.errors import BadParameter
 from infoant.core.request_model import Input, Naming, NotNegative, Parameter
@@ -21,7 +22,8 @@ from infoant.core.settings.values import read_seconds
 from infoant.search.matched_files import with_matched_files
 from infoant.search.matching import among
 from infoant.search.query import Query
-from infoant.torrents.sources.archive import Archive
+from infoant.torrents.sources.archive import Archive, open_archive
+from infoant.torrents.storage.inserting import find_known
 from infoant.torrents.storage.reads import read_torrents
 from infoant.torrents.storage.stored import PAGE, delete_torrents, last_id
 
@@ -29,6 +31,7 @@ _IDS_AT_ONCE = 20_000  # that one query looks through, so that none holds a conn
 _LONGEST_SECONDS = 100 * 365 * 86_400
 
 Progress = Callable[[int], None]
+DeletedRow = Row[*tuple[Any, ...]]
 
 
 def _with_a_unit(value: object) -> object:
@@ -130,12 +133,20 @@ class Pruning:
             lambda db: with_matched_files(db, query, read_torrents(db, list(ids)))
         )
 
-    def delete(self, archive: Archive | None, progress: Progress = lambda _: None) -> int:
-        """Deletes those of `ids` that still match, and returns how many that were."""
+    def delete(self, catalogues: Catalogues, progress: Progress = lambda _: None) -> int:
+        """Deletes those of `ids` that still match, and returns how many that were.
+
+        All catalogues share the archive, so a file stays if one of `catalogues` has its torrent.
+        """
+        archive = open_archive(self._catalogue.settings)
+        users = catalogues.local_and_own() if archive and self.ids else []
         deleted = 0
         for start in range(0, len(self.ids), PAGE):
             ids = self.ids[start : start + PAGE]
-            deleted += self._catalogue.write(partial(self._delete_page, ids, archive))
+            rows = self._catalogue.write(partial(self._delete_page, ids))
+            if archive:
+                _remove_unused(archive, rows, users)
+            deleted += len(rows)
             progress(start + len(ids))
         return deleted
 
@@ -145,17 +156,22 @@ class Pruning:
         query = select(torrent.c.id, torrent.c.infohash).where(in_range, *matches)
         return connection.execute(query.order_by(torrent.c.id)).all()
 
-    def _delete_page(
-        self, ids: Sequence[int], archive: Archive | None, connection: Connection
-    ) -> int:
+    def _delete_page(self, ids: Sequence[int], connection: Connection) -> Sequence[DeletedRow]:
         # A torrent may have been asked for, or counted, since it was found.
         matches = self._search.conditions(connection, filters_a_hash=True)
         query = select(*torrent.c["id", "infohash", "infohash_v2", "verified"])
         rows = connection.execute(query.where(among(torrent.c.id, ids), *matches)).all()
-        if archive:  # first, so that no file outlives the row by which it could be found
-            # An unverified row has no file of its own. One with its hash is another catalogue's.
-            for row in rows:
-                if row.verified:
-                    archive.release(row.infohash, row.infohash_v2)
         delete_torrents(connection, [row.id for row in rows])
-        return len(rows)
+        return rows
+
+
+def _remove_unused(
+    archive: Archive, rows: Sequence[DeletedRow], users: Sequence[Catalogue]
+) -> None:
+    """Deletes the files of these deleted torrents, except those that one of `users` has."""
+    # An unverified row has no file of its own. One with its hash is another catalogue's.
+    unused = {row.infohash: row.infohash_v2 for row in rows if row.verified}
+    for user in users:
+        known = user.read(partial(find_known, hashes=list(unused))) if unused else {}
+        unused = {v1: v2 for v1, v2 in unused.items() if not (v1 in known and known[v1].verified)}
+    archive.remove(*unused.keys(), *unused.values())

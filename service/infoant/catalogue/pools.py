@@ -142,6 +142,22 @@ class Catalogues:
         target = next((each for each in self._own if each.key == target.key), target)
         return self._cached(target) or self._keep(self._try_out(target))
 
+    def local_and_own(self) -> list[Catalogue]:
+        """The embedded catalogues and the operator's own, where they exist.
+
+        Raises DatabaseUnusable if one cannot be read.
+        """
+        files = sorted(self._folder.glob("*.sqlite3")) if self._folder else []
+        found = []
+        for target in dict.fromkeys([*(Target(EMBEDDED, each.stem) for each in files), *self._own]):
+            try:
+                found.append(self.check(target, reading=True))
+            except NoCatalogue:
+                continue
+            except DatabaseUnusable as error:
+                raise DatabaseUnusable(f"{target}: {error}") from None
+        return found
+
     def build(self, target: Target) -> Catalogue:
         """A new pool, outside the cache."""
         if target.type == EMBEDDED and self._folder:

@@ -1,6 +1,6 @@
 """What several commands share: options, settings, and opening a catalogue."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -128,9 +128,7 @@ def open_catalogue(
 
     A missing catalogue is made only with `create`, so that a mistyped name is an error.
     """
-    folder = Paths.within(settings.data_dir).catalogues
-    secrets = partial(_known_secrets, settings)
-    catalogues = Catalogues(settings, folder=folder, guard=ANYWHERE, known_secrets=secrets)
+    catalogues = catalogue_pools(settings)
     if not create:
         catalogues.require_file(target)
     try:
@@ -143,6 +141,13 @@ def open_catalogue(
         raise
     except DatabaseUnusable as error:
         raise _NamesItsDatabase(f"{target}: {error}") from None
+
+
+def catalogue_pools(settings: Settings, own: Collection[Target] = ()) -> Catalogues:
+    """Returns a command's access to catalogues, which may be on any host."""
+    folder = Paths.within(settings.data_dir).catalogues
+    secrets = partial(_known_secrets, settings)
+    return Catalogues(settings, folder=folder, guard=ANYWHERE, own=own, known_secrets=secrets)
 
 
 def _known_secrets(settings: Settings, target: Target) -> set[str]:

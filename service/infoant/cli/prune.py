@@ -1,5 +1,6 @@
 """`infoant prune`: deletes the torrents that words and filters select."""
 
+from contextlib import closing
 from typing import Any
 
 import click
@@ -8,6 +9,7 @@ from infoant.api.pruning import PRUNE_FILTERS, PruneRequest, Pruning
 from infoant.catalogue.space import give_space_back
 from infoant.catalogue.target import Target
 from infoant.cli.common import (
+    catalogue_pools,
     confirm,
     db_option,
     json_option,
@@ -19,7 +21,7 @@ from infoant.cli.filters import TakesMinusWords
 from infoant.cli.options import model_options, option_name
 from infoant.cli.output import note_some, print_json, progress_bar
 from infoant.core.text import counted
-from infoant.torrents.sources.archive import open_archive
+from infoant.server.bootstrap import console_target
 from infoant.torrents.storage.reads import count_torrents
 
 _MATCHES_SHOWN = 20
@@ -50,8 +52,11 @@ def command(
         if matches and not yes:
             total = counted(catalogue.read(count_torrents), "torrent")
             confirm(f"Delete {matches:,} of the {total} in {target}?")
-        with progress_bar("Deleting", matches) as advance_to:
-            deleted = pruning.delete(open_archive(settings), advance_to)
+        with (
+            closing(catalogue_pools(settings, own=[console_target(settings)])) as catalogues,
+            progress_bar("Deleting", matches) as advance_to,
+        ):
+            deleted = pruning.delete(catalogues, advance_to)
         if deleted:
             give_space_back(catalogue)
     if as_json:

@@ -20,7 +20,6 @@ from infoant.sites.items import start_items
 from infoant.sites.scope import CrawlRequest
 from infoant.torrents.dht.harvester import in_words
 from infoant.torrents.dht.node import NOBODY_ANSWERS, Node
-from infoant.torrents.sources.archive import open_archive
 from infoant.watches.feeder import Feeder, LocalFeeder, RunT
 from infoant.watches.harvesting import Harvest
 from infoant.watches.logs.cursor import Note
@@ -117,7 +116,7 @@ def prune(watch: Watch, catalogues: Catalogues, run: Run) -> str:
         return f"nothing to prune, since there is no catalogue in {target_of(watch)}"
     pruning = Pruning(catalogue, PruneRequest.of_watch(watch.prune or {}))
     pruning.look(lambda _: run.pause(0))  # That raises if the run has been stopped.
-    deleted = pruning.delete(open_archive(catalogue.settings), lambda _: run.pause(0))
+    deleted = pruning.delete(catalogues, lambda _: run.pause(0))
     if not deleted:
         return ""
     give_space_back(catalogue)

@@ -51,7 +51,7 @@ def prune() -> Done | Reply:
     )
     if not preview.is_confirmed:
         return preview.page()
-    text = f"Deleted {counted(pruning.delete(context().archive), 'torrent')}."
+    text = f"Deleted {counted(pruning.delete(context().service.catalogues), 'torrent')}."
     try:
         give_space_back(catalogue)
     except InfoantError as error:
