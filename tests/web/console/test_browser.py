@@ -225,7 +225,7 @@ def test_a_preview_is_paged_and_can_be_cancelled(serve, cache, page):
     look_at(page, "preview")
     page.get_by_role("button", name="Next").click()
     expect(page.get_by_role("listitem")).to_have_count(5)
-    page.get_by_role("link", name="Cancel").click()
+    page.get_by_role("button", name="Cancel").click()
     expect(page.get_by_text("Nothing is blocked")).to_be_visible()
     expect(page.get_by_label("Or a keyword")).to_have_value("spam")
     assert service.rows("SELECT count(*) AS kept FROM torrent") == [{"kept": 55}]

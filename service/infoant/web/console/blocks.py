@@ -33,7 +33,6 @@ pages = Blueprint("blocks", __name__)
 pages.before_request(require_operator)
 
 _MOST_AT_ONCE = 1000
-_LONGEST_ADDRESS = 4000  # gunicorn refuses a longer request line
 # A magnet link's name may hold commas, as in "&dn=One, two". So a comma ends the link only if a
 # hash or another link follows it.
 _BEFORE_A_HASH = re.compile(r"\n|[,;]\s*(?=magnet:|[0-9a-z]{32})", re.IGNORECASE)
@@ -54,6 +53,8 @@ def index(problem: str = "") -> str:
 @acts_once
 def add() -> Done | Reply:
     """Adds blocks. If they would delete anything, that is shown first and must be confirmed."""
+    if "cancel" in request.form:
+        return index(), 200  # The form shows what was typed into it.
     try:
         hashes, keywords = _asked()
     except UsageError as error:
@@ -169,19 +170,11 @@ def _preview(
         read=blocking.describe,
         subject=f"A block of {subject} deletes its matches from {context().target}.",
         button="Delete and block",
-        cancel=_form_as_typed(),
+        cancel="" if request.endpoint == "blocks.add" else url_for("blocks.index"),
         warnings=warnings,
     )
     needs_consent = preview.ids or warnings or preview.was_shown
     return preview.page() if needs_consent and not preview.is_confirmed else None
-
-
-def _form_as_typed() -> str:
-    """Returns the address of the form with what was typed into it, if an address can hold that."""
-    # A magnet link may hold a tracker's key, so only its hash goes into the address.
-    hashes, keywords = _asked() if request.endpoint == "blocks.add" else ([], [])
-    address = url_for("blocks.index", keyword=keywords, hashes="\n".join(hashes) or None)
-    return address if len(address) <= _LONGEST_ADDRESS else url_for("blocks.index")
 
 
 def _enforce(blocking: Blocking, hashes: Sequence[str]) -> str:

@@ -27,7 +27,7 @@ class Preview:
     read: Callable[[Sequence[int]], Sequence[Mapping[str, Any]]]
     subject: str  # what selects them, in words
     button: str
-    cancel: str  # the address to go back to
+    cancel: str  # the address to go back to, or "" to send the form back with the field `cancel`
     warnings: Sequence[str] = ()
 
     @property
