@@ -199,6 +199,8 @@ def test_the_sample_tables(name, expected, without_hash):
         f"name,hash\nTide, The,{A}\n{B}",
         f"name,sha1,hash\na,{OTHER},{A}\nTide, The,{OTHER},{OTHER}\nb,{OTHER},{B},,",
         f"Name,Link,SHA1\na,magnet:?xt=urn:btih:{A},{OTHER}\nb,http://h/{B}.torrent,{OTHER}",
+        f"name,sha1sum,url\na,{OTHER},magnet:?xt=urn:btih:{A}\nb,{OTHER},{B}",
+        f'hash,name,notes\n{A},a,"Checksums:\n{OTHER},disc1.iso,700MB\nend"\n{B},b,',
         f"sep=;\nname;hash\na;{A}\nname;hash\nb;{B}",
         f'{{"sha1": "{OTHER}", "infoHash": "{A}"}}\n{{"md5": "{OTHER}"}}\n'
         f'{{"t": {{"hash": "{B}"}}}}',

@@ -29,7 +29,7 @@ _SENTENCE = re.compile(r"\s*\W+\s")  # a comment's mark with a space after it
 _DELIMITERS = ",;\t|"
 _NOT_IN_A_NAME = re.compile(r"\([^()]*\)|[\W_]")
 _CHECKSUM = re.compile(r"sha|md5|crc|sum|digest|hash")
-_FILE_CHECKSUMS = {"sha1", "sha256", "md5", "checksum"}
+_FILE_CHECKSUM = re.compile(r"sha\d|md5|checksum")
 _LINK_NAMES = ("link", "url", "download", "torrent")
 _MOST_LINES_IN_A_ROW = 1000
 
@@ -49,8 +49,9 @@ def key_columns(key_names: Sequence[str], names: Sequence[str]) -> list[str]:
     keys = [name for name in key_names if name in names]
     if len(keys) > 1 and "hash" in keys[1:]:  # Beside an infohash, that is a checksum.
         keys.remove("hash")
-    # Any other table of links is read as lines. In this one, that would find the checksums too.
-    if not keys and key_names is HASH_NAMES and _FILE_CHECKSUMS.intersection(names):
+    # A file without a key column is searched line by line, which would take checksums for hashes.
+    # So beside those, a column of links counts as one of magnet links.
+    if not keys and "magnet" in key_names and any(map(_FILE_CHECKSUM.search, names)):
         return [name for name in _LINK_NAMES if name in names]
     return keys
 
@@ -144,9 +145,30 @@ class Rows:
         return [row for at, text in lines for row in self._rows(at, text, text.split(delimiter))]
 
     def _shows_stray_quote(self, line: str) -> bool:
-        """Returns whether the open quote is part of a title, since whole rows follow it."""
+        """Returns whether the open quote is part of a title.
+
+        It is if whole rows follow it, unless the next quote closes its cell as CSV would.
+        """
         if len(self._lines) >= _MOST_LINES_IN_A_ROW:
             return True
+        if '"' not in line:
+            return False
+        if self._is_whole_row(line):
+            return True
+        lines = [text for _, text in self._lines]
+        return any(map(self._is_whole_row, lines[1:])) and not self._is_valid([*lines, line])
+
+    def _is_valid(self, lines: list[str]) -> bool:
+        """Returns whether these lines are one row of strict CSV, as wide as the header."""
+        texts = (f"{line}\n" for line in lines)
+        try:
+            rows = list(csv.reader(texts, delimiter=self._header.delimiter, strict=True))
+        except csv.Error:
+            return False
+        return list(map(len, rows)) == [self._header.width]
+
+    def _is_whole_row(self, line: str) -> bool:
+        """Returns whether a line has the header's width and a key, as a row of its own would."""
         delimiter, width, keys = self._header[:3]
         if line.count('"') % 2:
             cells = line.split(delimiter)

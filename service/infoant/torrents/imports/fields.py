@@ -19,11 +19,12 @@ from infoant.torrents.hashfiles.words import hashes_in_cell, miss_in_cell
 from infoant.torrents.imports.rows import IndexRow
 from infoant.torrents.storage.rows import Release
 
+_SIZES_WITH_UNITS = ("sizekb", "sizemb", "sizegb", "sizekib", "sizemib", "sizegib")
 # The headings and keys under which each field is looked for, as `plain_name` gives them.
 NAMES = {
     "hash": HASH_NAMES,
     "name": ("rawname", "name", "title", "torrentname", "dn"),
-    "size": ("totalsize", "sizebytes", "size", "bytes", "length", "filesize"),
+    "size": ("totalsize", "sizebytes", "size", "bytes", "length", "filesize", *_SIZES_WITH_UNITS),
     "time": TIME_NAMES,
     "seeders": ("seeders", "seeds", "nseeders"),
     "leechers": ("leechers", "leeches", "nleechers"),
@@ -39,6 +40,7 @@ _LONGEST_TITLE = 1000
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,.'\s])\d{3}(?:\1\d{3})*")
 _DECIMAL_COMMA = re.compile(r",(?=\d\d?(?!\d))")
+_FRACTION = re.compile(r"\d+\.0*[1-9]\d*")
 _RELEASE = TypeAdapter(Release)
 
 Columns = Mapping[str, str]  # the heading that the user has given for a field
@@ -180,8 +182,8 @@ def _ungrouped(value: object) -> str:
 
 @cache
 def _unit_in(heading: str) -> str:
-    """Returns the unit that a heading such as `Size (MB)` gives, or ""."""
-    match = re.search(r"\(\s*(?:in )?([kmgt]i?b)\s*\)", heading, re.IGNORECASE)
+    """Returns the unit that a heading such as `Size (MB)` or `size_mb` gives, or ""."""
+    match = re.search(r"(?:size[\W_]*|\(\s*(?:in )?)([kmgt]i?b)\b", heading, re.IGNORECASE)
     return match[1] if match else ""
 
 
@@ -192,7 +194,10 @@ def _size(value: object, unit: str = "") -> int:
     try:
         # With a unit, 1.400 could be a fraction as well as thousands, and is read as written.
         text = str(value) if unit and "." in str(value) else _ungrouped(value)
-        text = _DECIMAL_COMMA.sub(".", text) if unit or text[-1:].isalpha() else text
+        if unit or text[-1:].isalpha():
+            text = _DECIMAL_COMMA.sub(".", text.removesuffix("ytes"))
+        elif _FRACTION.fullmatch(text):
+            raise ValueError("has a fraction, but no unit")
         return parse_size(text + unit if text[-1:].isdigit() else text)
     except ValueError as error:
         raise ValueError(f"its size {shorten(str(value), 40)!r} {error}") from None
