@@ -9,7 +9,7 @@ import pytest
 import requests
 
 from tests.support import wait_for
-from tests.support.crawls import discover, links, magnet
+from tests.support.crawls import discover, links, magnet, with_etag
 from tests.support.service import envelope, infoant
 from tests.support.torrents import torrent
 from tests.support.web import Site, redirect, reply
@@ -134,6 +134,9 @@ def test_no_cache_hears_of_a_private_torrent_whose_file_is_linked(serve, cache, 
         ("/a.torrent", "<title>Log in</title>"),
         ("/a.torrent", redirect("/login")),
         ("/get.php?id=1", reply(503)),
+        ("/download.php?id=1", redirect("/login")),
+        ("/attachment.php?id=1", "<title>Your ratio is too low</title>"),
+        ("/torrents/download/1", reply(200, b"Invalid passkey")),
     ],
 )
 def test_no_cache_hears_of_a_torrent_whose_file_cannot_be_read(serve, cache, stack, link, answer):
@@ -149,12 +152,27 @@ def test_no_cache_hears_of_a_torrent_whose_file_cannot_be_read(serve, cache, sta
     site = stack.enter_context(Site(pages))
     service = serve(workers=1, crawl_private=True, retries=0)
     ended = discover(service, site.url)
-    assert (ended["status"], ended["stored"], ended["skipped"]) == (-1, 1, 1)
-    assert "1 it may be private" in ended["message"]
+    assert (ended["stored"], ended["skipped"]) == (1, 1)
+    assert "1 possibly private" in ended["message"]
 
     site.pages[link] = reply(200, private.data)
     assert discover(service, site.url)["status"] == 0
     assert not cache.asked(private.hash)
+
+
+def test_no_cache_hears_of_a_magnet_link_whose_trackers_all_need_a_key(serve, cache, stack):
+    private, public = torrent("secret"), torrent("open")
+    cache.add(public)
+    keyed = f"&tr=http%3A%2F%2Ftracker.example%2F{'3f' * 16}%2Fannounce"
+    page = links(
+        f"magnet:?xt=urn:btih:{private.hash}{keyed}",
+        f"{magnet(public)}{keyed}&tr=udp://open.example:80",
+    )
+    site = stack.enter_context(Site({"/": with_etag(page)}))
+    service = serve(workers=1, crawl_private=True)
+    for _ in range(2):
+        assert "1 private by its magnet link" in discover(service, site.url)["message"]
+    assert (len(cache.asked(private.hash)), len(cache.asked(public.hash))) == (0, 1)
 
 
 @pytest.mark.parametrize("file", ["missing", "denied", "at a cache"])

@@ -150,6 +150,43 @@ def test_a_lists_rows_survive_a_bad_night(shop, site, spoil):
     assert (shop.crawl()["status"], shop.live()) == (-2, before)
 
 
+@pytest.mark.parametrize(
+    ("path", "page"),
+    [
+        ("/book/0", "<h1>Title 0</h1>Database error"),
+        ("/book/0", book("Page not found", 4)),
+        ("/book/new", book("Down for maintenance", "0.00")),
+        ("/shelf/0", shelf(("Offer 0", 1)) + "Fatal error: out of memory"),
+        ("/shelf/new", "Database error"),
+        ("/", links("/shelf/0") + "Database error"),
+    ],
+)
+def test_an_error_within_the_sites_usual_frame_fails(shop, site, books, path, page):
+    site.pages["/shelf/0"] = shelf(("Offer 0", 1), ("Offer 1", 2))
+    site.pages["/"] = links(*site.pages, "/book/new", "/shelf/new")
+    assert shop.crawl()["status"] == 0
+    before, site.pages[path] = shop.live(), page
+    assert (shop.crawl()["status"], shop.live()) == (-2, before)
+
+
+@pytest.mark.parametrize("answer", ["<title>Offers</title>Loading", reply(404)])
+def test_all_lists_do_not_lose_their_rows_at_once(shop, site, answer):
+    site.pages = {f"/shelf/{n}": f"<title>Offers</title>{shelf((f'No {n}', 1))}" for n in range(3)}
+    home = links(*site.pages)
+    site.pages["/"] = home
+    shop.crawl()
+    site.pages = dict.fromkeys(site.pages, answer) | {"/": home}
+    assert (shop.crawl()["status"], len(shop.live())) == (-2, 3)
+
+
+def test_a_list_may_become_empty_beside_error_words_that_it_always_has(shop, site):
+    frame = "<div class=modal>Something went wrong</div>"
+    site.pages = {"/shelf/": f"<title>Maps</title>{frame}{shelf(('Atlas', 1))}"}
+    shop.crawl("/shelf/")
+    site.pages["/shelf/"] = f"<title>Maps (0)</title>{frame}Check back soon!"
+    assert (shop.crawl("/shelf/")["status"], shop.live()) == (0, {})
+
+
 def test_rows_that_start_with_a_link_survive_a_renamed_class(shop, site):
     rows = "".join(f'<tr class=offer><td><a href="/{n}.jpg">Offer {n}</a>' for n in range(3))
     site.pages = {"/offers/": f"<table>{rows}</table>"}

@@ -9,6 +9,7 @@ from infoant.profiles.values import unescape
 from infoant.sites.feeds import feed_hashes, feed_links
 from infoant.sites.page_links import PageLinks
 from infoant.torrents.infohash import parse_infohash
+from infoant.torrents.withholding import is_private_magnet
 
 TORRENT_TYPE = "application/x-bittorrent"
 
@@ -36,7 +37,8 @@ class Anchors:
     def page_links(self) -> PageLinks:
         """Returns the links, sorted into pages, torrent files and hashes."""
         page = self._page
-        hashes = self._magnet_hashes()
+        magnets = self._magnets()
+        hashes = list(magnets)
         if page.is_feed:
             hashes = list(dict.fromkeys([*hashes, *feed_hashes(page.root)]))
         links = list(self._written.items())
@@ -45,10 +47,13 @@ class Anchors:
         pages = [text for text, is_torrent in links if not is_torrent]
         torrents = [text for text, is_torrent in links if is_torrent]
         moves_to = "" if _is_magnet(self._moves_to) else self._moves_to
-        return PageLinks(self._base, page.encoding, pages, torrents, hashes, moves_to)
+        private = [infohash for infohash, magnet in magnets.items() if is_private_magnet(magnet)]
+        return PageLinks(
+            self._base, page.encoding, pages, torrents, hashes, moves_to, private_hashes=private
+        )
 
-    def _magnet_hashes(self) -> list[str]:
-        """Returns the hashes of the magnet links anywhere in the source.
+    def _magnets(self) -> dict[str, str]:
+        """Returns the magnet links anywhere in the source, by their hashes.
 
         Sites also put them in text, in form fields and in a feed's own elements.
         """
@@ -57,7 +62,7 @@ class Anchors:
         # attributes.
         in_markup = map(str.strip, self._written) if "magnet:" in source else ()
         magnets = filter(_is_magnet, (*map(unescape, _MAGNET.findall(source)), *in_markup))
-        return list(dict.fromkeys(filter(None, map(parse_infohash, magnets))))
+        return {infohash: each for each in magnets if (infohash := parse_infohash(each))}
 
     def _html_links(self) -> Iterator[tuple[str, bool]]:
         """Yields each link and whether it is marked as a torrent.

@@ -35,6 +35,7 @@ from infoant.sites.sitemaps import has_ended
 from infoant.sites.sniffing import Content, content_of, limit_for
 from infoant.sites.states import PageKind, PageState
 from infoant.sites.visits import Stored, Visit, write_visits
+from infoant.torrents.withholding import UNREAD_FILE_KEY
 
 
 class Visited(NamedTuple):
@@ -99,9 +100,12 @@ class SiteCrawl:
             return answer
         # The page's remembered state is kept until now, since a visit may have to start again.
         self._remembered.pop(item, None)
+        result = answer.value.result if isinstance(answer, Found) else answer
+        if _is_unread_file(result):
+            result.keys = [*result.keys, UNREAD_FILE_KEY]
         if item.payload.depth == 0 and self._profiles.keep_records:
             # Even a count of 0 makes the job mention its records, and gives it its closing steps.
-            _count(answer.value.result if isinstance(answer, Found) else answer, {Count.RECORDS: 0})
+            _count(result, {Count.RECORDS: 0})
         return answer
 
     def store(self, found: Sequence[Found[Visited]]) -> list[Result]:
@@ -151,8 +155,6 @@ class SiteCrawl:
             return self._moved(answer, here, old, answer.target, is_permanent=answer.is_permanent)
         if isinstance(answer, Gone):
             return self._gone(answer, here, old)
-        if LIKELY_DOWNLOAD.search(here.url):
-            downloads.noting_if_unread(answer)
         return _as_failure_if_needed(answer, old)
 
     def _find_sitemaps(self, item: PageItem, here: Link) -> Steps[Result]:
@@ -291,6 +293,7 @@ class SiteCrawl:
             kind=page.kind,
             records=len(page.records.fields) if page.records else 0,
             heading=page.heading,
+            error_words=page.error_words,
         )
 
     def _note_problems(self, result: Result, page: ReadPage, *, has_records: bool) -> None:
@@ -351,6 +354,15 @@ def _result_if_unread(
         reason = f"the answer is larger than {MAX_PAGE_BYTES // 2**20} MiB"
         return _as_failure_if_needed(Result(item, Outcome.NOT_FOUND, reason), old)
     return None
+
+
+def _is_unread_file(result: Result) -> bool:
+    """Returns whether a link like download.php?id=7 has led to no torrent, as without a login."""
+    return bool(
+        LIKELY_DOWNLOAD.search(result.item.text)
+        and not isinstance(result, Gone)
+        and all(new.page for new in result.follow)
+    )
 
 
 def _as_failure_if_needed(result: Result, old: Remembered) -> Result:

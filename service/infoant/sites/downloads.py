@@ -22,6 +22,8 @@ from infoant.torrents.withholding import UNREAD_FILE_KEY, left_out_key
 
 LANE = "downloads"
 
+_UNREAD = (Outcome.NETWORK_ERROR, Outcome.NOT_FOUND)
+
 RedirectedFrom = Sequence[str] | None
 # None stands for a file that has not changed since its torrent was stored.
 Download = Found[ParsedTorrent | None]
@@ -72,7 +74,14 @@ class Downloads:
 
     def attempt(self, item: DownloadItem) -> Result | Download | Later:
         answer = resume(item, self._download)
-        return noting_if_unread(answer) if isinstance(answer, Result) else answer
+        # A login page in its place says as little as a timeout. A 404 says that there is no file.
+        if (
+            isinstance(answer, Result)
+            and answer.outcome in _UNREAD
+            and not isinstance(answer, Gone)
+        ):
+            answer.keys = [UNREAD_FILE_KEY]
+        return answer
 
     def store(self, found: Sequence[Download]) -> list[Result]:
         """Stores the torrents, and remembers which address gave each."""
@@ -141,17 +150,6 @@ class Downloads:
 
     def _target(self, link: Link, redirected_from: list[str]) -> NewItem | None:
         return None if self._scope.denies(link) else new_item(link, redirected_from)
-
-
-def noting_if_unread(result: Result) -> Result:
-    """Notes in its result that a torrent's file could not be read, unless there is no such file.
-
-    A login page in its place is no answer either.
-    """
-    has_failed = result.outcome in (Outcome.NETWORK_ERROR, Outcome.NOT_FOUND)
-    if has_failed and not isinstance(result, Gone):
-        result.keys = [UNREAD_FILE_KEY]
-    return result
 
 
 def _conditions_for(document: Document) -> list[str]:

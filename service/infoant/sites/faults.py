@@ -4,42 +4,43 @@ Such a page fails, and what is remembered of it stays. A full crawl accepts thos
 the comparison with an earlier crawl shows.
 """
 
-import json
 import re
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from infoant.core.text import shorten
-from infoant.profiles.element_text import visible_text
 from infoant.profiles.page import Page
 from infoant.sites.links import Link
 from infoant.sites.page_links import PageLinks
-from infoant.sites.records.changes import ACCEPT_IT
+from infoant.sites.records.changes import ACCEPT_IT, has_value
 from infoant.sites.records.keys import hash_of
-from infoant.sites.records.pages import PageRecords
 from infoant.sites.sniffing import root_of
 from infoant.sites.states import PageKind, PageState
 
-# Only a failing site says these things, wherever on a page they stand.
-_SITE_FAILS = (
+# A failing site says these things, wherever on a page they stand.
+_FAILURE = (
     r"(?:under|for|scheduled|undergoing) maintenance|maintenance mode|(?:service|site) unavailable"
     r"|bad gateway|gateway time-?out|access denied|(?:server|database|fatal|application) error"
     r"|error establishing|error (?:has )?occurred|something went wrong|try again later|sqlstate"
+    r"|too many connections|warning: \w+\(\)"
     r"|wartungsarbeiten|en maintenance|en mantenimiento|维护中|メンテナンス中|технические работы"
 )
-# A page also says these of a product that is sold out, or of a search that has found nothing.
-_IS_AWAY = r"be (?:right )?back|back (?:soon|shortly)|temporarily unavailable|just a moment"
-_ERROR_TEXT = re.compile(_SITE_FAILS, re.IGNORECASE)
-_ERROR_IN_PLACE_OF_ROWS = re.compile(
-    rf"{_SITE_FAILS}|{_IS_AWAY}|\b(?:errors?|exception|fehler|erreur|unable to|failed to)\b"
-    r"|could(?: not|n['’]t) (?:be )?(?:load|connect)|错误|エラー|ошибка",
-    re.IGNORECASE,
-)
+_FAILURE_IN_TEXT = re.compile(_FAILURE, re.IGNORECASE)
+# The next two add weaker signs. Those may also be in a product's name or description, and so count
+# only in a heading, or on a list's page that has lost all its rows.
 _ERROR_HEADING = re.compile(
-    rf"{_SITE_FAILS}|{_IS_AWAY}|(?:page|product|file|404) not found"
-    r"|^(?:not found|maintenance|error)\W*$",
+    rf"{_FAILURE}|be (?:right )?back|back (?:soon|shortly)|temporarily unavailable|just a moment"
+    r"|(?:page|product|file|404) not found|^(?:not found|maintenance|error)\W*$",
     re.IGNORECASE,
 )
+_FAILURE_IN_EMPTY_LIST = re.compile(
+    rf"{_FAILURE}|be (?:right )?back|temporarily unavailable|(?:unable|failed) to|nicht geladen"
+    r"|\b(?:error|exception|fehler|erreur)\b|could(?: not|n['’]t) (?:be )?(?:load|connect)"
+    r"|错误|エラー|ошибка",
+    re.IGNORECASE,
+)
+_SHOWN_TEXT = "//text()[not(ancestor::*[self::script or self::style or self::template or @hidden])]"
 _XML_NAME = re.compile(r"\.(?:xml(?:\.gz)?|rss|atom)$", re.IGNORECASE)
 _HTML_END = re.compile(r"</(?:html|body)\s*>", re.IGNORECASE)
 _TAIL_BYTES = 2**16
@@ -63,7 +64,7 @@ class Headings(NamedTuple):
     @property
     def digest(self) -> str:
         """A hash that is the same for all of a list's pages, whatever their numbers."""
-        return hash_of(re.sub(r"\d", "", self.title or self.h1))[:16]
+        return hash_of(re.sub(r" ?\(\d+\)|\d", "", self.title or self.h1))[:16]
 
 
 def kind_of(page: Page) -> PageKind:
@@ -130,21 +131,35 @@ def empty_list(page: Page, old: PageState | None, *, has_rows: bool) -> str:
     is_another = old and has_rows and old.heading and old.heading != headings.digest
     if old and (headings.error or is_another or not page.text.strip()):
         return f"no match, and the answer is {described(page)}; {ACCEPT_IT}"
-    # A site's frame often survives the failure of what fills it, and keeps its usual title.
-    error = _ERROR_IN_PLACE_OF_ROWS.search(visible_text(page)) if old and has_rows else None
-    return f"no match, and the page says {error[0]!r}; {ACCEPT_IT}" if error else ""
+    return ""
 
 
-def looks_like_error(page: Page, records: PageRecords) -> bool:
-    """Returns whether the page that has given these records may be an error page.
+def error_words(page: Page) -> list[str]:
+    """Returns the phrases in a page's text that may tell of a failure."""
+    text = " ".join(page.root.xpath(_SHOWN_TEXT))
+    return sorted({each.lower() for each in _FAILURE_IN_EMPTY_LIST.findall(text)})
 
-    Its text is read only if a record has little but its name, which any page's heading can give.
+
+def new_error(words: Sequence[str], old: PageState, *, has_lost_all_rows: bool) -> str:
+    """Returns the fault of a page that has lost something, if its `error_words` show why.
+
+    A site's frame often survives the failure of what fills it, and keeps its usual title. Words
+    that the page had when it last worked, as in a closed dialogue, do not count.
+    """
+    new = [each for each in words if each not in old.error_words]
+    signs = new if has_lost_all_rows else list(filter(_FAILURE_IN_TEXT.search, new))
+    return f"the page says {signs[0]!r}; {ACCEPT_IT}" if signs else ""
+
+
+def looks_like_error(page: Page, fields: Mapping[str, object]) -> bool:
+    """Returns whether the page that has given this record may be an error page.
+
+    Its text is read only if the record has nothing but its name, which any heading can give.
     """
     if Headings.of(page).error:
         return True
-    values = json.loads(records.fields.get("", "{}")).values()
-    has_only_a_name = len(values) > 1 and sum(each is not None for each in values) == 1
-    return has_only_a_name and bool(_ERROR_TEXT.search(visible_text(page)))
+    has_only_a_name = len(fields) > 1 and sum(has_value(fields, name) for name in fields) == 1
+    return has_only_a_name and any(map(_FAILURE_IN_TEXT.search, error_words(page)))
 
 
 def described(page: Page) -> str:

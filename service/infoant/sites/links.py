@@ -18,7 +18,10 @@ MAX_URL_LENGTH = 2000
 
 TORRENT_NAME = re.compile(r"\.torrent(?:$|[?&])", re.IGNORECASE)
 # An address such as download.php?id=7, which shows only in its reply whether it is a torrent.
-LIKELY_DOWNLOAD = re.compile(r"(?:^|[/=])(?:download|dl|get)(?:\.\w+\?|[/?&])", re.IGNORECASE)
+LIKELY_DOWNLOAD = re.compile(
+    r"(?:^|[/=])(?:download|down|dl|get|attachment)(?:\.\w+\?|[/?&])(?=.*\d)(?!.*\.html?$)",
+    re.IGNORECASE,
+)
 NOT_A_PAGE = re.compile(
     r"\.(?:jpe?g|png|gif|webp|svg|ico|woff2?|pdf|zip|rar|7z|gz|iso|exe|dmg|apk|mp[34]|mkv|avi|webm)$",
     re.IGNORECASE,

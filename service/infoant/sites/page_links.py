@@ -24,6 +24,7 @@ class PageLinks(NamedTuple):
     listed: Mapping[str, str] = MappingProxyType({})  # a sitemap's pages, each with its lastmod
     sitemaps: Sequence[str] = ()  # The sitemaps that a sitemap index lists.
     keys: Sequence[str] = ()  # For each of `pages`, its key in hex, or "" if it was not parsed.
+    private_hashes: Sequence[str] = ()  # Those of `hashes` whose trackers all need a key.
 
     def reader(self, url: str) -> Callable[[str], Link | None]:
         """Returns a function that parses these links, for the page at `url`."""

@@ -1,5 +1,6 @@
 """Reads one fetched document of a crawl: its links, its records, and whether it has a fault."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -31,6 +32,7 @@ class ReadPage:
     kind: PageKind
     links: PageLinks
     heading: str = ""  # a digest
+    error_words: Sequence[str] = ()  # of a list or a start page
     fault: str = ""  # Why the document is not what it should be. Its links are still followed.
     removal: str = ""  # How it shows that its records are gone.
     records: PageRecords | None = None
@@ -73,10 +75,33 @@ class PageReader:
         if self.profile and not read.fault:
             canonical = anchors.canonical or document.canonical
             self._add_records(read, self.profile, page, canonical)
+        is_list = read.records and read.records.is_list
+        if content is Content.PAGE and not read.fault and (is_list or self.payload.is_start):
+            self._look_for_error_words(read, page)
         has_content = read.fault or read.mismatches or read.records
         if self.payload.is_start and content is Content.PAGE and not has_content:
             read.fault = faults.dead_end(page, self.here, links, self.old)
         return read
+
+    def _look_for_error_words(self, read: ReadPage, page: Page) -> None:
+        """Fails a list or a start page that has less than before, if it newly tells of an error."""
+        read.error_words = faults.error_words(page)
+        old = self.old
+        if not old:
+            return
+        if read.records and read.records.is_list:
+            rows = len(read.records.fields)
+            has_less = not rows or rows < old.records
+            has_lost_all_rows = self.has_records and not rows
+        else:
+            has_less = len(read.links.pages) < len(old.page_links.pages)
+            has_lost_all_rows = False
+        if has_less:
+            read.fault = faults.new_error(
+                read.error_words, old, has_lost_all_rows=has_lost_all_rows
+            )
+        if read.fault:
+            read.records = None
 
     def _fault_of(self, page: Page, body: bytes, links: PageLinks) -> str:
         """Returns the fault of a document that is neither a feed nor a sitemap, or ""."""
@@ -104,7 +129,8 @@ class PageReader:
             read.mismatches = [Mismatch("each", cause)] if cause else []
             if moves_on or cause:
                 return
-        read.records = records._replace(looks_like_error=faults.looks_like_error(page, records))
+        fields = {} if records.is_list else json.loads(records.fields.get("", "{}"))
+        read.records = records._replace(looks_like_error=faults.looks_like_error(page, fields))
         if records.canonical and plain_address(records.canonical) != plain_address(records.url):
             # The canonical page's own values come first, so it is read even if nothing links it.
             read.links = read.links._replace(pages=[*read.links.pages, canonical])

@@ -14,7 +14,7 @@ from infoant.sites.page_links import PageLinks
 from infoant.sites.redirects import redirected
 from infoant.sites.scope import Scope
 from infoant.sites.states import PageKind, PageState
-from infoant.torrents.withholding import beside_file_key
+from infoant.torrents.withholding import beside_file_key, private_key
 
 
 class PageResults:
@@ -55,7 +55,10 @@ class PageResults:
         """
         payload = item.payload
         result = Result(item, Outcome.STORED, follow=following.items, counts=following.counts)
-        result.keys = list(map(beside_file_key, following.hashes_beside_files))
+        result.keys = [
+            *map(beside_file_key, following.hashes_beside_files),
+            *map(private_key, page_links.private_hashes),
+        ]
         target = refresh_target(page_links, here)
         if target:
             chain = [*payload.redirected_from, here.canonical]

@@ -49,6 +49,7 @@ class PageState(NamedTuple):
     records: int = 0  # how many it gave
     heading: str = ""  # a digest of its title
     moved_to: str = ""  # for a redirect, the hash of its target
+    error_words: Sequence[str] = ()  # those that it has even when it works; see faults.py
 
     def packed(self) -> bytes | None:
         """Returns the stored form, or None if that is too large to keep."""
@@ -60,7 +61,7 @@ class PageState(NamedTuple):
     @classmethod
     def unpacked(cls, packed: bytes) -> "PageState":
         state = cls(*json.loads(zlib.decompress(packed)))
-        return state._replace(page_links=PageLinks._make(state.page_links))
+        return state._replace(page_links=PageLinks(*state.page_links))
 
 
 def read_states(connection: Connection, url_hashes: Collection[str]) -> dict[str, PageState]:

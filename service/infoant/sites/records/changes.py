@@ -1,9 +1,10 @@
 """Decides whether the fields that a page gives are stored at once, held back or refused."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from infoant.core.text import shorten
+from infoant.profiles.price_labels import is_price_field
 from infoant.sites.records.batch import Record, RecordBatch, are_equal
 from infoant.sites.records.holds import Change, Hold
 from infoant.sites.records.pages import PageRecords
@@ -25,14 +26,19 @@ def apply_fields(batch: RecordBatch, record: Record, page: PageRecords, fields: 
     if not (lost or is_retitled):
         batch.accept(record, page.profile, fields)
         return ""
-    is_error_page = page.looks_like_error and not _is_complete(new)
-    is_refused = is_retitled and (others_lost or is_error_page)
+    # A book may be called "Be Right Back", but then its other fields stay as they were.
+    has_only_new_name = len(new) > 1 and new == old | {first: new[first]}
+    is_error_page = page.looks_like_error and not (has_only_new_name and _is_complete(new))
+    is_refused = is_error_page or (is_retitled and others_lost)
     batch.hold(
         record, Hold(Change.REFUSED if is_refused else Change.FIELDS, page.profile, fields, lost)
     )
     if not is_refused:
         return ""
     shown = repr(shorten(str(new[first]), 60))
+    if not is_retitled:
+        cause = f"{', '.join(lost)}: lost on a page that shows an error"
+        return f"{cause}, so the record keeps its values; {ACCEPT_IT}"
     if others_lost:
         cause = f"{', '.join(others_lost)}: lost while {first} became {shown}"
         return f"{cause}, so the record keeps its values; {ACCEPT_IT}"
@@ -43,12 +49,13 @@ def lost_fields(before: str, after: str, declared: Collection[str]) -> list[str]
     """Returns those of the profile's fields that had a value, and now have none."""
     old = json.loads(before)
     new = json.loads(after)
-    return sorted(name for name in declared if _is_lost(old.get(name), new.get(name)))
+    return sorted(name for name in declared if has_value(old, name) and not has_value(new, name))
 
 
-def _is_lost(old: object, new: object) -> bool:
-    """A shop whose prices are missing often shows 0.00, so a float that becomes 0 counts too."""
-    return old not in (None, new) and (new is None or (isinstance(new, float) and not new))
+def has_value(fields: Mapping[str, object], name: str) -> bool:
+    """Returns whether a field has a value. A shop whose prices are missing often shows 0.00."""
+    value = fields.get(name)
+    return value is not None and not (value == 0 and is_price_field(name))
 
 
 def refusal_of_new(batch: RecordBatch, page: PageRecords, fields: str) -> str:
@@ -67,4 +74,4 @@ def _is_complete(fields: dict[str, object]) -> bool:
 
     Then it is believed even if its heading reads like an error, as a book's title may.
     """
-    return len(fields) > 1 and None not in fields.values()
+    return len(fields) > 1 and all(has_value(fields, name) for name in fields)

@@ -15,7 +15,7 @@ from infoant.catalogue.tables import page_record
 from infoant.core.text import shorten
 from infoant.net.fetcher import MAX_REDIRECTS
 from infoant.sites.records.batch import Crawl, Record, RecordBatch, are_equal, first_value
-from infoant.sites.records.changes import ACCEPT_IT, lost_fields
+from infoant.sites.records.changes import ACCEPT_IT, has_value, lost_fields
 from infoant.sites.records.holds import REMOVALS, Change, Hold
 from infoant.sites.records.keys import hash_of
 from infoant.sites.records.survey import Survey
@@ -92,18 +92,19 @@ class Judge:
                     self._same_fields[key] = f"{pages:,} pages suddenly give {example}"
 
     def _find_outages(self) -> None:
-        """Finds the profiles whose pages are all gone at once, as in an outage.
+        """Finds the profiles whose pages are all gone or without rows at once, as in an outage.
 
         A shop that really removes all its products also removes the links to them, and its start
         pages still answer.
         """
         doubted = {Change.BROKEN} if self._is_whole else REMOVALS
-        removals = Counter(
-            _name_of(record.profile)
+        pages = {
+            (_name_of(record.profile), record.page_hash)
             for records in self._survey.held_records()
             for record in records
-            if _hold_of(record).change in doubted
-        )
+            if _hold_of(record).change in {*doubted, Change.MISSING}
+        }
+        removals = Counter(profile for profile, _ in pages)
         least = _MANY if self._is_whole else 2
         suspects = {profile: count for profile, count in removals.items() if count >= least}
         for records in self._survey.live_records(page_record.c.crawled_at >= self._crawl.began):
@@ -137,7 +138,7 @@ class Judge:
                     fields = [
                         (_name_of(record.profile), name)
                         for name in values
-                        if values[name] is not None
+                        if has_value(values, name)
                     ]
                     total += 1
                     had.update(fields)
@@ -234,8 +235,7 @@ class Judge:
             batch.load(page_record.c.page_hash, [target_hash])
             if not any(row.is_row for row in batch.on_page(target_hash)):
                 return f"it redirects to a page without rows, so its own stay; {ACCEPT_IT}"
-        batch.mark_gone(record)
-        return ""
+        return self._judge_removal(batch, record, connection)
 
     def _each_held(self, changes: Collection[Change], judge: "_Verdict") -> None:
         for records in self._survey.held_records():
