@@ -42,7 +42,7 @@ class _Phrase(NamedTuple):
 
     term: str  # as it was given
     words: str  # normalised, with a space before and after
-    clue: bytes  # see `_clue`
+    clue: str  # see `_clue`
 
 
 class Terms:
@@ -84,13 +84,13 @@ class Terms:
         return self.first_in(names) is not None
 
 
-def _clue(text: str) -> bytes:
+def _clue(text: str) -> str:
     """Returns the letters that all of a text's spellings share, for a quick first test.
 
     Those are its normalised letters without gaps, and without the vowels that digraphs add.
     """
     plain = text.lower() if text.isascii() else text.translate(_LETTERS)
-    return plain.encode().translate(None, _NOT_IN_A_CLUE)
+    return plain.encode().translate(None, _NOT_IN_A_CLUE).decode()
 
 
 def _spellings_of_term(term: str) -> Iterator[str]:
