@@ -166,7 +166,8 @@ class Finder:
         index = self._index_for(query)
         if not index:
             return self._ids(self._matching_in_order(query, self._keys).limit(count))
-        if index.is_ordered and len(self._keys) == 1:
+        is_by_id = len(self._keys) == 1
+        if is_by_id and (index.is_ordered or index.sample.is_rare(query, self._facets)):
             return self._look_up_in_order(index, query, count, self._facets)
         ids, is_complete = self._scan(query, self._keys, count, count * SHORT_SCAN)
         if is_complete:

@@ -1,7 +1,10 @@
 """Finds the file that made a torrent match, where its name alone does not."""
 
+import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import Connection, select
@@ -30,14 +33,17 @@ def with_matched_files(
     """Returns the rows, each with `matched_file`: the path with the words that its name lacks."""
     ids = [row["id"] for row in rows] if query.wanted else []
     names = execute_among(connection, _NAMES, search.c.torrent_id, ids) if ids else ()
-    missing = {each: [g for g in query.wanted if not _has(words, g)] for each, words in names}
+    missing = {
+        each: [group for group in query.wanted if not _search_for(group)(words)]
+        for each, words in names
+    }
     ids = [each for each, groups in missing.items() if groups]
     matched = {}
     for start in range(0, len(ids), _AT_A_TIME):
         some = ids[start : start + _AT_A_TIME]
-        files = execute_among(connection, _PATHS, torrent_file.c.torrent_id, some)
-        for each, its_files in groupby(files, lambda file: file.torrent_id):
-            matched[each] = _best([file.path for file in its_files], missing[each])
+        files = execute_among(connection, _PATHS, torrent_file.c.torrent_id, some).all()
+        for each, its_files in groupby(files, itemgetter(0)):
+            matched[each] = _best([path for _, path in its_files], missing[each])
     return [row | {"matched_file": matched.get(row["id"])} for row in rows]
 
 
@@ -48,13 +54,14 @@ def _best(paths: list[str], groups: Sequence[Group]) -> str | None:
     """
     best = None
     most = 0
-    unseen = set(groups)
+    searches = [_search_for(group) for group in groups]
+    unseen = set(searches)
     spellings: list[Callable[[str], str]] = [lambda path: f" {spell(path)} ", _with_forms]
     for words_of in spellings:
         for path in paths if unseen else ():
             words = words_of(path)
-            found = [group for group in groups if _has(words, group)]
-            unseen -= set(found)
+            found = [has_group for has_group in searches if has_group(words)]
+            unseen.difference_update(found)
             if len(found) > most:
                 best = path
                 most = len(found)
@@ -68,5 +75,7 @@ def _with_forms(path: str) -> str:
     return words_in("", path.split("/"), videos=[path]).all_words
 
 
-def _has(words: str, group: Group) -> bool:
-    return any(needle(term) in words for term in group)
+@lru_cache(256)
+def _search_for(group: Group) -> Callable[[str], object]:
+    """Returns a test of whether a string of words has a term of the group."""
+    return re.compile("|".join(re.escape(needle(term)) for term in group)).search

@@ -1,5 +1,6 @@
 """Rows at even steps through a table of words, which show how common a word is."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from math import ceil, sqrt
 from typing import NamedTuple
@@ -13,6 +14,8 @@ from infoant.search.terms import Group, needle
 
 SIZE = 800
 
+_RARE = 2  # sampled rows
+_LONGEST_STEP_FOR_RARE = 2000  # With a longer one, those few may stand for very many.
 _MARGIN = 10  # A table with fewer rows than this many times the number is counted, not sampled.
 
 
@@ -45,6 +48,13 @@ class Sample:
             needles = [needle(term).encode() for term in group]
             self._found[key] = {at for each in needles for at, text in texts if each in text}
         return self._found[key]
+
+    def is_rare(self, query: Query, facets: Sequence[Group]) -> bool:
+        """Returns whether so few rows have the terms and facets that a lookup beats a scan."""
+        if self._step > _LONGEST_STEP_FOR_RARE:
+            return False
+        wanted = (self.having(group, in_name=query.in_name) for group in query.wanted)
+        return len(set.intersection(*wanted, *map(self.having, facets))) <= _RARE
 
     def is_surely_over(self, number: int, query: Query, checks: Conditions) -> bool:
         """Returns whether the sample shows that more than `number` rows meet `checks`."""
