@@ -7,7 +7,7 @@ from typing import Any
 from lxml import etree
 from lxml.etree import _Element as Element
 
-from infoant.profiles.numbers import DECIMAL_MARK
+from infoant.profiles.amounts import DECIMAL_MARK
 from infoant.profiles.price_labels import OLD_PRICE_MARK, STRUCK_MARK, marks_old_price
 
 _BLOCKS = {"br", "p", "div", "li", "dt", "dd", "td", "th", "tr", *(f"h{n}" for n in range(1, 7))}

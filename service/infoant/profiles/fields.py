@@ -15,9 +15,10 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
 from regex import Pattern
 
 from infoant.core.text import shorten
+from infoant.profiles.amounts import without_marks
 from infoant.profiles.dates import read_date, read_datetime
 from infoant.profiles.element_text import is_for_machines, language_tag_of, text_of, without_struck
-from infoant.profiles.numbers import read_integer, read_number, read_price, without_marks
+from infoant.profiles.numbers import read_integer, read_number, read_price
 from infoant.profiles.page import Page, absolute
 from infoant.profiles.price_labels import is_price_field
 from infoant.profiles.values import Language, language_of, read_duration, read_text, unescape

@@ -7,19 +7,20 @@ currencies. Where a text still has two readings, it gives no value.
 import re
 from decimal import Decimal
 from functools import cache, lru_cache
-from itertools import pairwise
-from typing import NamedTuple
 
 from babel import Locale
 from babel.numbers import get_currency_precision, get_decimal_symbol, parse_decimal
-from price_parser import Price
 
-from infoant.profiles.price_labels import OLD_PRICE_MARK, STRUCK_MARK, is_aside, is_no_price
+from infoant.profiles.amounts import (
+    DECIMAL_MARK,
+    Amount,
+    amounts_in,
+    candidates,
+    currency_in,
+    may_be_price,
+    without_marks,
+)
 from infoant.profiles.values import COMMON_LANGUAGES, Language, ambiguous, normalised, unreadable
-
-# Stands where the markup shows that cents begin, as in 19<sup>99</sup>. It is the Arabic decimal
-# separator, which no language uses for anything else.
-DECIMAL_MARK = "\u066b"
 
 _MAX_COUNT = 2**63 - 1
 _SUPERSCRIPT_CENTS = re.compile(r"(?<=\d)[.,]?(?=[⁰¹²³⁴-⁹]{2})")
@@ -27,62 +28,12 @@ _EXPONENT = re.compile(r"(?<![⁰¹²³⁴-⁹])[⁰¹²³⁴-⁹](?![⁰¹²³�
 # Cents after an apostrophe, as in Spain, or after a colon, as in Sweden.
 _OTHER_SEPARATOR = re.compile(r"(?<=\d)(?:['’](?=\d\d(?!\d))|:(?=\d\d ?kr\b))")
 _NO_UNITS = re.compile(r"(?<![\d.,])[-–—](?=[.,]\d\d)")  # The dash in "-,99 €" stands for 0.
-_NO_CENTS = re.compile("[.,:][-–—]")
 _SUBUNIT = re.compile(r" ?¢|[pc]\b| ?(?:ct|cents?|pence)\b")
 _CURRENCY_AS_SEPARATOR = re.compile(r"(?<![.,]\d\d)(?<=\d) ?€ ?(\d\d)(?![\d.,%]| ?[€%])")
-_NUMBER = re.compile(
-    rf"(?:(?<![\w.,])[.,])?\d+(?:[ '’\u066c]\d{{3}}(?!\d)|[.,]?{DECIMAL_MARK}\d+|[.,]\d+)*"
-)
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:(?:\.\d\d)*\.\d{3})+")  # India groups by two.
-_MINUS = re.compile(r"(?:^|[\s:(=])[-−]([^\s\d-]{0,4})$|[^\w\s][-−]$")
-_WORD_BEFORE = re.compile(r"([^\s\d(-]{1,6})[ \-−]?$")
-_WORD_AFTER = re.compile(r"(?:[.,]?[-–—]{1,2}|\.)? ?([^\s\d*,/()]{1,8})")
-_DENOMINATOR = re.compile(r"(?:/|\b(?:per|of|von|sur|su|из)) ?$", re.IGNORECASE)
-_PER_UNIT = re.compile(r" ?[^\s\d/]{0,4} ?(?:/|per\b|pro\b|je\b)", re.IGNORECASE)
-_LABEL_OF_A_PRICE = re.compile(
-    r"(?:pri[cjsx]|pre[iczç]|cen[ay]|цен|цін|[价價価]|가격|\bnow|\bfrom)\w*\W*$", re.IGNORECASE
-)
-_POSSIBLE_CURRENCY = re.compile(r"^ ?(?![a-z]{4}|x\b)[^\s/]+")
-_WORD = re.compile(r"[^\W\d]|/")
-_STROKE = re.compile(r" ?[^\s\d/]{0,4} ?/ ?[^\w\s]? ?")  # between the prices in "48 лв. / 25 €"
-_RANGE = re.compile(
-    r" ?[^\s\d]{0,4} ?(?:[-–—~]|to|bis|à|\b(?:a|tot|až|до)\b) ?[^\s\d]{0,4} ?", re.I
-)
-_WITH_SEPARATOR = re.compile(rf"[.,{DECIMAL_MARK}]\d{{2,3}}$")
 _INITIALS = re.compile(r"\w\.\w\.")  # The M of "M.R.P." is no million.
 _EAST_ASIAN = ("zh", "zh_Hant", "ja", "ko")
-# price-parser lacks these.
-_CURRENCY_WORDS = {"元", "圆", "원", "đ", "R", "Rs", "rs", "Fr", "zl", "บาท"}
 _ENGLISH_CURRENCIES = ("$", "£")
-
-
-class _Amount(NamedTuple):
-    """One number in a text, and the text on each side of it up to the next number."""
-
-    digits: str
-    before: str
-    after: str
-
-    @property
-    def currency(self) -> str:
-        """The currency that stands beside it, or ""."""
-        words = (_WORD_BEFORE.search(self.before), _WORD_AFTER.match(self.after))
-        currencies = (_currency_in(word[1]) for word in words if word)
-        return next(filter(None, currencies), "")
-
-    @property
-    def is_money(self) -> bool:
-        """Whether it has a currency, or a dash in place of its cents, as in "169,-"."""
-        return bool(self.currency or _NO_CENTS.match(self.after))
-
-    @property
-    def is_percentage(self) -> bool:
-        return self.after.lstrip().startswith("%") or self.before == "%"
-
-    @property
-    def is_negative(self) -> bool:
-        minus = _MINUS.search(self.before)
-        return bool(minus and (not minus[1] or _currency_in(minus[1])))
 
 
 def read_number(text: str, language: Language | None = None) -> float:
@@ -93,20 +44,9 @@ def read_number(text: str, language: Language | None = None) -> float:
 def read_price(text: str, language: Language | None = None) -> float:
     """Returns a price, read as by `read_number`. A text such as "Only 3 left" holds none."""
     number = read_number(text, language)
-    if not any(map(_may_be_price, _amounts_in(normalised(text)))):
+    if not any(map(may_be_price, amounts_in(normalised(text)))):
         raise unreadable(without_marks(normalised(text)), "a price")
     return number
-
-
-def _may_be_price(amount: _Amount) -> bool:
-    """Returns whether an amount is written or labelled as a price, or stands without any words."""
-    if is_no_price(amount.before, amount.after):
-        return False
-    if amount.is_money or _WITH_SEPARATOR.search(amount.digits):
-        return True
-    # One word after it may be a currency that the libraries lack, unless it is like "left".
-    after = _POSSIBLE_CURRENCY.sub("", amount.after, count=1)
-    return bool(_LABEL_OF_A_PRICE.search(amount.before)) or not _WORD.search(amount.before + after)
 
 
 def read_integer(text: str, language: Language | None = None) -> int:
@@ -121,9 +61,10 @@ def _read(written: str, language: Language | None, *, is_whole: bool) -> Decimal
     text = normalised(_EXPONENT.sub("", _SUPERSCRIPT_CENTS.sub(DECIMAL_MARK, written[:10_000])))
     shown = without_marks(text)
     text = _OTHER_SEPARATOR.sub(DECIMAL_MARK, _NO_UNITS.sub("0", text))
-    amounts = _amounts_in(_CURRENCY_AS_SEPARATOR.sub(rf"{DECIMAL_MARK}\1 €", text))
+    amounts = amounts_in(_CURRENCY_AS_SEPARATOR.sub(rf"{DECIMAL_MARK}\1 €", text))
     try:
-        values = [_value_of(each, language, is_whole=is_whole) for each in _meant(amounts)]
+        meant = amounts if amounts[1:] and _are_joined(amounts) else candidates(amounts)
+        values = [_value_of(each, language, is_whole=is_whole) for each in meant]
     except _Unclear as unclear:
         raise ambiguous(shown, str(unclear)) from None
     if not values:
@@ -135,62 +76,23 @@ def _read(written: str, language: Language | None, *, is_whole: bool) -> Decimal
     return values[0]
 
 
-def without_marks(text: str) -> str:
-    """Returns a text as the page shows it, without what element_text.py adds for numbers."""
-    return re.sub(f"[{OLD_PRICE_MARK}{STRUCK_MARK}] ?", "", text.replace(DECIMAL_MARK, "."))
-
-
 class _Unclear(Exception):
     """An amount has two readings, or none. The message says so in words that follow the text."""
 
 
-def _amounts_in(text: str) -> list[_Amount]:
-    between = _NUMBER.split(text)
-    return list(map(_Amount, _NUMBER.findall(text), between, between[1:]))
-
-
-def _meant(amounts: list[_Amount]) -> list[_Amount]:
-    """Returns the amounts that the text may be about, without discounts, units and the like."""
-    if len(amounts) == 1:
-        [only] = amounts
-        is_discount = only.is_percentage and any(map(str.isalpha, only.before + only.after))
-        return [] if is_discount else amounts
-    if _are_joined(amounts):
-        return amounts
-    meant = [each for each in amounts if not each.is_percentage]
-    prices = [each for each in meant if each.is_money]
-    between = (_NO_CENTS.sub("", without_marks(each.before)) for each in meant[1:])
-    if prices and not any(map(_RANGE.fullmatch, between)):
-        return _to_pay(prices)
-    return [each for each in meant if each is meant[0] or not _DENOMINATOR.search(each.before)]
-
-
-def _to_pay(prices: list[_Amount]) -> list[_Amount]:
-    """Returns those of a text's prices that nothing marks as an aside, or as that of a unit."""
-    before_a_stroke = [each for each, other in pairwise(prices) if _STROKE.fullmatch(other.before)]
-    of_the_whole = [
-        each for each in prices if each in before_a_stroke or not _PER_UNIT.match(each.after)
-    ]
-    left = of_the_whole or prices
-    main = [
-        each for each in left if not is_aside(each.before, each.after, is_first=each is left[0])
-    ]
-    return main or left
-
-
-def _is_one_number(amounts: list[_Amount], values: list[Decimal]) -> bool:
+def _is_one_number(amounts: list[Amount], values: list[Decimal]) -> bool:
     """Returns whether the amounts add up to one number, as 1億 and 2345万 do in 1億2345万."""
     is_falling = values == sorted(values, reverse=True)
     return _are_joined(amounts) and len(values) == len(amounts) and is_falling
 
 
-def _are_joined(amounts: list[_Amount]) -> bool:
+def _are_joined(amounts: list[Amount]) -> bool:
     """Returns whether only East Asian words for magnitudes stand between the amounts."""
     between = (each.before.strip() for each in amounts[1:])
     return all(word in _magnitudes(None) and not word.isascii() for word in between)
 
 
-def _value_of(amount: _Amount, language: Language | None, *, is_whole: bool) -> Decimal:
+def _value_of(amount: Amount, language: Language | None, *, is_whole: bool) -> Decimal:
     if not is_whole and len(amount.digits) < 3 and _SUBUNIT.match(amount.after):
         raise _Unclear("could be in whole units or in hundredths; pick the number with a regex")
     factor = _factor(amount, language, is_whole=is_whole)
@@ -205,7 +107,7 @@ def _value_of(amount: _Amount, language: Language | None, *, is_whole: bool) -> 
 
 
 def _decimal_mark(
-    digits: str, amount: _Amount, language: Language | None, *, is_whole: bool, is_scaled: bool
+    digits: str, amount: Amount, language: Language | None, *, is_whole: bool, is_scaled: bool
 ) -> str:
     """Returns the character before the number's fraction, or "" if it has none. Raises _Unclear."""
     if DECIMAL_MARK in digits:
@@ -239,7 +141,7 @@ def _is_decimal(mark: str, currency: str, language: Language | None) -> bool:
     raise _Unclear("could have thousands or decimals; give the field a locale")
 
 
-def _factor(amount: _Amount, language: Language | None, *, is_whole: bool) -> int:
+def _factor(amount: Amount, language: Language | None, *, is_whole: bool) -> int:
     """Returns what the word after a number multiplies it by, or 1. Raises _Unclear."""
     after = amount.after.lstrip()
     if not after[:1].isalpha():
@@ -248,7 +150,7 @@ def _factor(amount: _Amount, language: Language | None, *, is_whole: bool) -> in
     if len(word) == 1 and word.isascii():
         if _INITIALS.match(after):
             return 1
-        is_price = bool(amount.currency or _currency_in(after[1:].strip()[:3]))
+        is_price = bool(amount.currency or currency_in(after[1:].strip()[:3]))
         is_spaced = amount.after != after
         if is_price or (word in "kKMB" and (is_whole or not is_spaced)):
             return factor
@@ -306,19 +208,6 @@ def _words_of(locale: Locale) -> dict[str, int]:
                 if word and pattern.startswith("0"):
                     words[word] = int(magnitude) // 10 ** (pattern.count("0") - 1)
     return words
-
-
-@lru_cache(1024)
-def _currency_in(word: str) -> str:
-    """Returns the currency that a word names, or ""."""
-    word = word.strip(".:")
-    if word in _CURRENCY_WORDS or word[:1] in ("元", "원"):
-        return word
-    currency = Price.fromstring(word).currency or Price.fromstring(f"{word}.").currency or ""
-    # price-parser also finds letters within a longer word, such as the "eur" of "couleur".
-    letters = re.sub(r"[\W_]", "", word)
-    is_whole_word = len(letters) <= len(currency) + 1 or not currency.strip(".").isalpha()
-    return currency if is_whole_word else ""
 
 
 def _has_three_decimals(currency: str) -> bool:
