@@ -136,3 +136,9 @@ def test_an_empty_file_and_near_misses_and_a_misspelt_setting_get_notes(tmp_path
     assert "f.txt: line 1 has 39 hex digits" in first.stderr
     assert "f.txt is empty" in second.stderr
     assert "ignored=INFOANT_CAHCES didYouMean=INFOANT_CACHES" in first.stderr
+
+
+def test_crawl_says_why_it_skipped_torrents(tmp_path, cache):
+    [large] = cache.add(torrent("many", [(str(n), 1) for n in range(201)]))
+    result = infoant(tmp_path, "crawl", large, caches=cache.template)
+    assert "Skipped: 1 with more files than INFOANT_MAX_FILES" in result.stdout

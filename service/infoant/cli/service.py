@@ -121,6 +121,8 @@ def print_summary(summary: Summary, seconds: float, *, heading: str = "") -> Non
         click.echo("\n".join(map(plain, heading.split("\n"))))
     else:
         click.echo(f"{counted(counts['total'], 'item')} in {seconds:.1f} s: {parts}")
+        for message in summary.with_skips:  # A job's message counts its skips by cause.
+            click.echo(plain(f"  {message}"))
     for outcome, count in summary.failed_as.most_common():
         click.echo(f"  {count:,} {outcome}")
         examples = [each for each in summary.failures if each["outcome"] == outcome]

@@ -13,6 +13,7 @@ Record = dict[str, str]  # the fields of a job or an item, as a SOAP reply has t
 
 ENTRIES_KEPT = 1000  # in a list that would otherwise grow without limit
 
+_MESSAGES_KEPT = 5
 _WORTH_ANOTHER_TRY = {*RETRYABLE, Outcome.NOT_FOUND}  # new torrents reach the caches hours late
 
 
@@ -33,6 +34,7 @@ class Summary:
     session_ids: list[int] = field(default_factory=list)
     statuses: set[int] = field(default_factory=set)
     message: str = ""  # the last job's, or a line for each job that crawled pages
+    with_skips: list[str] = field(default_factory=list)  # the first such jobs' messages
     _page_messages: list[str] = field(default_factory=list)
 
     @property
@@ -46,6 +48,8 @@ class Summary:
         self.counts.update(counts_of(job))
         self.statuses.add(int(job["status"]))
         self.message = job["message"]
+        if int(job["skipped"]) and len(self.with_skips) < _MESSAGES_KEPT:
+            self.with_skips.append(job["message"])
         if "pages" in job:
             self._page_messages.append(job["message"])
             self.message = "\n".join(self._page_messages)
