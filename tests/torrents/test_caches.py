@@ -109,6 +109,8 @@ def test_a_cache_that_answers_404_is_asked_more_often_after_a_refusal(search, ca
     find(there)
     assert find(unknown_hash()).outcome == Outcome.NOT_FOUND
     assert isinstance(find(limited), Offer)
+    cache.script[limited] = [reply(403)] * 5  # By now it is known to refuse what it has.
+    assert find(limited).outcome == Outcome.NETWORK_ERROR
 
 
 def test_a_job_learns_from_its_other_items_that_a_web_page_is_a_miss(serve, cache):

@@ -113,7 +113,8 @@ class Caches(Source):
                 offer = yield from self._ask(state, infohash, job)
                 if offer:
                     for each in states:  # There is no need to judge the other caches' refusals.
-                        self._count_refusal(each)
+                        if each.refusal:
+                            self._count(each, answer_for(each.refusal))
                     return offer
             now = time.monotonic()
             waits = [each.retry_at - now for each in states if self._worth_waiting(each, job)]
@@ -166,6 +167,8 @@ class Caches(Source):
             return None
         self._note_up(cache)
         self._stats.note(cache.name, Answer.FOUND)
+        if state.refusals:
+            cache.giving.has_refused_and_given = True
         events.fetch_succeeded(infohash=infohash, cache=cache.name, bytes=size)
         return Offer(envelope, cache.host)
 
@@ -207,7 +210,7 @@ class Caches(Source):
                 must_ask_again = True
             else:
                 state.reason += ", and it is giving no torrents"
-                self._stats.note(state.cache.name, Answer.FAULT, state.reason)
+                self._count(state, Answer.FAULT)
             state.refusal = None
         return must_ask_again
 
@@ -235,20 +238,19 @@ class Caches(Source):
         state.refusals += is_refusal(miss)
         if not is_refusal(miss):
             state.missed = True
-            answer = answer_for(miss)
-            cache.giving.answers_404 |= answer == Answer.MISSED
-            self._stats.note(cache.name, answer, "" if answer == Answer.MISSED else state.reason)
+            cache.giving.answers_404 |= answer_for(miss) == Answer.MISSED
+            self._count(state, answer_for(miss))
         elif state.refusals >= cache.giving.refusals_for_a_miss:
-            state.missed = True
-            self._stats.note(cache.name, Answer.MISSED)
+            state.missed = not cache.giving.refusals_are_bans
+            self._count(state, Answer.MISSED if state.missed else Answer.FAULT)
         else:
             state.refusal = miss
             state.refused_at = time.monotonic()
             self._stats.note_heard(cache.name)
 
-    def _count_refusal(self, state: _CacheState) -> None:
-        if state.refusal:
-            self._stats.note(state.cache.name, answer_for(state.refusal), state.reason)
+    def _count(self, state: _CacheState, answer: Answer) -> None:
+        """Adds an answer without the torrent to the cache's statistics."""
+        self._stats.note(state.cache.name, answer, "" if answer == Answer.MISSED else state.reason)
 
     def _note_fault(self, state: _CacheState, infohash: str, fault: TransientError) -> None:
         """Notes a fault that may pass, and decides when this item asks the cache again."""

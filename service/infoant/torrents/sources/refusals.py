@@ -25,6 +25,7 @@ class GivingRecord:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self.answers_404 = False  # or 410
+        self.has_refused_and_given = False  # one and the same torrent
         self._given_hash = ""  # the latest
         # These are the times at which requests began.
         self._given_at = -math.inf
@@ -35,6 +36,11 @@ class GivingRecord:
     def refusals_for_a_miss(self) -> int:
         """How often it must refuse one hash, with torrents in between, for that to be a miss."""
         return _REFUSALS_BESIDE_404 if self.answers_404 else _REFUSALS_FOR_A_MISS
+
+    @property
+    def refusals_are_bans(self) -> bool:
+        """Whether it has shown both how it says no, and that it refuses torrents which it has."""
+        return self.answers_404 and self.has_refused_and_given
 
     def note_given(self, infohash: str, asked_at: float) -> None:
         with self._lock:
