@@ -28,7 +28,9 @@ from infoant.torrents.storage.inserting import (
 )
 from infoant.torrents.storage.rows import History
 
-_ROWS_IN_A_BATCH = 500  # SQL Server takes 2,100 parameters, and a row may have two hashes.
+# This bounds the memory. It must stay below 1,000, since SQL Server takes 2,100 parameters and a
+# row may have two hashes.
+_ROWS_IN_A_BATCH = 300
 _FILES_IN_A_BATCH = 10_000
 _COUNTS = ("seeders", "leechers", "counted_at", "counted_by")
 _UNVERIFIED = update(torrent).where(torrent.c.id == bindparam("of"), torrent.c.verified == false())
