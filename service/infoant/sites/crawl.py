@@ -15,13 +15,12 @@ from infoant.jobs.work import Count, Found, Item, Job, Outcome, Result, resume
 from infoant.net.fetcher import Document
 from infoant.profiles.extraction import Mismatch, mismatched
 from infoant.profiles.loading import Profiles
-from infoant.profiles.page import MAX_PAGE_BYTES, media_type
 from infoant.profiles.profile import Profile
 from infoant.sites import downloads
 from infoant.sites.closing import crawl_of
 from infoant.sites.fetcher import Gone, PageFetcher, Unchanged
 from infoant.sites.items import PagePayload, Role, page_item
-from infoant.sites.links import LIKELY_DOWNLOAD, Link, read_link
+from infoant.sites.links import Link, read_link
 from infoant.sites.memory import Memory, Remembered
 from infoant.sites.page_links import PageLinks
 from infoant.sites.reading import PageReader, ReadPage
@@ -34,6 +33,7 @@ from infoant.sites.scope import CrawlOptions, Scope
 from infoant.sites.sitemaps import has_ended
 from infoant.sites.sniffing import Content, content_of, limit_for
 from infoant.sites.states import PageKind, PageState
+from infoant.sites.unread import as_failure_if_needed, is_unread_file, result_if_unread
 from infoant.sites.visits import Stored, Visit, write_visits
 from infoant.torrents.withholding import UNREAD_FILE_KEY
 
@@ -101,7 +101,7 @@ class SiteCrawl:
         # The page's remembered state is kept until now, since a visit may have to start again.
         self._remembered.pop(item, None)
         result = answer.value.result if isinstance(answer, Found) else answer
-        if _is_unread_file(result):
+        if is_unread_file(result):
             result.keys = [*result.keys, UNREAD_FILE_KEY]
         if item.payload.depth == 0 and self._profiles.keep_records:
             # Even a count of 0 makes the job mention its records, and gives it its closing steps.
@@ -155,7 +155,7 @@ class SiteCrawl:
             return self._moved(answer, here, old, answer.target, is_permanent=answer.is_permanent)
         if isinstance(answer, Gone):
             return self._gone(answer, here, old)
-        return _as_failure_if_needed(answer, old)
+        return as_failure_if_needed(answer, old)
 
     def _find_sitemaps(self, item: PageItem, here: Link) -> Steps[Result]:
         """Follows the sitemaps that a site's robots.txt names.
@@ -248,7 +248,7 @@ class SiteCrawl:
         # A link such as get.php?id=7 shows only now that it is a torrent.
         if there.is_torrent or content is Content.TORRENT:
             return Result(item, None, follow=[downloads.new_item(here)])
-        unread = _result_if_unread(item, document, content, old)
+        unread = result_if_unread(item, document, content, old)
         if unread:
             return unread
 
@@ -336,43 +336,6 @@ class SiteCrawl:
 
     def _profile_for(self, link: Link) -> Profile | None:
         return self._profiles.for_url(link.url, record=True)
-
-
-def _result_if_unread(
-    item: PageItem, document: Document, content: Content, old: Remembered
-) -> Result | None:
-    """Returns the result for a document that the crawl does not read, or None."""
-    is_listing = item.payload.is_start or item.payload.role == Role.SITEMAP
-    kind = media_type(document.content_type)
-    if content is Content.OTHER or (content is Content.ADDRESSES and not is_listing):
-        if is_listing or old.live:
-            return Result(item, Outcome.PARSE_ERROR, f"the answer is {kind}, which is not read")
-        return Result(item, Outcome.SKIPPED, f"{kind} is not read")
-    if not document.body.strip() and (is_listing or old.state.page_links.pages):
-        return Result(item, Outcome.PARSE_ERROR, "the answer is empty")
-    if content in (Content.PAGE, Content.FEED) and len(document.body) > MAX_PAGE_BYTES:
-        reason = f"the answer is larger than {MAX_PAGE_BYTES // 2**20} MiB"
-        return _as_failure_if_needed(Result(item, Outcome.NOT_FOUND, reason), old)
-    return None
-
-
-def _is_unread_file(result: Result) -> bool:
-    """Returns whether a link like download.php?id=7 has led to no torrent, as without a login."""
-    return bool(
-        LIKELY_DOWNLOAD.search(result.item.text)
-        and not isinstance(result, Gone)
-        and all(new.page for new in result.follow)
-    )
-
-
-def _as_failure_if_needed(result: Result, old: Remembered) -> Result:
-    """Makes a page that gave no answer leave the crawl incomplete, unless it is a mere link."""
-    payload = result.item.payload
-    is_listing = payload.is_start or payload.role == Role.SITEMAP
-    result.is_needed = is_listing or bool(old.live)
-    if is_listing and result.outcome == Outcome.SKIPPED:  # as when robots.txt forbids it
-        result.outcome = Outcome.NOT_FOUND
-    return result
 
 
 def _redirect_visit(

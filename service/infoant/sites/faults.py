@@ -23,7 +23,7 @@ _FAILURE = (
     r"(?:under|for|scheduled|undergoing) maintenance|maintenance mode|(?:service|site) unavailable"
     r"|bad gateway|gateway time-?out|access denied|(?:server|database|fatal|application) error"
     r"|error establishing|error (?:has )?occurred|something went wrong|try again later|sqlstate"
-    r"|too many connections|warning: \w+\(\)"
+    r"|too many connections|could not connect|warning: \w+\(\)"
     r"|wartungsarbeiten|en maintenance|en mantenimiento|维护中|メンテナンス中|технические работы"
 )
 _FAILURE_IN_TEXT = re.compile(_FAILURE, re.IGNORECASE)
