@@ -30,7 +30,7 @@ from infoant.torrents.trackers.counts import IMPORTED
 Prepared = tuple[int, NewTorrent | Skip]  # with the number of its row
 
 _BATCHES_ALONE = 10  # A second process would take longer to start than these do.
-_BATCHES_AHEAD = 2  # that it is given, so that it never waits
+_BATCHES_AHEAD = 3  # that it is given, so that it never waits
 
 _helpers_reader: Reader  # exists only in the second process
 
@@ -51,7 +51,8 @@ def prepared_batches(
                 else:
                     waiting.append(Future())
                     waiting[-1].set_result(_prepare(reader, batch))
-                while waiting and (waiting[0].done() or len(waiting) > 2 * _BATCHES_AHEAD):
+                # Only one is stored at a time, or the second process would run out meanwhile.
+                if waiting[0].done() or len(waiting) > 2 * _BATCHES_AHEAD:
                     yield waiting.popleft().result()
         except InfoantError:
             yield from map(Future.result, waiting)  # The rows before the source's fault are good.
