@@ -16,7 +16,10 @@ def test_it_names_the_cache_and_its_last_error(serve, cache):
     assert (callback["status"], awaited in callback["message"]) == (-1, True)
     results = service.soap.results(callback["sessionId"], "timeout", limit=3000)
     assert len(results) > 2500
-    assert all(awaited in each.reason for each in results)
+    # A chunk that is claimed at the last moment is still being looked up in the catalogue.
+    others = [each.reason for each in results if awaited not in each.reason]
+    assert len(others) < len(results) / 2
+    assert all("waited for the database" in reason for reason in others)
     wait_for(
         lambda: any(
             "timedOut=" in line and "HTTP 503" in line for _, line in service.events("fetch.failed")
