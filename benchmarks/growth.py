@@ -15,7 +15,8 @@ from infoant.watches.logs.protocol import State, batches
 
 # Each is repeated until the page has the largest size that is fetched.
 DENSE_PAGES = {
-    "links": '<a href="#{}">x</a>',
+    "links to files": '<a href="/{}.jpg">x</a>',
+    "links within it": '<a href="#{}">x</a>',
     "elements": "<b>{}</b><br>",
 }
 

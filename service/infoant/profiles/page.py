@@ -12,7 +12,7 @@ from lxml.etree import _Element as Element
 from w3lib.encoding import html_to_unicode
 
 from infoant.core.addresses import http_parts
-from infoant.profiles.tags import Tag, TagReader
+from infoant.profiles.tags import Tag, TagReader, TextReader
 
 MAX_PAGE_BYTES = 10 * 2**20
 
@@ -90,6 +90,12 @@ class Page:
         if not self._headings:
             list(self.tags(()))
         return self._headings or ("", "")
+
+    def shown_text(self) -> str:
+        """Returns the text that a browser shows of an HTML page. It needs no tree."""
+        reader = TextReader()
+        list(reader.read(self._as_utf8()))
+        return reader.text
 
     def _as_utf8(self) -> bytes:
         return self.text.replace("\0", "").encode(errors="replace").strip()

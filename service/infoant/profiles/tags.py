@@ -1,11 +1,13 @@
-"""Reads a page's tags and headings without building its tree.
+"""Reads a page's tags, headings and text without building its tree.
 
 A tree takes many times its page's size, and libxml2 stops building one at a depth of 2,048, which
 a long list with an unclosed tag reaches.
 """
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from io import StringIO
 from typing import Any, NamedTuple
 
 from lxml import etree
@@ -15,6 +17,8 @@ _PIECE_BYTES = 2**14
 _MOST_OPEN = 2000
 _HEADINGS = ("title", "h1")
 _LONGEST_HEADING = 500
+_NEVER_SHOWN = ("script", "style", "template")
+_OTHER_SPACE = re.compile(r"\s{2,}|[^\S ]")  # any white space but a single blank
 
 
 class Tag(NamedTuple):
@@ -88,3 +92,32 @@ class TagReader:
     def _take_tags(self) -> list[Tag]:
         tags, self._tags = self._tags, []
         return tags
+
+
+class TextReader(TagReader):
+    """A pass that collects the text which a browser shows."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._text = StringIO()
+        self._hidden_depth = 0  # how many open elements are hidden, or are within a hidden one
+
+    @property
+    def text(self) -> str:
+        """What has been read, with one blank for each run of tags and white space."""
+        return _OTHER_SPACE.sub(" ", self._text.getvalue())
+
+    def start(self, name: str, attributes: Mapping[str, str]) -> None:
+        super().start(name, attributes)
+        if self._hidden_depth or name in _NEVER_SHOWN or "hidden" in attributes:
+            self._hidden_depth += 1
+        self._text.write(" ")
+
+    def end(self, name: str) -> None:
+        super().end(name)
+        self._hidden_depth = max(self._hidden_depth - 1, 0)
+        self._text.write(" ")
+
+    def data(self, text: str) -> None:
+        if not self._hidden_depth:
+            self._text.write(text)

@@ -29,9 +29,10 @@ class Anchors:
         self.canonical = ""
         self._page = page
         self._base = self._moves_to = ""
-        # Each link as written, and whether it is marked as a torrent.
+        # Each link as written, without its fragment, and whether it is marked as a torrent.
         self._written: dict[str, bool] = {}
-        for text, is_torrent in feed_links(page.root) if page.is_feed else self._html_links():
+        for link, is_torrent in feed_links(page.root) if page.is_feed else self._html_links():
+            text = _without_fragment(link) if "#" in link else link
             self._written[text] = is_torrent or self._written.get(text, False)
 
     def page_links(self) -> PageLinks:
@@ -95,6 +96,11 @@ class Anchors:
                 yield match[2], False
             else:
                 self._moves_to = match[2].strip()
+
+
+def _without_fragment(text: str) -> str:
+    """Cuts a link after its "#", so that all links into one page are kept and parsed once."""
+    return text if _is_magnet(text) else text[: text.index("#") + 1]
 
 
 def _is_magnet(text: str) -> bool:

@@ -26,7 +26,8 @@ _FAILURE = (
     r"|too many connections|could not connect|warning: \w+\(\)"
     r"|wartungsarbeiten|en maintenance|en mantenimiento|维护中|メンテナンス中|технические работы"
 )
-_FAILURE_IN_TEXT = re.compile(_FAILURE, re.IGNORECASE)
+# A page's text is searched in lower case, which is three times as fast as ignoring its case.
+_FAILURE_IN_TEXT = re.compile(_FAILURE)
 # The next two add weaker signs. Those may also be in a product's name or description, and so count
 # only in a heading, or on a list's page that has lost all its rows.
 _ERROR_HEADING = re.compile(
@@ -37,10 +38,8 @@ _ERROR_HEADING = re.compile(
 _FAILURE_IN_EMPTY_LIST = re.compile(
     rf"{_FAILURE}|be (?:right )?back|temporarily unavailable|(?:unable|failed) to|nicht geladen"
     r"|\b(?:error|exception|fehler|erreur)\b|could(?: not|n['’]t) (?:be )?(?:load|connect)"
-    r"|错误|エラー|ошибка",
-    re.IGNORECASE,
+    r"|错误|エラー|ошибка"
 )
-_SHOWN_TEXT = "//text()[not(ancestor::*[self::script or self::style or self::template or @hidden])]"
 _XML_NAME = re.compile(r"\.(?:xml(?:\.gz)?|rss|atom)$", re.IGNORECASE)
 _HTML_END = re.compile(r"</(?:html|body)\s*>", re.IGNORECASE)
 _TAIL_BYTES = 2**16
@@ -136,8 +135,7 @@ def empty_list(page: Page, old: PageState | None, *, has_rows: bool) -> str:
 
 def error_words(page: Page) -> list[str]:
     """Returns the phrases in a page's text that may tell of a failure."""
-    text = " ".join(page.root.xpath(_SHOWN_TEXT))
-    return sorted({each.lower() for each in _FAILURE_IN_EMPTY_LIST.findall(text)})
+    return sorted(set(_FAILURE_IN_EMPTY_LIST.findall(page.shown_text().lower())))
 
 
 def new_error(words: Sequence[str], old: PageState, *, has_lost_all_rows: bool) -> str:
