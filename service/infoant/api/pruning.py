@@ -139,13 +139,13 @@ class Pruning:
         All catalogues share the archive, so a file stays if one of `catalogues` has its torrent.
         """
         archive = open_archive(self._catalogue.settings)
-        users = catalogues.local_and_own() if archive and self.ids else []
+        sharing = catalogues.local_and_own() if archive and self.ids else []
         deleted = 0
         for start in range(0, len(self.ids), PAGE):
             ids = self.ids[start : start + PAGE]
             rows = self._catalogue.write(partial(self._delete_page, ids))
             if archive:
-                _remove_unused(archive, rows, users)
+                _remove_unused(archive, rows, sharing)
             deleted += len(rows)
             progress(start + len(ids))
         return deleted
@@ -166,12 +166,12 @@ class Pruning:
 
 
 def _remove_unused(
-    archive: Archive, rows: Sequence[DeletedRow], users: Sequence[Catalogue]
+    archive: Archive, rows: Sequence[DeletedRow], catalogues: Sequence[Catalogue]
 ) -> None:
-    """Deletes the files of these deleted torrents, except those that one of `users` has."""
+    """Deletes the files of these deleted torrents, except those that one of `catalogues` has."""
     # An unverified row has no file of its own. One with its hash is another catalogue's.
     unused = {row.infohash: row.infohash_v2 for row in rows if row.verified}
-    for user in users:
-        known = user.read(partial(find_known, hashes=list(unused))) if unused else {}
+    for catalogue in catalogues:
+        known = catalogue.read(partial(find_known, hashes=list(unused))) if unused else {}
         unused = {v1: v2 for v1, v2 in unused.items() if not (v1 in known and known[v1].verified)}
     archive.remove(*unused.keys(), *unused.values())

@@ -46,6 +46,11 @@ def embedded_path(folder: Path | None, target: Target) -> Path:
     return folder / f"{target.name}.sqlite3" if target.type == EMBEDDED else Path(target.name)
 
 
+def embedded_paths(folder: Path) -> list[Path]:
+    """The files of all the embedded catalogues."""
+    return sorted(folder.glob("*.sqlite3"))
+
+
 def dialect_of(target: Target, layout: Layout) -> Dialect:
     """The target's dialect, for writing SQL without a connection or even a driver."""
     kind: Any = URL.create(DRIVERS.get(target.type, "sqlite")).get_dialect()

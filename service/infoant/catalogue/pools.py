@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.checks import check_catalogue
-from infoant.catalogue.engines import build_engine, embedded_path
+from infoant.catalogue.engines import build_engine, embedded_path, embedded_paths
 from infoant.catalogue.errors import NoCatalogue, NotShared
 from infoant.catalogue.layout import Layout
 from infoant.catalogue.logins import LoginThrottle
@@ -147,7 +147,7 @@ class Catalogues:
 
         Raises DatabaseUnusable if one cannot be read.
         """
-        files = sorted(self._folder.glob("*.sqlite3")) if self._folder else []
+        files = embedded_paths(self._folder) if self._folder else []
         found = []
         for target in dict.fromkeys([*(Target(EMBEDDED, each.stem) for each in files), *self._own]):
             try:

@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 from price_parser import Price
 
-from infoant.profiles.price_labels import OLD_PRICE_MARK, STRUCK_MARK, is_aside, is_no_price
+from infoant.profiles.price_labels import OLD_PRICE_MARK, STRUCK_MARK, is_no_price, is_secondary
 
 # Stands where the markup shows that cents begin, as in 19<sup>99</sup>. It is the Arabic decimal
 # separator, which no language uses for anything else.
 DECIMAL_MARK = "\u066b"
-
 
 _NO_CENTS = re.compile("[.,:][-–—]")
 _NUMBER = re.compile(
@@ -28,7 +27,7 @@ _LABEL_OF_A_PRICE = re.compile(
 )
 _POSSIBLE_CURRENCY = re.compile(r"^ ?(?![a-z]{4}|x\b)[^\s/]+")
 _WORD = re.compile(r"[^\W\d]|/")
-_STROKE = re.compile(r" ?[^\s\d/]{0,4} ?/ ?[^\w\s]? ?")  # between the prices in "48 лв. / 25 €"
+_SLASH = re.compile(r" ?[^\s\d/]{0,4} ?/ ?[^\w\s]? ?")  # between the prices in "48 лв. / 25 €"
 _RANGE = re.compile(
     r" ?[^\s\d]{0,4} ?(?:[-–—~]|to|bis|à|\b(?:a|tot|až|до)\b) ?[^\s\d]{0,4} ?", re.IGNORECASE
 )
@@ -91,14 +90,14 @@ def candidates(amounts: list[Amount]) -> list[Amount]:
 
 
 def _to_pay(prices: list[Amount]) -> list[Amount]:
-    """Returns those of a text's prices that nothing marks as an aside, or as that of a unit."""
-    before_a_stroke = [each for each, other in pairwise(prices) if _STROKE.fullmatch(other.before)]
+    """Returns those of a text's prices that nothing marks as secondary, or as that of a unit."""
+    before_a_slash = [each for each, other in pairwise(prices) if _SLASH.fullmatch(other.before)]
     of_the_whole = [
-        each for each in prices if each in before_a_stroke or not _PER_UNIT.match(each.after)
+        each for each in prices if each in before_a_slash or not _PER_UNIT.match(each.after)
     ]
     left = of_the_whole or prices
     main = [
-        each for each in left if not is_aside(each.before, each.after, is_first=each is left[0])
+        each for each in left if not is_secondary(each.before, each.after, is_first=each is left[0])
     ]
     return main or left
 

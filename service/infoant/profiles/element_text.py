@@ -79,8 +79,9 @@ def _visible_pieces(top: Element, *, is_number: bool) -> Iterator[str]:
 
 def _is_old_price(element: Element) -> bool:
     classes = element.get("class")
-    has_digits = (any(map(str.isdigit, text)) for text in element.itertext())
-    return bool(classes and marks_old_price(classes) and any(has_digits))
+    if not (classes and marks_old_price(classes)):
+        return False
+    return any(map(str.isdigit, "".join(element.itertext())))
 
 
 def _is_hidden(element: Element, *, is_number: bool) -> bool:

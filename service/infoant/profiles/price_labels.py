@@ -1,8 +1,8 @@
 """Tells the price to pay from the other amounts that shops put beside it, by their labels.
 
 Such amounts are an earlier price, a saving, an instalment, the cost of shipping, or the price
-without tax. The words are those of common shop templates. An amount with an unknown label stays in
-the running, and its text then gives no value.
+without tax. The words are those of common shop templates. An amount with an unknown label remains
+a candidate, and a text with two candidates gives no value.
 """
 
 import re
@@ -60,8 +60,6 @@ _AFTER = re.compile(
     r"(?![^\d]*:)",
     re.IGNORECASE,
 )
-
-
 _DISCOUNT = re.compile(r" ?\S{0,4}? ?off\b", re.IGNORECASE)
 _WITH_TAX = re.compile(r"\bin[ck]l?\b|税込|brutto|\bttc\b", re.IGNORECASE)
 
@@ -89,7 +87,7 @@ def is_no_price(before: str, after: str) -> bool:
     )
 
 
-def is_aside(before: str, after: str, *, is_first: bool) -> bool:
+def is_secondary(before: str, after: str, *, is_first: bool) -> bool:
     """Returns whether the text on each side of an amount shows that it is not the price to pay."""
     if _BEFORE.search(_CURRENT.split(before)[-1]):
         return True

@@ -11,6 +11,7 @@ import tempfile
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from infoant.catalogue.engines import embedded_paths
 from infoant.core.errors import InfoantError, UsageError
 from infoant.core.files import make_private_file, make_private_folder, replacing
 from infoant.server.paths import Paths
@@ -74,7 +75,7 @@ def _ledgers(data_dir: Path) -> list[Path]:
 
 
 def _catalogues(data_dir: Path) -> list[Path]:
-    return sorted(Paths.within(data_dir).catalogues.glob("*.sqlite3"))
+    return embedded_paths(Paths.within(data_dir).catalogues)
 
 
 def _begin(path: Path, *, writing: bool) -> sqlite3.Connection:

@@ -100,7 +100,7 @@ class Downloads:
         )
         if states:
             self._memory.keep({link.canonical: state for link, state in states.items()})
-        results += map(_covering_its_hash, self._store.store(new) if new else ())
+        results += map(_noting_if_left_out, self._store.store(new) if new else ())
         for each in found:
             del self._downloaded[each.item]
             self._remembered.pop(each.item, None)
@@ -143,7 +143,7 @@ class Downloads:
             item.text = address  # After a shortage of memory, the download starts again.
             raise
         if isinstance(answer, Result):
-            return _covering_its_hash(answer)
+            return _noting_if_left_out(answer)
         state = PageState(_conditions_for(document), infohash=item.text, kind=PageKind.TORRENT)
         self._downloaded[item] = (here, state)
         return Found(item, answer.value)
@@ -158,7 +158,7 @@ def _conditions_for(document: Document) -> list[str]:
     return document.conditions or ([f"If-Modified-Since: {sent_at}"] if sent_at else [])
 
 
-def _covering_its_hash(result: Result) -> Result:
+def _noting_if_left_out(result: Result) -> Result:
     """Marks the hash of a torrent that was read but left out as done.
 
     Otherwise a magnet link to the same torrent would ask the caches for it.

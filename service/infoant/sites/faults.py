@@ -35,7 +35,7 @@ _ERROR_HEADING = re.compile(
     r"|(?:page|product|file|404) not found|^(?:not found|maintenance|error)\W*$",
     re.IGNORECASE,
 )
-_FAILURE_IN_EMPTY_LIST = re.compile(
+_ERROR_WORDS = re.compile(
     rf"{_FAILURE}|be (?:right )?back|temporarily unavailable|(?:unable|failed) to|nicht geladen"
     r"|\b(?:error|exception|fehler|erreur)\b|could(?: not|n['’]t) (?:be )?(?:load|connect)"
     r"|错误|エラー|ошибка"
@@ -135,7 +135,7 @@ def empty_list(page: Page, old: PageState | None, *, has_rows: bool) -> str:
 
 def error_words(page: Page) -> list[str]:
     """Returns the phrases in a page's text that may tell of a failure."""
-    return sorted(set(_FAILURE_IN_EMPTY_LIST.findall(page.shown_text().lower())))
+    return sorted(set(_ERROR_WORDS.findall(page.shown_text().lower())))
 
 
 def new_error(words: Sequence[str], old: PageState, *, has_lost_all_rows: bool) -> str:

@@ -42,6 +42,11 @@ class PagePayload(NamedTuple):
     def is_start(self) -> bool:
         return self.depth == 0 and self.role == Role.LINK
 
+    @property
+    def is_listing(self) -> bool:
+        """Whether it is a start address or a sitemap, without which the crawl is not whole."""
+        return self.is_start or self.role == Role.SITEMAP
+
     def below(self, role: Role = Role.LINK, lastmod: str = "") -> "PagePayload":
         """Returns the payload of an address that this page gives. Only a link adds a level."""
         depth = self.depth + (role == Role.LINK)

@@ -100,11 +100,7 @@ class PageResults:
         """
         if link.is_torrent and not self._scope.denies(link):
             return downloads.new_item(link)
-        if (
-            payload.is_start
-            or payload.role == Role.SITEMAP
-            or self._scope.takes_page(link, here.host)
-        ):
+        if payload.is_listing or self._scope.takes_page(link, here.host):
             return page_item(link, payload._replace(redirected_from=chain, records_hash=""))
         return None
 

@@ -6,7 +6,7 @@ from infoant.jobs.work import Item, Outcome, Result
 from infoant.net.fetcher import Document
 from infoant.profiles.page import MAX_PAGE_BYTES, media_type
 from infoant.sites.fetcher import Gone
-from infoant.sites.items import PagePayload, Role
+from infoant.sites.items import PagePayload
 from infoant.sites.links import LIKELY_DOWNLOAD
 from infoant.sites.memory import Remembered
 from infoant.sites.sniffing import Content
@@ -16,7 +16,7 @@ def result_if_unread(
     item: Item[PagePayload, Any], document: Document, content: Content, old: Remembered
 ) -> Result | None:
     """Returns the result for a document that the crawl does not read, or None."""
-    is_listing = item.payload.is_start or item.payload.role == Role.SITEMAP
+    is_listing = item.payload.is_listing
     kind = media_type(document.content_type)
     if content is Content.OTHER or (content is Content.ADDRESSES and not is_listing):
         if is_listing or old.live:
@@ -41,8 +41,7 @@ def is_unread_file(result: Result) -> bool:
 
 def as_failure_if_needed(result: Result, old: Remembered) -> Result:
     """Makes a page that gave no answer leave the crawl incomplete, unless it is a mere link."""
-    payload = result.item.payload
-    is_listing = payload.is_start or payload.role == Role.SITEMAP
+    is_listing = result.item.payload.is_listing
     result.is_needed = is_listing or bool(old.live)
     if is_listing and result.outcome == Outcome.SKIPPED:  # as when robots.txt forbids it
         result.outcome = Outcome.NOT_FOUND

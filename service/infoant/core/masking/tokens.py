@@ -147,8 +147,7 @@ def _stands_as_key(address: str, start: int, end: int) -> bool:
     starts_a_part = address.endswith("/", 0, start)
     if end - start < _SHORTEST_TOKEN or not starts_a_part or address.startswith(".torrent", end):
         return False
-    path = _path_around(address, start, end)
-    return is_feed(path) or _is_numbered_download(path)
+    return _is_in_keyed_path(address, start, end)
 
 
 def _is_infohash(address: str, start: int, end: int) -> bool:
@@ -164,19 +163,15 @@ def _is_infohash(address: str, start: int, end: int) -> bool:
     parameter = _PARAMETER.search(before)
     if parameter:
         return bool(_HASH_PARAMETER.fullmatch(parameter[1]))
-    if address.startswith(".torrent", end):
-        return True
-    # A feed is about no one torrent, and a download that has a number needs no hash.
-    path = _path_around(address, start, end)
-    return not (is_feed(path) or _is_numbered_download(path))
+    return address.startswith(".torrent", end) or not _is_in_keyed_path(address, start, end)
 
 
-def _path_around(address: str, start: int, end: int) -> str:
-    """Returns the path in which this place lies."""
+def _is_in_keyed_path(address: str, start: int, end: int) -> bool:
+    """Whether this place lies in a path that may hold a key, and has no use for a hash.
+
+    A feed is about no one torrent, and a download that has a number is named by that.
+    """
     word_before = re.split(r"\s", address[max(start - _LOOK_AROUND, 0) : start])[-1]
     found = _PATH.match(word_before + address[start : end + _LOOK_AROUND])
-    return found[1] if found else ""
-
-
-def _is_numbered_download(path: str) -> bool:
-    return bool(_DOWNLOAD.search(path) and _NUMBER_IN_PATH.search(path))
+    path = found[1] if found else ""
+    return is_feed(path) or bool(_DOWNLOAD.search(path) and _NUMBER_IN_PATH.search(path))

@@ -97,12 +97,12 @@ class Judge:
         A shop that really removes all its products also removes the links to them, and its start
         pages still answer.
         """
-        doubted = {Change.BROKEN} if self._is_whole else REMOVALS
+        doubted = {Change.MISSING, *([Change.BROKEN] if self._is_whole else REMOVALS)}
         pages = {
             (_name_of(record.profile), record.page_hash)
             for records in self._survey.held_records()
             for record in records
-            if _hold_of(record).change in {*doubted, Change.MISSING}
+            if _hold_of(record).change in doubted
         }
         removals = Counter(profile for profile, _ in pages)
         least = _MANY if self._is_whole else 2

@@ -235,12 +235,14 @@ class Caches(Source):
         self._note_up(cache)
         state.closed = True
         state.reason = str(miss)
-        state.refusals += is_refusal(miss)
         if not is_refusal(miss):
+            answer = answer_for(miss)
             state.missed = True
-            cache.giving.answers_404 |= answer_for(miss) == Answer.MISSED
-            self._count(state, answer_for(miss))
-        elif state.refusals >= cache.giving.refusals_for_a_miss:
+            cache.giving.answers_404 |= answer == Answer.MISSED
+            self._count(state, answer)
+            return
+        state.refusals += 1
+        if state.refusals >= cache.giving.refusals_for_a_miss:
             state.missed = not cache.giving.refusals_are_bans
             self._count(state, Answer.MISSED if state.missed else Answer.FAULT)
         else:

@@ -45,7 +45,7 @@ class BatchingTracker:
         self._stopped = stopped
         self._next_at = 0.0
         self._size = BATCH  # the most hashes to put in a request
-        self._read_to_both_ends = 1  # the size that `_longest_read` has found
+        self._proven_size = 1  # what `_longest_read` has found
         self._checked_entries = 0  # in the answers of this size that have proved whole
 
     def scrape(self, hashes: Sequence[str]) -> dict[str, Counts]:
@@ -73,10 +73,10 @@ class BatchingTracker:
         left_out = [each for each in asked if each not in answer]
         if len(asked) == 1 or self._checked_entries >= _ENTRIES_TO_TRUST:
             return answer, True
-        if answer and left_out and len(asked) > self._read_to_both_ends:
-            self._read_to_both_ends = self._longest_read(asked, next(iter(answer)))
-            if self._read_to_both_ends < len(asked):
-                self._set_size(self._read_to_both_ends)
+        if answer and left_out and len(asked) > self._proven_size:
+            self._proven_size = self._longest_read(asked, next(iter(answer)))
+            if self._proven_size < len(asked):
+                self._set_size(self._proven_size)
                 return answer, False
         smaller = max(len(asked) // _SHRINK, 1)
         for start in range(0, len(left_out), smaller):
