@@ -160,6 +160,35 @@ def test_no_cache_hears_of_a_torrent_whose_file_cannot_be_read(serve, cache, sta
     assert not cache.asked(private.hash)
 
 
+@pytest.mark.parametrize(
+    "link", ["/download/a.torrent", "/download.php?id=1", "/to-a-denied-login.torrent"]
+)
+def test_no_cache_hears_of_a_torrent_whose_file_is_out_of_bounds(serve, cache, stack, link):
+    unknown = torrent("secret")
+    cache.add(unknown)
+    pages = {
+        "/robots.txt": reply(200, b"User-agent: *\nDisallow: /download"),
+        "/": links(magnet(unknown), link),
+        "/to-a-denied-login.torrent": redirect("/login.php"),
+    }
+    site = stack.enter_context(Site(pages))
+    service = serve(workers=1, crawl_private=True)
+    assert "1 possibly private" in discover(service, site.url, deny=["login.php"])["message"]
+    assert not cache.asked(unknown.hash)
+    assert discover(service, site.url, deny=["download", "login"])["stored"] == 1
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_bare_copy_of_a_private_magnet_link_does_not_make_it_public(serve, cache, stack, order):
+    private = torrent("secret")
+    bare = f"magnet:?xt=urn:btih:{private.hash}"
+    keyed = f"{bare}&tr=http%3A%2F%2Ftracker.example%2F{'3f' * 16}%2Fannounce"
+    site = stack.enter_context(Site({"/": links(*[keyed, bare][::order])}))
+    ended = discover(serve(workers=1, crawl_private=True), site.url)
+    assert "1 private by its magnet link" in ended["message"]
+    assert not cache.asked(private.hash)
+
+
 def test_no_cache_hears_of_a_magnet_link_whose_trackers_all_need_a_key(serve, cache, stack):
     private, public = torrent("secret"), torrent("open")
     cache.add(public)

@@ -39,7 +39,7 @@ class Anchors:
         """Returns the links, sorted into pages, torrent files and hashes."""
         page = self._page
         magnets = self._magnets()
-        hashes = list(magnets)
+        hashes = list(dict.fromkeys(magnets.values()))
         if page.is_feed:
             hashes = list(dict.fromkeys([*hashes, *feed_hashes(page.root)]))
         links = list(self._written.items())
@@ -48,13 +48,13 @@ class Anchors:
         pages = [text for text, is_torrent in links if not is_torrent]
         torrents = [text for text, is_torrent in links if is_torrent]
         moves_to = "" if _is_magnet(self._moves_to) else self._moves_to
-        private = [infohash for infohash, magnet in magnets.items() if is_private_magnet(magnet)]
+        private = [infohash for magnet, infohash in magnets.items() if is_private_magnet(magnet)]
         return PageLinks(
             self._base, page.encoding, pages, torrents, hashes, moves_to, private_hashes=private
         )
 
     def _magnets(self) -> dict[str, str]:
-        """Returns the magnet links anywhere in the source, by their hashes.
+        """Returns the hash of each magnet link anywhere in the source.
 
         Sites also put them in text, in form fields and in a feed's own elements.
         """
@@ -63,7 +63,7 @@ class Anchors:
         # attributes.
         in_markup = map(str.strip, self._written) if "magnet:" in source else ()
         magnets = filter(_is_magnet, (*map(unescape, _MAGNET.findall(source)), *in_markup))
-        return {infohash: each for each in magnets if (infohash := parse_infohash(each))}
+        return {each: infohash for each in magnets if (infohash := parse_infohash(each))}
 
     def _html_links(self) -> Iterator[tuple[str, bool]]:
         """Yields each link and whether it is marked as a torrent.

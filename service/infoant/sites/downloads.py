@@ -22,8 +22,6 @@ from infoant.torrents.withholding import UNREAD_FILE_KEY, left_out_key
 
 LANE = "downloads"
 
-_UNREAD = (Outcome.NETWORK_ERROR, Outcome.NOT_FOUND)
-
 RedirectedFrom = Sequence[str] | None
 # None stands for a file that has not changed since its torrent was stored.
 Download = Found[ParsedTorrent | None]
@@ -74,13 +72,10 @@ class Downloads:
 
     def attempt(self, item: DownloadItem) -> Result | Download | Later:
         answer = resume(item, self._download)
-        # A login page in its place says as little as a timeout. A 404 says that there is no file.
-        if (
-            isinstance(answer, Result)
-            and answer.outcome in _UNREAD
-            and not isinstance(answer, Gone)
-        ):
-            answer.keys = [UNREAD_FILE_KEY]
+        # A 404 says that there is no file, and one that was read and left out has its own key. Any
+        # other outcome, such as a login page or a ban by robots.txt, leaves the torrent unknown.
+        if isinstance(answer, Result) and answer.outcome and not isinstance(answer, Gone):
+            answer.keys = answer.keys or [UNREAD_FILE_KEY]
         return answer
 
     def store(self, found: Sequence[Download]) -> list[Result]:

@@ -35,7 +35,9 @@ class Following:
     ) -> None:
         self.counts: Counter[Count] = Counter()
         self.keys: dict[str, bytes] = {}  # The key of each link that was parsed, by its text.
-        self.hashes_beside_files: Sequence[str] = ()  # see torrents/withholding.py
+        # For these two, see torrents/withholding.py.
+        self.hashes_beside_files: Sequence[str] = ()
+        self.has_forbidden_file = False
         self._scope = scope
         self._may_be_allowed = may_be_allowed
         self._here = here
@@ -150,6 +152,7 @@ class Following:
             cause = None if is_allowed or scope.has_allow or is_too_deep else Count.FILES
         elif not self._may_be_allowed(link.url):
             cause = Count.FORBIDDEN
+            self.has_forbidden_file |= bool(LIKELY_DOWNLOAD.search(link.url))
         elif is_too_deep:
             cause = Count.BEYOND_DEPTH
         else:

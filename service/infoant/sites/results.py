@@ -14,7 +14,7 @@ from infoant.sites.page_links import PageLinks
 from infoant.sites.redirects import redirected
 from infoant.sites.scope import Scope
 from infoant.sites.states import PageKind, PageState
-from infoant.torrents.withholding import beside_file_key, private_key
+from infoant.torrents.withholding import UNREAD_FILE_KEY, beside_file_key, private_key
 
 
 class PageResults:
@@ -58,6 +58,7 @@ class PageResults:
         result.keys = [
             *map(beside_file_key, following.hashes_beside_files),
             *map(private_key, page_links.private_hashes),
+            *([UNREAD_FILE_KEY] if following.has_forbidden_file else ()),
         ]
         target = refresh_target(page_links, here)
         if target:
