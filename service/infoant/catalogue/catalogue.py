@@ -159,7 +159,8 @@ class Catalogue:
         stopped = stopped or Event()
 
         def once(watchdog: Watchdog) -> T:
-            with self.database.write() if writes else self.database.read() as connection:
+            transaction = self.database.write(is_batch=True) if writes else self.database.read()
+            with transaction as connection:
                 connection.info[WATCHDOG] = watchdog
                 return step(connection)
 

@@ -17,7 +17,7 @@ from infoant.sites.items import PagePayload, Role
 from infoant.sites.links import Link
 from infoant.sites.page_links import PageLinks
 from infoant.sites.records.extracting import read_records
-from infoant.sites.records.keys import plain_address
+from infoant.sites.records.keys import are_alike
 from infoant.sites.records.pages import PageRecords
 from infoant.sites.results import refresh_target
 from infoant.sites.sitemaps import read_address_list, read_sitemap
@@ -131,7 +131,7 @@ class PageReader:
                 return
         fields = {} if records.is_list else json.loads(records.fields.get("", "{}"))
         read.records = records._replace(looks_like_error=faults.looks_like_error(page, fields))
-        if records.canonical and plain_address(records.canonical) != plain_address(records.url):
+        if records.canonical and not are_alike(records.canonical, records.url):
             # The canonical page's own values come first, so it is read even if nothing links it.
             read.links = read.links._replace(pages=[*read.links.pages, canonical])
         events.match_succeeded(url=self.here.url, profile=records.profile)

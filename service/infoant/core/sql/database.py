@@ -11,7 +11,13 @@ from sqlalchemy import Connection, Engine, Executable
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, OperationalError, ProgrammingError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from infoant.core.sql.sqlite import BUSY_SECONDS, begin_writing, busy_timeout, restart_long_log
+from infoant.core.sql.sqlite import (
+    BUSY_SECONDS,
+    begin_writing,
+    busy_timeout,
+    restart_long_log,
+    temporary_data_in_memory,
+)
 
 T = TypeVar("T")
 
@@ -65,10 +71,11 @@ class Database:
             yield connection
 
     @contextmanager
-    def write(self, *, exclusive: bool = False) -> Iterator[Connection]:
+    def write(self, *, exclusive: bool = False, is_batch: bool = False) -> Iterator[Connection]:
         """A transaction for writing.
 
         `exclusive` writes wait for each other on PostgreSQL, as all writes do on SQLite.
+        `is_batch` says that it changes a bounded number of rows, unlike a migration.
         """
         if not self.is_sqlite:
             with self.engine.begin() as connection:
@@ -81,7 +88,8 @@ class Database:
                 yield connection
             return
         with self._turn(), self.engine.connect() as connection:
-            with connection.begin():
+            in_memory = temporary_data_in_memory(connection) if is_batch else nullcontext()
+            with in_memory, connection.begin():
                 begin_writing(connection)
                 yield connection
             restart_long_log(connection)

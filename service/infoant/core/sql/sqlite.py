@@ -89,6 +89,22 @@ def begin_writing(connection: Connection) -> None:
                     raise DBAPIError.instance("BEGIN", (), error, sqlite3.Error) from None
 
 
+@contextmanager
+def temporary_data_in_memory(connection: Connection) -> Iterator[None]:
+    """Keeps each statement's journal in memory, for a transaction of a bounded size.
+
+    That journal has a copy of each page that the statement changes. SQLite would write it to a
+    temporary file, which is a quarter of all that a crawl writes.
+    """
+    driver = cast(sqlite3.Connection, connection.connection.driver_connection)
+    driver.execute("PRAGMA temp_store = MEMORY")
+    try:
+        yield
+    finally:
+        with suppress(sqlite3.Error):  # An error in the block may have closed the connection.
+            driver.execute("PRAGMA temp_store = DEFAULT")
+
+
 def restart_long_log(connection: Connection) -> None:
     """Checkpoints a long write-ahead log, so that the next write starts it anew.
 

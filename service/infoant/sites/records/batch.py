@@ -46,7 +46,7 @@ class Record(NamedTuple):
     read_from: str | None
     position: int | None
     page_hash: str
-    plain_hash: str  # of its plain address, or for a list's row, of its name
+    plain_hash: str | None  # For a list's row, the hash of its name. See also `keys.plain_hash`.
     held: str | None = None
     held_by: str | None = None
 
@@ -70,7 +70,7 @@ class RecordBatch:
         self._records: dict[str, Record] = {}
         # The keys of the records, by `page_hash` and by `plain_hash`. Dicts keep their order.
         self._by_page: defaultdict[str, dict[str, None]] = defaultdict(dict)
-        self._by_plain: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        self._by_plain: defaultdict[str | None, dict[str, None]] = defaultdict(dict)
         self._merged_pages: set[str] = set()
 
     def load(self, column: Column[Any], values: Collection[str]) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from itertools import product
 from urllib.parse import urlsplit
 
 from infoant.core.masking.addresses import MASK
@@ -48,7 +49,23 @@ def plain_address(url: str) -> str:
     return f"{parts.netloc.removeprefix('www.')}{parts.path.rstrip('/')}{query}"
 
 
+def are_alike(url: str, other: str) -> bool:
+    return plain_address(url) == plain_address(other)
+
+
+def alike_to(url: str) -> list[str]:
+    """Returns the normalised addresses that have the same plain address as this one."""
+    path, mark, query = plain_address(url).partition("?")
+    forms = product(("http://", "https://"), ("", "www."), ("", "/"))
+    return [f"{scheme}{www}{path}{slash}{mark}{query}" for scheme, www, slash in forms]
+
+
 def plain_hash(url: str) -> str:
+    """Returns the key that finds a record of catalogue format 0008, even under a session id.
+
+    Newer records are found by `alike_to`. An index on this key is written in random order, which
+    would cost a page of disk writes for each record.
+    """
     return hash_of(plain_address(url))
 
 

@@ -15,7 +15,14 @@ from infoant.core.text import storable
 from infoant.sites.records.batch import Crawl, Record, RecordBatch, first_value
 from infoant.sites.records.changes import apply_fields, refusal_of_new
 from infoant.sites.records.holds import Change, Hold
-from infoant.sites.records.keys import hash_of, is_masked, plain_hash, without_tracking
+from infoant.sites.records.keys import (
+    alike_to,
+    are_alike,
+    hash_of,
+    is_masked,
+    plain_hash,
+    without_tracking,
+)
 from infoant.sites.records.lists import hold_as_missing, merge_list, name_hashes, rows_of
 from infoant.sites.records.pages import PageAway, PageRecords, StoredPage
 
@@ -37,7 +44,8 @@ class Merger:
         urls = {page.url for page in pages} | {page.canonical for page in read if page.canonical}
         earlier = {page.records_hash for page in pages if isinstance(page, PageAway)}
         names = {name for page in read if page.is_list for name in name_hashes(page)}
-        self.batch.load(page_record.c.page_hash, {*map(hash_of, urls), *earlier})
+        variants = {url for page in read for url in _variants_of(page)}
+        self.batch.load(page_record.c.page_hash, {*map(hash_of, urls | variants), *earlier})
         self.batch.load(page_record.c.plain_hash, {*map(plain_hash, urls), *names})
         # A row that has been renamed still has the key of its first name.
         self.batch.load(
@@ -59,9 +67,10 @@ class Merger:
         """Stores the record of a page that names another address as canonical."""
         batch = self.batch
         there = batch.get(hash_of(canonical))
-        if not there or self._may_replace(there, page):
+        if not there or self._may_replace(there, page, canonical):
             return self._store(page, canonical)
-        if not batch.is_gone(there) and _is_same_record(there, page):
+        is_same = are_alike(canonical, page.url) or _has_first_value(there, page.fields[""])
+        if is_same and not batch.is_gone(there):
             for record in self._records_at(page.url):
                 if not record.gone_at:
                     batch.mark_merged(record)
@@ -73,12 +82,11 @@ class Merger:
             batch.hold(own, Hold(Change.VARIANT, target=there.url_hash))
         return stored
 
-    def _may_replace(self, there: Record, page: PageRecords) -> bool:
+    def _may_replace(self, there: Record, page: PageRecords, canonical: str) -> bool:
         """Returns whether a page may give the fields of the record at its canonical URL."""
         if there.read_from == self._masked(page.url):
             return True
-        is_same_address = there.plain_hash == plain_hash(page.url)
-        return is_same_address and not self.batch.is_confirmed(there)
+        return are_alike(canonical, page.url) and not self.batch.is_confirmed(there)
 
     def _store(self, page: PageRecords, url: str) -> StoredPage:
         """Stores a page's record at `url`. It inherits the history of its other addresses."""
@@ -102,7 +110,7 @@ class Merger:
             first_seen=min(each.first_seen for each in (record, *earlier)),
             read_from=self._masked(page.url) if url != page.url else None,
             page_hash=key,
-            plain_hash=plain_hash(url),
+            plain_hash=None,
         )
         refusal = apply_fields(batch, record, page, fields)
         return StoredPage(key, refusals=(refusal,) if refusal else ())
@@ -113,6 +121,8 @@ class Merger:
         if url == page.canonical:
             for address in (url, page.url):
                 records += self.batch.with_plain_hash(plain_hash(address))
+            for variant in _variants_of(page):
+                records += self.batch.on_page(hash_of(variant))
         others = {each.url_hash: each for each in records if not (each.gone_at or each.is_row)}
         others.pop(hash_of(url), None)
         return list(others.values())
@@ -141,7 +151,7 @@ class Merger:
         url = record and not record.gone_at and record.read_from
         if not (record and url) or is_masked(url) or page.looks_like_error:
             return ()
-        if plain_hash(url) == record.plain_hash or _has_first_value(record, page.fields[""]):
+        if are_alike(url, page.url) or _has_first_value(record, page.fields[""]):
             return ()
         key = hash_of(url)
         batch.load(page_record.c.url_hash, [key])
@@ -178,9 +188,11 @@ class Merger:
         return storable(self._mask.text(url))
 
 
-def _is_same_record(record: Record, page: PageRecords) -> bool:
-    """Returns whether a record has the page's plain address, or its first field."""
-    return record.plain_hash == plain_hash(page.url) or _has_first_value(record, page.fields[""])
+def _variants_of(page: PageRecords) -> list[str]:
+    """Returns the addresses whose records a page takes over, if it names a canonical URL."""
+    if page.is_list or not page.canonical:
+        return []
+    return [each for url in dict.fromkeys((page.canonical, page.url)) for each in alike_to(url)]
 
 
 def _has_first_value(record: Record, fields: str) -> bool:
