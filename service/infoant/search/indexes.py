@@ -1,6 +1,7 @@
 """Narrows a search to the rows of words that each database's index gives for it."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -37,6 +38,13 @@ class _Asked(NamedTuple):
     in_name: bool = False
 
 
+class Candidates(NamedTuple):
+    """A statement that selects the ids of all matches, and perhaps of other rows."""
+
+    rows: Select[Any]
+    untested: Query  # what the index has not settled, and so must be tested on each row
+
+
 class TextIndex:
     """A database's text index, which gives the rows that may match a query."""
 
@@ -50,19 +58,32 @@ class TextIndex:
         self._subject = subject
         self._words = subject.words_id.table
 
-    def candidates(self, query: Query, facets: Sequence[Group]) -> Select[Any]:
-        """Returns a statement that selects the ids of all matches, and perhaps of other rows.
+    def candidates(self, query: Query, facets: Sequence[Group]) -> Candidates:
+        """Returns the rows that may match. There must be at least one facet or wanted term."""
+        unwanted = [term for term in query.unwanted if not term.endswith(PREFIX)]
+        chosen = self._choose(_asked_for(query, facets))
+        untested = (each for each in query.wanted if not self._settles(each, query.in_name, chosen))
+        return Candidates(self._select(chosen, unwanted), replace(query, wanted=tuple(untested)))
 
-        There must be at least one facet or wanted term.
-        """
-        asked = [*(_Asked(group, query.in_name) for group in query.wanted), *map(_Asked, facets)]
-        return self._select(asked, [term for term in query.unwanted if not term.endswith(PREFIX)])
+    def entries_read(self, query: Query, facets: Sequence[Group]) -> int:
+        """Returns about how many of the index's entries a lookup reads, however few rows match."""
+        chosen = self._choose(_asked_for(query, facets))
+        found = (self.sample.having(each.group, in_name=each.in_name) for each in chosen)
+        return self.sample.step * sum(map(len, found))
 
     def matches(self, query: Query) -> Select[Any] | None:
         """Returns a statement for exactly the matches, if the index alone can give them quickly."""
         return None
 
-    def _select(self, asked: list[_Asked], unwanted: list[str]) -> Select[Any]:
+    def _choose(self, asked: list[_Asked]) -> list[_Asked]:
+        """Returns what to look up in order to find these groups."""
+        return self._worth_asking(asked)
+
+    def _settles(self, group: Group, in_name: bool, chosen: list[_Asked]) -> bool:
+        """Returns whether each row that the lookup gives is sure to have a term of the group."""
+        return _Asked(group, in_name) in chosen and " " not in "".join(group)
+
+    def _select(self, chosen: list[_Asked], unwanted: list[str]) -> Select[Any]:
         raise NotImplementedError
 
     def _worth_asking(self, asked: list[_Asked]) -> list[_Asked]:
@@ -95,19 +116,20 @@ class _Fts5(TextIndex):
         self.id = self._fts.c.rowid
 
     def matches(self, query: Query) -> Select[Any] | None:
-        asked = [_Asked(group, query.in_name) for group in query.wanted]
+        asked = _asked_for(query)
         if BREAK in "".join(chain(*query.wanted)) or len(self._worth_asking(asked)) < len(asked):
             return None
         return select(self.id).where(self._match(asked, query.unwanted))
 
-    def _select(self, asked: list[_Asked], unwanted: list[str]) -> Select[Any]:
-        # Adding 0 stops SQLite from seeking the index by id, so the index stays the outer loop.
-        rows = self._fts.join(self._words, self._subject.words_id == self.id + literal_column("0"))
+    def _choose(self, asked: list[_Asked]) -> list[_Asked]:
         # Every row has a BREAK, so a phrase with one is slow, and is asked for as its words.
         whole = [each for each in asked if BREAK not in "".join(each.group)]
-        asked = whole + _as_words([each for each in asked if each not in whole])
-        found = self._match(self._worth_asking(asked), unwanted)
-        return select(self._subject.words_id).select_from(rows).where(found)
+        return self._worth_asking(whole + _as_words([each for each in asked if each not in whole]))
+
+    def _select(self, chosen: list[_Asked], unwanted: list[str]) -> Select[Any]:
+        # Adding 0 stops SQLite from seeking the index by id, so the index stays the outer loop.
+        rows = self._fts.join(self._words, self._subject.words_id == self.id + literal_column("0"))
+        return select(self._subject.words_id).select_from(rows).where(self._match(chosen, unwanted))
 
     def _match(self, asked: list[_Asked], unwanted: Sequence[str]) -> ColumnElement[bool]:
         text = " AND ".join(self._any_of(*each) for each in asked)
@@ -133,10 +155,10 @@ class _Gin(TextIndex):
             "SET LOCAL max_parallel_workers_per_gather = 0"
         )
 
-    def _select(self, asked: list[_Asked], unwanted: list[str]) -> Select[Any]:
+    def _select(self, chosen: list[_Asked], unwanted: list[str]) -> Select[Any]:
         anywhere: list[str] = []
         in_name: list[str] = []
-        for each in self._worth_asking(asked):
+        for each in chosen:
             (in_name if each.in_name else anywhere).append(self._any_of(each.group))
         if anywhere:  # exclusions alone would make PostgreSQL read the whole index
             anywhere += [f"!'{term}'" for term in unwanted if " " not in term]
@@ -169,8 +191,14 @@ class _Postings(TextIndex):
 
     has_repeats = True
 
-    def _select(self, asked: list[_Asked], unwanted: list[str]) -> Select[Any]:
-        group, in_name = self._worth_asking(_as_words(asked))[0]
+    def _choose(self, asked: list[_Asked]) -> list[_Asked]:
+        return self._worth_asking(_as_words(asked))[:1]
+
+    def _settles(self, group: Group, in_name: bool, chosen: list[_Asked]) -> bool:
+        return False  # A posting has only the start of a long word.
+
+    def _select(self, chosen: list[_Asked], unwanted: list[str]) -> Select[Any]:
+        [(group, in_name)] = chosen
         postings = self._subject.postings
         rows = postings.join(self._words, self._subject.words_id == postings.c.words_id + 0)
         found = select(self._subject.words_id).select_from(rows).where(or_(*map(self._is, group)))
@@ -181,6 +209,10 @@ class _Postings(TextIndex):
         word = self._subject.postings.c.word
         start = term.rstrip(PREFIX)[:POSTING_LENGTH]
         return word.like(f"{start}%") if term.endswith(PREFIX) else word == start  # no word has a %
+
+
+def _asked_for(query: Query, facets: Sequence[Group] = ()) -> list[_Asked]:
+    return [*(_Asked(group, query.in_name) for group in query.wanted), *map(_Asked, facets)]
 
 
 def _words_of(term: str) -> list[str]:

@@ -25,6 +25,7 @@ from sqlalchemy import (
 from infoant.catalogue.tables import page_posting, page_search, posting, search, torrent
 from infoant.search.query import Query
 from infoant.search.terms import Group, needle
+from infoant.search.word_forms import is_gapless
 
 Conditions = list[ColumnElement[bool]]
 
@@ -100,7 +101,9 @@ class Matcher:
         self._words = subject.words_id.table.c
 
     def _has_any(self, text: ColumnElement[str], group: Group) -> ColumnElement[bool]:
-        return or_(*(self._position(text, needle(term)) > _ZERO for term in group))
+        # The name's words are much shorter, and only they can have a gapless form.
+        places = ((self._words.name_words if is_gapless(term) else text, term) for term in group)
+        return or_(*(self._position(place, needle(term)) > _ZERO for place, term in places))
 
     def on_words(self, query: Query) -> Conditions:
         """Returns the conditions for a statement on the table of words, ignoring `query.exact`."""

@@ -38,7 +38,7 @@ class Sample:
         self._connection = connection
         self._id = subject.words_id
         self._found: dict[tuple[Group, bool], set[int]] = {}
-        self._step = (connection.scalar(select(func.max(self._id))) or 0) // SIZE + 1
+        self.step = (connection.scalar(select(func.max(self._id))) or 0) // SIZE + 1
 
     def having(self, group: Group, *, in_name: bool = False) -> set[int]:
         """Returns the ids of the sampled rows that had a term of the group when they were read."""
@@ -51,19 +51,19 @@ class Sample:
 
     def is_rare(self, query: Query, facets: Sequence[Group]) -> bool:
         """Returns whether so few rows have the terms and facets that a lookup beats a scan."""
-        if self._step > _LONGEST_STEP_FOR_RARE:
+        if self.step > _LONGEST_STEP_FOR_RARE:
             return False
         wanted = (self.having(group, in_name=query.in_name) for group in query.wanted)
         return len(set.intersection(*wanted, *map(self.having, facets))) <= _RARE
 
     def is_surely_over(self, number: int, query: Query, checks: Conditions) -> bool:
         """Returns whether the sample shows that more than `number` rows meet `checks`."""
-        if SIZE * self._step < number * _MARGIN:
+        if SIZE * self.step < number * _MARGIN:
             return False
         ids = self._rows.all_words.keys() - self.having(query.unwanted)
         ids = ids.intersection(*map(self.having, query.wanted))
         # Only `number` rows would give so many hits less often than once in a million times.
-        expected = number / self._step
+        expected = number / self.step
         least = ceil(expected + 5 * sqrt(expected) + 5)
         if len(ids) < least:
             return False
@@ -75,14 +75,14 @@ class Sample:
         kept = _kept.setdefault(self._connection.engine, {})
         table = self._id.table
         rows = kept.get(table.name)
-        if not rows or rows.step != self._step:
+        if not rows or rows.step != self.step:
             rows = kept[table.name] = self._read()
         return rows
 
     def _read(self) -> _Rows:
-        ids = range(self._step, self._step * (SIZE + 1), self._step)
+        ids = range(self.step, self.step * (SIZE + 1), self.step)
         query = select(self._id, *self._id.table.c["name_words", "all_words"])
-        rows = _Rows(self._step, {}, {})
+        rows = _Rows(self.step, {}, {})
         for at, name, words in self._connection.execute(query.where(among(self._id, ids))):
             rows.names[at] = name.encode()
             rows.all_words[at] = words.encode()

@@ -93,6 +93,11 @@ def gapless_form(phrase: str) -> str:
     return " ".join(map(form, characters)) if characters[2:] else form("".join(characters))
 
 
+def is_gapless(term: str) -> bool:
+    """Returns whether a term is one that `gapless_form` gives."""
+    return term.endswith(form("")) and has_unspaced(term[0])
+
+
 def gapless_forms(name: str) -> Iterator[str]:
     """Yields the terms that find a name's Chinese, Japanese or Korean without its gaps."""
     for parts in gapped_runs(spell(name)) if has_unspaced(name) else ():
