@@ -5,6 +5,7 @@ disable_existing_loggers: false
 
 formatters:
   line:
+    class: infoant.logs.LineFormatter  # as logging.Formatter, but faster
     format: "%(asctime)s %(levelname)s [%(process)d] %(message)s"
 
 handlers:

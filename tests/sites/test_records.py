@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from infoant.sites.records.keys import alike_to, are_alike
 from tests.support.crawls import book, links, shelf, with_etag
 from tests.support.web import reply
 
@@ -233,3 +234,21 @@ def test_a_long_text_is_stored_whole(any_shop, site):
     site.pages = {"/book/1": book(title)}
     any_shop.crawl("/book/1")
     assert any_shop.titles() == {"/book/1": title}
+
+
+@pytest.mark.parametrize(("old", "new"), [("/book/1/", "/book/1"), ("/book/1?v=2", "/book/1/?v=2")])
+def test_a_canonical_page_takes_over_a_variant_that_is_no_longer_linked(any_shop, site, old, new):
+    site.pages = {"/": links(old), old: book("Emma")}
+    any_shop.crawl()
+    [before] = any_shop.rows()
+    site.pages |= {"/": links(new), new: book("Emma", canonical=new)}
+    assert any_shop.counts() == [1, 0, 0, 0, 0]
+    [after] = (row for row in any_shop.rows() if not row.gone_at)
+    assert (after.url.endswith(new), after.first_seen) == (True, before.first_seen)
+
+
+def test_every_form_of_an_address_is_alike_to_it():
+    forms = alike_to("https://www.shop.example/b/?v=2")
+    assert len(set(forms)) == 8
+    assert {"http://shop.example/b?v=2", "https://www.shop.example/b/?v=2"} < set(forms)
+    assert all(are_alike(each, forms[0]) for each in forms)

@@ -12,6 +12,7 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import lru_cache
 from logging import DEBUG, ERROR, INFO, WARNING
 from pathlib import Path
 
@@ -101,11 +102,18 @@ def _quote(value: object) -> str:
     text = str(value)
     if _IS_PLAIN(text) and "://" not in text:
         return text
+    return _recently_quoted(text) if len(text) <= _MAX_VALUE_LENGTH else _quoted(text)
+
+
+def _quoted(text: str) -> str:
     text = shorten(masked(text), _MAX_VALUE_LENGTH)
     printable = text.isprintable()
     if printable and not _NEEDS_QUOTES.search(text):
         return text
     return json.dumps(text, ensure_ascii=not printable)
+
+
+_recently_quoted = lru_cache(64)(_quoted)  # A cache's address is in a line for each torrent.
 
 
 def unexpected(error: BaseException, doing: str) -> str:

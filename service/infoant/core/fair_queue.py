@@ -44,7 +44,11 @@ class FairQueue(Generic[T]):
 
     def pop(self, skips: Callable[[Any], bool] = lambda _: False) -> T | None:
         """The value whose turn it is, among the owners that it does not skip."""
-        found = self._next_owner(skips)
+        if len(self._queues) == 1:  # Most often one job runs alone, and no turns need keeping.
+            [(owner, queue)] = self._queues.items()
+            if len(queue) > 1:
+                return None if skips(owner) else queue.popleft()
+        found = self._next_owner(skips) if self._queues else []
         if not found:
             return None
         [owner] = found

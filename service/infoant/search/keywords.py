@@ -64,7 +64,7 @@ class Terms:
         """
         if not self._phrases:
             return None
-        text = "\n".join(name.replace("\n", " ") for name in names)
+        text = "\n".join(name.replace("\n", " ") for name in dict.fromkeys(names))
         clues = _clue(text)
         likely = [phrase for phrase in self._phrases if phrase.clue in clues]
         if not likely:

@@ -1,7 +1,7 @@
 """Finds the links in an HTML page or a feed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from infoant.profiles.page import Page
 from infoant.profiles.tags import Tag
@@ -42,7 +42,7 @@ class Anchors:
         hashes = list(dict.fromkeys(magnets.values()))
         if page.is_feed:
             hashes = list(dict.fromkeys([*hashes, *feed_hashes(page.root)]))
-        links = list(self._written.items())
+        links: Iterable[tuple[str, bool]] = self._written.items()
         if hashes:
             links = [each for each in links if not _is_magnet(each[0])]
         pages = [text for text, is_torrent in links if not is_torrent]

@@ -179,6 +179,7 @@ def test_a_cancelled_job_is_told_to_stop(store, consumer):
     lane.claim()
     [executor] = lane.executors
     store.ledger.cut_short(job_id, Outcome.CANCELLED, "enough")
+    lane.review_jobs()
     lane.claim()
     assert (executor.job.stopped.is_set(), lane.executors) == (True, [])
 

@@ -5,7 +5,7 @@ keys in a dict, which is so fast that work asks it about every link. It keeps al
 filter, which picks the likely repeats. Those are looked up before the job is locked.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from sqlalchemy import Connection, insert, select
@@ -121,15 +121,21 @@ def mark_taken(connection: Connection, job_id: int, keys: Collection[bytes]) -> 
 
 
 def _insert_keys(connection: Connection, job_id: int, keys: Collection[bytes]) -> None:
-    if keys:
-        connection.execute(insert(admitted), [{"job_id": job_id, "key": key} for key in keys])
+    for piece in _pieces(keys):
+        connection.execute(insert(admitted), [{"job_id": job_id, "key": key} for key in piece])
+
+
+def _pieces(keys: Collection[bytes]) -> Iterator[list[bytes]]:
+    """Yields the keys in their index's order, as many at a time as suit one statement."""
+    in_order = sorted(keys)
+    for start in range(0, len(in_order), _KEYS_PER_QUERY):
+        yield in_order[start : start + _KEYS_PER_QUERY]
 
 
 def taken_among(connection: Connection, job_id: int, keys: list[bytes]) -> set[bytes]:
     """Those of the keys that the job has."""
     query = select(admitted.c.key).where(admitted.c.job_id == job_id)
     known = set[bytes]()
-    for start in range(0, len(keys), _KEYS_PER_QUERY):
-        piece = keys[start : start + _KEYS_PER_QUERY]
+    for piece in _pieces(keys):
         known.update(connection.scalars(query.where(admitted.c.key.in_(piece))).all())
     return known

@@ -44,6 +44,7 @@ class Consumer:
         self._executors: dict[int, JobExecutor] = {}
         self._queue_of: dict[int, str] = {}
         self._running: Counter[str] = Counter()  # jobs, by queue
+        self._is_review_due = False
         self.task = PeriodicTask(
             f"claiming {kind.lane}", self.claim, every=IDLE_SECONDS, on_stop=self._disable
         )
@@ -54,11 +55,21 @@ class Consumer:
     def executors(self) -> list[JobExecutor]:
         return list(self._executors.values())
 
+    def review_jobs(self) -> None:
+        """Wakes its task, and has that ask the ledger which of its jobs still run.
+
+        The task is also woken for each chunk and batch, which is too often for that query.
+        """
+        self._is_review_due = True
+        self.task.wake()
+
     def claim(self) -> None:
         """Claims chunks where there is room, and ends the executors that have nothing left."""
         with self._lock:
             self._is_enabled = self._kind.is_enabled(self._shared)
-            self._end_unwanted()
+            if self._is_review_due or not self._is_enabled:
+                self._is_review_due = False
+                self._end_unwanted()
         if self._is_enabled:
             self._claim_from(self._context.broker.chunk_source())
         with self._lock:

@@ -54,6 +54,8 @@ class Runner:
         """Looks for work now and not at the next poll, since the ledger has just changed."""
         self._dispatching.wake()
         self.wake_consumers()
+        for consumer in self._consumers:
+            consumer.review_jobs()
 
     def wake_consumers(self) -> None:
         if self._watching.interval > POLL_SECONDS:
@@ -94,7 +96,7 @@ class Runner:
             self._dispatching.wake()
         if has_jobs or self._had_jobs:  # once more after the last job, to end its executors
             for consumer in self._consumers:
-                consumer.task.wake()
+                consumer.review_jobs()
         self._had_jobs = has_jobs
 
     def _prune(self) -> None:
