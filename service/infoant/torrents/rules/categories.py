@@ -14,9 +14,8 @@ _WORD_BREAK = re.compile(r"_|(?<=[a-zA-Z])(?=[^\x00-\u2fff])|(?<=[^\x00-\u2fff])
 
 def spaced(name: str) -> str:
     """Returns a name with a space wherever a pattern's `\\b` should find the end of a word."""
-    return (
-        name.replace("_", " ") if max(name, default="") < "\u3000" else _WORD_BREAK.sub(" ", name)
-    )
+    may_have_chinese = max(name, default="") >= "\u3000"
+    return _WORD_BREAK.sub(" ", name) if may_have_chinese else name.replace("_", " ")
 
 
 class Categories:
