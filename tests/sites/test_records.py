@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from infoant.sites.records.keys import alike_to, are_alike
+from infoant.sites.records.keys import are_alike, usual_spellings
 from tests.support.crawls import book, links, shelf, with_etag
 from tests.support.web import reply
 
@@ -236,7 +236,10 @@ def test_a_long_text_is_stored_whole(any_shop, site):
     assert any_shop.titles() == {"/book/1": title}
 
 
-@pytest.mark.parametrize(("old", "new"), [("/book/1/", "/book/1"), ("/book/1?v=2", "/book/1/?v=2")])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("/book/1/", "/book/1"), ("/book/1//", "/book/1"), ("/book/1?v=2", "/book/1/?v=2")],
+)
 def test_a_canonical_page_takes_over_a_variant_that_is_no_longer_linked(any_shop, site, old, new):
     site.pages = {"/": links(old), old: book("Emma")}
     any_shop.crawl()
@@ -248,7 +251,7 @@ def test_a_canonical_page_takes_over_a_variant_that_is_no_longer_linked(any_shop
 
 
 def test_every_form_of_an_address_is_alike_to_it():
-    forms = alike_to("https://www.shop.example/b/?v=2")
+    forms = usual_spellings("https://www.shop.example/b/?v=2")
     assert len(set(forms)) == 8
     assert {"http://shop.example/b?v=2", "https://www.shop.example/b/?v=2"} < set(forms)
     assert all(are_alike(each, forms[0]) for each in forms)

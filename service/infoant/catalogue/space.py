@@ -15,17 +15,14 @@ _LARGEST_REWRITTEN = 2**30
 _INCREMENTAL = 2  # a value of PRAGMA auto_vacuum
 _PAGES_IN_A_STEP = 2000
 _PATIENCE_SECONDS = 60
-_MERGE_INDEX = "INSERT INTO infoant_fts (infoant_fts, rank) VALUES ('merge', {pages})"
+_MERGE_INDEX = "INSERT INTO {index} ({index}, rank) VALUES ('merge', {pages})"
 
 
 def give_space_back(catalogue: Catalogue) -> None:
     """Shrinks the file after torrents were deleted, also beside a service. Raises InfoantError."""
     if not catalogue.database.is_sqlite:
         return
-    # The text index keeps deleted rows until its parts are merged. A negative number starts that.
-    catalogue.write(lambda db: _merge_index(db, -_PAGES_IN_A_STEP))
-    while catalogue.write(lambda db: _merge_index(db, _PAGES_IN_A_STEP)):
-        pass
+    merge_text_index(catalogue, "infoant_fts")
     give_up_at = time.monotonic() + _PATIENCE_SECONDS
     with closing(catalogue.database.engine.raw_connection()) as pooled:
         while True:
@@ -39,11 +36,19 @@ def give_space_back(catalogue: Catalogue) -> None:
                 time.sleep(0.1)
 
 
-def _merge_index(connection: Connection, pages: int) -> bool:
+def merge_text_index(catalogue: Catalogue, index: str) -> None:
+    """Merges the parts of an SQLite text index, in steps. Until then they keep deleted rows."""
+    # A negative number of pages starts the merge.
+    catalogue.write(lambda db: _merge_index(db, index, -_PAGES_IN_A_STEP))
+    while catalogue.write(lambda db: _merge_index(db, index, _PAGES_IN_A_STEP)):
+        pass
+
+
+def _merge_index(connection: Connection, index: str, pages: int) -> bool:
     """Merges some of the text index, and returns whether there was anything left to merge."""
     changes = "SELECT total_changes()"
     before: int = connection.exec_driver_sql(changes).scalar_one()
-    connection.exec_driver_sql(_MERGE_INDEX.format(pages=pages))
+    connection.exec_driver_sql(_MERGE_INDEX.format(index=index, pages=pages))
     # SQLite's manual says that a merge which did any work changes at least two rows.
     return bool(connection.exec_driver_sql(changes).scalar_one() - before >= 2)
 

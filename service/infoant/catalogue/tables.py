@@ -290,7 +290,7 @@ page_record = Table(
         "plain_hash",
         Unicode(64),
         index=True,
-        doc="For infoant: the hash of a list's row's name, or of an older record's plain address.",
+        doc="For infoant: the hash of a list's row's name, or of a plain address, or null.",
     ),
     Column("held", JSON_TEXT, doc="For infoant: a change that is judged at the end of a crawl."),
     Column("held_by", Unicode(36), index=True, doc="For infoant: that crawl's id."),

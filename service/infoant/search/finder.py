@@ -37,7 +37,7 @@ SHORT_SCAN = 40  # rows that the first scan tests
 LONG_SCAN = 1000  # rows that the second scan tests
 FEW_MATCHES = 120  # with fewer matches than this, sorting them all beats a second scan
 
-_ENTRIES_FOR_A_SCANNED_ROW = 4  # of the index, read in the time of one row of a scan by id
+_ENTRIES_FOR_A_SCANNED_ROW = 4  # A scan by id tests one row in the time of so many index entries.
 _FEW_DATED = 5000  # up to this many torrents between two dates are scanned, not looked up
 
 Keys = Sequence[Column[Any]]  # the columns to sort by, all descending
@@ -170,15 +170,13 @@ class Finder:
         is_by_id = len(self._keys) == 1
         if is_by_id and index.is_ordered:
             return self._look_up_in_order(index, query, count, self._facets)
-        # Common words that seldom go together are slow to look up, though they have few matches.
-        entries = index.entries_read(query, self._facets) if is_by_id else 0
-        is_lookup_quick = entries < count * LONG_SCAN * _ENTRIES_FOR_A_SCANNED_ROW
-        if is_by_id and is_lookup_quick and index.sample.is_rare(query, self._facets):
+        should_scan = is_by_id and self._is_scan_quicker(index, query, count * LONG_SCAN)
+        if is_by_id and not should_scan and index.sample.is_rare(query, self._facets):
             return self._look_up_in_order(index, query, count, self._facets)
         ids, is_complete = self._scan(query, self._keys, count, count * SHORT_SCAN)
         if is_complete:
             return ids
-        if len(ids) < 2 and is_lookup_quick:  # the words may be rare
+        if len(ids) < 2 and not should_scan:  # the words may be rare
             # A scan by id reads rows in their stored order, which is fast, so it pays sooner.
             few = count * (FEW_MATCHES if self._keys[1:] else FEW_MATCHES // 5 + 1)
             matches = self._look_up(index, query, few)
@@ -186,6 +184,13 @@ class Finder:
                 return self._sorted(matches, count)
         ids, is_complete = self._scan(query, self._keys, count, count * LONG_SCAN)
         return ids if is_complete else self._look_up_in_order(index, query, count, self._facets)
+
+    def _is_scan_quicker(self, index: TextIndex, query: Query, rows: int) -> bool:
+        """Returns whether a scan of so many rows by id takes less time than a lookup.
+
+        Common words that seldom go together have few matches, but many entries in the index.
+        """
+        return rows * _ENTRIES_FOR_A_SCANNED_ROW <= index.entries_read(query, self._facets)
 
     def _scan(self, query: Query, keys: Keys, count: int, rows: int) -> tuple[list[int], bool]:
         """Returns the first matches among the first `rows`, and whether that answer is final."""
@@ -232,7 +237,9 @@ class Finder:
             checks.append(has_row(self._subject.id, self._subject.words_id, self._filters))
         return checks
 
-    def _matches(self, index: TextIndex, query: Query, facets: Sequence[Group]) -> Select[Any]:
+    def _found_by_index(
+        self, index: TextIndex, query: Query, facets: Sequence[Group]
+    ) -> Select[Any]:
         """Returns a statement that selects the matching ids by the text index."""
         rows, untested = index.candidates(query, facets)
         return rows.where(*self._checks(untested))
@@ -240,7 +247,7 @@ class Finder:
     def _look_up(self, index: TextIndex, query: Query, most: int) -> list[int]:
         """Returns up to `most` matches from the text index, in any order."""
         if self._filters or (matches := index.matches(query)) is None:
-            matches = self._matches(index, query, self._facets)
+            matches = self._found_by_index(index, query, self._facets)
         return self._ids((matches.distinct() if index.has_repeats else matches).limit(most))
 
     def _look_up_in_order(
@@ -248,7 +255,7 @@ class Finder:
     ) -> list[int]:
         """Returns the first `count` matches from the text index, sorted by the keys."""
         subject = self._subject
-        matches = self._matches(index, query, facets)
+        matches = self._found_by_index(index, query, facets)
         keys = [
             *(value_in_row(key, subject.id, subject.words_id) for key in self._keys[:-1]),
             index.id,

@@ -184,6 +184,19 @@ def test_a_cancelled_job_is_told_to_stop(store, consumer):
     assert (executor.job.stopped.is_set(), lane.executors) == (True, [])
 
 
+def test_a_review_that_fails_is_made_again(store, consumer, monkeypatch):
+    lane, job_id = consumer(lambda _: Later(60)), store.accept(3)
+    lane.claim()
+    store.ledger.cut_short(job_id, Outcome.CANCELLED, "enough")
+    lane.review_jobs()
+    with monkeypatch.context() as patch:
+        patch.setattr(store.leases, "running", lambda _: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            lane.claim()
+    lane.claim()
+    assert lane.executors == []
+
+
 @pytest.mark.parametrize(("crash_counts", "crashed"), [(MAX_CRASHES - 1, 0), (MAX_CRASHES, 1)])
 def test_only_an_item_with_all_its_crashes_is_given_up(store, consumer, crash_counts, crashed):
     job_id = store.accept(3)

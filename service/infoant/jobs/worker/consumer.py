@@ -39,12 +39,13 @@ class Consumer:
         self._kind: Kind[Any] = kind
         self._shared = shared
         self._context = context
+        self._reviews_asked = 0
+        self._reviews_done = 0
         self._lock = threading.RLock()  # guards the next four
         self._is_enabled = False
         self._executors: dict[int, JobExecutor] = {}
         self._queue_of: dict[int, str] = {}
         self._running: Counter[str] = Counter()  # jobs, by queue
-        self._is_review_due = False
         self.task = PeriodicTask(
             f"claiming {kind.lane}", self.claim, every=IDLE_SECONDS, on_stop=self._disable
         )
@@ -56,20 +57,21 @@ class Consumer:
         return list(self._executors.values())
 
     def review_jobs(self) -> None:
-        """Wakes its task, and has that ask the ledger which of its jobs still run.
+        """Wakes the consumer, which then checks in the ledger that its jobs are still running.
 
-        The task is also woken for each chunk and batch, which is too often for that query.
+        It is also woken for each chunk and batch, which would be too often for that query.
         """
-        self._is_review_due = True
+        self._reviews_asked += 1
         self.task.wake()
 
     def claim(self) -> None:
         """Claims chunks where there is room, and ends the executors that have nothing left."""
         with self._lock:
             self._is_enabled = self._kind.is_enabled(self._shared)
-            if self._is_review_due or not self._is_enabled:
-                self._is_review_due = False
+            asked = self._reviews_asked
+            if asked != self._reviews_done or not self._is_enabled:
                 self._end_unwanted()
+                self._reviews_done = asked
         if self._is_enabled:
             self._claim_from(self._context.broker.chunk_source())
         with self._lock:

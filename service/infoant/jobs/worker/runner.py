@@ -53,13 +53,13 @@ class Runner:
     def wake(self) -> None:
         """Looks for work now and not at the next poll, since the ledger has just changed."""
         self._dispatching.wake()
-        self.wake_consumers()
+        self._resume_watching()
         for consumer in self._consumers:
             consumer.review_jobs()
 
     def wake_consumers(self) -> None:
-        if self._watching.interval > POLL_SECONDS:
-            self._watching.wake()
+        """Has them claim chunks now, since some have been announced."""
+        self._resume_watching()
         for consumer in self._consumers:
             consumer.task.wake()
 
@@ -75,6 +75,10 @@ class Runner:
             self._dispatcher.hand_over(grace=1)
         for task in self._others:
             task.stop()
+
+    def _resume_watching(self) -> None:
+        if self._watching.interval > POLL_SECONDS:
+            self._watching.wake()
 
     def _executors(self) -> list[JobExecutor]:
         return [executor for consumer in self._consumers for executor in consumer.executors]

@@ -13,12 +13,19 @@ from sqlalchemy import Connection, Row, Table, bindparam, select, update
 
 from infoant.catalogue.backfills import Backfill, PageDone, Position
 from infoant.catalogue.catalogue import Catalogue
+from infoant.catalogue.space import merge_text_index
 from infoant.catalogue.tables import page_record, page_state
 from infoant.core.masking.records import RecordMask
 from infoant.core.sql.sqlite import erase_free_space
 from infoant.core.text import storable
 from infoant.search.record_words import reindex_records
-from infoant.sites.records.keys import is_masked, plain_hash, site_of, without_tracking
+from infoant.sites.records.keys import (
+    is_masked,
+    plain_hash,
+    plain_hash_to_store,
+    site_of,
+    without_tracking,
+)
 from infoant.sites.records.reads import PAGES, POSITION_DIGITS
 from infoant.sites.records.starts import note_starts, unknown_start
 from infoant.sites.states import PageState
@@ -30,7 +37,6 @@ LINKS = "page links"  # This pass masks the links that crawls remember.
 _STATES_AT_ONCE = 50  # Few, since each may hold a whole sitemap.
 _CHANGE_RECORD = update(page_record).where(page_record.c.url_hash == bindparam("of"))
 _CHANGE_STATE = update(page_state).where(page_state.c.url_hash == bindparam("of"))
-_OPTIMISE_SQLITE_INDEX = "INSERT INTO infoant_page_fts (infoant_page_fts) VALUES ('optimize')"
 
 
 def page_backfills(catalogue: Catalogue, more_secrets: Collection[str] = ()) -> list[Backfill]:
@@ -49,7 +55,7 @@ def page_backfills(catalogue: Catalogue, more_secrets: Collection[str] = ()) -> 
 def _erase_traces(catalogue: Catalogue) -> None:
     """Removes the secrets that SQLite's text index and free pages still hold after masking."""
     if catalogue.database.is_sqlite:
-        catalogue.write(lambda db: db.exec_driver_sql(_OPTIMISE_SQLITE_INDEX))
+        merge_text_index(catalogue, "infoant_page_fts")
         erase_free_space(catalogue.database.engine)
 
 
@@ -97,16 +103,21 @@ def _up_to_date(row: Row[Any], mask: RecordMask) -> dict[str, Any]:
     """Returns the values that a record's row should have, for the columns that may change."""
     fields = json.loads(row.fields)
     masked = mask.value(fields)
-    # A masked address may stand for several pages, so it gets a key that matches no other page's.
-    is_unknown = is_masked(without_tracking(row.url))
-    plain = row.url_hash if is_unknown else plain_hash(row.url)
-    keeps_plain = row.plain_hash and (is_unknown or row.position is not None)
     return {
         "url": storable(mask.text(row.url)),
         "read_from": row.read_from and storable(mask.text(row.read_from)),
         "fields": row.fields if masked == fields else json.dumps(masked, ensure_ascii=False),
-        "plain_hash": row.plain_hash if keeps_plain else plain,
+        "plain_hash": _plain_hash_of(row),
     }
+
+
+def _plain_hash_of(row: Row[Any]) -> str | None:
+    """Returns a record's `plain_hash` by today's rules for addresses."""
+    stored: str | None = row.plain_hash
+    # A masked address may stand for several pages, and a list's row has the hash of its name.
+    if is_masked(without_tracking(row.url)) or (stored and row.position is not None):
+        return stored
+    return plain_hash(row.url) if stored else plain_hash_to_store(row.url)
 
 
 def _update_states(connection: Connection, position: Position, mask: RecordMask) -> PageDone | None:

@@ -46,7 +46,7 @@ class Record(NamedTuple):
     read_from: str | None
     position: int | None
     page_hash: str
-    plain_hash: str | None  # For a list's row, the hash of its name. See also `keys.plain_hash`.
+    plain_hash: str | None  # See `plain_hash_to_store`. A list's row has its name's hash.
     held: str | None = None
     held_by: str | None = None
 

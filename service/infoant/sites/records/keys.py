@@ -50,23 +50,27 @@ def plain_address(url: str) -> str:
 
 
 def are_alike(url: str, other: str) -> bool:
+    """Returns whether two addresses have the same plain address."""
     return plain_address(url) == plain_address(other)
 
 
-def alike_to(url: str) -> list[str]:
-    """Returns the normalised addresses that have the same plain address as this one."""
+def usual_spellings(url: str) -> list[str]:
+    """Returns the address with either scheme, and with and without "www." and a trailing slash."""
     path, mark, query = plain_address(url).partition("?")
     forms = product(("http://", "https://"), ("", "www."), ("", "/"))
     return [f"{scheme}{www}{path}{slash}{mark}{query}" for scheme, www, slash in forms]
 
 
 def plain_hash(url: str) -> str:
-    """Returns the key that finds a record of catalogue format 0008, even under a session id.
-
-    Newer records are found by `alike_to`. An index on this key is written in random order, which
-    would cost a page of disk writes for each record.
-    """
     return hash_of(plain_address(url))
+
+
+def plain_hash_to_store(url: str) -> str | None:
+    """Returns a page record's `plain_hash`, or None if `usual_spellings` will find the record.
+
+    That column's index is written in random order, so each value costs a page of disk writes.
+    """
+    return None if url in usual_spellings(url) else plain_hash(url)
 
 
 def site_of(url: str) -> str:

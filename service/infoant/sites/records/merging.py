@@ -16,11 +16,12 @@ from infoant.sites.records.batch import Crawl, Record, RecordBatch, first_value
 from infoant.sites.records.changes import apply_fields, refusal_of_new
 from infoant.sites.records.holds import Change, Hold
 from infoant.sites.records.keys import (
-    alike_to,
     are_alike,
     hash_of,
     is_masked,
     plain_hash,
+    plain_hash_to_store,
+    usual_spellings,
     without_tracking,
 )
 from infoant.sites.records.lists import hold_as_missing, merge_list, name_hashes, rows_of
@@ -44,8 +45,8 @@ class Merger:
         urls = {page.url for page in pages} | {page.canonical for page in read if page.canonical}
         earlier = {page.records_hash for page in pages if isinstance(page, PageAway)}
         names = {name for page in read if page.is_list for name in name_hashes(page)}
-        variants = {url for page in read for url in _variants_of(page)}
-        self.batch.load(page_record.c.page_hash, {*map(hash_of, urls | variants), *earlier})
+        spellings = {url for page in read for url in _spellings_to_merge(page)}
+        self.batch.load(page_record.c.page_hash, {*map(hash_of, urls | spellings), *earlier})
         self.batch.load(page_record.c.plain_hash, {*map(plain_hash, urls), *names})
         # A row that has been renamed still has the key of its first name.
         self.batch.load(
@@ -110,7 +111,7 @@ class Merger:
             first_seen=min(each.first_seen for each in (record, *earlier)),
             read_from=self._masked(page.url) if url != page.url else None,
             page_hash=key,
-            plain_hash=None,
+            plain_hash=plain_hash_to_store(url),
         )
         refusal = apply_fields(batch, record, page, fields)
         return StoredPage(key, refusals=(refusal,) if refusal else ())
@@ -121,8 +122,8 @@ class Merger:
         if url == page.canonical:
             for address in (url, page.url):
                 records += self.batch.with_plain_hash(plain_hash(address))
-            for variant in _variants_of(page):
-                records += self.batch.on_page(hash_of(variant))
+            for address in _spellings_to_merge(page):
+                records += self.batch.on_page(hash_of(address))
         others = {each.url_hash: each for each in records if not (each.gone_at or each.is_row)}
         others.pop(hash_of(url), None)
         return list(others.values())
@@ -157,7 +158,7 @@ class Merger:
         batch.load(page_record.c.url_hash, [key])
         batch.remove(record.url_hash)
         moved = record._replace(url_hash=key, url=url, read_from=None, page_hash=key)
-        moved = moved._replace(plain_hash=plain_hash(url), returned_at=batch.now)
+        moved = moved._replace(plain_hash=plain_hash_to_store(url), returned_at=batch.now)
         batch.hold(moved, Hold(Change.VARIANT, target=record.url_hash))
         return (key,)
 
@@ -188,11 +189,12 @@ class Merger:
         return storable(self._mask.text(url))
 
 
-def _variants_of(page: PageRecords) -> list[str]:
+def _spellings_to_merge(page: PageRecords) -> list[str]:
     """Returns the addresses whose records a page takes over, if it names a canonical URL."""
     if page.is_list or not page.canonical:
         return []
-    return [each for url in dict.fromkeys((page.canonical, page.url)) for each in alike_to(url)]
+    addresses = dict.fromkeys((page.canonical, page.url))
+    return [each for url in addresses for each in usual_spellings(url)]
 
 
 def _has_first_value(record: Record, fields: str) -> bool:

@@ -14,8 +14,7 @@ _WORD_BREAK = re.compile(r"_|(?<=[a-zA-Z])(?=[^\x00-\u2fff])|(?<=[^\x00-\u2fff])
 
 def spaced(name: str) -> str:
     """Returns a name with a space wherever a pattern's `\\b` should find the end of a word."""
-    may_have_chinese = max(name, default="") >= "\u3000"
-    return _WORD_BREAK.sub(" ", name) if may_have_chinese else name.replace("_", " ")
+    return name.replace("_", " ") if name.isascii() else _WORD_BREAK.sub(" ", name)
 
 
 class Categories:

@@ -35,14 +35,14 @@ class Sites:
         words = rf"(?:[a-z]+\.)+{_any_of(rules.word_endings)}"
         self._title = re.compile(rf"(?!\W?(?:{marked}))\W?{words}\W?", _FLAGS)
         self._slogan = rules.slogan
-        self._clue = re.compile(rf"\.(?:{endings}{_END}|(?<=ww\.)|(?<=ww\d\.))", re.ASCII)
+        self._clue = re.compile(rf"\.(?:{endings}{_END}|(?<=ww\.)|(?<=ww\d\.))", _FLAGS)
 
     def may_be_in(self, text: str) -> bool:
         """Returns False if the text surely has no site name.
 
         This quick test spares most names the full search.
         """
-        return "://" in text or "www" in text or self._clue.search(text.lower()) is not None
+        return "://" in text or "www" in text or self._clue.search(text) is not None
 
     def clean_name(self, name: str) -> str:
         """Returns the name without site names, or unchanged if nothing else would be left."""
