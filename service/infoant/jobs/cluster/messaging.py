@@ -18,7 +18,7 @@ from infoant.jobs.worker.context import Broker
 
 _UPKEEP_SECONDS = 1
 _TURN_MILLISECONDS = 900  # a little less, so that the turn is free again at the next upkeep
-_GATHER_SECONDS = 0.05  # after each sending, so that a burst of changes costs one more
+_GATHER_SECONDS = 0.15  # after each sending, so that a burst of changes costs one more
 
 
 class Messaging(Broker):

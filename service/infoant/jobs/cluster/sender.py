@@ -10,7 +10,8 @@ from infoant.jobs.cluster.queues import ChunkId, ChunkQueues
 from infoant.jobs.ledger.leases import Leases, WaitingJob
 
 _JOBS_PER_LANE = 500
-_CHUNKS_PER_NODE = 2  # of one job, that have a message at a time
+# So many of a job's chunks have a message at a time. They must last until the next sending.
+_CHUNKS_PER_NODE = 6
 # Pages that wait for their host take no thread, so nothing else would stop a process taking all.
 _MOST_PAGES_IN_HAND = 600
 

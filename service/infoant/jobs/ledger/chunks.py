@@ -33,7 +33,8 @@ CHUNK_SIZE = 250
 # Smaller, so that even a level of a site with few pages is split among the workers.
 PAGE_CHUNK_SIZE = 100
 
-_MIN_CHUNK_SIZE = 20
+# A claim costs as much as several items, but with larger chunks a slow node would end a job later.
+_MIN_CHUNK_SIZE = 40
 _FEWEST_SORTED = 1000  # Fewer items keep the order in which they were found.
 HELD_BACK = 1e18  # A `free_at` from this on is no time.
 _NEXT_LEVEL = HELD_BACK  # as `free_at`, this holds a chunk back until `open_next_level`

@@ -24,7 +24,7 @@ from infoant.jobs.worker.pool import FairThreadPool
 FLUSH_RESULTS = 500
 FLUSH_SECONDS = 0.2
 # After this many items an executor commits less often, since each commit rewrites index pages.
-_QUICKLY_FLUSHED_ITEMS = 500
+_QUICKLY_FLUSHED_ITEMS = 100
 _LATER_FLUSH_SECONDS = 0.5
 MAX_BATCH = 600  # reached when the database is slow; SQL Server takes no more
 
@@ -215,8 +215,9 @@ class JobExecutor:
                 self._changed.notify()
 
     def _has_full_batch(self) -> bool:
+        """Whether the batch has its largest size, or no item is left that could join it."""
         is_full = len(self._done) >= FLUSH_RESULTS or self._waiting_rows >= _BATCH_ROWS
-        return is_full or not self._awaited
+        return is_full or not (self._awaited or self._unscreened)
 
     def _take_batch(self) -> list[Result | Found]:
         """Takes the next batch from `_done`, and wakes the items that wait for room."""
