@@ -250,7 +250,7 @@ def test_a_canonical_page_takes_over_a_variant_that_is_no_longer_linked(any_shop
     assert (after.url.endswith(new), after.first_seen) == (True, before.first_seen)
 
 
-def test_every_form_of_an_address_is_alike_to_it():
+def test_the_usual_spellings_of_an_address_share_its_plain_address():
     forms = usual_spellings("https://www.shop.example/b/?v=2")
     assert len(set(forms)) == 8
     assert {"http://shop.example/b?v=2", "https://www.shop.example/b/?v=2"} < set(forms)

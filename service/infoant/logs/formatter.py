@@ -6,7 +6,7 @@ import logging
 class LineFormatter(logging.Formatter):
     """Python's formatter, but it writes out each second's date and time only once.
 
-    A crawl logs thousands of lines in a second, and the time is a third of a line's cost.
+    A crawl logs thousands of lines in a second, and formatting the time is slow.
     """
 
     _latest = (-1, "")  # a Unix time in whole seconds, and its text

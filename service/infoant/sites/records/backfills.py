@@ -18,6 +18,7 @@ from infoant.catalogue.tables import page_record, page_state
 from infoant.core.masking.records import RecordMask
 from infoant.core.sql.sqlite import erase_free_space
 from infoant.core.text import storable
+from infoant.search.matching import RECORDS
 from infoant.search.record_words import reindex_records
 from infoant.sites.records.keys import (
     is_masked,
@@ -55,7 +56,7 @@ def page_backfills(catalogue: Catalogue, more_secrets: Collection[str] = ()) -> 
 def _erase_traces(catalogue: Catalogue) -> None:
     """Removes the secrets that SQLite's text index and free pages still hold after masking."""
     if catalogue.database.is_sqlite:
-        merge_text_index(catalogue, "infoant_page_fts")
+        merge_text_index(catalogue, RECORDS.fts)
         erase_free_space(catalogue.database.engine)
 
 
@@ -117,6 +118,7 @@ def _plain_hash_of(row: Row[Any]) -> str | None:
     # A masked address may stand for several pages, and a list's row has the hash of its name.
     if is_masked(without_tracking(row.url)) or (stored and row.position is not None):
         return stored
+    # A row that has the hash keeps having it, so that an upgrade need not rewrite every record.
     return plain_hash(row.url) if stored else plain_hash_to_store(row.url)
 
 
