@@ -5,6 +5,9 @@
 # rules on one torrent, and `infoant reclassify` applies them to what is stored. Patterns are in the
 # syntax of Python's `regex` package, and they and extensions ignore letter case. A size is in
 # bytes, or like 50K or 4.7GB.
+#
+# A pattern is several times faster if it starts with fixed text. So some that every name must be
+# tried against start at their rarest word, and look behind for what comes before it.
 
 # A torrent has the category that holds most of its bytes. An unlisted extension counts as `other`.
 categories:
@@ -102,17 +105,20 @@ languages:
   - language: other  # an accent, with a word of another language or two more accented words
     pattern: '^(?=.*(?-i:[À-ÖØ-öø-ž]))(.*(?<![\p{L}\d])(der|die|das|und|eine?|im|vom?|zum?|mit|für|über|le
       |la|les|du|des|de|et|une?|aux?|à|dans|sur|el|los|las|del|não|và|[ld](?=[''’]\p{L}))(?![\p{L}\d])
-      |(.*?(?-i:[À-ÖØ-öø-ž])\p{L}*+){3})'
+      |(?>.*?(?-i:[À-ÖØ-öø-ž])\p{L}*+){3})'
   # A release's tag, and not a word of a title such as "The French Connection". It follows the year or
   # another tag; or stands between an episode and a tag; or is in capitals before a tag; or is
   # "German" before DL, Dubbed or AC3.
   - language: other
-    pattern: '(?<![a-z\d])(((19|20)\d\d|\d{3,4}p|extended|unrated|remastered|repack|proper)
-      |(s\d\d(e\d+)?|complete)(?=[ ._][a-z]+[ ._](\d{3,4}p|dl|dubbed|ac3|web|blu|[bdh]\w+(rip|tv)|[xh]\.?26|xvid))
-      |(?=(?-i:[A-Z][A-Zi]{4})[a-z]*[ ._]((19|20)\d\d[ ._])?(\d{3,4}p|web|blu|[bdh]\w+(rip|tv)|[xh]\.?26))
-      |(?=german[ ._]((19|20)\d\d[ ._])?(dl|dubbed|ac3)))[\W_]*(french|german|vietnamese|spanish|italian
-      |dutch|polish|swedish|danish|norwegian|finnish|czech|hungarian|portuguese|turkish)(?![a-z]|[ ._-]*sub)
-      |(?<![a-z])(truefrench|subfrench|vostfr|vf[fq2i]|vietsub)(?![a-z])'
+    pattern: '(?=(french|german|vietnamese|spanish|italian|dutch|polish|swedish|danish|norwegian|finnish
+      |czech|hungarian|portuguese|turkish)(?![a-z]|[ ._-]*sub))((?<=(?<![a-z\d])((19|20)\d\d|\d{3,4}p
+        |extended|unrated|remastered|repack|proper)[\W_]*)
+      |(?<=(?<![a-z\d])(s\d\d(e\d+)?|complete)[ ._])(?=[a-z]+[ ._](\d{3,4}p|dl|dubbed|ac3|web|blu
+        |[bdh]\w+(rip|tv)|[xh]\.?26|xvid))
+      |(?<![a-z\d])(?=(?-i:[A-Z][A-Zi]{4})[a-z]*[ ._]((19|20)\d\d[ ._])?(\d{3,4}p|web|blu
+        |[bdh]\w+(rip|tv)|[xh]\.?26))
+      |(?<![a-z\d])(?=german[ ._]((19|20)\d\d[ ._])?(dl|dubbed|ac3)))[a-z]+'
+  - {language: other, pattern: '(?<![a-z])(truefrench|subfrench|vostfr|vf[fq2i]|vietsub)(?![a-z])'}
   - {language: en, pattern: '\p{Latin}'}
 
 # A domain leaves names and paths when it has a prefix, is in a URL, is joined on by "@" or straight
@@ -261,10 +267,10 @@ labels:
     action: keep
     when:
       - what: it has the tag XXX where a release's tags are
-        name: '[\[(]xxx[\])]|\.\d\d\.\d\d\.\d\d\..*\.xxx\b|\b(19|20)\d\d\)?[ .-]+xxx\b
-          |[\w)\]][ .-]+xxx[ .-]+([\[(]?(19|20)\d\d[\])]?[ .-]+)?[\[(]?(\d{3,4}p|4k|sd|hd|vr\d*
+        name: 'xxx((?<=[\[(]xxx)[\])]|(?<=\.\d\d\.\d\d\.\d\d\..*\.xxx|\b(19|20)\d\d\)?[ .-]+xxx)\b
+          |(?<=[\w)\]][ .-]+xxx)[ .-]+([\[(]?(19|20)\d\d[\])]?[ .-]+)?[\[(]?(\d{3,4}p|4k|sd|hd|vr\d*
           |imageset|web(-?dl|-?rip)?|(dvd|bd|br|site)-?rip|mp4|wmv|[xh]\.?26[45]|hevc|xvid|internal
-          |german|french|italian|spanish|japanese)\b'
+          |german|french|italian|spanish|japanese)\b)'
         unless:
           - category: music
           - what: XXX is a number or a film's title
@@ -272,7 +278,7 @@ labels:
               |^\[[^\]]*\][ .-]*xxx|(?-i:xXx)'
       - what: it has a Japanese adult release's tag or code
         name: '[\[(（【](成年|18禁|r-?18[\])）】])|\b(fc2[ -]?ppv|heyzo|1pondo|caribbeancom|tokyo-hot)[ -]*n?\d{4}
-          |\b(?!ep-)[a-z]{2,6}-\d{3,4}\b.*([无無有][码碼]|無修正|\bjav\b|\buncensored\b)
+          |-(?<=\b(?!ep-)[a-z]{2,6}-)\d{3,4}\b.*([无無有][码碼]|無修正|\bjav\b|\buncensored\b)
           |([无無有][码碼]|無修正|\bjav\b).*\b[a-z]{2,6}-\d{3,4}\b'
 
 # A torrent with one of these in its name or in a path is skipped, and nothing but its hash is kept

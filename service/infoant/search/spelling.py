@@ -10,15 +10,19 @@ from collections.abc import Callable
 BREAK = "|"  # no phrase matches across this
 
 # Scripts that are written without spaces, so that each character stands as a word.
-_UNSPACED = (
-    "[々〆〇\u0e00-\u0e7f\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff]"
+_UNSPACED_RANGES = (
+    "々〆〇\u0e00-\u0e7f\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
 )
+_UNSPACED = f"[{_UNSPACED_RANGES}]"
+_RUN = re.compile(f"{_UNSPACED}+")
 # Marks, such as the vowel signs of Indic scripts, are part of a word, but not of \w.
-_LETTERS = r"\w" + "".join(c for c in map(chr, range(0xFFFF)) if unicodedata.category(c)[0] == "M")
+_MARKS = "".join(c for c in map(chr, range(0xFFFF)) if unicodedata.category(c)[0] == "M")
+_LETTERS = rf"\w{_MARKS}"
+_SPACED_LETTER = rf"(?:[^\W{_UNSPACED_RANGES}]|[{_RUN.sub('', _MARKS)}])"
 _MAX_WORD_LENGTH = 64
 _TOKEN = re.compile(rf"[{_LETTERS}]{{1,{_MAX_WORD_LENGTH}}}|\n")
+_TOKEN_AMONG_UNSPACED = re.compile(rf"{_SPACED_LETTER}{{1,{_MAX_WORD_LENGTH}}}|[{_LETTERS}\n]")
 _ASCII_GAPS = bytes(code if _TOKEN.match(chr(code)) else ord(" ") for code in range(256))
-_RUN = re.compile(f"{_UNSPACED}+")
 _GAP = re.compile(rf"[^{_LETTERS}\n](?<={_UNSPACED}.)[^{_LETTERS}\n]*+(?={_UNSPACED})")
 _TERM = re.compile(rf"{_UNSPACED}(?: {_UNSPACED})*|[^ {BREAK}]+")
 _GAPPED_RUN = re.compile(rf"{_UNSPACED}(?: (?:\{BREAK} )?{_UNSPACED})*")
@@ -58,16 +62,17 @@ def spell(text: str, *, keep_gaps: bool = True) -> str:
     if not text.isascii():
         text = _MARK.sub("", unicodedata.normalize("NFKD", text.replace("™", " ")).casefold())
     text = text.lower().replace("_", " ")
+    token = _TOKEN
     if not text.isascii():
         text = unicodedata.normalize("NFC", _UNPLAIN.sub(lambda at: _PLAIN[at[0]], text))
         if _RUN.search(text):
             text = _GAP.sub("\n", text) if keep_gaps else text
-            text = _RUN.sub(lambda run: f" {' '.join(run[0])} ", text)
+            token = _TOKEN_AMONG_UNSPACED
     else:  # the same result as below, in half the time
         found = text.encode().translate(_ASCII_GAPS).decode().replace("\n", f" {BREAK} ").split()
         if max(map(len, found), default=0) <= _MAX_WORD_LENGTH:
             return " ".join(found)
-    return " ".join(_TOKEN.findall(text)).replace("\n", BREAK)
+    return " ".join(token.findall(text)).replace("\n", BREAK)
 
 
 def words(text: str) -> list[str]:

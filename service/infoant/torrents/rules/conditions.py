@@ -1,7 +1,9 @@
 """Tests a torrent against the conditions of `labels` and `subcategories`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
+from functools import lru_cache
+from operator import attrgetter
 from typing import NamedTuple
 
 from infoant.torrents.rules.categories import spaced
@@ -33,44 +35,78 @@ class Met(NamedTuple):
     file: File | None
 
 
-def first_met(conditions: Sequence[Condition], facts: Facts) -> Met | None:
-    """Returns the first of the conditions that the torrent meets."""
-    for condition in conditions:
-        if not _passes_quick_tests(condition, facts):
-            continue
-        if condition.name and not any(map(condition.name.search, facts.names)):
-            continue
-        files = _matching_files(condition.files, facts) if condition.files else []
-        if files is not None and not first_met(condition.unless, facts):
-            return Met(condition, max(files, key=lambda file: file.size, default=None))
-    return None
+class NamedConditions:
+    """The conditions of all labels, or of all subcategories, each with the name that it gives."""
+
+    def __init__(self, conditions: Iterable[tuple[str, Condition]]) -> None:
+        self._conditions = list(conditions)
+        self._extensions = frozenset[str]().union(
+            *(each.files.extensions for _, each in self._conditions if each.files)
+        )
+        # Most conditions are ruled out by a torrent's traits, which many torrents share.
+        self._allowed_by = lru_cache(1024)(self._find_allowed_by)
+
+    def met_by(self, facts: Facts) -> Iterator[tuple[str, Met]]:
+        """Yields each name that a torrent gets, with the first of its conditions that is met."""
+        extensions = self._extensions & facts.extensions
+        given = set()
+        for name, condition in self._allowed_by(
+            facts.category, facts.language, facts.private, extensions
+        ):
+            met = None if name in given else _meet(condition, facts)
+            if met:
+                given.add(name)
+                yield name, met
+
+    def _find_allowed_by(
+        self, category: str, language: str, private: bool, extensions: Set[str]
+    ) -> list[tuple[str, Condition]]:
+        return [
+            (name, condition)
+            for name, condition in self._conditions
+            if _allows(condition, category, language, private, extensions)
+        ]
 
 
-def _passes_quick_tests(condition: Condition, facts: Facts) -> bool:
-    if condition.category and facts.category not in condition.category:
-        return False
-    extensions = condition.files and condition.files.extensions
-    if extensions and facts.extensions.isdisjoint(extensions):
-        return False
+def _allows(
+    condition: Condition, category: str, language: str, private: bool, extensions: Set[str]
+) -> bool:
+    """Returns whether a torrent with these traits may meet the condition."""
+    wanted = condition.files and condition.files.extensions
+    return (
+        (not condition.category or category in condition.category)
+        and (not condition.language or language in condition.language)
+        and condition.private in (None, private)
+        and not (wanted and wanted.isdisjoint(extensions))
+    )
+
+
+def _meet(condition: Condition, facts: Facts) -> Met | None:
+    """Applies the tests that `_allows` leaves: those of size, name, files and exceptions."""
     size = facts.total_size
     if size is None and condition.model_fields_set & {"min_size", "max_size"}:
-        return False
-    return (
-        condition.min_size <= (size or 0) <= condition.max_size
-        and (not condition.language or facts.language in condition.language)
-        and condition.private in (None, facts.private)
-    )
+        return None
+    if not condition.min_size <= (size or 0) <= condition.max_size:
+        return None
+    if condition.name and not any(map(condition.name.search, facts.names)):
+        return None
+    files = _matching_files(condition.files, facts) if condition.files else []
+    if files is None:
+        return None
+    traits = facts.category, facts.language, facts.private, facts.extensions
+    if any(_allows(each, *traits) and _meet(each, facts) for each in condition.unless):
+        return None
+    return Met(condition, max(files, key=attrgetter("size"), default=None))
 
 
 def _matching_files(wanted: FileCondition, facts: Facts) -> list[File] | None:
     """Returns the files that pass the tests, or None if there are none or their share is wrong."""
-    files = [
-        file
-        for file in facts.files
-        if (not wanted.extensions or file.extension in wanted.extensions)
-        and wanted.min_size <= file.size <= wanted.max_size
-        and (not wanted.path or wanted.path.search(file.path))
-        and not (wanted.except_path and wanted.except_path.search(file.path))
-    ]
+    extensions = wanted.extensions or facts.extensions
+    least, most = wanted.min_size, wanted.max_size
+    files = [f for f in facts.files if f.extension in extensions and least <= f.size <= most]
+    if wanted.path:
+        files = [file for file in files if wanted.path.search(file.path)]
+    if wanted.except_path:
+        files = [file for file in files if not wanted.except_path.search(file.path)]
     share = sum(file.size for file in files) / (facts.total_size or 1)
     return files if files and wanted.min_share <= share <= wanted.max_share else None

@@ -17,7 +17,7 @@ from infoant.core.yamlfile import first_problem, read_yaml
 from infoant.search.keywords import Terms
 from infoant.torrents.rules.adverts import Adverts
 from infoant.torrents.rules.categories import Categories
-from infoant.torrents.rules.conditions import Facts, Met, first_met
+from infoant.torrents.rules.conditions import Facts, Met, NamedConditions
 from infoant.torrents.rules.model import Advert, File, LabelRule, RulesFile, extension_of
 from infoant.torrents.rules.releases import plain_release
 from infoant.torrents.rules.sites import Sites
@@ -56,7 +56,12 @@ class Rules:
         self._sites = Sites(rules.site_names, frozenset(extensions))
         self._adverts = Adverts(rules.advertising, self._sites)
         self._categories = Categories(rules)
-        self._subcategories = rules.subcategories
+        self._subcategories = NamedConditions(
+            (rule.name, each) for rule in rules.subcategories for each in rule.when
+        )
+        self._labels = NamedConditions(
+            (name, each) for name, rule in self.labels.items() for each in rule.when + rule.also
+        )
         self._languages = rules.languages
         self._refused = Terms(rules.refused_terms, beside_digits=built_in_terms)
 
@@ -104,11 +109,11 @@ class Rules:
         return Description(
             name=name if name.strip() else "",
             category=category,
-            subcategory=self._subcategory(facts),
+            subcategory=next((name for name, _ in self._subcategories.met_by(facts)), None),
             language=language,
             files=records,
             adverts={RawFile(*file[:3]): adverts[file] for file in sorted(adverts)},
-            labels=self._labels(facts),
+            labels=dict(self._labels.met_by(facts)),
             release=plain_release(name, records) if category == VIDEO else None,
         )
 
@@ -128,16 +133,6 @@ class Rules:
             if match:
                 return rule.language, match[0]
         return "other", ""
-
-    def _subcategory(self, facts: Facts) -> str | None:
-        rules = self._subcategories
-        return next((each.name for each in rules if first_met(each.when, facts)), None)
-
-    def _labels(self, facts: Facts) -> dict[str, Met]:
-        tried = (
-            (name, first_met(each.when + each.also, facts)) for name, each in self.labels.items()
-        )
-        return {name: met for name, met in tried if met}
 
 
 def are_too_few(files: Iterable[tuple[int, str, int]], total_size: int) -> bool:

@@ -14,6 +14,7 @@ _SEPARATORS = " \t\u3000\xa0._-–—@+~|:：,，·"
 _HAN = "[\u4e00-\u9fff]"
 _SLOGAN_LENGTH = "{0,60}"
 _FLAGS = re.IGNORECASE | re.ASCII
+_AFTER_DOT = re.compile(r"\.([A-Za-z0-9]*)")
 _ONLY_AN_EXTENSION = re.compile(r"(\.[a-z0-9]{1,8})?", re.IGNORECASE)
 
 
@@ -28,21 +29,23 @@ class Sites:
         bracketed = [_within(pair, domain) for pair in rules.brackets]
         bracketed += [_within(pair, marked) for pair in rules.title_brackets]
         joined = rf"{bare}(?=@)|(?<=@){bare}|(?<={_HAN})(?-i:(?![A-Z])){bare}"
-        endings = _any_of([*rules.endings, *rules.doubtful_endings])
         self._site = re.compile("|".join([*bracketed, marked, joined]), _FLAGS)
         self._domain = re.compile(domain, _FLAGS)
         self._bracketed = re.compile("|".join(bracketed) or "(?!)", _FLAGS)
         words = rf"(?:[a-z]+\.)+{_any_of(rules.word_endings)}"
         self._title = re.compile(rf"(?!\W?(?:{marked}))\W?{words}\W?", _FLAGS)
         self._slogan = rules.slogan
-        self._clue = re.compile(rf"\.(?:{endings}{_END}|(?<=ww\.)|(?<=ww\d\.))", _FLAGS)
+        endings = [*rules.endings, *rules.doubtful_endings]
+        self._ending_words = frozenset(_AFTER_DOT.findall(".".join(["", *endings])))
 
     def may_be_in(self, text: str) -> bool:
         """Returns False if the text surely has no site name.
 
         This quick test spares most names the full search.
         """
-        return "://" in text or "www" in text or self._clue.search(text) is not None
+        if "://" in text or "ww" in text.lower():
+            return True
+        return not self._ending_words.isdisjoint(map(str.lower, _AFTER_DOT.findall(text)))
 
     def clean_name(self, name: str) -> str:
         """Returns the name without site names, or unchanged if nothing else would be left."""
