@@ -18,7 +18,9 @@ from benchmarks.repeating import repeat_rows
 from infoant.api.search import Search
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.tables import VIDEO, torrent, torrent_file
+from infoant.core.stages import run_together
 from infoant.search.spelling import spell_apart
+from infoant.search.writing import words_of
 from infoant.server.startup import tune_interpreter
 from infoant.torrents.categories import CATEGORIES, LANGUAGES
 from infoant.torrents.rules.releases import guess_release
@@ -60,7 +62,8 @@ def fill(catalogue: Catalogue, corpus: Corpus, count: int) -> None:
     """Through the service's own write path."""
     for _ in range(count // BATCH):
         records = [record(corpus.sketch()) for _ in range(BATCH)]
-        entries = [Entry.of(0, at, each.infohash, each) for at, each in enumerate(records)]
+        words = run_together(map(words_of, records))
+        entries = [Entry(0, at, each.infohash, each, words[at]) for at, each in enumerate(records)]
         with catalogue.database.write() as connection:
             write_entries(connection, str(uuid.uuid4()), entries, HitRules())
     with catalogue.database.write() as connection:

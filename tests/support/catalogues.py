@@ -10,6 +10,7 @@ from infoant.catalogue.backfills import catch_up
 from infoant.catalogue.layout import Layout
 from infoant.catalogue.pools import Catalogues
 from infoant.core.settings import Settings
+from infoant.core.stages import run_alone
 from infoant.jobs.work import Item, Job
 from infoant.net.guards import ANYWHERE
 from infoant.profiles.loading import ProfilesByMaster
@@ -38,7 +39,7 @@ def new_store(catalogue, archive=None):
 def found(torrents, **settings):
     reader = Reader(RULES, Settings(**{"max_files": 0} | settings))
     return [
-        reader.read(Item(0, position, each.hash), open_envelope(each.data), "test")
+        run_alone(reader.read(Item(0, position, each.hash), open_envelope(each.data), "test"))
         for position, each in enumerate(torrents)
     ]
 

@@ -3,6 +3,7 @@
 import json
 import re
 
+from infoant.core.stages import run_alone
 from infoant.torrents.rules.release_model import model_release
 from infoant.torrents.rules.releases import plain_release, with_files
 from tests.support import SAMPLES
@@ -13,7 +14,7 @@ FIELDS = ("title", "year", "season", "episode", "resolution")
 
 def parse(name, files=()):
     """As the service does, in the end."""
-    name = RULES.describe(name, [(0, "a.pdf", 1)], 1).name
+    name = run_alone(RULES.describe(name, [(0, "a.pdf", 1)], 1)).name
     return plain_release(name, files) or with_files(model_release(name, files), files)
 
 

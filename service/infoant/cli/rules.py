@@ -12,6 +12,7 @@ from infoant.cli.common import db_option, json_option, open_catalogue, quiet_set
 from infoant.cli.output import note, print_json, print_table
 from infoant.core.errors import InfoantError, UsageError
 from infoant.core.settings import Settings
+from infoant.core.stages import run_alone
 from infoant.core.text import counted, size
 from infoant.net.decoding import BadContent
 from infoant.torrents.imports.torrent_files import open_torrent_file
@@ -91,12 +92,14 @@ def _from_catalogue(infohash: str, settings: Settings, target: Target) -> _Torre
 
 def _report(rules: Rules, torrent: _Torrent, settings: Settings) -> dict[str, Any]:
     """Returns what the rules make of a torrent, with their reasons."""
-    described = rules.describe(
-        torrent.raw_name,
-        torrent.files,
-        torrent.total_size,
-        private=torrent.private,
-        complete=len(torrent.files) == torrent.file_count,
+    described = run_alone(
+        rules.describe(
+            torrent.raw_name,
+            torrent.files,
+            torrent.total_size,
+            private=torrent.private,
+            complete=len(torrent.files) == torrent.file_count,
+        )
     )
     skipping = rules.skipping(described.labels)
     outcome = f"skipped: labelled {skipping}" if skipping else "stored"

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, select
 
 from infoant.catalogue.tables import search, torrent_file
 from infoant.core.sql.bulk import execute_among
+from infoant.core.stages import run_alone
 from infoant.search.query import Query
 from infoant.search.spelling import spell
 from infoant.search.terms import Group, needle
@@ -72,7 +73,7 @@ def _best(paths: list[str], groups: Sequence[Group]) -> str | None:
 
 def _with_forms(path: str) -> str:
     """Returns a path's words together with their other forms, as the index has them."""
-    return words_in("", path.split("/"), videos=[path]).all_words
+    return run_alone(words_in("", path.split("/"), videos=[path])).all_words
 
 
 @lru_cache(256)

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, delete, select
 
 from infoant.catalogue.tables import page_posting, page_search
 from infoant.core.sql.bulk import insert_rows, rows_among
+from infoant.core.stages import run_alone
 from infoant.core.text import MAX_UTF16_UNITS
 from infoant.search.postings import add_postings, uses_postings
 from infoant.search.writing import Words, words_in
@@ -28,7 +29,7 @@ def _words_of(fields: str) -> Words:
     name, *others = values_in(fields) or [""]
     if len(name) > MAX_UTF16_UNITS:  # A name is cut there, so the rest is indexed as other text.
         others = [name, *others]
-    return words_in(name[:MAX_UTF16_UNITS], others)
+    return run_alone(words_in(name[:MAX_UTF16_UNITS], others))
 
 
 def reindex_records(connection: Connection, fields_by_hash: Mapping[str, str]) -> None:

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, delete, select
 
 from infoant.catalogue.tables import VIDEO, posting, search, split_labels
 from infoant.core.sql.bulk import insert_rows
+from infoant.core.stages import Staged, run_together
 from infoant.search.episodes import span
 from infoant.search.postings import add_postings
 from infoant.search.spelling import BREAK, spell, with_joined_forms
@@ -97,7 +98,7 @@ class Indexed(Protocol):
     def release(self) -> IndexedRelease | None: ...
 
 
-def words_of(torrent: Indexed) -> Words:
+def words_of(torrent: Indexed) -> Staged[Words]:
     """Returns a torrent's row of words, with the facets by which filters find it."""
     parts = "/".join([file.path for file in torrent.files]).replace("\n", " ").split("/")
     facets = [
@@ -118,15 +119,17 @@ def words_in(
     *,
     videos: Sequence[str] = (),
     release: IndexedRelease | None = None,
-) -> Words:
+) -> Staged[Words]:
     """Returns the row of words for a name and other texts.
 
     No phrase matches across two of the texts. `videos` are paths that may state episodes.
     """
     name = name.replace("\n", " ")
     rest = "\n".join([each for each in dict.fromkeys(others) if each != name])[:MAX_CHARACTERS]
+    yield
     name_words = _spelt(name)
     other_words = rest and _spelt(rest)
+    yield
     name_forms = dict.fromkeys(
         chain(
             joined_forms(name_words.split()),
@@ -136,6 +139,7 @@ def words_in(
             _forms_of(release) if release else (),
         )
     )
+    yield
     other_forms = dict.fromkeys(
         chain(
             split_forms(rest),
@@ -144,6 +148,7 @@ def words_in(
             path_forms(videos) if videos else (),
         )
     )
+    yield
     in_name = _spaced(name_words, *map(form, name_forms), *gapless_forms(name))
     more = (form(each) for each in other_forms if each not in name_forms)
     return Words(in_name, in_name.rstrip() + _spaced(BREAK, other_words, *more, *facets))
@@ -201,7 +206,7 @@ def add_words(connection: Connection, by_id: dict[int, Words]) -> None:
 
 def reindex(connection: Connection, torrents: Mapping[int, Indexed]) -> None:
     """Brings torrents' rows of words up to date, writing only those that are missing or differ."""
-    due = {torrent_id: words_of(each) for torrent_id, each in torrents.items()}
+    due = dict(zip(torrents, run_together(map(words_of, torrents.values())), strict=True))
     stale = []
     query = select(search).where(search.c.torrent_id.in_(due))
     for torrent_id, *words in connection.execute(query).all():

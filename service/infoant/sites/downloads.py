@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from urllib.parse import urlsplit
 
+from infoant.core.stages import run_alone
 from infoant.core.steps import Later, Steps
 from infoant.jobs.work import Found, Item, Job, NewItem, Outcome, Result, resume
 from infoant.net.fetcher import Document, host_of
@@ -133,7 +134,7 @@ class Downloads:
         address = item.text
         item.text = envelope.sha1  # From here on, the log and the catalogue know it by its hash.
         try:
-            answer = self._reader.read(item, envelope, host_of(urlsplit(document.url)))
+            answer = run_alone(self._reader.read(item, envelope, host_of(urlsplit(document.url))))
         except Exception:
             item.text = address  # After a shortage of memory, the download starts again.
             raise

@@ -6,10 +6,11 @@ from itertools import dropwhile
 from infoant.core import events
 from infoant.core.steps import Later, Steps
 from infoant.jobs.work import Found, Item, Job, NewItem, Outcome, Result, resume
+from infoant.torrents.batch_reading import BatchReader, FetchedTorrent
 from infoant.torrents.infohash import parse_infohash
 from infoant.torrents.metadata.envelope import NotATorrent
 from infoant.torrents.payloads import HashPayload
-from infoant.torrents.reading import ParsedTorrent, Reader, Unwanted
+from infoant.torrents.reading import Reader
 from infoant.torrents.sources.protocol import Missed, Offer, Source
 from infoant.torrents.storage.store import TorrentStore
 from infoant.torrents.withholding import withheld
@@ -18,9 +19,9 @@ LANE = "torrents"
 
 _NOT_A_HASH = "not 40 or 64 hex digits, 32 base32 characters, or a magnet link with a hash"
 
-# An imported torrent's result goes to `store` too, since it depends on the torrent's row.
-ToStore = Found[ParsedTorrent | Result]
-HashItem = Item[HashPayload | None, Steps[Result | Found[ParsedTorrent]]]
+# The miss of an imported torrent goes to `store` too, since it depends on the torrent's row.
+ToStore = Found[FetchedTorrent | Result]
+HashItem = Item[HashPayload | None, Steps[Result | Offer]]
 
 
 class TorrentCrawl:
@@ -33,7 +34,7 @@ class TorrentCrawl:
         self._lane = lane
         self._job = job
         self._sources = [*dropwhile(lambda source: source.name != lane, sources)] or sources
-        self._reader = reader
+        self._reader = BatchReader(reader)
         self._store = store
 
     def screen(self, items: Sequence[HashItem]) -> list[Result]:
@@ -52,18 +53,18 @@ class TorrentCrawl:
 
     def attempt(self, item: HashItem) -> Result | ToStore | Later:
         answer = resume(item, self._ask_sources)
-        if isinstance(answer, Found):
-            return Found(item, answer.value)
+        if isinstance(answer, Offer):
+            return Found(item, self._reader.add(item, answer))
         if isinstance(answer, Result) and self._store.is_unverified(item):
-            is_final = answer.outcome == Outcome.NOT_FOUND or isinstance(answer, Unwanted)
-            return Found(item, answer) if is_final else answer
+            return Found(item, answer) if answer.outcome == Outcome.NOT_FOUND else answer
         return answer
 
     def store(self, found: Sequence[ToStore]) -> list[Result]:
-        parsed = [
-            Found(each.item, each.value) for each in found if isinstance(each.value, ParsedTorrent)
-        ]
-        others = [each.value for each in found if isinstance(each.value, Result)]
+        values = [each.value for each in found]
+        fetched = [each for each in values if isinstance(each, FetchedTorrent)]
+        answers = self._reader.answers(fetched)
+        parsed = [each for each in answers if isinstance(each, Found)]
+        others = [each for each in (*values, *answers) if isinstance(each, Result)]
         stored = self._store.store(parsed) if parsed else []
         return stored + self._store.settle_unverified(others)
 
@@ -71,7 +72,7 @@ class TorrentCrawl:
         remote = next((each for each in self._sources if each.is_remote), self._sources[0])
         return remote.waiting_for(self._job)
 
-    def _ask_sources(self, item: HashItem) -> Steps[Result | Found[ParsedTorrent]]:
+    def _ask_sources(self, item: HashItem) -> Steps[Result | Offer]:
         """Asks each source in turn, until one gives the torrent that has this hash."""
         payload = item.payload or HashPayload()
         missed = payload.missed or Missed()
@@ -87,7 +88,7 @@ class TorrentCrawl:
                 answer = Missed(reason=f"{source.name}: the answer is {error}")
             if isinstance(answer, Offer):
                 if answer.envelope.matches(item.text):
-                    return self._reader.read(item, *answer)
+                    return answer
                 answer = Missed(reason=f"{source.name}: the answer is a different torrent")
             if answer.outcome == Outcome.PARSE_ERROR:
                 return Result(item, Outcome.PARSE_ERROR, answer.reason)

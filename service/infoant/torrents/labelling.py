@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 
 from infoant.catalogue.backfills import Backfill
 from infoant.catalogue.tables import join_labels
+from infoant.core.stages import run_alone
 from infoant.search.writing import LABELS_BACKFILL
 from infoant.torrents.releases import current_release, write_derived
 from infoant.torrents.rules import Rules
@@ -35,12 +36,14 @@ def _label_page(rules: Rules, connection: Connection, page: list[StoredTorrent])
 
 def _labelled(rules: Rules, torrent: StoredTorrent) -> StoredTorrent:
     files = torrent.raw_files
-    described = rules.describe(
-        torrent.raw_name,
-        [*files, *_hidden_link(torrent, files)],
-        torrent.total_size,
-        private=torrent.private,
-        complete=False,
+    described = run_alone(
+        rules.describe(
+            torrent.raw_name,
+            [*files, *_hidden_link(torrent, files)],
+            torrent.total_size,
+            private=torrent.private,
+            complete=False,
+        )
     )
     subcategory = described.subcategory if described.category == torrent.category else None
     return replace(torrent, labels=join_labels(described.labels), subcategory=subcategory)

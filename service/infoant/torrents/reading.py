@@ -5,6 +5,7 @@ from typing import NamedTuple
 from infoant.catalogue.tables import join_labels
 from infoant.core import events
 from infoant.core.settings import Settings
+from infoant.core.stages import Staged
 from infoant.jobs.work import Found, Item, Outcome, Result
 from infoant.torrents.metadata.envelope import Envelope
 from infoant.torrents.metadata.parsing import Metadata, UnreadableTorrent, read_metadata
@@ -44,9 +45,12 @@ class Reader:
         self._truncate = settings.over_max_files == "truncate"
         self._archiving = settings.archive_dir is not None
 
-    def read(self, item: Item, envelope: Envelope, source: str) -> Found[ParsedTorrent] | Result:
+    def read(
+        self, item: Item, envelope: Envelope, source: str
+    ) -> Staged[Found[ParsedTorrent] | Result]:
         """The torrent's record to store, or else its result: skipped, or a parse error."""
         events.match_started(infohash=item.text)
+        yield
         try:
             metadata = read_metadata(envelope)
         except UnreadableTorrent as error:
@@ -56,7 +60,8 @@ class Reader:
             cause = "some bytes of its names are neither UTF-8 nor in its declared encoding"
             events.match_undecodable(infohash=item.text, cause=cause)
         files = [(position, path, size) for position, (path, size) in enumerate(metadata.files)]
-        record = self.record_of(metadata, files, len(files), source)
+        yield
+        record = yield from self.record_of(metadata, files, len(files), source)
         if record is not REFUSED:  # Nothing but a refused torrent's hash is logged.
             events.match_succeeded(infohash=item.text, files=len(files))
         if isinstance(record, Skip):
@@ -67,7 +72,7 @@ class Reader:
 
     def record_of(
         self, metadata: Metadata, files: list[tuple[int, str, int]], file_count: int, source: str
-    ) -> TorrentRecord | Skip:
+    ) -> Staged[TorrentRecord | Skip]:
         """Applies the rules. `files` has the position, path and size of each file that is known."""
         if self.rules.refuse(metadata.name, [path for _, path, _ in files]):
             return REFUSED
@@ -75,13 +80,15 @@ class Reader:
             limit = f"INFOANT_MAX_FILES ({self._max_files:,})"
             reason = f"{file_count:,} files, more than {limit}"
             return Skip(reason, f"with more files than {limit}", is_unwanted=False)
-        description = self.rules.describe(
+        yield
+        description = yield from self.rules.describe(
             metadata.name,
             files,
             metadata.total_size,
             private=metadata.private,
             complete=len(files) == file_count,
         )
+        yield
         label = self.rules.skipping(description.labels)
         if label:
             return skip_for(label)

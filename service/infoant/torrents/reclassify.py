@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from infoant.catalogue.backfills import Backfill, PageDone, begin_backfill, run_backfills
 from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.tables import join_labels, split_labels
+from infoant.core.stages import run_alone
 from infoant.torrents.labelling import labels_backfill
 from infoant.torrents.reading import REFUSED, Skip, skip_for
 from infoant.torrents.releases import FILL_RELEASES, INDEX_WORDS, current_release, write_derived
@@ -140,12 +141,14 @@ class Reclassifier:
         files = old.raw_files
         if self._rules.refuse(old.raw_name, (file.raw_path for file in files)):
             return REFUSED
-        new = self._rules.describe(
-            old.raw_name,
-            files,
-            old.total_size,
-            private=old.private,
-            complete=len(files) == old.file_count,
+        new = run_alone(
+            self._rules.describe(
+                old.raw_name,
+                files,
+                old.total_size,
+                private=old.private,
+                complete=len(files) == old.file_count,
+            )
         )
         labels = list(new.labels)
         category = new.category

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from infoant.core.stages import run_alone
 from infoant.torrents.rules.release_model import model_release
 from infoant.torrents.rules.releases import plain_release
 from infoant.torrents.storage.rows import FileRecord
@@ -23,7 +24,9 @@ def test_most_sample_names_have_every_field_right_and_few_films_an_episode():
 @needs_samples
 def test_most_sample_names_are_movies_when_packed():
     files = [(0, "a.rar", 10**9), (1, "a.r00", 10**9)]
-    categories = [RULES.describe(case["name"], files, 2 * 10**9).category for case in samples()]
+    categories = [
+        run_alone(RULES.describe(case["name"], files, 2 * 10**9)).category for case in samples()
+    ]
     assert categories.count("movie") / len(categories) >= 0.94
 
 
@@ -99,7 +102,7 @@ def test_files_say_what_a_folders_name_leaves_out():
     ],
 )
 def test_an_archive_is_a_movie_only_by_a_clear_sign(name, category):
-    assert RULES.describe(name, [(0, "a.rar", 10**9)], 10**9).category == category
+    assert run_alone(RULES.describe(name, [(0, "a.rar", 10**9)], 10**9)).category == category
 
 
 @given(
@@ -125,8 +128,8 @@ def test_any_name_gives_fields_that_a_database_can_hold(name):
     ],
 )
 def test_a_site_goes_and_its_neighbours_stay(raw, clean):
-    assert RULES.describe(raw, [(0, "a.mkv", 1)], 1).name == clean
+    assert run_alone(RULES.describe(raw, [(0, "a.mkv", 1)], 1)).name == clean
 
 
 def test_an_audiobook_is_a_book():
-    assert RULES.describe("Kim.m4b", [(0, "Kim.m4b", 10**8)], 10**8).category == "book"
+    assert run_alone(RULES.describe("Kim.m4b", [(0, "Kim.m4b", 10**8)], 10**8)).category == "book"

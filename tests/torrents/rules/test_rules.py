@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from infoant.core.errors import BadSetting
+from infoant.core.stages import run_alone
 from infoant.search.keywords import Terms
 from infoant.torrents.rules import load_rules
 from tests.support import SAMPLES, needs_samples
@@ -16,8 +17,10 @@ GB = 10**9
 
 def describe(name, files=None, rules=RULES):
     files = files or [(name, GB)]
-    return rules.describe(
-        name, [(at, *file) for at, file in enumerate(files)], sum(size for _, size in files)
+    return run_alone(
+        rules.describe(
+            name, [(at, *file) for at, file in enumerate(files)], sum(size for _, size in files)
+        )
     )
 
 

@@ -9,7 +9,7 @@ import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from datetime import datetime
 from itertools import islice
@@ -17,6 +17,7 @@ from itertools import islice
 from infoant.catalogue.tables import VIDEO, join_labels, split_labels, utc_at
 from infoant.core.errors import InfoantError
 from infoant.core.settings import Settings
+from infoant.core.stages import Staged, run_together
 from infoant.search.writing import words_of
 from infoant.torrents.imports.rows import IndexRow
 from infoant.torrents.metadata.parsing import Metadata, is_padding_path
@@ -78,13 +79,14 @@ def _prepare_in_helper(rows: list[IndexRow]) -> list[Prepared]:
     return _prepare(_helpers_reader, rows)
 
 
-def _prepare(reader: Reader, rows: Iterable[IndexRow]) -> list[Prepared]:
+def _prepare(reader: Reader, rows: Sequence[IndexRow]) -> list[Prepared]:
     """Returns what to store of each row, or why it is skipped."""
     now = time.time()
-    return [(row.number, _prepared(reader, row, now)) for row in rows]
+    prepared = run_together(_prepared(reader, row, now) for row in rows)
+    return [(row.number, each) for row, each in zip(rows, prepared, strict=True)]
 
 
-def _prepared(reader: Reader, row: IndexRow, now: float) -> NewTorrent | Skip:
+def _prepared(reader: Reader, row: IndexRow, now: float) -> Staged[NewTorrent | Skip]:
     files = row.files
     total_size = row.total_size
     padding = [] if row.is_our_export else [file for file in files if is_padding_path(file[1])]
@@ -101,7 +103,7 @@ def _prepared(reader: Reader, row: IndexRow, now: float) -> NewTorrent | Skip:
         private=row.private,
         undecodable=False,
     )
-    record = reader.record_of(metadata, files, row.file_count - len(padding), row.source)
+    record = yield from reader.record_of(metadata, files, row.file_count - len(padding), row.source)
     if isinstance(record, Skip):
         return record
     if row.category and len(files) < row.file_count:
@@ -116,7 +118,8 @@ def _prepared(reader: Reader, row: IndexRow, now: float) -> NewTorrent | Skip:
             record.subcategory = row.subcategory
     record.release = (record.release or row.release) if record.category == VIDEO else None
     record.verified = row.verified
-    return NewTorrent(record, words_of(record), _history_of(row, now))
+    words = yield from words_of(record)
+    return NewTorrent(record, words, _history_of(row, now))
 
 
 def _history_of(row: IndexRow, now: float) -> History:

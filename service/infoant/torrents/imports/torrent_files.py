@@ -8,6 +8,7 @@ from pathlib import Path
 
 from infoant.catalogue.catalogue import Catalogue
 from infoant.core.errors import UsageError
+from infoant.core.stages import run_alone
 from infoant.jobs.work import Found, Item, Job, Outcome, Result
 from infoant.net.decoding import BadContent, inflated
 from infoant.torrents.hashfiles.lines import is_torrent_file
@@ -96,4 +97,4 @@ def _read(item: Item, path: Path, reader: Reader) -> Found[ParsedTorrent] | Resu
     except (NotATorrent, BadContent) as error:
         return Result(item, Outcome.PARSE_ERROR, f"the file is {error}")
     item.text = envelope.sha1
-    return reader.read(item, envelope, "import")
+    return run_alone(reader.read(item, envelope, "import"))

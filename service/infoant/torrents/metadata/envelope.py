@@ -26,12 +26,19 @@ class NotATorrent(InfoantError):
 
 @dataclass(slots=True)
 class Envelope:
-    """The parts of a .torrent file that are used: `info`, raw and decoded, and its encoding."""
+    """The parts of a .torrent file that are used: `info` and its encoding."""
 
     info_bytes: bytes
-    info: dict[bytes, Any] | None  # None when the bytes do not decode
     encoding: bytes  # This lies outside `info`, so the hash does not verify it.
     sha1: str
+    decoded: dict[bytes, Any] | None = None  # `info`, if it had to be decoded to find its end
+
+    def info(self) -> dict[bytes, Any] | None:
+        """Returns `info` decoded, or None if its bytes are not one valid dictionary."""
+        if self.decoded is not None:
+            return self.decoded
+        info, end = _decode_dictionary(self.info_bytes, 0)
+        return info if end == len(self.info_bytes) else None
 
     @property
     def sha256(self) -> str:
@@ -42,10 +49,11 @@ class Envelope:
         return self.sha1 == infohash or self.sha256.startswith(infohash)
 
 
-def open_envelope(data: bytes) -> Envelope:
+def open_envelope(data: bytes, infohash: str = "") -> Envelope:
     """Finds `info` in a .torrent file. Raises NotATorrent.
 
-    Whatever follows `info` may be damaged, or not bencode at all.
+    Whatever follows `info` may be damaged, or not bencode at all. `infohash` is the hash that
+    the torrent is expected to have. It is not checked, but often spares decoding the torrent here.
     """
     if not data.startswith(b"d"):
         raise NotATorrent(_what_it_is(data))
@@ -57,7 +65,12 @@ def open_envelope(data: bytes) -> Envelope:
         while data[position : position + 1] != b"e":
             key, start = decoder.decode_string(data, position)
             if key == b"info" and not info_bytes:
-                info, position = _decode_info(data, start)
+                # Most often `info` comes last, and then its hash shows where it ends.
+                if infohash and _sha1(data[start:-1]) == infohash:
+                    return Envelope(data[start:-1], encoding, infohash)
+                info, end = _decode_dictionary(data, start)
+                # If it is unreadable, its hash can still tell whether these are the right bytes.
+                position = end or _end_of_value(data, start)
                 info_bytes = data[start:position]
             elif key == b"encoding" and data[start : start + 1].isdigit():
                 encoding, position = decoder.decode_string(data, start)
@@ -68,18 +81,19 @@ def open_envelope(data: bytes) -> Envelope:
             raise NotATorrent("damaged or cut short") from None
     if not info_bytes:
         raise NotATorrent("bencode without an info dictionary")
-    sha1 = hashlib.sha1(info_bytes, usedforsecurity=False).hexdigest()
-    return Envelope(info_bytes, info, encoding, sha1)
+    return Envelope(info_bytes, encoding, _sha1(info_bytes), info)
 
 
-def _decode_info(data: bytes, start: int) -> tuple[dict[bytes, Any] | None, int]:
-    """Returns the dictionary at `start`, or None if it does not decode, and where it ends."""
+def _sha1(data: bytes) -> str:
+    return hashlib.sha1(data, usedforsecurity=False).hexdigest()
+
+
+def _decode_dictionary(data: bytes, start: int) -> tuple[dict[bytes, Any] | None, int]:
+    """Returns the dictionary at `start` and where it ends, or None and 0 if it does not decode."""
     if data[start : start + 1] == b"d":
         with suppress(BencodeDecodeError, KeyError, ValueError):
-            info, end = decoder.decode_dict(data, start)
-            return info, end
-    # Unreadable, but the hash can still tell whether these are the right bytes.
-    return None, _end_of_value(data, start)
+            return decoder.decode_dict(data, start)
+    return None, 0
 
 
 def _end_of_value(data: bytes, position: int) -> int:

@@ -46,7 +46,7 @@ class Metadata:
 
 def read_metadata(envelope: Envelope) -> Metadata:
     """Returns a torrent's hashes, name and files. Raises UnreadableTorrent."""
-    info = envelope.info
+    info = envelope.info()
     if info is None:
         problem = f"is not a valid dictionary, or is nested more than {MAX_DEPTH} deep"
         raise UnreadableTorrent("info", problem)

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from infoant.catalogue.tables import VIDEO
 from infoant.core.errors import BadSetting
+from infoant.core.stages import Staged
 from infoant.core.yamlfile import first_problem, read_yaml
 from infoant.search.keywords import Terms
 from infoant.torrents.rules.adverts import Adverts
@@ -81,7 +82,7 @@ class Rules:
         *,
         private: bool = False,
         complete: bool = True,
-    ) -> Description:
+    ) -> Staged[Description]:
         """Cleans, classifies and labels a torrent.
 
         `raw_files` has each file's position, path and size. `complete` says that none is missing.
@@ -89,6 +90,7 @@ class Rules:
         name = self._sites.clean_name(raw_name)
         files = [File(at, path, size, extension_of(path)) for at, path, size in raw_files]
         has_sites = self._sites.may_be_in("\n".join([file.path for file in files]))
+        yield
         category_of = partial(self._categories.of, name)
         adverts = self._adverts.among(
             files, total_size, category_of, complete=complete, has_sites=has_sites
@@ -103,7 +105,11 @@ class Rules:
         if not raw_files:  # as for a row that was imported with only a name
             content = [File(0, raw_name, total_size, extension_of(name))]
             category = self._categories.of_name(name, content[0])
+        yield
+        release = plain_release(name, records) if category == VIDEO else None
+        yield
         language, _ = self._language(name)
+        yield
         size = total_size if raw_files else total_size or None
         facts = Facts(raw_name, category, language, size, private, [*content, *adverts])
         return Description(
@@ -114,7 +120,7 @@ class Rules:
             files=records,
             adverts={RawFile(*file[:3]): adverts[file] for file in sorted(adverts)},
             labels=dict(self._labels.met_by(facts)),
-            release=plain_release(name, records) if category == VIDEO else None,
+            release=release,
         )
 
     def bytes_by_category(self, described: Description) -> dict[str, int]:

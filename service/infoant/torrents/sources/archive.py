@@ -50,7 +50,8 @@ class Archive(Source):
         path = self._path(infohash)
         try:
             with path.open("rb") as file:
-                envelope = open_envelope(file.read(min(path.stat().st_size, MAX_TORRENT_BYTES)))
+                data = file.read(min(path.stat().st_size, MAX_TORRENT_BYTES))
+            envelope = open_envelope(data, infohash)
             if envelope.matches(infohash):
                 return envelope
             cause = "it is a different torrent"

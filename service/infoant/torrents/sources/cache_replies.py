@@ -43,7 +43,7 @@ def unless_home(url: str) -> bool:
 def verify(document: Document, infohash: str) -> Envelope:
     """Returns the torrent in a reply if it has the right hash. Raises Miss or TransientError."""
     try:
-        envelope = open_envelope(document.body)
+        envelope = open_envelope(document.body, infohash)
     except NotATorrent as error:
         if document.body.startswith(b"d") and not document.is_surely_whole:
             raise TransientError(f"the answer is {error}") from None

@@ -32,7 +32,7 @@ class Peers(Source):
         info = swarm.look_up(infohash, job.uuid, job.groups, job.stopped.is_set)
         yield Later(until=info)
         try:
-            envelope = open_envelope(b"d4:info" + info.result() + b"e")
+            envelope = open_envelope(b"d4:info" + info.result() + b"e", infohash)
             if not envelope.matches(infohash):
                 raise Miss("they gave a different torrent")
         except UnreadableMetadata as error:

@@ -18,6 +18,7 @@ from infoant.catalogue.tables import (
     torrent,
 )
 from infoant.core.sql.bulk import execute_among, insert_rows
+from infoant.core.stages import run_alone
 from infoant.search.writing import Words, add_words, words_of
 from infoant.torrents.storage.blocks import any_blocks, blocked_among, blocked_keywords
 from infoant.torrents.storage.files import add_files, adverts_of, files_of
@@ -187,7 +188,7 @@ def _files_and_words(
     indexed = execute_among(connection, _WORDS, search.c.torrent_id, ids)
     words = {torrent_id: Words(*rest) for torrent_id, *rest in indexed}
     unindexed = with_ids(connection, [each for each in ids if each not in words])
-    words |= {each.id: words_of(each) for each in unindexed}
+    words |= {each.id: run_alone(words_of(each)) for each in unindexed}
     files = files_of(connection, ids)
     adverts = adverts_of(connection, ids)
     return {each: _Files(files[each], adverts[each]) for each in ids}, words

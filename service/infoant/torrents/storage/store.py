@@ -8,10 +8,11 @@ from infoant.catalogue.catalogue import Catalogue
 from infoant.catalogue.errors import WriteRefused
 from infoant.catalogue.tables import VIDEO
 from infoant.core import events
-from infoant.core.priority import priority
+from infoant.core.stages import Staged, run_together
 from infoant.jobs.work import Found, Item, Job, Outcome, Result
+from infoant.search.writing import words_of
 from infoant.torrents.payloads import HashPayload
-from infoant.torrents.reading import ParsedTorrent
+from infoant.torrents.reading import ParsedTorrent, Unwanted
 from infoant.torrents.sources.archive import Archive
 from infoant.torrents.storage.blocks import blocked_keywords
 from infoant.torrents.storage.demand import try_demand
@@ -50,11 +51,11 @@ class TorrentStore:
         return item.text in self._unverified
 
     def settle_unverified(self, results: Sequence[Result]) -> list[Result]:
-        """Returns the final results of imported torrents that could not be stored anew.
+        """Returns the final results of torrents that are not stored anew, and may be imported.
 
-        One that no source has is known. One that proves to be unwanted loses its row.
+        An imported one that no source has is known. One that proves to be unwanted loses its row.
         """
-        self._forget([each.item for each in results if each.outcome == Outcome.SKIPPED])
+        self._forget([each.item for each in results if isinstance(each, Unwanted)])
         missed = [(each.item, None) for each in results if each.outcome == Outcome.NOT_FOUND]
         known = {each.item: each for each in self._write(missed, is_missed=True)} if missed else {}
         return [known.get(each.item, each) for each in results]
@@ -98,7 +99,7 @@ class TorrentStore:
         self, batch: Sequence[tuple[Item, TorrentRecord | None]], *, is_missed: bool = False
     ) -> list[Result]:
         """Writes a batch in one transaction, or row by row if the database refuses it."""
-        entries = [self._entry(item, record) for item, record in batch]
+        entries = run_together(self._entry(item, record) for item, record in batch)
         if is_missed:
             entries = [entry._replace(is_missed=True) for entry in entries]
         write = partial(write_entries, job=self._job.uuid, entries=entries, rules=self._hit_rules)
@@ -139,9 +140,9 @@ class TorrentStore:
                 result.cause = result.reason  # The job's message counts all blocks together.
                 result.reason = f'blocked by the keyword "{keyword}"'
 
-    def _entry(self, item: Item, record: TorrentRecord | None) -> Entry:
-        priority.give_way()  # Its words are a good part of a torrent's cost.
-        entry = Entry.of(item.chunk, item.position, item.text, record)
+    def _entry(self, item: Item, record: TorrentRecord | None) -> Staged[Entry]:
+        words = (yield from words_of(record)) if record else None
+        entry = Entry(item.chunk, item.position, item.text, record, words)
         payload = item.payload
         if not isinstance(payload, HashPayload):
             return entry

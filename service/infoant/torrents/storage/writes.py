@@ -9,7 +9,7 @@ from sqlalchemy import Connection, bindparam, select, update
 
 from infoant.catalogue.tables import torrent, utc_now
 from infoant.core.sql.bulk import execute_among
-from infoant.search.writing import Words, words_of
+from infoant.search.writing import Words
 from infoant.torrents.storage.blocks import blocked_among, blocked_positions
 from infoant.torrents.storage.demand import DemandKey, add_demand
 from infoant.torrents.storage.hits import (
@@ -45,15 +45,10 @@ class Entry(NamedTuple):
     position: int
     infohash: str
     record: TorrentRecord | None = None
-    words: Words | None = None
+    words: Words | None = None  # the record's, made beforehand to keep the transaction short
     seen: datetime | None = None  # by a log's own clock
     demand: Mapping[tuple[date, str], int] | None = None  # sightings, by day and country
     is_missed: bool = False  # No source has it, so an unverified row must do.
-
-    @classmethod
-    def of(cls, chunk: int, position: int, infohash: str, record: TorrentRecord | None) -> "Entry":
-        """Makes an entry. The index words are computed here, to keep the transaction short."""
-        return cls(chunk, position, infohash, record, words_of(record) if record else None)
 
 
 def any_known(connection: Connection, hashes: Collection[str]) -> bool:

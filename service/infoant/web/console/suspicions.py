@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from infoant.catalogue.catalogue import Catalogue
+from infoant.core.stages import run_alone
 from infoant.torrents.categories import SUSPICIOUS
 from infoant.torrents.rules import Rules
 from infoant.torrents.storage.stored import StoredTorrent, with_ids
@@ -27,12 +28,14 @@ def suspicions(
 
 
 def _suspicion(rules: Rules, torrent: StoredTorrent) -> Suspicion:
-    described = rules.describe(
-        torrent.raw_name,
-        torrent.raw_files,
-        torrent.total_size,
-        private=torrent.private,
-        complete=False,
+    described = run_alone(
+        rules.describe(
+            torrent.raw_name,
+            torrent.raw_files,
+            torrent.total_size,
+            private=torrent.private,
+            complete=False,
+        )
     )
     met = described.labels.get(SUSPICIOUS)
     if not met:

@@ -1,0 +1,39 @@
+"""Runs a long computation on many values one stage at a time, which takes a third less CPU.
+
+Reading a torrent goes through more code than a processor's caches hold. One stage of it fits, so
+each stage is run on all the values before the next begins.
+"""
+
+from collections.abc import Generator, Iterable
+from typing import TypeVar
+
+from infoant.core.priority import priority
+
+T = TypeVar("T")
+
+Staged = Generator[None, None, T]  # a function that yields between its stages, and returns a T
+
+
+def run_together(runs: Iterable[Staged[T]]) -> list[T]:
+    """Runs the first stage of each, then the second of each, and so on. Returns their results."""
+    results: dict[int, T] = {}
+    unfinished = list(enumerate(runs))
+    while unfinished:
+        for at, run in unfinished:
+            priority.give_way()
+            try:
+                next(run)
+            except StopIteration as end:
+                results[at] = end.value
+        unfinished = [(at, run) for at, run in unfinished if at not in results]
+    return [results[at] for at in range(len(results))]
+
+
+def run_alone(run: Staged[T]) -> T:
+    """Runs all the stages for one value, and returns the result."""
+    try:
+        while True:
+            next(run)
+    except StopIteration as end:
+        result: T = end.value
+        return result
