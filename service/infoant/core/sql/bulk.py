@@ -4,12 +4,12 @@ On SQLite and PostgreSQL they go as one JSON text, to a statement that never cha
 or IN list would be built, parsed and planned anew for each batch, at several times the cost.
 """
 
-import json
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from functools import lru_cache
 from typing import Any, TypeAlias
 
+import orjson
 from sqlalchemy import (
     JSON,
     BigInteger,
@@ -54,7 +54,7 @@ def insert_rows(
         return
     if connection.dialect.name in FROM_JSON:
         statement = _from_json(connection.dialect, table, columns)
-        connection.execute(statement, {"rows": _ENCODER.encode(rows)})
+        connection.execute(statement, {"rows": _as_json(rows)})
     else:
         named = [dict(zip(columns, row, strict=True)) for row in rows]
         options = {"insertmanyvalues_page_size": _rows_per_statement(rows)}
@@ -83,7 +83,7 @@ def execute_among(
     Give the same `statement` object each time, since what is built from it is cached.
     """
     dialect = connection.dialect.name if connection.dialect.name in FROM_JSON else None
-    among = _ENCODER.encode(list(values)) if dialect else list(values)
+    among = _as_json(list(values)) if dialect else list(values)
     return connection.execute(_narrowed(dialect, statement, column), parameters | {"among": among})
 
 
@@ -131,11 +131,12 @@ def _from_json(dialect: Dialect, table: Table, columns: tuple[str, ...]) -> Text
     return text(f"INSERT INTO {into} SELECT {', '.join(values)} FROM {source}")
 
 
-def _moment(value: date) -> str:
-    """As SQLAlchemy writes it to SQLite."""
-    return value.isoformat(" ", "microseconds") if isinstance(value, datetime) else str(value)
+def _as_json(values: Sequence[Any]) -> str:
+    return orjson.dumps(values, _as_plain_value, orjson.OPT_PASSTHROUGH_DATETIME).decode()
 
 
-_ENCODER = json.JSONEncoder(
-    ensure_ascii=False, check_circular=False, separators=(",", ":"), default=_moment
-)
+def _as_plain_value(value: date | tuple[Any, ...]) -> str | list[Any]:
+    """Returns a moment as SQLAlchemy writes it to SQLite, and a named tuple as a list."""
+    if isinstance(value, datetime):
+        return value.isoformat(" ", "microseconds")
+    return str(value) if isinstance(value, date) else list(value)
