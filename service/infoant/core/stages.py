@@ -11,6 +11,8 @@ from infoant.core.priority import priority
 
 T = TypeVar("T")
 
+_RUNS_BETWEEN_PAUSES = 16
+
 Staged = Generator[None, None, T]  # a function that yields between its stages, and returns a T
 
 
@@ -19,13 +21,17 @@ def run_together(runs: Iterable[Staged[T]]) -> list[T]:
     results: dict[int, T] = {}
     unfinished = list(enumerate(runs))
     while unfinished:
-        for at, run in unfinished:
-            priority.give_way()
+        running, unfinished = unfinished, []
+        for entry in running:
+            at, run = entry
+            if not at % _RUNS_BETWEEN_PAUSES:
+                priority.give_way()
             try:
                 next(run)
             except StopIteration as end:
                 results[at] = end.value
-        unfinished = [(at, run) for at, run in unfinished if at not in results]
+            else:
+                unfinished.append(entry)
     return [results[at] for at in range(len(results))]
 
 

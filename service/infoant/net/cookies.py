@@ -48,7 +48,9 @@ class Cookies:
 
 def cookie_header(url: str, of_job: Cookies, of_chain: Cookies | None) -> str:
     """Returns the Cookie header's value. A chain's cookie replaces the job's of the same name."""
-    own = of_chain.pairs_for(url) if of_chain else []
+    if not of_chain:
+        return "; ".join(of_job.pairs_for(url))
+    own = of_chain.pairs_for(url)
     names = {pair.partition("=")[0] for pair in own}
     shared = [pair for pair in of_job.pairs_for(url) if pair.partition("=")[0] not in names]
     return "; ".join([*shared, *own])

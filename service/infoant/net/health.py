@@ -32,6 +32,7 @@ class RemoteHealth:
 
     def __init__(self, policy: HealthPolicy) -> None:
         self._policy = policy
+        self._now = time.time if policy.is_stored else time.monotonic
         self._lock = threading.RLock()
         self._failures = 0  # in a row
         self._rests = 0  # since it went down
@@ -65,7 +66,7 @@ class RemoteHealth:
     @property
     def is_available(self) -> bool:
         """Whether it is neither down nor paused."""
-        return not (self.is_down or self.is_paused)
+        return self.down_since is None and self._now() >= self.paused_until
 
     @property
     def retry_at(self) -> float:
@@ -164,6 +165,3 @@ class RemoteHealth:
         usual = doubling(self._rests, first=policy.first_rest, longest=policy.longest_rest)
         self.rest_seconds = min(max(usual, at_least), policy.longest_rest)
         self.rest_began_at = self._now()
-
-    def _now(self) -> float:
-        return time.time() if self._policy.is_stored else time.monotonic()

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from infoant.search.spelling import (
     BREAK,
-    CharacterTable,
     has_unspaced,
     letters_of,
     spell,
@@ -33,8 +32,20 @@ from infoant.search.word_forms import (
 _DIGITS = re.compile(r"\d+")
 # The vowels that "ö" gains as "oe" and "å" as "aa", and all that is no letter or digit.
 _NOT_IN_A_CLUE = b"ea" + bytes(code for code in range(128) if not chr(code).isalnum())
-_LETTERS = CharacterTable(lambda character: simplified(letters_of(character)))
 _SHORTEST_JOINED = 3  # Shorter words make others by chance, as "He Art" makes "heart".
+
+
+class _Letters(dict[int, str]):
+    """A table for `str.translate` with each character's normalised letters. It fills on demand."""
+
+    def __missing__(self, code: int) -> str:
+        letters = simplified(letters_of(chr(code)))
+        if code <= 0xFFFF:  # Outside text must not fill the table with a million rare characters.
+            self[code] = letters
+        return letters
+
+
+_LETTERS = _Letters()
 
 
 class _Phrase(NamedTuple):
@@ -64,7 +75,7 @@ class Terms:
         """
         if not self._phrases:
             return None
-        text = "\n".join(name.replace("\n", " ") for name in dict.fromkeys(names))
+        text = "\n".join([name.replace("\n", " ") for name in dict.fromkeys(names)])
         clues = _clue(text)
         likely = [phrase for phrase in self._phrases if phrase.clue in clues]
         if not likely:

@@ -5,7 +5,6 @@ Catalogues hold its output, so a change here needs a migration that asks for a n
 
 import re
 import unicodedata
-from collections.abc import Callable
 
 BREAK = "|"  # no phrase matches across this
 
@@ -38,19 +37,6 @@ _MARK = re.compile(
 # Plain spellings of the letters that Unicode does not decompose into a letter and an accent.
 _PLAIN = dict(zip("øłđðħıæœþ", [*"olddhi", "ae", "oe", "th"], strict=True))
 _UNPLAIN = re.compile(f"[{''.join(_PLAIN)}]")
-
-
-class CharacterTable(dict[int, str]):
-    """A table for `str.translate` that converts each character when it is first needed."""
-
-    def __init__(self, convert: Callable[[str], str]) -> None:
-        self._convert = convert
-
-    def __missing__(self, code: int) -> str:
-        converted = self._convert(chr(code))
-        if code <= 0xFFFF:  # Outside text must not fill the table with a million rare characters.
-            self[code] = converted
-        return converted
 
 
 def spell(text: str, *, keep_gaps: bool = True) -> str:

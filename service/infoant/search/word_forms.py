@@ -9,12 +9,11 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import groupby, pairwise
-from typing import Any
 
 import regex
 
 from infoant.search.episodes import episodes_in_path, marks_in, may_have_marks, resolution_in
-from infoant.search.spelling import CharacterTable, gapped_runs, has_unspaced, spell
+from infoant.search.spelling import gapped_runs, has_unspaced, spell
 
 LONGEST_RANGE = 100  # of episodes or seasons
 
@@ -31,7 +30,8 @@ _WORD = re.compile(r"[^\W_]+")
 _DIGRAPH_E = re.compile(r"e(?:(?<=[ao]e)|(?<=ue)(?<![aeoq]ue))(?![sd]?\b)")
 # Without their "e", these English words would be other words: pot, pom, gust and Arial.
 _NO_DIGRAPH = ("poet", "poem", "guest", "aerial")
-_HAN = re.compile("[\u3400-\u9fff]")
+_HAN_CODES = range(0x3400, 0xA000)
+_HAN = re.compile(f"[{chr(_HAN_CODES[0])}-{chr(_HAN_CODES[-1])}]")
 
 
 def form(word: str) -> str:
@@ -199,18 +199,13 @@ def simplified(text: str) -> str:
 
     Each character is converted alone, so that any substring converts in the same way.
     """
-    return text.translate(_SIMPLIFIED) if not text.isascii() and _HAN.search(text) else text
-
-
-def _simplified_character(character: str) -> str:
-    return str(_converter().convert(character)) if _HAN.match(character) else character
+    return text.translate(_simplifying()) if not text.isascii() and _HAN.search(text) else text
 
 
 @cache
-def _converter() -> Any:
+def _simplifying() -> list[str | int]:
+    """Returns the table for `str.translate`, as a list, which is faster than a dictionary."""
     from opencc import OpenCC
 
-    return OpenCC("t2s")
-
-
-_SIMPLIFIED = CharacterTable(_simplified_character)
+    han = "\n".join(map(chr, _HAN_CODES))
+    return [*range(_HAN_CODES.start), *OpenCC("t2s").convert(han).split("\n")]

@@ -8,7 +8,7 @@ from bencodepy.decoder import BencodeDecoder
 MAX_DEPTH = 100
 
 # How a file's entry in a torrent nearly always starts.
-_USUAL_FILE = re.compile(rb"d6:lengthi(0|[1-9][0-9]{0,18})e4:pathl")
+_USUAL_FILE = re.compile(rb"d6:lengthi(0|[1-9][0-9]{0,18})e4:pathl(\d{1,9}):")
 _LENGTH = re.compile(rb"(\d{1,9}):")
 _COLON = ord(":")
 
@@ -32,9 +32,10 @@ class _GuardedDecoder(BencodeDecoder):
         """Decodes a dictionary. Most are file entries, which a pattern reads faster."""
         entry = _USUAL_FILE.match(x, f)
         if entry:
-            parts = []
-            end = entry.end()
-            while length := _LENGTH.match(x, end):
+            start = entry.end()
+            end = start + int(entry[2])
+            parts = [x[start:end]]
+            while x[end : end + 2] != b"ee" and (length := _LENGTH.match(x, end)):
                 start = length.end()
                 end = start + int(length[1])
                 parts.append(x[start:end])

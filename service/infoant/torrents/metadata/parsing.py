@@ -17,7 +17,6 @@ _MAX_SIZE = 2**63 - 1
 # A v2 tree names a folder once for all its files, so a small torrent can spell out huge paths.
 _MAX_PATH_BYTES = 64 * 2**20
 _BITCOMET_PADDING = b"_____padding_file_"
-_ONLY_STRINGS = frozenset({bytes})
 _KINDS = {bytes: "a string", int: "an integer", list: "a list", dict: "a dictionary"}
 
 
@@ -116,11 +115,12 @@ def _listed_files(entries: list[Any], name: RawName) -> Iterator[tuple[RawName, 
 def _path(entry: Dictionary) -> RawName:
     """Returns a file's path, from `path.utf-8` if it has a usable one."""
     in_utf8 = entry.get(b"path.utf-8")
-    if isinstance(in_utf8, list) and any(in_utf8) and _all_strings(in_utf8):
+    if isinstance(in_utf8, list) and any(in_utf8) and set(map(type, in_utf8)) == {bytes}:
         return in_utf8, True
     parts = _field(entry, b"path", list)
-    if not _all_strings(parts):
-        raise UnreadableTorrent("path", "holds something that is not a string")
+    for part in parts:
+        if not isinstance(part, bytes):
+            raise UnreadableTorrent("path", "holds something that is not a string")
     return parts, False
 
 
@@ -162,10 +162,6 @@ def _has_attribute(entry: Dictionary, letter: bytes) -> bool:
     """Returns whether a file has a flag of BEP 47: "p" for padding, or "l" for a symlink."""
     attributes = entry.get(b"attr")
     return isinstance(attributes, bytes) and letter in attributes
-
-
-def _all_strings(parts: list[Any]) -> bool:
-    return _ONLY_STRINGS.issuperset(map(type, parts))
 
 
 def _field(entry: Dictionary, key: bytes, kind: type[T]) -> T:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
+from operator import attrgetter
 from typing import NamedTuple
 
 from infoant.catalogue.tables import FILM, SERIES
@@ -72,6 +73,7 @@ _SMALL_NUMBER = re.compile(
 )
 _LEADING_BRACKETS = re.compile(r"^(?:\[[^\[\]]*\][ -]*)+")
 _DOT = re.compile(r"(?<!\b[A-Z])\.(?! )|\.(?![A-Z]\b| )")  # but not those within "S.W.A.T"
+_size_of = attrgetter("size")
 
 
 class Guess(NamedTuple):
@@ -156,6 +158,7 @@ def guess_release(name: str, files: Sequence[FileRecord] = ()) -> Guess:
         SERIES if marks or aired else FILM,
         _LEADING_BRACKETS.sub("", title) or name,
         year,
+        air_date=aired,
         resolution=resolution,
     )
     between = name[years[-1].end() : end] if years else ""
@@ -177,7 +180,7 @@ def guess_release(name: str, files: Sequence[FileRecord] = ()) -> Guess:
         may_be_pack = not is_one_video and _PACK.search(name)
         is_clear_film = has_clear_year and not (may_be_pack or _LOOSE_NUMBER.search(name))
     is_sure = is_sure and (has_season_in_title or _is_plain(title))
-    return Guess(release._replace(air_date=aired), is_sure, has_clear_year, is_clear_film)
+    return Guess(release, is_sure, has_clear_year, is_clear_film)
 
 
 def _parts_in(name: str) -> list[EpisodeMark]:
@@ -202,7 +205,7 @@ def _is_one_video(name: str, files: Sequence[FileRecord]) -> bool:
 
 def _main_paths(files: Sequence[FileRecord]) -> list[str]:
     """Returns the paths of the files that are too large to be extras."""
-    largest = max((file.size for file in files), default=0)
+    largest = max(map(_size_of, files), default=0)
     return [file.path for file in files if file.size * _EXTRA_RATIO >= largest]
 
 
@@ -220,13 +223,13 @@ def with_files(release: Release, files: Sequence[FileRecord]) -> Release:
     """Returns the release, completed from its files' names where the torrent's name says less."""
     if not files:
         return release
-    largest = max(files, key=lambda file: file.size)
+    largest = max(files, key=_size_of)
     if not release.resolution:
         release = release._replace(resolution=resolution_in(largest.path))
     if release.season is not None or release.episode is not None or release.air_date:
         return release
     main = _main_paths(files)
-    has_marks = files[1:] and may_have_marks("\n".join(main))
+    has_marks = len(files) > 1 and may_have_marks("\n".join(main))
     found = {each for each in map(episodes_in_path, main if has_marks else ()) if all(each)}
     if not found:  # the model takes an anime film for a series
         is_film = not main[1:] and release.anime
