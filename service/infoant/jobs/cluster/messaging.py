@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from infoant.core.periodic import PeriodicTask
@@ -49,6 +49,10 @@ class Messaging(Broker):
     def chunk_source(self) -> ChunkSource:
         """Returns where a node gets its chunks: from messages, or without Redis from the ledger."""
         return self._delivery if self._redis.is_up else self._leases
+
+    def lanes_to_poll(self, lanes: Collection[str]) -> Collection[str]:
+        """Returns them all, since looking for messages costs the ledger nothing."""
+        return lanes
 
     def note_change(self) -> None:
         self._has_changed.set()

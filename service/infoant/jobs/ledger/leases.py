@@ -8,9 +8,23 @@ import time
 import uuid
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import cache
+from itertools import compress
 from typing import Any, NamedTuple, Protocol
 
-from sqlalchemy import Connection, Row, Text, bindparam, cast, exists, func, select, tuple_, update
+from sqlalchemy import (
+    Connection,
+    Row,
+    Select,
+    Text,
+    bindparam,
+    cast,
+    exists,
+    func,
+    select,
+    tuple_,
+    update,
+)
 from sqlalchemy.dialects.postgresql import aggregate_order_by
 from sqlalchemy.sql import ColumnElement
 
@@ -70,6 +84,14 @@ _TAKE = update(chunk).where(_NUMBERED)
 HELD = _NUMBERED & (chunk.c.fence == bindparam("held_at"))
 
 
+@cache
+def _any_free_in(*lanes: str) -> "Select[*tuple[bool, ...]]":
+    """The query that says of each lane whether it has a chunk to claim."""
+    free = exists().where(chunk.c.job_id == job.c.id, chunk.c.free_at <= bindparam("now"))
+    unfinished = exists().where(job.c.finished_at.is_(None))
+    return select(*(unfinished.where(free.where(chunk.c.lane == lane)) for lane in lanes))
+
+
 @dataclass(eq=False)
 class Lease:
     """One process's claim on one chunk, with the items that are still open."""
@@ -122,6 +144,12 @@ class Leases:
         with self._database.read() as connection:
             values = {"lane": lane, "now": time.time(), "most": most}
             return [WaitingJob(*row) for row in connection.execute(_WAITING, values)]
+
+    def waiting_lanes(self, lanes: Collection[str]) -> Collection[str]:
+        """Those of the lanes that have a chunk to claim."""
+        with self._database.read() as connection:
+            found = connection.execute(_any_free_in(*lanes), {"now": time.time()}).one()
+        return list(compress(lanes, found))
 
     def free_chunks(self, most: int) -> Sequence[Row[*tuple[Any, ...]]]:
         """The `waiting_jobs` of every `lane`, with the `numbers` of their first free chunks.

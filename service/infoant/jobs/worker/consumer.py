@@ -36,6 +36,7 @@ class Consumer:
     def __init__(
         self, kind: Kind[Shared], shared: Shared, settings: Settings, context: WorkerContext
     ) -> None:
+        self.lane = kind.lane
         self._kind: Kind[Any] = kind
         self._shared = shared
         self._context = context
@@ -106,12 +107,12 @@ class Consumer:
         """Claims one more chunk of each waiting job that there is room for."""
         began = time.monotonic()
         most = len(self._executors) + _NEW_JOBS_AT_A_TIME
-        waiting = source.waiting_jobs(self._kind.lane, most)
+        waiting = source.waiting_jobs(self.lane, most)
         listing_took = time.monotonic() - began
         for job in waiting:
             with self._lock:
                 has_room = self._is_enabled and self._has_room_for(job)
-                claimed = source.claim(job.id, self._kind.lane) if has_room else None
+                claimed = source.claim(job.id, self.lane) if has_room else None
                 if claimed:
                     self._execute(job, *claimed)
                     self._context.broker.note_change()

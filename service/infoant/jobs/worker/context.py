@@ -48,6 +48,10 @@ class Broker:
     def chunk_source(self) -> ChunkSource:
         return self._leases
 
+    def lanes_to_poll(self, lanes: Collection[str]) -> Collection[str]:
+        """Returns those of the lanes for which `chunk_source` may have something."""
+        return self._leases.waiting_lanes(lanes)
+
     def note_change(self) -> None:
         """Hears that this process has added, claimed or ended a chunk."""
 

@@ -34,7 +34,6 @@ class Runner:
         self._pruning = PeriodicTask("pruning jobs", self._prune, every=_PRUNE_SECONDS)
         self._keep_seconds = keep_seconds
         self._others = tasks
-        self._had_jobs = False
         self._watching = PeriodicTask("watching the ledger", self._watch, every=POLL_SECONDS)
         self._tasks = [
             *(consumer.task for consumer in consumers),
@@ -98,10 +97,10 @@ class Runner:
             has_callbacks |= self._context.ledger.expire_overdue()
         if has_callbacks:
             self._dispatching.wake()
-        if has_jobs or self._had_jobs:  # once more after the last job, to end its executors
-            for consumer in self._consumers:
+        lanes = self._context.broker.lanes_to_poll(self._context.lanes) if has_jobs else ()
+        for consumer in self._consumers:
+            if consumer.executors or consumer.lane in lanes:
                 consumer.review_jobs()
-        self._had_jobs = has_jobs
 
     def _prune(self) -> None:
         """Deletes some old jobs, and runs again until none is left.

@@ -66,8 +66,9 @@ def open_envelope(data: bytes, infohash: str = "") -> Envelope:
             key, start = decoder.decode_string(data, position)
             if key == b"info" and not info_bytes:
                 # Most often `info` comes last, and then its hash shows where it ends.
-                if infohash and _sha1(data[start:-1]) == infohash:
-                    return Envelope(data[start:-1], encoding, infohash)
+                rest = data[start:-1] if infohash else b""
+                if rest and _sha1(rest) == infohash:
+                    return Envelope(rest, encoding, infohash)
                 info, end = _decode_dictionary(data, start)
                 # If it is unreadable, its hash can still tell whether these are the right bytes.
                 position = end or _end_of_value(data, start)
