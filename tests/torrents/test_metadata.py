@@ -22,6 +22,22 @@ def test_trailing_bytes_are_ignored(tail):
     assert open_envelope(made.data + tail).matches(made.hash)
 
 
+@pytest.mark.parametrize("after", [b"e", b"e\n", b"8:url-list3:abce", b"8:encoding3:GBKe"])
+def test_an_expected_hash_changes_nothing_that_is_read(after):
+    made = torrent("电影".encode("gbk"), [("a/b", 1), ("c", 2)])
+    data = made.data[:-1] + after
+    plain = read_metadata(open_envelope(data))
+    assert plain.infohash == made.hash
+    assert read_metadata(open_envelope(data, made.hash)) == plain
+    assert read_metadata(open_envelope(data, torrent().hash)) == plain
+
+
+def test_a_hash_of_more_than_the_info_dictionary_is_no_torrents():
+    made = Torrent(torrent().info + b"4:more1:x")
+    with pytest.raises(UnreadableTorrent, match="info is not a valid dictionary"):
+        read_metadata(open_envelope(made.data, made.hash))
+
+
 def test_damage_outside_info_is_ignored():
     made = Torrent(torrent().info, outside=b"13:creation datei007e7:comment8:4:infode")
     assert open_envelope(made.data[:-1] + b"8:url-list99:cut").matches(made.hash)

@@ -48,6 +48,15 @@ def test_small_jobs_go_first_and_large_ones_oldest_first(store):
     assert [row.id for row in store.leases.waiting_jobs("lane", 9)] == [ids[2], ids[0], ids[1]]
 
 
+def test_a_lane_is_waiting_only_while_it_has_a_chunk_to_claim(store):
+    job_id = store.accept(3)
+    assert store.leases.waiting_lanes(["other", "lane"]) == ["lane"]
+    lease = store.claim(job_id)
+    assert store.leases.waiting_lanes(["other", "lane"]) == []
+    store.leases.release([lease])
+    assert store.leases.waiting_lanes(["other", "lane"]) == ["lane"]
+
+
 def test_a_lost_lease_can_neither_record_nor_be_renewed(store):
     job_id = store.accept(3)
     lost = store.claim(job_id)
