@@ -1,5 +1,6 @@
 """How costs grow with size: a watched folder, the disk writes of a crawl, and one dense page."""
 
+import os
 import re
 import sys
 import tempfile
@@ -12,6 +13,7 @@ from benchmarks.site import PROFILE, crawler, discover, starts_at, write_site
 from infoant.profiles.page import MAX_PAGE_BYTES
 from infoant.watches.logs.files import FileLogs
 from infoant.watches.logs.protocol import State, batches
+from tests.support.service import sqlite_rows
 
 # Each is repeated until the page has the largest size that is fetched.
 DENSE_PAGES = {
@@ -39,13 +41,21 @@ def written_mb(pid: int) -> float:
     return int(re.findall(r"\nwrite_bytes: (\d+)", Path(f"/proc/{pid}/io").read_text())[0]) / 2**20
 
 
+def checkpoint_mb(folder: Path) -> float:
+    """Returns the writes that are still owed: those that copy SQLite's logs into its files."""
+    before = written_mb(os.getpid())
+    for database in folder.rglob("*.sqlite3"):
+        sqlite_rows(database, "PRAGMA wal_checkpoint(TRUNCATE)")
+    return written_mb(os.getpid()) - before
+
+
 def disk_writes(pages: int) -> str:
     with folder_in_memory() as folder:
         write_site(folder / "files", pages)
         (folder / "profile.yaml").write_text(PROFILE.replace(", items: {css: li, many: true}", ""))
         with nginx(folder) as url, crawler(profiles=folder / "profile.yaml") as service:
             assert discover(service, starts_at(url))["records"] == pages
-            written = sum(map(written_mb, service.workers()))
+            written = sum(map(written_mb, service.workers())) + checkpoint_mb(service.folder)
             kept = sum(each.stat().st_size for each in service.folder.rglob("*.sqlite*")) / 2**20
     return f"{written:,.0f} MB written, {kept:,.0f} MB kept"
 

@@ -1,4 +1,4 @@
-"""Runs a long computation on many values one stage at a time, which takes a third less CPU.
+"""Runs a long computation on many values one stage at a time, which takes less CPU.
 
 Reading a torrent goes through more code than a processor's caches hold. One stage of it fits, so
 each stage is run on all the values before the next begins.
