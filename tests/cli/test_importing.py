@@ -36,6 +36,17 @@ def pick(row, *names):
     return tuple(row[name] for name in names)
 
 
+def test_a_number_beyond_64_bits_spoils_no_other_row(run, tmp_path):
+    huge_file = {"size": 5, "files": [{"path": "a", "size": 2**64}]}
+    release = {"kind": "movie", "title": "Tide", "year": 2**64}
+    huge_year = {"raw_name": "Tide", "files": [{"path": "a.mkv", "size": 5}], "release": release}
+    rows = [{"infohash": unknown_hash(), "name": "Tide"} | each for each in (huge_file, huge_year)]
+    (tmp_path / "t.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    result = run("import", "t.jsonl")
+    assert result.stdout == "2 rows: 1 stored, 0 known, 0 skipped, 1 failed\n"
+    assert "line 1: its size does not fit in 64 bits" in result.stderr
+
+
 @pytest.mark.parametrize("kind", ["magnetico's file", "magnetico", "bitmagnet"])
 def test_another_programs_database_is_moved_in(run, tmp_path, stack, database_servers, kind):
     torrents = [

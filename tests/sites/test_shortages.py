@@ -69,7 +69,12 @@ def test_a_page_keeps_what_the_last_crawl_knew_of_it():
 def test_a_download_keeps_its_address():
     item, file = Item(0, 0, URL), torrent()
     document, found = Document(URL, {}, file.data), Found(item, None)
-    reader = Mock(read=Mock(side_effect=[MemoryError, found]))
+
+    def stages():
+        yield
+        return found
+
+    reader = Mock(read=Mock(side_effect=[MemoryError, stages()]))
     work = Downloads(job(), Mock(), pages(document, document), Mock(), reader)
     assert (attempt_twice(work, item), item.text) == (found, file.hash)
 

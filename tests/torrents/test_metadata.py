@@ -38,6 +38,11 @@ def test_a_hash_of_more_than_the_info_dictionary_is_no_torrents():
         read_metadata(open_envelope(made.data, made.hash))
 
 
+def test_a_huge_encoding_is_not_kept():
+    made = torrent(outside={"encoding": "x" * 2**20})
+    assert len(open_envelope(made.data, made.hash).encoding) < 100
+
+
 def test_damage_outside_info_is_ignored():
     made = Torrent(torrent().info, outside=b"13:creation datei007e7:comment8:4:infode")
     assert open_envelope(made.data[:-1] + b"8:url-list99:cut").matches(made.hash)

@@ -13,7 +13,9 @@ T = TypeVar("T")
 
 _RUNS_BETWEEN_PAUSES = 16
 
-Staged = Generator[None, None, T]  # a function that yields between its stages, and returns a T
+# A function that ends each stage with a bare `yield`, and returns a T. A call does nothing until it
+# is given to `run_together`, `run_alone` or another staged function's `yield from`.
+Staged = Generator[None, None, T]
 
 
 def run_together(runs: Iterable[Staged[T]]) -> list[T]:

@@ -12,6 +12,7 @@ from typing_extensions import TypeVar
 from infoant.catalogue.target import Target
 from infoant.core.fair_queue import Groups
 from infoant.core.settings import Settings
+from infoant.core.stages import Staged
 from infoant.core.steps import Later, Steps, advance
 
 
@@ -174,6 +175,15 @@ class Found(Generic[Value]):
     size: int = 1  # about how many rows it writes, by which batches and memory are bounded
 
 
+@dataclass(slots=True)
+class Unread:
+    """An item that is fetched, and is to be read together with others. core/stages.py says why."""
+
+    item: Item
+    read: Callable[[], Staged[Result | Found]]
+    size: int  # the bytes that it holds until then
+
+
 class Standing(NamedTuple):
     """How a job stands when all its pages have an outcome."""
 
@@ -201,8 +211,8 @@ class Work(Protocol[Payload, Notes, Value]):
     def screen(self, items: Sequence[Item[Payload, Notes]]) -> list[Result]:
         """Gives a result to those of a chunk's items that need no attempt."""
 
-    def attempt(self, item: Item[Payload, Notes]) -> Result | Found[Value] | Later:
-        """Fetches and reads one item. Many threads call this at once."""
+    def attempt(self, item: Item[Payload, Notes]) -> Result | Found[Value] | Unread | Later:
+        """Fetches one item, and reads it or says how to. Many threads call this at once."""
 
     def store(self, found: Sequence[Found[Value]]) -> list[Result]:
         """Commits a batch. Gives a result for each, unless the job has stopped."""

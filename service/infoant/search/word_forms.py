@@ -204,7 +204,10 @@ def simplified(text: str) -> str:
 
 @cache
 def _simplifying() -> list[str | int]:
-    """Returns the table for `str.translate`, as a list, which is faster than a dictionary."""
+    """Returns the table for `str.translate`, which leaves alone the characters past its end.
+
+    It is a list by character code, since that is faster than a dictionary.
+    """
     from opencc import OpenCC
 
     han = "\n".join(map(chr, _HAN_CODES))

@@ -99,7 +99,7 @@ class Indexed(Protocol):
 
 
 def words_of(torrent: Indexed) -> Staged[Words]:
-    """Returns a torrent's row of words, with the facets by which filters find it."""
+    """Makes a torrent's row of words in stages, with the facets by which filters find it."""
     parts = "/".join([file.path for file in torrent.files]).replace("\n", " ").split("/")
     facets = [
         *map(facet, (torrent.category, torrent.language, size_class(torrent.total_size))),
@@ -120,7 +120,7 @@ def words_in(
     videos: Sequence[str] = (),
     release: IndexedRelease | None = None,
 ) -> Staged[Words]:
-    """Returns the row of words for a name and other texts.
+    """Makes the row of words for a name and other texts, in stages: see core/stages.py.
 
     No phrase matches across two of the texts. `videos` are paths that may state episodes.
     """

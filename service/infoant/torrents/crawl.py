@@ -1,16 +1,17 @@
 """The work of the torrents and peers lanes: a hash in, a catalogued torrent out."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import dropwhile
 
 from infoant.core import events
+from infoant.core.stages import Staged
 from infoant.core.steps import Later, Steps
-from infoant.jobs.work import Found, Item, Job, NewItem, Outcome, Result, resume
-from infoant.torrents.batch_reading import BatchReader, FetchedTorrent
+from infoant.jobs.work import Found, Item, Job, NewItem, Outcome, Result, Unread, resume
 from infoant.torrents.infohash import parse_infohash
 from infoant.torrents.metadata.envelope import NotATorrent
 from infoant.torrents.payloads import HashPayload
-from infoant.torrents.reading import Reader
+from infoant.torrents.reading import ParsedTorrent, Reader, Unwanted
 from infoant.torrents.sources.protocol import Missed, Offer, Source
 from infoant.torrents.storage.store import TorrentStore
 from infoant.torrents.withholding import withheld
@@ -19,8 +20,8 @@ LANE = "torrents"
 
 _NOT_A_HASH = "not 40 or 64 hex digits, 32 base32 characters, or a magnet link with a hash"
 
-# The miss of an imported torrent goes to `store` too, since it depends on the torrent's row.
-ToStore = Found[FetchedTorrent | Result]
+# An imported torrent's result goes to `store` too, since it depends on the torrent's row.
+ToStore = Found[ParsedTorrent | Result]
 HashItem = Item[HashPayload | None, Steps[Result | Offer]]
 
 
@@ -34,7 +35,7 @@ class TorrentCrawl:
         self._lane = lane
         self._job = job
         self._sources = [*dropwhile(lambda source: source.name != lane, sources)] or sources
-        self._reader = BatchReader(reader)
+        self._reader = reader
         self._store = store
 
     def screen(self, items: Sequence[HashItem]) -> list[Result]:
@@ -51,26 +52,35 @@ class TorrentCrawl:
         unknown = [item for item in hashes if item not in settled]
         return invalid + known + withheld(self._job, unknown)
 
-    def attempt(self, item: HashItem) -> Result | ToStore | Later:
+    def attempt(self, item: HashItem) -> Result | ToStore | Unread | Later:
         answer = resume(item, self._ask_sources)
         if isinstance(answer, Offer):
-            return Found(item, self._reader.add(item, answer))
-        if isinstance(answer, Result) and self._store.is_unverified(item):
-            return Found(item, answer) if answer.outcome == Outcome.NOT_FOUND else answer
-        return answer
+            return Unread(item, partial(self._read, item, answer), len(answer.envelope.info_bytes))
+        return self._unless_imported(answer) if isinstance(answer, Result) else answer
 
     def store(self, found: Sequence[ToStore]) -> list[Result]:
-        values = [each.value for each in found]
-        fetched = [each for each in values if isinstance(each, FetchedTorrent)]
-        answers = self._reader.answers(fetched)
-        parsed = [each for each in answers if isinstance(each, Found)]
-        others = [each for each in (*values, *answers) if isinstance(each, Result)]
+        parsed = [
+            Found(each.item, each.value) for each in found if isinstance(each.value, ParsedTorrent)
+        ]
+        others = [each.value for each in found if isinstance(each.value, Result)]
         stored = self._store.store(parsed) if parsed else []
         return stored + self._store.settle_unverified(others)
 
     def waiting_for(self, item: HashItem) -> str:
         remote = next((each for each in self._sources if each.is_remote), self._sources[0])
         return remote.waiting_for(self._job)
+
+    def _read(self, item: HashItem, offer: Offer) -> Staged[Result | ToStore]:
+        answer = yield from self._reader.read(item, *offer)
+        if isinstance(answer, Result):
+            return self._unless_imported(answer)
+        return Found(item, answer.value)
+
+    def _unless_imported(self, result: Result) -> Result | ToStore:
+        """Returns the result, or passes it on to `store` if it depends on an imported row."""
+        is_final = result.outcome == Outcome.NOT_FOUND or isinstance(result, Unwanted)
+        is_for_store = is_final and self._store.is_unverified(result.item)
+        return Found(result.item, result) if is_for_store else result
 
     def _ask_sources(self, item: HashItem) -> Steps[Result | Offer]:
         """Asks each source in turn, until one gives the torrent that has this hash."""

@@ -48,7 +48,10 @@ class Reader:
     def read(
         self, item: Item, envelope: Envelope, source: str
     ) -> Staged[Found[ParsedTorrent] | Result]:
-        """The torrent's record to store, or else its result: skipped, or a parse error."""
+        """Gives the torrent's record to store, or else its result: skipped, or a parse error.
+
+        Each `yield` ends a stage: see core/stages.py.
+        """
         events.match_started(infohash=item.text)
         yield
         try:

@@ -9,7 +9,7 @@ from infoant.core.errors import DatabaseUnusable, NoThread
 from infoant.core.settings import Settings
 from infoant.core.steps import Later
 from infoant.jobs.ledger.quarantine import MAX_CRASHES, Quarantine
-from infoant.jobs.work import Concurrency, Found, Kind, NewItem, Outcome, Result
+from infoant.jobs.work import Concurrency, Found, Kind, NewItem, Outcome, Result, Unread
 from infoant.jobs.worker.consumer import Consumer
 from infoant.jobs.worker.context import Broker, Failover, WorkerContext
 from tests.support import wait_for
@@ -93,6 +93,56 @@ def test_a_bug_in_one_attempt_fails_only_that_item(store, consumer):
     progress = finish(store, lane, store.accept(3))
     assert progress.counts == {"stored": 2, "crashed": 1}
     assert "ZeroDivisionError" in progress.message
+
+
+def unread(read, size=100):
+    """Gives an `attempt` that leaves each item to be read by `read`, after a first stage."""
+
+    def stages(item):
+        yield
+        return read(item)
+
+    return lambda item: Unread(item, lambda: stages(item), size)
+
+
+@pytest.mark.parametrize("size", [100, 2**16, 2**20])
+def test_a_bug_in_reading_fails_only_that_item(store, consumer, size):
+    lane = consumer(unread(lambda item: Found(item, 1 / int(item.text)), size))
+    progress = finish(store, lane, store.accept(300))
+    assert progress.counts == {"stored": 299, "crashed": 1}
+    assert "(ZeroDivisionError) while reading an item" in progress.message
+
+
+def test_what_reading_settles_does_not_wait_for_the_database(store, consumer):
+    is_up = threading.Event()
+    attempt = unread(lambda it: Found(it, None) if it.position % 2 else Result(it, Outcome.SKIPPED))
+    lane = consumer(attempt, 1, steps={"store": lambda found: is_up.wait(30) and stored(found)})
+    job_id = store.accept(10)
+    lane.claim()
+    wait_for(lambda: store.reports.job(job_id).progress.counts["skipped"])
+    is_up.set()
+    assert finish(store, lane, job_id).counts == {"stored": 5, "skipped": 5}
+
+
+def test_few_bytes_stay_unread_while_the_database_is_stalled(store, consumer):
+    is_stalled, is_up, read = threading.Event(), threading.Event(), []
+    fetch = unread(lambda item: read.append(item.text) or Found(item, None), 2**16)
+
+    def attempt(item):
+        assert item.position == 0 or is_stalled.wait(30)
+        return fetch(item)
+
+    def stall(found):
+        is_stalled.set()
+        return is_up.wait(30) and stored(found)
+
+    lane = consumer(attempt, steps={"store": stall})
+    job_id = store.accept(250)
+    lane.claim()
+    wait_for(lambda: (250 - len(read)) * 2**16 < 4 * 2**20)
+    is_up.set()
+    assert finish(store, lane, job_id).counts == {"stored": 250}
+    assert len(read) == 250
 
 
 def stored(found):

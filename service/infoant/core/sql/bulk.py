@@ -135,8 +135,12 @@ def _as_json(values: Sequence[Any]) -> str:
     return orjson.dumps(values, _as_plain_value, orjson.OPT_PASSTHROUGH_DATETIME).decode()
 
 
-def _as_plain_value(value: date | tuple[Any, ...]) -> str | list[Any]:
+def _as_plain_value(value: object) -> str | list[Any]:
     """Returns a moment as SQLAlchemy writes it to SQLite, and a named tuple as a list."""
     if isinstance(value, datetime):
         return value.isoformat(" ", "microseconds")
-    return str(value) if isinstance(value, date) else list(value)
+    if isinstance(value, date):
+        return str(value)
+    if isinstance(value, tuple):
+        return list(value)
+    raise TypeError

@@ -87,9 +87,12 @@ HELD = _NUMBERED & (chunk.c.fence == bindparam("held_at"))
 @cache
 def _any_free_in(*lanes: str) -> "Select[*tuple[bool, ...]]":
     """The query that says of each lane whether it has a chunk to claim."""
-    free = exists().where(chunk.c.job_id == job.c.id, chunk.c.free_at <= bindparam("now"))
-    unfinished = exists().where(job.c.finished_at.is_(None))
-    return select(*(unfinished.where(free.where(chunk.c.lane == lane)) for lane in lanes))
+
+    def any_free(lane: str) -> ColumnElement[bool]:
+        has_chunk = exists().where(chunk.c.job_id == job.c.id, chunk.c.lane == lane, _IS_FREE)
+        return exists().where(job.c.finished_at.is_(None), has_chunk)
+
+    return select(*map(any_free, lanes))
 
 
 @dataclass(eq=False)

@@ -16,7 +16,7 @@ from infoant.core.steps import Later
 from infoant.core.threads import start_thread
 from infoant.jobs.ledger.leases import Lease
 from infoant.jobs.ledger.quarantine import MAX_CRASHES
-from infoant.jobs.work import Found, Item, Job, Outcome, Result, with_last_error
+from infoant.jobs.work import Found, Item, Job, Outcome, Result, Unread, with_last_error
 from infoant.jobs.worker.context import WorkerContext
 from infoant.jobs.worker.guarded import GuardedWork, isolating
 from infoant.jobs.worker.pool import FairThreadPool
@@ -33,7 +33,11 @@ _MAX_OPEN_ITEMS = 1500
 # One item may write many rows, as a list's page does. These two bound a batch, and what waits.
 _BATCH_ROWS = 2000
 _MAX_WAITING_ROWS = 3 * _BATCH_ROWS
+# An item takes more memory before it is read than after, so only this much waits for a batch.
+_MAX_UNREAD_BYTES = 4 * 2**20
 _WAIT_FOR_QUARANTINE = Later(0.3)
+
+_Answer = Result | Found | Unread
 
 
 class JobExecutor:
@@ -65,10 +69,11 @@ class JobExecutor:
         self._changed = threading.Condition(threading.Lock())
         self._leases: dict[int, Lease] = {}  # by chunk number
         self._unscreened: deque[Lease] = deque()
-        self._done: list[Result | Found] = []
+        self._done: list[_Answer] = []
         self._waiting_rows = 0  # of those in `_done`
+        self._unread_bytes = 0  # likewise
         self._room: Future[None] = Future()  # done when the next batch has been taken
-        self._flushing: Sequence[Result | Found] = ()
+        self._flushing: Sequence[_Answer] = ()
         self._marked: set[Item] = set()  # in quarantine
         self._flush_at = 0.0
         self._is_draining = False
@@ -153,7 +158,7 @@ class JobExecutor:
         Returns the future that it waits for while it is being fetched.
         """
         lease = self._leases.get(item.chunk)
-        answer: Result | Found | Later | None = None
+        answer: _Answer | Later | None = None
         if lease and lease.open_items.get(item.position) is item and not self.job.stopped.is_set():
             room = self._room
             if self._waiting_rows >= _MAX_WAITING_ROWS:
@@ -165,6 +170,8 @@ class JobExecutor:
         if not isinstance(answer, Later):
             item.notes = None  # or a generator and its item keep each other, and a reply, in memory
             self._collect(answer)
+            if self._unread_bytes >= _MAX_UNREAD_BYTES:
+                self._read_early()
         elif answer.under_way:
             return answer.until
         elif lease:
@@ -180,7 +187,7 @@ class JobExecutor:
         else:
             again()
 
-    def _try_in_quarantine(self, lease: Lease, item: Item) -> Result | Found | Later | None:
+    def _try_in_quarantine(self, lease: Lease, item: Item) -> _Answer | Later | None:
         """Attempts an item of a chunk that has lost its workers, marked in the ledger meanwhile."""
         isolated = item.position in lease.crash_counts
         quarantine = self._context.quarantine
@@ -199,7 +206,7 @@ class JobExecutor:
         self._marked.remove(item)
         return answer if is_waiting else None
 
-    def _collect(self, answer: Result | Found | None) -> None:
+    def _collect(self, answer: _Answer | None) -> None:
         """Adds a finished item to the next batch."""
         with self._changed:
             self._awaited -= 1
@@ -211,15 +218,28 @@ class JobExecutor:
                     self._flush_at = time.monotonic() + wait
                 self._done.append(answer)
                 self._waiting_rows += _rows_of(answer)
+                self._unread_bytes += _bytes_of(answer)
             if len(self._done) == 1 or self._has_full_batch():
                 self._changed.notify()
+
+    def _read_early(self) -> None:
+        """Takes the unread items out of the next batch, reads them, and adds their answers."""
+        with self._changed:
+            unread = [each for each in self._done if isinstance(each, Unread)]
+            self._done = [each for each in self._done if not isinstance(each, Unread)]
+            self._unread_bytes = 0
+            self._waiting_rows -= len(unread)
+            self._awaited += len(unread)
+            self._finished -= len(unread)
+        for answer in self._work.read(unread):
+            self._collect(answer)
 
     def _has_full_batch(self) -> bool:
         """Whether the batch has its largest size, or no item is left that could join it."""
         is_full = len(self._done) >= FLUSH_RESULTS or self._waiting_rows >= _BATCH_ROWS
         return is_full or not (self._awaited or self._unscreened)
 
-    def _take_batch(self) -> list[Result | Found]:
+    def _take_batch(self) -> list[_Answer]:
         """Takes the next batch from `_done`, and wakes the items that wait for room."""
         batch = []
         rows = 0
@@ -229,6 +249,7 @@ class JobExecutor:
                 rows += _rows_of(answer)
         self._done = self._done[len(batch) :]
         self._waiting_rows -= rows
+        self._unread_bytes -= sum(map(_bytes_of, batch))
         self._flushing = batch
         room, self._room = self._room, Future()
         room.set_result(None)
@@ -254,7 +275,7 @@ class JobExecutor:
                 with events.surviving("ending a job"):
                     self._context.leases.release(self.leases)
 
-    def _wait_for_work(self) -> list[Result | Found]:
+    def _wait_for_work(self) -> list[_Answer]:
         """Returns when there is a chunk to screen or a batch to flush, with that batch."""
         with self._changed:
             while not self.job.stopped.is_set():
@@ -291,7 +312,11 @@ class JobExecutor:
         self._pool.submit(self, healthy)
         self._record(results)
 
-    def _flush(self, batch: Sequence[Result | Found]) -> None:
+    def _flush(self, batch: list[_Answer]) -> None:
+        """Reads, stores and records a batch."""
+        read = self._work.read([each for each in batch if isinstance(each, Unread)])
+        # This frees the fetched bytes, since the database may keep the batch waiting.
+        batch[:] = [each for each in batch if not isinstance(each, Unread)] + read
         # Failures first: they are certain, whereas the database may keep the rest waiting.
         self._record([each for each in batch if isinstance(each, Result)])
         found = [each for each in batch if isinstance(each, Found)]
@@ -360,5 +385,9 @@ class JobExecutor:
         self.stop()
 
 
-def _rows_of(answer: Result | Found) -> int:
+def _rows_of(answer: _Answer) -> int:
     return answer.size if isinstance(answer, Found) else 1
+
+
+def _bytes_of(answer: _Answer) -> int:
+    return answer.size if isinstance(answer, Unread) else 0

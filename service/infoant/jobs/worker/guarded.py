@@ -6,22 +6,26 @@ from typing import Any, TypeVar
 
 from infoant.core import events
 from infoant.core.errors import Busy, DatabaseFault
+from infoant.core.stages import run_alone, run_together
 from infoant.core.steps import Later
 from infoant.jobs.ledger.vault import Vault
-from infoant.jobs.work import Found, Item, Job, Kind, Outcome, Result, Work
+from infoant.jobs.work import Found, Item, Job, Kind, Outcome, Result, Unread, Work
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 SHORTAGES = (MemoryError, Busy)  # these are the process's, and no fault of an item
 
 _SHORTAGE_TRIES, _SHORTAGE_SECONDS = 10, 1
+# Reading larger items together would save little, and keep other jobs waiting for the thread.
+_MOST_UNREAD_BYTES = 2**16
 
 
 def isolating(
-    step: Callable[[Sequence[T]], list[Result]],
+    step: Callable[[Sequence[T]], list[R]],
     values: Sequence[T],
-    on_error: Callable[[T, Exception], list[Result]],
-) -> list[Result]:
+    on_error: Callable[[T, Exception], list[R]],
+) -> list[R]:
     """Halves a batch that fails, until the values that cause the error are alone."""
     try:
         return step(values)
@@ -55,14 +59,16 @@ class GuardedWork:
             lambda item, error: [self.crashed(item, error, "screening an item")],
         )
 
-    def attempt(self, item: Item) -> Result | Found | Later:
+    def attempt(self, item: Item) -> Result | Found | Unread | Later:
         """Attempts an item.
 
         After a shortage of memory or threads, it starts again a moment later.
         """
         try:
             answer = self._work.attempt(item)
-            if not isinstance(answer, Result | Found | Later):
+            if isinstance(answer, Unread) and answer.size > _MOST_UNREAD_BYTES:
+                return run_alone(answer.read())
+            if not isinstance(answer, Later | Unread | Found | Result):
                 raise TypeError(f"attempt gave {type(answer).__name__}")
         except DatabaseFault:
             raise
@@ -73,6 +79,14 @@ class GuardedWork:
                 return Later(_SHORTAGE_SECONDS)
             return self.crashed(item, error, "reading an item")
         return answer
+
+    def read(self, unread: Sequence[Unread]) -> list[Result | Found]:
+        """Reads items together, and gives an answer for each."""
+        return self._in_batch(
+            lambda some: run_together(each.read() for each in some),
+            unread,
+            lambda each, error: [self.crashed(each.item, error, "reading an item")],
+        )
 
     def store(self, found: Sequence[Found]) -> list[Result]:
         """Stores a batch, and makes sure that each of its items gets a result."""
@@ -113,14 +127,14 @@ class GuardedWork:
 
     def _in_batch(
         self,
-        step: Callable[[Sequence[T]], list[Result]],
+        step: Callable[[Sequence[T]], list[R]],
         values: Sequence[T],
-        on_error: Callable[[T, Exception], list[Result]],
-    ) -> list[Result]:
+        on_error: Callable[[T, Exception], list[R]],
+    ) -> list[R]:
         """Runs a step on a batch. It waits out shortages, and isolates the values that raise."""
         tries = iter(range(_SHORTAGE_TRIES))  # for the batch and all its halves
 
-        def patiently(some: Sequence[T]) -> list[Result]:
+        def patiently(some: Sequence[T]) -> list[R]:
             while True:
                 try:
                     return list(step(some))

@@ -99,6 +99,7 @@ class Runner:
             self._dispatching.wake()
         lanes = self._context.broker.lanes_to_poll(self._context.lanes) if has_jobs else ()
         for consumer in self._consumers:
+            # One that has executors must notice when their jobs end or are cancelled.
             if consumer.executors or consumer.lane in lanes:
                 consumer.review_jobs()
 

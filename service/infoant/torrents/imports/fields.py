@@ -92,7 +92,7 @@ class RowReader:
                     break
         files = _files(values.get("files"))
         size = _size(given["size"], unit) if "size" in given else sum(each[2] for each in files)
-        if size > _LARGEST_SIZE:
+        if size > _LARGEST_SIZE or any(each[2] > _LARGEST_SIZE for each in files):
             raise ValueError("its size does not fit in 64 bits")
         infohash = _infohash(str(given.get("hash", "")))
         row = IndexRow(
@@ -152,7 +152,8 @@ def _add_our_own_fields(row: IndexRow, values: Mapping[str, Any]) -> None:
         row.labels = list(map(str, values["labels"]))
     with suppress(ValidationError):  # Without it, the name is parsed again.
         release = _RELEASE.validate_python(values.get("release"))
-        row.release = release._replace(title=storable(release.title, _LONGEST_TITLE))
+        if all(0 <= each <= _LARGEST_COUNT for each in release if isinstance(each, int)):
+            row.release = release._replace(title=storable(release.title, _LONGEST_TITLE))
 
 
 def _infohash(cell: str) -> str:

@@ -16,6 +16,7 @@ from infoant.torrents.metadata.bencode import decoder
 
 MAX_TORRENT_BYTES = 32 * 2**20
 
+_LONGEST_ENCODING = 40
 # A string's length, an integer, the start of a dictionary or a list, or the end of one.
 _TOKEN = re.compile(rb"(\d{1,9}):|i[^e]{0,40}e|([dl])|(e)")
 
@@ -52,8 +53,8 @@ class Envelope:
 def open_envelope(data: bytes, infohash: str = "") -> Envelope:
     """Finds `info` in a .torrent file. Raises NotATorrent.
 
-    Whatever follows `info` may be damaged, or not bencode at all. `infohash` is the hash that
-    the torrent is expected to have. It is not checked, but often spares decoding the torrent here.
+    Whatever follows `info` may be damaged, or not bencode at all. Giving the expected
+    `infohash` often spares decoding the torrent here. A torrent with another hash is no error.
     """
     if not data.startswith(b"d"):
         raise NotATorrent(_what_it_is(data))
@@ -69,12 +70,13 @@ def open_envelope(data: bytes, infohash: str = "") -> Envelope:
                 rest = data[start:-1] if infohash else b""
                 if rest and _sha1(rest) == infohash:
                     return Envelope(rest, encoding, infohash)
-                info, end = _decode_dictionary(data, start)
-                # If it is unreadable, its hash can still tell whether these are the right bytes.
-                position = end or _end_of_value(data, start)
+                info, position = _decode_dictionary(data, start)
+                if info is None:  # Its hash can still tell whether these are the right bytes.
+                    position = _end_of_value(data, start)
                 info_bytes = data[start:position]
             elif key == b"encoding" and data[start : start + 1].isdigit():
                 encoding, position = decoder.decode_string(data, start)
+                encoding = encoding[:_LONGEST_ENCODING]
             else:
                 position = _end_of_value(data, start)
     except ValueError:

@@ -55,7 +55,7 @@ def _is_utf8(parts: list[bytes]) -> bool:
 def _charset(declared: bytes) -> str:
     """Returns the codec for a torrent's `encoding`, or UTF-8 if that names no character set."""
     with suppress(LookupError, ValueError):
-        charset = _codec_name(declared[:40].decode("ascii").strip().lower())
+        charset = _codec_name(declared.decode("ascii").strip().lower())
         if charset not in _NOT_CHARSETS:
             b"a".decode(charset, "replace")  # This raises LookupError for codecs such as zlib.
             return _SUPERSETS.get(charset, charset)

@@ -43,35 +43,36 @@ class NamedConditions:
         self._extensions = frozenset[str]().union(
             *(each.files.extensions for _, each in self._conditions if each.files)
         )
-        # Most conditions are ruled out by a torrent's traits, which many torrents share.
-        self._allowed_by = lru_cache(1024)(self._find_allowed_by)
+        # Category, language, privacy and extensions rule out most conditions, and many torrents
+        # have the same ones.
+        self._candidates = lru_cache(1024)(self._find_candidates)
 
     def met_by(self, facts: Facts) -> Iterator[tuple[str, Met]]:
         """Yields each name that a torrent gets, with the first of its conditions that is met."""
         extensions = self._extensions & facts.extensions
         given = set()
-        for name, condition in self._allowed_by(
+        for name, condition in self._candidates(
             facts.category, facts.language, facts.private, extensions
         ):
-            met = None if name in given else _meet(condition, facts)
+            met = None if name in given else _full_test(condition, facts)
             if met:
                 given.add(name)
                 yield name, met
 
-    def _find_allowed_by(
+    def _find_candidates(
         self, category: str, language: str, private: bool, extensions: Set[str]
     ) -> list[tuple[str, Condition]]:
         return [
             (name, condition)
             for name, condition in self._conditions
-            if _allows(condition, category, language, private, extensions)
+            if _passes_quick_tests(condition, category, language, private, extensions)
         ]
 
 
-def _allows(
+def _passes_quick_tests(
     condition: Condition, category: str, language: str, private: bool, extensions: Set[str]
 ) -> bool:
-    """Returns whether a torrent with these traits may meet the condition."""
+    """Returns False if these facts alone show that a torrent does not meet the condition."""
     wanted = condition.files and condition.files.extensions
     return (
         (not condition.category or category in condition.category)
@@ -81,8 +82,8 @@ def _allows(
     )
 
 
-def _meet(condition: Condition, facts: Facts) -> Met | None:
-    """Applies the tests that `_allows` leaves: those of size, name, files and exceptions."""
+def _full_test(condition: Condition, facts: Facts) -> Met | None:
+    """Tests the size, name, files and exceptions of a torrent that has passed the quick tests."""
     size = facts.total_size
     if size is None and condition.model_fields_set & {"min_size", "max_size"}:
         return None
@@ -93,9 +94,10 @@ def _meet(condition: Condition, facts: Facts) -> Met | None:
     files = _matching_files(condition.files, facts) if condition.files else []
     if files is None:
         return None
-    traits = facts.category, facts.language, facts.private, facts.extensions
-    if any(_allows(each, *traits) and _meet(each, facts) for each in condition.unless):
-        return None
+    quick_facts = facts.category, facts.language, facts.private, facts.extensions
+    for exception in condition.unless:
+        if _passes_quick_tests(exception, *quick_facts) and _full_test(exception, facts):
+            return None
     return Met(condition, max(files, key=attrgetter("size"), default=None))
 
 

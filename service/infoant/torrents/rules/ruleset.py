@@ -83,7 +83,7 @@ class Rules:
         private: bool = False,
         complete: bool = True,
     ) -> Staged[Description]:
-        """Cleans, classifies and labels a torrent.
+        """Cleans, classifies and labels a torrent, in stages: see core/stages.py.
 
         `raw_files` has each file's position, path and size. `complete` says that none is missing.
         """

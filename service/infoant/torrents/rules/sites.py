@@ -36,14 +36,14 @@ class Sites:
         self._title = re.compile(rf"(?!\W?(?:{marked}))\W?{words}\W?", _FLAGS)
         self._slogan = rules.slogan
         endings = [*rules.endings, *rules.doubtful_endings]
-        self._ending_words = frozenset(_AFTER_DOT.findall(".".join(["", *endings])))
+        self._ending_words = {word for each in endings for word in _AFTER_DOT.findall(f".{each}")}
 
     def may_be_in(self, text: str) -> bool:
         """Returns False if the text surely has no site name.
 
         This quick test spares most names the full search.
         """
-        if "://" in text or "ww" in text.lower():
+        if "://" in text or "ww" in text.lower():  # After "www" or "ww2", any ending will do.
             return True
         return not self._ending_words.isdisjoint(map(str.lower, _AFTER_DOT.findall(text)))
 

@@ -113,7 +113,7 @@ def archive_content(envelope: Envelope) -> bytes | None:
 
 def torrent_file(envelope: Envelope, trackers: Sequence[str] = ()) -> bytes:
     """Returns a .torrent file with the envelope's own bytes for `info`, and these trackers."""
-    others: dict[str, object] = {"encoding": envelope.encoding[:40]} if envelope.encoding else {}
+    others: dict[str, object] = {"encoding": envelope.encoding} if envelope.encoding else {}
     if trackers:
         others |= {"announce": trackers[0], "announce-list": [[each] for each in trackers]}
     # The keys are sorted, and "info" is the last.

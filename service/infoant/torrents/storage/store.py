@@ -12,7 +12,7 @@ from infoant.core.stages import Staged, run_together
 from infoant.jobs.work import Found, Item, Job, Outcome, Result
 from infoant.search.writing import words_of
 from infoant.torrents.payloads import HashPayload
-from infoant.torrents.reading import ParsedTorrent, Unwanted
+from infoant.torrents.reading import ParsedTorrent
 from infoant.torrents.sources.archive import Archive
 from infoant.torrents.storage.blocks import blocked_keywords
 from infoant.torrents.storage.demand import try_demand
@@ -51,11 +51,11 @@ class TorrentStore:
         return item.text in self._unverified
 
     def settle_unverified(self, results: Sequence[Result]) -> list[Result]:
-        """Returns the final results of torrents that are not stored anew, and may be imported.
+        """Returns the final results of imported torrents that could not be stored anew.
 
-        An imported one that no source has is known. One that proves to be unwanted loses its row.
+        One that no source has is known. One that proves to be unwanted loses its row.
         """
-        self._forget([each.item for each in results if isinstance(each, Unwanted)])
+        self._forget([each.item for each in results if each.outcome == Outcome.SKIPPED])
         missed = [(each.item, None) for each in results if each.outcome == Outcome.NOT_FOUND]
         known = {each.item: each for each in self._write(missed, is_missed=True)} if missed else {}
         return [known.get(each.item, each) for each in results]
