@@ -18,7 +18,7 @@ SHORTAGES = (MemoryError, Busy)  # these are the process's, and no fault of an i
 
 _SHORTAGE_TRIES, _SHORTAGE_SECONDS = 10, 1
 # Reading larger items together would save little, and keep other jobs waiting for the thread.
-_MOST_UNREAD_BYTES = 2**16
+_LARGEST_READ_TOGETHER = 2**16
 
 
 def isolating(
@@ -66,7 +66,7 @@ class GuardedWork:
         """
         try:
             answer = self._work.attempt(item)
-            if isinstance(answer, Unread) and answer.size > _MOST_UNREAD_BYTES:
+            if isinstance(answer, Unread) and answer.size > _LARGEST_READ_TOGETHER:
                 return run_alone(answer.read())
             if not isinstance(answer, Later | Unread | Found | Result):
                 raise TypeError(f"attempt gave {type(answer).__name__}")
