@@ -42,7 +42,7 @@ from infoant.core.masking.records import RecordMask
 from infoant.core.sql import bulk
 from infoant.core.sql.migrations import LOCK_STATEMENTS, LOCK_WAIT_STATEMENTS
 from infoant.jobs.work import EarlierJob, Item
-from infoant.jobs.worker.executor import MAX_BATCH
+from infoant.jobs.worker.answers import MAX_BATCH
 from infoant.profiles.extraction import Extraction
 from infoant.search import finder, matching, postings
 from infoant.search.query import Order

@@ -17,27 +17,19 @@ from infoant.core.threads import start_thread
 from infoant.jobs.ledger.leases import Lease
 from infoant.jobs.ledger.quarantine import MAX_CRASHES
 from infoant.jobs.work import Found, Item, Job, Outcome, Result, Unread, with_last_error
+from infoant.jobs.worker.answers import Answer, PendingAnswers
 from infoant.jobs.worker.context import WorkerContext
 from infoant.jobs.worker.guarded import GuardedWork, isolating
 from infoant.jobs.worker.pool import FairThreadPool
 
-FLUSH_RESULTS = 500
-FLUSH_SECONDS = 0.2
+_FLUSH_SECONDS = 0.2
 # After this many items an executor commits less often, since each commit rewrites index pages.
 _QUICKLY_FLUSHED_ITEMS = 100
 _LATER_FLUSH_SECONDS = 0.5
-MAX_BATCH = 600  # reached when the database is slow; SQL Server takes no more
 
 # Bounds the memory that a job holds while its database or its caches are stalled.
 _MAX_OPEN_ITEMS = 1500
-# One item may write many rows, as a list's page does. These two bound a batch, and what waits.
-_BATCH_ROWS = 2000
-_MAX_WAITING_ROWS = 3 * _BATCH_ROWS
-# An item takes more memory before it is read than after, so only this much waits for a batch.
-_MAX_UNREAD_BYTES = 4 * 2**20
 _WAIT_FOR_QUARANTINE = Later(0.3)
-
-_Answer = Result | Found | Unread
 
 
 class JobExecutor:
@@ -69,11 +61,8 @@ class JobExecutor:
         self._changed = threading.Condition(threading.Lock())
         self._leases: dict[int, Lease] = {}  # by chunk number
         self._unscreened: deque[Lease] = deque()
-        self._done: list[_Answer] = []
-        self._waiting_rows = 0  # of those in `_done`
-        self._unread_bytes = 0  # likewise
-        self._room: Future[None] = Future()  # done when the next batch has been taken
-        self._flushing: Sequence[_Answer] = ()
+        self._pending = PendingAnswers()
+        self._flushing: Sequence[Answer] = ()
         self._marked: set[Item] = set()  # in quarantine
         self._flush_at = 0.0
         self._is_draining = False
@@ -110,7 +99,7 @@ class JobExecutor:
     def note_waits(self) -> None:
         """Writes to the ledger what each open item waits for, to explain the job's deadline."""
         with self._changed:
-            at_database = {each.item for each in (*self._done, *self._flushing)}
+            at_database = {each.item for each in (*self._pending, *self._flushing)}
             unscreened = set(self._unscreened)
             open_items = {lease: list(lease.open_items.values()) for lease in self._leases.values()}
         target = self.job.database
@@ -158,11 +147,11 @@ class JobExecutor:
         Returns the future that it waits for while it is being fetched.
         """
         lease = self._leases.get(item.chunk)
-        answer: _Answer | Later | None = None
+        answer: Answer | Later | None = None
         if lease and lease.open_items.get(item.position) is item and not self.job.stopped.is_set():
-            room = self._room
-            if self._waiting_rows >= _MAX_WAITING_ROWS:
-                answer = Later(until=room)
+            batch_taken = self._pending.next_batch_taken  # read first, or it could be missed
+            if self._pending.has_too_many_rows:
+                answer = Later(until=batch_taken)
             elif lease.is_quarantined:
                 answer = self._try_in_quarantine(lease, item)
             else:
@@ -170,7 +159,7 @@ class JobExecutor:
         if not isinstance(answer, Later):
             item.notes = None  # or a generator and its item keep each other, and a reply, in memory
             self._collect(answer)
-            if self._unread_bytes >= _MAX_UNREAD_BYTES:
+            if self._pending.has_too_many_unread:
                 self._read_early()
         elif answer.under_way:
             return answer.until
@@ -187,7 +176,7 @@ class JobExecutor:
         else:
             again()
 
-    def _try_in_quarantine(self, lease: Lease, item: Item) -> _Answer | Later | None:
+    def _try_in_quarantine(self, lease: Lease, item: Item) -> Answer | Later | None:
         """Attempts an item of a chunk that has lost its workers, marked in the ledger meanwhile."""
         isolated = item.position in lease.crash_counts
         quarantine = self._context.quarantine
@@ -206,29 +195,24 @@ class JobExecutor:
         self._marked.remove(item)
         return answer if is_waiting else None
 
-    def _collect(self, answer: _Answer | None) -> None:
+    def _collect(self, answer: Answer | None) -> None:
         """Adds a finished item to the next batch."""
         with self._changed:
             self._awaited -= 1
             self._finished += 1
             if answer:
-                if not self._done:
+                if not self._pending:
                     is_early = self._finished <= _QUICKLY_FLUSHED_ITEMS
-                    wait = FLUSH_SECONDS if is_early else _LATER_FLUSH_SECONDS
+                    wait = _FLUSH_SECONDS if is_early else _LATER_FLUSH_SECONDS
                     self._flush_at = time.monotonic() + wait
-                self._done.append(answer)
-                self._waiting_rows += _rows_of(answer)
-                self._unread_bytes += _bytes_of(answer)
-            if len(self._done) == 1 or self._has_full_batch():
+                self._pending.add(answer)
+            if len(self._pending) == 1 or self._has_full_batch():
                 self._changed.notify()
 
     def _read_early(self) -> None:
         """Takes the unread items out of the next batch, reads them, and adds their answers."""
         with self._changed:
-            unread = [each for each in self._done if isinstance(each, Unread)]
-            self._done = [each for each in self._done if not isinstance(each, Unread)]
-            self._unread_bytes = 0
-            self._waiting_rows -= len(unread)
+            unread = self._pending.take_unread()
             self._awaited += len(unread)
             self._finished -= len(unread)
         for answer in self._work.read(unread):
@@ -236,24 +220,7 @@ class JobExecutor:
 
     def _has_full_batch(self) -> bool:
         """Whether the batch has its largest size, or no item is left that could join it."""
-        is_full = len(self._done) >= FLUSH_RESULTS or self._waiting_rows >= _BATCH_ROWS
-        return is_full or not (self._awaited or self._unscreened)
-
-    def _take_batch(self) -> list[_Answer]:
-        """Takes the next batch from `_done`, and wakes the items that wait for room."""
-        batch = []
-        rows = 0
-        for answer in self._done[:MAX_BATCH]:
-            if rows < _BATCH_ROWS:
-                batch.append(answer)
-                rows += _rows_of(answer)
-        self._done = self._done[len(batch) :]
-        self._waiting_rows -= rows
-        self._unread_bytes -= sum(map(_bytes_of, batch))
-        self._flushing = batch
-        room, self._room = self._room, Future()
-        room.set_result(None)
-        return batch
+        return self._pending.fills_a_batch or not (self._awaited or self._unscreened)
 
     def _run(self) -> None:
         """The executor's thread: screens chunks, and stores and records batches, until it is
@@ -275,16 +242,17 @@ class JobExecutor:
                 with events.surviving("ending a job"):
                     self._context.leases.release(self.leases)
 
-    def _wait_for_work(self) -> list[_Answer]:
+    def _wait_for_work(self) -> list[Answer]:
         """Returns when there is a chunk to screen or a batch to flush, with that batch."""
         with self._changed:
             while not self.job.stopped.is_set():
                 wait = self._flush_at - time.monotonic()
-                if self._done and (self._has_full_batch() or wait <= 0):
-                    return self._take_batch()
+                if self._pending and (self._has_full_batch() or wait <= 0):
+                    self._flushing = batch = self._pending.take_batch()
+                    return batch
                 if self._unscreened:
                     break
-                self._changed.wait(wait if self._done else None)
+                self._changed.wait(wait if self._pending else None)
         return []
 
     def _screen(self, lease: Lease) -> None:
@@ -312,7 +280,7 @@ class JobExecutor:
         self._pool.submit(self, healthy)
         self._record(results)
 
-    def _flush(self, batch: list[_Answer]) -> None:
+    def _flush(self, batch: list[Answer]) -> None:
         """Reads, stores and records a batch."""
         read = self._work.read([each for each in batch if isinstance(each, Unread)])
         # This frees the fetched bytes, since the database may keep the batch waiting.
@@ -383,11 +351,3 @@ class JobExecutor:
             with events.surviving("working on a job"):
                 self._context.give_up(self._job_id, self.sealed_password, self.leases, error)
         self.stop()
-
-
-def _rows_of(answer: _Answer) -> int:
-    return answer.size if isinstance(answer, Found) else 1
-
-
-def _bytes_of(answer: _Answer) -> int:
-    return answer.size if isinstance(answer, Unread) else 0
