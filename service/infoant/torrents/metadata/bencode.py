@@ -1,20 +1,19 @@
 """Decodes bencode from outside, such as torrents and trackers' replies, in bounded time."""
 
-import re
+from contextlib import suppress
 from typing import Any
 
+import fastbencode
+from bencodepy import BencodeDecodeError
 from bencodepy.decoder import BencodeDecoder
 
 MAX_DEPTH = 100
 
-# How a file's entry in a torrent nearly always starts.
-_USUAL_FILE = re.compile(rb"d6:lengthi(0|[1-9][0-9]{0,18})e4:pathl(\d{1,9}):")
-_LENGTH = re.compile(rb"(\d{1,9}):")
 _COLON = ord(":")
 
 
 class _GuardedDecoder(BencodeDecoder):
-    """bencode.py's decoder, with checked string lengths and a fast path for lists of files.
+    """bencode.py's decoder, with checked string lengths.
 
     As in the library, `x` is the data and `f` an offset, and each method returns a value and the
     offset after it.
@@ -28,21 +27,24 @@ class _GuardedDecoder(BencodeDecoder):
             raise ValueError("a string runs out of bounds")
         return x[start:end], end
 
-    def decode_dict(self, x: bytes, f: int, depth: int = 0) -> tuple[dict[bytes, Any], int]:
-        """Decodes a dictionary. Most are file entries, which a pattern reads faster."""
-        entry = _USUAL_FILE.match(x, f)
-        if entry:
-            start = entry.end()
-            end = start + int(entry[2])
-            parts = [x[start:end]]
-            while x[end : end + 2] != b"ee" and (length := _LENGTH.match(x, end)):
-                start = length.end()
-                end = start + int(length[1])
-                parts.append(x[start:end])
-            if x[end : end + 2] == b"ee" and depth < MAX_DEPTH:
-                return {b"length": int(entry[1]), b"path": parts}, end + 2
-        decoded: tuple[dict[bytes, Any], int] = super().decode_dict(x, f, depth=depth)
-        return decoded
-
 
 decoder = _GuardedDecoder(max_depth=MAX_DEPTH)
+
+
+def decode_dictionary(data: bytes) -> dict[bytes, Any] | None:
+    """Returns the dictionary that `data` encodes, or None if it is anything else.
+
+    fastbencode is several times faster, but it refuses unsorted keys, which real torrents have.
+    bencode.py reads those.
+    """
+    if not data.startswith(b"d"):
+        return None
+    dictionary: dict[bytes, Any]
+    try:
+        dictionary = fastbencode.bdecode(data, max_depth=MAX_DEPTH)
+    except (ValueError, RecursionError):
+        with suppress(BencodeDecodeError, KeyError, ValueError):
+            dictionary, end = decoder.decode_dict(data, 0)
+            return dictionary if end == len(data) else None
+        return None
+    return dictionary

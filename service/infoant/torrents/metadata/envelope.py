@@ -5,14 +5,10 @@ Encoding `info` again would sort its keys, and so change the hash of some real f
 
 import hashlib
 import re
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
-
-from bencodepy import BencodeDecodeError
 
 from infoant.core.errors import InfoantError
-from infoant.torrents.metadata.bencode import decoder
+from infoant.torrents.metadata.bencode import decode_dictionary, decoder
 
 MAX_TORRENT_BYTES = 32 * 2**20
 
@@ -32,14 +28,6 @@ class Envelope:
     info_bytes: bytes
     encoding: bytes  # This lies outside `info`, so the hash does not verify it.
     sha1: str
-    decoded: dict[bytes, Any] | None = None  # `info`, if it had to be decoded to find its end
-
-    def info(self) -> dict[bytes, Any] | None:
-        """Returns `info` decoded, or None if its bytes are not one valid dictionary."""
-        if self.decoded is not None:
-            return self.decoded
-        info, end = _decode_dictionary(self.info_bytes, 0)
-        return info if end == len(self.info_bytes) else None
 
     @property
     def sha256(self) -> str:
@@ -53,50 +41,54 @@ class Envelope:
 def open_envelope(data: bytes, infohash: str = "") -> Envelope:
     """Finds `info` in a .torrent file. Raises NotATorrent.
 
-    Whatever follows `info` may be damaged, or not bencode at all. Giving the expected
-    `infohash` often spares decoding the torrent here. A torrent with another hash is no error.
+    Whatever follows `info` may be damaged, or not bencode at all. Giving the expected `infohash`
+    often makes this faster. A torrent with another hash is no error.
     """
     if not data.startswith(b"d"):
         raise NotATorrent(_what_it_is(data))
+    return (_find_by_hash(data, infohash) if infohash else None) or _find_by_keys(data)
+
+
+def _find_by_hash(data: bytes, infohash: str) -> Envelope | None:
+    """Finds an `info` that comes last, as most do, and has this hash. It need not be decoded."""
+    start = data.find(b"4:infod") + len(b"4:info")
+    info_bytes = data[start:-1]
+    if _sha1(info_bytes) != infohash:
+        return None
+    without_info = decode_dictionary(data[:start] + b"dee")
+    if without_info is None:
+        return None
+    encoding = without_info.get(b"encoding")
+    return Envelope(info_bytes, _as_encoding(encoding), infohash)
+
+
+def _find_by_keys(data: bytes) -> Envelope:
+    """Finds `info` by going from one key of the file to the next. Raises NotATorrent."""
     info_bytes = b""
-    info = None
-    encoding = b""
+    encoding = None
     position = 1
     try:
         while data[position : position + 1] != b"e":
             key, start = decoder.decode_string(data, position)
+            position = _end_of_value(data, start)
             if key == b"info" and not info_bytes:
-                # Most often `info` comes last, and then its hash shows where it ends.
-                rest = data[start:-1] if infohash else b""
-                if rest and _sha1(rest) == infohash:
-                    return Envelope(rest, encoding, infohash)
-                info, position = _decode_dictionary(data, start)
-                if info is None:  # Its hash can still tell whether these are the right bytes.
-                    position = _end_of_value(data, start)
                 info_bytes = data[start:position]
             elif key == b"encoding" and data[start : start + 1].isdigit():
-                encoding, position = decoder.decode_string(data, start)
-                encoding = encoding[:_LONGEST_ENCODING]
-            else:
-                position = _end_of_value(data, start)
+                encoding, _ = decoder.decode_string(data, start)
     except ValueError:
         if not info_bytes:
             raise NotATorrent("damaged or cut short") from None
     if not info_bytes:
         raise NotATorrent("bencode without an info dictionary")
-    return Envelope(info_bytes, encoding, _sha1(info_bytes), info)
+    return Envelope(info_bytes, _as_encoding(encoding), _sha1(info_bytes))
+
+
+def _as_encoding(value: object) -> bytes:
+    return value[:_LONGEST_ENCODING] if isinstance(value, bytes) else b""
 
 
 def _sha1(data: bytes) -> str:
     return hashlib.sha1(data, usedforsecurity=False).hexdigest()
-
-
-def _decode_dictionary(data: bytes, start: int) -> tuple[dict[bytes, Any] | None, int]:
-    """Returns the dictionary at `start` and where it ends, or None and 0 if it does not decode."""
-    if data[start : start + 1] == b"d":
-        with suppress(BencodeDecodeError, KeyError, ValueError):
-            return decoder.decode_dict(data, start)
-    return None, 0
 
 
 def _end_of_value(data: bytes, position: int) -> int:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from infoant.core.errors import InfoantError
 from infoant.core.text import storable
-from infoant.torrents.metadata.bencode import MAX_DEPTH
+from infoant.torrents.metadata.bencode import MAX_DEPTH, decode_dictionary
 from infoant.torrents.metadata.envelope import Envelope
 from infoant.torrents.metadata.names import RawName, decode_names
 
@@ -45,7 +45,7 @@ class Metadata:
 
 def read_metadata(envelope: Envelope) -> Metadata:
     """Returns a torrent's hashes, name and files. Raises UnreadableTorrent."""
-    info = envelope.info()
+    info = decode_dictionary(envelope.info_bytes)
     if info is None:
         problem = f"is not a valid dictionary, or is nested more than {MAX_DEPTH} deep"
         raise UnreadableTorrent("info", problem)
