@@ -61,7 +61,7 @@ class Event:
             notify_log.log(self.level, self._line(fields))
             if notify_log.propagate:  # which has taken it to the main log
                 return
-        if self.enabled:
+        if log.isEnabledFor(self.level):
             # Not `log.log`, whose search of the stack would only ever find this place.
             log.handle(log.makeRecord(log.name, self.level, "", 0, self._line(fields), (), None))
 
@@ -100,7 +100,7 @@ def _quote(value: object) -> str:
     Outside text can neither start a line, nor pass for another field, nor show a key.
     """
     text = str(value)
-    if _IS_PLAIN(text) and "://" not in text:
+    if "://" not in text and _IS_PLAIN(text):
         return text
     return _recently_quoted(text) if len(text) <= _MAX_VALUE_LENGTH else _quoted(text)
 

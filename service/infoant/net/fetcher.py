@@ -208,10 +208,13 @@ class Fetcher:
                 yield Later(until=request.response, under_way=not crawl_delay)
             finally:
                 request.is_read = True
-            if isinstance(request.response.exception(), BrokenHttp2) and not request.avoids_http2:
+            try:
+                response = request.response.result()
+            except BrokenHttp2:
+                if request.avoids_http2:
+                    raise
                 self._loop.without_http2.add(route.origin)
                 continue
-            response = request.response.result()
             set_cookie = response.headers.get("set-cookie")
             if set_cookie:
                 cookies = cookies or Cookies()

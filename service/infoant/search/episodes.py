@@ -43,9 +43,9 @@ _NEXT_SEASON = re.compile(
 )
 _LIST_GAP = re.compile("[,+&]|and", re.IGNORECASE)
 # Cheap tests, which rule out most texts before the full patterns run.
-_MARK_CLUE = re.compile(r"[0-9](?:(?<=[se].)|(?<=\d[vxх].)|(?<=ep.)|(?<=ep..)|(?<=ep...))")
-_WORDS = ("第", *SEASON_WORDS, *(word for word in EPISODE_WORDS if word != "ep"))
-_RESOLUTION_CLUE = re.compile(r"[0-9][pPiIxX×*kK]")
+_MARK_CLUE = re.compile(r"[sevxх][\dp](?:(?<=[se]\d)|(?<=\d[vxх]\d)|(?<=ep).{0,2}\d)")
+_MARK_WORD = re.compile("|".join(sorted({"第", *SEASON_WORDS, *EPISODE_WORDS} - {"ep"})))
+_RESOLUTION_CLUE = re.compile(r"[pPiIxX×*kK](?<=\d.)")
 _RESOLUTION = re.compile(
     r"(?=[\duf])"  # This only makes it faster.
     r"(?:(?<!\d)(?:(\d{3,4})[x×*](\d{3,4})(p?)(?!\d)|(\d{3,4})[pi](?![a-z]))"
@@ -73,7 +73,7 @@ class EpisodeMark(NamedTuple):
 def may_have_marks(text: str) -> bool:
     """Returns False if a quick test shows that the text has no season or episode."""
     text = text.lower()
-    return bool(_MARK_CLUE.search(text)) or any(map(text.__contains__, _WORDS))
+    return bool(_MARK_CLUE.search(text) or _MARK_WORD.search(text))
 
 
 def marks_in(text: str) -> Iterator[EpisodeMark]:

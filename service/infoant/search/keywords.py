@@ -67,6 +67,7 @@ class Terms:
             for term in dict.fromkeys([*terms, *beside_digits])
             for spelling in dict.fromkeys(filter(None, _spellings_of_term(term)))
         ]
+        self._clues = list({phrase.clue for phrase in self._phrases})
 
     def first_in(self, names: Iterable[str]) -> str | None:
         """Returns the first term that occurs in the names, of which the first is the torrent's own.
@@ -77,14 +78,13 @@ class Terms:
             return None
         text = "\n".join([name.replace("\n", " ") for name in dict.fromkeys(names)])
         clues = _clue(text)
-        likely = [phrase for phrase in self._phrases if phrase.clue in clues]
-        if not likely:
+        if not any(map(clues.__contains__, self._clues)):
             return None
         spelt = f" {f' {BREAK} '.join(_spellings_of_names(text))} "
         without_digits = " ".join(["", *_DIGITS.sub(" ", spelt).split(), ""])
         # As in a search, a run of Chinese, Japanese or Korean is also found across a name's gaps.
         gapless = f" {f' {BREAK} '.join(chain(*map(gapless_forms, text.splitlines())))} "
-        for phrase in likely:
+        for phrase in (each for each in self._phrases if each.clue in clues):
             if phrase.words in (without_digits if phrase.term in self._beside_digits else spelt):
                 return phrase.term
             if has_unspaced(phrase.words) and needle(gapless_form(phrase.words)) in gapless:

@@ -92,7 +92,7 @@ class TorrentCrawl:
                 return Result(item, None, follow=[moved])
             try:
                 answer = source.find(item.text, self._job)
-                if not isinstance(answer, Offer | Missed):
+                if not isinstance(answer, (Offer, Missed)):
                     answer = yield from answer
             except NotATorrent as error:
                 answer = Missed(reason=f"{source.name}: the answer is {error}")

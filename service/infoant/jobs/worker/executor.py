@@ -58,7 +58,8 @@ class JobExecutor:
         self._context = context
         self._pool = pool
         self._on_progress = on_progress
-        self._changed = threading.Condition(threading.Lock())
+        self._lock = threading.Lock()
+        self._changed = threading.Condition(self._lock)
         self._leases: dict[int, Lease] = {}  # by chunk number
         self._unscreened: deque[Lease] = deque()
         self._pending = PendingAnswers()
@@ -73,7 +74,7 @@ class JobExecutor:
 
     @property
     def leases(self) -> list[Lease]:
-        with self._changed:
+        with self._lock:
             return [lease for lease in self._leases.values() if lease.open_items]
 
     def wants_more(self, share: float) -> bool:
@@ -86,19 +87,19 @@ class JobExecutor:
         )
 
     def take(self, lease: Lease) -> None:
-        with self._changed:
+        with self._lock:
             self._leases[lease.number] = lease
             self._unscreened.append(lease)
             self._changed.notify()
 
     def forget(self, lease: Lease) -> None:
         """Drops a chunk whose lease another process has taken."""
-        with self._changed:
+        with self._lock:
             self._drop(lease)
 
     def note_waits(self) -> None:
         """Writes to the ledger what each open item waits for, to explain the job's deadline."""
-        with self._changed:
+        with self._lock:
             at_database = {each.item for each in (*self._pending, *self._flushing)}
             unscreened = set(self._unscreened)
             open_items = {lease: list(lease.open_items.values()) for lease in self._leases.values()}
@@ -128,7 +129,7 @@ class JobExecutor:
         """Drops whatever has not been recorded. Receipts make it safe to run those again."""
         self.job.stopped.set()
         self._pool.cancel(self)
-        with self._changed:
+        with self._lock:
             for lease in self._leases.values():
                 lease.ended.set()
             self._changed.notify()
@@ -197,7 +198,7 @@ class JobExecutor:
 
     def _collect(self, answer: Answer | None) -> None:
         """Adds a finished item to the next batch."""
-        with self._changed:
+        with self._lock:
             self._awaited -= 1
             self._finished += 1
             if answer:
@@ -211,7 +212,7 @@ class JobExecutor:
 
     def _read_early(self) -> None:
         """Takes the unread items out of the next batch, reads them, and adds their answers."""
-        with self._changed:
+        with self._lock:
             unread = self._pending.take_unread()
             self._awaited += len(unread)
             self._finished -= len(unread)
@@ -244,7 +245,7 @@ class JobExecutor:
 
     def _wait_for_work(self) -> list[Answer]:
         """Returns when there is a chunk to screen or a batch to flush, with that batch."""
-        with self._changed:
+        with self._lock:
             while not self.job.stopped.is_set():
                 wait = self._flush_at - time.monotonic()
                 if self._pending and (self._has_full_batch() or wait <= 0):
@@ -274,7 +275,7 @@ class JobExecutor:
                 reason = "its worker died each time that it was tried, even alone"
                 events.item_crashed(item=item.text, cause=reason)
                 results.append(Result(item, Outcome.CRASHED, reason))
-        with self._changed:
+        with self._lock:
             self._awaited += len(healthy) + len(suspects)
         self._pool.submit(self, suspects, isolated=True)
         self._pool.submit(self, healthy)
@@ -293,7 +294,7 @@ class JobExecutor:
 
     def _record(self, results: Sequence[Result]) -> None:
         """Writes results to the ledger, and lets go of the chunks that they complete."""
-        with self._changed:
+        with self._lock:
             leases = dict(self._leases)
         results = [result for result in results if result.item.chunk in leases]
         if not results or (self.job.stopped.is_set() and not self._is_draining):
@@ -307,7 +308,7 @@ class JobExecutor:
             return write([self._work.crashed(result.item, error, "recording an outcome")])
 
         isolating(write, results, write_as_crashed)
-        with self._changed:
+        with self._lock:
             for result in results:
                 lease = leases[result.item.chunk]
                 lease.open_items.pop(result.item.position, None)

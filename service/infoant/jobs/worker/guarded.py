@@ -68,7 +68,7 @@ class GuardedWork:
             answer = self._work.attempt(item)
             if isinstance(answer, Unread) and answer.size > _LARGEST_READ_TOGETHER:
                 return run_alone(answer.read())
-            if not isinstance(answer, Later | Unread | Found | Result):
+            if not isinstance(answer, (Later, Unread, Found, Result)):
                 raise TypeError(f"attempt gave {type(answer).__name__}")
         except DatabaseFault:
             raise

@@ -62,7 +62,8 @@ class FairThreadPool:
         self._share = share
         self._low_backlog = max(share // 2, 32)
         self._on_low_backlog = on_low_backlog
-        self._changed = threading.Condition(threading.Lock())
+        self._lock = threading.Lock()
+        self._changed = threading.Condition(self._lock)
         self._ready: FairQueue[_Task] = FairQueue()
         self._resumed: FairQueue[_Task] = FairQueue()
         self._isolated: deque[_Task] = deque()
@@ -78,7 +79,7 @@ class FairThreadPool:
         self, owner: TaskOwner, items: Sequence[Item], *, isolated: bool = False, after: float = 0
     ) -> None:
         """An `isolated` item runs while no other is under way. `after` is a delay in seconds."""
-        with self._changed:
+        with self._lock:
             for item in items:
                 task = _Task(owner, item, isolated)
                 if after:
@@ -97,7 +98,7 @@ class FairThreadPool:
                 self._threads.append(start_thread(self._work, "crawl"))
 
     def backlog(self, owner: TaskOwner) -> int:
-        with self._changed:
+        with self._lock:
             return self._ready.count(owner)
 
     def is_running_low(self, owner: TaskOwner, per_second: float) -> bool:
@@ -111,7 +112,7 @@ class FairThreadPool:
 
     def cancel(self, owner: TaskOwner) -> None:
         """Drops the owner's items, except those under way."""
-        with self._changed:
+        with self._lock:
             self._ready.discard(owner)
             self._isolated = deque(task for task in self._isolated if task.owner is not owner)
             self._later = sorted(each for each in self._later if each[2].owner is not owner)
@@ -122,7 +123,7 @@ class FairThreadPool:
         schedule_for_throughput()
         ended: _Task | None = None
         while True:
-            with self._changed:
+            with self._lock:
                 if ended:
                     self._end(ended)
                 task, running_low = self._next_task()
@@ -137,15 +138,14 @@ class FairThreadPool:
             ended = None if pending else task
 
     def _resume(self, task: _Task, _: object) -> None:
-        with self._changed:
+        with self._lock:
             self._resumed.push(task.owner, task, task.owner.groups)
             self._changed.notify()
 
     def _next_task(self) -> tuple[_Task, bool]:
         """Waits for a task. Returns it, and whether its owner's backlog has just become low."""
         while True:
-            now = time.monotonic()
-            while self._later and self._later[0][0] <= now:
+            while self._later and self._later[0][0] <= time.monotonic():
                 self._enqueue(heappop(self._later)[2])
                 self._changed.notify()
             # New items come first: they only send a request, which keeps the connections busy.
@@ -155,7 +155,7 @@ class FairThreadPool:
             task = self._resumed.pop()
             if task:
                 return task, False
-            self._changed.wait(self._later[0][0] - now if self._later else None)
+            self._changed.wait(self._later[0][0] - time.monotonic() if self._later else None)
 
     def _start(self) -> _Task | None:
         """Takes a new task, if the shares and any isolated item allow one to start."""

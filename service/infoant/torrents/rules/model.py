@@ -1,6 +1,5 @@
 """The schema of a rules file, and a torrent's file as the rules see it."""
 
-from functools import partial
 from typing import Annotated, Literal, NamedTuple, Self
 
 import regex
@@ -39,9 +38,12 @@ class Compiled:
 
     def __init__(self, text: str) -> None:
         # Full case folding, which makes "ß" match "ss", would double the cost of every pattern.
-        compiled = regex.compile(f"(?-f){text}", regex.IGNORECASE | regex.VERSION1)
-        # Releasing the GIL would cost more than matching a name does.
-        self.search = partial(compiled.search, concurrent=False)
+        self._pattern = regex.compile(f"(?-f){text}", regex.IGNORECASE | regex.VERSION1)
+
+    def search(self, text: str) -> "regex.Match[str] | None":
+        # False is `concurrent`. Releasing the GIL, or even reading a keyword argument, would cost
+        # more than matching a name does.
+        return self._pattern.search(text, None, None, False)
 
 
 def compile_pattern(text: object) -> Compiled:
