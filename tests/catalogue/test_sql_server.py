@@ -107,7 +107,7 @@ class Recorder:
 
 def as_on_sql_server(function):
     """Makes SQLite take the paths that SQL Server takes."""
-    function = mock.patch.dict(bulk.FROM_JSON, clear=True)(function)
+    function = mock.patch.object(bulk, "FAST_DIALECTS", set())(function)
     function = mock.patch.dict(matching._POSITION, sqlite=matching._POSITION["mssql"])(function)
     return mock.patch.object(postings, "DIALECTS", {"sqlite"})(function)
 

@@ -1,12 +1,14 @@
 """Passes many rows or values to one statement.
 
-On SQLite and PostgreSQL they go as one JSON text, to a statement that never changes. A long VALUES
-or IN list would be built, parsed and planned anew for each batch, at several times the cost.
+SQLite and PostgreSQL get statements that seldom or never change, mostly with the values as one JSON
+text. A new VALUES or IN list for each batch would be built, parsed and planned anew, at several
+times the cost.
 """
 
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from functools import lru_cache
+from itertools import chain
 from typing import Any, TypeAlias
 
 import orjson
@@ -39,26 +41,56 @@ _Statement: TypeAlias = "Select[*tuple[Any, ...]] | Update | Delete"
 _MOST_PARAMETERS = 2000  # SQL Server takes 2,100
 _STATEMENT_LENGTH = 30_000  # characters
 
-# Where the rows come from, and how one of a row's values is read.
-FROM_JSON = {
-    "sqlite": ("json_each(:rows)", "json_extract(value, '$[{at}]')"),
-    "postgresql": ("jsonb_array_elements(CAST(:rows AS jsonb))", "CAST(value ->> {at} AS {kind})"),
-}
+# SQLite keeps each statement that it has prepared, at about 100 bytes for each parameter.
+_SQLITE_PARAMETERS = 4096
+
+FAST_DIALECTS = {"sqlite", "postgresql"}
 
 
 def insert_rows(
     connection: Connection, table: Table, columns: tuple[str, ...], rows: Sequence[Sequence[Any]]
 ) -> None:
-    """Inserts many rows, in one statement where the database can read them from JSON."""
+    """Inserts many rows in order, in as few statements as suit the database."""
     if not rows:
         return
-    if connection.dialect.name in FROM_JSON:
-        statement = _from_json(connection.dialect, table, columns)
-        connection.execute(statement, {"rows": _as_json(rows)})
-    else:
+    if connection.dialect.name not in FAST_DIALECTS:
         named = [dict(zip(columns, row, strict=True)) for row in rows]
         options = {"insertmanyvalues_page_size": _rows_per_statement(rows)}
         connection.execute(insert(table).inline(), named, execution_options=options)
+    elif connection.dialect.name == "sqlite":
+        most = _SQLITE_PARAMETERS // len(columns)
+        for start in range(0, len(rows), most):
+            _insert_into_sqlite(connection, table, columns, rows[start : start + most], most)
+    else:
+        statement = _from_json(connection.dialect, table, columns)
+        connection.execute(statement, {"rows": _as_json(rows)})
+
+
+def _insert_into_sqlite(
+    connection: Connection,
+    table: Table,
+    columns: tuple[str, ...],
+    rows: Sequence[Sequence[Any]],
+    most: int,
+) -> None:
+    """Inserts up to `most` rows with one statement.
+
+    Its VALUES list is padded to a power of two, and cut by LIMIT, so that there are few statements
+    to prepare. `executemany` would wait for the GIL after each row, while it holds the write lock.
+    """
+    dialect = connection.dialect
+    width = len(columns)
+    values = list(chain.from_iterable(rows))
+    for at, name in enumerate(columns):
+        convert = table.c[name].type.dialect_impl(dialect).bind_processor(dialect)
+        if convert:
+            values[at::width] = map(convert, values[at::width])
+    room = min(1 << (len(rows) - 1).bit_length(), most)
+    padding = [None] * (room * width - len(values))
+    placeholders = ",".join([f"({','.join('?' * width)})"] * room)
+    source = f"SELECT * FROM (VALUES {placeholders}) LIMIT ?"
+    statement = f"{_insert_into(dialect, table, columns)} {source}"
+    connection.exec_driver_sql(statement, (*values, *padding, len(rows)))
 
 
 def _rows_per_statement(rows: Sequence[Sequence[Any]]) -> int:
@@ -82,7 +114,7 @@ def execute_among(
 
     Give the same `statement` object each time, since what is built from it is cached.
     """
-    dialect = connection.dialect.name if connection.dialect.name in FROM_JSON else None
+    dialect = connection.dialect.name if connection.dialect.name in FAST_DIALECTS else None
     among = _as_json(list(values)) if dialect else list(values)
     return connection.execute(_narrowed(dialect, statement, column), parameters | {"among": among})
 
@@ -121,14 +153,18 @@ def _narrowed(dialect: str | None, statement: _Statement, column: Column[Any]) -
 
 @lru_cache(128)
 def _from_json(dialect: Dialect, table: Table, columns: tuple[str, ...]) -> TextClause:
-    source, value = FROM_JSON[dialect.name]
+    """Returns PostgreSQL's statement that inserts the rows in its JSON parameter `rows`."""
     # A cast to VARCHAR(n) would cut text that is too long, where the column refuses it.
     kinds = [table.c[name].type.compile(dialect).partition("(")[0] for name in columns]
     kinds = [kind.partition(" COLLATE")[0] for kind in kinds]
-    values = [value.format(at=at, kind=kind) for at, kind in enumerate(kinds)]
+    values = [f"CAST(value ->> {at} AS {kind})" for at, kind in enumerate(kinds)]
+    source = f"SELECT {', '.join(values)} FROM jsonb_array_elements(CAST(:rows AS jsonb))"
+    return text(f"{_insert_into(dialect, table, columns)} {source}")
+
+
+def _insert_into(dialect: Dialect, table: Table, columns: tuple[str, ...]) -> str:
     preparer = dialect.identifier_preparer
-    into = f"{preparer.format_table(table)} ({', '.join(map(preparer.quote, columns))})"
-    return text(f"INSERT INTO {into} SELECT {', '.join(values)} FROM {source}")
+    return f"INSERT INTO {preparer.format_table(table)} ({', '.join(map(preparer.quote, columns))})"
 
 
 def _as_json(values: Sequence[Any]) -> str:
