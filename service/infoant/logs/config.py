@@ -25,6 +25,8 @@ def configure_logging(settings: Settings, *, quiet: bool = False) -> None:
         cause = f"{error}: {error.__cause__}" if error.__cause__ else error
         raise BadSetting("INFOANT_LOGGING", f"{source}: {cause}") from None
 
+    # Every line would look these up, and the built-in format shows neither.
+    logging.logThreads = logging.logMultiprocessing = settings.logging is not None
     if "log_level" in settings.model_fields_set:
         log.setLevel(settings.log_level.upper())
     elif quiet and not settings.logging:

@@ -175,7 +175,7 @@ class Fetcher:
             elif needs_dns:
                 began = time.monotonic()
                 addresses = yield from _resolve(route.host, seconds_left)
-                seconds_left = max(seconds_left - (time.monotonic() - began), 0.01)
+                seconds_left = _left_after(seconds_left, time.monotonic() - began)
             target = escaped(parts[2])
             headers = headers_for(url)
             request = Request(
@@ -190,7 +190,7 @@ class Fetcher:
                 cookies=functools.partial(
                     _cookies, headers, route.origin + target, job_cookies, cookies
                 ),
-                timeout=round(seconds_left, 2),
+                timeout=seconds_left,
                 limit=limit,
                 limit_for=limit_for,
                 crawl_delay=crawl_delay,
@@ -222,7 +222,7 @@ class Fetcher:
                     jar.keep(route.origin + target, set_cookie.split("\n"))
             if response.status not in _REDIRECTS:
                 return Document(url, response.headers, _content(response, request.limit, partial))
-            seconds_left = max(seconds_left - request.seconds, 0.01)
+            seconds_left = _left_after(seconds_left, request.seconds)
             url = _location(url, response)
             redirects += 1
             if not follows(url):
@@ -243,6 +243,11 @@ class Fetcher:
 def host_of(url: SplitResult) -> str:
     """Returns the host as the limits count it: its name, and its port unless that is 80 or 443."""
     return url.netloc.rpartition("@")[2].lower().removesuffix(":80").removesuffix(":443")
+
+
+def _left_after(seconds: float, spent: float) -> float:
+    """Returns what is left of a timeout, rounded as an error would show it."""
+    return max(round(seconds - spent, 2), 0.01)
 
 
 def _is_cookie(line: str) -> bool:

@@ -99,6 +99,8 @@ class Transfer:
         self._refusal: AddressRefused | None = None
         self._server: tuple[Route, Guard, Login | None] | None = None
         self._sent_headers: Sequence[str] | None = None
+        self._timeout: float | None = None
+        self._cookies = ""
         self._avoids_http2 = False
         curl.setopt(pycurl.PROTOCOLS, pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS)
         curl.setopt(pycurl.NOSIGNAL, True)
@@ -125,8 +127,13 @@ class Transfer:
         self.request = request
         curl = self.curl
         curl.setopt(pycurl.URL, request.route.origin + request.target)
-        curl.setopt(pycurl.TIMEOUT_MS, max(int(request.timeout * 1000), 1))
-        curl.setopt(pycurl.COOKIE, request.cookies().encode("latin-1")[:_MAX_COOKIE_BYTES] or None)
+        if request.timeout != self._timeout:
+            self._timeout = request.timeout
+            curl.setopt(pycurl.TIMEOUT_MS, max(int(request.timeout * 1000), 1))
+        cookies = request.cookies()
+        if cookies != self._cookies:
+            curl.setopt(pycurl.COOKIE, cookies.encode("latin-1")[:_MAX_COOKIE_BYTES] or None)
+            self._cookies = cookies
         if request.headers != self._sent_headers:
             self._sent_headers = request.headers
             lines = (f"Accept-Encoding: {ACCEPTED_CODINGS}", *request.headers)

@@ -25,6 +25,7 @@ _RUN = re.compile("[0-9A-Za-zÀ-ɏЀ-ӿ]{4,64}")
 _PART = regex.compile(r"\p{Lu}?\p{Ll}+|\p{Lu}+(?!\p{Ll})|\d+")
 _DIGRAPHS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"})
 _UMLAUT = re.compile("[äöüøå]")
+_UMLAUT_CLUE = re.compile("[äöüøåÄÖÜØÅ\u212b\u0308\u030a]")  # in any case, and also decomposed
 _WORD = re.compile(r"[^\W_]+")
 # An "e" that may stand for an umlaut's dots. It does not in "Bauer", "queen", "blue" or "shoes".
 _DIGRAPH_E = re.compile(r"e(?:(?<=[ao]e)|(?<=ue)(?<![aeoq]ue))(?![sd]?\b)")
@@ -113,8 +114,9 @@ def with_digraphs(text: str) -> str:
 
 def digraph_spellings(text: str) -> dict[str, str]:
     """Returns each word that has an umlaut as `with_digraphs` spells it, by its normalised form."""
-    text = "" if text.isascii() else unicodedata.normalize("NFC", text).lower()
-    found = _WORD.findall(text) if _UMLAUT.search(text) else []
+    if text.isascii() or not _UMLAUT_CLUE.search(text):
+        return {}
+    found = _WORD.findall(unicodedata.normalize("NFC", text).lower())
     return {spell(each): spell(with_digraphs(each)) for each in found if _UMLAUT.search(each)}
 
 

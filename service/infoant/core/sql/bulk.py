@@ -78,18 +78,16 @@ def _insert_into_sqlite(
     Its VALUES list is padded to a power of two, and cut by LIMIT, so that there are few statements
     to prepare. `executemany` would wait for the GIL after each row, while it holds the write lock.
     """
-    dialect = connection.dialect
     width = len(columns)
     values = list(chain.from_iterable(rows))
     for at, name in enumerate(columns):
-        convert = table.c[name].type.dialect_impl(dialect).bind_processor(dialect)
-        if convert:
-            values[at::width] = map(convert, values[at::width])
+        if issubclass(table.c[name].type.python_type, date):
+            values[at::width] = [each and _as_plain_value(each) for each in values[at::width]]
     room = min(1 << (len(rows) - 1).bit_length(), most)
     padding = [None] * (room * width - len(values))
     placeholders = ",".join([f"({','.join('?' * width)})"] * room)
     source = f"SELECT * FROM (VALUES {placeholders}) LIMIT ?"
-    statement = f"{_insert_into(dialect, table, columns)} {source}"
+    statement = f"{_insert_into(connection.dialect, table, columns)} {source}"
     connection.exec_driver_sql(statement, (*values, *padding, len(rows)))
 
 

@@ -117,7 +117,9 @@ def _path(entry: Dictionary) -> RawName:
     in_utf8 = entry.get(b"path.utf-8")
     if isinstance(in_utf8, list) and any(in_utf8) and set(map(type, in_utf8)) == {bytes}:
         return in_utf8, True
-    parts = _field(entry, b"path", list)
+    parts = entry.get(b"path")
+    if not isinstance(parts, list):
+        raise _wrong_type(b"path", parts, list)
     for part in parts:
         if not isinstance(part, bytes):
             raise UnreadableTorrent("path", "holds something that is not a string")
@@ -152,7 +154,9 @@ def _walk(folder: Dictionary, prefix: bytes) -> Iterator[tuple[bytes, Dictionary
 def _size(entry: Dictionary) -> int:
     if b"attr" in entry and _has_attribute(entry, b"l"):  # a symlink
         return 0
-    size = _field(entry, b"length", int)
+    size = entry.get(b"length")
+    if not isinstance(size, int):
+        raise _wrong_type(b"length", size, int)
     if size < 0:
         raise UnreadableTorrent("length", "is negative")
     return size
@@ -168,9 +172,13 @@ def _field(entry: Dictionary, key: bytes, kind: type[T]) -> T:
     """Returns a required value of the given type. Raises UnreadableTorrent."""
     value = entry.get(key)
     if not isinstance(value, kind):
-        problem = "is missing" if value is None else f"is not {_KINDS[kind]}"
-        raise UnreadableTorrent(key.decode() or "file tree entry", problem)
+        raise _wrong_type(key, value, kind)
     return value
+
+
+def _wrong_type(key: bytes, value: object, kind: type) -> UnreadableTorrent:
+    problem = "is missing" if value is None else f"is not {_KINDS[kind]}"
+    return UnreadableTorrent(key.decode() or "file tree entry", problem)
 
 
 def is_padding_path(path: str) -> bool:
