@@ -1,5 +1,6 @@
 """Wires the parts of one worker process together from the settings."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 
@@ -69,7 +70,11 @@ class App:
         profiles: ProfilesByMaster,
         vault: Vault,
         node: str = "",
+        *,
+        on_change: Callable[[], None] = lambda: None,
     ) -> None:
+        """`on_change` is called when a call has changed the ledger, as by adding a job."""
+        self._on_change = on_change
         self._settings = settings
         self._paths = paths
         self._vault = vault
@@ -102,6 +107,14 @@ class App:
         self._closing.close()
         for handler in events.notify_log.handlers:
             handler.flush()
+
+    def poll_ledger(self) -> None:
+        """Looks for work now, since another worker may have changed the ledger."""
+        self._runner.poll()
+
+    def _announce_change(self) -> None:
+        self._wake()
+        self._on_change()
 
     def _wake(self) -> None:
         self._runner.wake()
@@ -157,7 +170,7 @@ class App:
             {kind.lane: kind for kind in KINDS},
             Guard.from_list("INFOANT_CALLBACK_HOSTS", settings.callback_hosts),
             settings,
-            self._wake,
+            self._announce_change,
             open_geoip(settings.geoip),
         )
 

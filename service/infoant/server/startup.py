@@ -3,7 +3,7 @@
 import gc
 import ssl
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from infoant.core.errors import BadSetting
 from infoant.core.settings import Settings
@@ -13,6 +13,7 @@ from infoant.jobs.ledger.sealing import seal_old_jobs
 from infoant.profiles.loading import ProfilesByMaster
 from infoant.server.app import App
 from infoant.server.bootstrap import console_target, join_cluster, open_job_ledger
+from infoant.server.change_signal import ChangeSignal
 from infoant.server.paths import Paths
 from infoant.server.secret_key import SecretKey
 from infoant.soap.callback import callback_writers
@@ -34,11 +35,21 @@ class Startup:
     rules: Rules
     profiles: ProfilesByMaster
     node: str
+    changes: ChangeSignal = field(default_factory=ChangeSignal)
 
     def start_app(self) -> App:
         tune_interpreter()
-        app = App(self.settings, self.paths, self.rules, self.profiles, self.key.vault, self.node)
+        app = App(
+            self.settings,
+            self.paths,
+            self.rules,
+            self.profiles,
+            self.key.vault,
+            self.node,
+            on_change=self.changes.send,
+        )
         app.start()
+        self.changes.subscribe(app.poll_ledger)
         return app
 
 

@@ -56,6 +56,10 @@ class Runner:
         for consumer in self._consumers:
             consumer.review_jobs()
 
+    def poll(self) -> None:
+        """Polls the ledger now. Unlike `wake`, it wakes only the threads that have work there."""
+        self._watching.wake()
+
     def wake_consumers(self) -> None:
         """Has them claim chunks now, since some have been announced."""
         self._resume_watching()
