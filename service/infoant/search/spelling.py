@@ -20,7 +20,10 @@ _LETTERS = rf"\w{_MARKS}"
 _SPACED_LETTER = rf"(?:[^\W{_UNSPACED_RANGES}]|[{_RUN.sub('', _MARKS)}])"
 _MAX_WORD_LENGTH = 64
 _TOKEN = re.compile(rf"[{_LETTERS}]{{1,{_MAX_WORD_LENGTH}}}|\n")
-_TOKEN_AMONG_UNSPACED = re.compile(rf"{_SPACED_LETTER}{{1,{_MAX_WORD_LENGTH}}}|[{_LETTERS}\n]")
+_TOKEN_AMONG_UNSPACED = re.compile(
+    r"[\u4e00-\u9fa5\n]"  # The commonest come first, which only makes it faster.
+    rf"|{_SPACED_LETTER}{{1,{_MAX_WORD_LENGTH}}}|[{_LETTERS}]"
+)
 _ASCII_GAPS = bytes(code if _TOKEN.match(chr(code)) else ord(" ") for code in range(256))
 _GAP = re.compile(rf"[^{_LETTERS}\n](?<={_UNSPACED}.)[^{_LETTERS}\n]*+(?={_UNSPACED})")
 _TERM = re.compile(rf"{_UNSPACED}(?: {_UNSPACED})*|[^ {BREAK}]+")

@@ -7,8 +7,7 @@ from infoant.jobs.work import Found, Result, Unread
 
 Answer = Result | Found | Unread
 
-_USUAL_BATCH = 500  # answers
-MAX_BATCH = 600  # reached when the database is slow; SQL Server takes no more
+MAX_BATCH = 600  # answers; SQL Server takes no more
 
 # One item may write many rows, as a list's page does. These two bound a batch, and what waits.
 _BATCH_ROWS = 2000
@@ -34,7 +33,7 @@ class PendingAnswers:
 
     @property
     def fills_a_batch(self) -> bool:
-        return len(self._answers) >= _USUAL_BATCH or self._rows >= _BATCH_ROWS
+        return len(self._answers) >= MAX_BATCH or self._rows >= _BATCH_ROWS
 
     @property
     def has_too_many_rows(self) -> bool:

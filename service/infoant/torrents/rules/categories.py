@@ -8,13 +8,14 @@ from collections.abc import Sequence
 from infoant.torrents.rules.model import File, RulesFile
 from infoant.torrents.rules.releases import is_video_release
 
+_EAST_ASIAN = re.compile(r"[^\x00-\u2fff]")
 # To a pattern's \b, "_" and a Chinese character are as much part of a word as a Latin letter.
 _WORD_BREAK = re.compile(r"_|(?<=[a-zA-Z])(?=[^\x00-\u2fff])|(?<=[^\x00-\u2fff])(?=\d*[a-zA-Z])")
 
 
 def spaced(name: str) -> str:
     """Returns a name with a space wherever a pattern's `\\b` should find the end of a word."""
-    return name.replace("_", " ") if name.isascii() else _WORD_BREAK.sub(" ", name)
+    return _WORD_BREAK.sub(" ", name) if _EAST_ASIAN.search(name) else name.replace("_", " ")
 
 
 class Categories:
