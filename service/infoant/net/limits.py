@@ -84,6 +84,10 @@ class HostLimits:
     def is_idle(self) -> bool:
         return not (self._queues or self._unread)
 
+    @property
+    def has_waiting(self) -> bool:
+        return bool(self._waiting)
+
     def add(self, request: Request) -> None:
         self._enqueue(request, request.crawl_delay)
 

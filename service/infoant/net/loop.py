@@ -25,6 +25,7 @@ _JOBS_WITH_COOKIES = 1024
 # With this many transfers, it lets replies gather for a moment: each round has a fixed cost.
 _MANY_TRANSFERS = 32
 _ROUND_SECONDS = 0.002
+_HOLD_SECONDS = 0.02  # the longest that an answer is held back, to be given with others
 _POLL_EVENTS = {
     pycurl.POLL_IN: POLLIN,
     pycurl.POLL_OUT: POLLOUT,
@@ -46,6 +47,8 @@ class FetchLoop:
         self._submitted: deque[Request] = deque()
         self._transfers: dict[pycurl.Curl, Transfer] = {}
         self._spare: list[Transfer] = []
+        self._ended: list[_Ended] = []  # whose futures are not set yet
+        self._answer_at = 0.0
         self._multi: pycurl.CurlMulti | None = None
         self.cookies_of: Callable[[str], Cookies] = lru_cache(_JOBS_WITH_COOKIES)(
             lambda _: Cookies()
@@ -93,26 +96,34 @@ class FetchLoop:
                 self._wake_up.recv(4096)
             elif self._multi:
                 self._multi.socket_action(descriptor, 0)
-        ended: list[_Ended] = []
-        try:
-            ended += self._take_ended()
-            while self._submitted:
-                self._limits.add(self._submitted.popleft())
-            now = time.monotonic()
-            if now >= self._sweep_at:
-                ended += self._sweep(now)
-                # Sweeping takes at most a thirtieth of the time, so it is rarer when the queues are
-                # long. It still runs each second, to renew the gates' leases.
-                self._sweep_at = now + min(_SWEEP_SECONDS + 30 * (time.monotonic() - now), 1)
-            for request in self._limits.take_due():
-                self._start(request)
-            if self._multi and time.monotonic() >= self._curl_due_at > 0:
-                self._curl_due_at = 0
-                self._multi.socket_action(pycurl.SOCKET_TIMEOUT, 0)
-                ended += self._take_ended()
-        finally:  # The futures are set last, since each wakes a thread that competes for the GIL.
-            for request, answer in ended:
-                _answer(request, answer)
+        self._ended += self._take_ended()
+        while self._submitted:
+            self._limits.add(self._submitted.popleft())
+        now = time.monotonic()
+        if now >= self._sweep_at:
+            self._ended += self._sweep(now)
+            # Sweeping takes at most a thirtieth of the time, so it is rarer when the queues are
+            # long. It still runs each second, to renew the gates' leases.
+            self._sweep_at = now + min(_SWEEP_SECONDS + 30 * (time.monotonic() - now), 1)
+        for request in self._limits.take_due():
+            self._start(request)
+        if self._multi and time.monotonic() >= self._curl_due_at > 0:
+            self._curl_due_at = 0
+            self._multi.socket_action(pycurl.SOCKET_TIMEOUT, 0)
+            self._ended += self._take_ended()
+        if self._ended:
+            # Each answer wakes a thread that competes for the GIL. So while there are more requests
+            # to send, answers are held back for a moment, and then given together.
+            self._answer_at = self._answer_at or now + _HOLD_SECONDS
+            if now >= self._answer_at or not (self._transfers and self._limits.has_waiting):
+                self._answer_ended()
+
+    def _answer_ended(self) -> None:
+        ended = self._ended
+        self._ended = []
+        self._answer_at = 0
+        for request, answer in ended:
+            _answer(request, answer)
 
     def _wait(self) -> list[tuple[int, int]]:
         """Sleeps until a socket is ready, a timer is due or a request comes.
@@ -122,7 +133,7 @@ class FetchLoop:
         if len(self._transfers) >= _MANY_TRANSFERS:
             time.sleep(max(self._round_at + _ROUND_SECONDS - time.monotonic(), 0))
         sweep_at = 0 if self._limits.is_idle else self._sweep_at
-        moments = self._curl_due_at, self._limits.due_at, self._idle_at, sweep_at
+        moments = self._curl_due_at, self._limits.due_at, self._answer_at, self._idle_at, sweep_at
         due_at = min(filter(None, moments), default=None)
         milliseconds = due_at and max(due_at - time.monotonic(), 0) * 1000
         # This is set before looking at the queue, or a request submitted in between would wake
@@ -197,6 +208,7 @@ class FetchLoop:
 
     def _drop_all(self, error: Exception) -> None:
         """Fails every waiting or running request with `error`."""
+        self._answer_ended()
         for request in self._limits.clear():
             _answer(request, error)
         self._close_connections()

@@ -18,6 +18,7 @@ from infoant.core.threads import schedule_for_throughput, start_thread
 from infoant.jobs.work import Item
 
 _SOON_SECONDS = 2
+_RESUMED_IN_A_ROW = 64
 
 
 class TaskOwner(Hashable, Protocol):
@@ -74,6 +75,7 @@ class FairThreadPool:
         self._under_way: Counter[Hashable] = Counter()  # items, by owner
         self._at_share: set[Hashable] = set()  # owners that may start no more
         self._is_isolating = False
+        self._resumes_left = 0  # until new items have their turn
 
     def submit(
         self, owner: TaskOwner, items: Sequence[Item], *, isolated: bool = False, after: float = 0
@@ -148,12 +150,16 @@ class FairThreadPool:
             while self._later and self._later[0][0] <= time.monotonic():
                 self._enqueue(heappop(self._later)[2])
                 self._changed.notify()
-            # New items come first: they only send a request, which keeps the connections busy.
-            task = self._start()
-            if task:
-                return task, self._ready.count(task.owner) == self._low_backlog
+            # New and resumed items alternate in runs, since like steps in a row take less CPU. New
+            # ones must not wait long: they only send a request, which keeps the connections busy.
+            if not (self._resumed and self._resumes_left):
+                task = self._start()
+                self._resumes_left = 0 if task else _RESUMED_IN_A_ROW
+                if task:
+                    return task, self._ready.count(task.owner) == self._low_backlog
             task = self._resumed.pop()
             if task:
+                self._resumes_left -= 1
                 return task, False
             self._changed.wait(self._later[0][0] - time.monotonic() if self._later else None)
 
