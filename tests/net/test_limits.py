@@ -104,6 +104,14 @@ def test_a_crawl_delay_slows_only_the_requests_that_have_it(client, web):
     assert [each.done() for each in delayed[1:]] == [False, False]
 
 
+def test_an_answer_is_given_while_other_requests_hang_or_wait(client, web):
+    silent, fetching = web(hang), client(connections=1)
+    stuck = [fetching.start(silent.url)[0] for _ in range(2)]
+    wait_for(lambda: silent.seen)
+    assert fetching.start(web(reply()).url)[0].result(10).status == 200
+    assert not any(each.done() for each in stuck)
+
+
 def test_requests_keep_to_the_rate(client, web):
     server, fetching = web(reply()), client(rate=20)
     began = time.time()

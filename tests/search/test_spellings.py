@@ -8,6 +8,7 @@ from infoant.catalogue import tables
 from infoant.catalogue.backfills import restart_backfill
 from infoant.core.errors import Busy
 from infoant.search import finder
+from infoant.search.word_forms import release_forms, umlaut_forms
 from infoant.torrents.releases import FILL_RELEASES, parse_waiting
 from tests.support.catalogues import backfill, names, store
 from tests.support.torrents import torrent
@@ -92,6 +93,16 @@ def test_each_spelling_and_filter_finds_its_torrents(catalogue, each_way):
         assert sorted(names(catalogue, **options)) == sorted(titles), options
     [[exported]] = Search.read(GROUP).every_match(catalogue, files=False)
     assert exported["name"] == GROUP
+
+
+@pytest.mark.parametrize("mark", ["S01E02", "S０１E０２", "1x02", "１x０２", "S1 Ep. ２"])
+def test_an_episodes_mark_is_read_in_any_digits(mark):
+    assert {"s1", "e2"} <= set(release_forms(f"Show {mark}"))
+
+
+@pytest.mark.parametrize("word", ["Möwe", "MÖWE", "Mo\u0308we"])
+def test_an_umlaut_gives_its_digraph_in_any_case_and_composition(word):
+    assert list(umlaut_forms(word, "mowe")) == ["moewe"]
 
 
 def test_whole_words_come_first_and_the_file_that_matched_is_named(catalogue, each_way):

@@ -32,6 +32,22 @@ def test_an_expected_hash_changes_nothing_that_is_read(after):
     assert read_metadata(open_envelope(data, torrent().hash)) == plain
 
 
+@pytest.mark.parametrize(
+    "before",
+    [
+        b"8:encoding3:GBK",
+        b"8:encoding3:GBK8:announce1:x",  # not sorted
+        b"7:comment7:4:infod8:encoding3:GBK",
+        b"1:ad4:infodee8:encoding3:GBK",
+        b"13:creation datei007e8:encoding3:GBK",
+    ],
+)
+def test_an_expected_hash_finds_info_and_its_encoding_after_any_keys(before):
+    made = Torrent(torrent("电影".encode("gbk")).info, outside=before)
+    metadata = read_metadata(open_envelope(made.data, made.hash))
+    assert (metadata.infohash, metadata.name) == (made.hash, "电影")
+
+
 def test_a_hash_of_more_than_the_info_dictionary_is_no_torrents():
     made = Torrent(torrent().info + b"4:more1:x")
     with pytest.raises(UnreadableTorrent, match="info is not a valid dictionary"):

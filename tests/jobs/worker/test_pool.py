@@ -1,5 +1,6 @@
 import threading
 import time
+from concurrent.futures import Future
 
 from infoant.jobs.worker.pool import FairThreadPool
 from tests.support import wait_for
@@ -58,6 +59,25 @@ def test_sources_take_turns():
     threads.submit(Source(log), "12")
     blocker.go.set()
     assert "".join(settled(log, 5)) == "a1b2c"
+
+
+def test_a_new_item_does_not_wait_behind_many_that_have_resumed():
+    class SlowToRead(Source):
+        def attempt(self, item):
+            if item not in fetching:
+                fetching.add(item)
+                return fetched
+            self.started.append(item)
+            if len(self.started) == 1:
+                threads.submit(Source(log), ["new"])
+            time.sleep(0.02)
+            return None
+
+    threads, log, fetching, fetched = pool(1, share=10), [], set(), Future()
+    threads.submit(SlowToRead(log), range(10))
+    wait_for(lambda: len(fetching) == 10)
+    fetched.set_result(None)
+    assert settled(log, 11).index("new") == 1
 
 
 def test_a_delayed_item_holds_no_thread_and_runs_when_due():

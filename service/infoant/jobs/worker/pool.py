@@ -18,7 +18,7 @@ from infoant.core.threads import schedule_for_throughput, start_thread
 from infoant.jobs.work import Item
 
 _SOON_SECONDS = 2
-_RESUMED_IN_A_ROW = 64
+_RESUMING_SECONDS = 0.01  # the longest that resumed items go before new ones
 
 
 class TaskOwner(Hashable, Protocol):
@@ -75,7 +75,7 @@ class FairThreadPool:
         self._under_way: Counter[Hashable] = Counter()  # items, by owner
         self._at_share: set[Hashable] = set()  # owners that may start no more
         self._is_isolating = False
-        self._resumes_left = 0  # until new items have their turn
+        self._resuming_until = 0.0
 
     def submit(
         self, owner: TaskOwner, items: Sequence[Item], *, isolated: bool = False, after: float = 0
@@ -147,21 +147,21 @@ class FairThreadPool:
     def _next_task(self) -> tuple[_Task, bool]:
         """Waits for a task. Returns it, and whether its owner's backlog has just become low."""
         while True:
-            while self._later and self._later[0][0] <= time.monotonic():
+            now = time.monotonic()
+            while self._later and self._later[0][0] <= now:
                 self._enqueue(heappop(self._later)[2])
                 self._changed.notify()
             # New and resumed items alternate in runs, since like steps in a row take less CPU. New
             # ones must not wait long: they only send a request, which keeps the connections busy.
-            if not (self._resumed and self._resumes_left):
+            if now >= self._resuming_until or not self._resumed:
                 task = self._start()
-                self._resumes_left = 0 if task else _RESUMED_IN_A_ROW
+                self._resuming_until = 0 if task else now + _RESUMING_SECONDS
                 if task:
                     return task, self._ready.count(task.owner) == self._low_backlog
             task = self._resumed.pop()
             if task:
-                self._resumes_left -= 1
                 return task, False
-            self._changed.wait(self._later[0][0] - time.monotonic() if self._later else None)
+            self._changed.wait(self._later[0][0] - now if self._later else None)
 
     def _start(self) -> _Task | None:
         """Takes a new task, if the shares and any isolated item allow one to start."""
