@@ -42,7 +42,7 @@ from infoant.core.masking.records import RecordMask
 from infoant.core.sql import bulk
 from infoant.core.sql.migrations import LOCK_STATEMENTS, LOCK_WAIT_STATEMENTS
 from infoant.jobs.work import EarlierJob, Item
-from infoant.jobs.worker.answers import MAX_BATCH
+from infoant.jobs.worker.answers import BATCH_SIZE
 from infoant.profiles.extraction import Extraction
 from infoant.search import finder, matching, postings
 from infoant.search.query import Order
@@ -107,7 +107,7 @@ class Recorder:
 
 def as_on_sql_server(function):
     """Makes SQLite take the paths that SQL Server takes."""
-    function = mock.patch.object(bulk, "FAST_DIALECTS", set())(function)
+    function = mock.patch.object(bulk, "DIALECTS_WITH_JSON", set())(function)
     function = mock.patch.dict(matching._POSITION, sqlite=matching._POSITION["mssql"])(function)
     return mock.patch.object(postings, "DIALECTS", {"sqlite"})(function)
 
@@ -146,7 +146,7 @@ def sent(tmp_path_factory):
 
     hybrids = [
         v2_torrent(f"x {n}", [("[example.com]a.log", 1), ("b", 9)], hybrid=True)
-        for n in range(MAX_BATCH)
+        for n in range(BATCH_SIZE)
     ]
     awkward = torrent("it's 100% 🎬 %s ]", [(f"长 {n}'.jpg", 2**40) for n in range(3000)])
     store(catalogue, hybrids)
@@ -192,7 +192,7 @@ def sent(tmp_path_factory):
             Crawl(title, tables.utc_now()),
             {str(n): f'{{"title": "{title}"}}' for n in range(5)},
         )
-        pages = [PageRecords(f"http://x/{n}/", "p/v", {"": rows["0"]}) for n in range(MAX_BATCH)]
+        pages = [PageRecords(f"http://x/{n}/", "p/v", {"": rows["0"]}) for n in range(BATCH_SIZE)]
         pages += [PageRecords("http://x/list", "p/v", rows, is_list=True), PageAway("http://x/1/")]
         visits = [Visit(each.url, "start", PageState(), each) for each in pages]
         visits.append(Visit("http://x/same", "start", confirms="0" * 64))
@@ -217,7 +217,7 @@ def sent(tmp_path_factory):
     list(Copy(catalogue, other).run())
     check_videos(catalogue, OWN_VIDEOS, migrate=False)
     videos = catalogue.read(OWN_VIDEOS.open)
-    catalogue.read(lambda db: videos.read(db, range(MAX_BATCH)))
+    catalogue.read(lambda db: videos.read(db, range(BATCH_SIZE)))
     for details in (Extraction("p/v", {"upload_date": date(2020, 1, 2)}), None):
         catalogue.write(partial(videos.write, video_id=1, url="", details=details))
     with mirror.begin() as connection:
@@ -276,7 +276,7 @@ def test_every_table_is_read_and_written_in_that_check(sent):
 
 
 def test_batches_stay_under_the_parameter_limit(sent):
-    assert MAX_BATCH <= max(count for _, count in sent) < 2100
+    assert BATCH_SIZE <= max(count for _, count in sent) < 2100
 
 
 def test_text_is_sent_and_stored_as_unicode(sent):

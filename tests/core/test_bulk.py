@@ -37,3 +37,10 @@ def test_sqlite_stores_rows_in_order_and_as_sqlalchemy_would(tmp_path, count):
             connection.execute(sa.insert(TABLE), dict(zip(COLUMNS, row, strict=True)))
         assert ours == connection.execute(as_stored).all()
     engine.dispose()
+
+
+def test_a_row_of_the_wrong_width_cannot_shift_the_others(tmp_path):
+    engine = sqlite_engine(tmp_path / "file")
+    with engine.begin() as connection, pytest.raises(ValueError, match="needs 2 values"):
+        insert_rows(connection, TABLE, ("text", "flag"), [("a",), ("b", "c", True)])
+    engine.dispose()

@@ -48,6 +48,13 @@ def test_an_expected_hash_finds_info_and_its_encoding_after_any_keys(before):
     assert (metadata.infohash, metadata.name) == (made.hash, "电影")
 
 
+@pytest.mark.parametrize("entry", [b"1:xi" + b"9" * 50 + b"e", b"+1:x0000000001:y", b"1 :x0_1:y"])
+def test_numbers_that_the_decoder_takes_do_not_hide_the_end_of_info(entry):
+    made = Torrent(torrent("n").info[:-1] + entry + b"e")
+    metadata = read_metadata(open_envelope(made.data[:-1] + b"8:url-list1:xe"))
+    assert (metadata.infohash, metadata.name) == (made.hash, "n")
+
+
 def test_a_hash_of_more_than_the_info_dictionary_is_no_torrents():
     made = Torrent(torrent().info + b"4:more1:x")
     with pytest.raises(UnreadableTorrent, match="info is not a valid dictionary"):

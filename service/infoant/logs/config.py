@@ -25,7 +25,7 @@ def configure_logging(settings: Settings, *, quiet: bool = False) -> None:
         cause = f"{error}: {error.__cause__}" if error.__cause__ else error
         raise BadSetting("INFOANT_LOGGING", f"{source}: {cause}") from None
 
-    # Every line would look these up, and the built-in format shows neither.
+    # The built-in format shows no thread's or process's name, so no line needs to look them up.
     logging.logThreads = logging.logMultiprocessing = settings.logging is not None
     if "log_level" in settings.model_fields_set:
         log.setLevel(settings.log_level.upper())

@@ -42,7 +42,8 @@ _NEXT_SEASON = re.compile(
     re.IGNORECASE,
 )
 _LIST_GAP = re.compile("[,+&]|and", re.IGNORECASE)
-# Cheap tests, which rule out most texts before the full patterns run.
+# Cheap tests, which rule out most texts before the full patterns run. The first finds the like of
+# "s1", "e2", "1x02", "07v2" and "ep. 3". It starts at the letter, since digits are commoner.
 _MARK_CLUE = re.compile(r"[sevxх][\dp](?:(?<=[se]\d)|(?<=\d[vxх]\d)|(?<=ep).{0,2}\d)")
 _MARK_WORD = re.compile("|".join(sorted({"第", *SEASON_WORDS, *EPISODE_WORDS} - {"ep"})))
 _RESOLUTION_CLUE = re.compile(r"[pPiIxX×*kK](?<=\d.)")

@@ -71,10 +71,10 @@ class App:
         vault: Vault,
         node: str = "",
         *,
-        on_change: Callable[[], None] = lambda: None,
+        tell_workers: Callable[[], None] = lambda: None,
     ) -> None:
-        """`on_change` is called when a call has changed the ledger, as by adding a job."""
-        self._on_change = on_change
+        """`tell_workers` tells the service's other workers that a call has changed the ledger."""
+        self._tell_workers = tell_workers
         self._settings = settings
         self._paths = paths
         self._vault = vault
@@ -110,11 +110,11 @@ class App:
 
     def poll_ledger(self) -> None:
         """Looks for work now, since another worker may have changed the ledger."""
-        self._runner.poll()
+        self._runner.poll_now()
 
-    def _announce_change(self) -> None:
+    def _wake_all_workers(self) -> None:
         self._wake()
-        self._on_change()
+        self._tell_workers()
 
     def _wake(self) -> None:
         self._runner.wake()
@@ -170,7 +170,7 @@ class App:
             {kind.lane: kind for kind in KINDS},
             Guard.from_list("INFOANT_CALLBACK_HOSTS", settings.callback_hosts),
             settings,
-            self._announce_change,
+            self._wake_all_workers,
             open_geoip(settings.geoip),
         )
 

@@ -39,3 +39,4 @@ class ChangeSignal:
                 time.sleep(_UNREAD_SECONDS)
                 with suppress(BlockingIOError):  # Another worker has read them first.
                     self._receiver.recv(2**16)
+                on_signal()  # for any that came during the sleep

@@ -46,7 +46,7 @@ class Startup:
             self.profiles,
             self.key.vault,
             self.node,
-            on_change=self.changes.send,
+            tell_workers=self.changes.send,
         )
         app.start()
         self.changes.subscribe(app.poll_ledger)

@@ -5,6 +5,7 @@ text. A new VALUES or IN list for each batch would be built, parsed and planned 
 times the cost.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from functools import lru_cache
@@ -44,7 +45,7 @@ _STATEMENT_LENGTH = 30_000  # characters
 # SQLite keeps each statement that it has prepared, at about 100 bytes for each parameter.
 _SQLITE_PARAMETERS = 4096
 
-FAST_DIALECTS = {"sqlite", "postgresql"}
+DIALECTS_WITH_JSON = {"sqlite", "postgresql"}
 
 
 def insert_rows(
@@ -53,39 +54,38 @@ def insert_rows(
     """Inserts many rows in order, in as few statements as suit the database."""
     if not rows:
         return
-    if connection.dialect.name not in FAST_DIALECTS:
+    if connection.dialect.name not in DIALECTS_WITH_JSON:
         named = [dict(zip(columns, row, strict=True)) for row in rows]
         options = {"insertmanyvalues_page_size": _rows_per_statement(rows)}
         connection.execute(insert(table).inline(), named, execution_options=options)
-    elif connection.dialect.name == "sqlite":
-        most = _SQLITE_PARAMETERS // len(columns)
-        for start in range(0, len(rows), most):
-            _insert_into_sqlite(connection, table, columns, rows[start : start + most], most)
+    elif connection.dialect.name == "sqlite":  # It reads bound values faster than JSON.
+        page_size = _SQLITE_PARAMETERS // len(columns)
+        for start in range(0, len(rows), page_size):
+            _insert_into_sqlite(connection, table, columns, rows[start : start + page_size])
     else:
         statement = _from_json(connection.dialect, table, columns)
         connection.execute(statement, {"rows": _as_json(rows)})
 
 
 def _insert_into_sqlite(
-    connection: Connection,
-    table: Table,
-    columns: tuple[str, ...],
-    rows: Sequence[Sequence[Any]],
-    most: int,
+    connection: Connection, table: Table, columns: tuple[str, ...], rows: Sequence[Sequence[Any]]
 ) -> None:
-    """Inserts up to `most` rows with one statement.
+    """Inserts rows with one statement, whose VALUES list has parameters for them all.
 
-    Its VALUES list is padded to a power of two, and cut by LIMIT, so that there are few statements
-    to prepare. `executemany` would wait for the GIL after each row, while it holds the write lock.
+    The list is padded to a power of two, and cut by LIMIT, so that there are few statements to
+    prepare. `executemany` would wait for the GIL after each row, while it holds the write lock.
     """
     width = len(columns)
+    if set(map(len, rows)) != {width}:
+        raise ValueError(f"each row needs {width} values")
     values = list(chain.from_iterable(rows))
     for at, name in enumerate(columns):
         if issubclass(table.c[name].type.python_type, date):
-            values[at::width] = [each and _as_plain_value(each) for each in values[at::width]]
-    room = min(1 << (len(rows) - 1).bit_length(), most)
-    padding = [None] * (room * width - len(values))
-    placeholders = ",".join([f"({','.join('?' * width)})"] * room)
+            dates = values[at::width]
+            values[at::width] = [_as_plain_value(each) if each else None for each in dates]
+    padded_rows = min(2 ** math.ceil(math.log2(len(rows))), _SQLITE_PARAMETERS // width)
+    padding = [None] * (padded_rows * width - len(values))
+    placeholders = ",".join([f"({','.join('?' * width)})"] * padded_rows)
     source = f"SELECT * FROM (VALUES {placeholders}) LIMIT ?"
     statement = f"{_insert_into(connection.dialect, table, columns)} {source}"
     connection.exec_driver_sql(statement, (*values, *padding, len(rows)))
@@ -112,7 +112,7 @@ def execute_among(
 
     Give the same `statement` object each time, since what is built from it is cached.
     """
-    dialect = connection.dialect.name if connection.dialect.name in FAST_DIALECTS else None
+    dialect = connection.dialect.name if connection.dialect.name in DIALECTS_WITH_JSON else None
     among = _as_json(list(values)) if dialect else list(values)
     return connection.execute(_narrowed(dialect, statement, column), parameters | {"among": among})
 

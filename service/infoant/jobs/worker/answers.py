@@ -7,11 +7,11 @@ from infoant.jobs.work import Found, Result, Unread
 
 Answer = Result | Found | Unread
 
-MAX_BATCH = 600  # answers; SQL Server takes no more
+BATCH_SIZE = 600  # answers; SQL Server takes no more
 
-# One item may write many rows, as a list's page does. These two bound a batch, and what waits.
+# One item may write many rows, as a list's page does. So rows are limited too.
 _BATCH_ROWS = 2000
-_MAX_ROWS = 3 * _BATCH_ROWS
+_MAX_PENDING_ROWS = 3 * _BATCH_ROWS
 # An item takes more memory before it is read than after, so only this much waits for a batch.
 _MAX_UNREAD_BYTES = 4 * 2**20
 
@@ -33,12 +33,12 @@ class PendingAnswers:
 
     @property
     def fills_a_batch(self) -> bool:
-        return len(self._answers) >= MAX_BATCH or self._rows >= _BATCH_ROWS
+        return len(self._answers) >= BATCH_SIZE or self._rows >= _BATCH_ROWS
 
     @property
     def has_too_many_rows(self) -> bool:
         """Whether no item should be attempted until a batch has been taken."""
-        return self._rows >= _MAX_ROWS
+        return self._rows >= _MAX_PENDING_ROWS
 
     @property
     def has_too_many_unread(self) -> bool:
@@ -54,7 +54,7 @@ class PendingAnswers:
         """Removes and returns the next batch, and wakes those who wait for `next_batch_taken`."""
         batch = []
         rows = 0
-        for answer in self._answers[:MAX_BATCH]:
+        for answer in self._answers[:BATCH_SIZE]:
             if rows < _BATCH_ROWS:
                 batch.append(answer)
                 rows += _rows_of(answer)

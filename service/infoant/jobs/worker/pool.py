@@ -151,13 +151,15 @@ class FairThreadPool:
             while self._later and self._later[0][0] <= now:
                 self._enqueue(heappop(self._later)[2])
                 self._changed.notify()
-            # New and resumed items alternate in runs, since like steps in a row take less CPU. New
-            # ones must not wait long: they only send a request, which keeps the connections busy.
+            # Steps of one kind take less CPU when they follow each other. So all the new items that
+            # may start do so, and then the resumed ones have a turn. That turn is short, since new
+            # items only send a request, which keeps the connections busy.
             if now >= self._resuming_until or not self._resumed:
                 task = self._start()
-                self._resuming_until = 0 if task else now + _RESUMING_SECONDS
                 if task:
+                    self._resuming_until = 0
                     return task, self._ready.count(task.owner) == self._low_backlog
+                self._resuming_until = now + _RESUMING_SECONDS
             task = self._resumed.pop()
             if task:
                 return task, False

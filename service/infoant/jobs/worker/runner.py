@@ -56,8 +56,8 @@ class Runner:
         for consumer in self._consumers:
             consumer.review_jobs()
 
-    def poll(self) -> None:
-        """Polls the ledger now. Unlike `wake`, it wakes only the threads that have work there."""
+    def poll_now(self) -> None:
+        """Brings the next poll of the ledger forward, which costs less than `wake`."""
         self._watching.wake()
 
     def wake_consumers(self) -> None:

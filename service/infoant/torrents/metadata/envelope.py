@@ -13,8 +13,9 @@ from infoant.torrents.metadata.bencode import decode_dictionary, decoder
 MAX_TORRENT_BYTES = 32 * 2**20
 
 _LONGEST_ENCODING = 40
-# A string's length, an integer, the start of a dictionary or a list, or the end of one.
-_TOKEN = re.compile(rb"(\d{1,9}):|i[^e]{0,40}e|([dl])|(e)")
+# A string's length, an integer, the start of a dictionary or a list, or the end of one. Like the
+# decoder, it takes any length that `int` can read, such as "+1".
+_TOKEN = re.compile(rb"([\d\s+-][^:]{0,40}):|i[^e]*e|([dl])|(e)")
 
 
 class NotATorrent(InfoantError):
@@ -51,15 +52,16 @@ def open_envelope(data: bytes, infohash: str = "") -> Envelope:
 
 def _find_by_hash(data: bytes, infohash: str) -> Envelope | None:
     """Finds an `info` that comes last, as most do, and has this hash. It need not be decoded."""
-    start = data.find(b"4:infod") + len(b"4:info")
-    info_bytes = data[start:-1]
+    key_at = data.find(b"4:infod")
+    if key_at < 0:
+        return None
+    info_bytes = data[key_at + len(b"4:info") : -1]
     if _sha1(info_bytes) != infohash:
         return None
-    without_info = decode_dictionary(data[:start] + b"dee")
-    if without_info is None:
+    other_keys = decode_dictionary(data[:key_at] + b"e")  # The "e" ends the file before `info`.
+    if other_keys is None:
         return None
-    encoding = without_info.get(b"encoding")
-    return Envelope(info_bytes, _as_encoding(encoding), infohash)
+    return Envelope(info_bytes, _as_encoding(other_keys.get(b"encoding")), infohash)
 
 
 def _find_by_keys(data: bytes) -> Envelope:
@@ -98,7 +100,7 @@ def _end_of_value(data: bytes, position: int) -> int:
         length, opening, closing = token.groups()
         position = token.end() + int(length or 0)
         depth += bool(opening) - bool(closing)
-        if depth < 0 or position > len(data):
+        if depth < 0 or not token.end() <= position <= len(data):
             break
         if depth == 0:
             return position
