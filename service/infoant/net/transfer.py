@@ -1,6 +1,5 @@
 """One GET as a libcurl transfer: its options, what it collects, and what its end means."""
 
-import re
 import socket
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
@@ -19,17 +18,11 @@ from infoant.core.text import shorten
 from infoant.net.decoding import ACCEPTED_CODINGS
 from infoant.net.errors import BrokenHttp2, FetchError, Miss, TimedOut, TransientError
 from infoant.net.guards import AddressRefused, Guard
+from infoant.net.headers import Headers
 from infoant.net.routes import USER_AGENT, Login, Route, ca_bundle
 
 _MAX_ERROR_BODY_BYTES = 2**16  # An error's body is read only so that the connection can be reused.
 _MAX_COOKIE_BYTES = 8000  # libcurl refuses to send much more
-_WANTED_HEADER = re.compile(
-    r"\n(content-[a-z]+|transfer-encoding|location|retry-after|set-cookie|etag|last-modified|date"
-    r"|link):([^\r\n\0]*)",
-    re.IGNORECASE,
-)
-# Repeats of these headers are joined. Of any other header, the last counts.
-_JOINED_BY = {"content-encoding": ",", "link": ",", "set-cookie": "\n"}
 _CA_OPTIONS = (pycurl.CAINFO, pycurl.CAPATH), (pycurl.PROXY_CAINFO, pycurl.PROXY_CAPATH)
 _BROKEN_HTTP2 = {16, 92}  # CURLE_HTTP2 and CURLE_HTTP2_STREAM
 _BROKEN_REPLY = {
@@ -51,7 +44,7 @@ class Response(NamedTuple):
     """A reply as it arrived, before redirects and decoding."""
 
     status: int
-    headers: dict[str, str]  # Only those in _WANTED_HEADER, by their names in lower case.
+    headers: Mapping[str, str]  # see `Headers`
     body: bytes  # as it was sent
 
 
@@ -93,7 +86,7 @@ class Transfer:
     def __init__(self) -> None:
         self.curl = curl = pycurl.Curl()
         self._header_lines: list[bytes] = []
-        self._headers: dict[str, str] | None = None
+        self._headers: Headers | None = None  # set when the body begins
         self._pieces: list[bytes] = []
         self._bytes_left = 0
         self._refusal: AddressRefused | None = None
@@ -162,9 +155,8 @@ class Transfer:
         curl = self.curl
         request = self.request
         request.seconds = curl.getinfo(pycurl.TOTAL_TIME)
-        response = Response(
-            curl.getinfo(pycurl.RESPONSE_CODE), self._read_headers(), b"".join(self._pieces)
-        )
+        headers = Headers(self._header_lines) if self._headers is None else self._headers
+        response = Response(curl.getinfo(pycurl.RESPONSE_CODE), headers, b"".join(self._pieces))
         error = self._error(code, message) if code and self._bytes_left >= 0 else None
         if response.status == 407 and request.route.proxy:
             error = TransientError(f"{request.route.proxy_name}: HTTP 407")
@@ -214,8 +206,8 @@ class Transfer:
     def _write(self, piece: bytes) -> int | None:
         """libcurl's callback for each piece of the body. Returning 0 ends the transfer."""
         if not self._pieces:
-            self._headers = self._read_headers()
-            if not self._headers[":status"].startswith("2"):
+            self._headers = Headers(self._header_lines)
+            if not self._headers.are_of_success:
                 self._bytes_left = _MAX_ERROR_BODY_BYTES
             else:
                 if self.request.limit_for:
@@ -226,22 +218,6 @@ class Transfer:
         self._pieces.append(piece)
         self._bytes_left -= len(piece)
         return None if self._bytes_left >= 0 else 0
-
-    def _read_headers(self) -> dict[str, str]:
-        """Returns the last reply's headers.
-
-        A proxy's reply and interim replies may come before it.
-        """
-        if self._headers is not None:
-            return self._headers
-        block = b"".join([b"\n", *self._header_lines]).decode("latin-1").rpartition("\nHTTP/")[2]
-        headers = {":status": block.partition(" ")[2][:3]}
-        for name, value in _WANTED_HEADER.findall(block):
-            name = name.lower()
-            value = value.strip(" \t")
-            is_repeat = name in _JOINED_BY and name in headers
-            headers[name] = headers[name] + _JOINED_BY[name] + value if is_repeat else value
-        return headers
 
     def _error(self, code: int, message: str) -> FetchError:
         """Returns the error that a libcurl code means, worded for the user."""

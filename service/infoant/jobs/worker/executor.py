@@ -159,7 +159,7 @@ class JobExecutor:
                 answer = self._work.attempt(item)
         if not isinstance(answer, Later):
             item.notes = None  # or a generator and its item keep each other, and a reply, in memory
-            self._collect(answer)
+            self._collect([answer] if answer else [], finished=1)
             if self._pending.has_too_many_unread:
                 self._read_early()
         elif answer.under_way:
@@ -196,18 +196,19 @@ class JobExecutor:
         self._marked.remove(item)
         return answer if is_waiting else None
 
-    def _collect(self, answer: Answer | None) -> None:
-        """Adds a finished item to the next batch."""
+    def _collect(self, answers: Sequence[Answer], *, finished: int) -> None:
+        """Adds the answers of `finished` items to the next batch. An item may have none."""
         with self._lock:
-            self._awaited -= 1
-            self._finished += 1
-            if answer:
-                if not self._pending:
-                    is_early = self._finished <= _QUICKLY_FLUSHED_ITEMS
-                    wait = _FLUSH_SECONDS if is_early else _LATER_FLUSH_SECONDS
-                    self._flush_at = time.monotonic() + wait
+            self._awaited -= finished
+            self._finished += finished
+            begins_a_batch = bool(answers) and not self._pending
+            if begins_a_batch:
+                is_early = self._finished <= _QUICKLY_FLUSHED_ITEMS
+                wait = _FLUSH_SECONDS if is_early else _LATER_FLUSH_SECONDS
+                self._flush_at = time.monotonic() + wait
+            for answer in answers:
                 self._pending.add(answer)
-            if len(self._pending) == 1 or self._has_full_batch():
+            if begins_a_batch or self._has_full_batch():
                 self._changed.notify()
 
     def _read_early(self) -> None:
@@ -216,8 +217,7 @@ class JobExecutor:
             unread = self._pending.take_unread()
             self._awaited += len(unread)
             self._finished -= len(unread)
-        for answer in self._work.read(unread):
-            self._collect(answer)
+        self._collect(self._work.read(unread), finished=len(unread))
 
     def _has_full_batch(self) -> bool:
         """Whether the batch has its largest size, or no item is left that could join it."""
