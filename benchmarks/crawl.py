@@ -15,6 +15,7 @@ from typing import NamedTuple
 from benchmarks import CORES, cpu_seconds, rivals, seconds_to_callback, spread
 from benchmarks.corpus import Corpus
 from benchmarks.servers import folder_in_memory, nginx, write_torrents
+from infoant.soap.client import database_arguments
 from tests.support.service import Service
 from tests.support.web import Receiver
 
@@ -56,6 +57,8 @@ def with_rival(kind: str, processes: int, url: str, hashes: list[str]) -> Cost:
 
 def with_infoant(url: str, hashes: list[str]) -> Cost:
     with service_for(url) as service:
+        # Scrapy's tables are made before its time is taken, and so are these.
+        assert service.soap.checkDatabase(**database_arguments(service.database)).status == 0
         before = sum(map(cpu_seconds, service.workers()))
         elapsed = seconds_to_callback(service, hashes)
         return Cost(elapsed, sum(map(cpu_seconds, service.workers())) - before)
