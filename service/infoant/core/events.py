@@ -66,9 +66,11 @@ class Event:
             log.handle(log.makeRecord(log.name, self.level, "", 0, self._line(fields), (), None))
 
     def _line(self, fields: dict[str, object]) -> str:
-        fields = {"sessionId": _session_id.get(), **fields}
-        pairs = [f"{key}={_quote(value)}" for key, value in fields.items() if value is not None]
-        return " ".join([self.name, *pairs])
+        line = self.name
+        for key, value in {"sessionId": _session_id.get(), **fields}.items():
+            if value is not None:
+                line += f" {key}={value if isinstance(value, int) else _quote(value)}"
+        return line
 
 
 class RepeatFilter:

@@ -7,13 +7,10 @@ The console, the metrics and the log's `source.failing` all read that shared cop
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 from infoant.core.timers import timers
-from infoant.net.errors import Cancelled
 from infoant.net.health import HealthPolicy, RemoteHealth
 
 RECENT = 30  # A source is judged by this many of its latest answers.
@@ -76,7 +73,7 @@ class SourceStats:
     """One process's health records for its sources, and their answers that are not yet saved."""
 
     def __init__(self) -> None:
-        # The lock is reentrant, since the garbage collector may end `waiting_for` at any point.
+        # The lock is reentrant, since the garbage collector may end a request's steps at any point.
         self._lock = threading.RLock()
         self._unsaved: defaultdict[str, RecentAnswers] = defaultdict(RecentAnswers)
         self._waits: Counter[str] = Counter()
@@ -88,31 +85,31 @@ class SourceStats:
         """Returns the source's health record, whose state is reported along with its answers."""
         return self._health.setdefault(source, RemoteHealth(policy))
 
-    @contextmanager
-    def waiting_for(self, source: str, deadline: float | None) -> Iterator[None]:
+    def begin_request(self, source: str) -> float:
         """Notes a request under way, so that a hang is noticed before any timeout.
 
-        A job's `deadline`, a Unix time, may end the request sooner still. That counts as a fault if
-        the source has answered nobody since the request began.
+        Returns the time at which it began. `end_request` must follow, however it ends.
         """
         with self._lock:
             began = time.monotonic()
             if not self._waits[source]:
                 self._quiet_since[source] = began
             self._waits[source] += 1
-        is_dropped = False
-        try:
-            yield
-        except (Cancelled, GeneratorExit):  # The second is how a stopped job's steps are ended.
-            is_dropped = deadline is not None and time.time() >= deadline
-            raise
-        finally:
-            with self._lock:
-                self._waits[source] -= 1
-                waited = time.monotonic() - began
-                was_silent = self._quiet_since[source] <= began
-                if is_dropped and was_silent and waited > timers.source_unanswered:
-                    self.note(source, Answer.FAULT, "it had not answered by a job's deadline")
+        return began
+
+    def end_request(self, source: str) -> None:
+        with self._lock:
+            self._waits[source] -= 1
+
+    def note_overdue(self, source: str, began: float) -> None:
+        """Notes that a job's deadline has ended a request.
+
+        That counts as a fault if the source has answered nobody since the request began.
+        """
+        with self._lock:
+            was_silent = self._quiet_since[source] <= began
+            if was_silent and time.monotonic() - began > timers.source_unanswered:
+                self.note(source, Answer.FAULT, "it had not answered by a job's deadline")
 
     def is_being_asked(self, source: str) -> bool:
         return self._waits[source] > 0

@@ -126,7 +126,6 @@ def words_in(
     """
     name = name.replace("\n", " ")
     rest = "\n".join([each for each in dict.fromkeys(others) if each != name])[:MAX_CHARACTERS]
-    yield
     name_words = _spelt(name)
     other_words = rest and _spelt(rest)
     yield

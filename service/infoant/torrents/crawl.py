@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 from itertools import dropwhile
+from typing import cast
 
 from infoant.core import events
 from infoant.core.stages import Staged
@@ -59,9 +60,7 @@ class TorrentCrawl:
         return self._unless_imported(answer) if isinstance(answer, Result) else answer
 
     def store(self, found: Sequence[ToStore]) -> list[Result]:
-        parsed = [
-            Found(each.item, each.value) for each in found if isinstance(each.value, ParsedTorrent)
-        ]
+        parsed: list[Found] = [each for each in found if isinstance(each.value, ParsedTorrent)]
         others = [each.value for each in found if isinstance(each.value, Result)]
         stored = self._store.store(parsed) if parsed else []
         return stored + self._store.settle_unverified(others)
@@ -74,7 +73,7 @@ class TorrentCrawl:
         answer = yield from self._reader.read(item, *offer)
         if isinstance(answer, Result):
             return self._unless_imported(answer)
-        return Found(item, answer.value)
+        return cast(ToStore, answer)
 
     def _unless_imported(self, result: Result) -> Result | ToStore:
         """Returns the result, or passes it on to `store` if it depends on an imported row."""

@@ -91,7 +91,6 @@ class Reader:
             private=metadata.private,
             complete=len(files) == file_count,
         )
-        yield
         label = self.rules.skipping(description.labels)
         if label:
             return skip_for(label)

@@ -82,7 +82,8 @@ def _insert_into_sqlite(
     for at, name in enumerate(columns):
         if issubclass(table.c[name].type.python_type, date):
             dates = values[at::width]
-            values[at::width] = [_as_plain_value(each) if each else None for each in dates]
+            texts = {each: _as_plain_value(each) for each in set(dates) if each}
+            values[at::width] = map(texts.get, dates)
     padded_rows = min(2 ** math.ceil(math.log2(len(rows))), _SQLITE_PARAMETERS // width)
     padding = [None] * (padded_rows * width - len(values))
     placeholders = ",".join([f"({','.join('?' * width)})"] * padded_rows)

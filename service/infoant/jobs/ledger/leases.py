@@ -185,11 +185,6 @@ class Leases:
                 events.job_started(jobId=job_row.uuid, items=job_row.open)
             if losses > row.losses:
                 events.job_resumed(chunk=row.number, losses=losses)
-        open_items = {
-            position: Item(row.number, position, text, row.payloads.get(str(position)))
-            for position, text in enumerate(row._mapping["items"])
-            if row.outcomes[position] == OPEN
-        }
         is_quarantined = losses >= LOSSES_TO_QUARANTINE
         by_position = {int(position): count for position, count in crash_counts.items()}
         return job_row, Lease(
@@ -198,7 +193,7 @@ class Leases:
             row.pages,
             row.number,
             row.fence + 1,
-            open_items,
+            _open_items(row),
             is_quarantined,
             by_position,
         )
@@ -285,6 +280,18 @@ class Leases:
     def _is_dead(self, owner: str) -> bool:
         machine, pid, _ = owner.rsplit(" ", 2)
         return machine == self._machine and has_ended(int(pid))
+
+
+def _open_items(row: Row[Any]) -> dict[int, Item]:
+    """Returns a chunk's items that have no outcome yet, by position."""
+    number = row.number
+    payloads = row.payloads
+    with_outcomes = zip(row._mapping["items"], row.outcomes, strict=True)
+    return {
+        position: Item(number, position, text, payloads.get(str(position)))
+        for position, (text, outcome) in enumerate(with_outcomes)
+        if outcome == OPEN
+    }
 
 
 def _crash_counts_after_loss(row: Row[Any]) -> dict[str, int]:

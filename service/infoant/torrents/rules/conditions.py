@@ -110,5 +110,7 @@ def _matching_files(wanted: FileCondition, facts: Facts) -> list[File] | None:
         files = [file for file in files if wanted.path.search(file.path)]
     if wanted.except_path:
         files = [file for file in files if not wanted.except_path.search(file.path)]
+    if not files:
+        return None
     share = sum(file.size for file in files) / (facts.total_size or 1)
-    return files if files and wanted.min_share <= share <= wanted.max_share else None
+    return files if wanted.min_share <= share <= wanted.max_share else None

@@ -182,8 +182,8 @@ class Caches(Source):
         unwanted: Callable[[], bool],
     ) -> Steps[tuple[Envelope, int]]:
         """Returns a cache's torrent and its file's size. Raises FetchError or Cancelled."""
-        asked_at = time.monotonic()
-        with self._stats.waiting_for(cache.name, job.deadline):
+        asked_at = self._stats.begin_request(cache.name)
+        try:
             document = yield from self._fetcher.get(
                 cache.url(infohash),
                 job,
@@ -194,6 +194,12 @@ class Caches(Source):
             )
             envelope = verify(document, infohash)
             cache.giving.note_given(infohash, asked_at)
+        except (Cancelled, GeneratorExit):  # The second is how a stopped job's steps are ended.
+            if job.deadline is not None and time.time() >= job.deadline:
+                self._stats.note_overdue(cache.name, asked_at)
+            raise
+        finally:
+            self._stats.end_request(cache.name)
         return envelope, len(document.body)
 
     def _judge_refusals(self, states: Sequence[_CacheState], job: Job) -> Steps[bool]:
