@@ -55,6 +55,12 @@ def test_numbers_that_the_decoder_takes_do_not_hide_the_end_of_info(entry):
     assert (metadata.infohash, metadata.name) == (made.hash, "n")
 
 
+def test_a_negative_length_cannot_send_a_decoder_round_in_a_loop():
+    made = Torrent(b"d1:ald0:0:ed-7:eee")
+    with pytest.raises(UnreadableTorrent, match="info is not a valid dictionary"):
+        read_metadata(open_envelope(made.data, made.hash))
+
+
 def test_a_hash_of_more_than_the_info_dictionary_is_no_torrents():
     made = Torrent(torrent().info + b"4:more1:x")
     with pytest.raises(UnreadableTorrent, match="info is not a valid dictionary"):

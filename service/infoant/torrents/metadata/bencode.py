@@ -1,9 +1,10 @@
 """Decodes bencode from outside, such as torrents and trackers' replies, in bounded time."""
 
+import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-import fastbencode
 from bencodepy import BencodeDecodeError
 from bencodepy.decoder import BencodeDecoder
 
@@ -31,6 +32,22 @@ class _GuardedDecoder(BencodeDecoder):
 decoder = _GuardedDecoder(max_depth=MAX_DEPTH)
 
 
+def _load_fast_decoder() -> Callable[..., dict[bytes, Any]] | None:
+    """Returns fastbencode's decoder, or None where that package has not been compiled.
+
+    It then warns, and offers a Python version, which a negative length can send round in a loop.
+    """
+    with suppress(UserWarning), warnings.catch_warnings(action="error", category=UserWarning):
+        import fastbencode
+
+        decode: Callable[..., dict[bytes, Any]] = fastbencode.bdecode
+        return decode
+    return None
+
+
+_fast_decode = _load_fast_decoder()
+
+
 def decode_dictionary(data: bytes) -> dict[bytes, Any] | None:
     """Returns the dictionary that `data` encodes, or None if it is anything else.
 
@@ -39,12 +56,11 @@ def decode_dictionary(data: bytes) -> dict[bytes, Any] | None:
     """
     if not data.startswith(b"d"):
         return None
-    dictionary: dict[bytes, Any]
-    try:
-        dictionary = fastbencode.bdecode(data, max_depth=MAX_DEPTH)
-    except (ValueError, RecursionError):
-        with suppress(BencodeDecodeError, KeyError, ValueError):
-            dictionary, end = decoder.decode_dict(data, 0)
-            return dictionary if end == len(data) else None
-        return None
-    return dictionary
+    if _fast_decode:
+        with suppress(ValueError, RecursionError):
+            return _fast_decode(data, max_depth=MAX_DEPTH)
+    with suppress(BencodeDecodeError, KeyError, ValueError):
+        dictionary: dict[bytes, Any]
+        dictionary, end = decoder.decode_dict(data, 0)
+        return dictionary if end == len(data) else None
+    return None
