@@ -3,9 +3,10 @@
 import pytest
 import sqlalchemy as sa
 
+from infoant.api import search
 from infoant.api.search import Search
 from infoant.catalogue import tables
-from infoant.catalogue.backfills import restart_backfill
+from infoant.catalogue.backfills import catch_up, restart_backfill
 from infoant.core.errors import Busy
 from infoant.search import finder
 from infoant.search.word_forms import release_forms, umlaut_forms
@@ -103,6 +104,19 @@ def test_an_episodes_mark_is_read_in_any_digits(mark):
 @pytest.mark.parametrize("word", ["Möwe", "MÖWE", "Mo\u0308we"])
 def test_an_umlaut_gives_its_digraph_in_any_case_and_composition(word):
     assert list(umlaut_forms(word, "mowe")) == ["moewe"]
+
+
+def test_a_search_sees_an_index_that_another_process_has_just_finished(catalogue, monkeypatch):
+    fill(catalogue, [E2])
+    catalogue.write(lambda connection: connection.execute(sa.delete(tables.search)))
+    catalogue.write(lambda connection: restart_backfill(connection, FILL_RELEASES.name))
+
+    def finished_by_another(catalogue):
+        catch_up(catalogue, [FILL_RELEASES])
+        return []
+
+    monkeypatch.setattr(search, "_backfills_worth_waiting_for", finished_by_another)
+    assert names(catalogue, "show s1e2") == [E2]
 
 
 def test_whole_words_come_first_and_the_file_that_matched_is_named(catalogue, each_way):

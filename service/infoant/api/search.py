@@ -79,10 +79,8 @@ class Search:
         results = catalogue.read(partial(self._results, catalogue))
         if results.indexed == results.parsed == 1:
             return results
-        backfills = _backfills_worth_waiting_for(catalogue)
-        if not backfills:
-            return results
-        catch_up(catalogue, backfills, catch_up_seconds)
+        catch_up(catalogue, _backfills_worth_waiting_for(catalogue), catch_up_seconds)
+        # Even if this did nothing, another process may have finished the index meanwhile.
         return catalogue.read(partial(self._results, catalogue))
 
     def run_whole(self, catalogue: Catalogue) -> Results:
