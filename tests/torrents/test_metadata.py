@@ -39,6 +39,7 @@ def test_an_expected_hash_changes_nothing_that_is_read(after):
         b"8:encoding3:GBK8:announce1:x",  # not sorted
         b"7:comment7:4:infod8:encoding3:GBK",
         b"1:ad4:infodee8:encoding3:GBK",
+        b"8:encoding3:GBK8:encodingi1e",
         b"13:creation datei007e8:encoding3:GBK",
     ],
 )

@@ -59,15 +59,16 @@ def _find_by_hash(data: bytes, infohash: str) -> Envelope | None:
     if _sha1(info_bytes) != infohash:
         return None
     other_keys = decode_dictionary(data[:key_at] + b"e")  # The "e" ends the file before `info`.
-    if other_keys is None:
+    encoding = None if other_keys is None else other_keys.get(b"encoding", b"")
+    if not isinstance(encoding, bytes):  # Anything irregular is left to `_find_by_keys`.
         return None
-    return Envelope(info_bytes, _as_encoding(other_keys.get(b"encoding")), infohash)
+    return Envelope(info_bytes, encoding[:_LONGEST_ENCODING], infohash)
 
 
 def _find_by_keys(data: bytes) -> Envelope:
     """Finds `info` by going from one key of the file to the next. Raises NotATorrent."""
     info_bytes = b""
-    encoding = None
+    encoding = b""
     position = 1
     try:
         while data[position : position + 1] != b"e":
@@ -82,11 +83,7 @@ def _find_by_keys(data: bytes) -> Envelope:
             raise NotATorrent("damaged or cut short") from None
     if not info_bytes:
         raise NotATorrent("bencode without an info dictionary")
-    return Envelope(info_bytes, _as_encoding(encoding), _sha1(info_bytes))
-
-
-def _as_encoding(value: object) -> bytes:
-    return value[:_LONGEST_ENCODING] if isinstance(value, bytes) else b""
+    return Envelope(info_bytes, encoding[:_LONGEST_ENCODING], _sha1(info_bytes))
 
 
 def _sha1(data: bytes) -> str:
